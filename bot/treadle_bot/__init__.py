@@ -1,0 +1,1 @@
+"""Front ends. They translate for the engine and decide nothing."""

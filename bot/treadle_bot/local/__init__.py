@@ -1,0 +1,1 @@
+"""Stand-ins for Slack and the model, and the demo that runs on them."""

@@ -1,0 +1,1 @@
+"""The Bolt app: commands and clicks in, cards and posts out."""

@@ -1,0 +1,1 @@
+"""The engine and its store. Nothing here knows about Slack."""

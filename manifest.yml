@@ -1,0 +1,37 @@
+display_information:
+  name: Treadle
+  description: Runs coding agents in loops, and hands back a git branch with proof.
+  background_color: "#1f3a3d"
+features:
+  bot_user:
+    display_name: Treadle
+    always_online: true
+  app_home:
+    home_tab_enabled: false
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  slash_commands:
+    - command: /loop
+      description: Start, watch and stop agent loops
+      usage_hint: start GOAL --check "CMD" | list | status ID | stop ID | help
+      should_escape: true
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read
+      - channels:history
+      - channels:join
+      - chat:write
+      - commands
+      - files:write
+      - groups:history
+      - im:history
+      - mpim:history
+      - reactions:write
+settings:
+  event_subscriptions:
+    bot_events:
+      - app_mention
+  interactivity:
+    is_enabled: true
+  socket_mode_enabled: true
