@@ -1,0 +1,1 @@
+"""What a message may hold, and how it reads."""

@@ -1,0 +1,47 @@
+"""Slack's encoding of message text: entities, and links and mentions in angle brackets."""
+
+import re
+from collections.abc import Mapping
+
+BROADCASTS = ("here", "channel", "everyone")
+
+# Some endings of file names are also top-level domains, and get linked like any other.
+_ENDINGS = "com|org|net|edu|gov|info|io|dev|app|ai|co|py|sh|md|rs"
+_HOST = rf"(?:[a-z0-9][\w-]*\.)+(?:{_ENDINGS})(?![\w-]|\.\w)"
+_URL_TAIL = r"""[^\s<>|"`]*[^\s<>|"`'.,;:!?)*”’]"""
+_LINK = (
+    rf"(?P<url>\bhttps?://{_URL_TAIL})"
+    rf"|(?<![\w.+/@-])(?P<email>[\w.+-]+@{_HOST})"
+    rf"|(?<![\w./@-])(?P<domain>{_HOST}(?:/(?:{_URL_TAIL})?)?)"
+)
+BARE_LINK = re.compile(_LINK, re.IGNORECASE)
+_TYPED = re.compile(rf"{_LINK}|(?<!\w)(?P<name>[@#][\w-]+)|[&<>]", re.IGNORECASE)
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def encode(typed: str, mentions: Mapping[str, str]) -> str:
+    """Turn what a person typed into what an app receives.
+
+    `mentions` maps a lower-case `@name` or `#name` to its markup.
+    """
+
+    def replace(match: re.Match[str]) -> str:
+        text = escape(match[0])
+        match match.lastgroup:
+            case "url":
+                return f"<{text}>"
+            case "email":
+                return f"<mailto:{text}|{text}>"
+            case "domain":
+                return f"<http://{text}|{text}>"
+            case _:
+                return mentions.get(text.lower(), text)
+
+    return _TYPED.sub(replace, typed)

@@ -1,0 +1,1 @@
+"""Commands, clicks and events: what Slack sends to the app."""

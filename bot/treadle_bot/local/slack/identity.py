@@ -1,0 +1,37 @@
+"""Who is in the workspace, and what the app was granted."""
+
+import hmac
+import secrets
+from dataclasses import dataclass, field
+
+TEAM_ID = "T0LOCAL"
+TEAM_DOMAIN = "local"
+APP_ID = "A0TREADLE"
+BOT_ID = "B0TREADLE"
+BOT_USER = "U0TREADLE"
+OPERATOR = "U0OPERATOR"
+OUTSIDER = "U0OUTSIDER"
+COMMAND = "/loop"
+
+USER_NAMES = {BOT_USER: "Treadle", OPERATOR: "you", OUTSIDER: "guest"}
+
+
+def user_name(user: str) -> str:
+    return USER_NAMES.get(user, user)
+
+
+def new_secret() -> str:
+    return secrets.token_hex(16)
+
+
+def is_secret(given: str, secret: str) -> bool:
+    return given.isascii() and hmac.compare_digest(given, secret)
+
+
+@dataclass(frozen=True)
+class Installation:
+    scopes: tuple[str, ...]
+    events: tuple[str, ...]
+    bot_token: str = field(default_factory=lambda: f"xoxb-1-1-{new_secret()}", repr=False)
+    app_token: str = field(default_factory=lambda: f"xapp-1-{APP_ID}-1-{new_secret()}", repr=False)
+    signing_secret: str = field(default_factory=new_secret, repr=False)

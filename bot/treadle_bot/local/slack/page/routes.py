@@ -1,0 +1,157 @@
+"""The page's routes. All lie under a secret path, so relative links carry the secret."""
+
+import asyncio
+from contextlib import suppress
+from importlib import resources
+from pathlib import PurePath
+from urllib.parse import quote
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from treadle_bot.local.slack.api.gateway import read_body
+from treadle_bot.local.slack.api.method import Arguments
+from treadle_bot.local.slack.delivery.people import People
+from treadle_bot.local.slack.delivery.transport import NotAcknowledged
+from treadle_bot.local.slack.identity import COMMAND, OPERATOR, is_secret, new_secret
+from treadle_bot.local.slack.page.feed import Feed, visible_messages
+from treadle_bot.local.slack.protocol import Refusal
+from treadle_bot.local.slack.workspace import Workspace
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+CONTENT_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+WRONG_LINK = "This link does not open the page. Use the one that Treadle printed when it started."
+
+
+class Typed(Arguments):
+    channel: str
+    thread: str | None = None
+    text: str
+
+
+class Clicked(Arguments):
+    ts: str
+    action_id: str
+    value: str | None = None
+
+
+class Page:
+    def __init__(self, workspace: Workspace, people: People, banner: str | None) -> None:
+        self._workspace = workspace
+        self._people = people
+        self._banner = banner
+        self._secret = new_secret()
+        self.path = f"/page/{self._secret}/"
+
+    def routes(self) -> list[web.RouteDef]:
+        table: list[tuple[str, str, Handler]] = [
+            ("GET", "", self._add_slash),
+            ("GET", "/", self._static),
+            ("GET", "/static/{name}", self._static),
+            ("GET", "/feed", self._feed),
+            ("GET", "/files/{id}", self._download),
+            ("POST", "/send", self._send),
+            ("POST", "/click", self._click),
+        ]
+        return [
+            web.route(method, "/page/{secret}" + path, self._guarded(handler))
+            for method, path, handler in table
+        ]
+
+    def _guarded(self, handler: Handler) -> Handler:
+        async def guarded(request: web.Request) -> web.StreamResponse:
+            if not is_secret(request.match_info["secret"], self._secret):
+                raise web.HTTPNotFound(text=WRONG_LINK)
+            try:
+                response = await handler(request)
+            except NotAcknowledged as silence:
+                response = _problem(str(silence))
+            except Refusal as refusal:
+                response = _problem(f"That was refused: {refusal.error}.")
+            if not response.prepared:
+                response.headers.update(HEADERS)
+            return response
+
+        return guarded
+
+    async def _add_slash(self, request: web.Request) -> web.Response:
+        raise web.HTTPFound(self.path)
+
+    async def _static(self, request: web.Request) -> web.Response:
+        name = request.match_info.get("name", "index.html")
+        for file in (resources.files(__package__) / "static").iterdir():
+            if file.name == name:
+                content_type = CONTENT_TYPES[PurePath(name).suffix]
+                return web.Response(
+                    body=file.read_bytes(), content_type=content_type, charset="utf-8"
+                )
+        raise web.HTTPNotFound
+
+    async def _feed(self, request: web.Request) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        pusher = asyncio.create_task(self._push_news(socket))
+        try:
+            await socket.receive()  # The page sends nothing, so this is its goodbye.
+        finally:
+            pusher.cancel()
+        return socket
+
+    async def _push_news(self, socket: web.WebSocketResponse) -> None:
+        feed, changes = Feed(self._workspace, self._banner), self._workspace.changes
+        with suppress(ConnectionError):
+            while True:
+                count = changes.count
+                await socket.send_json(feed.news())
+                await changes.after(count)
+
+    async def _download(self, request: web.Request) -> web.Response:
+        messages = visible_messages(self._workspace).values()
+        files = {file.id: file for message in messages for file in message.files}
+        file = files.get(request.match_info["id"])
+        if file is None:
+            raise web.HTTPNotFound
+        disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+        return web.Response(body=file.content, headers={"Content-Disposition": disposition})
+
+    async def _send(self, request: web.Request) -> web.Response:
+        typed = Typed.read(await read_body(request))
+        if not typed.text.strip():
+            return _problem("Write something first.")
+        if not typed.text.startswith("/"):
+            await self._people.say(typed.text.strip(), OPERATOR, typed.channel, typed.thread)
+            return web.json_response({})
+        name, *rest = typed.text.split(maxsplit=1)
+        if name != COMMAND:
+            return _problem(f"{name} is not a command. Try {COMMAND} help, or begin with a space.")
+        if typed.thread:
+            return _problem(f"{COMMAND} does not work in threads. Run it in the channel.")
+        await self._people.command("".join(rest).strip(), OPERATOR, typed.channel)
+        return web.json_response({})
+
+    async def _click(self, request: web.Request) -> web.Response:
+        clicked = Clicked.read(await read_body(request))
+        try:
+            message = visible_messages(self._workspace)[clicked.ts]
+            await self._people.click(message, clicked.action_id, clicked.value, OPERATOR)
+        except LookupError:
+            return _problem("That button is gone: the message has changed.")
+        return web.json_response({})
+
+
+def _problem(text: str) -> web.Response:
+    return web.json_response({"problem": text}, status=400)

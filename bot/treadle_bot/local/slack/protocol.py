@@ -1,0 +1,20 @@
+"""What every exchange with the app has in common."""
+
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+
+class Refusal(Exception):
+    """One of Slack's error codes, with the other fields of its answer."""
+
+    def __init__(self, error: str, **details: object) -> None:
+        super().__init__(f"{error} {details}" if details else error)
+        self.error = error
+        self.details = details
+
+
+class RateLimited(Refusal):
+    def __init__(self, retry_after: int) -> None:
+        super().__init__("ratelimited")
+        self.retry_after = retry_after

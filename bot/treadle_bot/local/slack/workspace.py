@@ -1,0 +1,121 @@
+"""The channels, and the messages in them."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from treadle_bot.local.slack.changes import Changes
+from treadle_bot.local.slack.identity import user_name
+from treadle_bot.local.slack.message import Message
+from treadle_bot.local.slack.protocol import Refusal
+
+GENERAL = "C0GENERAL"
+
+
+@dataclass(frozen=True)
+class Channel:
+    id: str
+    name: str
+    kind: Literal["channel", "group", "im"] = "channel"
+    bot_is_member: bool = True
+    archived: bool = False
+    partner: str | None = None
+
+    @property
+    def family(self) -> str:
+        """Slack's word for this kind in scopes (`groups:history`) and events (`message.groups`)."""
+        return "im" if self.kind == "im" else f"{self.kind}s"
+
+    def is_open_to(self, user: str) -> bool:
+        return self.partner in (None, user)
+
+
+def channel_id(name: str) -> str:
+    """The same in every run, so that ids which the app has stored stay good."""
+    if name == "general":
+        return GENERAL
+    return "C" + hashlib.sha256(name.encode()).hexdigest()[:10].upper()
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.changes = Changes()
+        self.channels = {GENERAL: Channel(GENERAL, "general")}
+        self._messages: dict[str, Message] = {}
+        self._last_microsecond = 0
+
+    def put_channel(self, channel: Channel) -> Channel:
+        self.channels[channel.id] = channel
+        self.changes.announce()
+        return channel
+
+    def dm(self, user: str) -> Channel:
+        channel = Channel(f"D{user[1:]}", user_name(user), "im", partner=user)
+        return self.channels.get(channel.id) or self.put_channel(channel)
+
+    def seen_by_bot(self, channel_id: str) -> Channel:
+        channel = self.channels.get(channel_id)
+        if channel is None or (channel.kind != "channel" and not channel.bot_is_member):
+            raise Refusal("channel_not_found")
+        return channel
+
+    def joined_by_bot(self, channel_id: str) -> Channel:
+        channel = self.seen_by_bot(channel_id)
+        if not channel.bot_is_member:
+            raise Refusal("not_in_channel")
+        return channel
+
+    def writable_by_bot(self, channel_id: str) -> Channel:
+        if self.seen_by_bot(channel_id).archived:
+            raise Refusal("is_archived")
+        return self.joined_by_bot(channel_id)
+
+    def draft(self, channel: str, user: str, thread_ts: str | None = None) -> Message:
+        """An empty message with the next timestamp, for `put`."""
+        self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)
+        seconds, microseconds = divmod(self._last_microsecond, 1_000_000)
+        root = self.root_of(channel, thread_ts) if thread_ts else None
+        return Message(
+            channel=channel, ts=f"{seconds}.{microseconds:06}", user=user, thread_ts=root
+        )
+
+    def put(self, message: Message) -> Message:
+        self._messages[message.ts] = message
+        self.changes.announce()
+        return message
+
+    def delete(self, message: Message) -> None:
+        self._messages.pop(message.ts, None)
+        self.changes.announce()
+
+    def restore(self, channels: Iterable[Channel], messages: Iterable[Message]) -> None:
+        self.channels = {channel.id: channel for channel in channels} | self.channels
+        for message in messages:
+            self.put(message)
+            self._last_microsecond = max(self._last_microsecond, int(message.ts.replace(".", "")))
+
+    def everything(self) -> list[Message]:
+        """Every message, the ephemeral ones too, oldest first."""
+        return list(self._messages.values())
+
+    def get(self, ts: str) -> Message | None:
+        return self._messages.get(ts)
+
+    def find(self, channel: str, ts: str) -> Message | None:
+        """A message that the Web API can name, which an ephemeral one is not."""
+        message = self.get(ts)
+        return message if message and message.channel == channel and not message.only_for else None
+
+    def posted_in(self, channel: str) -> list[Message]:
+        return [m for m in self._messages.values() if m.channel == channel and not m.only_for]
+
+    def replies(self, channel: str, root: str) -> list[Message]:
+        return [message for message in self.posted_in(channel) if message.thread_ts == root]
+
+    def root_of(self, channel: str, ts: str) -> str | None:
+        """The thread that a timestamp names. Replies keep one alive after its root is deleted."""
+        if message := self.find(channel, ts):
+            return message.thread_ts or message.ts
+        return ts if self.replies(channel, ts) else None
