@@ -1,0 +1,143 @@
+// Holds what the page knows, and draws it.
+
+import { press } from "./buttons.js";
+import { firstLine } from "./content.js";
+import { element, patchChildren } from "./dom.js";
+import { countReplies, drawMessage } from "./message.js";
+import { Pane } from "./pane.js";
+import { follow } from "./server.js";
+
+const wide = matchMedia("(min-width: 1000px)");
+const channelPane = new Pane(document.querySelector("#channel"));
+const threadPane = new Pane(document.querySelector("#thread"));
+
+const messages = new Map();
+const unread = new Set();
+const unfolded = new Set();
+let channels = [];
+let channelId = null;
+let threadTs = null;
+let newestOffered = "";
+let pointerIsDown = false;
+
+function onNews(news, fromScratch) {
+  if (fromScratch) messages.clear();
+  channels = news.channels;
+  channelId ??= channels[0].id;
+  for (const ts of news.deleted) messages.delete(ts);
+  for (const message of news.messages) {
+    if (!fromScratch && !messages.has(message.ts)) unread.add(message.channel);
+    messages.set(message.ts, message);
+  }
+  const banner = document.querySelector("#banner");
+  patchChildren(banner, [new Text(news.banner ?? "")]);
+  banner.hidden = !news.banner;
+  document.querySelector("#offline").hidden = true;
+  // Nothing may move under a click or a selection that has begun.
+  if (!pointerIsDown) draw();
+}
+
+function onOffline() {
+  document.querySelector("#offline").hidden = false;
+}
+
+function draw() {
+  if (!channelId) return;
+  const here = [...messages.values()].filter((message) => message.channel === channelId);
+  const threads = Map.groupBy(here, (message) => message.thread);
+  unread.delete(channelId);
+  offerThread(here, threads);
+  drawChannels();
+  drawThread(messages.get(threadTs), threads.get(threadTs) ?? []);
+  drawChannel(here, threads);
+}
+
+// Each new thread of the bot's opens by itself once, unless a reply is being written.
+function offerThread(here, threads) {
+  if (!wide.matches || threadPane.input.value || document.activeElement === threadPane.input) return;
+  const newest = here.findLast((message) => message.bot && threads.has(message.ts));
+  if (newest && newest.ts > newestOffered) threadTs = newestOffered = newest.ts;
+}
+
+function drawChannels() {
+  const group = (title, members) => [element("h2", {}, title), ...members.map(drawChannelButton)];
+  patchChildren(document.querySelector("#channels"), [
+    ...group("Channels", channels.filter(({ kind }) => kind !== "im")),
+    ...group("Direct messages", channels.filter(({ kind }) => kind === "im")),
+  ]);
+}
+
+function drawChannelButton({ id, name, kind }) {
+  const attributes = {
+    class: unread.has(id) ? `${kind} unread` : kind,
+    "data-key": id,
+    "data-channel": id,
+    "aria-label": name,
+    "aria-current": id === channelId ? "true" : null,
+  };
+  return element("button", attributes, name);
+}
+
+function drawChannel(here, threads) {
+  const { name, kind, archived } = channels.find(({ id }) => id === channelId);
+  const title = kind === "im" ? name : `#${name}`;
+  patchChildren(channelPane.title, [new Text(title)]);
+  channelPane.input.disabled = archived;
+  channelPane.input.placeholder = archived ? "This channel is archived" : `Message ${title}`;
+  const articles = here
+    .filter((message) => !message.thread || message.broadcast)
+    .map((message) => {
+      const replies = threads.get(message.ts) ?? [];
+      return drawMessage(message, { channels, unfolded, replies, selected: message.ts === threadTs });
+    });
+  channelPane.show({ channel: channelId }, articles.length ? articles : [drawWelcome(title)]);
+}
+
+function drawWelcome(title) {
+  const hint = element("p", {}, "Type ", element("code", {}, "/loop help"), " to begin.");
+  return element("div", { class: "welcome" }, element("h3", {}, `Nothing in ${title} yet`), hint);
+}
+
+function drawThread(root, replies) {
+  threadPane.root.hidden = !root;
+  if (!root) return;
+  const article = (message) => drawMessage(message, { channels, unfolded });
+  const count = element("p", { class: "count" }, countReplies(replies) || "No replies yet");
+  // Beside the channel the root is already in view, so its first line is enough.
+  const lead = wide.matches ? [count] : [article(root), count];
+  patchChildren(document.querySelector("#excerpt"), [new Text(firstLine(root.body))]);
+  threadPane.show({ channel: channelId, thread: root.ts }, [...lead, ...replies.map(article)]);
+}
+
+async function onButton(button) {
+  const { channel, thread, fold, action } = button.dataset;
+  if (action) {
+    const pane = threadPane.root.contains(button) ? threadPane : channelPane;
+    pane.complain(await press(button));
+    return;
+  }
+  if (channel) [channelId, threadTs, newestOffered] = [channel, null, ""];
+  if (thread) threadTs = thread;
+  if (fold && !unfolded.delete(fold)) unfolded.add(fold);
+  if (button.id === "close") threadTs = null;
+  draw();
+}
+
+function onPointerReleased() {
+  if (!pointerIsDown) return;
+  pointerIsDown = false;
+  setTimeout(draw); // After the click that follows the release.
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (button) onButton(button);
+});
+addEventListener("pointerdown", ({ button }) => {
+  pointerIsDown = button === 0;
+});
+for (const type of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(type, onPointerReleased);
+}
+wide.addEventListener("change", draw);
+follow({ onNews, onOffline });
