@@ -1,0 +1,1 @@
+"""The programs that do a tick's work, behind one small protocol."""

@@ -1,0 +1,1 @@
+"""Claude Code, and the gateway that stands between it and the model."""

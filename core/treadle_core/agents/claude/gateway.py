@@ -1,0 +1,133 @@
+"""A loopback door to the model for one tick. The real credential never enters the sandbox."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+
+import aiohttp
+from aiohttp import web
+
+from treadle_core.agents.claude.agent import Account
+from treadle_core.agents.claude.faults import STATUS_OF_ERROR, Fault, diagnose
+from treadle_core.agents.claude.meter import Meter
+from treadle_core.agents.protocol import Purse
+from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney
+
+_MESSAGES = "/v1/messages"
+_MAX_REQUEST_BYTES = 64 << 20
+_ASKED = ("anthropic-", "x-stainless-", "x-app", "x-claude-", "user-agent", "content-type")
+_ANSWERED = ("anthropic-ratelimit-", "retry-after", "request-id", "x-should-retry", "content-type")
+_PATIENCE = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+
+
+class Gateway:
+    def __init__(self, account: Account, purse: Purse) -> None:
+        self._account = account
+        self._purse = purse
+        self.token = f"treadle-tick-{secrets.token_urlsafe(24)}"
+        # What went wrong with the latest request, if anything did.
+        self.fault: Fault | OutOfMoney | None = None
+        # Set once asking again is pointless.
+        self.shut = asyncio.Event()
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[str]:
+        app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+        app.router.add_post(_MESSAGES, self._relay)
+        app.router.add_post(f"{_MESSAGES}/count_tokens", self._relay)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
+        )
+        await runner.setup()
+        async with aiohttp.ClientSession(timeout=_PATIENCE, trust_env=True) as self._provider:
+            try:
+                await web.TCPSite(runner, "127.0.0.1", 0).start()
+                yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+            finally:
+                await runner.cleanup()
+
+    async def _relay(self, request: web.Request) -> web.StreamResponse:
+        if not self._carries_token(request):
+            return _error(401, "authentication_error", "This is not the tick's token.")
+        body = await request.read()
+        if refusal := self._purse.refusal():
+            self._note(request, refusal)
+            return _error(400, "invalid_request_error", "The budget is spent.")
+        try:
+            async with self._provider.post(
+                self._account.url + request.path,
+                params=request.query,
+                data=body,
+                headers={**_only(_ASKED, request.headers), **self._account.header},
+                allow_redirects=False,
+            ) as answer:
+                if answer.content_type == "text/event-stream" and answer.ok:
+                    return await self._pass_stream(request, answer)
+                return await self._pass_whole(request, answer)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            self._note(request, Outage(detail=str(error) or "The provider did not answer."))
+            return _error(502, "api_error", "The provider cannot be reached.")
+
+    async def _pass_whole(
+        self, request: web.Request, answer: aiohttp.ClientResponse
+    ) -> web.Response:
+        body = (await answer.read()).replace(self._account.secret.encode(), b"[secret]")
+        if answer.ok:
+            with suppress(ValueError):
+                Meter(self._purse).read_whole(body)
+        self._note(request, self._diagnose(answer.status, answer.headers, _message(body)))
+        headers = _only(_ANSWERED, answer.headers)
+        return web.Response(status=answer.status, body=body, headers=headers)
+
+    async def _pass_stream(
+        self, request: web.Request, answer: aiohttp.ClientResponse
+    ) -> web.StreamResponse:
+        meter, fault = Meter(self._purse), None
+        response = web.StreamResponse(headers=_only(_ANSWERED, answer.headers))
+        try:
+            await response.prepare(request)
+            async for chunk in answer.content.iter_any():
+                meter.read_stream(chunk)
+                await response.write(chunk)
+        except (aiohttp.ClientError, TimeoutError):
+            fault = Outage(detail="The provider broke off in the middle of a reply.")
+        finally:
+            meter.estimate()
+        if error := meter.error:
+            status = STATUS_OF_ERROR.get(str(error.get("type")), 400)
+            self._note(request, self._diagnose(status, {}, str(error.get("message"))))
+        else:
+            self._note(request, fault)
+        return response
+
+    def _carries_token(self, request: web.Request) -> bool:
+        given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
+        return given.isascii() and secrets.compare_digest(given.removeprefix("Bearer "), self.token)
+
+    def _diagnose(self, status: int, headers: Mapping[str, str], message: str) -> Fault | None:
+        return diagnose(status, headers, message, self._account.variable, datetime.now(UTC))
+
+    def _note(self, request: web.Request, fault: Fault | OutOfMoney | None) -> None:
+        if request.path == _MESSAGES and not self.shut.is_set():
+            self.fault = fault
+            is_final = isinstance(fault, Failed) and fault.cause == "credentials"
+            if is_final or isinstance(fault, OutOfMoney):
+                self.shut.set()
+
+
+def _only(prefixes: tuple[str, ...], headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name.lower().startswith(prefixes)}
+
+
+def _message(body: bytes) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(body)["error"]["message"])
+    return body[:1000].decode(errors="replace")
+
+
+def _error(status: int, kind: str, message: str) -> web.Response:
+    error = {"type": "error", "error": {"type": kind, "message": message}}
+    return web.json_response(error, status=status)

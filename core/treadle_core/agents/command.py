@@ -1,0 +1,61 @@
+"""Any command as an agent: the prompt on standard input, an optional report in a file."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from treadle_core.agents.protocol import Purse, Shift
+from treadle_core.frozen import Frozen
+from treadle_core.loop.outcomes import AgentEnd, Crashed, RateLimited, Returned, TimedOut
+from treadle_core.workspace.places import Workspace, read_untrusted
+
+MAX_REPORT_BYTES = 1_000_000
+_WEEK_S = 7 * 24 * 3600
+
+
+class Report(BaseModel):
+    cost_usd: Annotated[Decimal, Field(ge=0, le=1_000_000)] | None = None
+    retry_after_s: Annotated[float, Field(ge=0, le=_WEEK_S)] | None = None
+
+
+class CommandAgent(Frozen):
+    kind: Literal["command"] = "command"
+    command: tuple[str, ...]
+    env: dict[str, str]
+    read: tuple[str, ...]
+
+    def work(self, shift: Shift) -> AgentEnd:
+        model = {"TREADLE_MODEL": shift.model} if shift.model else {}
+        cell = shift.cell.allowing(read=self.read, env={**self.env, **model})
+        status = cell.run(self.command, shift.transcript, shift.limit, stdin=str(shift.prompt))
+        report = _charge(shift.workspace, shift.purse)
+        if status is None:
+            return TimedOut()
+        if isinstance(report, Crashed):
+            shift.transcript.write(f"\n{report.detail}\n")
+            return report
+        if report.retry_after_s is not None:
+            wait = timedelta(seconds=max(1, report.retry_after_s))
+            return RateLimited(until=datetime.now(UTC) + wait)
+        return Crashed(detail=f"It exited with status {status}.") if status else Returned()
+
+    def settle_up(self, workspace: Workspace, purse: Purse) -> None:
+        _charge(workspace, purse)
+
+
+def _charge(workspace: Workspace, purse: Purse) -> Report | Crashed:
+    """A report that cannot be read fails the tick, or its cost would go uncounted for ever."""
+    written = read_untrusted(workspace.result_file, MAX_REPORT_BYTES + 1) or b""
+    if len(written) > MAX_REPORT_BYTES:
+        return Crashed(detail="Its result file is larger than 1 MB.")
+    try:
+        report = Report.model_validate_json(written.decode("utf-8-sig", "replace").strip() or "{}")
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f"{part}: " for part in first["loc"][:1])
+        return Crashed(detail=f"Its result file cannot be read. {key}{first['msg']}.")
+    if report.cost_usd is not None and purse.cost is None:
+        purse.charge(report.cost_usd, metered=False)
+    return report

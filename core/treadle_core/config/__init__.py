@@ -1,0 +1,1 @@
+"""Treadle's home folder, its `config.toml`, and the environment."""

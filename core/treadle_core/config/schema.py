@@ -1,0 +1,181 @@
+"""The keys of `config.toml`."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from decimal import Decimal
+from difflib import get_close_matches
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from treadle_core.config.environment import NEVER_SHARED, OWN_SECRETS
+from treadle_core.frozen import Frozen
+from treadle_core.refusal import Refused
+from treadle_core.units import parse_count, parse_duration, parse_usd
+
+_GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
+
+
+def is_git_url(text: str) -> bool:
+    return _GIT_URL.match(text) is not None
+
+
+def nearest(word: str, known: list[str]) -> str | None:
+    return next(iter(get_close_matches(word.lower(), known, n=1, cutoff=0.5)), None)
+
+
+def named(typed: str, names: Iterable[str], kind: str) -> str:
+    """The name that was meant, in whatever letter case it was typed."""
+    known = {name.lower(): name for name in names}
+    if found := known.get(typed.lower()):
+        return found
+    guess = nearest(typed, list(known))
+    hint = f"Did you mean “{known[guess]}”? " if guess else ""
+    listed = ", ".join(known.values()) or "none"
+    raise Refused(f"There is no {kind} “{typed}”. {hint}Known {kind}s: {listed}.")
+
+
+def _typed(parse: Callable[[str], object]) -> BeforeValidator:
+    return BeforeValidator(lambda value: parse(str(value).strip()))
+
+
+def _full_path(text: str) -> str:
+    path = Path(text).expanduser()
+    if not path.is_absolute():
+        raise ValueError(f"needs a full path, which “{text}” is not")
+    return str(path)
+
+
+def _inner_path(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"needs a path inside the repository, which “{text}” is not")
+    return str(path)
+
+
+def _slack_id(first_letters: str, example: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(f"[{first_letters}][A-Z0-9_]+", text.strip().upper()):
+            raise ValueError(f"needs Slack ids such as {example}, and “{text}” is not one")
+        return text.strip().upper()
+
+    return AfterValidator(check)
+
+
+def _none_of(secrets: tuple[str, ...]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name in secrets:
+            raise ValueError(f"may not list {name}, which is Treadle's own credential")
+        return name
+
+    return AfterValidator(check)
+
+
+Count = Annotated[int, _typed(parse_count)]
+Dollars = Annotated[Decimal, _typed(parse_usd)]
+Duration = Annotated[timedelta, _typed(parse_duration)]
+FullPath = Annotated[str, AfterValidator(_full_path)]
+InnerPath = Annotated[str, AfterValidator(_inner_path)]
+Repo = Annotated[str, AfterValidator(lambda text: text if is_git_url(text) else _full_path(text))]
+
+
+class Table(Frozen):
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_keys(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        spelled = {}
+        for typed, value in table.items():
+            key = typed.lower().replace("-", "_")
+            if key not in known:
+                guess = nearest(key, known)
+                hint = f"Did you mean “{guess}”?" if guess else f"It takes: {', '.join(known)}."
+                raise ValueError(f"has no key “{typed}”. {hint}")
+            if key in spelled:
+                raise ValueError(f"has the key “{key}” twice")
+            spelled[key] = value
+        return spelled
+
+
+class Defaults(Table):
+    max_ticks: Count = 20
+    max_cost: Dollars = Decimal(5)
+    tick_timeout: Duration = timedelta(minutes=30)
+    agent: str = "claude"
+    model: str | None = None
+
+
+class Limits(Table):
+    max_running: Count = 4
+    daily_cost: Dollars = Decimal(100)
+    max_ticks: Count = 200
+    max_cost: Dollars = Decimal(50)
+    tick_timeout: Duration = timedelta(hours=4)
+    check_timeout: Duration = timedelta(minutes=10)
+    setup_timeout: Duration = timedelta(minutes=20)
+    goal_length: Count = 10_000
+
+
+class ProjectConfig(Table):
+    repo: Repo
+    base: str | None = None
+    setup: str | None = None
+    check: str | None = None
+    protect: tuple[str, ...] = ()
+    release: tuple[str, ...] = ()
+    channels: tuple[Annotated[str, _slack_id("CGD", "C0456")], ...] = ()
+    agent: str | None = None
+    model: str | None = None
+    read: tuple[FullPath, ...] = ()
+    write: tuple[FullPath, ...] = ()
+    sockets: tuple[FullPath, ...] = ()
+    env: tuple[Annotated[str, _none_of(OWN_SECRETS)], ...] = ()
+    copied: tuple[InnerPath, ...] = Field((), alias="copy")
+    workdir: InnerPath = "."
+    max_running: Count | None = None
+    web: bool = True
+
+    @model_validator(mode="after")
+    def _copies_need_a_folder(self) -> Self:
+        if self.copied and is_git_url(self.repo):
+            raise ValueError("cannot `copy` untracked files from a URL. Use a local clone as repo")
+        return self
+
+
+class AgentConfig(Table):
+    command: tuple[str, ...] = Field(min_length=1)
+    env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
+    read: tuple[FullPath, ...] = ()
+
+
+class Config(Table):
+    operators: tuple[Annotated[str, _slack_id("UW", "U0123")], ...] = ()
+    sandbox: bool = True
+    defaults: Defaults = Defaults()
+    limits: Limits = Limits()
+    projects: dict[str, ProjectConfig] = Field(default_factory=dict)
+    agents: dict[str, AgentConfig] = Field(default_factory=dict)
+
+    @property
+    def agent_names(self) -> list[str]:
+        return list(dict.fromkeys(["claude", *self.agents]))
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        agents = {name.lower() for name in self.agent_names}
+        for agent in (self.defaults.agent, *(project.agent for project in self.projects.values())):
+            if agent and agent.lower() not in agents:
+                raise ValueError(f"names the agent “{agent}”, but has no [agents.{agent}] table")
+        for key in self.defaults.model_fields_set & {"max_ticks", "max_cost", "tick_timeout"}:
+            if getattr(self.defaults, key) > getattr(self.limits, key):
+                raise ValueError(f"sets defaults.{key} above its ceiling, limits.{key}")
+        channels = [
+            channel for project in self.projects.values() for channel in {*project.channels}
+        ]
+        if shared := next((channel for channel in channels if channels.count(channel) > 1), None):
+            raise ValueError(f"gives the channel {shared} to more than one project")
+        return self

@@ -1,0 +1,119 @@
+"""Reads the configuration, and reads it again when its files change."""
+
+import logging
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from treadle_core.config.environment import OWN_SECRETS, read_environment
+from treadle_core.config.home import Home
+from treadle_core.config.schema import Config
+from treadle_core.masking import Masker
+from treadle_core.refusal import Refused
+from treadle_core.typography import straighten
+
+log = logging.getLogger(__name__)
+
+MAX_CONFIG_BYTES = 1 << 20
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_COMPLAINTS = {
+    "missing": "is missing",
+    "tuple_type": 'needs a list, such as ["one", "two"]',
+    "too_short": "may not be empty",
+    "string_type": "needs text in quotes",
+    "bool_parsing": "needs true or false",
+    "bool_type": "needs true or false",
+    "dict_type": "needs to be a [table]",
+    "model_type": "needs to be a [table]",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Home
+    config: Config
+    env: Mapping[str, str]
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> "Settings":
+        home = Home.find(environ)
+        try:
+            return cls(home, read_config(home.config), read_environment(home.dotenv, environ))
+        except UnicodeDecodeError:
+            raise Refused(f"Save config.toml and .env in {home.path} as UTF-8.") from None
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        lists = [project.env for project in self.config.projects.values()]
+        lists += [agent.env for agent in self.config.agents.values()]
+        granted = [name for names in lists for name in names if _SECRET_NAME.search(name)]
+        return tuple(self.env[name] for name in (*OWN_SECRETS, *granted) if name in self.env)
+
+    @cached_property
+    def mask(self) -> Masker:
+        return Masker(self.secrets)
+
+
+class LiveSettings:
+    """The settings as they stand now, so that an edit needs no restart."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = dict(environ)
+        self._home = Home.find(environ)
+        self._stamp = self._file_stamps()
+        self._last_good = Settings.read(environ)
+        self._problem: Refused | None = None
+
+    def strict(self) -> Settings:
+        """Refuses while the files hold an error. For new requests."""
+        settings = self.last_good()
+        if self._problem:
+            raise Refused(str(self._problem))
+        return settings
+
+    def last_good(self) -> Settings:
+        """Rides out an error in the files. For loops under way, and for stopping them."""
+        if (stamp := self._file_stamps()) != self._stamp:
+            self._stamp = stamp
+            try:
+                self._last_good, self._problem = Settings.read(self._environ), None
+            except Refused as problem:
+                self._problem = problem
+                log.error("Keeping the earlier configuration. %s", problem)
+        return self._last_good
+
+    def _file_stamps(self) -> list[tuple[int, int]]:
+        stats = [path.stat() for path in (self._home.config, self._home.dotenv) if path.exists()]
+        return [(stat.st_mtime_ns, stat.st_size) for stat in stats]
+
+
+def read_config(path: Path) -> Config:
+    if not path.exists():
+        return Config()
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise Refused(f"{path} is larger than 1 MB. Is it the right file?")
+    try:
+        return Config.model_validate(_parse_toml(path.read_text("utf-8-sig")))
+    except tomllib.TOMLDecodeError as error:
+        raise Refused(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise Refused(f"{path}: {_explain(error.errors()[0])}") from None
+
+
+def _parse_toml(text: str) -> dict[str, object]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return tomllib.loads(straighten(text))
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(part for part in error["loc"] if isinstance(part, str)) or "the file"
+    complaint = _COMPLAINTS.get(error["type"], error["msg"].removeprefix("Value error, "))
+    return f"{key} {complaint}" + ("" if complaint.endswith((".", "?")) else ".")

@@ -1,0 +1,76 @@
+"""Decides which queued loops may run now, which must wait, and which have waited enough."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from treadle_core.config.schema import Config
+from treadle_core.loop.events import Admitted, Held, Released
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Hold
+from treadle_core.store.reader import Active
+from treadle_core.store.writer import Writer
+from treadle_core.tick.tally import next_day
+from treadle_core.units import usd
+
+HALT = "halt"
+
+
+def account_of(loop: Loop) -> str:
+    return f"agent:{loop.spec.agent}"
+
+
+def release_all(store: Writer, reason: str) -> int:
+    waiting = store.waiting_for(reason)
+    for loop_id in waiting:
+        store.apply(loop_id, Released())
+    return len(waiting)
+
+
+@dataclass(frozen=True)
+class Admission:
+    store: Writer
+    config: Config
+    spent_today: Decimal
+    # A loop that nobody drives takes no slot and no place in the queue.
+    is_attended: Callable[[str], bool]
+
+    def admit(self) -> None:
+        """First come, first served. A loop queues again after each job, so all get their turn."""
+        holds = self.store.holds(self.store.now)
+        for loop_id in self.store.due(self.store.now):
+            self.store.apply(loop_id, Released())
+        if HALT not in holds:
+            release_all(self.store, "halted")
+        active = [row for row in self.store.active() if self.is_attended(row.id)]
+        running = [row for row in active if row.state == "running" and row.job != "hand_over"]
+        for row in (row for row in active if row.state == "queued"):
+            if hold := self._hold_on(row, holds):
+                self.store.apply(row.id, Held(hold=hold))
+            elif self._has_room(row, running):
+                self.store.apply(row.id, Admitted())
+                running.append(row)
+
+    def _hold_on(self, row: Active, holds: dict[str, Hold]) -> Hold | None:
+        if HALT in holds or row.job != "tick":
+            return holds.get(HALT)
+        if self._left_today <= 0 or row.expected_usd > self._left_today:
+            limit = usd(self.config.limits.daily_cost)
+            return Hold(kind="budget", until=next_day(self.store.now), detail=limit)
+        return holds.get(account_of(self.store.loop(row.id))) if holds else None
+
+    def _has_room(self, row: Active, running: list[Active]) -> bool:
+        if len(running) >= self.config.limits.max_running:
+            return False
+        project = self.config.projects.get(row.project or "")
+        in_project = Counter(other.project for other in running)[row.project]
+        if project and project.max_running and in_project >= project.max_running:
+            return False
+        # Agents that report afterwards cannot be cut off, so their likely cost is set aside.
+        promised = sum(other.expected_usd for other in (*running, row) if other.job == "tick")
+        return row.job != "tick" or promised <= self._left_today
+
+    @property
+    def _left_today(self) -> float:
+        return float(self.config.limits.daily_cost - self.spent_today)

@@ -1,0 +1,109 @@
+"""Sees one job through to its result, whether it is new, under way, or was left half done."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.launcher import Launcher
+from treadle_core.engine.orders import agent_for, order_for
+from treadle_core.locks import Lock
+from treadle_core.loop.events import Finished, Progressed
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.states import Running, Tick
+from treadle_core.refusal import Refused
+from treadle_core.sandbox.supervisor import end_marked
+from treadle_core.tick.folder import JobFolder
+from treadle_core.tick.order import Order
+
+# One to do the job, and the rest to salvage it if that process dies.
+MAX_LAUNCHES = 4
+_LOOK_EVERY_S = 0.5
+
+
+class JobDriver:
+    def __init__(self, engine: Engine, launcher: Launcher, loop: Loop) -> None:
+        assert isinstance(loop.state, Running)
+        self._engine = engine
+        self._launcher = launcher
+        self._loop = loop
+        self._running = loop.state
+        self._progress = loop.state.progress
+        self._folder = JobFolder(engine.workspace(loop.id).job(loop.jobs))
+        self._launches = 0
+        self._bell: socket.socket | None = None
+
+    async def result(self) -> Finished:
+        self._folder.path.mkdir(parents=True, exist_ok=True)
+        self._engine.cut_if_asked(self._loop)
+        try:
+            while not (result := self._folder.result() or await self._launch_if_unmanned()):
+                await self._wait()
+                await self._report_progress()
+        finally:
+            self._drop_bell()
+        return result
+
+    async def _launch_if_unmanned(self) -> Finished | None:
+        lock = Lock.take(self._folder.lock)
+        if lock is None:
+            return None
+        with lock:
+            if result := self._folder.result():
+                return result
+            if self._launches == MAX_LAUNCHES:
+                detail = (
+                    f"The tick process keeps dying. Is the disk full? See {self._launcher.log}."
+                )
+                return await self._give_up(Failed(cause="internal", detail=detail))
+            try:
+                order = self._order()
+            except Refused as refusal:
+                return await self._give_up(Failed(cause="agent", detail=str(refusal)))
+            self._launches += 1
+            self._drop_bell()
+            self._bell = await self._launcher.launch(order, lock)
+        return None
+
+    def _order(self) -> Order:
+        settings, agent = self._engine.settings.last_good(), None
+        if isinstance(self._running.job, Tick):
+            try:
+                agent = agent_for(self._loop.spec, settings)
+            except Refused:
+                # Work that was begun can be salvaged without an agent.
+                if not self._folder.started():
+                    raise
+        return order_for(self._loop, settings, agent)
+
+    async def _give_up(self, failed: Failed) -> Finished:
+        if started := self._folder.started():
+            await asyncio.to_thread(end_marked, started.mark)
+        return Finished(job=self._loop.jobs, outcome=failed, cost=self._folder.last_entry().cost)
+
+    async def _wait(self) -> None:
+        """A job that this process launched rings when it ends. Any other is polled."""
+        if self._bell is None:
+            await asyncio.sleep(_LOOK_EVERY_S / 4)
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOOK_EVERY_S):
+                with suppress(ConnectionError):
+                    await asyncio.get_running_loop().sock_recv(self._bell, 1)
+            self._drop_bell()
+
+    async def _report_progress(self) -> None:
+        if self._folder.has_result or (progress := self._folder.progress()) == self._progress:
+            return
+        self._progress = progress
+        await asyncio.to_thread(self._store, Progressed(job=self._loop.jobs, progress=progress))
+
+    def _store(self, event: Progressed) -> None:
+        with self._engine.store.write() as store:
+            store.apply(self._loop.id, event)
+
+    def _drop_bell(self) -> None:
+        if self._bell:
+            self._bell.close()
+            self._bell = None

@@ -1,0 +1,113 @@
+"""From what an operator asked for to what a loop will do: defaults, ceilings and the project."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import TypeVar
+
+from treadle_core.config.schema import Config, ProjectConfig, is_git_url, named
+from treadle_core.config.settings import Settings
+from treadle_core.engine.projects import choose_project
+from treadle_core.engine.request import Request
+from treadle_core.loop.budget import Budget
+from treadle_core.loop.spec import Project, Spec
+from treadle_core.refusal import Refused
+from treadle_core.units import duration, usd
+from treadle_core.workspace.git import Git, remote_access
+from treadle_core.workspace.source import Source
+
+MAX_VALUE_CHARACTERS = 4_000
+Amount = TypeVar("Amount", int, Decimal, timedelta)
+
+
+def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spec, Budget]:
+    config, git = settings.config, Git(remote_access(settings.env))
+    defaults, limits = config.defaults, config.limits
+    _check_text(request, config)
+    check_ceilings(config, request.max_ticks, request.max_cost, request.tick_timeout)
+    name, project = choose_project(request, config, channel, git) or ("", None)
+    usual = project or ProjectConfig(repo="/")
+    spec = Spec(
+        goal=request.goal.strip(),
+        project=project and _pin(name, project),
+        base=_base(request, project, git),
+        check=_command(request.check, usual.check) or None,
+        setup=_command(request.setup, usual.setup),
+        agent=named(request.agent or usual.agent or defaults.agent, config.agent_names, "agent"),
+        model=request.model or usual.model or defaults.model,
+        tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
+        sandboxed=config.sandbox,
+        has_own_check=bool(_command(request.check, None)),
+    )
+    return spec, Budget(
+        max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
+        max_cost=request.max_cost or min(defaults.max_cost, limits.max_cost),
+    )
+
+
+def project_config(config: Config, spec: Spec) -> ProjectConfig | None:
+    """Grants are looked up afresh for each job, so that mending one reaches a loop under way."""
+    found = config.projects.get(spec.project.name) if spec.project else None
+    return found if found and spec.project and found.repo == spec.project.repo else None
+
+
+def _check_text(request: Request, config: Config) -> None:
+    length, most = len(request.goal.strip()), config.limits.goal_length
+    if length == 0:
+        raise Refused('A loop needs a goal, as in `start make the tests pass --check "pytest -q"`.')
+    if length > most:
+        raise Refused(
+            f"The goal has {length:,} characters, and the limit is {most:,}. "
+            "Put the details in a file in the repository, and point to it."
+        )
+    for name, value in request:
+        if name != "goal" and isinstance(value, str) and len(value) > MAX_VALUE_CHARACTERS:
+            raise Refused(f"--{name} is longer than {MAX_VALUE_CHARACTERS:,} characters.")
+
+
+def check_ceilings(
+    config: Config, ticks: int | None, cost: Decimal | None, timeout: timedelta | None = None
+) -> None:
+    _at_most("max_ticks", ticks, config.limits.max_ticks, str)
+    _at_most("max_cost", cost, config.limits.max_cost, usd)
+    _at_most("tick_timeout", timeout, config.limits.tick_timeout, duration)
+
+
+def _at_most(
+    key: str, value: Amount | None, ceiling: Amount, show: Callable[[Amount], str]
+) -> None:
+    if value is not None and value > ceiling:
+        raise Refused(
+            f"--{key.replace('_', '-')} {show(value)} is above the ceiling of {show(ceiling)}. "
+            f"Lower it, or raise limits.{key} in config.toml."
+        )
+
+
+def _command(given: str | None, usual: str | None) -> str | None:
+    chosen = usual if given is None else given
+    return "" if chosen and chosen.strip().lower() == "none" else chosen
+
+
+def _base(request: Request, project: ProjectConfig | None, git: Git) -> str | None:
+    if project is None:
+        if request.base:
+            raise Refused("--base needs a project, and this loop has none.")
+        return None
+    ref = request.base or project.base
+    return ref if is_git_url(project.repo) else Source(Path(project.repo), git).resolve(ref)
+
+
+def _pin(name: str, project: ProjectConfig) -> Project:
+    for relative in project.copied:
+        if not Path(project.repo, relative).exists():
+            raise Refused(f"{project.repo} has no {relative}. Correct projects.{name}.copy.")
+    return Project(
+        name=name,
+        repo=project.repo,
+        check=_command(None, project.check) or None,
+        protect=project.protect,
+        release=project.release,
+        copied=project.copied,
+        workdir=project.workdir,
+    )

@@ -1,0 +1,65 @@
+"""Which project a request is for."""
+
+from pathlib import Path
+
+from treadle_core.config.schema import Config, ProjectConfig, is_git_url, named
+from treadle_core.engine.request import Request
+from treadle_core.excerpts import head
+from treadle_core.refusal import Refused
+from treadle_core.workspace.git import Git
+from treadle_core.workspace.source import Source
+
+
+def choose_project(
+    request: Request, config: Config, channel: str | None, git: Git
+) -> tuple[str, ProjectConfig] | None:
+    if request.project:
+        return _asked_for(request.project, request, config, git)
+    if request.folder and (source := Source.around(request.folder, git)):
+        return _standing_in(source, request, config)
+    for name, project in config.projects.items():
+        if channel in project.channels or len(config.projects) == 1:
+            return name, project
+    if config.projects:
+        names = ", ".join([*config.projects, "none"])
+        raise Refused(f"Which project is this for? Add --project with one of: {names}.")
+    return None
+
+
+def _asked_for(
+    typed: str, request: Request, config: Config, git: Git
+) -> tuple[str, ProjectConfig] | None:
+    if typed.lower() == "none":
+        return None
+    if request.folder and typed.lower() not in map(str.lower, config.projects):
+        if is_git_url(typed):
+            return Path(typed).stem, ProjectConfig(repo=typed)
+        folder = request.folder / Path(typed).expanduser()
+        if ("/" in typed or typed in (".", "..")) and folder.is_dir():
+            return _standing_in(
+                Source.around(folder, git) or Source(folder.resolve(), git), request, config
+            )
+    name = named(typed, config.projects, "project")
+    return name, config.projects[name]
+
+
+def _standing_in(source: Source, request: Request, config: Config) -> tuple[str, ProjectConfig]:
+    source.resolve(request.base)
+    if request.base is None and (paths := source.uncommitted()):
+        raise Refused(
+            f"{source.path} has uncommitted changes, which a loop would not see: "
+            f"{head(', '.join(paths), 200)}. Commit them, or add --base HEAD to go without them."
+        )
+    same = {
+        name: project
+        for name, project in config.projects.items()
+        if Path(project.repo).resolve() == source.path
+    }
+    # In a monorepo, the project whose folder the operator stands in comes first.
+    here = request.folder or source.path
+    ranked = sorted(
+        same, key=lambda name: not here.is_relative_to(source.path / same[name].workdir)
+    )
+    if ranked:
+        return ranked[0], same[ranked[0]]
+    return source.path.name, ProjectConfig(repo=str(source.path))

@@ -1,0 +1,138 @@
+"""Keeps loops moving: all of them in a server, or a chosen few in a terminal."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from contextlib import ExitStack
+from decimal import Decimal
+from pathlib import Path
+
+from treadle_core.engine.admission import Admission, account_of, release_all
+from treadle_core.engine.driver import JobDriver
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.launcher import Launcher
+from treadle_core.locks import Lock, is_held
+from treadle_core.logs import current_loop
+from treadle_core.loop.events import Finished
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import RateLimited, Ticked
+from treadle_core.loop.states import Hold, Running
+from treadle_core.origin import act_for
+from treadle_core.store.database import StoreUnavailable
+from treadle_core.store.writer import Writer
+from treadle_core.tick.tally import Tally
+
+log = logging.getLogger(__name__)
+
+_SWEEP_EVERY_S = 1
+_RETRY_AFTER_S = 2
+
+
+class Runner:
+    """Cancel `run` to leave. Tick processes go on, and the next runner takes them up."""
+
+    def __init__(self, engine: Engine, only: Collection[str] | None = None) -> None:
+        self._engine = engine
+        self._only = only
+        self._launcher = Launcher(engine.home.path / "tick-errors.log")
+        self._tally = Tally(engine.home.spend)
+        self._daily_cost: Decimal | None = None
+        self._claims: dict[str, Lock] = {}
+        self._drivers: dict[str, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        with ExitStack() as stack:
+            if self._only is None:
+                stack.enter_context(Lock.wait_for(self._engine.server_lock, shared=True))
+                self._engine.is_server = True
+                stack.callback(setattr, self._engine, "is_server", False)
+            stack.callback(self._let_go)
+            changes = stack.enter_context(self._engine.store.changes())
+            async with asyncio.TaskGroup() as tasks:
+                while True:
+                    await self._sweep(tasks)
+                    await changes.wait(_SWEEP_EVERY_S)
+
+    async def _sweep(self, tasks: asyncio.TaskGroup) -> None:
+        if self._only is not None and not self._claim_own(self._only):
+            return
+        try:
+            running = await asyncio.to_thread(self._admit_and_list)
+        except StoreUnavailable as error:
+            log.error("%s", error)
+            await asyncio.sleep(_RETRY_AFTER_S)
+            return
+        for loop_id in running:
+            if loop_id not in self._drivers and self._claim(loop_id):
+                self._drivers[loop_id] = tasks.create_task(self._drive(loop_id))
+
+    def _claim_own(self, own: Collection[str]) -> bool:
+        """A terminal leaves its loops to a server, unless it was driving them first."""
+        if not self._engine.is_served:
+            for loop_id in own:
+                self._claim(loop_id)
+        return bool(self._claims)
+
+    def _claim(self, loop_id: str) -> bool:
+        if loop_id not in self._claims and (lock := Lock.take(self._claim_file(loop_id))):
+            self._claims[loop_id] = lock
+        return loop_id in self._claims
+
+    def _claim_file(self, loop_id: str) -> Path:
+        return self._engine.home.locks / loop_id
+
+    async def _drive(self, loop_id: str) -> None:
+        current_loop.set(loop_id)
+        try:
+            loop = await asyncio.to_thread(self._engine.find, loop_id)
+            act_for(loop.origin)
+            while isinstance(loop.state, Running):
+                finished = await JobDriver(self._engine, self._launcher, loop).result()
+                loop = await asyncio.to_thread(self._record, loop_id, finished)
+                log.info("Job %d %s; now %s", finished.job, finished.outcome.kind, loop.state.kind)
+        except Exception as error:
+            # The job's result stays on disk, so the next attempt loses nothing.
+            is_expected = isinstance(error, StoreUnavailable | OSError)
+            log.error("Cannot go on for now: %s", error, exc_info=not is_expected)
+            await asyncio.sleep(_RETRY_AFTER_S)
+        finally:
+            del self._drivers[loop_id]
+            if self._only is None:
+                self._claims.pop(loop_id).release()
+
+    def _record(self, loop_id: str, finished: Finished) -> Loop:
+        with self._engine.store.write() as store:
+            loop = store.apply(loop_id, finished)
+            match finished.outcome:
+                case Ticked(end=RateLimited(until=until)):
+                    store.set_hold(account_of(loop), Hold(kind="rate_limit", until=until))
+            # In the same transaction, so that a loop with a free slot is never seen as queued.
+            self._admit(store)
+            return store.loop(loop_id)
+
+    def _admit_and_list(self) -> list[str]:
+        with self._engine.store.write() as store:
+            self._admit(store)
+            running = [row for row in store.active() if row.state == "running"]
+            stopping = [store.loop(row.id) for row in running if row.reason == "stopping"]
+        # Again, in case whoever asked for the stop died before sending the signal.
+        for loop in stopping:
+            self._engine.cut_if_asked(loop)
+        return [row.id for row in running if self._only is None or row.id in self._only]
+
+    def _admit(self, store: Writer) -> None:
+        config = self._engine.settings.last_good().config
+        if self._daily_cost != config.limits.daily_cost:
+            self._daily_cost = config.limits.daily_cost
+            release_all(store, "budget")
+        everyone = self._engine.is_served
+
+        def is_attended(loop_id: str) -> bool:
+            return everyone or loop_id in self._claims or is_held(self._claim_file(loop_id))
+
+        Admission(store, config, self._tally.total(), is_attended).admit()
+
+    def _let_go(self) -> None:
+        self._launcher.close()
+        while self._claims:
+            self._claims.popitem()[1].release()

@@ -1,0 +1,44 @@
+from decimal import Decimal
+from typing import Literal
+
+from treadle_core.frozen import Frozen
+
+Limit = Literal["ticks", "cost"]
+
+
+class Cost(Frozen):
+    usd: Decimal
+    # Metered spend is cut off at the limit. Spend that is reported afterwards cannot be.
+    metered: bool
+
+
+class Budget(Frozen):
+    max_ticks: int
+    max_cost: Decimal
+    ticks: int = 0
+    spent: Decimal = Decimal(0)
+    unpriced_ticks: int = 0
+    # What the next tick is likely to cost, for an agent that reports only afterwards.
+    expected: Decimal = Decimal(0)
+
+    @property
+    def left(self) -> Decimal:
+        return self.max_cost - self.spent
+
+    @property
+    def limit_hit(self) -> Limit | None:
+        if self.left <= 0:
+            return "cost"
+        if self.ticks >= self.max_ticks:
+            return "ticks"
+        return "cost" if self.expected > self.left else None
+
+    def charged(self, cost: Cost | None) -> "Budget":
+        if cost is None:
+            return self
+        return self.but(
+            spent=self.spent + cost.usd, expected=Decimal(0) if cost.metered else cost.usd
+        )
+
+    def with_tick(self, *, priced: bool) -> "Budget":
+        return self.but(ticks=self.ticks + 1, unpriced_ticks=self.unpriced_ticks + (not priced))

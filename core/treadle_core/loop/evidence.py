@@ -1,0 +1,86 @@
+"""What Treadle saw for itself: runs of the check, commits, proofs."""
+
+from typing import Literal
+
+from treadle_core.frozen import Frozen
+
+
+class CheckRun(Frozen):
+    command: str
+    # None when it ran out of time.
+    exit_code: int | None
+    output: str
+    # Both are known only where a test runner's summary could be read.
+    failing: int | None = None
+    ran_no_tests: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def result(self) -> str:
+        if self.exit_code is None:
+            return "ran out of time"
+        return "passed" if self.passed else f"exited with {self.exit_code}"
+
+
+class Diffstat(Frozen):
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+
+
+class Checkpoint(Frozen):
+    commit: str
+    tree: str
+    # These two compare with the base.
+    stat: Diffstat = Diffstat()
+    adds_tests: bool = False
+    # Work that a commit cannot hold. While there is any, the loop cannot be done.
+    left_out: tuple[str, ...] = ()
+
+
+class Baseline(Frozen):
+    start: Checkpoint
+    check: CheckRun | None
+    second_check_passed: bool = False
+
+    @property
+    def is_red(self) -> bool:
+        return self.check is not None and not self.check.passed
+
+
+class ProtectedChange(Frozen):
+    paths: tuple[str, ...]
+    diff: str
+    only_adds_test_lines: bool
+    passes_with_originals: bool
+    # The commit that undoes the change and keeps the rest.
+    undone: Checkpoint
+
+    @property
+    def needs_approval(self) -> bool:
+        return not (self.only_adds_test_lines and self.passes_with_originals)
+
+
+class Proof(Frozen):
+    commit: str
+    # The first command that failed on the fresh checkout, or else the loop's check.
+    run: CheckRun | None
+    protected: ProtectedChange | None = None
+    new_tests_fail_on_base: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.run is None or self.run.passed
+
+
+class Delivery(Frozen):
+    """Where the work at one commit can be picked up."""
+
+    commit: str
+    form: Literal["branch", "bundle", "files"]
+    branch: str
+    files: tuple[str, ...] = ()
+    remark: str | None = None

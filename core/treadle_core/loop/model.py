@@ -1,0 +1,131 @@
+from datetime import datetime
+from decimal import Decimal
+
+from pydantic import AwareDatetime
+
+from treadle_core.frozen import Frozen
+from treadle_core.loop.budget import Budget
+from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
+from treadle_core.loop.notes import Message, Notes
+from treadle_core.loop.outcomes import AgentEnd, Failed
+from treadle_core.loop.spec import Spec
+from treadle_core.loop.states import (
+    Done,
+    Ending,
+    Exhausted,
+    Hold,
+    Prepare,
+    Queued,
+    Running,
+    State,
+    Waiting,
+)
+from treadle_core.origin import Origin
+
+
+class Streaks(Frozen):
+    """How many times in a row each kind of bad luck has come up."""
+
+    idle: int = 0
+    crashes: int = 0
+    interruptions: int = 0
+    false_claims: int = 0
+    holds: int = 0
+
+
+class LastTick(Frozen):
+    end: AgentEnd
+    output: str
+    added_notes: bool
+
+
+class Approved(Frozen):
+    commit: str
+    by: str
+
+
+class Rejected(Frozen):
+    paths: tuple[str, ...]
+    why: str
+
+
+class Loop(Frozen):
+    id: str
+    origin: Origin
+    spec: Spec
+    budget: Budget
+    notes: Notes
+    created_at: AwareDatetime
+    # When it entered its present state.
+    since: AwareDatetime
+    state: State = Queued(job=Prepare())
+    # Jobs started so far, which makes it the number of the one that is running.
+    jobs: int = 0
+    baseline: Baseline | None = None
+    checkpoint: Checkpoint | None = None
+    seen_trees: tuple[str, ...] = ()
+    check: CheckRun | None = None
+    # Failing tests at the start and after each tick, where they could be counted.
+    trend: tuple[int, ...] = ()
+    last_tick: LastTick | None = None
+    proof: Proof | None = None
+    approved: Approved | None = None
+    rejected: Rejected | None = None
+    delivery: Delivery | None = None
+    messages: tuple[Message, ...] = ()
+    streaks: Streaks = Streaks()
+
+    @property
+    def branch(self) -> str:
+        return self.delivery.branch if self.delivery else f"treadle/{self.id}"
+
+    @property
+    def has_ended(self) -> bool:
+        return isinstance(self.state, Ending)
+
+    @property
+    def is_verified(self) -> bool:
+        return isinstance(self.state, Done) and self.state.evidence == "verified"
+
+    @property
+    def hold(self) -> Hold | None:
+        if isinstance(self.state, Waiting) and isinstance(self.state.reason, Hold):
+            return self.state.reason
+        return None
+
+    @property
+    def wakes_at(self) -> datetime | None:
+        return self.hold.until if self.hold else None
+
+    @property
+    def needs_a_person(self) -> bool:
+        return isinstance(self.state, Waiting) and self.wakes_at is None
+
+    @property
+    def reason(self) -> str | None:
+        """A short code for why it is in its state."""
+        match self.state:
+            case Waiting(reason=reason):
+                return reason.kind
+            case Exhausted(limit=limit):
+                return limit
+            case Failed(cause=cause):
+                return cause
+            case Running(cut_for=cut_for) if cut_for:
+                return "stopping"
+            case _:
+                return None
+
+    @property
+    def has_unread(self) -> bool:
+        return any(message.read_in_tick is None for message in self.messages)
+
+    @property
+    def cost(self) -> Decimal | None:
+        """Spend so far, the running tick's included. None when the agent never reported any."""
+        live = self.state.progress.spent if isinstance(self.state, Running) else Decimal(0)
+        spent = self.budget.spent + live
+        return None if self.budget.unpriced_ticks and not spent else spent
+
+    def counting(self, **streaks: int) -> "Loop":
+        return self.but(streaks=self.streaks.but(**streaks))

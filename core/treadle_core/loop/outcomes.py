@@ -1,0 +1,89 @@
+"""How an agent's run, and each kind of job, can come out."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from treadle_core.frozen import Frozen
+from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
+from treadle_core.loop.notes import Notes
+
+Cause = Literal["repository", "setup", "check", "credentials", "agent", "interrupted", "internal"]
+
+
+class Returned(Frozen):
+    kind: Literal["returned"] = "returned"
+
+
+class Crashed(Frozen):
+    kind: Literal["crashed"] = "crashed"
+    detail: str
+
+
+class TimedOut(Frozen):
+    kind: Literal["timed_out"] = "timed_out"
+
+
+class Interrupted(Frozen):
+    kind: Literal["interrupted"] = "interrupted"
+
+
+class OutOfMoney(Frozen):
+    kind: Literal["out_of_money"] = "out_of_money"
+    daily: bool
+
+
+class RateLimited(Frozen):
+    kind: Literal["rate_limited"] = "rate_limited"
+    until: AwareDatetime
+
+
+class Outage(Frozen):
+    kind: Literal["outage"] = "outage"
+    detail: str
+
+
+class Failed(Frozen):
+    """Something that trying again would not cure. It ends the job, and with it the loop."""
+
+    kind: Literal["failed"] = "failed"
+    cause: Cause
+    detail: str
+    output: str = ""
+
+
+AgentEnd = Annotated[
+    Returned | Crashed | TimedOut | Interrupted | OutOfMoney | RateLimited | Outage | Failed,
+    Field(discriminator="kind"),
+]
+
+
+class Prepared(Frozen):
+    kind: Literal["prepared"] = "prepared"
+    baseline: Baseline
+
+
+class Ticked(Frozen):
+    kind: Literal["ticked"] = "ticked"
+    end: AgentEnd
+    checkpoint: Checkpoint
+    notes: Notes
+    check: CheckRun | None = None
+    output: str = ""
+    # How many of the loop's messages, counted from the first, the agent was given.
+    messages_read: int = 0
+
+
+class Proved(Frozen):
+    kind: Literal["proved"] = "proved"
+    proof: Proof
+
+
+class HandedOver(Frozen):
+    kind: Literal["handed_over"] = "handed_over"
+    delivery: Delivery
+
+
+Outcome = Annotated[
+    Prepared | Ticked | Proved | HandedOver | Interrupted | Failed, Field(discriminator="kind")
+]

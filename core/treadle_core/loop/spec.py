@@ -1,0 +1,40 @@
+"""What a loop was asked to do. It is fixed at the start."""
+
+from datetime import timedelta
+
+from treadle_core.frozen import Frozen
+
+
+class Project(Frozen):
+    name: str
+    repo: str
+    check: str | None = None
+    protect: tuple[str, ...] = ()
+    release: tuple[str, ...] = ()
+    copied: tuple[str, ...] = ()
+    workdir: str = "."
+
+    @property
+    def is_local(self) -> bool:
+        return self.repo.startswith("/")
+
+
+class Spec(Frozen):
+    goal: str
+    project: Project | None = None
+    base: str | None = None
+    check: str | None = None
+    # None stands for what the lock file implies, and "" for no set-up at all.
+    setup: str | None = None
+    agent: str = "claude"
+    model: str | None = None
+    tick_timeout: timedelta = timedelta(minutes=30)
+    sandboxed: bool = True
+    # The operator wrote the check for this goal, so its turning green can stand for "done".
+    has_own_check: bool = False
+
+    @property
+    def second_check(self) -> str | None:
+        """The project's check, where this loop runs a different one."""
+        usual = self.project.check if self.project else None
+        return usual if self.check and usual != self.check else None

@@ -1,0 +1,115 @@
+"""Every situation that a loop can be in."""
+
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from treadle_core.frozen import Frozen
+from treadle_core.loop.budget import Limit
+from treadle_core.loop.outcomes import Failed
+
+
+class Prepare(Frozen):
+    kind: Literal["prepare"] = "prepare"
+
+
+class Tick(Frozen):
+    kind: Literal["tick"] = "tick"
+
+
+class Prove(Frozen):
+    kind: Literal["prove"] = "prove"
+
+
+Work = Annotated[Prepare | Tick | Prove, Field(discriminator="kind")]
+
+
+class Question(Frozen):
+    kind: Literal["question"] = "question"
+    text: str
+
+
+class Approval(Frozen):
+    kind: Literal["approval"] = "approval"
+
+
+class NoTestsRan(Frozen):
+    kind: Literal["baseline"] = "baseline"
+
+
+class Stalled(Frozen):
+    kind: Literal["stalled"] = "stalled"
+
+
+class Hold(Frozen):
+    """A wait that ends without a person: at a set time, or when the halt is lifted."""
+
+    kind: Literal["rate_limit", "outage", "budget", "halted"]
+    until: AwareDatetime | None = None
+    detail: str = ""
+
+
+Reason = Annotated[Question | Approval | NoTestsRan | Stalled | Hold, Field(discriminator="kind")]
+
+
+class Waiting(Frozen):
+    kind: Literal["waiting"] = "waiting"
+    reason: Reason
+    then: Work = Tick()
+
+
+Evidence = Literal["verified", "still_passes", "agents_word"]
+
+
+class Done(Frozen):
+    kind: Literal["done"] = "done"
+    evidence: Evidence
+
+
+class Stopped(Frozen):
+    kind: Literal["stopped"] = "stopped"
+    by: str
+    processes_ended: int = 0
+
+
+class Exhausted(Frozen):
+    kind: Literal["exhausted"] = "exhausted"
+    limit: Limit
+
+
+Ending = Done | Stopped | Exhausted | Failed
+Rest = Annotated[Waiting | Ending, Field(discriminator="kind")]
+
+
+class HandOver(Frozen):
+    """Puts the branch where people can get it, so that it is there when the loop comes to rest."""
+
+    kind: Literal["hand_over"] = "hand_over"
+    then: Rest
+
+
+Job = Annotated[Prepare | Tick | Prove | HandOver, Field(discriminator="kind")]
+Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check"]
+
+
+class Progress(Frozen):
+    stage: Stage = "starting"
+    activity: str = ""
+    spent: Decimal = Decimal(0)
+
+
+class Queued(Frozen):
+    kind: Literal["queued"] = "queued"
+    job: Work
+
+
+class Running(Frozen):
+    kind: Literal["running"] = "running"
+    job: Job
+    progress: Progress = Progress()
+    # What an operator wants in place of the rest of this job.
+    cut_for: Stopped | Hold | None = None
+
+
+State = Annotated[Queued | Running | Waiting | Ending, Field(discriminator="kind")]

@@ -1,0 +1,2 @@
+class Refused(Exception):
+    """A request that Treadle will not carry out. The text names the cause and the fix."""

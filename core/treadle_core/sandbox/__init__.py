@@ -1,0 +1,1 @@
+"""Runs programs that are not trusted: what they may touch, and making sure that they end."""

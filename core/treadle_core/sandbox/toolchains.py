@@ -1,0 +1,96 @@
+"""Finds what a sandbox must be able to read for the programs on PATH to work.
+
+A toolchain in a home folder is opened piece by piece, because its neighbours hold credentials:
+`~/.cargo/bin` lies beside `~/.cargo/credentials.toml`.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+
+SYSTEM = tuple(
+    Path(folder)
+    for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys")
+)
+_SYSTEM_EXTRAS = ("/etc/resolv.conf", "/nix/store", "/snap", "/dev/random", "/dev/urandom")
+_BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
+_IN_A_TOOLCHAIN = (
+    *("share", "ssl", "conf", "conda-meta", "pkg", "src", "go.env", "VERSION"),
+    *("Cellar", "opt", "tools", "versions", "plugins"),
+)
+# Version managers look under HOME, which the sandbox replaces.
+_MANAGERS = {
+    "RUSTUP_HOME": ".rustup",
+    "ASDF_DATA_DIR": ".asdf",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "VOLTA_HOME": ".volta",
+    "PYENV_ROOT": ".pyenv",
+}
+
+
+def search_path(env: Mapping[str, str]) -> list[Path]:
+    """PATH without its relative entries, which would name folders that an agent can write."""
+    folders = map(Path, env.get("PATH", os.defpath).split(os.pathsep))
+    return [folder for folder in dict.fromkeys(folders) if folder.is_absolute()]
+
+
+def manager_variables(env: Mapping[str, str]) -> dict[str, str]:
+    home = Path(env.get("HOME", os.devnull))
+    found = {name: Path(env.get(name) or home / usual) for name, usual in _MANAGERS.items()}
+    if home / ".local/bin" in search_path(env) and any(home.glob(".local/lib/python*")):
+        found["PYTHONUSERBASE"] = home / ".local"
+    return {name: str(folder) for name, folder in found.items() if os.path.isdir(folder)}  # noqa: PTH112
+
+
+def for_path(env: Mapping[str, str]) -> list[Path]:
+    home = Path(env.get("HOME", "/")).resolve()
+    paths = [*SYSTEM, *map(Path, _SYSTEM_EXTRAS)]
+    for folder in search_path(env):
+        if os.access(folder, os.R_OK) and folder.is_dir():
+            paths += _for_folder(folder.resolve(), folder.stat().st_mtime_ns, home)
+    managers = manager_variables(env)
+    paths += [Path(managers[name]) for name in _MANAGERS if name in managers]
+    return [path for path in paths if not home.is_relative_to(path) or path in SYSTEM]
+
+
+def for_programs(programs: Iterable[Path], env: Mapping[str, str]) -> list[Path]:
+    home = Path(env.get("HOME", "/")).resolve()
+    return [path for program in programs for path in _for_program(program, home)]
+
+
+@lru_cache(maxsize=256)
+def _for_folder(folder: Path, _changed_at: int, home: Path) -> tuple[Path, ...]:
+    links = [Path(entry) for entry in os.scandir(folder) if entry.is_symlink()]
+    linked = (path for link in links for path in _for_program(link, home))
+    return tuple(dict.fromkeys([*_with_surroundings(folder, home), *linked]))
+
+
+def _for_program(program: Path, home: Path) -> Iterator[Path]:
+    target = Path(os.path.realpath(program))
+    if _is_system(target) or not os.path.isfile(target):  # noqa: PTH113
+        return
+    packages = [folder for folder in target.parents if folder.name == "node_modules"]
+    yield packages[-1] if packages else target
+    if target.parent.name == "bin":
+        yield from _with_surroundings(target.parent, home)
+        # A virtual environment's Python is a link to the installation that it came from.
+        for python in target.parent.glob("python3"):
+            yield from _with_surroundings(Path(os.path.realpath(python)).parent, home)
+
+
+def _with_surroundings(folder: Path, home: Path) -> list[Path]:
+    root = folder.parent
+    if _is_system(folder):
+        return []
+    if root.name == "node_modules" or (folder.name == "shims" and root != home):
+        return [root]
+    if folder.name not in ("bin", "sbin") or root == home:
+        return [folder]
+    parts = _BESIDE_PROGRAMS + (() if root == home / ".local" else _IN_A_TOOLCHAIN)
+    is_a_repository = (root / ".git").exists() and not (root / "Cellar").exists()
+    return [folder] if is_a_repository else [folder, *(root / part for part in parts)]
+
+
+def _is_system(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in SYSTEM)

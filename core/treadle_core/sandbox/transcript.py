@@ -1,0 +1,64 @@
+"""What a program printed: masked, made plain, and bounded on disk and in memory."""
+
+import codecs
+import re
+from pathlib import Path
+
+from treadle_core.excerpts import tail
+from treadle_core.masking import Masker
+
+MAX_LOG_CHARACTERS = 5_000_000
+KEPT_CHARACTERS = 8_000
+# Wider than what is kept, so that a secret which straddles the cut is still seen whole.
+_WINDOW = 4 * KEPT_CHARACTERS
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    """Without colours and control codes, which a terminal would act on."""
+    return _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+class Transcript:
+    def __init__(self, path: Path, mask: Masker) -> None:
+        self._path = path
+        self._mask = mask
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unfinished_line = ""
+        self._end = ""
+        self._logged = 0
+
+    def feed(self, chunk: bytes) -> None:
+        self.write(self._decoder.decode(chunk))
+
+    def write(self, text: str) -> None:
+        self._end = (self._end + text)[-_WINDOW:]
+        if self._logged > MAX_LOG_CHARACTERS:
+            return
+        lines, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
+        self._log(lines + newline)
+        if len(self._unfinished_line) > _WINDOW:
+            self._flush()
+
+    def close(self) -> str:
+        """The end of all that was written."""
+        self._flush()
+        return tail(self._mask(plain(self._end)).strip("\n").rstrip(), KEPT_CHARACTERS)
+
+    def _flush(self) -> None:
+        if self._unfinished_line:
+            self._log(self._unfinished_line + "\n")
+            self._unfinished_line = ""
+
+    def _log(self, text: str) -> None:
+        if not text or self._logged > MAX_LOG_CHARACTERS:
+            return
+        self._logged += len(text)
+        if self._logged > MAX_LOG_CHARACTERS:
+            text += f"[The log is cut here, at {MAX_LOG_CHARACTERS:,} characters.]\n"
+        try:
+            with self._path.open("a", encoding="utf-8", errors="replace") as log:
+                log.write(self._mask(plain(text)))
+        except OSError:
+            # On a full disk the program must still be able to print, or it would hang.
+            self._logged = MAX_LOG_CHARACTERS + 1

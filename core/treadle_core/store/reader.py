@@ -1,0 +1,108 @@
+"""Questions to the store."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+
+from treadle_core.loop.events import Finished
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Hold
+from treadle_core.store.tables import events, holds, loops
+
+LIVE = ("queued", "running", "waiting")
+
+# Built once, because building a statement costs more than running it, and these run every tick.
+_REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
+_LOOP = select(loops.c.document, loops.c.revision).where(loops.c.id == bindparam("id"))
+_HOLDS = select(holds.c.name, holds.c.document)
+_ACTIVE = (
+    select(*loops.c["id", "state", "reason", "job", "project", "expected_usd"])
+    .where(loops.c.state.in_(["queued", "running"]))
+    .order_by(loops.c.since, loops.c.revision)
+)
+_DUE = select(loops.c.id).where(loops.c.wakes_at <= bindparam("now")).order_by(loops.c.since)
+_WAITING_FOR = (
+    select(loops.c.id)
+    .where(loops.c.state == "waiting", loops.c.reason == bindparam("reason"))
+    .order_by(loops.c.since)
+)
+
+
+class Active(NamedTuple):
+    """As much of a queued or running loop as scheduling needs."""
+
+    id: str
+    state: str
+    reason: str | None
+    job: str
+    project: str | None
+    expected_usd: float
+
+
+class JobRecord(NamedTuple):
+    at: datetime
+    ticks_before: int
+    finished: Finished
+
+
+class Reader:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def revision(self) -> int:
+        return int(self._connection.execute(_REVISION).scalar_one())
+
+    def versioned(self, loop_id: str) -> tuple[Loop, int]:
+        document, revision = self._connection.execute(_LOOP, {"id": loop_id}).one()
+        return Loop.model_validate_json(document), revision
+
+    def loop(self, loop_id: str) -> Loop:
+        return self.versioned(loop_id)[0]
+
+    def ids_starting_with(self, prefix: str) -> list[str]:
+        found = select(loops.c.id).where(loops.c.id.between(prefix, f"{prefix}zzzzzz")).limit(5)
+        return list(self._connection.scalars(found))
+
+    def started_by(self, request_key: str) -> Loop | None:
+        return next(iter(self._loops(loops.c.request_key == request_key)), None)
+
+    def live(self) -> list[Loop]:
+        return self._loops(loops.c.state.in_(LIVE))
+
+    def latest(self, limit: int | None) -> list[Loop]:
+        return self._loops(limit=limit)
+
+    def count_by_state(self) -> dict[str, int]:
+        counted = select(loops.c.state, func.count()).group_by(loops.c.state)
+        return dict(self._connection.execute(counted).all())
+
+    def active(self) -> list[Active]:
+        """Those that have been in their state longest come first."""
+        return [Active(*row) for row in self._connection.execute(_ACTIVE)]
+
+    def due(self, now: datetime) -> list[str]:
+        return list(self._connection.scalars(_DUE, {"now": now.timestamp()}))
+
+    def waiting_for(self, reason: str) -> list[str]:
+        return list(self._connection.scalars(_WAITING_FOR, {"reason": reason}))
+
+    def holds(self, now: datetime) -> dict[str, Hold]:
+        rows = self._connection.execute(_HOLDS)
+        stored = {name: Hold.model_validate_json(document) for name, document in rows}
+        return {name: hold for name, hold in stored.items() if not hold.until or hold.until > now}
+
+    def jobs(self, loop_id: str) -> list[JobRecord]:
+        found = (
+            select(events.c.at, events.c.ticks, events.c.document)
+            .where(events.c.loop_id == loop_id, events.c.kind == "finished")
+            .order_by(events.c.id)
+        )
+        return [
+            JobRecord(datetime.fromtimestamp(at, UTC), ticks, Finished.model_validate_json(event))
+            for at, ticks, event in self._connection.execute(found)
+        ]
+
+    def _loops(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Loop]:
+        found = select(loops.c.document).where(*conditions).order_by(loops.c.created_at.desc())
+        return list(map(Loop.model_validate_json, self._connection.scalars(found.limit(limit))))

@@ -1,0 +1,72 @@
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from treadle_core.store.database import Database, StoreUnavailable
+from treadle_core.store.outbox import Outbox
+from treadle_core.store.reader import Reader
+from treadle_core.store.writer import Writer
+
+_POLL_S = 0.25
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path)
+        self.outbox = Outbox(self.database)
+        self._listeners: list[Callable[[], object]] = []
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        with self.database.reading() as connection:
+            yield Reader(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Writer]:
+        with self.database.writing() as connection:
+            writer = Writer(connection, datetime.now(UTC))
+            yield writer
+        if writer.is_news:
+            for listener in [*self._listeners]:
+                listener()
+
+    @contextmanager
+    def changes(self) -> Iterator["Changes"]:
+        changes = Changes(self)
+        self._listeners.append(changes.ring)
+        try:
+            yield changes
+        finally:
+            self._listeners.remove(changes.ring)
+
+
+class Changes:
+    """A write in this process wakes the waiter at once. A poll finds those of other processes."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._loop = asyncio.get_running_loop()
+        self._bell = asyncio.Event()
+        self._seen = -1
+
+    def ring(self) -> None:
+        self._loop.call_soon_threadsafe(self._bell.set)
+
+    async def wait(self, at_most_s: float) -> None:
+        deadline = time.monotonic() + at_most_s
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_S):
+                    await self._bell.wait()
+            if self._moved() or self._bell.is_set() or time.monotonic() >= deadline:
+                self._bell.clear()
+                return
+
+    def _moved(self) -> bool:
+        seen = self._seen
+        with suppress(StoreUnavailable), self._store.read() as reader:
+            self._seen = reader.revision()
+        return self._seen != seen

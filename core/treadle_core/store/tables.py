@@ -1,0 +1,73 @@
+"""A `document` is a model as JSON. The columns beside it repeat what queries filter by."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+loops = Table(
+    "loops",
+    metadata,
+    Column("id", String, primary_key=True),
+    # Rises across all loops with every write: a version for this row, and a cursor for readers.
+    Column("revision", BigInteger, nullable=False, unique=True),
+    # Names the message or click that started the loop, so that a second delivery starts nothing.
+    Column("request_key", String, unique=True),
+    Column("state", String, nullable=False),
+    Column("reason", String),
+    Column("job", String),
+    Column("project", String),
+    Column("expected_usd", Double, nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+    Column("since", Double, nullable=False),
+    Column("wakes_at", Double, index=True),
+    Column("document", Text, nullable=False),
+    Index("ix_loops_state_reason", "state", "reason"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("loop_id", String, ForeignKey("loops.id"), nullable=False, index=True),
+    Column("at", Double, nullable=False),
+    # How many ticks the loop had used before the event.
+    Column("ticks", Integer, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("document", Text, nullable=False),
+)
+
+cards = Table(
+    "cards",
+    metadata,
+    Column("loop_id", String, ForeignKey("loops.id"), primary_key=True),
+    # The revision of the loop up to which its conversation has been brought.
+    Column("revision", BigInteger, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+posts = Table(
+    "posts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("loop_id", String, ForeignKey("loops.id"), nullable=False, index=True),
+    Column("document", Text, nullable=False),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,53 @@
+"""The tools that every kind of job works with."""
+
+from functools import cached_property
+from pathlib import Path
+
+from treadle_core.masking import Masker
+from treadle_core.sandbox.cell import Cell
+from treadle_core.sandbox.landlock import Grants
+from treadle_core.sandbox.supervisor import MARK, Supervisor
+from treadle_core.tick.folder import JobFolder
+from treadle_core.tick.journal import Journal
+from treadle_core.tick.order import Order
+from treadle_core.workspace.bench import Bench
+from treadle_core.workspace.checkout import Checkout
+from treadle_core.workspace.git import Git
+from treadle_core.workspace.places import Site
+from treadle_core.workspace.vault import Vault
+
+
+class Context:
+    def __init__(self, order: Order, supervisor: Supervisor, mark: str) -> None:
+        self.order = order
+        self.loop = order.loop
+        self.workspace = order.workspace
+        self.supervisor = supervisor
+        self.folder = JobFolder(self.workspace.job(self.loop.jobs))
+        self.vault = Vault(self.workspace.vault, Git(order.git_env))
+        self.mask = Masker(order.secrets)
+        self.journal = Journal(self.folder, order, self.mask)
+        self._mark = mark
+
+    @cached_property
+    def bench(self) -> Bench:
+        """The agent's own."""
+        return self.bench_at(self.workspace)
+
+    def bench_at(self, site: Site) -> Bench:
+        policy = self.order.policy
+        common = Cell(
+            supervisor=self.supervisor,
+            cwd=Path("/"),
+            env={**policy.env, "TREADLE_LOOP": self.loop.id, MARK: self._mark},
+            grants=Grants(policy.read, policy.write, policy.sockets) if policy.enforced else None,
+        )
+        return Bench(
+            checkout=Checkout(self.vault, site),
+            spec=self.loop.spec,
+            branch=self.loop.branch,
+            common=common,
+            begin=self.journal.begin,
+            setup_limit=self.order.setup_limit,
+            check_limit=self.order.check_limit,
+        )

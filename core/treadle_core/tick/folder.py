@@ -1,0 +1,127 @@
+"""The files through which a tick process and its driver talk. No agent can reach them.
+
+Whoever holds `lock` is running the job. `started` says that someone once began it, and so that it
+must not be begun again. `result.json` appears whole or not at all.
+"""
+
+import os
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+import psutil
+from pydantic import ValidationError
+
+from treadle_core.excerpts import one_line
+from treadle_core.frozen import Frozen
+from treadle_core.loop.budget import Cost
+from treadle_core.loop.events import Finished
+from treadle_core.loop.states import Progress, Stage
+
+ACTIVITY_CHARACTERS = 200
+_TAIL_BYTES = 16_384
+
+
+class Started(Frozen):
+    pid: int
+    # Process ids are reused, and a start time tells this process from a later one.
+    born: float
+    mark: str
+
+
+class Entry(Frozen):
+    """One line of the journal. The last whole one says how far the job has come."""
+
+    stage: Stage = "starting"
+    cost: Cost | None = None
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    path: Path
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "lock"
+
+    def log(self, stage: Stage) -> Path:
+        return self.path / f"{stage}.log"
+
+    def mark_started(self, mark: str) -> None:
+        started = Started(pid=os.getpid(), born=_age_stamp(psutil.Process()), mark=mark)
+        self._publish("started", started)
+
+    def started(self) -> Started | None:
+        file = self.path / "started"
+        return Started.model_validate_json(file.read_bytes()) if file.exists() else None
+
+    def write_result(self, result: Finished) -> None:
+        self._publish("result.json", result)
+
+    @property
+    def has_result(self) -> bool:
+        return (self.path / "result.json").exists()
+
+    def result(self) -> Finished | None:
+        file = self.path / "result.json"
+        return Finished.model_validate_json(file.read_bytes()) if self.has_result else None
+
+    def append(self, entry: Entry, *, durably: bool = False) -> None:
+        with (self.path / "journal").open("a") as journal:
+            journal.write(f"\n{entry.model_dump_json()}")
+            if durably:
+                journal.flush()
+                os.fsync(journal.fileno())
+
+    def last_entry(self) -> Entry:
+        for line in reversed(_last_lines(self.path / "journal")):
+            with suppress(ValidationError):
+                return Entry.model_validate_json(line)
+        return Entry()
+
+    def progress(self) -> Progress:
+        entry = self.last_entry()
+        printed = _last_lines(self.log("agent")) if entry.stage == "agent" else []
+        return Progress(
+            stage=entry.stage,
+            activity=one_line(printed[-1], ACTIVITY_CHARACTERS) if printed else "",
+            spent=entry.cost.usd if entry.cost else Decimal(0),
+        )
+
+    @property
+    def is_cut(self) -> bool:
+        return (self.path / "cut").exists()
+
+    def cut(self) -> None:
+        """Tell the job to end. The file reaches one that has not started yet."""
+        with suppress(OSError):
+            self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / "cut").touch()
+        if started := self.started():
+            with suppress(psutil.Error):
+                process = psutil.Process(started.pid)
+                if abs(_age_stamp(process) - started.born) < 0.005:
+                    process.send_signal(signal.SIGTERM)
+
+    def _publish(self, name: str, value: Frozen) -> None:
+        draft = self.path / f"{name}.draft"
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(value.model_dump_json())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.path / name)
+
+
+def _age_stamp(process: psutil.Process) -> float:
+    """Counted from boot, so that setting the clock does not change it."""
+    return process.create_time() - psutil.boot_time()
+
+
+def _last_lines(path: Path) -> list[str]:
+    if not path.exists():
+        return []
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return [line for line in file.read().decode(errors="replace").split("\n") if line.strip()]

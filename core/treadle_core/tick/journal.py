@@ -1,0 +1,52 @@
+"""A tick process's running record of its stage and its spend."""
+
+from decimal import Decimal
+
+from treadle_core.config.home import Home
+from treadle_core.loop.budget import Cost
+from treadle_core.loop.outcomes import OutOfMoney
+from treadle_core.loop.states import Stage
+from treadle_core.masking import Masker
+from treadle_core.sandbox.transcript import Transcript
+from treadle_core.tick.folder import JobFolder
+from treadle_core.tick.order import Order
+from treadle_core.tick.tally import Tally
+
+
+class Journal:
+    """Also the agent's purse."""
+
+    def __init__(self, folder: JobFolder, order: Order, mask: Masker) -> None:
+        self._folder = folder
+        self._order = order
+        self._mask = mask
+        self._tally = Tally(Home(order.home).spend)
+        self._entry = folder.last_entry()
+
+    @property
+    def stage(self) -> Stage:
+        return self._entry.stage
+
+    @property
+    def cost(self) -> Cost | None:
+        return self._entry.cost
+
+    def begin(self, stage: Stage) -> Transcript:
+        self._entry = self._entry.but(stage=stage)
+        self._folder.append(self._entry)
+        return Transcript(self._folder.log(stage), self._mask)
+
+    def charge(self, usd: Decimal, *, metered: bool) -> None:
+        self._entry = self._entry.but(cost=Cost(usd=self._spent + usd, metered=metered))
+        self._folder.append(self._entry, durably=bool(usd))
+        if usd:
+            self._tally.add(usd)
+
+    def refusal(self) -> OutOfMoney | None:
+        if self._spent >= self._order.loop.budget.left:
+            return OutOfMoney(daily=False)
+        return OutOfMoney(daily=True) if self._tally.total() >= self._order.daily_cost else None
+
+    @property
+    def _spent(self) -> Decimal:
+        return self.cost.usd if self.cost else Decimal(0)

@@ -1,0 +1,35 @@
+"""All that a tick process is told. It holds secrets, so it is never written to disk."""
+
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from treadle_core.agents.claude.agent import ClaudeAgent
+from treadle_core.agents.command import CommandAgent
+from treadle_core.config.home import Home
+from treadle_core.frozen import Frozen
+from treadle_core.loop.model import Loop
+from treadle_core.sandbox.policy import Policy
+from treadle_core.workspace.places import Workspace
+
+AnyAgent = Annotated[ClaudeAgent | CommandAgent, Field(discriminator="kind")]
+
+
+class Order(Frozen):
+    loop: Loop
+    home: Path
+    policy: Policy
+    # Only a tick has one, and only while its configuration can be found.
+    agent: AnyAgent | None
+    git_env: dict[str, str]
+    secrets: tuple[str, ...]
+    setup_limit: timedelta
+    check_limit: timedelta
+    daily_cost: Decimal
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(Home(self.home).workspaces / self.loop.id)

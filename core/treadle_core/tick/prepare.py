@@ -1,0 +1,65 @@
+"""Before any spend: copy the repository, run set-up, and see how the check stands."""
+
+from treadle_core.loop.evidence import Baseline, CheckRun
+from treadle_core.loop.outcomes import Failed, Prepared
+from treadle_core.tick.context import Context
+from treadle_core.tick.prompt import gather_instructions
+from treadle_core.units import duration
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.places import remove
+from treadle_core.workspace.submodules import fetch_submodules
+
+_CANNOT_RUN = {
+    126: "Make it executable, or add its folder to the project's `read`",
+    127: "Check its spelling, or install it with --setup",
+}
+
+
+def prepare(job: Context) -> Prepared | Failed:
+    spec, bench = job.loop.spec, job.bench
+    try:
+        base = _copy_repository(job)
+    except GitError as error:
+        if job.supervisor.is_cut:
+            raise
+        detail = "The repository could not be copied. Check its address, the base and your access."
+        return Failed(cause="repository", detail=detail, output=str(error))
+    workdir = spec.project.workdir if spec.project else "."
+    if not bench.folder.is_dir():
+        detail = f"The base has no folder {workdir}. Correct the project's workdir."
+        return Failed(cause="repository", detail=detail)
+    job.workspace.instructions.write_text(gather_instructions(job.vault, base, workdir), "utf-8")
+    if failed := bench.set_up():
+        detail = f"Set-up `{failed.command}` {failed.result}. Fix it, or give another --setup."
+        return Failed(cause="setup", detail=detail, output=failed.output)
+    check = bench.check(spec.check) if spec.check else None
+    if check and (problem := _why_unusable(job, check)):
+        return Failed(cause="check", detail=problem, output=check.output)
+    second_passed = bool(spec.second_check and bench.check(spec.second_check).passed)
+    start = job.vault.checkpoint(base, base)
+    return Prepared(baseline=Baseline(start=start, check=check, second_check_passed=second_passed))
+
+
+def _copy_repository(job: Context) -> str:
+    job.journal.begin("checkout")
+    remove(job.vault.path)
+    project = job.loop.spec.project
+    with job.supervisor.watching(job.order.setup_limit):
+        if project is None:
+            base = job.vault.create_empty()
+        else:
+            base = job.vault.clone(project.repo, job.loop.spec.base or "HEAD")
+            fetch_submodules(job.vault, base, project.repo)
+        job.bench.lay_out(base)
+    return base
+
+
+def _why_unusable(job: Context, check: CheckRun) -> str | None:
+    if check.exit_code is None:
+        return (
+            f"The check `{check.command}` did not end within {duration(job.order.check_limit)}. "
+            "Give a quicker one, or raise limits.check_timeout."
+        )
+    if fix := _CANNOT_RUN.get(check.exit_code):
+        return f"The check `{check.command}` cannot be run (exit {check.exit_code}). {fix}."
+    return None

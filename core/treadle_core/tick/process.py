@@ -1,0 +1,91 @@
+"""The life of a tick process, from its order to its result."""
+
+import secrets
+import socket
+import traceback
+from contextlib import suppress
+from typing import assert_never
+
+from treadle_core.loop.events import Finished
+from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome, Proved
+from treadle_core.loop.states import HandOver, Job, Prepare, Prove, Running, Tick
+from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
+from treadle_core.tick.context import Context
+from treadle_core.tick.order import Order
+from treadle_core.tick.prepare import prepare
+from treadle_core.tick.tick import salvage, tick
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.handover import hand_over
+from treadle_core.workspace.places import remove
+from treadle_core.workspace.proof import Prover
+
+
+def serve_order(link: socket.socket) -> None:
+    """The caller holds the job's lock. A driver that died halfway through sent no valid order."""
+    supervisor = Supervisor()
+    order = Order.model_validate_json(link.makefile("rb").readline())
+    assert isinstance(order.loop.state, Running)
+    mark = secrets.token_hex(16)
+    job = Context(order, supervisor, mark)
+    if earlier := job.folder.started():
+        end_marked(earlier.mark)
+    else:
+        job.folder.mark_started(mark)
+    if job.folder.is_cut:
+        supervisor.cut()
+    outcome = _attempt(job, order.loop.state.job, is_second_try=earlier is not None)
+    supervisor.clear()
+    job.folder.write_result(
+        Finished(
+            job=order.loop.jobs,
+            outcome=outcome,
+            cost=job.journal.cost,
+            processes_ended=supervisor.processes_ended,
+        )
+    )
+    with suppress(OSError):
+        link.send(b".")
+
+
+def _attempt(job: Context, kind: Job, *, is_second_try: bool) -> Outcome:
+    try:
+        for stale in job.workspace.records.glob("*.lock"):
+            stale.unlink()
+        return _recover(job, kind) if is_second_try else _carry_out(job, kind)
+    except CutShort:
+        return Interrupted()
+    except (GitError, OSError) as error:
+        if job.supervisor.is_cut and isinstance(kind, Prepare):
+            return Interrupted()
+        detail = f"Treadle could not work with the loop's files: {error}"
+        return Failed(cause="internal", detail=detail)
+    except Exception:
+        detail = "Treadle met an error of its own. The work so far is kept."
+        return Failed(cause="internal", detail=detail, output=traceback.format_exc())
+
+
+def _carry_out(job: Context, kind: Job) -> Outcome:
+    match kind:
+        case Prepare():
+            return prepare(job)
+        case Tick():
+            return tick(job)
+        case Prove():
+            try:
+                return Proved(proof=Prover(job.bench_at(job.workspace.proof), job.loop).prove())
+            finally:
+                remove(job.workspace.proof.path)
+        case HandOver():
+            return HandedOver(delivery=hand_over(job.vault, job.workspace, job.loop))
+        case _:
+            assert_never(kind)
+
+
+def _recover(job: Context, kind: Job) -> Outcome:
+    match kind:
+        case Tick():
+            return salvage(job)
+        case HandOver():
+            return _carry_out(job, kind)
+        case _:
+            return Interrupted()

@@ -1,0 +1,109 @@
+"""What the agent is told at the start of a tick."""
+
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from string import Template
+
+from treadle_core.agents.protocol import Prompt
+from treadle_core.excerpts import head
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Crashed, Interrupted, TimedOut
+from treadle_core.tick.state_file import for_next_tick
+from treadle_core.units import duration, usd
+from treadle_core.workspace.places import Workspace
+from treadle_core.workspace.vault import Vault
+
+MAX_INSTRUCTION_CHARACTERS = 40_000
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+_STANDING, _CURRENT = (
+    Template((files(__package__) / "prompts" / name).read_text("utf-8"))
+    for name in ("standing.md", "current.md")
+)
+
+
+def gather_instructions(vault: Vault, base: str, workdir: str) -> str:
+    """Read at the base, so that no tick can rewrite the orders of the next."""
+    folders = dict.fromkeys(["", "" if workdir == "." else f"{workdir}/"])
+    paths = [folder + name for folder in folders for name in _INSTRUCTION_FILES]
+    # One is often a link to another.
+    texts = {text: path for path in reversed(paths) if (text := vault.read(base, path))}
+    sections = (_section(f"The repository's {path}", text) for text, path in texts.items())
+    return head("".join(reversed(list(sections))), MAX_INSTRUCTION_CHARACTERS)
+
+
+def build_prompt(loop: Loop, workspace: Workspace) -> Prompt:
+    standing = _STANDING.substitute(
+        state_file=workspace.state_file,
+        proof=_how_done_is_proved(loop),
+        goal=loop.spec.goal,
+        instructions=workspace.instructions.read_text("utf-8"),
+    )
+    current = _CURRENT.substitute(
+        tick=loop.budget.ticks + 1,
+        max_ticks=loop.budget.max_ticks,
+        money=usd(loop.budget.left),
+        time=duration(loop.spec.tick_timeout),
+        notes=_fenced(for_next_tick(loop.notes)),
+        sections="".join(_section(*part) for part in _news(loop)),
+    )
+    return Prompt(standing, current)
+
+
+def _how_done_is_proved(loop: Loop) -> str:
+    if loop.spec.check is None:
+        return "This loop has no check. The result is the files that you leave in this folder."
+    return (
+        f"Done is proved: Treadle runs `{loop.spec.check}` after each tick, and again on a fresh\n"
+        "  checkout of the commit, where ignored files and anything outside the folder are gone."
+    )
+
+
+def _news(loop: Loop) -> Iterator[tuple[str, str]]:
+    if loop.check:
+        yield "The last check", _report(loop.check)
+    if loop.proof and loop.proof.run and not loop.proof.passed:
+        why = "The check passed in your folder, but the commit failed on a fresh checkout."
+        yield "The proof failed", f"{why} {_report(loop.proof.run)}"
+    if remarks := list(_remarks(loop)):
+        yield "Since the last tick", "\n".join(f"- {remark}" for remark in remarks)
+    if loop.messages:
+        told = (f"- {'' if m.read_in_tick else '(new) '}{m.text}" for m in loop.messages)
+        yield "What the operator has told you, oldest first", "\n".join(told)
+
+
+def _remarks(loop: Loop) -> Iterator[str]:
+    match loop.last_tick.end if loop.last_tick else None:
+        case TimedOut():
+            yield "It ran out of time. Its work was kept. Take smaller steps, and take notes early."
+        case Interrupted():
+            yield "It was interrupted. Its work was kept, but may be ahead of the notes and check."
+        case Crashed(detail=detail):
+            yield f"It failed. {detail}"
+    if loop.notes.status == "done" and not loop.has_unread:
+        yield "You wrote `status: done`, but the loop goes on. Write it again once it is true."
+    if loop.notes.question:
+        yield f"You asked: {loop.notes.question}"
+    if loop.notes.problem:
+        yield f"The state file had a problem. {loop.notes.problem}"
+    for reason in loop.checkpoint.left_out if loop.checkpoint else ():
+        yield f"Not committed, and the loop cannot be done until you put it right: {reason}."
+    if rejected := loop.rejected:
+        paths = head(", ".join(rejected.paths), 1_000)
+        why = f" They said: {rejected.why}" if rejected.why else ""
+        yield f"An operator rejected your changes to {paths}, which have been undone.{why}"
+
+
+def _report(run: CheckRun) -> str:
+    output = f" The end of its output:\n\n{_fenced(run.output)}" if run.output else ""
+    return f"`{run.command}` {run.result}.{output}"
+
+
+def _section(title: str, text: str) -> str:
+    return f"\n# {title}\n\n{text.strip()}\n"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"

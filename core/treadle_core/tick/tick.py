@@ -1,0 +1,103 @@
+"""One tick: the agent, a checkpoint, the check."""
+
+from treadle_core.agents.protocol import Agent, Shift
+from treadle_core.excerpts import one_line
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, Ticked
+from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.tick.context import Context
+from treadle_core.tick.prompt import build_prompt
+from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.places import remove
+
+
+def tick(job: Context) -> Ticked:
+    agent = job.order.agent
+    assert agent
+    _get_ready(job)
+    end, output = _run_agent(job, agent)
+    ticked = _keep_work(job, end, output).but(messages_read=len(job.loop.messages))
+    if isinstance(ticked.end, Interrupted | Failed):
+        return ticked
+    try:
+        return ticked.but(check=_check(job))
+    except CutShort:
+        return ticked.but(end=Interrupted())
+    except (GitError, OSError) as error:
+        return ticked.but(end=Failed(cause="internal", detail=f"The check could not run: {error}"))
+
+
+def salvage(job: Context) -> Ticked | Interrupted:
+    """Keep what a tick had done when its process died."""
+    stage = job.journal.stage
+    if stage == "starting":
+        return Interrupted()
+    if stage in ("setup", "check"):
+        job.bench.checkout.disown_changes(new_files_for_good=stage == "setup")
+    if job.order.agent:
+        job.order.agent.settle_up(job.workspace, job.journal)
+    return _keep_work(job, Interrupted(), output="")
+
+
+def _get_ready(job: Context) -> None:
+    assert job.loop.checkpoint
+    if job.supervisor.is_cut:
+        raise CutShort
+    checkout = job.bench.checkout
+    if checkout.commit != job.loop.checkpoint.commit:
+        checkout.move_to(job.loop.checkpoint.commit)
+    checkout.lend_git(job.loop.branch)
+    remove(job.workspace.desk)
+    job.workspace.desk.mkdir()
+    write_notes(job.workspace.state_file, for_next_tick(job.loop.notes))
+
+
+def _run_agent(job: Context, agent: Agent) -> tuple[AgentEnd, str]:
+    variables = {
+        "TREADLE_TICK": str(job.loop.budget.ticks + 1),
+        "TREADLE_ATTEMPT": "1",
+        "TREADLE_ROLE": "worker",
+        "TREADLE_STATE_FILE": str(job.workspace.state_file),
+        "TREADLE_RESULT_FILE": str(job.workspace.result_file),
+    }
+    shift = Shift(
+        prompt=build_prompt(job.loop, job.workspace),
+        model=job.loop.spec.model,
+        limit=job.loop.spec.tick_timeout,
+        cell=job.bench.cell.allowing(write=[job.workspace.desk], env=variables),
+        workspace=job.workspace,
+        private=job.folder.path,
+        transcript=job.journal.begin("agent"),
+        purse=job.journal,
+    )
+    try:
+        end = agent.work(shift)
+    except CutShort:
+        agent.settle_up(job.workspace, job.journal)
+        end = Interrupted()
+    return end, shift.transcript.close()
+
+
+def _keep_work(job: Context, end: AgentEnd, output: str) -> Ticked:
+    loop = job.loop
+    assert loop.baseline
+    assert loop.checkpoint
+    job.journal.begin("checkpoint")
+    message = f"Tick {loop.budget.ticks + 1}: {one_line(job.mask(loop.spec.goal), 60)}"
+    notes = read_notes(job.workspace.state_file, earlier=for_next_tick(loop.notes))
+    ticked = Ticked(end=end, checkpoint=loop.checkpoint, notes=notes, output=output)
+    try:
+        saved = job.bench.checkout.save(loop.baseline.start.commit, loop.checkpoint, message)
+    except (GitError, OSError) as error:
+        detail = f"The tick's work could not be committed, and is kept for a resume: {error}"
+        return ticked.but(end=Failed(cause="internal", detail=detail))
+    return ticked.but(checkpoint=saved)
+
+
+def _check(job: Context) -> CheckRun | None:
+    check = job.loop.spec.check
+    if check is None:
+        return None
+    job.bench.checkout.lend_git(job.loop.branch)
+    return job.bench.set_up() or job.bench.check(check)

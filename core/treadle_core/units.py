@@ -1,0 +1,45 @@
+"""Money, time and counts, as people type and read them."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+_SPAN = r"(\d{1,7}(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?) ?"
+
+
+def parse_count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,12}", text) or int(text) == 0:
+        raise ValueError("needs a whole number above 0, such as 10")
+    return int(text)
+
+
+def parse_usd(text: str) -> Decimal:
+    amount = re.fullmatch(r"\$?([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+) ?(?:\$|usd)?", text.lower())
+    if not amount or Decimal(amount[1]) == 0:
+        raise ValueError("needs an amount of dollars above 0, such as 5 or 2.50")
+    return Decimal(amount[1])
+
+
+def parse_duration(text: str) -> timedelta:
+    spans = re.findall(_SPAN, text.lower()) if re.fullmatch(f"(?:{_SPAN})+", text.lower()) else []
+    seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in spans)
+    if not seconds:
+        raise ValueError("needs a time with a unit, such as 90s, 30m or 2h")
+    return timedelta(seconds=seconds)
+
+
+def usd(amount: Decimal) -> str:
+    """Cents, with more digits only where cents would read as nothing."""
+    return f"${amount:.4f}" if 0 < amount < Decimal("0.01") else f"${amount:,.2f}"
+
+
+def duration(span: timedelta) -> str:
+    minutes, seconds = divmod(max(0, round(span.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = [(hours, "h"), (minutes, "m")] if hours else [(minutes, "m"), (seconds, "s")]
+    return " ".join(f"{number}{unit}" for number, unit in parts if number) or "0s"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""A loop's files: checkouts, checkpoints, the check, the proof, and handing the result over."""

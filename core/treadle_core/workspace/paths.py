@@ -1,0 +1,40 @@
+"""Kinds of path, in the syntax of `.gitignore`."""
+
+from collections.abc import Iterable
+
+from pathspec import GitIgnoreSpec
+
+
+def matching(patterns: Iterable[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)
+
+
+TESTS = matching(
+    """
+    [Tt]est/ [Tt]ests/ __tests__/ spec/ e2e/ testdata/ __snapshots__/ __mocks__/ __fixtures__/
+    test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.spec.* *_spec.*
+    *Test.java *Test.kt *Test.php *Tests.cs *.snap *.feature
+    """.split()  # noqa: SIM905
+)
+
+# These steer a test runner or CI, so a new one counts as much as a changed one.
+STEERING = matching(
+    """
+    conftest.py sitecustomize* usercustomize* *.pth *.dist-info/ *.egg-info/
+    pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc
+    /pytest.py /pytest/ /_pytest/ /unittest.py /unittest/ /src/pytest.py /src/unittest.py
+    jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc*
+    ava.config.* playwright.config.* karma.conf.* .taprc .nycrc* .c8rc* .rspec phpunit.xml*
+    .npmrc .yarnrc* .pnpmfile.* /.venv/ /node_modules/ .gitattributes .gitmodules .lfsconfig
+    .github/workflows/ .github/actions/ .gitlab-ci.yml .circleci/ .buildkite/ .ci/ .travis.yml
+    Jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .pre-commit-config.yaml
+    """.split()  # noqa: SIM905
+)
+
+# Left by tools, and never part of anyone's work.
+LITTER = (
+    *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
+    *(".coverage", ".tox/", ".venv/", "*.egg-info/", "node_modules/", ".DS_Store"),
+)
+# The options with which `git ls-files` lists new files that are neither ignored nor litter.
+UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={pattern}" for pattern in LITTER))

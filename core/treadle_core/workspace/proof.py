@@ -1,0 +1,66 @@
+"""Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
+
+from treadle_core.excerpts import head
+from treadle_core.loop.evidence import CheckRun, Proof, ProtectedChange
+from treadle_core.loop.model import Loop
+from treadle_core.workspace.bench import Bench
+from treadle_core.workspace.git import printable
+from treadle_core.workspace.paths import TESTS
+from treadle_core.workspace.protection import Protection
+
+MAX_DIFF_CHARACTERS = 200_000
+
+
+class Prover:
+    def __init__(self, bench: Bench, loop: Loop) -> None:
+        assert loop.baseline
+        assert loop.checkpoint
+        self._bench = bench
+        self._vault = bench.checkout.vault
+        self._spec = loop.spec
+        self._baseline = loop.baseline
+        self._checkpoint = loop.checkpoint
+        self._base = loop.baseline.start.commit
+        self._trusted = loop.approved.commit if loop.approved else self._base
+
+    def prove(self) -> Proof:
+        proof = Proof(commit=self._checkpoint.commit, run=self._try(self._checkpoint.commit))
+        if not proof.passed:
+            return proof
+        return proof.but(
+            protected=self._protected_change(), new_tests_fail_on_base=self._new_tests_are_red()
+        )
+
+    def _try(self, commit: str) -> CheckRun | None:
+        if self._spec.check is None:
+            return None
+        self._bench.lay_out(commit)
+        run = self._bench.set_up() or self._bench.check(self._spec.check)
+        if run.passed and self._spec.second_check and self._baseline.second_check_passed:
+            second = self._bench.check(self._spec.second_check)
+            return run if second.passed else second
+        return run
+
+    def _protected_change(self) -> ProtectedChange | None:
+        commit = self._checkpoint.commit
+        touched = Protection(self._vault, self._spec, self._base).touched(self._trusted, commit)
+        if not touched:
+            return None
+        originals = {path: change.original for path, change in touched.items()}
+        undone = self._vault.commit_with(commit, originals, "Undo changes to protected paths")
+        run = self._try(undone)
+        return ProtectedChange(
+            paths=tuple(map(printable, touched)),
+            diff=head(self._vault.diff(undone, commit), MAX_DIFF_CHARACTERS),
+            only_adds_test_lines=all(change.only_adds_test_lines for change in touched.values()),
+            passes_with_originals=run is None or run.passed,
+            undone=self._vault.checkpoint(self._base, undone),
+        )
+
+    def _new_tests_are_red(self) -> bool:
+        if self._spec.check is None or self._baseline.is_red or not self._checkpoint.adds_tests:
+            return False
+        changes = self._vault.changes(self._base, self._checkpoint.commit)
+        tests = {change.path: change.after for change in changes if TESTS.match_file(change.path)}
+        self._bench.lay_out(self._vault.commit_with(self._base, tests, "The base with new tests"))
+        return self._bench.set_up() is None and not self._bench.check(self._spec.check).passed

@@ -1,0 +1,61 @@
+"""Reads how many tests ran and failed from the end of a test runner's output."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+_NOTHING_RAN = re.compile(
+    r"^(?:No tests found|No test files found|Error: No test files found"
+    r"|ImportError while loading conftest|\S+: No module named '?pytest)",
+    re.MULTILINE,
+)
+
+
+class Summary(NamedTuple):
+    ran: int
+    failing: int
+
+
+def read_summary(output: str) -> Summary | None:
+    """None where no known runner speaks. A check that runs several gives their sum."""
+    found = [
+        read(summary[0])
+        for pattern, read in _RUNNERS
+        for summary in re.finditer(pattern, output, re.MULTILINE)
+    ]
+    if not found:
+        return Summary(0, 0) if _NOTHING_RAN.search(output) else None
+    return Summary(sum(one.ran for one in found), sum(one.failing for one in found))
+
+
+def _before(words: str, text: str) -> int:
+    return sum(map(int, re.findall(rf"(\d{{1,9}}) (?:{words})\b", text)))
+
+
+def _after(words: str, text: str) -> int:
+    return sum(map(int, re.findall(rf"(?<!expected )\b(?:{words})[ =]+(\d{{1,9}})", text)))
+
+
+def _counted(text: str) -> Summary:
+    """An error in pytest is a test that could not start, so it fails without having run."""
+    ran = _before("passed|failed|passing|failing|xfailed|xpassed", text)
+    return Summary(ran, _before("failed|failing|errors?", text))
+
+
+def _unittest(text: str) -> Summary:
+    ran = _after("Ran", text) - _after("skipped", text)
+    return Summary(ran, _after("failures|errors", text))
+
+
+def _tap(text: str) -> Summary:
+    return Summary(_after("pass|fail|cancelled", text), _after("fail|cancelled", text))
+
+
+_RUNNERS: tuple[tuple[str, Callable[[str], Summary]], ...] = (
+    (r"^=* ?(?:no tests ran|\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+ ?s.*", _counted),  # pytest
+    (r"^Ran \d+ tests? in .*\n+.*", _unittest),
+    (r"^[#ℹ] tests \d+(?:\n[#ℹ] \w+ +[\d.]+)*", _tap),  # node --test, tape
+    (r"^ *Tests:? +\d+ (?:failed|passed|skipped|total).*", _counted),  # jest, vitest
+    (r"^ +\d+ passing.*(?:\n +\d+ (?:pending|failing))*", _counted),  # mocha
+    (r"^test result: \w+\. \d+ passed.*", _counted),  # cargo
+)

@@ -1,0 +1,143 @@
+"""The git directory that holds a loop's checkpoints. No agent can write to it."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle_core.loop.evidence import Checkpoint, Diffstat
+from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.paths import TESTS
+
+MAX_DIFF_BYTES = 1_000_000
+GITLINK = "160000"
+ABSENT = "000000"
+LFS_FILTER = '[filter "lfs"]\n\tprocess = git-lfs filter-process\n\trequired = true\n'
+# Checkpoints are named by the store and not by refs, so git must never collect them.
+_SETTINGS = (
+    "[core]\n\tfsync = committed\n\tfsyncMethod = batch\n"
+    "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
+)
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+class Change(NamedTuple):
+    path: str
+    before: Entry
+    after: Entry
+    # Both None for a binary file.
+    added: int | None
+    removed: int | None
+
+    @property
+    def is_new(self) -> bool:
+        return self.before.mode == ABSENT
+
+    @property
+    def only_adds_lines(self) -> bool:
+        return self.removed == 0 and self.before.mode == self.after.mode
+
+
+@dataclass(frozen=True)
+class Vault:
+    path: Path
+    # Has the operator's access to remotes, and so is never pointed at a work tree.
+    remote: Git
+
+    @property
+    def git(self) -> Git:
+        return self.remote.sealed().at(self.path)
+
+    @property
+    def uses_lfs(self) -> bool:
+        return LFS_FILTER in (self.path / "config").read_text()
+
+    def create_empty(self) -> str:
+        self.git("init", "--quiet", "--bare", "--template=")
+        self._configure(_SETTINGS)
+        return self.git("commit-tree", "-m", "Start", self.git("mktree"))
+
+    def clone(self, source: str, ref: str) -> str:
+        """Copy what can be reached from the source's branches and `ref`. Returns that commit."""
+        # --no-local leaves behind what no branch holds, such as stashes.
+        self.remote("clone", "--bare", "--no-local", "--template=", "--", source, self.path)
+        self._configure(_SETTINGS)
+        commit = self.resolve(ref) or self.resolve(ref.removeprefix("origin/"))
+        if commit is None:
+            self.remote.at(self.path)("fetch", "--update-shallow", "--", "origin", ref)
+            commit = self.git("rev-parse", "FETCH_HEAD^{commit}")
+        self._fetch_large_files(commit)
+        return commit
+
+    def resolve(self, ref: str) -> str | None:
+        return self.git.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+    def entries(self, commit: str) -> dict[str, Entry]:
+        listed = (line.split("\t", 1) for line in self.git.fields("ls-tree", "-rz", commit))
+        return {path: Entry(*details.split()[::2]) for details, path in listed}
+
+    def read(self, commit: str, path: str) -> str | None:
+        """A file's text, following links only as far as they stay inside the commit."""
+        answer = self.git.raw(
+            "cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{path}\n".encode()
+        )
+        header, _, content = answer.partition(b"\n")
+        is_a_file = header.split()[1:2] == [b"blob"]
+        return content[:-1].decode("utf-8-sig", errors="replace") if is_a_file else None
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        fields = self.git.fields("diff-tree", "-rz", "--raw", "--numstat", old, new)
+        files = len(fields) // 3
+        raw, counts = fields[: 2 * files : 2], fields[2 * files :]
+        return [_change(details, count) for details, count in zip(raw, counts, strict=True)]
+
+    def diff(self, old: str, new: str) -> str:
+        return self.git.text("diff-tree", "-p", "-M", old, new, limit=MAX_DIFF_BYTES)
+
+    def commit_with(self, parent: str, entries: Mapping[str, Entry], message: str) -> str:
+        """A child of `parent` in which these paths are replaced, added or removed."""
+        listing = "".join(f"{mode} {blob}\t{path}\0" for path, (mode, blob) in entries.items())
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
+            git = self.git.with_index(Path(scratch, "index"))
+            git("read-tree", parent)
+            git("update-index", "-z", "--index-info", stdin=listing)
+            return git("commit-tree", "-p", parent, git("write-tree"), stdin=message)
+
+    def checkpoint(self, base: str, commit: str, tree: str | None = None) -> Checkpoint:
+        changes = self.changes(base, commit)
+        return Checkpoint(
+            commit=commit,
+            tree=tree or self.git("rev-parse", f"{commit}^{{tree}}"),
+            stat=Diffstat(
+                files=len(changes),
+                added=sum(change.added or 0 for change in changes),
+                removed=sum(change.removed or 0 for change in changes),
+            ),
+            adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
+        )
+
+    def _fetch_large_files(self, commit: str) -> None:
+        search = ("grep", "-q", "^[^#]*filter=lfs", commit, "--", ":(glob)**/.gitattributes")
+        if self.remote.at(self.path).maybe(*search) is None:
+            return
+        if self.remote.maybe("lfs", "version") is None:
+            raise GitError("The repository uses Git LFS. Install git-lfs on this machine.")
+        self.remote.at(self.path)("lfs", "fetch", "origin", commit)
+        # A fixed address, so that an agent's .lfsconfig cannot send Treadle anywhere.
+        self._configure(f"{LFS_FILTER}[lfs]\n\turl = {self.path.as_uri()}\n")
+
+    def _configure(self, settings: str) -> None:
+        with (self.path / "config").open("a") as config:
+            config.write(settings)
+
+
+def _change(details: str, counts: str) -> Change:
+    old_mode, new_mode, old_blob, new_blob, _ = details.removeprefix(":").split()
+    added, removed, path = counts.split("\t", 2)
+    lines = (None, None) if added == "-" else (int(added), int(removed))
+    return Change(path, Entry(old_mode, old_blob), Entry(new_mode, new_blob), *lines)
