@@ -377,3 +377,16 @@ async def test_a_damaged_state_file_is_set_aside(tmp_path: Path):
     async with LocalSlack(SCOPES, state_file=tmp_path / "slack.json") as slack:
         assert slack.messages() == []
     assert (tmp_path / "slack.json.damaged").read_text() == "{"
+
+
+async def test_opening_a_dm_takes_one_person_and_its_own_scope(client):
+    assert (await refused(client.conversations_open(users="U1")))["needed"] == "im:write"
+    async with LocalSlack(["im:write"]) as slack:
+        client = client_of(slack)
+        first = await client.conversations_open(users=slack.outsider)
+        again = await client.conversations_open(users=[slack.outsider])
+        assert first["channel"] == again["channel"] == {"id": slack.dm(slack.outsider)}
+        assert (first["already_open"], again["already_open"]) == (None, True)
+        assert await error_of(client.conversations_open(users="S1")) == "user_not_found"
+        assert await error_of(client.conversations_open(users="U1,U2")) == "missing_scope"
+        assert await error_of(client.conversations_open(users="")) == "users_list_not_supplied"

@@ -1,5 +1,6 @@
-"""conversations.join, conversations.history and conversations.replies."""
+"""conversations.open, .join, .history and .replies."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -7,13 +8,17 @@ from decimal import Decimal
 from pydantic import NonNegativeInt
 
 from treadle_bot.local.slack.api.method import TIER_3, Arguments, Method, require_scope
-from treadle_bot.local.slack.identity import Installation
+from treadle_bot.local.slack.identity import BOT_USER, Installation
 from treadle_bot.local.slack.message import Message
 from treadle_bot.local.slack.protocol import Json, Refusal
 from treadle_bot.local.slack.workspace import Workspace
 
 DEFAULT_PAGE, MAX_PAGE = 100, 999
 CURSOR_PREFIX = "next_ts:"
+
+
+class Open(Arguments):
+    users: str = ""
 
 
 class Join(Arguments):
@@ -45,10 +50,27 @@ class Conversations:
 
     def methods(self) -> list[Method]:
         return [
+            Method("conversations.open", self._open, "im:write", TIER_3),
             Method("conversations.join", self._join, "channels:join", TIER_3),
             Method("conversations.history", self._history, None, TIER_3),
             Method("conversations.replies", self._replies, None, TIER_3),
         ]
+
+    def _open(self, arguments: Json) -> Json:
+        users = set(filter(None, Open.read(arguments).users.split(",")))
+        if not users:
+            raise Refusal("users_list_not_supplied")
+        if not all(re.fullmatch(r"[UW][A-Z0-9]+", user) for user in users):
+            raise Refusal("user_not_found")
+        if len(users) > 1:
+            require_scope("mpim:write", self.app.scopes)
+            raise Refusal("too_many_users")
+        if BOT_USER in users:
+            raise Refusal("cannot_dm_bot")
+        known = set(self.workspace.channels)
+        channel = self.workspace.dm(users.pop())
+        already = {"no_op": True, "already_open": True} if channel.id in known else {}
+        return {"channel": {"id": channel.id}, **already}
 
     def _join(self, arguments: Json) -> Json:
         channel = self.workspace.seen_by_bot(Join.read(arguments).channel)
