@@ -26,6 +26,7 @@ oauth_config:
       - files:write
       - groups:history
       - im:history
+      - im:write
       - mpim:history
       - reactions:write
 settings:

@@ -21,11 +21,8 @@ def account_of(loop: Loop) -> str:
     return f"agent:{loop.spec.agent}"
 
 
-def release_all(store: Writer, reason: str) -> int:
-    waiting = store.waiting_for(reason)
-    for loop_id in waiting:
-        store.apply(loop_id, Released())
-    return len(waiting)
+def release_all(store: Writer, reason: str) -> list[Loop]:
+    return [store.apply(loop_id, Released()) for loop_id in store.waiting_for(reason)]
 
 
 @dataclass(frozen=True)

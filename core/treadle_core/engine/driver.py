@@ -2,6 +2,8 @@
 
 import asyncio
 import socket
+import time
+from collections.abc import Sized
 from contextlib import suppress
 
 from treadle_core.engine.engine import Engine
@@ -20,10 +22,11 @@ from treadle_core.tick.order import Order
 # One to do the job, and the rest to salvage it if that process dies.
 MAX_LAUNCHES = 4
 _LOOK_EVERY_S = 0.5
+_REPORTS_PER_S = 20
 
 
 class JobDriver:
-    def __init__(self, engine: Engine, launcher: Launcher, loop: Loop) -> None:
+    def __init__(self, engine: Engine, launcher: Launcher, loop: Loop, peers: Sized) -> None:
         assert isinstance(loop.state, Running)
         self._engine = engine
         self._launcher = launcher
@@ -31,6 +34,8 @@ class JobDriver:
         self._running = loop.state
         self._progress = loop.state.progress
         self._folder = JobFolder(engine.workspace(loop.id).job(loop.jobs))
+        self._peers = peers
+        self._reported_at = time.monotonic()
         self._launches = 0
         self._bell: socket.socket | None = None
 
@@ -94,6 +99,11 @@ class JobDriver:
             self._drop_bell()
 
     async def _report_progress(self) -> None:
+        """Drivers share one allowance of writes, so chatty agents cannot swamp the store."""
+        pause = max(_LOOK_EVERY_S / 2, len(self._peers) / _REPORTS_PER_S)
+        if time.monotonic() < self._reported_at + pause:
+            return
+        self._reported_at = time.monotonic()
         if self._folder.has_result or (progress := self._folder.progress()) == self._progress:
             return
         self._progress = progress

@@ -52,6 +52,13 @@ class Engine:
     def is_served(self) -> bool:
         return self.is_server or is_held(self.server_lock)
 
+    def claim_file(self, loop_id: str) -> Path:
+        """Whoever holds its lock drives the loop."""
+        return self.home.locks / loop_id
+
+    def is_driven(self, loop_id: str) -> bool:
+        return self.is_served or is_held(self.claim_file(loop_id))
+
     def start(self, request: Request, key: str | None = None) -> Loop:
         """A request that comes again with the same `key` gets the loop that it started before."""
         origin, settings = current_origin(), self.settings.strict()
@@ -131,8 +138,8 @@ class Engine:
             self.cut_if_asked(loop)
         return held
 
-    def unhalt(self) -> int:
-        """Returns how many loops go on."""
+    def unhalt(self) -> list[Loop]:
+        """Returns the loops that go on."""
         with self.store.write() as store:
             if HALT not in store.holds(store.now):
                 raise Refused("Treadle is not halted.")
@@ -144,16 +151,17 @@ class Engine:
         with self.store.read() as store:
             return HALT in store.holds(datetime.now(UTC))
 
-    def history(self, loop: Loop) -> list[JobRecord]:
+    def history(self, loop: Loop, after_job: int = 0) -> list[JobRecord]:
         with self.store.read() as store:
-            return store.jobs(loop.id)
+            return store.jobs(loop.id, after_job)
 
     def diff(self, loop: Loop) -> str:
         if loop.baseline is None or loop.checkpoint is None:
             return ""
         git = Git(remote_access(self.settings.last_good().env))
         vault = Vault(self.workspace(loop.id).vault, git)
-        return vault.diff(loop.baseline.start.commit, loop.checkpoint.commit)
+        patch = vault.diff(loop.baseline.start.commit, loop.checkpoint.commit)
+        return self.settings.last_good().mask(patch)
 
     def workspace(self, loop_id: str) -> Workspace:
         return Workspace(self.home.workspaces / loop_id)

@@ -2,16 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Collection
+from contextlib import ExitStack, asynccontextmanager
 from decimal import Decimal
-from pathlib import Path
 
 from treadle_core.engine.admission import Admission, account_of, release_all
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
-from treadle_core.locks import Lock, is_held
+from treadle_core.locks import Lock
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
@@ -28,9 +27,26 @@ _SWEEP_EVERY_S = 1
 _RETRY_AFTER_S = 2
 
 
-class Runner:
-    """Cancel `run` to leave. Tick processes go on, and the next runner takes them up."""
+@asynccontextmanager
+async def driving(engine: Engine, only: Collection[str] | None = None) -> AsyncIterator[None]:
+    """Drive loops during this block. Tick processes outlive it, for the next runner to take up."""
+    async with asyncio.TaskGroup() as tasks:
+        runner = tasks.create_task(Runner(engine, only).run())
+        yield
+        runner.cancel()
 
+
+async def wind_down(engine: Engine, loops: Collection[Loop]) -> list[Loop]:
+    """Stay until these loops' processes are gone and their branches are there."""
+    async with driving(engine, [loop.id for loop in loops]):
+        with engine.store.changes() as changes:
+            while any(loop.is_winding_down for loop in loops):
+                await changes.wait(_SWEEP_EVERY_S)
+                loops = [engine.find(loop.id) for loop in loops]
+    return list(loops)
+
+
+class Runner:
     def __init__(self, engine: Engine, only: Collection[str] | None = None) -> None:
         self._engine = engine
         self._only = only
@@ -74,12 +90,9 @@ class Runner:
         return bool(self._claims)
 
     def _claim(self, loop_id: str) -> bool:
-        if loop_id not in self._claims and (lock := Lock.take(self._claim_file(loop_id))):
+        if loop_id not in self._claims and (lock := Lock.take(self._engine.claim_file(loop_id))):
             self._claims[loop_id] = lock
         return loop_id in self._claims
-
-    def _claim_file(self, loop_id: str) -> Path:
-        return self._engine.home.locks / loop_id
 
     async def _drive(self, loop_id: str) -> None:
         current_loop.set(loop_id)
@@ -87,7 +100,8 @@ class Runner:
             loop = await asyncio.to_thread(self._engine.find, loop_id)
             act_for(loop.origin)
             while isinstance(loop.state, Running):
-                finished = await JobDriver(self._engine, self._launcher, loop).result()
+                driver = JobDriver(self._engine, self._launcher, loop, peers=self._drivers)
+                finished = await driver.result()
                 loop = await asyncio.to_thread(self._record, loop_id, finished)
                 log.info("Job %d %s; now %s", finished.job, finished.outcome.kind, loop.state.kind)
         except Exception as error:
@@ -125,12 +139,7 @@ class Runner:
         if self._daily_cost != config.limits.daily_cost:
             self._daily_cost = config.limits.daily_cost
             release_all(store, "budget")
-        everyone = self._engine.is_served
-
-        def is_attended(loop_id: str) -> bool:
-            return everyone or loop_id in self._claims or is_held(self._claim_file(loop_id))
-
-        Admission(store, config, self._tally.total(), is_attended).admit()
+        Admission(store, config, self._tally.total(), self._engine.is_driven).admit()
 
     def _let_go(self) -> None:
         self._launcher.close()

@@ -82,5 +82,7 @@ class Delivery(Frozen):
     commit: str
     form: Literal["branch", "bundle", "files"]
     branch: str
+    # The bundle or the folder of files on this machine, and what of it is fit to be posted.
+    place: str | None = None
     files: tuple[str, ...] = ()
     remark: str | None = None

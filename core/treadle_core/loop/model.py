@@ -84,6 +84,11 @@ class Loop(Frozen):
         return isinstance(self.state, Ending)
 
     @property
+    def is_winding_down(self) -> bool:
+        state = self.state
+        return isinstance(state, Running) and bool(state.cut_for or state.job.kind == "hand_over")
+
+    @property
     def is_verified(self) -> bool:
         return isinstance(self.state, Done) and self.state.evidence == "verified"
 

@@ -15,10 +15,8 @@ SYSTEM = tuple(
 )
 _SYSTEM_EXTRAS = ("/etc/resolv.conf", "/nix/store", "/snap", "/dev/random", "/dev/urandom")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
-_IN_A_TOOLCHAIN = (
-    *("share", "ssl", "conf", "conda-meta", "pkg", "src", "go.env", "VERSION"),
-    *("Cellar", "opt", "tools", "versions", "plugins"),
-)
+# Signs that the whole of a folder is a toolchain: conda, a JDK, Go, Homebrew.
+_WHOLE_TOOLCHAIN = ("conda-meta", "lib/modules", "pkg/tool", "Cellar")
 # Version managers look under HOME, which the sandbox replaces.
 _MANAGERS = {
     "RUSTUP_HOME": ".rustup",
@@ -83,13 +81,17 @@ def _with_surroundings(folder: Path, home: Path) -> list[Path]:
     root = folder.parent
     if _is_system(folder):
         return []
-    if root.name == "node_modules" or (folder.name == "shims" and root != home):
-        return [root]
-    if folder.name not in ("bin", "sbin") or root == home:
+    if root == home or root.match("/home/*") or root.match("/root"):
         return [folder]
-    parts = _BESIDE_PROGRAMS + (() if root == home / ".local" else _IN_A_TOOLCHAIN)
-    is_a_repository = (root / ".git").exists() and not (root / "Cellar").exists()
-    return [folder] if is_a_repository else [folder, *(root / part for part in parts)]
+    if root.name == "node_modules" or folder.name == "shims":
+        return [root]
+    if folder.name not in ("bin", "sbin"):
+        return [folder]
+    if any((root / sign).exists() for sign in _WHOLE_TOOLCHAIN):
+        return [root]
+    # ~/.local/share is where applications keep their users' data.
+    parts = _BESIDE_PROGRAMS + (() if root.name == ".local" else ("share",))
+    return [folder, *(root / part for part in parts)]
 
 
 def _is_system(path: Path) -> bool:

@@ -22,6 +22,8 @@ class Card(Frozen):
     tried_at: AwareDatetime | None = None
     # A digest of what the conversation last took.
     drawn: str | None = None
+    # The reaction that is known to be there, and all those that may be.
+    mark: str | None = None
     marks: tuple[str, ...] = ()
     # The channel that was asked for, if the card had to go somewhere else.
     diverted_from: str | None = None
@@ -36,15 +38,18 @@ class Post(Frozen):
     # As it was at the time.
     loop: Loop
     at: AwareDatetime
-    parts_sent: int = 0
+    is_text_sent: bool = False
     tried_at: AwareDatetime | None = None
+    # A file of the upload that was tried, by which to tell whether it arrived.
+    upload: str | None = None
 
 
-class Owed(NamedTuple):
-    loop: Loop
+class Behind(NamedTuple):
+    loop_id: str
     revision: int
-    card: Card
-    posts: dict[int, Post]
+    state: str
+    job: str | None
+    has_posts: bool
 
 
 def open_card(connection: Connection, loop: Loop) -> None:
@@ -64,33 +69,30 @@ class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def behind(self, after_revision: int) -> dict[str, int]:
-        """The loops changed since then that are owed anything, with their revisions."""
+    def behind(self, after_revision: int) -> list[Behind]:
+        """The loops changed since then whose conversations may be owed something."""
+        has_posts = exists().where(posts.c.loop_id == loops.c.id)
         is_behind = or_(
-            cards.c.revision < loops.c.revision,
-            loops.c.state.in_(["queued", "running"]),
-            exists().where(posts.c.loop_id == loops.c.id),
+            cards.c.revision < loops.c.revision, loops.c.state.in_(["queued", "running"]), has_posts
         )
-        found = select(loops.c.id, loops.c.revision).join(cards)
+        found = select(loops.c.id, loops.c.revision, loops.c.state, loops.c.job, has_posts).join(
+            cards
+        )
         with self._database.reading() as connection:
-            rows = connection.execute(found.where(loops.c.revision > after_revision, is_behind))
-            return dict(rows.all())
+            changed = found.where(loops.c.revision > after_revision, is_behind)
+            return [Behind(*row) for row in connection.execute(changed.order_by(loops.c.revision))]
 
-    def owed(self, loop_id: str) -> Owed | None:
-        both = select(loops.c.document, loops.c.revision, cards.c.document).join(cards)
+    def card(self, loop_id: str) -> Card | None:
+        with self._database.reading() as connection:
+            found = connection.scalar(select(cards.c.document).where(cards.c.loop_id == loop_id))
+        return Card.model_validate_json(found) if found else None
+
+    def posts(self, loop_id: str) -> dict[int, Post]:
+        """Oldest first."""
         pending = select(posts.c.id, posts.c.document).where(posts.c.loop_id == loop_id)
         with self._database.reading() as connection:
-            row = connection.execute(both.where(loops.c.id == loop_id)).first()
-            queued = connection.execute(pending.order_by(posts.c.id)).all()
-        if row is None:
-            return None
-        loop, revision, card = row
-        return Owed(
-            loop=Loop.model_validate_json(loop),
-            revision=revision,
-            card=Card.model_validate_json(card),
-            posts={number: Post.model_validate_json(post) for number, post in queued},
-        )
+            rows = connection.execute(pending.order_by(posts.c.id))
+            return {number: Post.model_validate_json(post) for number, post in rows}
 
     def save_card(self, loop_id: str, card: Card) -> None:
         self._update_card(loop_id, document=card.model_dump_json())

@@ -92,11 +92,13 @@ class Reader:
         stored = {name: Hold.model_validate_json(document) for name, document in rows}
         return {name: hold for name, hold in stored.items() if not hold.until or hold.until > now}
 
-    def jobs(self, loop_id: str) -> list[JobRecord]:
+    def jobs(self, loop_id: str, after_job: int = 0) -> list[JobRecord]:
         found = (
             select(events.c.at, events.c.ticks, events.c.document)
             .where(events.c.loop_id == loop_id, events.c.kind == "finished")
             .order_by(events.c.id)
+            # Every job finishes exactly once, in order.
+            .offset(after_job)
         )
         return [
             JobRecord(datetime.fromtimestamp(at, UTC), ticks, Finished.model_validate_json(event))

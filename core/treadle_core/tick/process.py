@@ -76,7 +76,7 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
             finally:
                 remove(job.workspace.proof.path)
         case HandOver():
-            return HandedOver(delivery=hand_over(job.vault, job.workspace, job.loop))
+            return HandedOver(delivery=hand_over(job.vault, job.workspace, job.loop, job.mask))
         case _:
             assert_never(kind)
 

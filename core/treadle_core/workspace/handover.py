@@ -1,34 +1,53 @@
 """Puts a loop's work where its operator can pick it up."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
+from treadle_core.masking import Masker
 from treadle_core.workspace.git import GitError, printable
 from treadle_core.workspace.places import Workspace, remove
 from treadle_core.workspace.vault import Vault
 
-MAX_LOOSE_FILES = 10
+MAX_LOOSE_FILES = 6
+MAX_POSTED_BYTES = 20_000_000
 
 
-def hand_over(vault: Vault, workspace: Workspace, loop: Loop) -> Delivery:
+def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> Delivery:
     assert loop.baseline
     assert loop.checkpoint
-    commit, project = loop.checkpoint.commit, loop.spec.project
+    base, commit, project = loop.baseline.start.commit, loop.checkpoint.commit, loop.spec.project
     vault.git("update-ref", f"refs/heads/{loop.branch}", commit)
-    folder = workspace.handover / commit[:12]
-    if project is None:
-        files = _export_files(vault, commit, folder)
-        return Delivery(commit=commit, form="files", branch=loop.branch, files=files)
-    remark = None
-    if project.is_local:
+    delivery = Delivery(commit=commit, form="bundle" if project else "files", branch=loop.branch)
+    if project and project.is_local:
         try:
             return _publish_branch(vault, project.repo, loop, commit)
         except GitError as error:
             remark = f"The branch could not be put into {project.repo}: {error}"
-    files = _bundle(vault, loop, loop.baseline.start.commit, commit, folder)
-    return Delivery(commit=commit, form="bundle", branch=loop.branch, files=files, remark=remark)
+            delivery = delivery.but(remark=remark)
+    if commit == base:
+        return delivery
+    folder = workspace.handover / commit[:12]
+    if project:
+        place = _bundle(vault, loop, base, folder)
+        files: tuple[str, ...] = (place,)
+    else:
+        place, files = str(folder), _export_files(vault, commit, folder)
+    if reason := _why_not_to_post(vault, f"{base}..{commit}", files, mask):
+        remark = " ".join(filter(None, [delivery.remark, f"The result is not posted: {reason}."]))
+        return delivery.but(place=place, remark=remark)
+    return delivery.but(place=place, files=files)
+
+
+def _why_not_to_post(vault: Vault, commits: str, files: Iterable[str], mask: Masker) -> str | None:
+    """Nothing can be masked inside a bundle or an archive, so one with a secret stays here."""
+    history = vault.git.text("log", "-p", "--text", "--format=", commits, limit=MAX_POSTED_BYTES)
+    if max(len(history), sum(Path(file).stat().st_size for file in files)) > MAX_POSTED_BYTES:
+        return "it is larger than 20 MB"
+    added = "\n".join(line for line in history.split("\n") if line.startswith("+"))
+    return "it holds what looks like a secret" if mask.finds(added) else None
 
 
 def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Delivery:
@@ -62,13 +81,11 @@ def _add(source: str, target: str) -> None:
         shutil.copy(source, target)
 
 
-def _bundle(vault: Vault, loop: Loop, base: str, commit: str, folder: Path) -> tuple[str, ...]:
-    if commit == base:
-        return ()
+def _bundle(vault: Vault, loop: Loop, base: str, folder: Path) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     bundle = folder / f"treadle-{loop.id}.bundle"
     vault.git("bundle", "create", bundle, loop.branch, f"^{base}")
-    return (str(bundle),)
+    return str(bundle)
 
 
 def _export_files(vault: Vault, commit: str, folder: Path) -> tuple[str, ...]:

@@ -91,7 +91,7 @@ class Vault:
         return content[:-1].decode("utf-8-sig", errors="replace") if is_a_file else None
 
     def changes(self, old: str, new: str) -> list[Change]:
-        fields = self.git.fields("diff-tree", "-rz", "--raw", "--numstat", old, new)
+        fields = self.git.fields("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
         files = len(fields) // 3
         raw, counts = fields[: 2 * files : 2], fields[2 * files :]
         return [_change(details, count) for details, count in zip(raw, counts, strict=True)]

@@ -1,0 +1,104 @@
+"""`treadle demo`: the real engine and the real Claude Code program, on a scripted model."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import tomlkit
+
+from treadle_bot.cli.lifetime import until_signalled
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.grammar import Command
+from treadle_bot.local import story
+from treadle_bot.local.model import ScriptedModel, by_tick
+from treadle_bot.local.workspace import announce, local_slack
+from treadle_bot.server import serving
+from treadle_bot.views.card import summary
+from treadle_bot.views.history import job_line
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.runner import wind_down
+from treadle_core.loop.model import Loop
+from treadle_core.refusal import Refused
+from treadle_core.sandbox.policy import require_sandbox
+
+BANNER = (
+    "Demo: the engine and the Claude Code program are real. The model is a fixed script, "
+    "whatever the goal, and nothing is really spent."
+)
+NO_SANDBOX = " This kernel cannot sandbox it, so the script runs without a sandbox."
+_PAUSE_S = 1.5
+
+
+def demo(command: Command, screen: Screen) -> int:
+    endings: list[Loop] = []
+    with tempfile.TemporaryDirectory(prefix="treadle-demo-") as folder:
+        until_signalled(_play(Path(folder), command, screen, endings))
+    return 1 if "once" in command.options and not any(loop.is_verified for loop in endings) else 0
+
+
+async def _play(folder: Path, command: Command, screen: Screen, endings: list[Loop]) -> None:
+    once, sandboxed = "once" in command.options, _can_sandbox()
+    banner = BANNER + ("" if sandboxed else NO_SANDBOX)
+    screen.remark(banner)
+    async with ScriptedModel(by_tick(story.TICKS), pause=0 if once else _PAUSE_S) as model:
+        engine = Engine(_stage(folder, model.url, sandboxed=sandboxed))
+        try:
+            async with (
+                local_slack(port=command.number("port") or 0, banner=banner) as (
+                    slack,
+                    installation,
+                ),
+                serving(engine, installation),
+            ):
+                announce(slack, open_browser=not once and "no_browser" not in command.options)
+                await slack.say(f"Five cart tests are red, so I typed: `/loop {story.COMMAND}`")
+                await slack.command(story.COMMAND)
+                endings.append(await _narrate(engine, screen))
+                if not once:
+                    screen.remark("The page stays up for you to try. Ctrl-C ends the demo.")
+                    await asyncio.Event().wait()
+        finally:
+            # Tick processes outlive a server, and these must not outlive their folder.
+            await wind_down(engine, engine.stop_all("the demo"))
+
+
+def _can_sandbox() -> bool:
+    try:
+        require_sandbox(None, {})
+    except Refused:
+        return False
+    return True
+
+
+def _stage(folder: Path, model_url: str, *, sandboxed: bool) -> dict[str, str]:
+    """Returns an environment that has nothing of the user's but where programs are."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    env = {
+        "PATH": path,
+        "HOME": str(folder / "home"),
+        "TREADLE_HOME": str(folder / "treadle"),
+        "ANTHROPIC_BASE_URL": model_url,
+        "ANTHROPIC_API_KEY": "dummy",
+    }
+    story.make_repository(folder / "shop", env)
+    (folder / "treadle").mkdir()
+    config = {"sandbox": sandboxed, "projects": {"shop": {"repo": str(folder / "shop")}}}
+    (folder / "treadle/config.toml").write_text(tomlkit.dumps(config))
+    return env
+
+
+async def _narrate(engine: Engine, screen: Screen) -> Loop:
+    told = 0
+    with engine.store.changes() as changes:
+        while True:
+            await changes.wait(1)
+            for loop in engine.latest()[-1:]:
+                for record in engine.history(loop, after_job=told):
+                    told = record.finished.job
+                    if line := job_line(record):
+                        screen.remark(line)
+                if loop.has_ended or loop.needs_a_person:
+                    print(summary(loop), flush=True)
+                    return loop

@@ -1,0 +1,62 @@
+"""The verbs that every front end has, as a terminal carries them out."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from treadle_bot.cli.screen import Screen
+from treadle_bot.cli.session import open_engine
+from treadle_bot.cli.watch import Watch
+from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.dispatch import perform
+from treadle_bot.commands.grammar import Command
+from treadle_bot.commands.verbs import VERBS
+from treadle_bot.views.data import loop_data
+from treadle_bot.views.overview import row
+from treadle_bot.views.parts import View
+from treadle_bot.views.reports import report
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.runner import wind_down
+from treadle_core.loop.model import Loop
+
+_ONLY_LOOK = ("list", "status", "log", "diff")
+
+
+def carry_out(command: Command, screen: Screen) -> int:
+    engine = open_engine(screen)
+    answer = perform(_call(engine, command))
+    if command.verb.name not in _ONLY_LOOK and any(loop.is_winding_down for loop in answer.loops):
+        answer = _wound_down(answer, asyncio.run(wind_down(engine, answer.loops)), screen)
+    screen.result(answer.view, answer.data)
+    idle = [loop for loop in answer.loops if loop.state.kind == "queued"]
+    if idle and not any(engine.is_driven(loop.id) for loop in idle):
+        screen.remark(
+            "No server is running, so nothing will happen until you run "
+            f"`treadle serve` or `treadle watch {idle[0].id}`."
+        )
+    return 0
+
+
+def run(command: Command, screen: Screen) -> int:
+    engine = open_engine(screen)
+    loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
+    screen.remark(f"Started loop `{loop.id}`. Ctrl-C stops it.")
+    return asyncio.run(Watch(engine, screen, loop.id, owns_it=True).follow())
+
+
+def watch(command: Command, screen: Screen) -> int:
+    engine = open_engine(screen)
+    loop = _call(engine, command).loop()
+    return asyncio.run(Watch(engine, screen, loop.id, owns_it=False).follow())
+
+
+def _call(engine: Engine, command: Command) -> Call:
+    return Call(engine, command, folder=Path.cwd())
+
+
+def _wound_down(answer: Answer, loops: list[Loop], screen: Screen) -> Answer:
+    shown = [screen.mask.model(loop) for loop in loops]
+    if isinstance(answer.data, dict):
+        return Answer(report(shown[0]), loop_data(shown[0]), tuple(loops))
+    view = View(answer.view.summary, (*answer.view.parts, *map(row, shown)))
+    return Answer(view, [loop_data(loop) for loop in shown], tuple(loops))

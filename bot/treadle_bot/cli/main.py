@@ -1,0 +1,50 @@
+"""The entry point."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from pkgutil import resolve_name
+
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.grammar import Command, parse_argv
+from treadle_bot.commands.help import help_view
+from treadle_bot.commands.options import JSON, exact
+from treadle_core.refusal import Refused
+
+REFUSED = 2
+# By name, so that no command pays for importing what only the others need.
+_HANDLERS = {
+    "run": "loops:run",
+    "watch": "loops:watch",
+    "serve": "serve:serve",
+    "demo": "demo:demo",
+}
+
+
+def main() -> None:
+    argv = [os.fsencode(word).decode(errors="replace") for word in sys.argv[1:]]
+    screen = Screen(as_json=any(exact(word, [JSON]) for word in argv))
+    try:
+        if argv == ["--version"]:
+            print(f"treadle {version('treadle')}")
+        else:
+            sys.exit(_dispatch(parse_argv(argv), screen))
+    except Refused as refusal:
+        screen.refuse(str(refusal))
+        sys.exit(REFUSED)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
+
+
+def _dispatch(command: Command, screen: Screen) -> int:
+    screen.as_json = command.options.pop("json", False) is True
+    if command.verb.name == "help":
+        screen.result(help_view(command.text, in_terminal=True), None)
+        return 0
+    name = _HANDLERS.get(command.verb.name, "loops:carry_out")
+    handler: Callable[[Command, Screen], int] = resolve_name(f"{__package__}.{name}")
+    return handler(command, screen)

@@ -1,0 +1,22 @@
+"""The engine, as the person at this terminal uses it."""
+
+import getpass
+import os
+from contextlib import suppress
+
+from treadle_bot.cli.screen import Screen
+from treadle_core.engine.engine import Engine
+from treadle_core.origin import Origin, act_for
+
+
+def open_engine(screen: Screen) -> Engine:
+    engine = Engine(os.environ)
+    screen.mask = engine.settings.last_good().mask
+    act_for(Origin(user=_login()))
+    return engine
+
+
+def _login() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return f"uid {os.getuid()}"

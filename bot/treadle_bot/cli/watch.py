@@ -1,0 +1,129 @@
+"""Follows one loop in a terminal until it ends, or needs a person who is not there."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from rich.live import Live
+
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.call import Call
+from treadle_bot.commands.dispatch import perform
+from treadle_bot.commands.grammar import parse_chat
+from treadle_bot.views.card import card, summary
+from treadle_bot.views.data import loop_data
+from treadle_bot.views.history import job_line
+from treadle_bot.views.reports import report
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.runner import driving
+from treadle_core.loop.events import Stop
+from treadle_core.loop.model import Loop
+from treadle_core.origin import current_origin
+from treadle_core.refusal import Refused
+
+DONE, NOT_DONE, NEEDS_A_PERSON, DETACHED = 0, 1, 3, 130
+_PROMPTS = {
+    "question": "Type your answer, or `stop`:",
+    "approval": "Type `approve`, `reject` with a reason, or `stop`:",
+    "baseline": "Type `approve` to go anyway, or `stop`:",
+    "stalled": "Type advice for the agent, `approve` to go on as before, or `stop`:",
+}
+
+
+class Watch:
+    def __init__(self, engine: Engine, screen: Screen, loop_id: str, *, owns_it: bool) -> None:
+        self._engine = engine
+        self._screen = screen
+        self._id = loop_id
+        self._owns_it = owns_it
+        self._can_ask = sys.stdin is not None and sys.stdin.isatty()
+        self._is_detached = False
+        self._last_job_told = 0
+        self._last_wait_told: datetime | None = None
+
+    async def follow(self) -> int:
+        events = asyncio.get_running_loop()
+        events.add_signal_handler(signal.SIGINT, self._on_ctrl_c)
+        if self._can_ask:
+            events.add_reader(sys.stdin, self._on_typing)
+        async with driving(self._engine, [self._id]):
+            with self._engine.store.changes() as changes, self._live() as live:
+                while (status := self._exit_status(loop := self._look())) is None:
+                    self._show(loop, live)
+                    await changes.wait(0.5)
+        if status == DETACHED:
+            self._screen.remark(f"Detached. `treadle watch {self._id}` takes it up again.")
+        self._screen.result(
+            card(loop, datetime.now(UTC)) if status == DETACHED else report(loop), loop_data(loop)
+        )
+        return status
+
+    def _look(self) -> Loop:
+        loop = self._screen.mask.model(self._engine.find(self._id))
+        for record in self._engine.history(loop, after_job=self._last_job_told):
+            self._last_job_told = record.finished.job
+            if line := job_line(record):
+                self._screen.remark(line)
+        return loop
+
+    def _exit_status(self, loop: Loop) -> int | None:
+        if loop.has_ended:
+            return DONE if loop.state.kind == "done" else NOT_DONE
+        if loop.needs_a_person and not self._can_ask:
+            return NEEDS_A_PERSON
+        return DETACHED if self._is_detached else None
+
+    def _show(self, loop: Loop, live: Live) -> None:
+        if loop.state.kind != "waiting":
+            if self._screen.err.is_terminal:
+                live.start()
+                live.update(
+                    self._screen.draw(card(loop, datetime.now(UTC)), hints=False), refresh=True
+                )
+        elif self._last_wait_told != loop.since:
+            self._last_wait_told = loop.since
+            live.stop()
+            if loop.needs_a_person:
+                self._screen.err.print(self._screen.draw(report(loop), hints=False))
+            self._screen.remark(_PROMPTS.get(loop.reason or "") or summary(loop))
+
+    @contextmanager
+    def _live(self) -> Iterator[Live]:
+        live = Live(
+            console=self._screen.err, auto_refresh=False, transient=True, redirect_stdout=False
+        )
+        try:
+            yield live
+        finally:
+            live.stop()
+
+    def _on_ctrl_c(self) -> None:
+        """Stops a loop that this terminal started. A second press only leaves."""
+        if not self._owns_it:
+            self._is_detached = True
+            return
+        self._owns_it = False
+        try:
+            self._engine.control(self._id, Stop(by=current_origin().user))
+        except Refused as refusal:
+            self._screen.remark(str(refusal))
+
+    def _on_typing(self) -> None:
+        typed = sys.stdin.readline()
+        if not typed:
+            self._can_ask = False
+            asyncio.get_running_loop().remove_reader(sys.stdin)
+        if not typed.strip():
+            return
+        verb, *why = typed.split(maxsplit=1)
+        is_a_command = verb.lower() == "reject" or typed.strip().lower() in ("approve", "stop")
+        text = f"{verb} {self._id} {''.join(why)}" if is_a_command else f"say {self._id} {typed}"
+        try:
+            self._screen.err.print(
+                self._screen.draw(perform(Call(self._engine, parse_chat(text))).view)
+            )
+        except Refused as refusal:
+            self._screen.remark(str(refusal))

@@ -1,0 +1,1 @@
+"""One grammar and one set of commands, for every front end."""

@@ -1,0 +1,60 @@
+"""A command on its way through the engine, and the answer that comes back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from treadle_bot.commands.grammar import Command
+from treadle_bot.views.data import loop_data
+from treadle_bot.views.parts import View, sentence
+from treadle_core.engine.engine import Engine
+from treadle_core.loop.model import Loop
+from treadle_core.origin import current_origin
+from treadle_core.refusal import Refused
+
+
+@dataclass(frozen=True)
+class Answer:
+    view: View
+    data: JsonValue = None
+    # The loops that the command was about.
+    loops: tuple[Loop, ...] = ()
+    started: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    engine: Engine
+    command: Command
+    # Where the operator stands, for a front end on this machine.
+    folder: Path | None = None
+    # Names the message or click, so that a second delivery of it does nothing.
+    key: str | None = None
+    # From the button that was pressed, if it was one.
+    seen: int | None = None
+
+    @property
+    def by(self) -> str:
+        return current_origin().user
+
+    @property
+    def in_terminal(self) -> bool:
+        return self.folder is not None
+
+    @property
+    def rest(self) -> str:
+        """The text after the loop's id."""
+        return "".join(self.command.text.split(maxsplit=1)[1:]).strip()
+
+    def loop(self) -> Loop:
+        if not self.command.text:
+            raise Refused(f"Which loop? Use `{self.command.verb.usage}`. `list` shows their ids.")
+        return self.shown(self.engine.find(self.command.text.split()[0].strip("`*.,:")))
+
+    def shown(self, loop: Loop) -> Loop:
+        """Masked before any view shortens it, so that no half of a secret gets out."""
+        return self.engine.settings.last_good().mask.model(loop)
+
+    def answer(self, loop: Loop, text: str) -> Answer:
+        return Answer(sentence(text), loop_data(self.shown(loop)), (loop,))

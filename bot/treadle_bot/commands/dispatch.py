@@ -1,0 +1,26 @@
+from collections.abc import Callable
+
+from treadle_bot.commands import actions, queries
+from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.help import help_view
+
+_HANDLERS: dict[str, Callable[[Call], Answer]] = {
+    "start": actions.start,
+    "list": queries.list_loops,
+    "status": queries.status,
+    "log": queries.log,
+    "diff": queries.diff,
+    "stop": actions.stop,
+    "say": actions.say,
+    "resume": actions.resume,
+    "approve": actions.approve,
+    "reject": actions.reject,
+    "halt": actions.halt,
+    "unhalt": actions.unhalt,
+    "help": lambda call: Answer(help_view(call.command.text, in_terminal=call.in_terminal)),
+}
+
+
+def perform(call: Call) -> Answer:
+    """Blocks. Raises `Refused` with words for the operator."""
+    return _HANDLERS[call.command.verb.name](call)

@@ -1,0 +1,151 @@
+"""Parts a chat message into its free text and the run of options at its end."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from treadle_bot.commands.options import DASHES, Option, exact, near
+from treadle_core.excerpts import tail
+from treadle_core.refusal import Refused
+from treadle_core.typography import straighten
+
+_OPENING = re.compile(r"""(?<![^\s=])(```|[`"'])(?=.)""", re.DOTALL)
+_OPTION = re.compile(rf"(?<!\S)((?:{DASHES}|-)[^\W\d_][\w-]{{1,30}})(?:=|(?=\s|$))")
+_PHONE_DASH = re.compile(r"(?<!\S)[—–](?=\w)")
+_MAX_OPTION_WORDS = 200
+
+
+class _Given(NamedTuple):
+    option: Option
+    typed_as: str
+    start: int
+    value: str
+
+
+def split_options(text: str, options: Sequence[Option]) -> tuple[str, list[tuple[Option, str]]]:
+    plain = straighten(text)
+    run = _run_at_end(_mentions(plain, options))
+    if any(exact(given.typed_as, options) is None for given in run):
+        raise _near_miss(text, run, options)
+    free = text[: run[0].start if run else None].strip()
+    return free, [(given.option, _value(given)) for given in run]
+
+
+def _mentions(text: str, options: Sequence[Option]) -> list[_Given]:
+    """Every option, or near miss of one, outside quotes, with the text up to the next."""
+    quoted = _quoted_spans(text)
+    words = [
+        word
+        for word in list(_OPTION.finditer(text))[-_MAX_OPTION_WORDS:]
+        if not any(word.start() in span for span in quoted)
+    ]
+    found = [
+        (word, option)
+        for word in words
+        if (option := exact(word[1], options) or near(word[1], options))
+    ]
+    ends = [word.start() for word, _ in found[1:]] + [len(text)]
+    return [
+        _Given(option, word[1], word.start(), text[word.end() : end].strip())
+        for (word, option), end in zip(found, ends, strict=False)
+    ]
+
+
+def _run_at_end(mentions: list[_Given]) -> list[_Given]:
+    """An option followed by more words than it takes is part of the text before the run."""
+    last_misfit = max((n for n, given in enumerate(mentions) if not _fits(given)), default=-1)
+    for given in mentions[: last_misfit + 1]:
+        opens_a_quote = given.option.takes_a_command and _unquoted(given.value) is not None
+        if exact(given.typed_as, [given.option]) and (given.start == 0 or opens_a_quote):
+            misfit = mentions[last_misfit]
+            raise Refused(
+                f"Options go at the end, after the goal, but “{misfit.typed_as} "
+                f"{misfit.value[:60]}” has words left over. Move them, or quote them."
+            )
+    return mentions[last_misfit + 1 :]
+
+
+def _fits(given: _Given) -> bool:
+    if not given.option.value:
+        return not given.value
+    is_one_word = len(re.sub(r"(?<=\d) (?=[a-zA-Z$]{1,7}$)", "", given.value).split()) <= 1
+    if given.option.takes_a_command or _unquoted(given.value) is not None:
+        return True
+    return is_one_word and (" " not in given.value or _parses(given))
+
+
+def _parses(given: _Given) -> bool:
+    """Whether a number and a word, such as `30 min`, are one value."""
+    try:
+        given.option.parse(given.value)
+    except ValueError:
+        return False
+    return given.option.parse is not str
+
+
+def _value(given: _Given) -> str:
+    inner = _unquoted(given.value)
+    if inner is None and (opening := _OPENING.match(given.value)):
+        end = _closing(given.value, opening)
+        if end is None:
+            raise Refused(f"The value of {given.option.flag} has no closing {opening[1]}.")
+        if " " in given.value[:end]:
+            raise Refused(
+                f"“{given.value[end:].strip()[:60]}” follows the quoted value of "
+                f"{given.option.flag}, and is no option. Move it into the goal or into the quotes."
+            )
+    value = given.value if inner is None else inner
+    return _PHONE_DASH.sub("--", value) if given.option.takes_a_command else value
+
+
+def _unquoted(value: str) -> str | None:
+    """The inside of a value that is in one pair of quotes."""
+    opening = _OPENING.match(value)
+    if not opening or _closing(value, opening) != len(value):
+        return None
+    inner = value[len(opening[1]) : -len(opening[1])]
+    return inner.replace('\\"', '"') if opening[1] == '"' else inner
+
+
+def _quoted_spans(text: str) -> list[range]:
+    spans: list[range] = []
+    unclosed: set[str] = set()
+    for opening in _OPENING.finditer(text):
+        is_apostrophe = opening[1] == "'" and not _OPTION.search(text[: opening.start()][-40:])
+        if is_apostrophe or opening[1] in unclosed or (spans and opening.start() in spans[-1]):
+            continue
+        if end := _closing(text, opening):
+            spans.append(range(opening.start(), end))
+        else:
+            unclosed.add(opening[1])
+    return spans
+
+
+def _closing(text: str, opening: re.Match[str]) -> int | None:
+    """Where a quote ends. Pairs count, since people nest them: "python -c "print(1)"" is one."""
+    later, fallback = re.compile(rf"(?<!\\){opening[1]}").finditer(text, opening.end()), None
+    for marks, found in enumerate(later, start=1):
+        ends_a_word = not text[found.end() : found.end() + 1].strip(" \t\n.,:;!?)")
+        if ends_a_word and marks % 2:
+            return found.end()
+        if ends_a_word and fallback is None:
+            fallback = found.end()
+    return fallback
+
+
+def _near_miss(text: str, run: list[_Given], options: Sequence[Option]) -> Refused:
+    misses = [given for given in run if exact(given.typed_as, options) is None]
+    for given in reversed(misses):
+        text = text[: given.start] + given.option.flag + text[given.start + len(given.typed_as) :]
+    return NearMiss(misses[0].typed_as, misses[0].option, text)
+
+
+class NearMiss(Refused):
+    def __init__(self, typed: str, option: Option, corrected: str) -> None:
+        super().__init__(
+            f"There is no option {typed}. Did you mean {option.flag}? If it is part of the goal or "
+            f"of a command, put it in quotes. Corrected: {tail(corrected, 1_000)}"
+        )
+        self.typed = typed
+        self.option = option
+        self.corrected = corrected

@@ -1,0 +1,113 @@
+"""From what was typed, in a chat or in a shell, to a command."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from treadle_bot.commands.free_text import NearMiss, split_options
+from treadle_bot.commands.options import DASHES, JSON, Option, exact, near, read_options
+from treadle_bot.commands.verbs import VERBS, Verb
+from treadle_core.config.schema import nearest
+from treadle_core.refusal import Refused
+from treadle_core.typography import straighten
+
+MAX_COMMAND_CHARACTERS = 40_000
+_ASKS_FOR_HELP = ("--help", "-h", "—help", "?")
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: Verb
+    text: str = ""
+    options: dict[str, object] = field(default_factory=dict)
+
+    def number(self, key: str) -> int | None:
+        value = self.options.get(key)
+        return value if isinstance(value, int) else None
+
+
+class UnknownVerb(Refused):
+    def __init__(self, word: str, known: list[str]) -> None:
+        guess = "start" if word.lower() == "run" else nearest(word, known)
+        hint = f"Did you mean `{guess}`?" if guess else "`help` lists the verbs."
+        super().__init__(f"“{word[:40]}” is not a verb, so nothing was started. {hint}")
+
+
+def parse_chat(text: str) -> Command:
+    if len(text) > MAX_COMMAND_CHARACTERS:
+        raise Refused(f"That is longer than {MAX_COMMAND_CHARACTERS:,} characters.")
+    word, rest = [*text.replace("\r\n", "\n").split(maxsplit=1), "", ""][:2]
+    verb = _verb(word, in_terminal=False)
+    if rest.strip() in _ASKS_FOR_HELP:
+        return Command(VERBS["help"], verb.name)
+    try:
+        free, given = split_options(rest, verb.options)
+    except NearMiss as miss:
+        raise NearMiss(miss.typed, miss.option, f"{verb.name} {miss.corrected}") from None
+    return _checked(Command(verb, free, read_options(given)))
+
+
+def parse_argv(argv: Sequence[str]) -> Command:
+    """The shell has already dealt with quotes, so each argument is one word or one value."""
+    if argv and exact(argv[0], [JSON]):
+        argv = [*argv[1:2], argv[0], *argv[2:]] if argv[1:] else []
+    verb = _verb(argv[0] if argv else "", in_terminal=True)
+    words: list[str] = []
+    given: list[tuple[Option, str | None]] = []
+    options, remaining = (*verb.options, *[JSON] * verb.prints_json), iter(argv[1:])
+    for argument in remaining:
+        name, equals, value = argument.partition("=")
+        if argument == "--":
+            words += remaining
+        elif argument in _ASKS_FOR_HELP[:3]:
+            return Command(VERBS["help"], verb.name)
+        elif option := exact(name, options):
+            given.append((option, value if equals else _next_value(option, remaining, options)))
+        elif re.fullmatch(rf"(?:{DASHES}|-)[^\W\d_][\w-]*", name):
+            raise _unknown_option(name, argv, verb, options)
+        else:
+            words.append(argument)
+    return _checked(Command(verb, " ".join(words), read_options(given)))
+
+
+def _next_value(option: Option, remaining: Iterator[str], options: Sequence[Option]) -> str | None:
+    value = next(remaining, None) if option.value else None
+    if value is None or exact(value, options):
+        return None
+    # A shell does not know curly quotes, so it split such a value at its spaces.
+    while value.startswith(("“", "‘")) and not value.endswith(("”", "’")):
+        if (more := next(remaining, None)) is None:
+            raise Refused(f"The value of {option.flag} has no closing quote.")
+        value += f" {more}"
+    return straighten(value[1:-1]) if value.startswith(("“", "‘")) else value
+
+
+def _verb(word: str, *, in_terminal: bool) -> Verb:
+    name = "help" if not word or word in _ASKS_FOR_HELP else word.lower().rstrip(":,.!")
+    known = [verb.name for verb in VERBS.values() if in_terminal or not verb.terminal_only]
+    if name in known:
+        return VERBS[name]
+    raise UnknownVerb(word, known)
+
+
+def _unknown_option(
+    name: str, argv: Sequence[str], verb: Verb, options: Sequence[Option]
+) -> Refused:
+    if guess := near(name, options):
+        corrected = [re.sub(f"^{re.escape(name)}(?==|$)", guess.flag, word) for word in argv]
+        return NearMiss(name, guess, shlex.join(["treadle", *corrected]))
+    return Refused(
+        f"`{verb.name}` has no option {name}. `help {verb.name}` lists them. "
+        "If it is part of the text or of a command, put that in quotes."
+    )
+
+
+def _checked(command: Command) -> Command:
+    verb, words = command.verb, command.text.split()
+    is_open_ended = re.search("GOAL|TEXT|WHY", verb.takes)
+    if not is_open_ended and len(words) > len(verb.takes.split()):
+        raise Refused(f"“{words[-1][:40]}” is more than `{verb.usage}` takes.")
+    if any("\0" in str(value) for value in (command.text, *command.options.values())):
+        raise Refused("That text holds a NUL character. Type it again.")
+    return command

@@ -1,0 +1,99 @@
+"""The options that commands take."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from treadle_core.refusal import Refused
+from treadle_core.units import parse_count, parse_duration, parse_usd
+
+# Phones and Macs turn two hyphens into a dash.
+DASHES = "--|[—–−]-?"
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    # What stands for its value in help. Empty for a switch.
+    value: str
+    summary: str
+    parse: Callable[[str], object] = str
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name}"
+
+    @property
+    def key(self) -> str:
+        return self.name.replace("-", "_")
+
+    @property
+    def takes_a_command(self) -> bool:
+        return self.value.startswith("CMD")
+
+    def read(self, typed: str | None) -> object:
+        if not self.value:
+            return True
+        if not typed or typed.isspace():
+            raise Refused(f"{self.flag} needs a value: `{self.flag} {self.value}`.")
+        try:
+            return self.parse(typed.strip())
+        except ValueError as complaint:
+            raise Refused(f"{self.flag} {complaint}, not “{typed[:80]}”.") from None
+
+
+def exact(word: str, options: Iterable[Option]) -> Option | None:
+    spelled = re.sub(f"^(?:{DASHES})", "--", word.lower())
+    return next((option for option in options if option.flag == spelled), None)
+
+
+def near(word: str, options: Iterable[Option]) -> Option | None:
+    by_name = {option.name: option for option in options}
+    name = word.lower().lstrip("-—–−").replace("_", "-")
+    close = get_close_matches(name, by_name, n=1, cutoff=0.8)
+    return by_name[close[0]] if close else None
+
+
+def read_options(given: Iterable[tuple[Option, str | None]]) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for option, typed in given:
+        if option.key in values:
+            raise Refused(
+                f"{option.flag} is given twice. If one belongs to the goal or to a command, "
+                "put that in quotes."
+            )
+        values[option.key] = option.read(typed)
+    return values
+
+
+def _shaped(pattern: str, complaint: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text.upper()):
+            raise ValueError(complaint)
+        return text.upper()
+
+    return parse
+
+
+_channel = _shaped("[CGD][A-Z0-9_]+", "needs a channel's id, such as C0456")
+_thread = _shaped(r"\d+\.\d+", "needs a message's timestamp, such as 1767225600.000100")
+
+MAX_TICKS = Option("max-ticks", "N", "How many ticks the loop may use in all", parse_count)
+MAX_COST = Option("max-cost", "USD", "How much the loop may spend in all", parse_usd)
+LOOP_OPTIONS = (
+    Option("check", "CMD|none", "A command that exits with 0 when the goal is met"),
+    Option("project", "NAME|none", "The repository to work on"),
+    Option("setup", "CMD|none", "A command that readies a fresh checkout"),
+    MAX_TICKS,
+    MAX_COST,
+    Option(
+        "tick-timeout", "TIME", "How long one tick may take, such as 90s or 30m", parse_duration
+    ),
+    Option("agent", "NAME", "claude, or an agent from config.toml"),
+    Option("model", "NAME", "The model that the agent uses"),
+    Option("base", "REF", "The branch, tag or commit to start from"),
+    Option("channel", "ID", "The Slack channel to report to", _channel),
+    Option("thread", "TS", "The thread in that channel", _thread),
+)
+JSON = Option("json", "", "Print one JSON value and nothing else")

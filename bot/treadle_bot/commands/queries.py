@@ -1,0 +1,69 @@
+"""Commands that only look."""
+
+from datetime import UTC, datetime
+from textwrap import indent
+
+from pydantic import JsonValue
+
+from treadle_bot.commands.call import Answer, Call
+from treadle_bot.views import overview
+from treadle_bot.views.data import loop_data, tick_data
+from treadle_bot.views.history import job_line
+from treadle_bot.views.parts import Listing, View, sentence
+from treadle_core.loop.outcomes import Ticked
+from treadle_core.loop.states import Running
+from treadle_core.tick.folder import JobFolder
+
+ROWS_IN_CHAT = 40
+MAX_LOG_CHARACTERS = 20_000_000
+
+
+def list_loops(call: Call) -> Answer:
+    most = None if call.in_terminal else ROWS_IN_CHAT
+    wants_all = "all" in call.command.options
+    found = call.engine.latest(most and most + 1) if wants_all else call.engine.live()
+    loops = [call.shown(loop) for loop in found]
+    if not loops:
+        return Answer(sentence("No loops yet." if wants_all else _none_live(call)), [])
+    return Answer(overview.listing(loops, most), [loop_data(loop) for loop in loops])
+
+
+def status(call: Call) -> Answer:
+    loop = call.loop()
+    return Answer(overview.status(loop, datetime.now(UTC)), loop_data(loop), (loop,))
+
+
+def diff(call: Call) -> Answer:
+    loop = call.loop()
+    patch = call.engine.diff(loop)
+    if not patch:
+        return Answer(sentence(f"Loop {loop.id} has changed nothing yet."), "", (loop,))
+    view = View(f"The change of loop {loop.id}", (Listing(patch, f"{loop.id}.diff"),))
+    return Answer(view, patch, (loop,))
+
+
+def log(call: Call) -> Answer:
+    loop, mask = call.loop(), call.engine.settings.last_good().mask
+    records = [r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop)]
+    entries = [(record.finished.job, job_line(record)) for record in records]
+    if isinstance(loop.state, Running):
+        entries.append((loop.jobs, "Under way"))
+    sections, room = [], MAX_LOG_CHARACTERS
+    for job, line in reversed([entry for entry in entries if entry[1]]):
+        file = JobFolder(call.engine.workspace(loop.id).job(job)).log("agent")
+        printed = file.read_text("utf-8", "replace") if file.exists() and room > 0 else ""
+        room -= len(printed)
+        sections.append(f"{line}\n{indent(printed, '    ')}")
+    text = "".join(reversed(sections)) or "Nothing has run yet."
+    ticks: list[JsonValue] = [
+        tick_data(record, record.finished.outcome)
+        for record in records
+        if isinstance(record.finished.outcome, Ticked)
+    ]
+    view = View(f"The log of loop {loop.id}", (Listing(text, f"{loop.id}-log.txt", keep="end"),))
+    return Answer(view, ticks, (loop,))
+
+
+def _none_live(call: Call) -> str:
+    halted = " Treadle is halted." if call.engine.is_halted else ""
+    return f"No loop is live. `list --all` shows those that have ended.{halted}"

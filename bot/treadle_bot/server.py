@@ -1,0 +1,20 @@
+"""A whole Treadle in one process: the runner, and Slack beside it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from treadle_bot.slack.app import Installation, serve_slack
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.runner import driving
+
+
+@asynccontextmanager
+async def serving(engine: Engine, installation: Installation) -> AsyncIterator[None]:
+    """Enters once Slack is connected. Loops run from the first moment, whether it is or not."""
+    connected = asyncio.Event()
+    async with driving(engine), asyncio.TaskGroup() as tasks:
+        slack = tasks.create_task(serve_slack(engine, installation, connected.set))
+        await connected.wait()
+        yield
+        slack.cancel()

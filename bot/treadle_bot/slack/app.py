@@ -1,0 +1,152 @@
+"""Connects the engine to one Slack workspace."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+from aiohttp import web as http
+from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from treadle_bot.slack.courier import Courier
+from treadle_bot.slack.gate import Gate
+from treadle_bot.slack.listeners import Listeners
+from treadle_bot.slack.pacer import Pacer
+from treadle_bot.slack.replies import Replies
+from treadle_bot.slack.web import BAD_TOKEN, Json, Web, error_code
+from treadle_core.engine.engine import Engine
+from treadle_core.refusal import Refused
+
+log = logging.getLogger(__name__)
+
+HTTP_PATH = "/slack/events"
+_RECONNECT_S = 2
+_TIMEOUT_S = 20
+
+
+@dataclass(frozen=True)
+class Installation:
+    """How to reach a workspace, and how it reaches Treadle."""
+
+    bot_token: str
+    api_url: str
+    app_token: str | None = None
+    signing_secret: str | None = None
+    # Where to listen for signed requests. None for Socket Mode.
+    address: tuple[str, int] | None = None
+    # Operators beside those in the configuration.
+    operators: tuple[str, ...] = ()
+    # How much faster than real Slack's limits to send.
+    speed: float = 1
+
+    @classmethod
+    def find(cls, env: Mapping[str, str], address: tuple[str, int] | None) -> "Installation":
+        needed = ("SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET" if address else "SLACK_APP_TOKEN")
+        if missing := [name for name in needed if name not in env]:
+            raise Refused(
+                f"Treadle needs {' and '.join(missing)} to connect to Slack. Run `treadle init`, "
+                "or try it without a workspace: `treadle serve --local`."
+            )
+        return cls(
+            bot_token=env["SLACK_BOT_TOKEN"],
+            api_url=env.get("SLACK_API_URL", AsyncWebClient.BASE_URL).rstrip("/") + "/",
+            app_token=env.get("SLACK_APP_TOKEN"),
+            signing_secret=env.get("SLACK_SIGNING_SECRET"),
+            address=address,
+        )
+
+
+@asynccontextmanager
+async def connect(installation: Installation) -> AsyncIterator[Web]:
+    timeout = aiohttp.ClientTimeout(sock_connect=_TIMEOUT_S, sock_read=_TIMEOUT_S)
+    async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
+        # The SDK's own retry would post a second time whenever an answer is lost.
+        client = AsyncWebClient(
+            installation.bot_token, installation.api_url, session=session, retry_handlers=[]
+        )
+        yield Web(client, session, Pacer(installation.speed))
+
+
+async def serve_slack(
+    engine: Engine, installation: Installation, ready: Callable[[], None]
+) -> None:
+    """Until cancelled."""
+    async with connect(installation) as web:
+        identity = await _with_patience("SLACK_BOT_TOKEN", web.client.auth_test)
+        app = build_app(engine, web, installation, identity)
+        async with _listening(app, installation):
+            log.info("Connected to Slack")
+            ready()
+            await Courier(engine, web, identity["team_id"]).run()
+
+
+def build_app(engine: Engine, web: Web, installation: Installation, identity: Json) -> AsyncApp:
+    async def authorize() -> AuthorizeResult:
+        return AuthorizeResult(
+            enterprise_id=identity.get("enterprise_id"),
+            team_id=identity["team_id"],
+            bot_user_id=identity["user_id"],
+            bot_id=identity["bot_id"],
+            bot_token=installation.bot_token,
+        )
+
+    def is_operator(user: str) -> bool:
+        return user in (*installation.operators, *engine.settings.last_good().config.operators)
+
+    app = AsyncApp(
+        client=AsyncWebClient(base_url=installation.api_url),
+        authorize=authorize,
+        signing_secret=installation.signing_secret,
+        request_verification_enabled=installation.address is not None,
+    )
+    replies = Replies(engine, web)
+    app.use(Gate(identity["team_id"], is_operator, replies).admit)
+    Listeners(engine, replies, identity["user_id"]).register(app)
+    return app
+
+
+@asynccontextmanager
+async def _listening(app: AsyncApp, installation: Installation) -> AsyncIterator[None]:
+    if installation.address:
+        runner = http.AppRunner(app.web_app(HTTP_PATH), access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            await http.TCPSite(runner, *installation.address).start()
+            yield
+        finally:
+            await runner.cleanup()
+        return
+    token = installation.app_token
+    assert token
+    # Asked once here, because the SDK would retry a wrong token for ever without a word.
+    await _with_patience(
+        "SLACK_APP_TOKEN", lambda: app.client.apps_connections_open(app_token=token)
+    )
+    handler = AsyncSocketModeHandler(app, token)
+    try:
+        await handler.connect_async()  # type: ignore[no-untyped-call]
+        yield
+    finally:
+        await handler.close_async()  # type: ignore[no-untyped-call]
+
+
+async def _with_patience(variable: str, call: Callable[[], Awaitable[AsyncSlackResponse]]) -> Json:
+    """Waits out a Slack that is down, and gives up on a token that is wrong."""
+    while True:
+        try:
+            response = await call()
+            assert isinstance(response.data, dict)
+            return response.data
+        except (SlackApiError, aiohttp.ClientError, TimeoutError) as failure:
+            error = error_code(failure) if isinstance(failure, SlackApiError) else repr(failure)
+            if error in BAD_TOKEN:
+                raise Refused(f"Slack refused {variable} ({error}). Copy it again.") from None
+            log.warning("Slack cannot be reached, and loops go on without it: %s", error)
+        await asyncio.sleep(_RECONNECT_S)

@@ -1,0 +1,122 @@
+"""Draws a view as Block Kit.
+
+Text from people and programs goes into rich text and plain text only. Slack reads no markup in
+either, so nothing there can ping, link or break a block.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import assert_never
+
+from treadle_bot.slack.markup import escape
+from treadle_bot.slack.presses import MAX_VALUE_CHARACTERS, Press
+from treadle_bot.slack.web import Json
+from treadle_bot.views.parts import (
+    Aside,
+    Button,
+    Buttons,
+    Code,
+    Facts,
+    Line,
+    Listing,
+    Part,
+    Person,
+    Quote,
+    Span,
+    Strong,
+    View,
+)
+from treadle_core.excerpts import head
+from treadle_core.masking import Masker
+
+# Buttons in a block with this id are used up by one press. A card redraws its own.
+ONE_PRESS = "one_press"
+NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
+_USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
+_MAX_TEXT = 2_900
+
+
+class Drawing:
+    def __init__(self, mask: Masker, *, is_redrawn: bool = False) -> None:
+        self._mask = mask
+        self._is_redrawn = is_redrawn
+
+    def message(self, view: View) -> Json:
+        parts, text = list(view.parts), escape(view.summary)
+        if view.alert and _USER_ID.fullmatch(view.alert.id) and isinstance(parts[0], Line):
+            parts[0] = Line(view.alert, " ", *parts[0].spans)
+            text = f"<@{view.alert.id}> {text}"
+        return {"text": text, "blocks": list(self.blocks(parts))}
+
+    def blocks(self, parts: list[Part]) -> Iterator[Json]:
+        for is_rich, group in groupby(parts, lambda part: isinstance(part, Line | Quote | Listing)):
+            drawn = [element for part in group if (element := self._part(part))]
+            yield from [{"type": "rich_text", "elements": drawn}] if is_rich and drawn else drawn
+
+    def _part(self, part: Part) -> Json | None:
+        match part:
+            case Line(spans=spans):
+                return self._rich("section", *spans)
+            case Quote(text=text):
+                return self._rich("quote", text)
+            case Listing():
+                excerpt = Listing(self._mask(part.text), part.file_name, part.keep).excerpt
+                return self._rich("preformatted", excerpt)
+            case Aside(spans=spans):
+                return {"type": "context", "elements": [self._small(span) for span in spans]}
+            case Facts(rows=rows):
+                return {"type": "section", "fields": [_field(*row) for row in rows.items()]}
+            case Buttons(buttons=buttons):
+                return self._actions(buttons)
+            case _:
+                assert_never(part)
+
+    def _rich(self, kind: str, *spans: Span) -> Json | None:
+        elements = [element for span in spans if (element := self._span(span)).get("text") != ""]
+        return {"type": f"rich_text_{kind}", "elements": elements} if elements else None
+
+    def _span(self, span: Span) -> Json:
+        match span:
+            case Person(id=user) if _USER_ID.fullmatch(user):
+                return {"type": "user", "user_id": user}
+            case Person(id=text) | str(text):
+                return {"type": "text", "text": self._text(text)}
+            case Strong(text=text):
+                return {"type": "text", "text": self._text(text), "style": {"bold": True}}
+            case Code(text=text):
+                return {"type": "text", "text": self._text(text), "style": {"code": True}}
+            case _:
+                assert_never(span)
+
+    def _small(self, span: str | Person) -> Json:
+        if isinstance(span, Person) and _USER_ID.fullmatch(span.id):
+            return {"type": "mrkdwn", "text": f"<@{span.id}>", "verbatim": True}
+        return self._plain(span.id if isinstance(span, Person) else span)
+
+    def _actions(self, buttons: tuple[Button, ...]) -> Json | None:
+        drawn = [self._button(button) for button in buttons]
+        fitting = [button for button in drawn if len(button["value"]) <= MAX_VALUE_CHARACTERS]
+        block = {} if self._is_redrawn else {"block_id": ONE_PRESS}
+        return {"type": "actions", "elements": fitting, **block} if fitting else None
+
+    def _button(self, button: Button) -> Json:
+        return {
+            "type": "button",
+            "text": self._plain(button.label, 75),
+            "action_id": button.name,
+            "value": Press(command=self._mask(button.command), seen=button.seen).packed(),
+            **({"style": button.style} if button.style else {}),
+        }
+
+    def _plain(self, text: str, limit: int = _MAX_TEXT) -> Json:
+        return {"type": "plain_text", "text": self._text(text, limit), "emoji": False}
+
+    def _text(self, text: str, limit: int = _MAX_TEXT) -> str:
+        return head(self._mask(text), limit)
+
+
+def _field(label: str, value: Line) -> Json:
+    """Facts are Treadle's own figures, so they may use markup."""
+    spans = (f"`{span.text}`" if isinstance(span, Code) else str(span) for span in value.spans)
+    return {"type": "mrkdwn", "text": escape(f"*{label}*\n{''.join(spans)}"), "verbatim": True}

@@ -1,0 +1,124 @@
+"""Keeps one loop's card in Slack, and the same as what is stored."""
+
+import asyncio
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from treadle_bot.slack.blocks import NO_UNFURL, Drawing
+from treadle_bot.slack.ledger import Ledger
+from treadle_bot.slack.once import find_earlier, labelled
+from treadle_bot.slack.web import Declined, Json, Throttled, Web
+from treadle_bot.views.card import card
+from treadle_bot.views.parts import Aside
+from treadle_core.store.outbox import Card
+
+log = logging.getLogger(__name__)
+
+_GONE = ("message_not_found", "edit_window_closed", "cant_update_message")
+_SHUT_OUT = (
+    *("not_in_channel", "channel_not_found", "is_archived", "is_inactive"),
+    *("restricted_action", "cannot_reply_to_message", "ekm_access_denied"),
+)
+
+
+class CardKeeper:
+    def __init__(self, web: Web, ledger: Ledger, stand_in: Callable[[], str | None]) -> None:
+        self._web = web
+        self._ledger = ledger
+        # Whose DM takes a loop that was started from a terminal and cannot reach its channel.
+        self._stand_in = stand_in
+        self._placing = asyncio.Lock()
+
+    async def place(self) -> Card:
+        """Make sure that the card has been posted."""
+        async with self._placing:
+            while self._ledger.card.message is None:
+                try:
+                    await self._post()
+                except Declined as refusal:
+                    await self.get_back_in(refusal)
+            return self._ledger.card
+
+    async def redraw(self) -> None:
+        await self.place()
+        if _digest(await self._drawn()) == self._ledger.card.drawn:
+            return
+        await self._web.pacer.turn("chat.update", None, self._ledger.is_urgent)
+        # Drawn only now, so that all the changes of the wait go in one call.
+        message, where = await self._drawn(), await self.place()
+        # If the answer is lost, Slack may show either version.
+        await self._ledger.note(drawn=None)
+        try:
+            await self._web.send("chat.update", channel=where.channel, ts=where.message, **message)
+        except Declined as refusal:
+            await (self.forget() if refusal.error in _GONE else self.get_back_in(refusal))
+            await self.redraw()
+        else:
+            await self._ledger.note(drawn=_digest(message))
+
+    async def forget(self) -> None:
+        """The card is gone, and must be posted again."""
+        on_the_card = self._ledger.origin.message is None
+        await self._ledger.note(
+            message=None, **({"mark": None, "marks": ()} if on_the_card else {})
+        )
+
+    async def get_back_in(self, refusal: Declined) -> None:
+        """Join the channel, or else move to the operator's DM. Raises if neither can help."""
+        where, origin = self._ledger.card, self._ledger.origin
+        if not refusal.error.startswith(_SHUT_OUT) or where.diverted_from:
+            raise refusal
+        if refusal.error == "not_in_channel":
+            with suppress(Declined):
+                joined = await self._web.call("conversations.join", channel=where.channel)
+                if not joined.get("warning"):
+                    return
+        user = origin.user if origin.team else self._stand_in()
+        if user is None:
+            raise refusal
+        dm = (await self._web.call("conversations.open", users=user))["channel"]["id"]
+        log.info("Moving to a DM: %s", refusal)
+        await self.forget()
+        await self._ledger.note(channel=dm, thread=None, diverted_from=where.channel, tried_at=None)
+
+    async def _post(self) -> None:
+        where, label = self._ledger.card, f"{self._ledger.loop_id}:card"
+        if where.tried_at:
+            found = await find_earlier(
+                self._web, where.channel, where.thread, where.tried_at, label
+            )
+            if found:
+                await self._ledger.note(message=found, drawn=None, tried_at=None)
+                return
+        await self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent)
+        message = await self._drawn()
+        await self._ledger.note(tried_at=where.tried_at or datetime.now(UTC))
+        try:
+            posted = await self._web.send(
+                "chat.postMessage",
+                channel=where.channel,
+                thread_ts=where.thread,
+                metadata=labelled(label),
+                **message,
+                **NO_UNFURL,
+            )
+        except (Declined, Throttled):
+            await self._ledger.note(tried_at=where.tried_at)
+            raise
+        await self._ledger.note(message=posted["ts"], drawn=_digest(message), tried_at=None)
+
+    async def _drawn(self) -> Json:
+        view = card(await self._ledger.loop(), datetime.now(UTC))
+        if self._ledger.card.diverted_from:
+            why = "Treadle cannot post where you started this loop, so it reports here. "
+            view = replace(view, parts=(*view.parts, Aside((f"{why}Invite it with /invite.",))))
+        return Drawing(self._ledger.mask, is_redrawn=True).message(view)
+
+
+def _digest(message: Json) -> str:
+    return hashlib.sha256(json.dumps(message).encode()).hexdigest()[:16]

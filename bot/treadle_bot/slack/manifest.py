@@ -1,0 +1,13 @@
+"""The app's manifest, which ships inside the package."""
+
+from importlib.resources import files
+from urllib.parse import quote
+
+import yaml
+
+TEXT = (files(__package__) / "manifest.yml").read_text("utf-8")
+_MANIFEST = yaml.safe_load(TEXT)
+
+SCOPES: list[str] = _MANIFEST["oauth_config"]["scopes"]["bot"]
+EVENTS: list[str] = _MANIFEST["settings"]["event_subscriptions"]["bot_events"]
+CREATE_APP_LINK = f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(TEXT, safe='')}"

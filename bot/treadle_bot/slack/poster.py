@@ -1,0 +1,93 @@
+"""Sends a loop's pending posts to its thread: in order, and each once."""
+
+import asyncio
+import logging
+from datetime import UTC, datetime
+
+from treadle_bot.slack.attachments import attachments, stage
+from treadle_bot.slack.blocks import NO_UNFURL, Drawing
+from treadle_bot.slack.card_keeper import CardKeeper
+from treadle_bot.slack.ledger import Ledger
+from treadle_bot.slack.once import find_earlier, labelled
+from treadle_bot.slack.web import Declined, Json, Throttled, Web
+from treadle_bot.views.parts import View
+from treadle_bot.views.reports import notice
+from treadle_core.store.outbox import Post
+
+log = logging.getLogger(__name__)
+
+_UNFIT = ("invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long")
+
+
+class Poster:
+    def __init__(self, web: Web, ledger: Ledger, cards: CardKeeper) -> None:
+        self._web = web
+        self._ledger = ledger
+        self._cards = cards
+
+    async def send_all(self) -> None:
+        while pending := await self._ledger.posts():
+            number, post = next(iter(pending.items()))
+            view = notice(post.notice, self._ledger.mask.model(post.loop))
+            if post.is_text_sent:
+                await self._send_files(number, post, view)
+                await self._ledger.note_post(number, None)
+                continue
+            try:
+                await self._send_text(number, post, view)
+            except Declined as refusal:
+                await self._cards.get_back_in(refusal)
+            else:
+                await self._ledger.note_post(number, post.but(is_text_sent=True, tried_at=None))
+
+    async def _send_text(self, number: int, post: Post, view: View) -> None:
+        where, label = await self._cards.place(), f"{self._ledger.loop_id}:{number}"
+        if await self._arrived(post, label):
+            return
+        message = Drawing(self._ledger.mask).message(view)
+        await self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent)
+        await self._ledger.note_post(number, post.but(tried_at=post.tried_at or datetime.now(UTC)))
+        try:
+            await self._post(message, label)
+        except Throttled:
+            await self._ledger.note_post(number, post)
+            raise
+        except Declined as refusal:
+            if refusal.error not in _UNFIT:
+                raise
+            log.error("Sending only a summary: %s", refusal)
+            await self._post({"text": message["text"]}, label)
+
+    async def _post(self, message: Json, label: str) -> None:
+        where = await self._cards.place()
+        await self._web.send(
+            "chat.postMessage",
+            channel=where.channel,
+            thread_ts=where.root,
+            metadata=labelled(label),
+            **message,
+            **NO_UNFURL,
+        )
+
+    async def _send_files(self, number: int, post: Post, view: View) -> None:
+        files = await asyncio.to_thread(attachments, view, self._ledger.mask)
+        if not files or (post.upload and await self._arrived(post, post.upload)):
+            return
+        try:
+            staged, where = await stage(self._web, files), await self._cards.place()
+            tried = post.but(tried_at=datetime.now(UTC), upload=staged[0]["id"])
+            await self._ledger.note_post(number, tried)
+            await self._web.call(
+                "files.completeUploadExternal",
+                files=staged,
+                channel_id=where.channel,
+                thread_ts=where.root,
+            )
+        except Declined as refusal:
+            log.warning("The post goes without its files: %s", refusal)
+
+    async def _arrived(self, post: Post, label: str) -> bool:
+        if post.tried_at is None:
+            return False
+        where = await self._cards.place()
+        return bool(await find_earlier(self._web, where.channel, where.root, post.tried_at, label))

@@ -1,0 +1,84 @@
+"""Answers that only the person who asked can see."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+import aiohttp
+
+from treadle_bot.slack.attachments import attachments, stage
+from treadle_bot.slack.blocks import NO_UNFURL, ONE_PRESS, Drawing
+from treadle_bot.slack.web import Declined, Json, TryLater, Web
+from treadle_bot.views.parts import Aside, Person, View
+from treadle_core.engine.engine import Engine
+from treadle_core.origin import current_origin
+
+log = logging.getLogger(__name__)
+
+
+class Replies:
+    def __init__(self, engine: Engine, web: Web) -> None:
+        self._engine = engine
+        self._web = web
+        self._under_way: set[asyncio.Task[None]] = set()
+
+    def soon(self, body: Json, view: View) -> None:
+        """Without holding up the acknowledgement."""
+        task = asyncio.create_task(self.privately(body, view))
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+
+    async def privately(self, body: Json, view: View) -> None:
+        try:
+            view = await self._with_files_sent(view)
+            message = await asyncio.to_thread(self._drawing.message, view)
+            if url := body.get("response_url"):
+                await self._respond(url, {**message, **NO_UNFURL, "replace_original": False})
+            else:
+                origin, thread = current_origin(), body["event"].get("thread_ts")
+                where = {"channel": origin.channel, "user": origin.user, "thread_ts": thread}
+                await self._web.call("chat.postEphemeral", **where, **message)
+        except (Declined, TryLater) as failure:
+            log.warning("A private reply was lost: %s", failure)
+
+    async def use_up_buttons(self, body: Json, label: str) -> None:
+        """Show who pressed, in place of buttons that have had their one press."""
+        if body["actions"][0]["block_id"] != ONE_PRESS:
+            return
+        update: Json = {"delete_original": True}
+        if not body["container"].get("is_ephemeral"):
+            kept = [b for b in body["message"]["blocks"] if b.get("block_id") != ONE_PRESS]
+            pressed = Aside((f"“{label}” pressed by", Person(current_origin().user)))
+            blocks = [*kept, *self._drawing.blocks([pressed])]
+            update = {"text": body["message"]["text"], "blocks": blocks, "replace_original": True}
+        try:
+            await self._respond(body["response_url"], {**update, **NO_UNFURL})
+        except TryLater as failure:
+            log.warning("The buttons stay: %s", failure)
+
+    @property
+    def _drawing(self) -> Drawing:
+        return Drawing(self._engine.settings.last_good().mask)
+
+    async def _with_files_sent(self, view: View) -> View:
+        """A private message cannot hold a file, so long text goes to the asker's DM."""
+        mask = self._engine.settings.last_good().mask
+        files = await asyncio.to_thread(attachments, view, mask)
+        if not files:
+            return view
+        try:
+            dm = await self._web.call("conversations.open", users=current_origin().user)
+            staged = await stage(self._web, files)
+            share = {"files": staged, "channel_id": dm["channel"]["id"]}
+            await self._web.call("files.completeUploadExternal", **share)
+            remark = "The whole text is in your DM with Treadle."
+        except (Declined, TryLater) as failure:
+            remark = f"The whole text could not be uploaded ({failure}). A terminal shows it."
+        return replace(view, parts=(*view.parts, Aside((remark,))))
+
+    async def _respond(self, url: str, message: Json) -> None:
+        try:
+            async with self._web.session.post(url, json=message) as response:
+                response.raise_for_status()
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise TryLater(f"response_url: {type(failure).__name__}") from None

@@ -1,0 +1,111 @@
+"""Slack's Web API, paced, with its failures sorted by what to do about them."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from treadle_bot.slack.pacer import Pacer, Urgency
+
+Json = dict[str, Any]
+
+_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+# These last until someone mends the installation. What is owed meanwhile must not be dropped.
+BAD_TOKEN = {
+    *("invalid_auth", "not_authed", "not_allowed_token_type"),
+    *("token_revoked", "token_expired", "account_inactive"),
+}
+_PAGE = 200
+
+
+class TryLater(Exception):
+    """The call may or may not have taken effect."""
+
+
+class Throttled(TryLater):
+    """The call had no effect, and the pacer knows how long to wait."""
+
+
+class Declined(Exception):
+    """The call had no effect, and would have none if it were made again."""
+
+    def __init__(self, method: str, error: str) -> None:
+        super().__init__(f"{method}: {error}")
+        self.error = error
+
+
+def at_once() -> bool:
+    return True
+
+
+def error_code(failure: SlackApiError) -> str:
+    """Empty when the answer was not Slack's JSON, as from a proxy."""
+    data = getattr(failure.response, "data", None)
+    return str(data.get("error", "")) if isinstance(data, dict) else ""
+
+
+class Web:
+    def __init__(
+        self, client: AsyncWebClient, session: aiohttp.ClientSession, pacer: Pacer
+    ) -> None:
+        self.client = client
+        self.session = session
+        self.pacer = pacer
+
+    async def call(self, method: str, is_urgent: Urgency = at_once, /, **arguments: Any) -> Json:
+        await self.pacer.turn(method, arguments.get("channel"), is_urgent)
+        return await self.send(method, **arguments)
+
+    async def send(self, method: str, /, **arguments: Any) -> Json:
+        """For a caller that has waited for its turn."""
+        try:
+            response = await getattr(self.client, method.replace(".", "_"))(**arguments)
+        except SlackApiError as failure:
+            raise self._sorted(method, failure) from None
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise TryLater(f"{method}: {failure or 'no answer'}") from None
+        return dict(response.data)
+
+    async def messages(
+        self, channel: str, thread: str | None, oldest: float
+    ) -> AsyncIterator[Json]:
+        """Those of a thread, or else the channel's own."""
+        method = "conversations.replies" if thread else "conversations.history"
+        where = {
+            "channel": channel,
+            "oldest": f"{oldest:.6f}",
+            **({"ts": thread} if thread else {}),
+        }
+        cursor = None
+        while True:
+            page = await self.call(
+                method, **where, cursor=cursor, limit=_PAGE, include_all_metadata=True
+            )
+            for message in page["messages"]:
+                yield message
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return
+
+    async def stage_file(self, name: str, content: bytes) -> str:
+        """Upload a file that nobody sees yet. Returns its id."""
+        slot = await self.call("files.getUploadURLExternal", filename=name, length=len(content))
+        try:
+            async with self.session.post(slot["upload_url"], data=content) as response:
+                response.raise_for_status()
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise TryLater(f"upload: {type(failure).__name__}") from None
+        return str(slot["file_id"])
+
+    def _sorted(self, method: str, failure: SlackApiError) -> Exception:
+        response = failure.response
+        status = getattr(response, "status_code", None) or getattr(response, "status", 500)
+        error = error_code(failure)
+        if status == 429 or error in ("ratelimited", "rate_limited"):
+            headers = {name.lower(): value for name, value in response.headers.items()}
+            self.pacer.close(method, float(headers.get("retry-after", 1)))
+            return Throttled(f"{method}: rate-limited")
+        if status >= 500 or not error or error in _PASSING | BAD_TOKEN:
+            return TryLater(f"{method}: {error or status}")
+        return Declined(method, error)

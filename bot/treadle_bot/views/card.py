@@ -1,0 +1,106 @@
+"""A loop at a glance: a pure function of what is stored, and the time."""
+
+from datetime import datetime, timedelta
+
+from treadle_bot.views.controls import controls
+from treadle_bot.views.parts import (
+    Aside,
+    Buttons,
+    Code,
+    Facts,
+    Line,
+    Part,
+    Person,
+    Quote,
+    Strong,
+    View,
+)
+from treadle_bot.views.standing import doing, standing
+from treadle_core.excerpts import head, one_line
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Queued, Running
+from treadle_core.units import duration, usd
+
+BAR_CELLS = 10
+GOAL_CHARACTERS = 600
+TREND_POINTS = 6
+
+
+def card(loop: Loop, now: datetime) -> View:
+    parts: list[Part] = [
+        headline(loop),
+        Quote(head(loop.spec.goal, GOAL_CHARACTERS)),
+        Facts(
+            {
+                "Ticks": _bar(loop),
+                "Spend": Line(spend(loop)),
+                "Check": Line(trend(loop)),
+                "Elapsed": Line(elapsed(loop, now)),
+            }
+        ),
+    ]
+    if isinstance(loop.state, Running) and not loop.state.cut_for:
+        parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
+    elif loop.delivery and loop.spec.project:
+        parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
+    parts.append(_understood(loop))
+    if buttons := controls(loop):
+        parts.append(Buttons(buttons))
+    return View(summary(loop), tuple(parts))
+
+
+def headline(loop: Loop) -> Line:
+    icon, title, why = standing(loop)
+    return Line(f"{icon.glyph} ", Strong(title), f" · {why} · ", Code(loop.id))
+
+
+def summary(loop: Loop) -> str:
+    _, title, why = standing(loop)
+    return f"Loop {loop.id}: {title} ({why})"
+
+
+def spend(loop: Loop) -> str:
+    limit = usd(loop.budget.max_cost)
+    if loop.cost is None:
+        return f"unknown (limit {limit})"
+    return f"{'at least ' if loop.budget.unpriced_ticks else ''}{usd(loop.cost)} of {limit}"
+
+
+def trend(loop: Loop) -> str:
+    if loop.spec.check is None:
+        return "none"
+    if loop.check is None:
+        return "not run yet"
+    if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
+        return "ran no tests" if loop.check.ran_no_tests else loop.check.result
+    points = [str(failing) for failing in loop.trend]
+    if len(points) > TREND_POINTS:
+        points = [points[0], "…", *points[2 - TREND_POINTS :]]
+    return f"failing tests {' → '.join(points)}"
+
+
+def elapsed(loop: Loop, now: datetime) -> str:
+    """Whole minutes while it runs, so that the clock alone does not redraw the card too often."""
+    if not isinstance(loop.state, Queued | Running):
+        return duration(loop.since - loop.created_at)
+    minutes = (now - loop.created_at) // timedelta(minutes=1)
+    return duration(timedelta(minutes=minutes)) if minutes > 0 else "under a minute"
+
+
+def _bar(loop: Loop) -> Line:
+    used, most = loop.budget.ticks, loop.budget.max_ticks
+    filled = BAR_CELLS if used >= most else min(BAR_CELLS - 1, -(-BAR_CELLS * used // most))
+    return Line(Code("█" * filled + "░" * (BAR_CELLS - filled)), f" {used} of {most}")
+
+
+def _understood(loop: Loop) -> Aside:
+    spec = loop.spec
+    facts = [
+        f"project: {spec.project.name}" if spec.project else "no project",
+        spec.check and f"check: {one_line(spec.check, 300)}",
+        spec.setup and f"set-up: {one_line(spec.setup, 200)}",
+        f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else ""),
+        f"{duration(spec.tick_timeout)} a tick",
+        None if spec.sandboxed else "sandbox off",
+    ]
+    return Aside((" · ".join(filter(None, facts)), "started by ", Person(loop.origin.user)))

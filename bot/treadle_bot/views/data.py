@@ -1,0 +1,48 @@
+"""Loops and ticks as the JSON that scripts rely on."""
+
+from pydantic import JsonValue
+
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Ticked
+from treadle_core.loop.states import Question, Waiting
+from treadle_core.store.reader import JobRecord
+
+
+def loop_data(loop: Loop) -> dict[str, JsonValue]:
+    reason = loop.state.reason if isinstance(loop.state, Waiting) else None
+    return {
+        "id": loop.id,
+        "state": loop.state.kind,
+        "reason": loop.reason,
+        "goal": loop.spec.goal,
+        "check": loop.spec.check,
+        "project": loop.spec.project.name if loop.spec.project else None,
+        "ticks": loop.budget.ticks,
+        "max_ticks": loop.budget.max_ticks,
+        "cost_usd": None if loop.cost is None else float(loop.cost),
+        "max_cost_usd": float(loop.budget.max_cost),
+        "verified": loop.is_verified,
+        "branch": loop.branch,
+        "commit": loop.checkpoint.commit if loop.checkpoint else None,
+        "place": loop.delivery.place if loop.delivery else None,
+        "question": reason.text if isinstance(reason, Question) else None,
+        "messages": [
+            {"sender": message.sender, "text": message.text, "read_in_tick": message.read_in_tick}
+            for message in loop.messages
+        ],
+    }
+
+
+def tick_data(record: JobRecord, tick: Ticked) -> dict[str, JsonValue]:
+    cost = record.finished.cost
+    return {
+        "tick": record.ticks_before + 1,
+        "ended_at": record.at.isoformat(timespec="seconds"),
+        "end": tick.end.kind,
+        "status": tick.notes.status,
+        "commit": tick.checkpoint.commit,
+        "check_passed": tick.check.passed if tick.check else None,
+        "failing_tests": tick.check.failing if tick.check else None,
+        "cost_usd": float(cost.usd) if cost else None,
+        "output": tick.output,
+    }

@@ -1,0 +1,44 @@
+"""Several loops in a list, and one loop in full."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from treadle_bot.views.card import card, spend
+from treadle_bot.views.parts import Aside, Buttons, Code, Line, Part, Person, Strong, View
+from treadle_bot.views.reports import details
+from treadle_bot.views.standing import standing
+from treadle_core.excerpts import one_line
+from treadle_core.loop.model import Loop
+from treadle_core.units import count
+
+SHOWN_MESSAGES = 5
+
+
+def listing(loops: Sequence[Loop], most: int | None) -> View:
+    parts: list[Part] = [row(loop) for loop in loops[:most]]
+    if most and len(loops) > most:
+        parts.append(Aside((f"Only the newest {most} are shown. A terminal lists them all.",)))
+    return View(count(len(loops), "loop"), tuple(parts))
+
+
+def row(loop: Loop) -> Line:
+    icon, title, _ = standing(loop)
+    used = f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks · {spend(loop)} · "
+    return Line(
+        f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(loop.spec.goal, 60)
+    )
+
+
+def status(loop: Loop, now: datetime) -> View:
+    glance = card(loop, now)
+    buttons = [part for part in glance.parts if isinstance(part, Buttons)]
+    rest = [part for part in glance.parts if not isinstance(part, Buttons)]
+    receipts = [
+        Line(
+            Person(message.sender),
+            f": {one_line(message.text, 100)} · ",
+            Strong(f"read in tick {message.read_in_tick}" if message.read_in_tick else "queued"),
+        )
+        for message in loop.messages[-SHOWN_MESSAGES:]
+    ]
+    return View(glance.summary, (*rest, *receipts, *details(loop), *buttons))

@@ -1,0 +1,116 @@
+"""The parts that a view is made of. Text in them is only ever text, never markup."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from treadle_core.excerpts import head, tail
+
+# Longer than this, text goes along as a file and only its start or end is shown.
+INLINE_CHARACTERS = 1_500
+INLINE_LINES = 25
+
+
+@dataclass(frozen=True)
+class Strong:
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+
+
+Span = str | Strong | Code | Person
+
+
+class Line:
+    def __init__(self, *spans: Span) -> None:
+        self.spans = tuple(span for span in spans if span)
+
+
+@dataclass(frozen=True)
+class Aside:
+    """Small print."""
+
+    spans: tuple[str | Person, ...]
+
+
+@dataclass(frozen=True)
+class Quote:
+    text: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text in a fixed width, such as a program's output."""
+
+    text: str
+    file_name: str
+    keep: Literal["start", "end"] = "start"
+
+    @property
+    def excerpt(self) -> str:
+        lines = self.text.strip("\n").split("\n")
+        if self.keep == "start":
+            cut = lines[:INLINE_LINES] + ["…"] * (len(lines) > INLINE_LINES)
+            return head("\n".join(cut), INLINE_CHARACTERS)
+        cut = ["…"] * (len(lines) > INLINE_LINES) + lines[-INLINE_LINES:]
+        return tail("\n".join(cut), INLINE_CHARACTERS)
+
+    @property
+    def is_long(self) -> bool:
+        return self.excerpt != self.text.strip("\n")
+
+
+@dataclass(frozen=True)
+class Facts:
+    rows: dict[str, Line]
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    # Pressing it is the same as typing this.
+    command: str
+    style: Literal["primary", "danger"] | None = None
+    # The loop's last job when the button was drawn, where a later press must not count.
+    seen: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.command.split()[0]
+
+
+@dataclass(frozen=True)
+class Buttons:
+    buttons: tuple[Button, ...]
+
+
+Part = Line | Aside | Quote | Listing | Facts | Buttons
+
+
+@dataclass(frozen=True)
+class View:
+    # For notifications. It holds Treadle's own words only.
+    summary: str
+    parts: tuple[Part, ...]
+    files: tuple[Path, ...] = ()
+    alert: Person | None = None
+
+
+def sentence(text: str, *buttons: Button) -> View:
+    """A short answer in which `backticks` mark what one could type."""
+    return View("A reply from Treadle", (marked_up(text), *([Buttons(buttons)] if buttons else [])))
+
+
+def marked_up(text: str) -> Line:
+    pieces = text.split("`") if text.count("`") % 2 == 0 else [text]
+    return Line(
+        *(Code(piece) if place % 2 and piece else piece for place, piece in enumerate(pieces))
+    )

@@ -1,0 +1,195 @@
+"""What a loop's thread is told when the loop waits, ends, or catches a false claim."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import assert_never
+
+from treadle_bot.views.card import headline, spend, summary
+from treadle_bot.views.controls import controls
+from treadle_bot.views.parts import (
+    Aside,
+    Buttons,
+    Code,
+    Line,
+    Listing,
+    Part,
+    Person,
+    Quote,
+    Strong,
+    View,
+    marked_up,
+)
+from treadle_core.excerpts import head, one_line
+from treadle_core.loop.evidence import CheckRun, Diffstat
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.rules import Notice
+from treadle_core.loop.states import (
+    Approval,
+    Exhausted,
+    Hold,
+    NoTestsRan,
+    Question,
+    Reason,
+    Stalled,
+    Stopped,
+    Waiting,
+)
+from treadle_core.units import count, duration
+
+
+def notice(kind: Notice, loop: Loop) -> View:
+    match kind:
+        case "rest":
+            return report(loop)
+        case "false_claim":
+            return _false_claim(loop)
+        case _:
+            assert_never(kind)
+
+
+def report(loop: Loop) -> View:
+    """For a loop that waits or has ended."""
+    alert = Person(loop.origin.user) if loop.has_ended or loop.needs_a_person else None
+    parts = (headline(loop), *details(loop))
+    if buttons := controls(loop) if loop.needs_a_person else ():
+        parts += (Buttons(buttons),)
+    files = loop.delivery.files if loop.delivery and loop.has_ended else ()
+    return View(summary(loop), parts, tuple(map(Path, files)), alert)
+
+
+def details(loop: Loop) -> Iterator[Part]:
+    if isinstance(loop.state, Waiting):
+        yield from _wait(loop, loop.state.reason)
+    elif loop.has_ended:
+        yield from _cause(loop)
+        yield from _result(loop)
+        yield from _evidence(loop)
+        yield from _notes(loop)
+        used = f"{count(loop.budget.ticks, 'tick')} · spend {spend(loop)}"
+        yield Aside((f"{used} · {duration(loop.since - loop.created_at)}",))
+
+
+def diffstat(stat: Diffstat) -> str:
+    if not stat.files:
+        return "no changes"
+    return f"{count(stat.files, 'file')} changed, +{stat.added:,} −{stat.removed:,}"
+
+
+def _false_claim(loop: Loop) -> View:
+    failed_proof = loop.proof.run if loop.proof else None
+    run = failed_proof or loop.check
+    assert run
+    where = " on a fresh checkout" if failed_proof else ""
+    claim = f" · the agent said done after tick {loop.budget.ticks}, but "
+    parts = (
+        Line("⚠️ ", Strong("Not done yet"), claim, _command(run), f" {run.result}{where}."),
+        *_output(run.output, f"{loop.id}-check.txt"),
+    )
+    return View(f"Loop {loop.id}: the agent said done, but the check fails", parts)
+
+
+def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
+    match reason:
+        case Question(text=text):
+            yield Quote(text)
+            yield marked_up(f"Answer with `say {loop.id} …`. Nothing is spent meanwhile.")
+        case Approval():
+            yield from _protected_change(loop)
+        case NoTestsRan():
+            assert loop.check
+            yield Line(
+                _command(loop.check),
+                " ran no test, so it may prove nothing. No money has been spent.",
+            )
+            yield from _output(loop.check.output, f"{loop.id}-check.txt")
+        case Stalled():
+            yield marked_up(f"Steer it with `say {loop.id} …`. This is what it has tried.")
+            yield from _notes(loop)
+            yield from _evidence(loop)
+        case Hold():
+            yield Line("Its work is kept, and the wait costs no tick and no money.")
+            if reason.kind == "outage":
+                yield Listing(reason.detail, f"{loop.id}-error.txt")
+        case _:
+            assert_never(reason)
+
+
+def _protected_change(loop: Loop) -> Iterator[Part]:
+    assert loop.proof
+    assert loop.proof.protected
+    change = loop.proof.protected
+    yield Line(
+        "Commit ",
+        Code(loop.proof.commit[:10]),
+        " changes ",
+        head(", ".join(change.paths), 500),
+        ".",
+    )
+    if loop.spec.check and change.passes_with_originals:
+        yield Line("The check passes both with this change and without it.")
+    elif loop.spec.check:
+        yield Line("The check passes with this change, and ", Strong("fails without it"), ".")
+    yield Listing(change.diff, f"{loop.id}-protected.diff")
+    yield Aside(("Approve accepts it. Reject undoes it, and the loop goes on.",))
+
+
+def _cause(loop: Loop) -> Iterator[Part]:
+    match loop.state:
+        case Stopped(by=by, processes_ended=ended):
+            yield Line(
+                "Stopped by ", Person(by), f". {count(ended, 'process', 'processes')} ended."
+            )
+        case Failed(detail=detail, output=output):
+            yield marked_up(head(detail, 1_500))
+            yield from _output(output, f"{loop.id}-failure.txt")
+        case Exhausted(limit=limit):
+            yield marked_up(f"To go on: `resume {loop.id} --max-{limit} …` with a higher total.")
+    if loop.approved:
+        yield Line(
+            "Its changes to protected files were approved by ", Person(loop.approved.by), "."
+        )
+    for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():
+        yield Line(f"Not committed: {head(reason, 300)}.")
+
+
+def _result(loop: Loop) -> Iterator[Part]:
+    delivery = loop.delivery
+    if delivery is None or loop.checkpoint is None:
+        return
+    commit, stat = Code(delivery.commit[:10]), f" · {diffstat(loop.checkpoint.stat)}"
+    if delivery.form == "files":
+        yield Line(Strong("Result"), "  commit ", commit, stat)
+    else:
+        yield Line(Strong("Branch"), "  ", Code(delivery.branch), " at ", commit, stat)
+    if delivery.form == "bundle" and delivery.place:
+        fetch = f"git fetch {Path(delivery.place).name} {delivery.branch}:{delivery.branch}"
+        yield Line("To get it from the bundle: ", Code(fetch))
+    if delivery.place:
+        yield Aside((f"On Treadle's machine: {delivery.place}",))
+    if delivery.remark:
+        yield Line(head(delivery.remark, 1_000))
+
+
+def _evidence(loop: Loop) -> Iterator[Part]:
+    if loop.proof and (run := loop.proof.run):
+        yield Line(Strong("Proof"), "  ", _command(run), f" {run.result} on a fresh checkout")
+        yield from _output(run.output, f"{loop.id}-proof.txt")
+    elif (run := loop.check) and not isinstance(loop.state, Failed):
+        yield Line(Strong("Last check"), "  ", _command(run), f" {run.result}")
+        yield from _output(run.output, f"{loop.id}-check.txt")
+
+
+def _notes(loop: Loop) -> Iterator[Part]:
+    if loop.last_tick:
+        yield Line(Strong("State file"))
+        yield Listing(loop.notes.text, f"{loop.id}-state.md")
+
+
+def _command(run: CheckRun) -> Code:
+    return Code(one_line(run.command, 300))
+
+
+def _output(text: str, file_name: str) -> Iterator[Part]:
+    if text.strip():
+        yield Listing(text, file_name, keep="end")

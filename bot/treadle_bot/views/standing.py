@@ -1,0 +1,149 @@
+"""Where a loop stands, in a few words."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple, assert_never
+
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.states import (
+    Approval,
+    Done,
+    Exhausted,
+    HandOver,
+    Hold,
+    NoTestsRan,
+    Prepare,
+    Prove,
+    Question,
+    Queued,
+    Reason,
+    Running,
+    Stalled,
+    Stopped,
+    Tick,
+    Waiting,
+)
+from treadle_core.units import count, usd
+
+
+class Icon(NamedTuple):
+    glyph: str
+    # As Slack spells it in a reaction.
+    name: str
+
+
+HOURGLASS = Icon("⏳", "hourglass_flowing_sand")
+ARROWS = Icon("🔄", "arrows_counterclockwise")
+HAND = Icon("✋", "raised_hand")
+ASLEEP = Icon("💤", "zzz")
+VERIFIED = Icon("✅", "white_check_mark")
+TICKED = Icon("☑️", "ballot_box_with_check")
+STOP_SIGN = Icon("🛑", "octagonal_sign")
+FLAG = Icon("🏁", "checkered_flag")
+CROSS = Icon("❌", "x")
+
+_DOING = {
+    "starting": "starting",
+    "checkout": "making a fresh checkout",
+    "setup": "running set-up",
+    "agent": "thinking",
+    "checkpoint": "saving a checkpoint",
+    "check": "running the check",
+}
+_EVIDENCE = {
+    "verified": (VERIFIED, "Done", "verified: the check went from red to green"),
+    "still_passes": (TICKED, "Done", "the check still passes"),
+    "agents_word": (TICKED, "Done", "no check: the agent's word"),
+}
+_CAUSES = {
+    "repository": "the repository could not be used",
+    "setup": "set-up did not work",
+    "check": "the check cannot be run",
+    "credentials": "the model provider refused the account",
+    "agent": "the agent could not work",
+    "interrupted": "its process kept being killed",
+    "internal": "Treadle could not go on",
+}
+
+
+class Standing(NamedTuple):
+    icon: Icon
+    title: str
+    why: str
+
+
+def standing(loop: Loop) -> Standing:
+    match state := loop.state:
+        case Queued():
+            return Standing(ARROWS if loop.baseline else HOURGLASS, "Queued", "waiting for a slot")
+        case Running():
+            return _running(loop, state)
+        case Waiting(reason=reason):
+            return _waiting(loop, reason)
+        case Done(evidence=evidence):
+            return Standing(*_EVIDENCE[evidence])
+        case Stopped():
+            return Standing(STOP_SIGN, "Stopped", "the work so far is kept")
+        case Exhausted():
+            return Standing(FLAG, "Out of budget", _limit(loop, state))
+        case Failed(cause=cause):
+            return Standing(CROSS, "Failed", _CAUSES[cause])
+        case _:
+            assert_never(state)
+
+
+def doing(running: Running) -> str:
+    return running.progress.activity or _DOING[running.progress.stage]
+
+
+def moment(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%-d %b %H:%M} UTC"
+
+
+def _running(loop: Loop, running: Running) -> Standing:
+    icon = ARROWS if loop.baseline else HOURGLASS
+    if running.cut_for:
+        return Standing(icon, "Stopping", "ending its processes")
+    match running.job:
+        case Prepare():
+            return Standing(icon, "Preparing", "nothing is spent yet")
+        case Tick():
+            return Standing(icon, "Running", f"tick {loop.budget.ticks + 1}")
+        case Prove():
+            return Standing(icon, "Proving", "on a fresh checkout")
+        case HandOver():
+            return Standing(icon, "Running", "handing over the branch")
+        case _:
+            assert_never(running.job)
+
+
+def _waiting(loop: Loop, reason: Reason) -> Standing:
+    match reason:
+        case Question():
+            return Standing(HAND, "Needs an answer", "the agent has a question")
+        case Approval():
+            return Standing(HAND, "Needs approval", "it changed protected files")
+        case NoTestsRan():
+            return Standing(HAND, "Needs a decision", "the check ran no tests")
+        case Stalled():
+            return Standing(HAND, "Stalled", f"no new code in {count(loop.streaks.idle, 'tick')}")
+        case Hold():
+            until = moment(reason.until) if reason.until else ""
+            why = {
+                "rate_limit": f"rate-limited until {until}",
+                "outage": f"the model provider is down; next try {until}",
+                "budget": f"the daily limit of {reason.detail} is reached; goes on {until}",
+                "halted": "Treadle is halted",
+            }
+            return Standing(ASLEEP, "Waiting", why[reason.kind])
+        case _:
+            assert_never(reason)
+
+
+def _limit(loop: Loop, exhausted: Exhausted) -> str:
+    budget = loop.budget
+    if exhausted.limit == "ticks":
+        return f"used {budget.ticks} of {count(budget.max_ticks, 'tick')}"
+    if budget.left > 0:
+        return f"another tick at {usd(budget.expected)} would pass {usd(budget.max_cost)}"
+    return f"reached the limit of {usd(budget.max_cost)}"
