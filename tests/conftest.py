@@ -1,0 +1,64 @@
+import asyncio
+import os
+import re
+from contextlib import asynccontextmanager
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.harness.chat import open_chat
+from tests.harness.world import World
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+
+_HARMLESS = re.compile(r"PATH|HOME|LANG|TMPDIR|CI|TERM|COLUMNS|PYTEST_\w+|TREADLE_TEST_\w+")
+_FOR_DOWNLOADS = re.compile(r"(PIP|UV|NPM_CONFIG|SSL)_\w+|\w+_CA_(BUNDLE|CERTS)")
+
+
+def pytest_configure():
+    """No test, and nothing that a test starts, sees the developer's keys or settings."""
+    for name in [*os.environ]:
+        if not _HARMLESS.fullmatch(name) and not _FOR_DOWNLOADS.fullmatch(name):
+            del os.environ[name]
+
+
+@pytest.fixture
+async def world(tmp_path_factory):
+    world = World(tmp_path_factory.mktemp("w"))
+    yield world
+    await world.close()
+
+
+@pytest.fixture
+async def workspace(world):
+    """A local Slack that no server has connected to yet."""
+    async with open_chat(world) as chat:
+        yield chat
+
+
+@pytest.fixture
+async def chat(workspace):
+    """A local Slack with a server connected."""
+    async with _in_a_task(workspace.serving()):
+        yield workspace
+
+
+@asynccontextmanager
+async def _in_a_task(context):
+    """A fixture is set up and torn down in different tasks, which a task group cannot bear."""
+    entered, leave = asyncio.Event(), asyncio.Event()
+
+    async def hold():
+        async with context:
+            entered.set()
+            await leave.wait()
+
+    task = asyncio.create_task(hold())
+    task.add_done_callback(lambda _: entered.set())
+    await entered.wait()
+    yield
+    leave.set()
+    await task

@@ -1,0 +1,176 @@
+"""A scratch installation of Treadle, with real git, real SQLite and real processes."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+import tomlkit
+
+from tests.harness.repo import Repo
+from tests.harness.waiting import until
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.request import Request
+from treadle_core.engine.runner import driving, wind_down
+from treadle_core.origin import Origin, act_for
+
+TREADLE = str(Path(sys.executable).with_name("treadle"))
+# Passes once the agent has run `fix`.
+CHECK = "grep -q fixed app.txt"
+NOWHERE = "http://127.0.0.1:9"
+
+# What an agent's script can use. $TRACES is a folder that both it and the test can reach.
+PRELUDE = r"""#!/bin/bash
+TRACES={traces}
+TICK=$TREADLE_TICK
+cat > "$TRACES/prompt-$TREADLE_LOOP-$TICK"
+echo "$TREADLE_LOOP $TICK" >> "$TRACES/runs"
+fix() {{ echo fixed > app.txt; }}
+progress() {{ echo "tick $TICK" >> work.txt; }}
+claim() {{ sed -i "s/^status: .*/status: $1/" "$TREADLE_STATE_FILE"; }}
+ask() {{ sed -i "s/^status: .*/status: blocked\nquestion: $1/" "$TREADLE_STATE_FILE"; }}
+report() {{ echo "$1" > "$TREADLE_RESULT_FILE"; }}
+signal() {{ echo "${{2:-$$}}" > "$TRACES/$1.part"; mv "$TRACES/$1.part" "$TRACES/$1"; }}
+await() {{ until [ -e "$TRACES/$1" ]; do sleep 0.05; done; }}
+"""
+
+
+class World:
+    def __init__(self, root):
+        self.root = root
+        self.home = root / "treadle"
+        self.traces = root / "traces"
+        for folder in (self.home, self.traces, root / "user"):
+            folder.mkdir(parents=True)
+        self.env = {
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+            "HOME": str(root / "user"),
+            "USER": "operator",
+            "LANG": "C.UTF-8",
+            "TREADLE_HOME": str(self.home),
+            "ANTHROPIC_BASE_URL": NOWHERE,
+            "SLACK_API_URL": NOWHERE,
+        }
+        self.config = {}
+        self._processes = []
+
+    def configure(self, **keys):
+        """Merge these into config.toml."""
+        _merge(self.config, keys)
+        draft = self.home / "config.draft"
+        draft.write_text(tomlkit.dumps(self.config))
+        draft.replace(self.home / "config.toml")
+
+    def project(self, files=None, *, name="shop", **keys):
+        repo = Repo(self.root / name, {"app.txt": "broken\n"} if files is None else files)
+        table = {"repo": str(repo.path), "write": [str(self.traces)], **keys}
+        self.configure(projects={name: table})
+        return repo
+
+    def agent(self, script, *, name="script", **keys):
+        """Make this shell script the default agent."""
+        file = self.root / f"agent-{name}"
+        draft = file.with_suffix(".draft")
+        draft.write_text(PRELUDE.format(traces=self.traces) + script)
+        draft.chmod(0o755)
+        draft.replace(file)
+        self.configure(agents={name: {"command": [str(file)], **keys}}, defaults={"agent": name})
+
+    def use_model(self, model, variable="ANTHROPIC_API_KEY", secret="dummy-key-for-tests"):
+        """Point Claude Code at a scripted model. Call it before the engine is first used."""
+        self.env |= {"ANTHROPIC_BASE_URL": model.url, variable: secret}
+
+    # In this process
+
+    @cached_property
+    def engine(self):
+        return Engine(self.env)
+
+    def start(self, goal="fix the app", **options):
+        act_for(Origin(user="operator"))
+        return self.engine.start(Request(goal=goal, **options))
+
+    def driving(self):
+        return driving(self.engine)
+
+    async def run(self, goal="fix the app", **options):
+        """Start a loop, and drive it until it ends or waits."""
+        return await self.drive(self.start(goal, **options))
+
+    async def drive(self, loop):
+        async with self.driving():
+            return await self.at_rest(loop)
+
+    async def at_rest(self, loop):
+        return await self.until(loop, lambda now: now.state.kind not in ("queued", "running"))
+
+    async def until(self, loop, condition):
+        """`loop` is a loop or its id."""
+        loop_id = getattr(loop, "id", loop)
+        return await until(lambda: condition(now := self.engine.find(loop_id)) and now)
+
+    # As a user's shell does
+
+    def spawn(self, *arguments, cwd=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(
+            [TREADLE, *arguments], cwd=cwd or self.root, env=self.env, text=True, **pipes | options
+        )
+        self._processes.append(process)
+        return process
+
+    async def cli(self, *arguments, cwd=None):
+        process = self.spawn(*arguments, cwd=cwd)
+        out, err = await asyncio.to_thread(process.communicate)
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    async def json(self, *arguments, cwd=None):
+        return json.loads((await self.cli(*arguments, "--json", cwd=cwd)).stdout)
+
+    # What an agent's script left
+
+    def prompt(self, loop, tick):
+        return (self.traces / f"prompt-{loop.id}-{tick}").read_text()
+
+    def runs(self):
+        file = self.traces / "runs"
+        return file.read_text().splitlines() if file.exists() else []
+
+    async def signalled(self, name):
+        """What the script gave to `signal NAME`: by default its process id."""
+        await until((self.traces / name).exists)
+        return (self.traces / name).read_text().strip()
+
+    def release(self, name):
+        """Let a script past `await NAME`."""
+        (self.traces / name).touch()
+
+    async def close(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+                pipe.close()
+        if (self.home / "treadle.db").exists():
+            (self.home / "config.toml").write_text(tomlkit.dumps(self.config))
+            await wind_down(self.engine, self.engine.stop_all("the test"))
+            self.engine.store.database.close()
+
+
+def is_alive(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _merge(table, changes):
+    for key, value in changes.items():
+        if isinstance(value, dict):
+            _merge(table.setdefault(key, {}), value)
+        else:
+            table[key] = value
