@@ -390,3 +390,13 @@ async def test_opening_a_dm_takes_one_person_and_its_own_scope(client):
         assert await error_of(client.conversations_open(users="S1")) == "user_not_found"
         assert await error_of(client.conversations_open(users="U1,U2")) == "missing_scope"
         assert await error_of(client.conversations_open(users="")) == "users_list_not_supplied"
+
+
+async def test_a_user_group_lists_its_latest_members(client):
+    unscoped = await refused(client.usergroups_users_list(usergroup="S1"))
+    assert unscoped["needed"] == "usergroups:read"
+    async with LocalSlack(["usergroups:read"]) as slack:
+        client, group = client_of(slack), slack.add_group("oncall", [slack.operator])
+        assert slack.add_group("oncall", [slack.outsider]) == group
+        assert (await client.usergroups_users_list(usergroup=group))["users"] == [slack.outsider]
+        assert await error_of(client.usergroups_users_list(usergroup="S1")) == "no_such_subteam"

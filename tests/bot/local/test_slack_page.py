@@ -17,6 +17,7 @@ from treadle_bot.local.slack import LocalSlack
 
 SCOPES = ["chat:write", "commands", "files:write", "reactions:write"]
 GENERAL = LocalSlack.general
+GESTURES = ["send", "edit", "delete", "click", "shortcut", "submit", "dismiss", "home"]
 
 
 def plain(text):
@@ -29,9 +30,38 @@ def card(*lines, **button):
     return {"text": "card", "blocks": [*sections, {"type": "actions", "elements": [stop]}]}
 
 
+def form(goal):
+    options = [{"text": plain(name.title()), "value": name} for name in ("one", "two")]
+    elements = {
+        "Goal": {"type": "plain_text_input", "multiline": True, "initial_value": goal},
+        "Agent": {"type": "static_select", "options": options},
+    }
+    blocks = [
+        {
+            "type": "input",
+            "block_id": name,
+            "label": plain(name),
+            "element": {"action_id": "value", **element},
+        }
+        for name, element in elements.items()
+    ]
+    frame = {"type": "modal", "callback_id": "new", "title": plain("New loop")}
+    return {**frame, "submit": plain("Submit"), "blocks": blocks}
+
+
+def home(line):
+    return {"type": "home", "blocks": card(line)["blocks"]}
+
+
 @pytest.fixture
 async def slack() -> AsyncIterator[LocalSlack]:
-    async with LocalSlack(SCOPES, banner="A scripted model.", rate_limits=False) as slack:
+    async with LocalSlack(
+        SCOPES,
+        ["app_home_opened"],
+        shortcuts={"start": "Start a loop"},
+        banner="A scripted model.",
+        rate_limits=False,
+    ) as slack:
         yield slack
 
 
@@ -54,6 +84,27 @@ async def clicks(slack, client) -> AsyncIterator[asyncio.Queue]:
     async def stop(ack, action):
         await ack()
         clicks.put_nowait(action["value"])
+
+    @app.shortcut("start")
+    async def offer_form(ack, shortcut):
+        await ack()
+        await client.views_open(
+            trigger_id=shortcut["trigger_id"], view=form(shortcut["message"]["text"])
+        )
+
+    @app.view("new")
+    async def take_form(ack, view):
+        values = view["state"]["values"]
+        goal, agent = values["Goal"]["value"], values["Agent"]["value"]["selected_option"]
+        if goal["value"] == "fix":
+            await ack(response_action="errors", errors={"Goal": "Fix <i>what</i>?"})
+        else:
+            await ack()
+            clicks.put_nowait((goal["value"], agent["value"]))
+
+    @app.event("app_home_opened")
+    async def publish(event):
+        await client.views_publish(user_id=event["user"], view=home("One loop runs"))
 
     handler = AsyncSocketModeHandler(app, slack.app_token)
     await handler.connect_async()
@@ -89,10 +140,16 @@ async def send(page, composer, text):
     await textbox.press("Enter")
 
 
-@pytest.mark.parametrize("route", ["", "static/app.js", "feed", "files/F1", "send", "click"])
+async def choose(page, text, item):
+    article = page.get_by_role("article").filter(has_text=text)
+    await article.get_by_role("button", name="Message actions").click()
+    await page.get_by_role("menuitem", name=item).click()
+
+
+@pytest.mark.parametrize("route", ["", "static/app.js", "feed", "files/F1", *GESTURES])
 async def test_no_route_answers_without_the_secret(slack, route):
     url = URL(slack.page_url).with_path(f"/page/{'0' * 32}/{route}")
-    method = "POST" if route in ("send", "click") else "GET"
+    method = "POST" if route in GESTURES else "GET"
     async with aiohttp.request(method, url, json={"channel": GENERAL, "text": "hi"}) as response:
         assert response.status == 404
         assert "does not open the page" in await response.text()
@@ -182,3 +239,80 @@ async def test_updates_disturb_no_scroll_position_selection_or_click(slack, clie
     await page.mouse.up()
     assert await clicks.get() == "7"
     await expect(log).to_contain_text("Tick 3")
+
+
+async def test_a_shortcut_opens_a_form_that_shows_its_errors_inline(slack, clicks, page):
+    await slack.say("fix", as_bot=True)
+    dialog = page.get_by_role("dialog", name="New loop")
+    goal, submit = dialog.get_by_label("Goal"), dialog.get_by_role("button", name="Submit")
+    for leave in (dialog.get_by_role("button", name="Cancel").click, lambda: goal.press("Escape")):
+        await choose(page, "fix", "Start a loop")
+        await expect(goal).to_have_value("fix")
+        async with page.expect_response("**/dismiss"):
+            await leave()
+        assert slack.modal() is None
+
+    await choose(page, "fix", "Start a loop")
+    await submit.click()
+    await expect(dialog.get_by_role("alert")).to_contain_text("required field")
+    await dialog.get_by_label("Agent").select_option("Two")
+    await submit.click()
+    await expect(goal).to_have_accessible_description("Fix <i>what</i>?")
+    await goal.fill("fix\nthe disk")
+    await submit.click()
+    assert await clicks.get() == ("fix\nthe disk", "two")
+    await expect(dialog).to_be_hidden()
+
+
+async def test_the_home_tab_is_live_and_its_buttons_work(slack, client, clicks, page):
+    await page.get_by_role("button", name="Home").click()
+    tab = page.get_by_role("main", name="Home")
+    await expect(tab).to_contain_text("One loop runs")
+    await client.views_publish(user_id=slack.operator, view=home("Two loops run"))
+    await client.views_publish(user_id=slack.outsider, view=home("Theirs"))
+    await expect(tab).to_contain_text("Two loops run")
+    await tab.get_by_role("button", name="Stop").click()
+    assert await clicks.get() == "7"
+    await page.get_by_role("button", name="general").click()
+    await expect(tab).to_be_hidden()
+
+
+async def test_a_person_edits_and_deletes_their_own_messages_alone(slack, page):
+    theirs = await slack.say("theirs", user=slack.outsider)
+    async with aiohttp.request(
+        "POST", f"{slack.page_url}delete", json={"key": theirs.ts}
+    ) as answer:
+        assert "only your own" in await answer.text()
+    await send(page, "Message", "// *a* < @Treadle")
+    await choose(page, "// a", "Edit")
+    text = page.get_by_role("dialog", name="Edit message").get_by_role("textbox")
+    await expect(text).to_have_value("// *a* < @Treadle")
+    await text.fill("better")
+    await text.press("Enter")
+    await expect(page.get_by_role("article").last).to_contain_text("(edited)better")
+    await choose(page, "better", "Delete")
+    await page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    await expect(page.get_by_role("article")).to_have_count(1)
+    assert slack.messages() == [theirs]
+    await page.get_by_role("button", name="Message actions").click()
+    await expect(page.get_by_role("menuitem")).to_have_text(["Start a loop"])
+
+
+async def test_attached_images_are_previewed_and_markup_never_is(slack, page):
+    svg = b"<svg xmlns='http://www.w3.org/2000/svg'/>"
+    files = {"shot.png": await page.screenshot(), "a.svg": svg, "lie.png": svg, "empty.txt": b""}
+    async with page.expect_file_chooser() as chooser:
+        await page.get_by_role("button", name="Attach a file").click()
+    await (await chooser.value).set_files(
+        [{"name": name, "mimeType": "", "buffer": content} for name, content in files.items()]
+    )
+    await page.get_by_role("button", name="Send").click()
+    await expect(page.get_by_role("figure").get_by_role("img")).to_have_js_property(
+        "naturalWidth", 1280
+    )
+    [message] = slack.messages()
+    assert {file.name: file.content for file in message.files} == files
+    for file in message.files[1:]:
+        async with aiohttp.request("GET", f"{slack.page_url}files/{file.id}") as response:
+            assert response.content_type == "application/octet-stream"
+            assert response.headers["X-Content-Type-Options"] == "nosniff"

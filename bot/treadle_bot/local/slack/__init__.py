@@ -2,8 +2,20 @@
 
 from treadle_bot.local.slack.api.gateway import Call
 from treadle_bot.local.slack.delivery.transport import Ack, NotAcknowledged
-from treadle_bot.local.slack.message import File, Message
-from treadle_bot.local.slack.protocol import Refusal
+from treadle_bot.local.slack.file import File
+from treadle_bot.local.slack.message import Message
+from treadle_bot.local.slack.protocol import FormRefused, Refusal
 from treadle_bot.local.slack.server import LocalSlack
+from treadle_bot.local.slack.view import View
 
-__all__ = ["Ack", "Call", "File", "LocalSlack", "Message", "NotAcknowledged", "Refusal"]
+__all__ = [
+    "Ack",
+    "Call",
+    "File",
+    "FormRefused",
+    "LocalSlack",
+    "Message",
+    "NotAcknowledged",
+    "Refusal",
+    "View",
+]

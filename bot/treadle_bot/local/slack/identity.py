@@ -11,13 +11,17 @@ BOT_ID = "B0TREADLE"
 BOT_USER = "U0TREADLE"
 OPERATOR = "U0OPERATOR"
 OUTSIDER = "U0OUTSIDER"
+SLACKBOT = "USLACKBOT"
+OTHER_BOT = "B0ALERTS"
 COMMAND = "/loop"
+USER_ID = "[UW][A-Z0-9]+"
 
 USER_NAMES = {BOT_USER: "Treadle", OPERATOR: "you", OUTSIDER: "guest"}
+_AUTHORS = USER_NAMES | {SLACKBOT: "Slackbot", OTHER_BOT: "Alerts"}
 
 
 def user_name(user: str) -> str:
-    return USER_NAMES.get(user, user)
+    return _AUTHORS.get(user, user)
 
 
 def new_secret() -> str:
@@ -32,6 +36,7 @@ def is_secret(given: str, secret: str) -> bool:
 class Installation:
     scopes: tuple[str, ...]
     events: tuple[str, ...]
+    shortcuts: dict[str, str]
     bot_token: str = field(default_factory=lambda: f"xoxb-1-1-{new_secret()}", repr=False)
     app_token: str = field(default_factory=lambda: f"xapp-1-{APP_ID}-1-{new_secret()}", repr=False)
     signing_secret: str = field(default_factory=new_secret, repr=False)

@@ -1,35 +1,41 @@
 """A message at one moment. A change makes a new one."""
 
-import mimetypes
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from treadle_bot.local.slack.content import reach
-from treadle_bot.local.slack.content.blocks import buttons_of, parse_blocks
+from treadle_bot.local.slack.content.blocks import button_values, parse_blocks
 from treadle_bot.local.slack.content.layout import lay_out
+from treadle_bot.local.slack.content.mrkdwn import read_mrkdwn
 from treadle_bot.local.slack.content.node import Node
-from treadle_bot.local.slack.identity import APP_ID, BOT_ID, BOT_USER, TEAM_ID
+from treadle_bot.local.slack.file import File
+from treadle_bot.local.slack.identity import (
+    APP_ID,
+    BOT_ID,
+    BOT_USER,
+    OTHER_BOT,
+    SLACKBOT,
+    TEAM_ID,
+    user_name,
+)
 from treadle_bot.local.slack.protocol import Json
 
 
-class File(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+class Attachment(BaseModel):
+    """The older kind of rich content, in which alerting bots often put all that they say."""
 
-    id: str
-    name: str
-    title: str
-    content: bytes = Field(repr=False)
+    model_config = ConfigDict(frozen=True, extra="allow")
 
-    def as_json(self) -> Json:
-        return {
-            "id": self.id,
-            "name": self.name,
-            "title": self.title,
-            "size": len(self.content),
-            "mimetype": mimetypes.guess_type(self.name)[0] or "application/octet-stream",
-            "user": BOT_USER,
-        }
+    title: str = ""
+    text: str = ""
+    fallback: str = ""
+
+    @property
+    def layout(self) -> Node:
+        title = [Node("bold", children=(read_mrkdwn(self.title),))] if self.title else []
+        text = read_mrkdwn(self.text if self.title or self.text else self.fallback)
+        return Node("quote", children=(Node("group", children=(*title, *text.children)),))
 
 
 class Message(BaseModel):
@@ -44,14 +50,22 @@ class Message(BaseModel):
     metadata: Json | None = None
     reactions: list[str] = []
     files: list[File] = []
+    attachments: list[Attachment] = []
+    edited: str | None = None
     broadcast: bool = False
     only_for: str | None = None
     link_names: bool = False
     may_unfurl: bool = True
 
     @property
+    def is_tombstone(self) -> bool:
+        return self.user == SLACKBOT
+
+    @property
     def layout(self) -> Node:
-        return lay_out(self.text, parse_blocks(self.blocks))
+        body = lay_out(self.text, parse_blocks(self.blocks))
+        attached = (attachment.layout for attachment in self.attachments)
+        return Node("group", children=(*body.children, *attached))
 
     @property
     def shown(self) -> str:
@@ -60,12 +74,7 @@ class Message(BaseModel):
 
     @property
     def buttons(self) -> dict[str, str]:
-        return {
-            button.action_id: button.value or ""
-            for block in parse_blocks(self.blocks)
-            for button in buttons_of(block)
-            if button.action_id
-        }
+        return button_values(parse_blocks(self.blocks))
 
     @property
     def pings(self) -> list[str]:
@@ -80,22 +89,34 @@ class Message(BaseModel):
     def changed(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
-    def as_json(self) -> Json:
-        by_bot = {"bot_id": BOT_ID, "app_id": APP_ID} if self.user == BOT_USER else {}
+    def as_json(self, origin: str) -> Json:
         optional = {
             "subtype": "thread_broadcast" if self.broadcast else None,
             "thread_ts": self.thread_ts,
+            "edited": self.edited and {"user": self.user, "ts": self.edited},
             "blocks": self.blocks,
             "metadata": self.metadata,
-            "files": [file.as_json() for file in self.files],
+            "files": [file.as_json(origin) for file in self.files],
+            "attachments": [each.model_dump(exclude_defaults=True) for each in self.attachments],
             "reactions": [{"name": n, "users": [BOT_USER], "count": 1} for n in self.reactions],
         }
         return {
             "type": "message",
             "ts": self.ts,
-            "user": self.user,
-            "team": TEAM_ID,
             "text": self.text,
-            **by_bot,
+            **self._author(),
             **{key: value for key, value in optional.items() if value},
         }
+
+    def _author(self) -> Json:
+        if self.user == OTHER_BOT:
+            return {"subtype": "bot_message", "bot_id": OTHER_BOT, "username": user_name(OTHER_BOT)}
+        if self.is_tombstone:
+            return {"subtype": "tombstone", "user": SLACKBOT, "hidden": True, "thread_ts": self.ts}
+        by_bot = {"bot_id": BOT_ID, "app_id": APP_ID} if self.user == BOT_USER else {}
+        return {"user": self.user, "team": TEAM_ID, **by_bot}
+
+
+def tombstone(channel: str, ts: str) -> Message:
+    """What stands in for the deleted root of a thread."""
+    return Message(channel=channel, ts=ts, user=SLACKBOT, text="This message was deleted.")

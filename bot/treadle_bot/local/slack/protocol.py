@@ -18,3 +18,10 @@ class RateLimited(Refusal):
     def __init__(self, retry_after: int) -> None:
         super().__init__("ratelimited")
         self.retry_after = retry_after
+
+
+class FormRefused(Refusal):
+    """Slack's client would not submit these values, so the app hears nothing."""
+
+    def __init__(self, errors: dict[str, str]) -> None:
+        super().__init__("invalid_form", errors=errors)

@@ -1,8 +1,9 @@
 """The local Slack as tests and front ends see it."""
 
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
+from copy import deepcopy
 from pathlib import Path
 from typing import Self
 
@@ -11,22 +12,37 @@ from aiohttp import web
 from treadle_bot.local.slack.api.auth import auth_methods
 from treadle_bot.local.slack.api.chat import Chat
 from treadle_bot.local.slack.api.conversations import Conversations
+from treadle_bot.local.slack.api.downloads import Downloads
 from treadle_bot.local.slack.api.faults import Faults
 from treadle_bot.local.slack.api.files import Files
 from treadle_bot.local.slack.api.gateway import Call, Gateway
 from treadle_bot.local.slack.api.rate_limits import RateLimits
 from treadle_bot.local.slack.api.reactions import Reactions
 from treadle_bot.local.slack.api.responses import Responses
+from treadle_bot.local.slack.api.triggers import Triggers
+from treadle_bot.local.slack.api.usergroups import UserGroups
+from treadle_bot.local.slack.api.views import Views
 from treadle_bot.local.slack.delivery.courier import Courier
+from treadle_bot.local.slack.delivery.events import Events
+from treadle_bot.local.slack.delivery.interactions import Interactions
 from treadle_bot.local.slack.delivery.people import People
 from treadle_bot.local.slack.delivery.signed_http import SignedHttp
 from treadle_bot.local.slack.delivery.socket_mode import SocketMode
 from treadle_bot.local.slack.delivery.transport import Ack
-from treadle_bot.local.slack.identity import BOT_USER, OPERATOR, OUTSIDER, TEAM_ID, Installation
+from treadle_bot.local.slack.identity import (
+    BOT_USER,
+    OPERATOR,
+    OTHER_BOT,
+    OUTSIDER,
+    TEAM_ID,
+    Installation,
+)
 from treadle_bot.local.slack.listener import ADDRESS, serving
-from treadle_bot.local.slack.message import Message
+from treadle_bot.local.slack.message import Attachment, Message
+from treadle_bot.local.slack.page.gestures import Gestures
 from treadle_bot.local.slack.page.routes import Page
 from treadle_bot.local.slack.state_file import StateFile
+from treadle_bot.local.slack.view import View
 from treadle_bot.local.slack.workspace import GENERAL, Channel, Workspace, channel_id
 
 
@@ -47,12 +63,13 @@ class LocalSlack:
         scopes: Iterable[str],
         events: Iterable[str] = ("app_mention",),
         *,
+        shortcuts: Mapping[str, str] | None = None,
         port: int = 0,
         banner: str | None = None,
         state_file: Path | None = None,
         rate_limits: bool = True,
     ) -> None:
-        self._app = Installation(tuple(scopes), tuple(events))
+        self._app = Installation(tuple(scopes), tuple(events), dict(shortcuts or {}))
         self.bot_token = self._app.bot_token
         self.app_token = self._app.app_token
         self.signing_secret = self._app.signing_secret
@@ -61,6 +78,7 @@ class LocalSlack:
         self._state_file = state_file
         self._limits = RateLimits(enforced=rate_limits)
         self._faults = Faults()
+        self._groups = UserGroups()
         self._workspace = Workspace()
         self._workspace.dm(OPERATOR)
 
@@ -80,21 +98,26 @@ class LocalSlack:
 
     def _assemble(self, origin: str) -> list[web.RouteDef]:
         workspace, app = self._workspace, self._app
+        workspace.origin, triggers = origin, Triggers()
         files, responses = Files(workspace, origin), Responses(workspace, origin)
         self._sockets = SocketMode(origin)
         self._courier = Courier(self._sockets, self._sockets.arrivals)
-        self._people = People(workspace, app, self._courier, responses)
+        self._people = People(workspace, Events(workspace, app, self._courier))
+        self._interactions = Interactions(workspace, app, self._courier, responses, triggers)
         methods = [
             *auth_methods(origin, self._sockets.url),
             *Chat(workspace, app, self._limits).methods(),
             *Conversations(workspace, app).methods(),
             *Reactions(workspace).methods(),
+            *Views(workspace, triggers).methods(),
+            *self._groups.methods(),
             *files.methods(),
         ]
         self._gateway = Gateway(app, methods, self._limits, self._faults)
-        page = Page(workspace, self._people, self._banner)
+        gestures = Gestures(workspace, self._people, self._interactions)
+        page = Page(workspace, gestures, self._banner, app.shortcuts)
         self.api_url, self.page_url = f"{origin}/api/", origin + page.path
-        parts = (self._gateway, files, responses, self._sockets, page)
+        parts = (self._gateway, files, Downloads(workspace, app), responses, self._sockets, page)
         return [route for part in parts for route in part.routes()]
 
     # The workspace and the app
@@ -107,6 +130,10 @@ class LocalSlack:
             channel_id(name), name, "group" if private else "channel", bot_is_member, archived
         )
         return self._workspace.put_channel(channel).id
+
+    def add_group(self, handle: str, users: Iterable[str]) -> str:
+        """Add a user group, or replace the members of the one with that handle."""
+        return self._groups.put(handle, users)
 
     def dm(self, user: str) -> str:
         return self._workspace.dm(user).id
@@ -121,10 +148,11 @@ class LocalSlack:
     # What people do
 
     async def command(
-        self, text: str, user: str = OPERATOR, channel: str = GENERAL, *, raw: bool = False
+        self, text: str = "", user: str = OPERATOR, channel: str = GENERAL, *, raw: bool = False
     ) -> Ack:
         """Run `/loop text`. Raises `NotAcknowledged`, or `Refusal` if the ack is malformed."""
-        return await self._people.command(text, user, channel, raw=raw)
+        text = text if raw else self._people.encode(text, labelled=True)
+        return await self._interactions.command(text, user, channel)
 
     async def say(
         self,
@@ -134,18 +162,53 @@ class LocalSlack:
         thread_ts: str | None = None,
         *,
         raw: bool = False,
+        files: Mapping[str, bytes] | None = None,
+        as_bot: bool = False,
+        attachments: Iterable[Mapping[str, object]] = (),
     ) -> Message:
-        """Post as a person. Events that the app does not acknowledge are retried later."""
-        return await self._people.say(text, user, channel, thread_ts, raw=raw)
+        """Post as a person, or as another app. Events that are not acknowledged are retried."""
+        attached = [Attachment.model_validate(attachment) for attachment in attachments]
+        if attached and not as_bot:
+            raise ValueError("Only apps post attachments. Pass as_bot=True, or use files.")
+        text = text if raw else self._people.encode(text)
+        author = OTHER_BOT if as_bot else user
+        return await self._people.say(
+            text, author, channel, thread_ts, files=files or {}, attachments=attached
+        )
 
     async def redeliver(self, message: Message) -> None:
-        await self._people.announce(message, retry=1)
+        await self._people.events.posted(message, retry=1)
+
+    async def edit(self, message: Message, text: str, *, raw: bool = False) -> Message:
+        """Edit as its author."""
+        return await self._people.edit(message, text if raw else self._people.encode(text))
+
+    async def retract(self, message: Message) -> None:
+        """Delete as its author or an admin, and tell the app. `delete` tells nobody."""
+        await self._people.retract(message)
 
     async def click(
-        self, message: Message, action_id: str, user: str = OPERATOR, *, value: str | None = None
+        self,
+        message: Message | View,
+        action_id: str,
+        user: str = OPERATOR,
+        *,
+        value: str | None = None,
     ) -> Ack:
         """Click a button of this snapshot, however stale. `value` picks among equal ids."""
-        return await self._people.click(message, action_id, value, user)
+        return await self._interactions.click(message, action_id, value, user)
+
+    async def shortcut(self, callback_id: str, message: Message, user: str = OPERATOR) -> Ack:
+        return await self._interactions.shortcut(callback_id, message, user)
+
+    async def submit(
+        self, values: Mapping[str, str], user: str = OPERATOR, *, view: View | None = None
+    ) -> Ack:
+        """Submit the user's modal, by block id. Raises `FormRefused` where the client would."""
+        return await self._interactions.submit(view or self.modal(user), values, user)
+
+    async def open_home(self, user: str = OPERATOR) -> None:
+        await self._people.events.home_opened(user)
 
     def delete(self, message: Message) -> None:
         self._workspace.delete(message)
@@ -161,7 +224,13 @@ class LocalSlack:
     def ephemerals(self, user: str = OPERATOR) -> list[Message]:
         return _copies(m for m in self._workspace.everything() if m.only_for == user)
 
-    # The Web API under strain
+    def modal(self, user: str = OPERATOR) -> View | None:
+        return deepcopy(self._workspace.modals.get(user))
+
+    def home(self, user: str = OPERATOR) -> View | None:
+        return deepcopy(self._workspace.homes.get(user))
+
+    # Slack under strain
 
     @property
     def calls(self) -> list[Call]:
@@ -187,6 +256,15 @@ class LocalSlack:
     @down.setter
     def down(self, down: bool) -> None:
         self._faults.down = down
+
+    @property
+    def drop_events(self) -> bool:
+        """While true, events are lost for good, as after long downtime."""
+        return self._courier.drops_events
+
+    @drop_events.setter
+    def drop_events(self, drop: bool) -> None:
+        self._courier.drops_events = drop
 
 
 def _copies(messages: Iterable[Message]) -> list[Message]:

@@ -1,4 +1,4 @@
-"""The channels, and the messages in them."""
+"""The channels, the messages in them, and the views that people have before them."""
 
 import hashlib
 import time
@@ -9,7 +9,8 @@ from typing import Literal
 from treadle_bot.local.slack.changes import Changes
 from treadle_bot.local.slack.identity import user_name
 from treadle_bot.local.slack.message import Message
-from treadle_bot.local.slack.protocol import Refusal
+from treadle_bot.local.slack.protocol import Json, Refusal
+from treadle_bot.local.slack.view import View
 
 GENERAL = "C0GENERAL"
 
@@ -28,6 +29,10 @@ class Channel:
         """Slack's word for this kind in scopes (`groups:history`) and events (`message.groups`)."""
         return "im" if self.kind == "im" else f"{self.kind}s"
 
+    @property
+    def is_seen_by_bot(self) -> bool:
+        return self.kind == "channel" or self.bot_is_member
+
     def is_open_to(self, user: str) -> bool:
         return self.partner in (None, user)
 
@@ -41,8 +46,11 @@ def channel_id(name: str) -> str:
 
 class Workspace:
     def __init__(self) -> None:
+        self.origin = ""
         self.changes = Changes()
         self.channels = {GENERAL: Channel(GENERAL, "general")}
+        self.modals: dict[str, View] = {}
+        self.homes: dict[str, View] = {}
         self._messages: dict[str, Message] = {}
         self._last_microsecond = 0
 
@@ -55,9 +63,15 @@ class Workspace:
         channel = Channel(f"D{user[1:]}", user_name(user), "im", partner=user)
         return self.channels.get(channel.id) or self.put_channel(channel)
 
+    def entered_by(self, user: str, channel_id: str) -> Channel:
+        channel = self.channels.get(channel_id)
+        if channel is None or not channel.is_open_to(user):
+            raise Refusal("channel_not_found")
+        return channel
+
     def seen_by_bot(self, channel_id: str) -> Channel:
         channel = self.channels.get(channel_id)
-        if channel is None or (channel.kind != "channel" and not channel.bot_is_member):
+        if channel is None or not channel.is_seen_by_bot:
             raise Refusal("channel_not_found")
         return channel
 
@@ -72,14 +86,15 @@ class Workspace:
             raise Refusal("is_archived")
         return self.joined_by_bot(channel_id)
 
-    def draft(self, channel: str, user: str, thread_ts: str | None = None) -> Message:
-        """An empty message with the next timestamp, for `put`."""
+    def next_ts(self) -> str:
         self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)
         seconds, microseconds = divmod(self._last_microsecond, 1_000_000)
+        return f"{seconds}.{microseconds:06}"
+
+    def draft(self, channel: str, user: str, thread_ts: str | None = None) -> Message:
+        """An empty message with the next timestamp, for `put`."""
         root = self.root_of(channel, thread_ts) if thread_ts else None
-        return Message(
-            channel=channel, ts=f"{seconds}.{microseconds:06}", user=user, thread_ts=root
-        )
+        return Message(channel=channel, ts=self.next_ts(), user=user, thread_ts=root)
 
     def put(self, message: Message) -> Message:
         self._messages[message.ts] = message
@@ -119,3 +134,20 @@ class Workspace:
         if message := self.find(channel, ts):
             return message.thread_ts or message.ts
         return ts if self.replies(channel, ts) else None
+
+    def describe(self, message: Message) -> Json:
+        """As the app is told it. A root that has replies names itself as the thread."""
+        replies = [] if message.thread_ts else self.replies(message.channel, message.ts)
+        thread = {"thread_ts": message.ts, "reply_count": len(replies)} if replies else {}
+        return message.as_json(self.origin) | thread
+
+    def show(self, view: View) -> View:
+        views = self.homes if view.shape.type == "home" else self.modals
+        views[view.user] = view
+        self.changes.announce()
+        return view
+
+    def close_modal(self, user: str, view_id: str) -> None:
+        if user in self.modals and self.modals[user].id == view_id:
+            del self.modals[user]
+            self.changes.announce()

@@ -46,7 +46,11 @@ class Chat:
         draft = self.workspace.draft(channel.id, BOT_USER, post.thread_ts)
         broadcast = post.reply_broadcast and draft.thread_ts is not None
         message = self.workspace.put(draft.changed(**fields, broadcast=broadcast))
-        return {"channel": channel.id, "ts": message.ts, "message": message.as_json()}
+        return {
+            "channel": channel.id,
+            "ts": message.ts,
+            "message": self.workspace.describe(message),
+        }
 
     def _whisper(self, arguments: Json) -> Json:
         whisper = Whisper.read(arguments)
@@ -62,7 +66,7 @@ class Chat:
         if self.workspace.seen_by_bot(update.channel).archived:
             raise Refusal("is_inactive")
         old = self.workspace.find(update.channel, update.ts)
-        if old is None:
+        if old is None or old.is_tombstone:
             raise Refusal("message_not_found")
         if old.user != BOT_USER:
             raise Refusal("cant_update_message")
@@ -70,7 +74,8 @@ class Chat:
             raise Refusal("msg_too_long")
         # This method has no unfurl flags, so nothing says that a link it brings is left alone.
         new = self.workspace.put(old.changed(**update.message_fields() | {"may_unfurl": True}))
-        return {"channel": new.channel, "ts": new.ts, "text": new.text, "message": new.as_json()}
+        described = self.workspace.describe(new)
+        return {"channel": new.channel, "ts": new.ts, "text": new.text, "message": described}
 
     def _destination(self, given: str) -> Channel:
         if given.startswith(("U", "W")):

@@ -1,15 +1,14 @@
 """conversations.open, .join, .history and .replies."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from pydantic import NonNegativeInt
 
 from treadle_bot.local.slack.api.method import TIER_3, Arguments, Method, require_scope
-from treadle_bot.local.slack.identity import BOT_USER, Installation
-from treadle_bot.local.slack.message import Message
+from treadle_bot.local.slack.identity import BOT_USER, USER_ID, Installation
+from treadle_bot.local.slack.message import Message, tombstone
 from treadle_bot.local.slack.protocol import Json, Refusal
 from treadle_bot.local.slack.workspace import Workspace
 
@@ -60,7 +59,7 @@ class Conversations:
         users = set(filter(None, Open.read(arguments).users.split(",")))
         if not users:
             raise Refusal("users_list_not_supplied")
-        if not all(re.fullmatch(r"[UW][A-Z0-9]+", user) for user in users):
+        if not all(re.fullmatch(USER_ID, user) for user in users):
             raise Refusal("user_not_found")
         if len(users) > 1:
             require_scope("mpim:write", self.app.scopes)
@@ -88,7 +87,7 @@ class Conversations:
         posted = self.workspace.posted_in(query.channel)
         listed = [m for m in posted if (m.broadcast or not m.thread_ts) and query.covers(m)]
         page, paging = _page(listed, query, newest_first=True)
-        return {"messages": self._describe(page, query), **paging}
+        return {"messages": [self._listed(message, query) for message in page], **paging}
 
     def _replies(self, arguments: Json) -> Json:
         query = Replies.read(arguments)
@@ -99,37 +98,18 @@ class Conversations:
         replies = [m for m in self.workspace.replies(query.channel, root_ts) if query.covers(m)]
         page, paging = _page(replies, query, newest_first=False)
         # The root leads every page, whatever the range.
-        root = self.workspace.find(query.channel, root_ts)
-        lead = self._describe([root], query) if root else [_tombstone(root_ts)]
-        return {"messages": lead + self._describe(page, query), **paging}
+        root = self.workspace.find(query.channel, root_ts) or tombstone(query.channel, root_ts)
+        return {"messages": [self._listed(message, query) for message in (root, *page)], **paging}
 
     def _require_access(self, channel_id: str) -> None:
         require_scope(f"{self.workspace.seen_by_bot(channel_id).family}:history", self.app.scopes)
         self.workspace.joined_by_bot(channel_id)
 
-    def _describe(self, messages: list[Message], query: History) -> list[Json]:
-        counts = Counter(message.thread_ts for message in self.workspace.posted_in(query.channel))
-        return [_listed(message, counts[message.ts], query) for message in messages]
-
-
-def _listed(message: Message, reply_count: int, query: History) -> Json:
-    listed = message.as_json()
-    if reply_count:
-        listed |= {"thread_ts": message.ts, "reply_count": reply_count}
-    if message.metadata and not query.include_all_metadata:
-        listed["metadata"] = {"event_type": message.metadata["event_type"]}
-    return listed
-
-
-def _tombstone(ts: str) -> Json:
-    return {
-        "type": "message",
-        "subtype": "tombstone",
-        "user": "USLACKBOT",
-        "text": "This message was deleted.",
-        "ts": ts,
-        "thread_ts": ts,
-    }
+    def _listed(self, message: Message, query: History) -> Json:
+        listed = self.workspace.describe(message)
+        if message.metadata and not query.include_all_metadata:
+            listed["metadata"] = {"event_type": message.metadata["event_type"]}
+        return listed
 
 
 def _page(

@@ -1,6 +1,5 @@
 """The three steps of an upload: ask for a URL, send the bytes, share the file."""
 
-import secrets
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
@@ -8,8 +7,8 @@ from aiohttp import web
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from treadle_bot.local.slack.api.method import TIER_4, Arguments, Content, Method, decoded
+from treadle_bot.local.slack.file import File, new_file_id
 from treadle_bot.local.slack.identity import BOT_USER, is_secret, new_secret
-from treadle_bot.local.slack.message import File
 from treadle_bot.local.slack.protocol import Json, Refusal
 from treadle_bot.local.slack.workspace import Workspace
 
@@ -64,7 +63,7 @@ class Files:
             raise Refusal("snippet_too_large")
         if asked.length > MAX_FILE_BYTES:
             raise Refusal("file_upload_size_restricted")
-        file_id = f"F{secrets.token_hex(5).upper()}"
+        file_id = new_file_id()
         upload = self._uploads[file_id] = Upload(asked.filename, asked.length)
         return {
             "file_id": file_id,
@@ -93,7 +92,7 @@ class Files:
             self._workspace.put(draft.changed(text=comment, blocks=blocks, files=files))
         for file in files:
             self._uploads.pop(file.id, None)
-        return {"files": [file.as_json() for file in files]}
+        return {"files": [file.as_json(self._origin) for file in files]}
 
     def _file(self, uploaded: Uploaded) -> File:
         upload = self._uploads.get(uploaded.id)

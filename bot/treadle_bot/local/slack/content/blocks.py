@@ -33,7 +33,7 @@ class Mrkdwn(Shape):
 Text = Annotated[PlainText | Mrkdwn, Field(discriminator="type")]
 
 
-def _at_most(characters: int) -> AfterValidator:
+def at_most(characters: int) -> AfterValidator:
     def check(text: PlainText | Mrkdwn) -> PlainText | Mrkdwn:
         if len(text.text) > characters:
             raise ValueError(f"must be at most {characters} characters")
@@ -42,7 +42,7 @@ def _at_most(characters: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _require_unique(key: str, values: Iterable[str | None]) -> None:
+def require_unique(key: str, values: Iterable[str | None]) -> None:
     given = [value for value in values if value]
     for value in given:
         if given.count(value) > 1:
@@ -50,16 +50,16 @@ def _require_unique(key: str, values: Iterable[str | None]) -> None:
 
 
 class Confirm(Shape):
-    title: Annotated[PlainText, _at_most(100)]
-    text: Annotated[Text, _at_most(300)]
-    confirm: Annotated[PlainText, _at_most(30)]
-    deny: Annotated[PlainText, _at_most(30)]
+    title: Annotated[PlainText, at_most(100)]
+    text: Annotated[Text, at_most(300)]
+    confirm: Annotated[PlainText, at_most(30)]
+    deny: Annotated[PlainText, at_most(30)]
     style: Literal["primary", "danger"] | None = None
 
 
 class Button(Shape):
     type: Literal["button"]
-    text: Annotated[PlainText, _at_most(75)]
+    text: Annotated[PlainText, at_most(75)]
     action_id: Identifier | None = None
     value: Annotated[Filled, Field(max_length=2000)] | None = None
     url: Annotated[Filled, Field(max_length=3000)] | None = None
@@ -129,10 +129,8 @@ class BlockShape(Shape):
 
 class Section(BlockShape):
     type: Literal["section"]
-    text: Annotated[Text, _at_most(3000)] | None = None
-    fields: Annotated[
-        list[Annotated[Text, _at_most(2000)]], Field(min_length=1, max_length=10)
-    ] = []
+    text: Annotated[Text, at_most(3000)] | None = None
+    fields: Annotated[list[Annotated[Text, at_most(2000)]], Field(min_length=1, max_length=10)] = []
     accessory: Button | None = None
     expand: bool = False
 
@@ -145,12 +143,12 @@ class Section(BlockShape):
 
 class Context(BlockShape):
     type: Literal["context"]
-    elements: Annotated[list[Annotated[Text, _at_most(3000)]], Field(min_length=1, max_length=10)]
+    elements: Annotated[list[Annotated[Text, at_most(3000)]], Field(min_length=1, max_length=10)]
 
 
 class Header(BlockShape):
     type: Literal["header"]
-    text: Annotated[PlainText, _at_most(150)]
+    text: Annotated[PlainText, at_most(150)]
 
 
 class Divider(BlockShape):
@@ -163,7 +161,7 @@ class Actions(BlockShape):
 
     @model_validator(mode="after")
     def _buttons_differ(self) -> Self:
-        _require_unique("action_id", (button.action_id for button in self.elements))
+        require_unique("action_id", (button.action_id for button in self.elements))
         return self
 
 
@@ -178,7 +176,7 @@ Block = Annotated[
 
 
 def _blocks_differ(blocks: list[Block]) -> list[Block]:
-    _require_unique("block_id", (block.block_id for block in blocks))
+    require_unique("block_id", (block.block_id for block in blocks))
     return blocks
 
 
@@ -202,9 +200,14 @@ def invalid(code: str, error: ValidationError) -> Refusal:
     return Refusal(code, response_metadata={"messages": messages})
 
 
-def buttons_of(block: Block) -> list[Button]:
+def buttons_of(block: BlockShape) -> list[Button]:
     if isinstance(block, Actions):
         return block.elements
     if isinstance(block, Section) and block.accessory:
         return [block.accessory]
     return []
+
+
+def button_values(blocks: Iterable[BlockShape]) -> dict[str, str]:
+    buttons = (button for block in blocks for button in buttons_of(block))
+    return {button.action_id: button.value or "" for button in buttons if button.action_id}

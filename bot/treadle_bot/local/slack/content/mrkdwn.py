@@ -29,6 +29,11 @@ def read_mrkdwn(text: str) -> Node:
     return Node("group", children=tuple(parts))
 
 
+def as_typed(text: str) -> str:
+    """Without markup and entities, but with its marks: what a person edits."""
+    return "".join(node.text for node in _literal(text))
+
+
 def _paragraphs(text: str) -> Iterator[Node]:
     for quoted, lines in groupby(text.split("\n"), lambda line: bool(_QUOTE.match(line))):
         body = "\n".join(_QUOTE.sub("", line) for line in lines)

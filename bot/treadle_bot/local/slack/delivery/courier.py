@@ -20,6 +20,7 @@ RETRY_PAUSES = (0, 60, 300)
 class Courier:
     def __init__(self, transport: Transport, arrivals: Changes) -> None:
         self.transport = transport
+        self.drops_events = False
         self._arrivals = arrivals
         self._retries: set[asyncio.Task[None]] = set()
 
@@ -45,6 +46,9 @@ class Courier:
         await asyncio.gather(*self._retries, return_exceptions=True)
 
     async def _attempt(self, envelope: Envelope) -> bool:
+        """Whether Slack is done with the event."""
+        if self.drops_events:
+            return True
         try:
             await self.deliver(envelope)
         except NotAcknowledged:

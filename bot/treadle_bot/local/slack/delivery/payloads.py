@@ -1,25 +1,18 @@
-"""The bodies that Slack sends for a command, a click and an event."""
+"""The bodies of commands, clicks, shortcuts and submissions."""
 
-import hashlib
 import time
+from collections.abc import Mapping, Sequence
 
-from treadle_bot.local.slack.content.blocks import Button, buttons_of, parse_blocks
+from treadle_bot.local.slack.content.blocks import BlockShape, Button, button_values, buttons_of
 from treadle_bot.local.slack.content.markup import escape
-from treadle_bot.local.slack.identity import (
-    APP_ID,
-    BOT_USER,
-    COMMAND,
-    TEAM_DOMAIN,
-    TEAM_ID,
-    new_secret,
-    user_name,
-)
+from treadle_bot.local.slack.identity import APP_ID, COMMAND, TEAM_DOMAIN, TEAM_ID, user_name
 from treadle_bot.local.slack.message import Message
 from treadle_bot.local.slack.protocol import Json
+from treadle_bot.local.slack.view import View
 from treadle_bot.local.slack.workspace import Channel
 
 
-def command(text: str, user: str, channel: Channel, response_url: str) -> Json:
+def command(text: str, user: str, channel: Channel, response_url: str, trigger_id: str) -> Json:
     return {
         "command": COMMAND,
         "text": text,
@@ -32,63 +25,71 @@ def command(text: str, user: str, channel: Channel, response_url: str) -> Json:
         "api_app_id": APP_ID,
         "is_enterprise_install": "false",
         "response_url": response_url,
-        "trigger_id": new_secret(),
+        "trigger_id": trigger_id,
     }
 
 
-def click(message: Message, action: Json, user: str, channel: Channel, response_url: str) -> Json:
+def interaction(user: str, trigger_id: str) -> Json:
+    return {
+        "user": {"id": user, "username": user_name(user), "team_id": TEAM_ID},
+        "team": {"id": TEAM_ID, "domain": TEAM_DOMAIN},
+        "api_app_id": APP_ID,
+        "is_enterprise_install": False,
+        "trigger_id": trigger_id,
+    }
+
+
+def in_channel(channel: Channel, response_url: str) -> Json:
+    place = {"id": channel.id, "name": _channel_name(channel)}
+    return {"channel": place, "response_url": response_url}
+
+
+def message_click(message: Message, described: Json, action: Json) -> Json:
     container = {
         "type": "message",
         "message_ts": message.ts,
-        "channel_id": channel.id,
+        "channel_id": message.channel,
         "is_ephemeral": message.only_for is not None,
         **({"thread_ts": message.thread_ts} if message.thread_ts else {}),
     }
     return {
         "type": "block_actions",
-        "user": {"id": user, "username": user_name(user), "team_id": TEAM_ID},
-        "team": {"id": TEAM_ID, "domain": TEAM_DOMAIN},
-        "channel": {"id": channel.id, "name": _channel_name(channel)},
-        "api_app_id": APP_ID,
-        "is_enterprise_install": False,
         "container": container,
         "actions": [action],
-        "response_url": response_url,
-        "trigger_id": new_secret(),
         # Slack does not keep ephemeral messages, so it cannot send one back.
-        **({} if message.only_for else {"message": message.as_json()}),
+        **({} if message.only_for else {"message": described}),
     }
 
 
-def button_action(message: Message, action_id: str, value: str | None) -> Json:
-    for index, block in enumerate(parse_blocks(message.blocks)):
+def view_click(view: View, action: Json) -> Json:
+    return {
+        "type": "block_actions",
+        "container": {"type": "view", "view_id": view.id},
+        "view": view.as_json(),
+        "actions": [action],
+    }
+
+
+def shortcut(callback_id: str, described: Json) -> Json:
+    return {
+        "type": "message_action",
+        "callback_id": callback_id,
+        "action_ts": f"{time.time():.6f}",
+        "message_ts": described["ts"],
+        "message": described,
+    }
+
+
+def submission(view: View, entered: Mapping[str, str]) -> Json:
+    return {"type": "view_submission", "view": view.as_json(entered), "response_urls": []}
+
+
+def button_action(blocks: Sequence[BlockShape], action_id: str, value: str | None) -> Json:
+    for index, block in enumerate(blocks):
         for button in buttons_of(block):
             if button.action_id == action_id and value in (None, button.value):
                 return _action(button, block.block_id or f"auto{index}")
-    raise LookupError(f"The message has no button {action_id!r}. It has {message.buttons}.")
-
-
-def event(kind: str, message: Message, channel: Channel) -> Json:
-    body = message.as_json() | {"type": kind, "channel": channel.id, "event_ts": message.ts}
-    if kind == "message":
-        body["channel_type"] = channel.kind
-    return {
-        "type": "event_callback",
-        "team_id": TEAM_ID,
-        "api_app_id": APP_ID,
-        "event": body,
-        "event_id": "Ev" + hashlib.sha256(f"{kind} {message.ts}".encode()).hexdigest()[:10].upper(),
-        "event_time": int(float(message.ts)),
-        "authorizations": [
-            {
-                "team_id": TEAM_ID,
-                "user_id": BOT_USER,
-                "is_bot": True,
-                "is_enterprise_install": False,
-            }
-        ],
-        "is_ext_shared_channel": False,
-    }
+    raise LookupError(f"There is no button {action_id!r}. There are {button_values(blocks)}.")
 
 
 def _action(button: Button, block_id: str) -> Json:

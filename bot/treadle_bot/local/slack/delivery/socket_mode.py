@@ -97,11 +97,12 @@ def _hello(connections: int) -> Json:
 
 
 def _frame(envelope_id: str, envelope: Envelope) -> Json:
+    submits = envelope.payload.get("type") == "view_submission"
     frame = {
         "envelope_id": envelope_id,
         "type": envelope.type,
         "payload": envelope.payload,
-        "accepts_response_payload": envelope.type == "slash_commands",
+        "accepts_response_payload": submits or envelope.type == "slash_commands",
     }
     if envelope.type == "events_api":
         frame["retry_attempt"] = envelope.retry

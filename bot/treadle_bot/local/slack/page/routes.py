@@ -4,17 +4,15 @@ import asyncio
 from contextlib import suppress
 from importlib import resources
 from pathlib import PurePath
-from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from treadle_bot.local.slack.api.gateway import read_body
-from treadle_bot.local.slack.api.method import Arguments
-from treadle_bot.local.slack.delivery.people import People
 from treadle_bot.local.slack.delivery.transport import NotAcknowledged
-from treadle_bot.local.slack.identity import COMMAND, OPERATOR, is_secret, new_secret
+from treadle_bot.local.slack.identity import is_secret, new_secret
 from treadle_bot.local.slack.page.feed import Feed, visible_messages
+from treadle_bot.local.slack.page.gestures import Gesture, Gestures, Problem
 from treadle_bot.local.slack.protocol import Refusal
 from treadle_bot.local.slack.workspace import Workspace
 
@@ -35,25 +33,22 @@ CONTENT_TYPES = {
     ".svg": "image/svg+xml",
 }
 WRONG_LINK = "This link does not open the page. Use the one that Treadle printed when it started."
-
-
-class Typed(Arguments):
-    channel: str
-    thread: str | None = None
-    text: str
-
-
-class Clicked(Arguments):
-    ts: str
-    action_id: str
-    value: str | None = None
+# Room for the page's 10 MB of files, in base64.
+MAX_GESTURE_BYTES = 14_000_000
 
 
 class Page:
-    def __init__(self, workspace: Workspace, people: People, banner: str | None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        gestures: Gestures,
+        banner: str | None,
+        shortcuts: dict[str, str],
+    ) -> None:
         self._workspace = workspace
-        self._people = people
+        self._gestures = gestures
         self._banner = banner
+        self._shortcuts = shortcuts
         self._secret = new_secret()
         self.path = f"/page/{self._secret}/"
 
@@ -64,8 +59,10 @@ class Page:
             ("GET", "/static/{name}", self._static),
             ("GET", "/feed", self._feed),
             ("GET", "/files/{id}", self._download),
-            ("POST", "/send", self._send),
-            ("POST", "/click", self._click),
+            *(
+                ("POST", f"/{name}", _handler(act))
+                for name, act in self._gestures.by_route().items()
+            ),
         ]
         return [
             web.route(method, "/page/{secret}" + path, self._guarded(handler))
@@ -78,8 +75,8 @@ class Page:
                 raise web.HTTPNotFound(text=WRONG_LINK)
             try:
                 response = await handler(request)
-            except NotAcknowledged as silence:
-                response = _problem(str(silence))
+            except (NotAcknowledged, Problem) as problem:
+                response = _problem(str(problem))
             except Refusal as refusal:
                 response = _problem(f"That was refused: {refusal.error}.")
             if not response.prepared:
@@ -112,7 +109,8 @@ class Page:
         return socket
 
     async def _push_news(self, socket: web.WebSocketResponse) -> None:
-        feed, changes = Feed(self._workspace, self._banner), self._workspace.changes
+        feed = Feed(self._workspace, self._banner, self._shortcuts)
+        changes = self._workspace.changes
         with suppress(ConnectionError):
             while True:
                 count = changes.count
@@ -125,32 +123,15 @@ class Page:
         file = files.get(request.match_info["id"])
         if file is None:
             raise web.HTTPNotFound
-        disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
-        return web.Response(body=file.content, headers={"Content-Disposition": disposition})
+        return web.Response(body=file.content, headers=file.download_headers)
 
-    async def _send(self, request: web.Request) -> web.Response:
-        typed = Typed.read(await read_body(request))
-        if not typed.text.strip():
-            return _problem("Write something first.")
-        if not typed.text.startswith("/"):
-            await self._people.say(typed.text.strip(), OPERATOR, typed.channel, typed.thread)
-            return web.json_response({})
-        name, *rest = typed.text.split(maxsplit=1)
-        if name != COMMAND:
-            return _problem(f"{name} is not a command. Try {COMMAND} help, or begin with a space.")
-        if typed.thread:
-            return _problem(f"{COMMAND} does not work in threads. Run it in the channel.")
-        await self._people.command("".join(rest).strip(), OPERATOR, typed.channel)
+
+def _handler(gesture: Gesture) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        await gesture(await read_body(request.clone(client_max_size=MAX_GESTURE_BYTES)))
         return web.json_response({})
 
-    async def _click(self, request: web.Request) -> web.Response:
-        clicked = Clicked.read(await read_body(request))
-        try:
-            message = visible_messages(self._workspace)[clicked.ts]
-            await self._people.click(message, clicked.action_id, clicked.value, OPERATOR)
-        except LookupError:
-            return _problem("That button is gone: the message has changed.")
-        return web.json_response({})
+    return handle
 
 
 def _problem(text: str) -> web.Response:

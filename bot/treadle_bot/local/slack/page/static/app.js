@@ -1,20 +1,26 @@
 // Holds what the page knows, and draws it.
 
 import { press } from "./buttons.js";
-import { firstLine } from "./content.js";
-import { element, patchChildren } from "./dom.js";
+import { drawContent, firstLine } from "./content.js";
+import { complain, element, patchChildren } from "./dom.js";
+import { openMenu } from "./menu.js";
 import { countReplies, drawMessage } from "./message.js";
+import { showModal } from "./modal.js";
 import { Pane } from "./pane.js";
-import { follow } from "./server.js";
+import { follow, post } from "./server.js";
 
 const wide = matchMedia("(min-width: 1000px)");
 const channelPane = new Pane(document.querySelector("#channel"));
 const threadPane = new Pane(document.querySelector("#thread"));
+const homePane = document.querySelector("#home");
 
 const messages = new Map();
 const unread = new Set();
 const unfolded = new Set();
 let channels = [];
+let shortcuts = {};
+let home = null;
+let atHome = false;
 let channelId = null;
 let threadTs = null;
 let newestOffered = "";
@@ -22,7 +28,9 @@ let pointerIsDown = false;
 
 function onNews(news, fromScratch) {
   if (fromScratch) messages.clear();
-  channels = news.channels;
+  ({ channels, shortcuts } = news);
+  if ("home" in news) home = news.home;
+  if ("modal" in news) showModal(news.modal, channels);
   channelId ??= channels[0].id;
   for (const ts of news.deleted) messages.delete(ts);
   for (const message of news.messages) {
@@ -43,18 +51,34 @@ function onOffline() {
 
 function draw() {
   if (!channelId) return;
+  homePane.hidden = !atHome;
+  channelPane.root.hidden = atHome;
+  if (atHome) drawHome();
+  else drawConversation();
+  drawChannels();
+}
+
+function drawHome() {
+  threadPane.root.hidden = true;
+  const view = home
+    ? element("div", { class: "body", "data-target": home.id }, drawContent(home.body, channels))
+    : element("p", { class: "welcome" }, "Treadle has put nothing here yet.");
+  patchChildren(homePane.querySelector(".view"), [view]);
+}
+
+function drawConversation() {
   const here = [...messages.values()].filter((message) => message.channel === channelId);
   const threads = Map.groupBy(here, (message) => message.thread);
   unread.delete(channelId);
   offerThread(here, threads);
-  drawChannels();
   drawThread(messages.get(threadTs), threads.get(threadTs) ?? []);
   drawChannel(here, threads);
 }
 
 // Each new thread of the bot's opens by itself once, unless a reply is being written.
 function offerThread(here, threads) {
-  if (!wide.matches || threadPane.input.value || document.activeElement === threadPane.input) return;
+  const { input, tray } = threadPane;
+  if (!wide.matches || input.value || !tray.isEmpty || document.activeElement === input) return;
   const newest = here.findLast((message) => message.bot && threads.has(message.ts));
   if (newest && newest.ts > newestOffered) threadTs = newestOffered = newest.ts;
 }
@@ -62,6 +86,7 @@ function offerThread(here, threads) {
 function drawChannels() {
   const group = (title, members) => [element("h2", {}, title), ...members.map(drawChannelButton)];
   patchChildren(document.querySelector("#channels"), [
+    element("button", { id: "go-home", class: "home", "aria-label": "Home", "aria-current": atHome || null }, "Home"),
     ...group("Channels", channels.filter(({ kind }) => kind !== "im")),
     ...group("Direct messages", channels.filter(({ kind }) => kind === "im")),
   ]);
@@ -73,7 +98,7 @@ function drawChannelButton({ id, name, kind }) {
     "data-key": id,
     "data-channel": id,
     "aria-label": name,
-    "aria-current": id === channelId ? "true" : null,
+    "aria-current": id === channelId && !atHome ? "true" : null,
   };
   return element("button", attributes, name);
 }
@@ -88,7 +113,8 @@ function drawChannel(here, threads) {
     .filter((message) => !message.thread || message.broadcast)
     .map((message) => {
       const replies = threads.get(message.ts) ?? [];
-      return drawMessage(message, { channels, unfolded, replies, selected: message.ts === threadTs });
+      const selected = message.ts === threadTs;
+      return drawMessage(message, { channels, shortcuts, unfolded, replies, selected });
     });
   channelPane.show({ channel: channelId }, articles.length ? articles : [drawWelcome(title)]);
 }
@@ -101,7 +127,7 @@ function drawWelcome(title) {
 function drawThread(root, replies) {
   threadPane.root.hidden = !root;
   if (!root) return;
-  const article = (message) => drawMessage(message, { channels, unfolded });
+  const article = (message) => drawMessage(message, { channels, shortcuts, unfolded });
   const count = element("p", { class: "count" }, countReplies(replies) || "No replies yet");
   // Beside the channel the root is already in view, so its first line is enough.
   const lead = wide.matches ? [count] : [article(root), count];
@@ -110,13 +136,22 @@ function drawThread(root, replies) {
 }
 
 async function onButton(button) {
-  const { channel, thread, fold, action } = button.dataset;
-  if (action) {
-    const pane = threadPane.root.contains(button) ? threadPane : channelPane;
-    pane.complain(await press(button));
-    return;
-  }
-  if (channel) [channelId, threadTs, newestOffered] = [channel, null, ""];
+  const { action, menu } = button.dataset;
+  if (action) complain(button.closest(".pane, dialog"), await press(button));
+  else if (menu && messages.has(menu)) openMenu(button, messages.get(menu), shortcuts);
+  else if (button.id === "go-home") await goHome();
+  else navigate(button);
+}
+
+async function goHome() {
+  atHome = true;
+  draw();
+  complain(homePane, await post("home", {}));
+}
+
+function navigate(button) {
+  const { channel, thread, fold } = button.dataset;
+  if (channel) [channelId, threadTs, newestOffered, atHome] = [channel, null, "", false];
   if (thread) threadTs = thread;
   if (fold && !unfolded.delete(fold)) unfolded.add(fold);
   if (button.id === "close") threadTs = null;

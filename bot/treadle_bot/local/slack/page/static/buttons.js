@@ -1,8 +1,8 @@
-// Presses a message's button, after asking its question if it has one.
+// Presses a button of a message or view, after asking its question if it has one.
 
 import { post } from "./server.js";
 
-const dialog = document.querySelector("dialog");
+const dialog = document.querySelector("#confirm");
 const [deny, confirm] = dialog.querySelectorAll("button");
 
 for (const button of [deny, confirm]) {
@@ -12,13 +12,13 @@ for (const button of [deny, confirm]) {
 // Resolves to a sentence that says what went wrong, or to null.
 export async function press(button) {
   const { action_id, value, style, question } = JSON.parse(button.dataset.action);
-  const ts = button.closest("article").dataset.key;
+  const key = button.closest("[data-target]").dataset.target;
   if (question && !(await ask(question, style))) return null;
   if (button.dataset.url) window.open(button.dataset.url, "_blank", "noreferrer");
-  return action_id ? post("click", { ts, action_id, value }) : null;
+  return action_id ? post("click", { key, action_id, value }) : null;
 }
 
-function ask(question, style) {
+export function ask(question, style) {
   dialog.querySelector("h2").textContent = question.title;
   dialog.querySelector("p").textContent = question.text;
   deny.textContent = question.deny;

@@ -54,6 +54,7 @@ function drawChannel({ text, target }, channels) {
 
 function drawButton({ text, target, action }) {
   const attributes = {
+    type: "button",
     class: `button ${action.style ?? ""}`,
     "data-key": JSON.stringify([action.action_id, action.value]),
     "data-action": JSON.stringify(action),

@@ -9,6 +9,21 @@ export function element(tag, attributes, ...children) {
   return node;
 }
 
+// Shows a sentence on the problem line of a pane or dialog, or clears the line.
+export function complain(place, problem) {
+  const line = place.querySelector(".problem");
+  line.textContent = problem ?? "";
+  line.hidden = !problem;
+}
+
+export function onEnter(textarea, act) {
+  textarea.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    act();
+  });
+}
+
 // Makes `parent` hold `wanted`, touching only what differs, so that focus, selection and scroll
 // positions survive. A node with a data-key is only ever matched with one of the same key.
 export function patchChildren(parent, wanted) {

@@ -2,14 +2,19 @@
 
 import { drawContent } from "./content.js";
 import { element } from "./dom.js";
+import { hasMenu } from "./menu.js";
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const CALENDAR = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const SHORT_PREVIEW_LINES = 10;
 
-export function drawMessage(message, { channels, unfolded, replies, selected }) {
-  const kinds = [message.ephemeral && "ephemeral", selected && "selected"];
-  const attributes = { "data-key": message.ts, class: kinds.filter(Boolean).join(" ") };
+export function drawMessage(message, { channels, shortcuts, unfolded, replies, selected }) {
+  const kinds = [message.ephemeral && "ephemeral", message.tombstone && "tombstone", selected && "selected"];
+  const attributes = {
+    "data-key": message.ts,
+    "data-target": message.ts,
+    class: kinds.filter(Boolean).join(" "),
+  };
   const body = element(
     "div",
     { class: "body" },
@@ -18,7 +23,9 @@ export function drawMessage(message, { channels, unfolded, replies, selected }) 
     ...message.files.map((file) => drawFile(file, unfolded.has(file.id))),
     drawFooter(message, replies),
   );
-  return element("article", attributes, drawAvatar(message), body);
+  const more = { class: "more", "data-menu": message.ts, "aria-label": "Message actions", "aria-haspopup": "menu" };
+  const menu = hasMenu(message, shortcuts) && element("button", more, "⋮");
+  return element("article", attributes, drawAvatar(message), body, menu);
 }
 
 export function countReplies(replies) {
@@ -31,15 +38,16 @@ function drawAvatar({ bot, author }) {
   return element("span", { class: "avatar", "aria-hidden": "true" }, author[0].toUpperCase());
 }
 
-function drawByline({ author, bot, ts, ephemeral }) {
+function drawByline({ author, app, ts, ephemeral, edited }) {
   const date = new Date(Number(ts) * 1000);
   const today = date.toDateString() === new Date().toDateString();
   return element(
     "div",
     { class: "byline" },
     element("b", {}, author),
-    bot && element("span", { class: "badge" }, "app"),
+    app && element("span", { class: "badge" }, "app"),
     element("time", { datetime: date.toISOString() }, (today ? CLOCK : CALENDAR).format(date)),
+    edited && element("span", { class: "edited" }, "(edited)"),
     ephemeral && element("span", { class: "private" }, "Only visible to you"),
   );
 }
@@ -70,6 +78,10 @@ function drawFile(file, unfolded) {
     element("a", link, file.name),
     element("span", {}, file.title === file.name ? "" : `${file.title} · `, size(file.size)),
   );
+  if (file.image) {
+    const image = element("img", { src: link.href, alt: file.name });
+    return element("figure", { "data-key": file.id, class: "image" }, caption, image);
+  }
   const preview = file.preview ? drawPreview(file, unfolded) : [];
   return element("figure", { "data-key": file.id }, caption, ...preview);
 }

@@ -1,7 +1,8 @@
 // A list of messages above a composer: the channel, or the thread.
 
-import { patchChildren } from "./dom.js";
+import { complain, onEnter, patchChildren } from "./dom.js";
 import { post } from "./server.js";
+import { encodeFiles, Tray } from "./tray.js";
 
 const NEAR_END_PX = 32;
 
@@ -17,7 +18,7 @@ export class Pane {
     this.input = root.querySelector("textarea");
     this.scroller = root.querySelector(".scroller");
     this.list = root.querySelector(".messages");
-    this.problem = root.querySelector(".problem");
+    this.tray = new Tray(root);
     this.#listen(root.querySelector("form"));
   }
 
@@ -29,33 +30,30 @@ export class Pane {
     this.#follow();
   }
 
-  complain(problem) {
-    this.problem.textContent = problem ?? "";
-    this.problem.hidden = !problem;
-  }
-
   #listen(form) {
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       this.#send();
     });
-    this.input.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-      event.preventDefault();
-      this.#send();
-    });
-    this.input.addEventListener("input", () => this.complain(null));
+    onEnter(this.input, () => this.#send());
+    this.input.addEventListener("input", () => complain(this.root, null));
     this.scroller.addEventListener("scroll", () => this.#noticeScroll());
-    new ResizeObserver(() => this.#follow()).observe(this.scroller);
+    const sizes = new ResizeObserver(() => this.#follow());
+    sizes.observe(this.scroller);
+    sizes.observe(this.list); // It grows when an image has loaded.
   }
 
   #moveTo(place) {
-    this.#drafts.set(key(this.#place), this.input.value);
     // What was typed before the first news arrived belongs to the first place.
-    if (this.#place.channel) this.input.value = this.#drafts.get(key(place)) ?? "";
+    if (this.#place.channel) {
+      this.#drafts.set(key(this.#place), { text: this.input.value, files: this.tray.take() });
+      const { text = "", files = [] } = this.#drafts.get(key(place)) ?? {};
+      this.input.value = text;
+      this.tray.add(files);
+    }
     this.#place = place;
     this.#following = true;
-    this.complain(null);
+    complain(this.root, null);
   }
 
   #noticeScroll() {
@@ -71,13 +69,20 @@ export class Pane {
   }
 
   async #send() {
-    const text = this.input.value;
-    if (!text.trim()) return;
+    const [place, text] = [this.#place, this.input.value];
+    if (!text.trim() && this.tray.isEmpty) return;
+    const held = this.tray.take();
     this.input.value = "";
     this.#following = true;
-    const problem = await post("send", { ...this.#place, text });
-    if (problem) this.input.value ||= text;
-    this.complain(problem);
+    const problem = await encodeFiles(held).then(
+      (files) => post("send", { ...place, text, files }),
+      (error) => error.message,
+    );
+    if (problem) {
+      this.input.value ||= text;
+      this.tray.add(held);
+    }
+    complain(this.root, problem);
   }
 }
 
