@@ -1,0 +1,22 @@
+from dataclasses import dataclass
+
+from treadle_bot.commands.options import Option
+
+
+@dataclass(frozen=True)
+class Verb:
+    name: str
+    takes: str
+    summary: str
+    options: tuple[Option, ...] = ()
+    terminal_only: bool = False
+
+    @property
+    def prints_json(self) -> bool:
+        return self.name not in ("help", "serve", "demo", "init", "mcp")
+
+    @property
+    def usage(self) -> str:
+        switches = [f"[{option.flag} {option.value}".strip() + "]" for option in self.options]
+        shown = switches if len(switches) <= 2 else ["[options]"]
+        return " ".join(filter(None, [self.name, self.takes, *shown]))
