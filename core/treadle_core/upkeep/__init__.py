@@ -1,0 +1,1 @@
+"""Looking after an installation: setting it up, examining it, pruning it, backing it up."""
