@@ -35,6 +35,7 @@ class Entry(Frozen):
     """One line of the journal. The last whole one says how far the job has come."""
 
     stage: Stage = "starting"
+    agent_began: bool = False
     cost: Cost | None = None
 
 

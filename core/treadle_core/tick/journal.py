@@ -28,11 +28,15 @@ class Journal:
         return self._entry.stage
 
     @property
+    def agent_began(self) -> bool:
+        return self._entry.agent_began
+
+    @property
     def cost(self) -> Cost | None:
         return self._entry.cost
 
     def begin(self, stage: Stage) -> Transcript:
-        self._entry = self._entry.but(stage=stage)
+        self._entry = self._entry.but(stage=stage, agent_began=self.agent_began or stage == "agent")
         self._folder.append(self._entry)
         return Transcript(self._folder.log(stage), self._mask)
 

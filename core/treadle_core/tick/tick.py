@@ -30,14 +30,22 @@ def tick(job: Context) -> Ticked:
 
 def salvage(job: Context) -> Ticked | Interrupted:
     """Keep what a tick had done when its process died."""
+    assert job.loop.checkpoint
     stage = job.journal.stage
-    if stage == "starting":
-        return Interrupted()
-    if stage in ("setup", "check"):
+    if stage in ("setup", "check") and _has_checkout(job):
         job.bench.checkout.disown_changes(new_files_for_good=stage == "setup")
+    if not job.journal.agent_began:
+        return Interrupted()
+    if not _has_checkout(job):
+        return Ticked(end=Interrupted(), checkpoint=job.loop.checkpoint, notes=job.loop.notes)
     if job.order.agent:
         job.order.agent.settle_up(job.workspace, job.journal)
     return _keep_work(job, Interrupted(), output="")
+
+
+def _has_checkout(job: Context) -> bool:
+    """It has none after `prune`, or in a home that was restored from a backup."""
+    return (job.workspace.records / "head").exists()
 
 
 def _get_ready(job: Context) -> None:
@@ -45,7 +53,10 @@ def _get_ready(job: Context) -> None:
     if job.supervisor.is_cut:
         raise CutShort
     checkout = job.bench.checkout
-    if checkout.commit != job.loop.checkpoint.commit:
+    if not _has_checkout(job):
+        job.bench.lay_out(job.loop.checkpoint.commit)
+        job.bench.set_up()
+    elif checkout.commit != job.loop.checkpoint.commit:
         checkout.move_to(job.loop.checkpoint.commit)
     checkout.lend_git(job.loop.branch)
     remove(job.workspace.desk)
