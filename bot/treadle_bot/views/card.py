@@ -63,7 +63,7 @@ def spend(loop: Loop) -> str:
     limit = usd(loop.budget.max_cost)
     if loop.cost is None:
         return f"unknown (limit {limit})"
-    return f"{'at least ' if loop.budget.unpriced_ticks else ''}{usd(loop.cost)} of {limit}"
+    return f"{'at least ' if loop.budget.has_gaps else ''}{usd(loop.cost)} of {limit}"
 
 
 def trend(loop: Loop) -> str:
@@ -103,4 +103,4 @@ def _understood(loop: Loop) -> Aside:
         f"{duration(spec.tick_timeout)} a tick",
         None if spec.sandboxed else "sandbox off",
     ]
-    return Aside((" · ".join(filter(None, facts)), "started by ", Person(loop.origin.user)))
+    return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))

@@ -7,8 +7,8 @@ from typing import Literal
 from treadle_core.excerpts import head, tail
 
 # Longer than this, text goes along as a file and only its start or end is shown.
-INLINE_CHARACTERS = 1_500
-INLINE_LINES = 25
+INLINE_CHARACTERS, INLINE_LINES = 1_500, 25
+EXCERPT_CHARACTERS, EXCERPT_LINES = 700, 10
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ class Listing:
 
     @property
     def excerpt(self) -> str:
-        lines = self.text.strip("\n").split("\n")
+        text = self.text.strip("\n")
+        if not self.is_long:
+            return text
         if self.keep == "start":
-            cut = lines[:INLINE_LINES] + ["…"] * (len(lines) > INLINE_LINES)
-            return head("\n".join(cut), INLINE_CHARACTERS)
-        cut = ["…"] * (len(lines) > INLINE_LINES) + lines[-INLINE_LINES:]
-        return tail("\n".join(cut), INLINE_CHARACTERS)
+            return head("\n".join([*text.split("\n")[:EXCERPT_LINES], "…"]), EXCERPT_CHARACTERS)
+        return tail("\n".join(["…", *text.split("\n")[-EXCERPT_LINES:]]), EXCERPT_CHARACTERS)
 
     @property
     def is_long(self) -> bool:
-        return self.excerpt != self.text.strip("\n")
+        return len(self.text) > INLINE_CHARACTERS or self.text.count("\n") > INLINE_LINES
 
 
 @dataclass(frozen=True)

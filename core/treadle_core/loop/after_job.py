@@ -72,10 +72,12 @@ def _keep(loop: Loop, running: Running, finished: Finished) -> Loop:
         case Prepared(baseline=baseline):
             start = baseline.start
             loop = loop.but(baseline=baseline, checkpoint=start, seen_trees=(start.tree,))
-            return _with_check(loop, baseline.check)
+            return _with_trend(loop.but(check=baseline.check), baseline.check)
         case Ticked() as tick:
             if _uses_a_tick(tick.end, running):
-                loop = _count_tick(loop, tick, priced=finished.cost is not None)
+                loop = _count_tick(loop, tick)
+            if finished.cost is None:
+                loop = loop.but(budget=loop.budget.but(has_gaps=True))
             return _keep_work(loop, tick)
         case Proved(proof=proof):
             return loop.but(proof=proof)
@@ -98,14 +100,15 @@ def _uses_a_tick(end: AgentEnd, running: Running) -> bool:
             assert_never(end)
 
 
-def _count_tick(loop: Loop, tick: Ticked, *, priced: bool) -> Loop:
-    budget = loop.budget.with_tick(priced=priced)
+def _count_tick(loop: Loop, tick: Ticked) -> Loop:
+    budget = loop.budget.but(ticks=loop.budget.ticks + 1)
     messages = tuple(
         message.but(read_in_tick=budget.ticks)
         if place < tick.messages_read and message.read_in_tick is None
         else message
         for place, message in enumerate(loop.messages)
     )
+    loop = _with_trend(loop, tick.check)
     return loop.but(budget=budget, messages=messages, rejected=None).counting(
         idle=loop.streaks.idle + 1,
         crashes=loop.streaks.crashes + 1 if isinstance(tick.end, Crashed) else 0,
@@ -118,14 +121,13 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
         loop = loop.but(seen_trees=(*loop.seen_trees, tick.checkpoint.tree)).counting(idle=0)
     last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
     loop = loop.but(checkpoint=tick.checkpoint, notes=tick.notes, last_tick=last, proof=None)
-    return _with_check(loop, tick.check)
+    return loop.but(check=tick.check or loop.check)
 
 
-def _with_check(loop: Loop, check: CheckRun | None) -> Loop:
-    if check is None:
+def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:
+    if check is None or check.failing is None:
         return loop
-    counted = () if check.failing is None else (check.failing,)
-    return loop.but(check=check, trend=(*loop.trend, *counted))
+    return loop.but(trend=(*loop.trend, check.failing))
 
 
 def _after_interruption(loop: Loop, job: Work, halt: Hold | None) -> Loop:

@@ -17,7 +17,8 @@ class Budget(Frozen):
     max_cost: Decimal
     ticks: int = 0
     spent: Decimal = Decimal(0)
-    unpriced_ticks: int = 0
+    # Whether the agent has ever run without saying what it cost.
+    has_gaps: bool = False
     # What the next tick is likely to cost, for an agent that reports only afterwards.
     expected: Decimal = Decimal(0)
 
@@ -39,6 +40,3 @@ class Budget(Frozen):
         return self.but(
             spent=self.spent + cost.usd, expected=Decimal(0) if cost.metered else cost.usd
         )
-
-    def with_tick(self, *, priced: bool) -> "Budget":
-        return self.but(ticks=self.ticks + 1, unpriced_ticks=self.unpriced_ticks + (not priced))

@@ -129,8 +129,8 @@ class Loop(Frozen):
     def cost(self) -> Decimal | None:
         """Spend so far, the running tick's included. None when the agent never reported any."""
         live = self.state.progress.spent if isinstance(self.state, Running) else Decimal(0)
-        spent = self.budget.spent + live
-        return None if self.budget.unpriced_ticks and not spent else spent
+        spent = self.budget.spent + (live or 0)
+        return None if (live is None or self.budget.has_gaps) and not spent else spent
 
     def counting(self, **streaks: int) -> "Loop":
         return self.but(streaks=self.streaks.but(**streaks))

@@ -96,7 +96,8 @@ Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check"]
 class Progress(Frozen):
     stage: Stage = "starting"
     activity: str = ""
-    spent: Decimal = Decimal(0)
+    # None while an agent works that has not said what it costs.
+    spent: Decimal | None = Decimal(0)
 
 
 class Queued(Frozen):

@@ -88,7 +88,7 @@ class JobFolder:
         return Progress(
             stage=entry.stage,
             activity=one_line(printed[-1], ACTIVITY_CHARACTERS) if printed else "",
-            spent=entry.cost.usd if entry.cost else Decimal(0),
+            spent=entry.cost.usd if entry.cost else None if entry.agent_began else Decimal(0),
         )
 
     @property

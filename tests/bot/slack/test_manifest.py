@@ -1,0 +1,53 @@
+"""The manifest asks for exactly what the code uses."""
+
+import ast
+from pathlib import Path
+
+import treadle_bot.slack
+from treadle_bot.slack import manifest
+
+HISTORY = {f"{kind}:history" for kind in ("channels", "groups", "im", "mpim")}
+# From Slack's reference.
+SCOPES_OF_METHOD = {
+    "chat.postEphemeral": {"chat:write"},
+    "chat.postMessage": {"chat:write"},
+    "chat.update": {"chat:write"},
+    "conversations.history": HISTORY,
+    "conversations.join": {"channels:join"},
+    "conversations.open": {"im:write"},
+    "conversations.replies": HISTORY,
+    "files.completeUploadExternal": {"files:write"},
+    "files.getUploadURLExternal": {"files:write"},
+    "reactions.add": {"reactions:write"},
+    "reactions.remove": {"reactions:write"},
+}
+FAMILIES = ("chat.", "conversations.", "files.", "reactions.", "usergroups.", "users.", "views.")
+NEEDS_OF_EVENT = {"app_mention": ({"app_mention"}, {"app_mentions:read"})}
+
+
+def nodes():
+    for file in Path(treadle_bot.slack.__file__).parent.rglob("*.py"):
+        yield from ast.walk(ast.parse(file.read_text()))
+
+
+def registered(kind):
+    return [
+        node.args[0]
+        for node in nodes()
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == f"app.{kind}"
+    ]
+
+
+def test_the_events_are_those_that_have_listeners():
+    events = [NEEDS_OF_EVENT[name.value][0] for name in registered("event")]
+
+    assert set(manifest.EVENTS) == set().union(*events)
+
+
+def test_the_scopes_are_those_that_the_calls_and_listeners_need():
+    strings = {node.value for node in nodes() if isinstance(getattr(node, "value", None), str)}
+    needed = [SCOPES_OF_METHOD[text] for text in strings if text.startswith(FAMILIES)]
+    needed += [NEEDS_OF_EVENT[name.value][1] for name in registered("event")]
+    needed += [{"commands"} for _ in registered("command")]
+
+    assert set(manifest.SCOPES) == set().union(*needed)
