@@ -1,0 +1,1 @@
+"""Measures Treadle against its targets: `uv run python -m tests.benchmarks --help`."""

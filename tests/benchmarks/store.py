@@ -1,0 +1,137 @@
+"""What it costs to keep many loops and ticks that are doing nothing."""
+
+import asyncio
+import time
+from statistics import median
+
+import psutil
+from sqlalchemy import insert, literal, select
+
+from tests.benchmarks.figures import Figure, ratio
+from tests.benchmarks.scratch import installation
+from tests.harness.waiting import until
+from treadle_bot.commands.call import Call
+from treadle_bot.commands.dispatch import perform
+from treadle_bot.commands.grammar import parse_chat
+from treadle_bot.local.model import ScriptedModel, bash, by_tick
+from treadle_core.store.tables import events
+
+_ASK = 'sed -i "s/^status: .*/status: blocked\\nquestion: Which one?/" "$TREADLE_STATE_FILE"'
+_TICKS_A_LOOP = 20
+_LIVE_LOOPS = 10
+
+
+async def waiting_loops(quick):
+    """One real loop waits with a question, and its row is copied. Every copy gets its card.
+
+    A fresh `treadle serve` then runs one Claude Code tick, so that it has loaded and started all
+    that a server in use has. The figures are for the server and its child processes together:
+    processor time over a quiet minute, and resident memory at the end of it. Pages that they share
+    are counted once for each.
+    """
+    loops, seconds = (100, 8) if quick else (1_000, 60)
+    async with ScriptedModel(by_tick([[bash(_ASK)]])) as model, installation() as (world, chat):
+        world.use_model(model)
+        world.project()
+        async with chat.serving():
+            _copy(world, await chat.settled(await chat.start("ask me")), loops - 2)
+            await until(lambda: not world.engine.store.outbox.behind(0), within=600, every=0.5)
+        server = psutil.Process((await chat.spawn_server()).pid)
+        await chat.settled(await chat.start("ask me"))
+        assert [loop.reason for loop in world.engine.live()] == ["question"] * loops
+
+        processes = [server, *server.children(recursive=True)]
+        before = _processor_seconds(processes)
+        await asyncio.sleep(seconds)
+        share = (_processor_seconds(processes) - before) / seconds
+        own, *children = [process.memory_info().rss / 1e6 for process in processes]
+    memory = own + sum(children)
+    return [
+        Figure(
+            f"Processor, {loops:,} waiting loops",
+            f"{share:.2%} of a core",
+            "under 1%",
+            share < 0.01,
+        ),
+        Figure(
+            f"Memory, {loops:,} waiting loops",
+            f"{memory:.0f} MB (server {own:.0f}, its children {sum(children):.0f})",
+            "under 200 MB",
+            memory < 200,
+        ),
+    ]
+
+
+async def list_and_status(quick):
+    """One real loop of 20 ticks is copied with all its events, until each store has its ticks.
+
+    Both stores also have ten waiting loops for `list` to show. They are asked in turn, and medians
+    are compared. Each command is timed as a server performs it, and again as a whole `treadle`
+    process, where start-up hides most of any difference.
+    """
+    few, many, calls, processes = (1_000, 10_000, 50, 2) if quick else (10_000, 100_000, 500, 11)
+    async with installation() as (small, _), installation() as (large, _):
+        asked = {large: await _fill(large, many), small: await _fill(small, few)}
+        figures = []
+        for verb in ("list", "status"):
+            texts = {
+                w: f"status {loop.id}" if verb == "status" else verb for w, loop in asked.items()
+            }
+            served = await _medians(_in_a_server, texts, calls)
+            typed = await _medians(_in_a_terminal, texts, processes)
+            figures.append(
+                Figure(
+                    f"`{verb}`, {many:,} ticks stored against {few:,}",
+                    f"{ratio(*served)}; from a terminal {ratio(*typed)}",
+                    "at most 1.5×",
+                    all(slow <= 1.5 * fast for slow, fast in (served, typed)),
+                )
+            )
+    return figures
+
+
+async def _fill(world, ticks):
+    """Returns the loop that was copied."""
+    world.project()
+    world.agent("progress; seq 200")
+    ended = await world.run(check="false", max_ticks=_TICKS_A_LOOP)
+    assert ended.budget.ticks == _TICKS_A_LOOP
+    _copy(world, ended, ticks // _TICKS_A_LOOP - 1)
+    world.agent("ask 'Which one?'")
+    _copy(world, await world.run(check="false"), _LIVE_LOOPS - 1)
+    return ended
+
+
+def _copy(world, loop, count):
+    copies = [loop.but(id=f"{loop.id[::-1]}{number:05}") for number in range(count)]
+    with world.engine.store.write() as store:
+        for copy in copies:
+            store.add(copy, None)
+    columns = [column for column in events.c if column.name not in ("id", "loop_id")]
+    with world.engine.store.database.writing() as connection:
+        for copy in copies:
+            history = select(literal(copy.id), *columns).where(events.c.loop_id == loop.id)
+            connection.execute(insert(events).from_select([events.c.loop_id, *columns], history))
+
+
+def _processor_seconds(processes):
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+async def _medians(ask, texts, rounds):
+    timings = {world: [] for world in texts}
+    for _ in range(rounds):
+        for world, text in texts.items():
+            began = time.perf_counter()
+            await ask(world, text)
+            timings[world].append(time.perf_counter() - began)
+    return [median(seen) for seen in timings.values()]
+
+
+async def _in_a_server(world, text):
+    assert perform(Call(world.engine, parse_chat(text))).data
+
+
+async def _in_a_terminal(world, text):
+    done = await world.cli(*text.split())
+    assert done.returncode == 0, done.stderr
