@@ -147,13 +147,22 @@ class ProjectConfig(Table):
 
 
 class AgentConfig(Table):
-    command: tuple[str, ...] = Field(min_length=1)
+    command: tuple[str, ...] = Field((), min_length=1)
+    acp: tuple[str, ...] = Field((), min_length=1)
     env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
     read: tuple[FullPath, ...] = ()
 
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.command and self.acp:
+            raise ValueError("has both `command` and `acp`. Keep one")
+        if not self.command and not self.acp:
+            raise ValueError('needs a program, as in command = ["my-agent"] or acp = ["my-agent"]')
+        return self
+
 
 class Config(Table):
-    operators: tuple[Annotated[str, _slack_id("UW", "U0123")], ...] = ()
+    operators: tuple[Annotated[str, _slack_id("UWS", "U0123")], ...] = ()
     sandbox: bool = True
     defaults: Defaults = Defaults()
     limits: Limits = Limits()

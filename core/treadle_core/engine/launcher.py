@@ -8,7 +8,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.locks import Lock
 from treadle_core.tick import nursery
 from treadle_core.tick.order import Order
@@ -26,12 +25,11 @@ class Launcher:
 
         The lock is never free in between, so no other driver can start the job a second time.
         """
-        kind = nursery.CLAUDE_JOB if isinstance(order.agent, ClaudeAgent) else nursery.PLAIN_JOB
         bell, link = socket.socketpair()
         bell.setblocking(False)
         try:
             with link:
-                while not self._send(order, kind, [lock.fd, link.fileno()]):
+                while not self._send(order, [lock.fd, link.fileno()]):
                     await asyncio.sleep(0.05)
             with suppress(ConnectionError):
                 line = f"{order.model_dump_json()}\n".encode()
@@ -49,10 +47,10 @@ class Launcher:
             process.kill()
             process.wait()
 
-    def _send(self, order: Order, kind: bytes, fds: list[int]) -> bool:
+    def _send(self, order: Order, fds: list[int]) -> bool:
         self._nursery = self._nursery or self._start(order)
         try:
-            socket.send_fds(self._nursery[1], [kind], fds)
+            socket.send_fds(self._nursery[1], [nursery.knock_for(order)], fds)
         except BlockingIOError:
             return False
         except ConnectionError:

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.claude.agent import Account, ClaudeAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.config.schema import AgentConfig, named
@@ -43,7 +44,7 @@ def check_can_run(spec: Spec, settings: Settings) -> None:
 def agent_for(spec: Spec, settings: Settings) -> AnyAgent:
     name = named(spec.agent, settings.config.agent_names, "agent")
     if table := settings.config.agents.get(name):
-        return _command_agent(name, table, settings)
+        return _configured_agent(name, table, settings)
     project, env = project_config(settings.config, spec), settings.env
     return ClaudeAgent(
         account=Account.find(env),
@@ -52,20 +53,20 @@ def agent_for(spec: Spec, settings: Settings) -> AnyAgent:
     )
 
 
-def _command_agent(name: str, table: AgentConfig, settings: Settings) -> CommandAgent:
-    program, *arguments = table.command
+def _configured_agent(name: str, table: AgentConfig, settings: Settings) -> AcpAgent | CommandAgent:
+    program, *arguments = table.acp or table.command
     is_in_the_repository = "/" in program and not program.startswith(("/", "~"))
     if not is_in_the_repository:
         found = shutil.which(Path(program).expanduser(), path=settings.env.get("PATH"))
         if found is None:
             raise Refused(
                 f"The agent “{name}” runs `{program}`, which is not an executable file on PATH. "
-                f"Install it, or correct agents.{name}.command."
+                f"Install it, or correct agents.{name}.{'acp' if table.acp else 'command'}."
             )
         program = str(found)
     files = [Path(word) for word in (program, *arguments) if word.startswith("/")]
     readable = [*toolchains.for_programs(files, settings.env), *map(Path, table.read)]
-    return CommandAgent(
+    return (AcpAgent if table.acp else CommandAgent)(
         command=(program, *arguments),
         env={name: settings.env[name] for name in table.env if name in settings.env},
         read=around(settings.home.path, readable),

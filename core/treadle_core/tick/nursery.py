@@ -12,7 +12,8 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 
-from treadle_core.agents.claude.agent import SESSION_MODULE
+from treadle_core.agents.acp import agent as acp
+from treadle_core.agents.claude import agent as claude
 from treadle_core.loop.events import Finished
 from treadle_core.sandbox.landlock import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
@@ -20,7 +21,14 @@ from treadle_core.tick.folder import Entry, Started
 from treadle_core.tick.order import Order
 from treadle_core.tick.process import serve_order
 
-PLAIN_JOB, CLAUDE_JOB = b".", b"c"
+# What each kind of agent needs that is slow to import. It is loaded when first asked for.
+_HEAVY_MODULES = {"claude": claude.SESSION_MODULE, "acp": acp.SESSION_MODULE}
+_KNOCK_BYTES = 16
+
+
+def knock_for(order: Order) -> bytes:
+    """Asks for a process, and names the kind of agent that it will run."""
+    return (order.agent.kind if order.agent else "").encode().ljust(_KNOCK_BYTES)
 
 
 def main() -> None:
@@ -32,11 +40,11 @@ def main() -> None:
     driver = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     while True:
-        kind, fds, _, _ = socket.recv_fds(driver, 1, 2)
-        if not kind:
+        knock, fds, _, _ = socket.recv_fds(driver, _KNOCK_BYTES, 2)
+        if not knock:
             return
-        if kind == CLAUDE_JOB:
-            importlib.import_module(SESSION_MODULE)
+        if module := _HEAVY_MODULES.get(knock.decode().strip()):
+            importlib.import_module(module)
         _fork(partial(_keep, driver, link=fds[1]))
         for fd in fds:
             os.close(fd)

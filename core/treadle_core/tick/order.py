@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.config.home import Home
@@ -15,7 +16,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.sandbox.policy import Policy
 from treadle_core.workspace.places import Workspace
 
-AnyAgent = Annotated[ClaudeAgent | CommandAgent, Field(discriminator="kind")]
+AnyAgent = Annotated[ClaudeAgent | AcpAgent | CommandAgent, Field(discriminator="kind")]
 
 
 class Order(Frozen):

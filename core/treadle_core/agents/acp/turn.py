@@ -1,0 +1,118 @@
+"""One turn of the protocol: a greeting, a fresh session, its model, and the prompt."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import cast
+
+import acp
+from acp import schema
+from pydantic import ValidationError
+
+from treadle_core.agents.acp.client import Client
+from treadle_core.agents.acp.faults import diagnose
+from treadle_core.agents.acp.program import Program
+from treadle_core.agents.protocol import Shift
+from treadle_core.config.schema import nearest
+from treadle_core.excerpts import head
+from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Returned
+from treadle_core.refusal import Refused
+
+_TREADLE = schema.Implementation(name="treadle", version=version("treadle"))
+
+
+class Turn:
+    def __init__(self, program: Program, client: Client, shift: Shift) -> None:
+        self._link = acp.connect_to_agent(cast(acp.Client, client), program)
+        self._client = client
+        self._shift = shift
+        self._prompted_session: str | None = None
+
+    async def take(self) -> AgentEnd | None:
+        """None if the program fell silent first."""
+        try:
+            return await self._prompt(await self._open_session())
+        except Refused as refusal:
+            return Failed(cause="agent", detail=str(refusal))
+        except acp.RequestError as error:
+            return diagnose(error, datetime.now(UTC))
+        except ValidationError as error:
+            return Crashed(detail=f"Its {error.title} does not follow the Agent Client Protocol.")
+        except ConnectionError:
+            return None
+        finally:
+            await self._link.close()
+
+    async def cancel(self) -> bool:
+        """False if the prompt is not out yet, so that there is no last report to wait for."""
+        self._client.is_cancelling = True
+        if self._prompted_session is None:
+            return False
+        try:
+            await self._link.cancel(self._prompted_session)
+        except ConnectionError:
+            return False
+        return True
+
+    async def _open_session(self) -> str:
+        greeting = await self._link.initialize(acp.PROTOCOL_VERSION, client_info=_TREADLE)
+        if greeting.protocol_version != acp.PROTOCOL_VERSION:
+            raise Refused(
+                f"The agent speaks version {greeting.protocol_version} of the Agent Client "
+                f"Protocol, and Treadle speaks version {acp.PROTOCOL_VERSION}."
+            )
+        workspace = self._shift.workspace
+        others = [str(f) for f in (workspace.work, workspace.desk) if f != self._shift.cell.cwd]
+        session = await self._link.new_session(
+            str(self._shift.cell.cwd), others if _takes_more_folders(greeting) else None
+        )
+        if self._shift.model:
+            option, value = _choose_model(session, self._shift.model)
+            await self._link.set_config_option(option, session.session_id, value)
+        return session.session_id
+
+    async def _prompt(self, session: str) -> AgentEnd:
+        self._prompted_session = session
+        text = schema.TextContentBlock(type="text", text=str(self._shift.prompt))
+        match (await self._link.prompt(session, [text])).stop_reason:
+            case "refusal":
+                return Crashed(detail="The agent refused the prompt.")
+            case "cancelled":
+                return Crashed(detail="The agent cancelled its own turn.")
+            case _:
+                return Returned()
+
+
+def _takes_more_folders(greeting: schema.InitializeResponse) -> bool:
+    abilities = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
+    return abilities is not None and abilities.additional_directories is not None
+
+
+def _choose_model(session: schema.NewSessionResponse, model: str) -> tuple[str, str]:
+    """The id of the session's option for its model, and the value that names this one."""
+    for option in session.config_options or ():
+        is_for_the_model = "model" in (option.category, option.id)
+        if is_for_the_model and isinstance(option, schema.SessionConfigOptionSelect):
+            return option.id, _value_for(model, option)
+    raise Refused(
+        f"The agent offers no choice of model, so it cannot use “{model}”. Choose the model in "
+        "the agent's own settings, and start a loop with no --model and none in config.toml."
+    )
+
+
+def _value_for(model: str, option: schema.SessionConfigOptionSelect) -> str:
+    choices = [
+        choice
+        for entry in option.options
+        for choice in (
+            entry.options if isinstance(entry, schema.SessionConfigSelectGroup) else [entry]
+        )
+    ]
+    values = [choice.value for choice in choices]
+    spellings = {choice.name.lower(): choice.value for choice in reversed(choices)}
+    spellings |= {value.lower(): value for value in values}
+    if model.lower() in spellings:
+        return spellings[model.lower()]
+    guess = nearest(model, values)
+    hint = f"Did you mean “{guess}”? " if guess else ""
+    listed = head(", ".join(values), 500) or "none"
+    raise Refused(f"The agent has no model “{model}”. {hint}It offers: {listed}.")
