@@ -1,0 +1,1 @@
+"""The front end for other agents: the shared commands as MCP tools."""

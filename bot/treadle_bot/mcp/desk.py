@@ -1,0 +1,87 @@
+"""Carries out one client's tool calls."""
+
+import asyncio
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from mcp import types
+
+from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.dispatch import perform
+from treadle_bot.mcp.tools import MAX_WAIT_S, Arguments, find_tool, wait_of
+from treadle_bot.views.data import loop_data
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.runner import wind_down
+from treadle_core.loop.model import Loop
+from treadle_core.refusal import Refused
+
+
+class Desk:
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine = engine
+        self._folder = folder
+        self.started: set[str] = set()
+
+    async def answer(self, name: str, arguments: Arguments) -> types.CallToolResult:
+        try:
+            return await self._carry_out(name, arguments)
+        except Refused as refusal:
+            text = self._engine.settings.last_good().mask(str(refusal))
+            return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+    async def _carry_out(self, name: str, arguments: Arguments) -> types.CallToolResult:
+        tool = find_tool(name)
+        call = Call(self._engine, tool.command(arguments), folder=self._folder)
+        wait_s = wait_of(arguments)
+        # A client that gives the call up must not leave a loop behind that nobody drives.
+        answer = await asyncio.shield(asyncio.create_task(self._perform(call)))
+        if tool.verb == "list":
+            return _result({"loops": answer.data})
+        loop = answer.loops[0]
+        if not tool.only_looks and loop.is_winding_down:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(wind_down(self._engine, [loop]), MAX_WAIT_S)
+        elif wait_s and not _is_at_rest(loop):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._change_in(loop), wait_s)
+        loop = await self._look_at(loop)
+        return _result(loop_data(call.shown(loop)), *self._remarks(loop))
+
+    async def _perform(self, call: Call) -> Answer:
+        answer = await asyncio.to_thread(perform, call)
+        if answer.started:
+            self.started.add(answer.started.id)
+        return answer
+
+    async def _change_in(self, loop: Loop) -> None:
+        with self._engine.store.changes() as changes:
+            while _standing(await self._look_at(loop)) == _standing(loop):
+                await changes.wait(MAX_WAIT_S)
+
+    async def _look_at(self, loop: Loop) -> Loop:
+        return await asyncio.to_thread(self._engine.find, loop.id)
+
+    def _remarks(self, loop: Loop) -> list[str]:
+        if _is_at_rest(loop) or loop.id in self.started or self._engine.is_driven(loop.id):
+            return []
+        return [
+            "Nothing drives this loop, so it will not go on until a person runs "
+            f"`treadle serve` or `treadle watch {loop.id}`."
+        ]
+
+
+def _is_at_rest(loop: Loop) -> bool:
+    return loop.has_ended or loop.needs_a_person
+
+
+def _standing(loop: Loop) -> tuple[str, str | None, int]:
+    return loop.state.kind, loop.reason, loop.budget.ticks
+
+
+def _result(data: object, *remarks: str) -> types.CallToolResult:
+    """The JSON comes as text too, for clients that show their model nothing else."""
+    texts = [json.dumps(data, ensure_ascii=False), *remarks]
+    return types.CallToolResult(
+        content=[types.TextContent(text=text) for text in texts], structured_content=data
+    )
