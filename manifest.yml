@@ -7,9 +7,14 @@ features:
     display_name: Treadle
     always_online: true
   app_home:
-    home_tab_enabled: false
+    home_tab_enabled: true
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false
+  shortcuts:
+    - name: Start a loop
+      type: message
+      callback_id: start_loop
+      description: Start a loop in this message's thread
   slash_commands:
     - command: /loop
       description: Start, watch and stop agent loops
@@ -23,16 +28,23 @@ oauth_config:
       - channels:join
       - chat:write
       - commands
+      - files:read
       - files:write
       - groups:history
       - im:history
       - im:write
       - mpim:history
       - reactions:write
+      - usergroups:read
 settings:
   event_subscriptions:
     bot_events:
+      - app_home_opened
       - app_mention
+      - message.channels
+      - message.groups
+      - message.im
+      - message.mpim
   interactivity:
     is_enabled: true
   socket_mode_enabled: true

@@ -13,6 +13,7 @@ from treadle_bot.views.parts import (
     Buttons,
     Code,
     Facts,
+    Heading,
     Line,
     Listing,
     Part,
@@ -71,6 +72,8 @@ class Screen:
         match part:
             case Line(spans=spans):
                 return self._spans(spans)
+            case Heading(text=text):
+                return self._text(text, "bold")
             case Aside(spans=spans):
                 return Text(" ", "dim").join(map(self._span, spans))
             case Quote(text=text) | Listing(text=text):

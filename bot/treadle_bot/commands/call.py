@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.data import loop_data
 from treadle_bot.views.parts import View, sentence
+from treadle_core.engine.attachments import Attachment
 from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
@@ -33,6 +34,9 @@ class Call:
     key: str | None = None
     # From the button that was pressed, if it was one.
     seen: int | None = None
+    # For `start`: what was said and attached where it was asked for.
+    quoted: str = ""
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def by(self) -> str:

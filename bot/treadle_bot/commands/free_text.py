@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treadle_bot.commands.options import DASHES, Option, exact, near
+from treadle_bot.commands.options import DASHES, SET, Option, exact, near
 from treadle_core.excerpts import tail
 from treadle_core.refusal import Refused
-from treadle_core.typography import straighten
+from treadle_core.typography import as_in_a_shell, straighten
 
 _OPENING = re.compile(r"""(?<![^\s=])(```|[`"'])(?=.)""", re.DOTALL)
 _OPTION = re.compile(rf"(?<!\S)((?:{DASHES}|-)[^\W\d_][\w-]{{1,30}})(?:=|(?=\s|$))")
-_PHONE_DASH = re.compile(r"(?<!\S)[—–](?=\w)")
 _MAX_OPTION_WORDS = 200
 
 
@@ -69,7 +68,9 @@ def _fits(given: _Given) -> bool:
     if not given.option.value:
         return not given.value
     is_one_word = len(re.sub(r"(?<=\d) (?=[a-zA-Z$]{1,7}$)", "", given.value).split()) <= 1
-    if given.option.takes_a_command or _unquoted(given.value) is not None:
+    if given.option is SET and "=" not in given.value:
+        return False
+    if given.option.takes_many_words or _unquoted(given.value) is not None:
         return True
     return is_one_word and (" " not in given.value or _parses(given))
 
@@ -95,7 +96,7 @@ def _value(given: _Given) -> str:
                 f"{given.option.flag}, and is no option. Move it into the goal or into the quotes."
             )
     value = given.value if inner is None else inner
-    return _PHONE_DASH.sub("--", value) if given.option.takes_a_command else value
+    return as_in_a_shell(value) if given.option.takes_a_command else value
 
 
 def _unquoted(value: str) -> str | None:

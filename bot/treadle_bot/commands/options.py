@@ -32,6 +32,10 @@ class Option:
     def takes_a_command(self) -> bool:
         return self.value.startswith("CMD")
 
+    @property
+    def takes_many_words(self) -> bool:
+        return self.takes_a_command or self.value.endswith("TEXT")
+
     def read(self, typed: str | None) -> object:
         if not self.value:
             return True
@@ -40,7 +44,7 @@ class Option:
         try:
             return self.parse(typed.strip())
         except ValueError as complaint:
-            raise Refused(f"{self.flag} {complaint}, not “{typed[:80]}”.") from None
+            raise Refused(f"{self.flag} {complaint}, not “{typed[:80]}”.", about=self.key) from None
 
 
 def exact(word: str, options: Iterable[Option]) -> Option | None:
@@ -58,12 +62,15 @@ def near(word: str, options: Iterable[Option]) -> Option | None:
 def read_options(given: Iterable[tuple[Option, str | None]]) -> dict[str, object]:
     values: dict[str, object] = {}
     for option, typed in given:
-        if option.key in values:
+        earlier, value = values.get(option.key), option.read(typed)
+        if isinstance(earlier, dict) and isinstance(value, dict):
+            value = earlier | value
+        elif earlier is not None:
             raise Refused(
                 f"{option.flag} is given twice. If one belongs to the goal or to a command, "
                 "put that in quotes."
             )
-        values[option.key] = option.read(typed)
+        values[option.key] = value
     return values
 
 
@@ -76,11 +83,20 @@ def _shaped(pattern: str, complaint: str) -> Callable[[str], str]:
     return parse
 
 
+def _pair(text: str) -> dict[str, str]:
+    name, _, value = text.partition("=")
+    if not re.fullmatch(r"[\w-]+", name.strip()) or not value.strip():
+        raise ValueError("needs a name and a value, such as package=requests")
+    unquoted = re.sub(r"""(?s)\A(["'`])(.*)\1\Z""", r"\2", value.strip())
+    return {name.strip().lower().replace("-", "_"): unquoted}
+
+
 _channel = _shaped("[CGD][A-Z0-9_]+", "needs a channel's id, such as C0456")
 _thread = _shaped(r"\d+\.\d+", "needs a message's timestamp, such as 1767225600.000100")
 
 MAX_TICKS = Option("max-ticks", "N", "How many ticks the loop may use in all", parse_count)
 MAX_COST = Option("max-cost", "USD", "How much the loop may spend in all", parse_usd)
+SET = Option("set", "NAME=TEXT", "Fill a loop file's {{NAME}}. Give one for each", _pair)
 LOOP_OPTIONS = (
     Option("check", "CMD|none", "A command that exits with 0 when the goal is met"),
     Option("project", "NAME|none", "The repository to work on"),
@@ -93,6 +109,8 @@ LOOP_OPTIONS = (
     Option("agent", "NAME", "claude, or an agent from config.toml"),
     Option("model", "NAME", "The model that the agent uses"),
     Option("base", "REF", "The branch, tag or commit to start from"),
+    Option("file", "NAME", "A loop file that holds the goal and options"),
+    SET,
     Option("channel", "ID", "The Slack channel to report to", _channel),
     Option("thread", "TS", "The thread in that channel", _thread),
 )

@@ -21,6 +21,7 @@ async def local_slack(
     async with LocalSlack(
         manifest.SCOPES,
         manifest.EVENTS,
+        shortcuts=manifest.SHORTCUTS,
         port=port,
         banner=banner,
         state_file=state_file,

@@ -15,11 +15,10 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from treadle_bot.slack.courier import Courier
-from treadle_bot.slack.gate import Gate
-from treadle_bot.slack.listeners import Listeners
+from treadle_bot.slack.inbound.reception import Reception
+from treadle_bot.slack.inbound.said import Bot
+from treadle_bot.slack.outbound.courier import Courier
 from treadle_bot.slack.pacer import Pacer
-from treadle_bot.slack.replies import Replies
 from treadle_bot.slack.web import BAD_TOKEN, Json, Web, error_code
 from treadle_core.engine.engine import Engine
 from treadle_core.refusal import Refused
@@ -80,14 +79,18 @@ async def serve_slack(
     """Until cancelled."""
     async with connect(installation) as web:
         identity = await _with_patience("SLACK_BOT_TOKEN", web.client.auth_test)
-        app = build_app(engine, web, installation, identity)
-        async with _listening(app, installation):
+        bot, app = Bot(identity["team_id"], identity["user_id"]), _app(installation, identity)
+        reception = Reception(engine, web, bot, installation.operators)
+        reception.register(app)
+        async with _listening(app, installation, on_connect=reception.suspect_a_gap):
             log.info("Connected to Slack")
             ready()
-            await Courier(engine, web, identity["team_id"]).run()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(reception.run())
+                tasks.create_task(Courier(engine, web, bot.team).run())
 
 
-def build_app(engine: Engine, web: Web, installation: Installation, identity: Json) -> AsyncApp:
+def _app(installation: Installation, identity: Json) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         return AuthorizeResult(
             enterprise_id=identity.get("enterprise_id"),
@@ -97,23 +100,20 @@ def build_app(engine: Engine, web: Web, installation: Installation, identity: Js
             bot_token=installation.bot_token,
         )
 
-    def is_operator(user: str) -> bool:
-        return user in (*installation.operators, *engine.settings.last_good().config.operators)
-
-    app = AsyncApp(
+    return AsyncApp(
         client=AsyncWebClient(base_url=installation.api_url),
         authorize=authorize,
         signing_secret=installation.signing_secret,
         request_verification_enabled=installation.address is not None,
+        # The deletion of a card would count as the bot's own event.
+        ignoring_self_events_enabled=False,
     )
-    replies = Replies(engine, web)
-    app.use(Gate(identity["team_id"], is_operator, replies).admit)
-    Listeners(engine, replies, identity["user_id"]).register(app)
-    return app
 
 
 @asynccontextmanager
-async def _listening(app: AsyncApp, installation: Installation) -> AsyncIterator[None]:
+async def _listening(
+    app: AsyncApp, installation: Installation, on_connect: Callable[[], None]
+) -> AsyncIterator[None]:
     if installation.address:
         runner = http.AppRunner(app.web_app(HTTP_PATH), access_log=None, shutdown_timeout=1)
         await runner.setup()
@@ -130,6 +130,12 @@ async def _listening(app: AsyncApp, installation: Installation) -> AsyncIterator
         "SLACK_APP_TOKEN", lambda: app.client.apps_connections_open(app_token=token)
     )
     handler = AsyncSocketModeHandler(app, token)
+
+    async def on_frame(_client: object, frame: Json, _raw: str | None) -> None:
+        if frame.get("type") == "hello":
+            on_connect()
+
+    handler.client.message_listeners.append(on_frame)
     try:
         await handler.connect_async()  # type: ignore[no-untyped-call]
         yield

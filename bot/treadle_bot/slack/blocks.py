@@ -18,6 +18,7 @@ from treadle_bot.views.parts import (
     Buttons,
     Code,
     Facts,
+    Heading,
     Line,
     Listing,
     Part,
@@ -58,6 +59,8 @@ class Drawing:
         match part:
             case Line(spans=spans):
                 return self._rich("section", *spans)
+            case Heading(text=text):
+                return {"type": "header", "text": self._plain(text, 150)}
             case Quote(text=text):
                 return self._rich("quote", text)
             case Listing():
@@ -96,6 +99,9 @@ class Drawing:
 
     def _actions(self, buttons: tuple[Button, ...]) -> Json | None:
         drawn = [self._button(button) for button in buttons]
+        for place, button in enumerate(drawn):
+            if repeats := sum(earlier.verb == buttons[place].verb for earlier in buttons[:place]):
+                button["action_id"] += f"_{repeats + 1}"
         fitting = [button for button in drawn if len(button["value"]) <= MAX_VALUE_CHARACTERS]
         block = {} if self._is_redrawn else {"block_id": ONE_PRESS}
         return {"type": "actions", "elements": fitting, **block} if fitting else None
@@ -104,8 +110,10 @@ class Drawing:
         return {
             "type": "button",
             "text": self._plain(button.label, 75),
-            "action_id": button.name,
-            "value": Press(command=self._mask(button.command), seen=button.seen).packed(),
+            "action_id": button.verb,
+            "value": Press(
+                command=self._mask(button.command), seen=button.seen, reply=button.reply
+            ).packed(),
             **({"style": button.style} if button.style else {}),
         }
 

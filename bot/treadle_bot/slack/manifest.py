@@ -10,4 +10,7 @@ _MANIFEST = yaml.safe_load(TEXT)
 
 SCOPES: list[str] = _MANIFEST["oauth_config"]["scopes"]["bot"]
 EVENTS: list[str] = _MANIFEST["settings"]["event_subscriptions"]["bot_events"]
+SHORTCUTS: dict[str, str] = {
+    one["callback_id"]: one["name"] for one in _MANIFEST["features"]["shortcuts"]
+}
 CREATE_APP_LINK = f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(TEXT, safe='')}"

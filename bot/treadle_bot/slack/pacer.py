@@ -13,6 +13,8 @@ _PER_MINUTE_AND_BURST = {
     "chat.postEphemeral": (85, 10),
     "files.getUploadURLExternal": (85, 10),
     "files.completeUploadExternal": (85, 10),
+    "usergroups.users.list": (15, 4),
+    "views.open": (85, 10),
     "views.publish": (85, 10),
 }
 _USUAL = (44, 5)

@@ -11,6 +11,7 @@ MAX_VALUE_CHARACTERS = 2_000
 class Press(Frozen):
     command: str
     seen: int | None = None
+    reply: str | None = None
 
     def packed(self) -> str:
         return base64.urlsafe_b64encode(zlib.compress(self.model_dump_json().encode())).decode()

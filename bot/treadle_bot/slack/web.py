@@ -69,7 +69,7 @@ class Web:
         return dict(response.data)
 
     async def messages(
-        self, channel: str, thread: str | None, oldest: float
+        self, channel: str, thread: str | None, oldest: float, is_urgent: Urgency = at_once
     ) -> AsyncIterator[Json]:
         """Those of a thread, or else the channel's own."""
         method = "conversations.replies" if thread else "conversations.history"
@@ -81,7 +81,7 @@ class Web:
         cursor = None
         while True:
             page = await self.call(
-                method, **where, cursor=cursor, limit=_PAGE, include_all_metadata=True
+                method, is_urgent, **where, cursor=cursor, limit=_PAGE, include_all_metadata=True
             )
             for message in page["messages"]:
                 yield message

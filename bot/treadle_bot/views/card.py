@@ -18,7 +18,7 @@ from treadle_bot.views.parts import (
 from treadle_bot.views.standing import doing, standing
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Queued, Running
+from treadle_core.loop.states import Running
 from treadle_core.units import duration, usd
 
 BAR_CELLS = 10
@@ -61,6 +61,8 @@ def summary(loop: Loop) -> str:
 
 def spend(loop: Loop) -> str:
     limit = usd(loop.budget.max_cost)
+    if loop.budget.lent:
+        limit += f" ({usd(loop.budget.lent)} lent)"
     if loop.cost is None:
         return f"unknown (limit {limit})"
     return f"{'at least ' if loop.budget.has_gaps else ''}{usd(loop.cost)} of {limit}"
@@ -81,7 +83,7 @@ def trend(loop: Loop) -> str:
 
 def elapsed(loop: Loop, now: datetime) -> str:
     """Whole minutes while it runs, so that the clock alone does not redraw the card too often."""
-    if not isinstance(loop.state, Queued | Running):
+    if loop.is_at_rest:
         return duration(loop.since - loop.created_at)
     minutes = (now - loop.created_at) // timedelta(minutes=1)
     return duration(timedelta(minutes=minutes)) if minutes > 0 else "under a minute"
@@ -101,6 +103,8 @@ def _understood(loop: Loop) -> Aside:
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
         f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else ""),
         f"{duration(spec.tick_timeout)} a tick",
+        loop.parent and f"child of {loop.parent}",
+        f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
         None if spec.sandboxed else "sandbox off",
     ]
     return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))

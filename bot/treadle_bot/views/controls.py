@@ -1,26 +1,77 @@
 """The buttons that suit a loop's state."""
 
+import math
+
 from treadle_bot.views.parts import Button
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Approval, NoTestsRan, Stalled, Waiting
+from treadle_core.loop.states import (
+    Approval,
+    Exhausted,
+    NoTestsRan,
+    Paused,
+    Question,
+    Stalled,
+    Waiting,
+)
+
+MORE_TICKS = 5
+MORE_USD = 5
 
 
 def controls(loop: Loop) -> tuple[Button, ...]:
-    if loop.has_ended or loop.reason == "stopping":
+    """For the card."""
+    if loop.reason == "stopping":
         return ()
-    return (*decisions(loop), Button("Stop", f"stop {loop.id}", "danger"))
+    buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
+    if loop.state.kind in ("stopped", "failed") or loop.will_pause:
+        buttons.append(go_on(loop))
+    elif not loop.has_ended and not loop.needs_a_person:
+        buttons.append(Button("Pause", f"pause {loop.id}"))
+    if loop.checkpoint and loop.checkpoint.stat.files:
+        buttons.append(Button("Diff", f"diff {loop.id}"))
+    if loop.is_at_rest and len(loop.lineage) > 1:
+        back = loop.lineage[-2]
+        label = f"Back to tick {back}" if back else "Back to the start"
+        buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.jobs)]
+        buttons += [Button("Fork", f"fork {loop.id}", seen=loop.jobs)]
+    return (*buttons, *([] if loop.has_ended else [_stop(loop)]))
 
 
 def decisions(loop: Loop) -> tuple[Button, ...]:
-    def approve(label: str) -> Button:
-        return Button(label, f"approve {loop.id}", "primary", seen=loop.jobs)
+    """For a post: what the loop needs from a person now. One press settles it."""
+
+    def decide(label: str, verb: str, text: str = "") -> Button:
+        command = f"{verb} {loop.id} {text}".strip()
+        return Button(label, command, "primary" if verb == "approve" else None, seen=loop.jobs)
 
     match loop.state:
+        case Waiting(reason=Question(choices=choices)):
+            return (*(decide(choice, "say", choice) for choice in choices), _stop(loop))
         case Waiting(reason=Approval()):
-            return approve("Approve"), Button("Reject", f"reject {loop.id}", seen=loop.jobs)
+            return decide("Approve", "approve"), decide("Reject", "reject"), _stop(loop)
         case Waiting(reason=NoTestsRan()):
-            return (approve("Go anyway"),)
+            return decide("Go anyway", "approve"), _stop(loop)
         case Waiting(reason=Stalled()):
-            return (approve("Go on"),)
+            return decide("Go on", "approve"), _stop(loop)
+        case Paused() | Exhausted():
+            return (go_on(loop),)
         case _:
             return ()
+
+
+def go_on(loop: Loop) -> Button:
+    """It names new totals rather than increments, so that a second press adds nothing."""
+    budget, more, options = loop.budget, [], ""
+    if budget.ticks >= budget.max_ticks:
+        more.append(f"{MORE_TICKS} more ticks")
+        options += f" --max-ticks {budget.ticks + MORE_TICKS}"
+    if budget.left <= 0 or budget.expected > budget.left:
+        extra = max(MORE_USD, math.floor(budget.expected - budget.left) + 1)
+        more.append(f"${extra} more")
+        options += f" --max-cost {budget.max_cost + extra}"
+    seen = loop.jobs if loop.is_at_rest else None
+    return Button(" and ".join(more) or "Resume", f"resume {loop.id}{options}", "primary", seen)
+
+
+def _stop(loop: Loop) -> Button:
+    return Button("Stop", f"stop {loop.id}", "danger")

@@ -26,6 +26,8 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "commit": loop.checkpoint.commit if loop.checkpoint else None,
         "place": loop.delivery.place if loop.delivery else None,
         "question": reason.text if isinstance(reason, Question) else None,
+        "choices": list(reason.choices) if isinstance(reason, Question) else [],
+        "parent": loop.parent,
         "messages": [
             {"sender": message.sender, "text": message.text, "read_in_tick": message.read_in_tick}
             for message in loop.messages

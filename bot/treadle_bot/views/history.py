@@ -13,6 +13,7 @@ from treadle_core.loop.outcomes import (
     Prepared,
     Proved,
     Ticked,
+    WentBack,
 )
 from treadle_core.store.reader import JobRecord
 from treadle_core.units import usd
@@ -44,6 +45,8 @@ def job_line(record: JobRecord) -> str | None:
             return " · ".join(filter(None, facts))
         case Proved(proof=proof):
             return f"Proof of {proof.commit[:10]} · {_check(proof.run)}"
+        case WentBack(checkpoint=checkpoint):
+            return f"Went back · {checkpoint.commit[:10]} ({diffstat(checkpoint.stat)})"
         case Interrupted():
             return "Interrupted"
         case Failed(detail=detail):

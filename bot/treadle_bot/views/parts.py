@@ -42,6 +42,11 @@ class Aside:
 
 
 @dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
 class Quote:
     text: str
 
@@ -81,9 +86,11 @@ class Button:
     style: Literal["primary", "danger"] | None = None
     # The loop's last job when the button was drawn, where a later press must not count.
     seen: int | None = None
+    # A reply in the thread that the press passes on to the loop, by its timestamp.
+    reply: str | None = None
 
     @property
-    def name(self) -> str:
+    def verb(self) -> str:
         return self.command.split()[0]
 
 
@@ -92,7 +99,7 @@ class Buttons:
     buttons: tuple[Button, ...]
 
 
-Part = Line | Aside | Quote | Listing | Facts | Buttons
+Part = Heading | Line | Aside | Quote | Listing | Facts | Buttons
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import assert_never
 
 from treadle_bot.views.card import headline, spend, summary
-from treadle_bot.views.controls import controls
+from treadle_bot.views.controls import decisions
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -19,6 +19,7 @@ from treadle_bot.views.parts import (
     View,
     marked_up,
 )
+from treadle_bot.views.standing import standing
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.evidence import CheckRun, Diffstat
 from treadle_core.loop.model import Loop
@@ -26,7 +27,7 @@ from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.rules import Notice
 from treadle_core.loop.states import (
     Approval,
-    Exhausted,
+    Children,
     Hold,
     NoTestsRan,
     Question,
@@ -42,6 +43,8 @@ def notice(kind: Notice, loop: Loop) -> View:
     match kind:
         case "rest":
             return report(loop)
+        case "reminder":
+            return _reminder(loop)
         case "false_claim":
             return _false_claim(loop)
         case _:
@@ -50,9 +53,9 @@ def notice(kind: Notice, loop: Loop) -> View:
 
 def report(loop: Loop) -> View:
     """For a loop that waits or has ended."""
-    alert = Person(loop.origin.user) if loop.has_ended or loop.needs_a_person else None
+    alert = Person(loop.origin.user) if _is_worth_an_alert(loop) else None
     parts = (headline(loop), *details(loop))
-    if buttons := controls(loop) if loop.needs_a_person else ():
+    if buttons := decisions(loop):
         parts += (Buttons(buttons),)
     files = loop.delivery.files if loop.delivery and loop.has_ended else ()
     return View(summary(loop), parts, tuple(map(Path, files)), alert)
@@ -76,6 +79,15 @@ def diffstat(stat: Diffstat) -> str:
     return f"{count(stat.files, 'file')} changed, +{stat.added:,} −{stat.removed:,}"
 
 
+def _is_worth_an_alert(loop: Loop) -> bool:
+    return loop.has_ended or (loop.needs_a_person and isinstance(loop.state, Waiting))
+
+
+def _reminder(loop: Loop) -> View:
+    still = Line("🔔 ", Strong("Still waiting"), f" · {standing(loop).why} · ", Code(loop.id))
+    return View(summary(loop), (still, Buttons(decisions(loop))), alert=Person(loop.origin.user))
+
+
 def _false_claim(loop: Loop) -> View:
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
@@ -93,7 +105,9 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
     match reason:
         case Question(text=text):
             yield Quote(text)
-            yield marked_up(f"Answer with `say {loop.id} …`. Nothing is spent meanwhile.")
+            yield marked_up(f"Answer {_how_to_speak(loop)}. Nothing is spent meanwhile.")
+        case Children():
+            yield Line("It goes on when they have ended, and spends nothing meanwhile.")
         case Approval():
             yield from _protected_change(loop)
         case NoTestsRan():
@@ -104,7 +118,7 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             )
             yield from _output(loop.check.output, f"{loop.id}-check.txt")
         case Stalled():
-            yield marked_up(f"Steer it with `say {loop.id} …`. This is what it has tried.")
+            yield marked_up(f"Steer it {_how_to_speak(loop)}. This is what it has tried.")
             yield from _notes(loop)
             yield from _evidence(loop)
         case Hold():
@@ -113,6 +127,13 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
                 yield Listing(reason.detail, f"{loop.id}-error.txt")
         case _:
             assert_never(reason)
+
+
+def _how_to_speak(loop: Loop) -> str:
+    verb = f"with `say {loop.id} …`"
+    if loop.origin.channel is None:
+        return verb
+    return f"in the thread{', mentioning Treadle' if loop.origin.thread else ''}, or {verb}"
 
 
 def _protected_change(loop: Loop) -> Iterator[Part]:
@@ -143,8 +164,6 @@ def _cause(loop: Loop) -> Iterator[Part]:
         case Failed(detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
             yield from _output(output, f"{loop.id}-failure.txt")
-        case Exhausted(limit=limit):
-            yield marked_up(f"To go on: `resume {loop.id} --max-{limit} …` with a higher total.")
     if loop.approved:
         yield Line(
             "Its changes to protected files were approved by ", Person(loop.approved.by), "."

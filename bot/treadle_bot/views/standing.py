@@ -7,11 +7,14 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
     Approval,
+    Children,
     Done,
     Exhausted,
+    GoBack,
     HandOver,
     Hold,
     NoTestsRan,
+    Paused,
     Prepare,
     Prove,
     Question,
@@ -36,6 +39,7 @@ HOURGLASS = Icon("⏳", "hourglass_flowing_sand")
 ARROWS = Icon("🔄", "arrows_counterclockwise")
 HAND = Icon("✋", "raised_hand")
 ASLEEP = Icon("💤", "zzz")
+PAUSE_SIGN = Icon("⏸️", "double_vertical_bar")
 VERIFIED = Icon("✅", "white_check_mark")
 TICKED = Icon("☑️", "ballot_box_with_check")
 STOP_SIGN = Icon("🛑", "octagonal_sign")
@@ -80,6 +84,10 @@ def standing(loop: Loop) -> Standing:
             return _running(loop, state)
         case Waiting(reason=reason):
             return _waiting(loop, reason)
+        case Paused():
+            went_back = f"went back to tick {loop.rewound_to}"
+            why = "nothing is spent" if loop.rewound_to is None else went_back
+            return Standing(PAUSE_SIGN, "Paused", why)
         case Done(evidence=evidence):
             return Standing(*_EVIDENCE[evidence])
         case Stopped():
@@ -108,7 +116,10 @@ def _running(loop: Loop, running: Running) -> Standing:
         case Prepare():
             return Standing(icon, "Preparing", "nothing is spent yet")
         case Tick():
-            return Standing(icon, "Running", f"tick {loop.budget.ticks + 1}")
+            then = ", then a pause" if loop.will_pause else ""
+            return Standing(icon, "Running", f"tick {loop.budget.ticks + 1}{then}")
+        case GoBack(to=snapshot):
+            return Standing(icon, "Running", f"going back to tick {snapshot.tick}")
         case Prove():
             return Standing(icon, "Proving", "on a fresh checkout")
         case HandOver():
@@ -121,6 +132,10 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
     match reason:
         case Question():
             return Standing(HAND, "Needs an answer", "the agent has a question")
+        case Children():
+            return Standing(
+                ASLEEP, "Waiting", f"for {count(len(loop.live_children), 'child loop')}"
+            )
         case Approval():
             return Standing(HAND, "Needs approval", "it changed protected files")
         case NoTestsRan():

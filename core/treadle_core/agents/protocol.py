@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -5,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from treadle_core.loop.budget import Cost
+from treadle_core.loop.family import ChildRequest
 from treadle_core.loop.outcomes import AgentEnd, OutOfMoney
 from treadle_core.sandbox.cell import Cell
 from treadle_core.sandbox.transcript import Transcript
@@ -30,6 +32,27 @@ class Purse(Protocol):
         """Why nothing more may be spent, if that is so."""
 
 
+class Exchange(Protocol):
+    """A tick's line to the outside, for agents that can use one while they work."""
+
+    @property
+    def has_asked(self) -> bool: ...
+
+    @property
+    def may_have_children(self) -> bool: ...
+
+    def new_mail(self) -> str | None:
+        """The operator's messages that the agent has not been given yet."""
+
+    def require_receipts(self) -> Callable[[bytes], None]:
+        """From now on a message counts as read only once the returned function is shown it."""
+
+    def ask(self, question: str, choices: Sequence[str]) -> None: ...
+
+    def start_child(self, request: ChildRequest) -> None:
+        """Raises `Refused` with words for the agent."""
+
+
 @dataclass(frozen=True)
 class Shift:
     """All that an agent is given for one run."""
@@ -43,6 +66,9 @@ class Shift:
     private: Path
     transcript: Transcript
     purse: Purse
+    exchange: Exchange
+    # What operators attached, which the agent may read.
+    attachments: Path
 
 
 class Agent(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from treadle_core.config.schema import Config
-from treadle_core.loop.events import Admitted, Held, Released
+from treadle_core.loop.events import Admitted, Held, Released, Reminded
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
 from treadle_core.store.reader import Active
@@ -37,11 +37,15 @@ class Admission:
         """First come, first served. A loop queues again after each job, so all get their turn."""
         holds = self.store.holds(self.store.now)
         for loop_id in self.store.due(self.store.now):
-            self.store.apply(loop_id, Released())
+            self.store.apply(loop_id, Released() if self.store.loop(loop_id).hold else Reminded())
         if HALT not in holds:
             release_all(self.store, "halted")
-        active = [row for row in self.store.active() if self.is_attended(row.id)]
-        running = [row for row in active if row.state == "running" and row.job != "hand_over"]
+        active = [
+            row
+            for row in self.store.active()
+            if self.is_attended(row.parent or row.id) or self.is_attended(row.id)
+        ]
+        running = [row for row in active if row.takes_a_slot]
         for row in (row for row in active if row.state == "queued"):
             if hold := self._hold_on(row, holds):
                 self.store.apply(row.id, Held(hold=hold))

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
+from treadle_core.engine.offspring import hand_back, start_children
 from treadle_core.engine.orders import agent_for, order_for
 from treadle_core.locks import Lock
 from treadle_core.loop.events import Finished, Progressed
@@ -37,15 +38,20 @@ class JobDriver:
         self._peers = peers
         self._reported_at = time.monotonic()
         self._launches = 0
+        self._children_started = 0
         self._bell: socket.socket | None = None
 
     async def result(self) -> Finished:
         self._folder.path.mkdir(parents=True, exist_ok=True)
-        self._engine.cut_if_asked(self._loop)
+        if self._loop.reason == "stopping":
+            self._engine.signal(self._loop)
+        if self._loop.children:
+            await asyncio.to_thread(hand_back, self._engine, self._loop)
         try:
             while not (result := self._folder.result() or await self._launch_if_unmanned()):
                 await self._wait()
                 await self._report_progress()
+                await self._start_children()
         finally:
             self._drop_bell()
         return result
@@ -108,6 +114,15 @@ class JobDriver:
             return
         self._progress = progress
         await asyncio.to_thread(self._store, Progressed(job=self._loop.jobs, progress=progress))
+
+    async def _start_children(self) -> None:
+        if (asked := len(self._folder.child_requests())) > self._children_started:
+            await asyncio.to_thread(self._store_children)
+            self._children_started = asked
+
+    def _store_children(self) -> None:
+        with self._engine.writing() as store:
+            start_children(self._engine, store, self._loop.id)
 
     def _store(self, event: Progressed) -> None:
         with self._engine.store.write() as store:

@@ -1,33 +1,35 @@
 """What a front end can ask of Treadle. Methods block, and are safe to call from any thread."""
 
 import logging
-import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.admission import HALT, account_of, release_all
+from treadle_core.engine.attachments import save_attachments
+from treadle_core.engine.births import new_loop, refuse_if_halted
 from treadle_core.engine.orders import check_can_run
 from treadle_core.engine.plan import check_ceilings, plan
 from treadle_core.engine.request import Request
 from treadle_core.locks import is_held
-from treadle_core.loop.events import Control, Held, Resume, Say, Stop
+from treadle_core.loop.budget import Budget
+from treadle_core.loop.events import Control, Edited, Held, Released, Resume, Stop
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Hold, Running
+from treadle_core.loop.spec import Spec
+from treadle_core.loop.states import Errand, Hold, Running, Tick
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
-from treadle_core.store.reader import JobRecord, Reader
+from treadle_core.store.reader import JobRecord
 from treadle_core.store.store import Store
+from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
-from treadle_core.tick.state_file import first_notes
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.vault import Vault
 
 log = logging.getLogger(__name__)
-
-MAX_MESSAGE_CHARACTERS = 8_000
 
 
 class Engine:
@@ -59,33 +61,31 @@ class Engine:
     def is_driven(self, loop_id: str) -> bool:
         return self.is_served or is_held(self.claim_file(loop_id))
 
-    def start(self, request: Request, key: str | None = None) -> Loop:
-        """A request that comes again with the same `key` gets the loop that it started before."""
+    def plan(self, request: Request) -> tuple[Spec, Budget]:
+        """What `start` would do, or its refusal."""
         origin, settings = current_origin(), self.settings.strict()
         if request.thread and not (request.channel or origin.channel):
             raise Refused("--thread needs --channel, to say where that thread is.")
         spec, budget = plan(request, settings, request.channel or origin.channel)
-        if request.channel or request.thread:
-            channel = request.channel or origin.channel
-            origin = origin.but(channel=channel, thread=request.thread, message=None)
         # A server elsewhere has an environment of its own, and will judge for itself.
         if self.is_server or not self.is_served:
             check_can_run(spec, settings)
-        with self.store.write() as store:
-            if key and (earlier := store.started_by(key)):
+        return spec, budget
+
+    def start(self, request: Request, key: str | None = None) -> Loop:
+        """A request that comes again with the same `key` gets the loop that it started before."""
+        origin, (spec, budget) = current_origin(), self.plan(request)
+        if request.channel or request.thread:
+            channel = request.channel or origin.channel
+            origin = origin.but(channel=channel, thread=request.thread, message=None)
+        with self.writing() as store:
+            if key and (earlier := store.heard_by(key)):
                 return earlier
-            if HALT in store.holds(store.now):
-                raise Refused("Treadle is halted, and starts no loop until someone says `unhalt`.")
-            loop = Loop(
-                id=_unused_id(store),
-                origin=origin,
-                spec=spec,
-                budget=budget,
-                notes=first_notes(spec.goal),
-                created_at=store.now,
-                since=store.now,
-            )
-            store.add(loop, key)
+            refuse_if_halted(store)
+            loop = new_loop(store, origin, spec, budget)
+            files = save_attachments(self.workspace(loop.id), request.attachments)
+            store.add(loop := loop.but(spec=spec.but(files=files)))
+            store.hear(key, loop.id)
         log.info("Loop %s started", loop.id)
         return loop
 
@@ -106,37 +106,48 @@ class Engine:
         with self.store.read() as store:
             return store.latest(limit)
 
-    def control(self, loop_id: str, event: Control) -> Loop:
-        if isinstance(event, Resume):
-            check_ceilings(self.settings.strict().config, event.max_ticks, event.max_cost)
-        if isinstance(event, Say) and len(event.text) > MAX_MESSAGE_CHARACTERS:
-            raise Refused(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters at most.")
+    def control(self, loop_id: str, *events: Control | Edited, key: str | None = None) -> Loop:
+        """All of the events or none. Nothing happens for a `key` that has been heard before."""
+        with self.writing() as store:
+            for event in () if key and store.has_heard(key) else events:
+                if isinstance(event, Resume):
+                    self._before_resume(store, store.loop(loop_id), event)
+                store.apply(loop_id, event)
+                log.info("Loop %s: %s", loop_id, event.kind)
+            store.hear(key, loop_id)
+            return store.loop(loop_id)
+
+    def has_heard(self, key: str) -> bool:
+        with self.store.read() as store:
+            return store.has_heard(key)
+
+    def note_heard(self, key: str) -> bool:
+        """For a message that changed no loop. False if it had been heard before."""
         with self.store.write() as store:
-            before = store.loop(loop_id)
-            loop = store.apply(loop_id, event)
-            if isinstance(event, Resume) and before.reason == "rate_limit":
-                store.set_hold(account_of(loop), None)
-                release_all(store, "rate_limit")
-        log.info("Loop %s: %s", loop_id, event.kind)
-        self.cut_if_asked(loop)
-        return loop
+            return store.hear(key, None)
+
+    def _before_resume(self, store: Writer, loop: Loop, event: Resume) -> None:
+        check_ceilings(self.settings.strict().config, event.max_ticks, event.max_cost)
+        if loop.reason == "rate_limit":
+            store.set_hold(account_of(loop), None)
+            for other in set(store.waiting_for("rate_limit")) - {loop.id}:
+                store.apply(other, Released())
 
     def stop_all(self, by: str) -> list[Loop]:
-        with self.store.write() as store:
-            stopped = [store.apply(loop.id, Stop(by=by)) for loop in store.live()]
-        for loop in stopped:
-            self.cut_if_asked(loop)
-        return stopped
+        with self.writing() as store:
+            live = store.live()
+            for loop in live:
+                # A child has ended already if its parent came first.
+                with suppress(Refused):
+                    store.apply(loop.id, Stop(by=by))
+            return [store.loop(loop.id) for loop in live]
 
     def halt(self) -> list[Loop]:
         """Returns the loops that were running or queued."""
         hold = Hold(kind="halted")
-        with self.store.write() as store:
+        with self.writing() as store:
             store.set_hold(HALT, hold)
-            held = [store.apply(row.id, Held(hold=hold)) for row in store.active()]
-        for loop in held:
-            self.cut_if_asked(loop)
-        return held
+            return [store.apply(row.id, Held(hold=hold)) for row in store.active()]
 
     def unhalt(self) -> list[Loop]:
         """Returns the loops that go on."""
@@ -166,15 +177,22 @@ class Engine:
     def workspace(self, loop_id: str) -> Workspace:
         return Workspace(self.home.workspaces / loop_id)
 
-    def cut_if_asked(self, loop: Loop) -> None:
-        """Signal the tick process directly, so that Stop works with no server."""
-        if isinstance(loop.state, Running) and loop.state.cut_for:
-            JobFolder(self.workspace(loop.id).job(loop.jobs)).cut()
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """A transaction, after which the tick processes concerned are told."""
+        with self.store.write() as store:
+            yield store
+        for loop in store.news.values():
+            self.signal(loop)
 
-
-def _unused_id(store: Reader) -> str:
-    """Letters and digits in turn, so that an id is never a word or a number."""
-    while True:
-        candidate = "".join(map(secrets.choice, ("abcdefghjkmnpqrstuvwxyz", "23456789") * 3))
-        if not store.ids_starting_with(candidate):
-            return candidate
+    def signal(self, loop: Loop) -> None:
+        """Reaches the tick process directly, so that Stop and steering work with no server."""
+        if not isinstance(loop.state, Running) or isinstance(loop.state.job, Errand):
+            return
+        folder = JobFolder(self.workspace(loop.id).job(loop.jobs))
+        if loop.state.cut_for:
+            folder.cut()
+        elif isinstance(loop.state.job, Tick) and loop.messages_ever:
+            # A message that cannot be handed in now still reaches the next tick.
+            with suppress(OSError):
+                folder.set_inbox(loop.unread)

@@ -18,6 +18,7 @@ from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.source import Source
 
 MAX_VALUE_CHARACTERS = 4_000
+MAX_QUOTED_CHARACTERS = 20_000
 Amount = TypeVar("Amount", int, Decimal, timedelta)
 
 
@@ -39,6 +40,7 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
         sandboxed=config.sandbox,
         has_own_check=bool(_command(request.check, None)),
+        quoted=settings.mask(_shortened(request.quoted)),
     )
     return spec, Budget(
         max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
@@ -62,7 +64,11 @@ def _check_text(request: Request, config: Config) -> None:
             "Put the details in a file in the repository, and point to it."
         )
     for name, value in request:
-        if name != "goal" and isinstance(value, str) and len(value) > MAX_VALUE_CHARACTERS:
+        if (
+            name not in ("goal", "quoted")
+            and isinstance(value, str)
+            and len(value) > MAX_VALUE_CHARACTERS
+        ):
             raise Refused(f"--{name} is longer than {MAX_VALUE_CHARACTERS:,} characters.")
 
 
@@ -80,8 +86,15 @@ def _at_most(
     if value is not None and value > ceiling:
         raise Refused(
             f"--{key.replace('_', '-')} {show(value)} is above the ceiling of {show(ceiling)}. "
-            f"Lower it, or raise limits.{key} in config.toml."
+            f"Lower it, or raise limits.{key} in config.toml.",
+            about=key,
         )
+
+
+def _shortened(quoted: str) -> str:
+    """A thread's first message sets the scene, and its last ones say how things stand."""
+    half = MAX_QUOTED_CHARACTERS // 2
+    return quoted if len(quoted) <= 2 * half else f"{quoted[:half]}\n[…]\n{quoted[-half:]}"
 
 
 def _command(given: str | None, usual: str | None) -> str | None:

@@ -22,7 +22,9 @@ def choose_project(
             return name, project
     if config.projects:
         names = ", ".join([*config.projects, "none"])
-        raise Refused(f"Which project is this for? Add --project with one of: {names}.")
+        raise Refused(
+            f"Which project is this for? Add --project with one of: {names}.", about="project"
+        )
     return None
 
 

@@ -2,6 +2,7 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
+from treadle_core.engine.attachments import Attachment
 from treadle_core.frozen import Frozen
 
 
@@ -22,3 +23,5 @@ class Request(Frozen):
     base: str | None = None
     # Where the operator stands. Only a front end on this machine may say.
     folder: Path | None = None
+    quoted: str = ""
+    attachments: tuple[Attachment, ...] = ()

@@ -10,6 +10,7 @@ from treadle_core.engine.admission import Admission, account_of, release_all
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
+from treadle_core.engine.offspring import start_children
 from treadle_core.locks import Lock
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
@@ -38,12 +39,12 @@ async def driving(engine: Engine, only: Collection[str] | None = None) -> AsyncI
 
 async def wind_down(engine: Engine, loops: Collection[Loop]) -> list[Loop]:
     """Stay until these loops' processes are gone and their branches are there."""
-    async with driving(engine, [loop.id for loop in loops]):
+    ids = [loop.id for loop in loops] + [child.id for loop in loops for child in loop.live_children]
+    async with driving(engine, ids):
         with engine.store.changes() as changes:
-            while any(loop.is_winding_down for loop in loops):
+            while any(engine.find(loop_id).is_winding_down for loop_id in ids):
                 await changes.wait(_SWEEP_EVERY_S)
-                loops = [engine.find(loop.id) for loop in loops]
-    return list(loops)
+    return [engine.find(loop.id) for loop in loops]
 
 
 class Runner:
@@ -53,6 +54,7 @@ class Runner:
         self._launcher = Launcher(engine.home.path / "tick-errors.log")
         self._tally = Tally(engine.home.spend)
         self._daily_cost: Decimal | None = None
+        self._signalled: set[tuple[str, str | None, str]] = set()
         self._claims: dict[str, Lock] = {}
         self._drivers: dict[str, asyncio.Task[None]] = {}
 
@@ -115,7 +117,8 @@ class Runner:
                 self._claims.pop(loop_id).release()
 
     def _record(self, loop_id: str, finished: Finished) -> Loop:
-        with self._engine.store.write() as store:
+        with self._engine.writing() as store:
+            start_children(self._engine, store, loop_id)
             loop = store.apply(loop_id, finished)
             match finished.outcome:
                 case Ticked(end=RateLimited(until=until)):
@@ -128,11 +131,14 @@ class Runner:
         with self._engine.store.write() as store:
             self._admit(store)
             running = [row for row in store.active() if row.state == "running"]
-            stopping = [store.loop(row.id) for row in running if row.reason == "stopping"]
-        # Again, in case whoever asked for the stop died before sending the signal.
-        for loop in stopping:
-            self._engine.cut_if_asked(loop)
-        return [row.id for row in running if self._only is None or row.id in self._only]
+            asked = {(row.id, row.reason, row.mail) for row in running}
+            changed = [store.loop(loop_id) for loop_id, _, _ in asked - self._signalled]
+        # Again, in case whoever changed the loop died before telling its tick process.
+        for loop in changed:
+            self._engine.signal(loop)
+        self._signalled = asked
+        only = self._only
+        return [row.id for row in running if only is None or row.id in only or row.parent in only]
 
     def _admit(self, store: Writer) -> None:
         config = self._engine.settings.last_good().config

@@ -1,12 +1,13 @@
-"""What follows when a job ends: first keep all that it brought, then decide."""
+"""What follows when a job ends."""
 
 from datetime import datetime, timedelta
 from typing import assert_never
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import Baseline, CheckRun, Proof
-from treadle_core.loop.model import LastTick, Loop
-from treadle_core.loop.moves import STRIKES, carry_on, finish, hold, queue, rest, settle, wait
+from treadle_core.loop.keeping import keep
+from treadle_core.loop.model import Loop
+from treadle_core.loop.moves import STRIKES, carry_on, finish, hold, queue, rest, run, settle, wait
 from treadle_core.loop.outcomes import (
     AgentEnd,
     Crashed,
@@ -15,16 +16,15 @@ from treadle_core.loop.outcomes import (
     Interrupted,
     Outage,
     Outcome,
-    OutOfMoney,
     Prepared,
     Proved,
     RateLimited,
-    Returned,
     Ticked,
-    TimedOut,
+    WentBack,
 )
 from treadle_core.loop.states import (
     Approval,
+    GoBack,
     HandOver,
     Hold,
     NoTestsRan,
@@ -43,10 +43,14 @@ LONGEST_BACKOFF = timedelta(minutes=15)
 def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -> Loop:
     outcome, job = finished.outcome, running.job
     if isinstance(job, HandOver):
-        return _after_handover(loop, job, outcome)
-    loop = _keep(loop.but(budget=loop.budget.charged(finished.cost)), running, finished)
+        return _after_handover(loop, job, outcome, running.cut_for)
+    loop = keep(loop, running, finished)
     if isinstance(running.cut_for, Stopped):
         return rest(loop, running.cut_for.but(processes_ended=finished.processes_ended))
+    if isinstance(running.cut_for, GoBack):
+        return run(loop, running.cut_for)
+    if isinstance(job, GoBack):
+        return rest(loop, outcome) if isinstance(outcome, Failed) else carry_on(loop)
     if isinstance(outcome.end if isinstance(outcome, Ticked) else outcome, Interrupted):
         return _after_interruption(loop, job, running.cut_for)
     loop = loop.counting(interruptions=0)
@@ -61,73 +65,10 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
             return _after_proof(loop, proof)
         case Failed():
             return rest(loop, outcome)
-        case HandedOver() | Interrupted():
+        case HandedOver() | WentBack() | Interrupted():
             raise ValueError(f"A {job.kind} job cannot come out as {outcome.kind} here.")
         case _:
             assert_never(outcome)
-
-
-def _keep(loop: Loop, running: Running, finished: Finished) -> Loop:
-    match finished.outcome:
-        case Prepared(baseline=baseline):
-            start = baseline.start
-            loop = loop.but(baseline=baseline, checkpoint=start, seen_trees=(start.tree,))
-            return _with_trend(loop.but(check=baseline.check), baseline.check)
-        case Ticked() as tick:
-            if _uses_a_tick(tick.end, running):
-                loop = _count_tick(loop, tick)
-            if finished.cost is None:
-                loop = loop.but(budget=loop.budget.but(has_gaps=True))
-            return _keep_work(loop, tick)
-        case Proved(proof=proof):
-            return loop.but(proof=proof)
-        case _:
-            return loop
-
-
-def _uses_a_tick(end: AgentEnd, running: Running) -> bool:
-    """A tick that was cut off through no fault of the loop's is free."""
-    match end:
-        case RateLimited() | Outage():
-            return False
-        case OutOfMoney():
-            return not end.daily
-        case Interrupted():
-            return not isinstance(running.cut_for, Hold)
-        case Returned() | Crashed() | TimedOut() | Failed():
-            return True
-        case _:
-            assert_never(end)
-
-
-def _count_tick(loop: Loop, tick: Ticked) -> Loop:
-    budget = loop.budget.but(ticks=loop.budget.ticks + 1)
-    messages = tuple(
-        message.but(read_in_tick=budget.ticks)
-        if place < tick.messages_read and message.read_in_tick is None
-        else message
-        for place, message in enumerate(loop.messages)
-    )
-    loop = _with_trend(loop, tick.check)
-    return loop.but(budget=budget, messages=messages, rejected=None).counting(
-        idle=loop.streaks.idle + 1,
-        crashes=loop.streaks.crashes + 1 if isinstance(tick.end, Crashed) else 0,
-        holds=0,
-    )
-
-
-def _keep_work(loop: Loop, tick: Ticked) -> Loop:
-    if tick.checkpoint.tree not in loop.seen_trees:
-        loop = loop.but(seen_trees=(*loop.seen_trees, tick.checkpoint.tree)).counting(idle=0)
-    last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
-    loop = loop.but(checkpoint=tick.checkpoint, notes=tick.notes, last_tick=last, proof=None)
-    return loop.but(check=tick.check or loop.check)
-
-
-def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:
-    if check is None or check.failing is None:
-        return loop
-    return loop.but(trend=(*loop.trend, check.failing))
 
 
 def _after_interruption(loop: Loop, job: Work, halt: Hold | None) -> Loop:
@@ -152,7 +93,7 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
         return queue(loop, Prove())
     loop = _note_claim(loop, is_false=tick.check is not None and not tick.check.passed)
     if tick.notes.question:
-        return wait(loop, Question(text=tick.notes.question))
+        return wait(loop, Question(text=tick.notes.question, choices=tick.notes.choices))
     if (setback := _setback(loop, tick.end, now)) and not loop.budget.limit_hit:
         return hold(loop, setback, then=Tick())
     return carry_on(loop)
@@ -160,7 +101,7 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
 
 def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
     assert loop.baseline
-    if tick.checkpoint.left_out or loop.has_unread:
+    if tick.checkpoint.left_out or loop.unread:
         return False
     if loop.spec.check is None:
         return tick.notes.status == "done" and not isinstance(tick.end, Crashed)
@@ -198,9 +139,10 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
     return finish(loop)
 
 
-def _after_handover(loop: Loop, job: HandOver, outcome: Outcome) -> Loop:
+def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object) -> Loop:
     if isinstance(outcome, HandedOver):
-        return settle(loop.but(delivery=outcome.delivery), job.then)
+        loop = loop.but(delivery=outcome.delivery)
+        return run(loop, instead) if isinstance(instead, GoBack) else settle(loop, job.then)
     why = outcome.detail if isinstance(outcome, Failed) else "The process was killed."
     detail = f"The work could not be handed over, and is kept in the loop's workspace. {why}"
     return loop.but(state=Failed(cause="internal", detail=detail))

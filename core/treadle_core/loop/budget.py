@@ -21,10 +21,12 @@ class Budget(Frozen):
     has_gaps: bool = False
     # What the next tick is likely to cost, for an agent that reports only afterwards.
     expected: Decimal = Decimal(0)
+    # Set aside for child loops that have not ended.
+    lent: Decimal = Decimal(0)
 
     @property
     def left(self) -> Decimal:
-        return self.max_cost - self.spent
+        return self.max_cost - self.spent - self.lent
 
     @property
     def limit_hit(self) -> Limit | None:

@@ -1,14 +1,17 @@
 """What follows when an operator steps in."""
 
-from treadle_core.loop.events import Approve, Reject, Resume, Say, Stop
+from treadle_core.loop.budget import Budget
+from treadle_core.loop.events import Approve, Reject, Resume, Rewind, Stop
 from treadle_core.loop.model import Approved, Loop, Rejected, Streaks
-from treadle_core.loop.moves import carry_on, finish, rest, settle
-from treadle_core.loop.notes import Message
+from treadle_core.loop.moves import carry_on, finish, queue, rest, run
 from treadle_core.loop.states import (
     Approval,
+    GoBack,
     HandOver,
+    Hold,
     NoTestsRan,
-    Reason,
+    Paused,
+    Queued,
     Running,
     Stalled,
     Stopped,
@@ -21,84 +24,102 @@ from treadle_core.units import count, usd
 def stop(loop: Loop, event: Stop) -> Loop:
     stopped = Stopped(by=event.by)
     match loop.state:
-        case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):
+        case Running(cut_for=Stopped()):
             return loop
-        case Running(job=HandOver()) as running:
-            return loop.but(state=running.but(job=HandOver(then=stopped)))
+        case Running(job=HandOver(then=then)) as running:
+            ending = then if isinstance(then, Stopped) else stopped
+            return loop.but(state=running.but(job=HandOver(then=ending), cut_for=None))
         case Running() as running:
             return loop.but(state=running.but(cut_for=stopped))
         case _ if loop.has_ended:
-            raise Refused(f"Loop {loop.id} has already ended as {loop.state.kind}.")
+            raise _has_ended(loop)
         case _:
             return rest(loop, stopped)
 
 
+def pause(loop: Loop) -> Loop:
+    match loop.state:
+        case Paused():
+            return loop
+        case Queued(job=job) | Waiting(reason=Hold(), then=job):
+            return queue(loop.but(will_pause=True), job)
+        case _ if loop.has_ended:
+            raise _has_ended(loop)
+        case _:
+            return loop.but(will_pause=True)
+
+
+def resume(loop: Loop, event: Resume) -> Loop:
+    """Set new limits, and go on unless the loop is under way or waits for a decision."""
+    budget = loop.budget.but(
+        max_ticks=event.max_ticks or loop.budget.max_ticks,
+        max_cost=event.max_cost or loop.budget.max_cost,
+    )
+    is_idle = loop.has_ended or isinstance(loop.state, Paused) or loop.reason == "stalled"
+    goes_on = is_idle or loop.wakes_at is not None
+    if goes_on or budget != loop.budget:
+        _require_room(loop, budget)
+    elif not loop.will_pause:
+        raise Refused(f"Loop {loop.id} is {loop.state.kind}, so there is nothing to resume.")
+    loop = loop.but(budget=budget, will_pause=False)
+    return carry_on(loop.but(streaks=Streaks())) if goes_on else loop
+
+
 def approve(loop: Loop, event: Approve) -> Loop:
-    match _awaited(loop, event):
-        case Approval():
+    match loop.state:
+        case Waiting(reason=Approval()):
             assert loop.proof
             return finish(loop.but(approved=Approved(commit=loop.proof.commit, by=event.by)))
-        case NoTestsRan() | Stalled():
+        case Waiting(reason=NoTestsRan() | Stalled()):
             return carry_on(loop.counting(idle=0))
         case _:
             raise _nothing_to_decide(loop)
 
 
 def reject(loop: Loop, event: Reject) -> Loop:
-    match _awaited(loop, event):
-        case Approval():
+    match loop.state:
+        case Waiting(reason=Approval()):
             assert loop.proof
             assert loop.proof.protected
             change = loop.proof.protected
             rejected = Rejected(paths=change.paths, why=event.why)
             loop = loop.but(checkpoint=change.undone, rejected=rejected, proof=None, check=None)
             return carry_on(loop.counting(idle=0))
-        case NoTestsRan() | Stalled():
+        case Waiting(reason=NoTestsRan() | Stalled()):
             return rest(loop, Stopped(by=event.by))
         case _:
             raise _nothing_to_decide(loop)
 
 
-def say(loop: Loop, event: Say) -> Loop:
-    if loop.has_ended:
-        raise Refused(
-            f"Loop {loop.id} has ended as {loop.state.kind}. Use `resume {loop.id}` first."
-        )
-    loop = loop.but(messages=(*loop.messages, Message(sender=event.by, text=event.text)))
-    return settle(loop, loop.state) if isinstance(loop.state, Waiting) else loop
+def rewind(loop: Loop, event: Rewind) -> Loop:
+    """A loop that was under way goes on from there. Any other pauses, to be steered first."""
+    job = GoBack(to=event.to)
+    match loop.state:
+        case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):
+            raise Refused(f"Loop {loop.id} is stopping. Rewind it once it has.")
+        case Running() as running:
+            return loop.but(state=running.but(cut_for=job))
+        case _:
+            is_idle = loop.has_ended or loop.needs_a_person
+            return run(loop.but(will_pause=loop.will_pause or is_idle), job)
 
 
-def resume(loop: Loop, event: Resume) -> Loop:
-    """Set new limits, and go on if the loop has ended, has stalled, or waits for a set time."""
-    budget = loop.budget.but(
-        max_ticks=event.max_ticks or loop.budget.max_ticks,
-        max_cost=event.max_cost or loop.budget.max_cost,
-    )
-    is_stalled = isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Stalled)
-    goes_on = loop.has_ended or is_stalled or loop.wakes_at is not None
-    if not goes_on and budget == loop.budget:
-        raise Refused(f"Loop {loop.id} is {loop.state.kind}, so there is nothing to resume.")
+def _require_room(loop: Loop, budget: Budget) -> None:
     if budget.limit_hit == "ticks":
         raise Refused(
             f"Loop {loop.id} has used {count(budget.ticks, 'tick')}. "
             f"Give it a higher total: `resume {loop.id} --max-ticks {budget.ticks + 5}`."
         )
     if budget.limit_hit == "cost":
-        enough = int(budget.spent + budget.expected) + 2
+        enough = int(budget.spent + budget.lent + budget.expected) + 2
         raise Refused(
             f"Loop {loop.id} has spent {usd(budget.spent)}, and another tick would not fit. "
             f"Give it a higher total: `resume {loop.id} --max-cost {enough}`."
         )
-    loop = loop.but(budget=budget)
-    return carry_on(loop.but(streaks=Streaks())) if goes_on else loop
 
 
-def _awaited(loop: Loop, event: Approve | Reject) -> Reason | None:
-    if not isinstance(loop.state, Waiting):
-        return None
-    if event.seen not in (None, loop.jobs):
-        raise Refused(f"Loop {loop.id} has moved on since that was posted. Use its latest post.")
-    return loop.state.reason
+def _has_ended(loop: Loop) -> Refused:
+    return Refused(f"Loop {loop.id} has already ended as {loop.state.kind}.")
 
 
 def _nothing_to_decide(loop: Loop) -> Refused:

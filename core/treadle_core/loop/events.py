@@ -3,8 +3,12 @@
 from decimal import Decimal
 from typing import Literal
 
+from pydantic import AwareDatetime, Field
+
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Cost
+from treadle_core.loop.model import Child
+from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.states import Hold, Progress
 
@@ -36,37 +40,71 @@ class Finished(Frozen):
     processes_ended: int = 0
 
 
-class Stop(Frozen):
+class Reminded(Frozen):
+    kind: Literal["reminded"] = "reminded"
+
+
+class ChildStarted(Frozen):
+    kind: Literal["child_started"] = "child_started"
+    child: Child
+
+
+class ChildEnded(Frozen):
+    kind: Literal["child_ended"] = "child_ended"
+    id: str
+    spent: Decimal
+    report: str
+
+
+class Edited(Frozen):
+    kind: Literal["edited"] = "edited"
+    source: str
+    # None if the message was deleted.
+    text: str | None
+
+
+class _Act(Frozen):
+    by: str = Field(min_length=1)
+    # For a button: the number of the loop's last job when it was drawn. An older one is refused.
+    seen: int | None = None
+
+
+class Stop(_Act):
     kind: Literal["stop"] = "stop"
-    by: str
 
 
-class Approve(Frozen):
-    kind: Literal["approve"] = "approve"
-    by: str
-    # The number of the loop's last job when the operator looked. An older one is refused.
-    seen: int | None = None
+class Pause(_Act):
+    kind: Literal["pause"] = "pause"
 
 
-class Reject(Frozen):
-    kind: Literal["reject"] = "reject"
-    by: str
-    why: str = ""
-    seen: int | None = None
-
-
-class Say(Frozen):
-    kind: Literal["say"] = "say"
-    by: str
-    text: str
-
-
-class Resume(Frozen):
+class Resume(_Act):
     kind: Literal["resume"] = "resume"
-    by: str
     max_ticks: int | None = None
     max_cost: Decimal | None = None
 
 
-Control = Stop | Approve | Reject | Say | Resume
-Event = Admitted | Held | Released | Progressed | Finished | Control
+class Approve(_Act):
+    kind: Literal["approve"] = "approve"
+
+
+class Reject(_Act):
+    kind: Literal["reject"] = "reject"
+    why: str = ""
+
+
+class Rewind(_Act):
+    kind: Literal["rewind"] = "rewind"
+    to: Snapshot
+
+
+class Say(_Act):
+    kind: Literal["say"] = "say"
+    text: str
+    sent_at: AwareDatetime | None = None
+    source: str | None = None
+    files: tuple[str, ...] = ()
+
+
+Control = Stop | Pause | Resume | Approve | Reject | Rewind | Say
+Report = Admitted | Held | Released | Reminded | Progressed | Finished | ChildStarted | ChildEnded
+Event = Control | Report | Edited

@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from pydantic import AwareDatetime
@@ -6,14 +6,16 @@ from pydantic import AwareDatetime
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
-from treadle_core.loop.notes import Message, Notes
+from treadle_core.loop.notes import Message, Notes, Snapshot
 from treadle_core.loop.outcomes import AgentEnd, Failed
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (
     Done,
     Ending,
+    Errand,
     Exhausted,
     Hold,
+    Paused,
     Prepare,
     Queued,
     Running,
@@ -21,6 +23,8 @@ from treadle_core.loop.states import (
     Waiting,
 )
 from treadle_core.origin import Origin
+
+REMIND_AFTER = timedelta(hours=4)
 
 
 class Streaks(Frozen):
@@ -49,6 +53,22 @@ class Rejected(Frozen):
     why: str
 
 
+class Seed(Frozen):
+    """Where a fork branches off."""
+
+    loop: str
+    baseline: Baseline
+    at: Snapshot
+
+
+class Child(Frozen):
+    id: str
+    goal: str
+    lent: Decimal
+    # How it ended, in a sentence for the parent's agent. None while it lives.
+    report: str | None = None
+
+
 class Loop(Frozen):
     id: str
     origin: Origin
@@ -73,7 +93,17 @@ class Loop(Frozen):
     rejected: Rejected | None = None
     delivery: Delivery | None = None
     messages: tuple[Message, ...] = ()
+    messages_ever: int = 0
     streaks: Streaks = Streaks()
+    # The ticks that led to the present code. A rewind drops those after its target.
+    lineage: tuple[int, ...] = (0,)
+    rewound_to: int | None = None
+    will_pause: bool = False
+    # The `since` of the wait that people were last reminded of.
+    reminded_of: AwareDatetime | None = None
+    seed: Seed | None = None
+    parent: str | None = None
+    children: tuple[Child, ...] = ()
 
     @property
     def branch(self) -> str:
@@ -84,9 +114,13 @@ class Loop(Frozen):
         return isinstance(self.state, Ending)
 
     @property
+    def is_at_rest(self) -> bool:
+        return not isinstance(self.state, Queued | Running)
+
+    @property
     def is_winding_down(self) -> bool:
         state = self.state
-        return isinstance(state, Running) and bool(state.cut_for or state.job.kind == "hand_over")
+        return isinstance(state, Running) and bool(state.cut_for or isinstance(state.job, Errand))
 
     @property
     def is_verified(self) -> bool:
@@ -104,7 +138,17 @@ class Loop(Frozen):
 
     @property
     def needs_a_person(self) -> bool:
-        return isinstance(self.state, Waiting) and self.wakes_at is None
+        is_on_its_own = self.wakes_at is not None or self.reason == "children"
+        return isinstance(self.state, Waiting | Paused) and not is_on_its_own
+
+    @property
+    def reminds_at(self) -> datetime | None:
+        is_asking = self.needs_a_person and isinstance(self.state, Waiting) and not self.hold
+        return self.since + REMIND_AFTER if is_asking and self.reminded_of != self.since else None
+
+    @property
+    def live_children(self) -> list[Child]:
+        return [child for child in self.children if child.report is None]
 
     @property
     def reason(self) -> str | None:
@@ -122,8 +166,8 @@ class Loop(Frozen):
                 return None
 
     @property
-    def has_unread(self) -> bool:
-        return any(message.read_in_tick is None for message in self.messages)
+    def unread(self) -> list[Message]:
+        return [message for message in self.messages if message.read_in_tick is None]
 
     @property
     def cost(self) -> Decimal | None:

@@ -3,12 +3,15 @@
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
+    Children,
     Done,
     Exhausted,
     HandOver,
     Hold,
     Job,
+    Paused,
     Prepare,
+    Prove,
     Question,
     Queued,
     Reason,
@@ -26,6 +29,9 @@ IDLE_TICKS_WITH_NEW_NOTES = 6
 
 
 def queue(loop: Loop, job: Work) -> Loop:
+    """A proof costs nothing and may end the loop, so a pause lets it through."""
+    if loop.will_pause and not isinstance(job, Prove):
+        return rest(loop, Paused())
     return loop.but(state=Queued(job=job))
 
 
@@ -42,12 +48,20 @@ def rest(loop: Loop, state: Rest) -> Loop:
 
 
 def settle(loop: Loop, state: Rest) -> Loop:
-    """Wait or end now, unless an operator has said something that may change the picture."""
+    """Wait or end now, unless a message or a child loop changes the picture."""
     match state:
-        case Done() | Waiting(reason=Question() | Stalled()) if loop.has_unread:
+        case Done() | Waiting(reason=Question() | Stalled()) if loop.unread:
             return carry_on(loop.counting(idle=0))
-        case _:
+        case Done() | Exhausted() | Waiting(reason=Stalled()) if loop.live_children:
+            return loop.but(state=Waiting(reason=Children(is_proved=isinstance(state, Done))))
+        case Waiting(reason=Children(is_proved=is_proved)) if loop.unread or not loop.live_children:
+            if loop.budget.limit_hit and loop.live_children:
+                return loop.but(state=state)
+            return finish(loop) if is_proved else carry_on(loop.counting(idle=0))
+        case Waiting():
             return loop.but(state=state)
+        case _:
+            return loop.but(state=state, will_pause=False)
 
 
 def wait(loop: Loop, reason: Reason) -> Loop:
@@ -67,6 +81,8 @@ def carry_on(loop: Loop) -> Loop:
         return rest(loop, Failed(cause="agent", detail=detail, output=loop.last_tick.output))
     if limit := loop.budget.limit_hit:
         return rest(loop, Exhausted(limit=limit))
+    if loop.streaks.idle and loop.live_children:
+        return wait(loop, Children())
     if _is_stalled(loop):
         return wait(loop, Stalled())
     return queue(loop, Tick())

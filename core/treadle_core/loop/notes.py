@@ -1,8 +1,17 @@
+from collections.abc import Iterable
 from typing import Literal
 
+from pydantic import AwareDatetime
+
+from treadle_core.excerpts import head, one_line
 from treadle_core.frozen import Frozen
+from treadle_core.loop.evidence import Checkpoint, CheckRun
 
 Status = Literal["in-progress", "done", "blocked"]
+
+MAX_QUESTION_CHARACTERS = 2_000
+MAX_CHOICES = 5
+MAX_CHOICE_CHARACTERS = 200
 
 
 class Notes(Frozen):
@@ -11,7 +20,16 @@ class Notes(Frozen):
     text: str
     status: Status = "in-progress"
     question: str | None = None
+    choices: tuple[str, ...] = ()
     problem: str | None = None
+
+    def asking(self, question: str, choices: Iterable[str]) -> "Notes":
+        offered = dict.fromkeys(one_line(choice, MAX_CHOICE_CHARACTERS) for choice in choices)
+        return self.but(
+            status="blocked",
+            question=head(question.strip(), MAX_QUESTION_CHARACTERS),
+            choices=tuple(filter(None, offered))[:MAX_CHOICES],
+        )
 
     def gain_on(self, earlier: "Notes") -> bool:
         return bool(self._lines - earlier._lines)
@@ -21,9 +39,25 @@ class Notes(Frozen):
         return {line.strip() for line in self.text.splitlines()} - {""}
 
 
+class Snapshot(Frozen):
+    """The code and the notes as they were after one tick. Tick 0 is the start."""
+
+    tick: int
+    checkpoint: Checkpoint
+    notes: Notes
+    check: CheckRun | None
+
+
 class Message(Frozen):
     """Something that an operator told the loop."""
 
+    # Never used twice in a loop. An edit before the message is read gets a new one.
+    number: int
     sender: str
     text: str
+    sent_at: AwareDatetime
+    # The chat message that it came from, if it did.
+    source: str | None = None
+    # Names in the loop's folder of attachments.
+    files: tuple[str, ...] = ()
     read_in_tick: int | None = None

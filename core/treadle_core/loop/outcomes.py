@@ -70,8 +70,8 @@ class Ticked(Frozen):
     notes: Notes
     check: CheckRun | None = None
     output: str = ""
-    # How many of the loop's messages, counted from the first, the agent was given.
-    messages_read: int = 0
+    # The numbers of the messages that reached the agent.
+    messages_read: tuple[int, ...] = ()
 
 
 class Proved(Frozen):
@@ -84,6 +84,12 @@ class HandedOver(Frozen):
     delivery: Delivery
 
 
+class WentBack(Frozen):
+    kind: Literal["went_back"] = "went_back"
+    checkpoint: Checkpoint
+
+
 Outcome = Annotated[
-    Prepared | Ticked | Proved | HandedOver | Interrupted | Failed, Field(discriminator="kind")
+    Prepared | Ticked | Proved | HandedOver | WentBack | Interrupted | Failed,
+    Field(discriminator="kind"),
 ]

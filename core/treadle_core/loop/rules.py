@@ -3,34 +3,25 @@
 from datetime import datetime
 from typing import Literal, assert_never
 
-from treadle_core.loop import controls, moves
+from treadle_core.loop import controls, events, family, mailbox, moves
 from treadle_core.loop.after_job import after_job
-from treadle_core.loop.events import (
-    Admitted,
-    Approve,
-    Event,
-    Finished,
-    Held,
-    Progressed,
-    Reject,
-    Released,
-    Resume,
-    Say,
-    Stop,
-)
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import HandOver, Hold, Queued, Running, Waiting
+from treadle_core.loop.states import Errand, Hold, Queued, Running, Waiting
+from treadle_core.refusal import Refused
 
-Notice = Literal["rest", "false_claim"]
+Notice = Literal["rest", "false_claim", "reminder"]
 
 
-def advance(loop: Loop, event: Event, now: datetime) -> Loop:
+def advance(loop: Loop, event: events.Event, now: datetime) -> Loop:
     """The loop after `event`.
 
     A report that comes late or twice changes nothing. An operator's request that does not apply
     raises `Refused`.
     """
-    after = _decide(loop, event, now)
+    if isinstance(event, events.Control):
+        after = _obey(loop, event, now)
+    else:
+        after = _take_in(loop, event, now)
     has_moved = (after.state.kind, after.jobs) != (loop.state.kind, loop.jobs)
     return after.but(since=now) if has_moved else after
 
@@ -40,40 +31,61 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
     told: list[Notice] = []
     if (before.streaks.false_claims, after.streaks.false_claims) == (0, 1):
         told.append("false_claim")
-    is_at_rest = after.has_ended or isinstance(after.state, Waiting)
-    is_old_news = after.hold and after.hold.kind != "halted" and after.streaks.holds > 1
-    if is_at_rest and after.state != before.state and not is_old_news:
+    is_old_news = after.wakes_at is not None and after.streaks.holds > 1
+    if after.is_at_rest and after.state != before.state and not is_old_news:
         told.append("rest")
+    if after.reminded_of != before.reminded_of:
+        told.append("reminder")
     return told
 
 
-def _decide(loop: Loop, event: Event, now: datetime) -> Loop:
+def _obey(loop: Loop, event: events.Control, now: datetime) -> Loop:
+    if event.seen not in (None, loop.jobs):
+        raise Refused(f"Loop {loop.id} has moved on since that button was drawn. See its card.")
+    match event:
+        case events.Stop():
+            return controls.stop(loop, event)
+        case events.Pause():
+            return controls.pause(loop)
+        case events.Resume():
+            return controls.resume(loop, event)
+        case events.Approve():
+            return controls.approve(loop, event)
+        case events.Reject():
+            return controls.reject(loop, event)
+        case events.Rewind():
+            return controls.rewind(loop, event)
+        case events.Say():
+            return mailbox.say(loop, event, now)
+        case _:
+            assert_never(event)
+
+
+def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) -> Loop:
     state = loop.state
     match event:
-        case Admitted():
+        case events.Admitted():
             return moves.run(loop, state.job) if isinstance(state, Queued) else loop
-        case Held():
+        case events.Held():
             return _held(loop, event.hold)
-        case Released():
+        case events.Released():
             if isinstance(state, Waiting) and loop.hold:
                 return moves.queue(loop, state.then)
             return loop
-        case Progressed() | Finished():
+        case events.Reminded():
+            return loop.but(reminded_of=loop.since) if loop.reminds_at else loop
+        case events.Progressed() | events.Finished():
             if not isinstance(state, Running) or event.job != loop.jobs:
                 return loop
-            if isinstance(event, Progressed):
+            if isinstance(event, events.Progressed):
                 return loop.but(state=state.but(progress=event.progress))
             return after_job(loop, state, event, now)
-        case Stop():
-            return controls.stop(loop, event)
-        case Approve():
-            return controls.approve(loop, event)
-        case Reject():
-            return controls.reject(loop, event)
-        case Say():
-            return controls.say(loop, event)
-        case Resume():
-            return controls.resume(loop, event)
+        case events.Edited():
+            return mailbox.edit(loop, event)
+        case events.ChildStarted():
+            return family.child_started(loop, event)
+        case events.ChildEnded():
+            return family.child_ended(loop, event)
         case _:
             assert_never(event)
 
@@ -82,7 +94,7 @@ def _held(loop: Loop, hold: Hold) -> Loop:
     match loop.state:
         case Queued(job=job):
             return moves.hold(loop, hold, then=job)
-        case Running(job=job, cut_for=None) as running if not isinstance(job, HandOver):
+        case Running(job=job, cut_for=None) as running if not isinstance(job, Errand):
             return loop.but(state=running.but(cut_for=hold))
         case _:
             return loop

@@ -32,6 +32,10 @@ class Spec(Frozen):
     sandboxed: bool = True
     # The operator wrote the check for this goal, so its turning green can stand for "done".
     has_own_check: bool = False
+    # What was said where the loop was asked for, by anyone. It informs, and does not command.
+    quoted: str = ""
+    # Names in the loop's folder of attachments.
+    files: tuple[str, ...] = ()
 
     @property
     def second_check(self) -> str | None:

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Limit
+from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Failed
 
 
@@ -28,6 +29,14 @@ Work = Annotated[Prepare | Tick | Prove, Field(discriminator="kind")]
 class Question(Frozen):
     kind: Literal["question"] = "question"
     text: str
+    choices: tuple[str, ...] = ()
+
+
+class Children(Frozen):
+    """It has nothing to do until the loops that it started have ended."""
+
+    kind: Literal["children"] = "children"
+    is_proved: bool = False
 
 
 class Approval(Frozen):
@@ -50,13 +59,19 @@ class Hold(Frozen):
     detail: str = ""
 
 
-Reason = Annotated[Question | Approval | NoTestsRan | Stalled | Hold, Field(discriminator="kind")]
+Reason = Annotated[
+    Question | Children | Approval | NoTestsRan | Stalled | Hold, Field(discriminator="kind")
+]
 
 
 class Waiting(Frozen):
     kind: Literal["waiting"] = "waiting"
     reason: Reason
     then: Work = Tick()
+
+
+class Paused(Frozen):
+    kind: Literal["paused"] = "paused"
 
 
 Evidence = Literal["verified", "still_passes", "agents_word"]
@@ -79,7 +94,7 @@ class Exhausted(Frozen):
 
 
 Ending = Done | Stopped | Exhausted | Failed
-Rest = Annotated[Waiting | Ending, Field(discriminator="kind")]
+Rest = Annotated[Waiting | Paused | Ending, Field(discriminator="kind")]
 
 
 class HandOver(Frozen):
@@ -89,7 +104,16 @@ class HandOver(Frozen):
     then: Rest
 
 
-Job = Annotated[Prepare | Tick | Prove | HandOver, Field(discriminator="kind")]
+class GoBack(Frozen):
+    """Brings back an earlier tick's code as a new commit, so that nothing after it is lost."""
+
+    kind: Literal["go_back"] = "go_back"
+    to: Snapshot
+
+
+# These take moments and cost nothing, so they need no slot and are never cut short.
+Errand = HandOver | GoBack
+Job = Annotated[Prepare | Tick | Prove | Errand, Field(discriminator="kind")]
 Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check"]
 
 
@@ -110,7 +134,7 @@ class Running(Frozen):
     job: Job
     progress: Progress = Progress()
     # What an operator wants in place of the rest of this job.
-    cut_for: Stopped | Hold | None = None
+    cut_for: Stopped | Hold | GoBack | None = None
 
 
-State = Annotated[Queued | Running | Waiting | Ending, Field(discriminator="kind")]
+State = Annotated[Queued | Running | Waiting | Paused | Ending, Field(discriminator="kind")]

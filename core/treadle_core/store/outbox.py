@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.model import Loop
 from treadle_core.loop.rules import Notice
 from treadle_core.store.database import Database
+from treadle_core.store.reader import LIVE
 from treadle_core.store.tables import cards, loops, posts
 
 
@@ -25,6 +26,8 @@ class Card(Frozen):
     # The reaction that is known to be there, and all those that may be.
     mark: str | None = None
     marks: tuple[str, ...] = ()
+    # The latest receipt that each of the loop's messages has been given, by its source.
+    receipts: dict[str, str] = Field(default_factory=dict)
     # The channel that was asked for, if the card had to go somewhere else.
     diverted_from: str | None = None
 
@@ -49,14 +52,19 @@ class Behind(NamedTuple):
     revision: int
     state: str
     job: str | None
+    mail: str
+    deleted: str | None
     has_posts: bool
 
 
 def open_card(connection: Connection, loop: Loop) -> None:
     if loop.origin.channel:
         card = Card(channel=loop.origin.channel, thread=loop.origin.thread)
-        row = {"loop_id": loop.id, "revision": 0, "document": card.model_dump_json()}
-        connection.execute(insert(cards), row)
+        connection.execute(insert(cards), {"loop_id": loop.id, "revision": 0, **_row(card)})
+
+
+def _row(card: Card) -> dict[str, object]:
+    return {"channel": card.channel, "root": card.root, "document": card.model_dump_json()}
 
 
 def queue_post(connection: Connection, loop: Loop, notice: Notice, now: datetime) -> None:
@@ -75,9 +83,15 @@ class Outbox:
         is_behind = or_(
             cards.c.revision < loops.c.revision, loops.c.state.in_(["queued", "running"]), has_posts
         )
-        found = select(loops.c.id, loops.c.revision, loops.c.state, loops.c.job, has_posts).join(
-            cards
-        )
+        found = select(
+            loops.c.id,
+            loops.c.revision,
+            loops.c.state,
+            loops.c.job,
+            loops.c.mail,
+            cards.c.deleted,
+            has_posts,
+        ).join(cards)
         with self._database.reading() as connection:
             changed = found.where(loops.c.revision > after_revision, is_behind)
             return [Behind(*row) for row in connection.execute(changed.order_by(loops.c.revision))]
@@ -87,6 +101,21 @@ class Outbox:
             found = connection.scalar(select(cards.c.document).where(cards.c.loop_id == loop_id))
         return Card.model_validate_json(found) if found else None
 
+    def in_thread(self, channel: str, root: str) -> list[tuple[Loop, Card]]:
+        """Oldest first."""
+        found = select(loops.c.document, cards.c.document).join(cards).order_by(loops.c.created_at)
+        with self._database.reading() as connection:
+            rows = connection.execute(found.where(cards.c.channel == channel, cards.c.root == root))
+            return [(Loop.model_validate_json(a), Card.model_validate_json(b)) for a, b in rows]
+
+    def live_threads(self, ended_after: datetime) -> list[tuple[str, str]]:
+        """The channel and root of each thread with a loop that is live, or only just ended."""
+        is_live = or_(loops.c.state.in_(LIVE), loops.c.since > ended_after.timestamp())
+        found = select(cards.c.channel, cards.c.root).join(loops).order_by(loops.c.since.desc())
+        with self._database.reading() as connection:
+            rows = connection.execute(found.where(is_live, cards.c.root.is_not(None)))
+            return list(dict.fromkeys((channel, root) for channel, root in rows))
+
     def posts(self, loop_id: str) -> dict[int, Post]:
         """Oldest first."""
         pending = select(posts.c.id, posts.c.document).where(posts.c.loop_id == loop_id)
@@ -95,7 +124,7 @@ class Outbox:
             return {number: Post.model_validate_json(post) for number, post in rows}
 
     def save_card(self, loop_id: str, card: Card) -> None:
-        self._update_card(loop_id, document=card.model_dump_json())
+        self._update_card(loop_id, **_row(card))
 
     def caught_up(self, loop_id: str, revision: int) -> None:
         self._update_card(loop_id, revision=revision)

@@ -8,16 +8,16 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
-from treadle_core.store.tables import events, holds, loops
+from treadle_core.store.tables import events, heard, holds, loops
 
-LIVE = ("queued", "running", "waiting")
+LIVE = ("queued", "running", "waiting", "paused")
 
 # Built once, because building a statement costs more than running it, and these run every tick.
 _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
 _LOOP = select(loops.c.document, loops.c.revision).where(loops.c.id == bindparam("id"))
 _HOLDS = select(holds.c.name, holds.c.document)
 _ACTIVE = (
-    select(*loops.c["id", "state", "reason", "job", "project", "expected_usd"])
+    select(*loops.c["id", "state", "reason", "job", "project", "expected_usd", "parent", "mail"])
     .where(loops.c.state.in_(["queued", "running"]))
     .order_by(loops.c.since, loops.c.revision)
 )
@@ -38,6 +38,12 @@ class Active(NamedTuple):
     job: str
     project: str | None
     expected_usd: float
+    parent: str | None
+    mail: str
+
+    @property
+    def takes_a_slot(self) -> bool:
+        return self.state == "running" and self.job in ("prepare", "tick", "prove")
 
 
 class JobRecord(NamedTuple):
@@ -64,14 +70,24 @@ class Reader:
         found = select(loops.c.id).where(loops.c.id.between(prefix, f"{prefix}zzzzzz")).limit(5)
         return list(self._connection.scalars(found))
 
-    def started_by(self, request_key: str) -> Loop | None:
-        return next(iter(self._loops(loops.c.request_key == request_key)), None)
+    def has_heard(self, key: str) -> bool:
+        return self._connection.scalar(select(heard.c.key).where(heard.c.key == key)) is not None
+
+    def heard_by(self, key: str) -> Loop | None:
+        """The loop that this message or click started or reached."""
+        loop_id = self._connection.scalar(select(heard.c.loop_id).where(heard.c.key == key))
+        return self.loop(loop_id) if loop_id else None
 
     def live(self) -> list[Loop]:
         return self._loops(loops.c.state.in_(LIVE))
 
     def latest(self, limit: int | None) -> list[Loop]:
         return self._loops(limit=limit)
+
+    def last_ended(self, limit: int) -> list[Loop]:
+        found = select(loops.c.document).where(loops.c.state.not_in(LIVE))
+        documents = self._connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
+        return list(map(Loop.model_validate_json, documents))
 
     def count_by_state(self) -> dict[str, int]:
         counted = select(loops.c.state, func.count()).group_by(loops.c.state)

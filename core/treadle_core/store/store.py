@@ -29,7 +29,7 @@ class Store:
         with self.database.writing() as connection:
             writer = Writer(connection, datetime.now(UTC))
             yield writer
-        if writer.is_news:
+        if writer.news:
             for listener in [*self._listeners]:
                 listener()
 

@@ -21,12 +21,13 @@ loops = Table(
     Column("id", String, primary_key=True),
     # Rises across all loops with every write: a version for this row, and a cursor for readers.
     Column("revision", BigInteger, nullable=False, unique=True),
-    # Names the message or click that started the loop, so that a second delivery starts nothing.
-    Column("request_key", String, unique=True),
     Column("state", String, nullable=False),
     Column("reason", String),
     Column("job", String),
     Column("project", String),
+    Column("parent", String),
+    # Changes whenever a message comes, is edited, goes, or is read.
+    Column("mail", String, nullable=False),
     Column("expected_usd", Double, nullable=False),
     Column("created_at", Double, nullable=False, index=True),
     Column("since", Double, nullable=False),
@@ -60,7 +61,12 @@ cards = Table(
     Column("loop_id", String, ForeignKey("loops.id"), primary_key=True),
     # The revision of the loop up to which its conversation has been brought.
     Column("revision", BigInteger, nullable=False),
+    Column("channel", String, nullable=False),
+    Column("root", String),
+    # The last message of this card that someone deleted.
+    Column("deleted", String),
     Column("document", Text, nullable=False),
+    Index("ix_cards_thread", "channel", "root"),
 )
 
 posts = Table(
@@ -70,4 +76,12 @@ posts = Table(
     Column("loop_id", String, ForeignKey("loops.id"), nullable=False, index=True),
     Column("document", Text, nullable=False),
     sqlite_autoincrement=True,
+)
+
+# Messages and clicks that have been dealt with, so that a second delivery does nothing.
+heard = Table(
+    "heard",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("loop_id", String),
 )

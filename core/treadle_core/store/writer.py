@@ -1,16 +1,19 @@
 """Changes to the store, within one transaction."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, insert, update
 
 from treadle_core.loop.events import Event, Progressed
+from treadle_core.loop.family import consequences
 from treadle_core.loop.model import Loop
 from treadle_core.loop.rules import advance, notices
 from treadle_core.loop.states import Hold, Queued, Running
+from treadle_core.refusal import Refused
 from treadle_core.store.outbox import open_card, queue_post
 from treadle_core.store.reader import Reader
-from treadle_core.store.tables import events, holds, loops
+from treadle_core.store.tables import cards, events, heard, holds, loops
 
 _SAVE = update(loops).where(loops.c.id == bindparam("loop"), loops.c.revision == bindparam("seen"))
 _APPEND = insert(events)
@@ -20,14 +23,19 @@ class Writer(Reader):
     def __init__(self, connection: Connection, now: datetime) -> None:
         super().__init__(connection)
         self.now = now
-        # Whether anything changed that others should hear of at once.
-        self.is_news = False
+        # The loops that changed in ways that others should hear of at once.
+        self.news: dict[str, Loop] = {}
 
-    def add(self, loop: Loop, request_key: str | None) -> None:
-        first = {"id": loop.id, "request_key": request_key, "created_at": self.now.timestamp()}
+    def add(self, loop: Loop) -> None:
+        first = {"id": loop.id, "created_at": self.now.timestamp()}
         self._connection.execute(insert(loops), {**first, **self._row(loop)})
         open_card(self._connection, loop)
-        self.is_news = True
+        self.news[loop.id] = loop
+
+    def hear(self, key: str | None, loop_id: str | None) -> bool:
+        if is_new := key is not None and not self.has_heard(key):
+            self._connection.execute(insert(heard), {"key": key, "loop_id": loop_id})
+        return is_new
 
     def apply(self, loop_id: str, event: Event) -> Loop:
         """Run the rules, and store the new loop, the event, and the posts that it calls for."""
@@ -40,10 +48,23 @@ class Writer(Reader):
             raise RuntimeError(f"Loop {loop_id} changed inside another's transaction.")
         if not isinstance(event, Progressed):
             self._append(before, event)
-            self.is_news = True
+            self.news[loop_id] = after
         for notice in notices(before, after):
             queue_post(self._connection, after, notice, self.now)
-        return after
+        for other, consequence in consequences(before, after):
+            # The other loop may have ended in this very transaction.
+            with suppress(Refused):
+                self.apply(other, consequence)
+        return after if isinstance(event, Progressed) else self.news[loop_id]
+
+    def lose_card(self, loop_id: str, message: str) -> None:
+        """The new revision is what brings this to the notice of whichever server is sending."""
+        self._connection.execute(
+            update(cards).where(cards.c.loop_id == loop_id), {"deleted": message}
+        )
+        loop, revision = self.versioned(loop_id)
+        self._connection.execute(_SAVE, {"loop": loop_id, "seen": revision, **self._row(loop)})
+        self.news[loop_id] = loop
 
     def set_hold(self, name: str, hold: Hold | None) -> None:
         self._connection.execute(delete(holds).where(holds.c.name == name))
@@ -62,14 +83,17 @@ class Writer(Reader):
         self._connection.execute(_APPEND, row)
 
     def _row(self, loop: Loop) -> dict[str, object]:
+        alarm = loop.wakes_at or loop.reminds_at
         return {
             "revision": self.revision() + 1,
             "state": loop.state.kind,
             "reason": loop.reason,
             "job": loop.state.job.kind if isinstance(loop.state, Queued | Running) else None,
             "project": loop.spec.project.name if loop.spec.project else None,
+            "parent": loop.parent,
+            "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
             "expected_usd": float(loop.budget.expected),
             "since": loop.since.timestamp(),
-            "wakes_at": loop.wakes_at.timestamp() if loop.wakes_at else None,
+            "wakes_at": alarm.timestamp() if alarm else None,
             "document": loop.model_dump_json(),
         }

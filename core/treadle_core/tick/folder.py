@@ -5,10 +5,13 @@ must not be begun again. `result.json` appears whole or not at all.
 """
 
 import os
+import secrets
 import signal
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import count, takewhile
 from pathlib import Path
 
 import psutil
@@ -18,6 +21,8 @@ from treadle_core.excerpts import one_line
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.events import Finished
+from treadle_core.loop.family import ChildRequest
+from treadle_core.loop.notes import Message
 from treadle_core.loop.states import Progress, Stage
 
 ACTIVITY_CHARACTERS = 200
@@ -91,6 +96,31 @@ class JobFolder:
             spent=entry.cost.usd if entry.cost else None if entry.agent_began else Decimal(0),
         )
 
+    def set_inbox(self, messages: Collection[Message]) -> None:
+        """One file a message, so that two writers cannot undo each other's newer ones."""
+        inbox = self.path / "inbox"
+        inbox.mkdir(parents=True, exist_ok=True)
+        wanted = {f"{message.number}.json": message for message in messages}
+        present = {file.name for file in inbox.glob("*.json")}
+        for name in wanted.keys() - present:
+            self._publish(f"inbox/{name}", wanted[name], durably=False)
+        for name in present - wanted.keys():
+            (inbox / name).unlink(missing_ok=True)
+
+    def inbox(self) -> list[Message]:
+        found = []
+        for file in self.path.glob("inbox/*.json"):
+            with suppress(FileNotFoundError):
+                found.append(Message.model_validate_json(file.read_bytes()))
+        return sorted(found, key=lambda message: (message.sent_at, message.number))
+
+    def request_child(self, request: ChildRequest) -> None:
+        self._publish(f"child-{len(self.child_requests())}.json", request)
+
+    def child_requests(self) -> list[ChildRequest]:
+        files = takewhile(Path.exists, (self.path / f"child-{place}.json" for place in count()))
+        return [ChildRequest.model_validate_json(file.read_bytes()) for file in files]
+
     @property
     def is_cut(self) -> bool:
         return (self.path / "cut").exists()
@@ -106,12 +136,13 @@ class JobFolder:
                 if abs(_age_stamp(process) - started.born) < 0.005:
                     process.send_signal(signal.SIGTERM)
 
-    def _publish(self, name: str, value: Frozen) -> None:
-        draft = self.path / f"{name}.draft"
+    def _publish(self, name: str, value: Frozen, *, durably: bool = True) -> None:
+        draft = self.path / f"{name}.{secrets.token_hex(4)}.draft"
         with draft.open("w", encoding="utf-8") as file:
             file.write(value.model_dump_json())
-            file.flush()
-            os.fsync(file.fileno())
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(self.path / name)
 
 

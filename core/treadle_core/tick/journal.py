@@ -46,8 +46,13 @@ class Journal:
         if usd:
             self._tally.add(usd)
 
+    @property
+    def left(self) -> Decimal:
+        lent = sum(request.max_cost for request in self._folder.child_requests())
+        return self._order.loop.budget.left - self._spent - lent
+
     def refusal(self) -> OutOfMoney | None:
-        if self._spent >= self._order.loop.budget.left:
+        if self.left <= 0:
             return OutOfMoney(daily=False)
         return OutOfMoney(daily=True) if self._tally.total() >= self._order.daily_cost else None
 

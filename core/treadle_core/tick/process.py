@@ -8,11 +8,12 @@ from typing import assert_never
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome, Proved
-from treadle_core.loop.states import HandOver, Job, Prepare, Prove, Running, Tick
+from treadle_core.loop.states import GoBack, HandOver, Job, Prepare, Prove, Running, Tick
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
 from treadle_core.tick.context import Context
 from treadle_core.tick.order import Order
 from treadle_core.tick.prepare import prepare
+from treadle_core.tick.snapshots import branch_off, go_back
 from treadle_core.tick.tick import salvage, tick
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import hand_over
@@ -67,7 +68,9 @@ def _attempt(job: Context, kind: Job, *, is_second_try: bool) -> Outcome:
 def _carry_out(job: Context, kind: Job) -> Outcome:
     match kind:
         case Prepare():
-            return prepare(job)
+            return branch_off(job, job.loop.seed) if job.loop.seed else prepare(job)
+        case GoBack(to=snapshot):
+            return go_back(job, snapshot)
         case Tick():
             return tick(job)
         case Prove():
@@ -85,7 +88,7 @@ def _recover(job: Context, kind: Job) -> Outcome:
     match kind:
         case Tick():
             return salvage(job)
-        case HandOver():
+        case HandOver() | GoBack():
             return _carry_out(job, kind)
         case _:
             return Interrupted()

@@ -6,6 +6,8 @@ from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, Ticked
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.context import Context
+from treadle_core.tick.exchange import TickExchange
+from treadle_core.tick.mail import attachments_of, lay_out_mail
 from treadle_core.tick.prompt import build_prompt
 from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
 from treadle_core.workspace.git import GitError
@@ -16,8 +18,9 @@ def tick(job: Context) -> Ticked:
     agent = job.order.agent
     assert agent
     _get_ready(job)
-    end, output = _run_agent(job, agent)
-    ticked = _keep_work(job, end, output).but(messages_read=len(job.loop.messages))
+    exchange = TickExchange(job)
+    end, output = _run_agent(job, agent, exchange)
+    ticked = exchange.added_to(_keep_work(job, end, output))
     if isinstance(ticked.end, Interrupted | Failed):
         return ticked
     try:
@@ -62,9 +65,10 @@ def _get_ready(job: Context) -> None:
     remove(job.workspace.desk)
     job.workspace.desk.mkdir()
     write_notes(job.workspace.state_file, for_next_tick(job.loop.notes))
+    lay_out_mail(job.loop, job.workspace)
 
 
-def _run_agent(job: Context, agent: Agent) -> tuple[AgentEnd, str]:
+def _run_agent(job: Context, agent: Agent, exchange: TickExchange) -> tuple[AgentEnd, str]:
     variables = {
         "TREADLE_TICK": str(job.loop.budget.ticks + 1),
         "TREADLE_ATTEMPT": "1",
@@ -76,11 +80,15 @@ def _run_agent(job: Context, agent: Agent) -> tuple[AgentEnd, str]:
         prompt=build_prompt(job.loop, job.workspace),
         model=job.loop.spec.model,
         limit=job.loop.spec.tick_timeout,
-        cell=job.bench.cell.allowing(write=[job.workspace.desk], env=variables),
+        cell=job.bench.cell.allowing(
+            read=[attachments_of(job.workspace)], write=[job.workspace.desk], env=variables
+        ),
         workspace=job.workspace,
         private=job.folder.path,
         transcript=job.journal.begin("agent"),
         purse=job.journal,
+        exchange=exchange,
+        attachments=attachments_of(job.workspace),
     )
     try:
         end = agent.work(shift)

@@ -35,6 +35,8 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "commit": repo.git("rev-parse", loop["branch"]),
         "place": None,
         "question": None,
+        "choices": [],
+        "parent": None,
         "messages": [],
     }
     assert await world.json("list", "--all") == [loop]

@@ -1,6 +1,7 @@
 """The manifest asks for exactly what the code uses."""
 
 import ast
+import re
 from pathlib import Path
 
 import treadle_bot.slack
@@ -20,9 +21,17 @@ SCOPES_OF_METHOD = {
     "files.getUploadURLExternal": {"files:write"},
     "reactions.add": {"reactions:write"},
     "reactions.remove": {"reactions:write"},
+    "url_private_download": {"files:read"},
+    "usergroups.users.list": {"usergroups:read"},
+    "views.open": set(),
+    "views.publish": set(),
 }
-FAMILIES = ("chat.", "conversations.", "files.", "reactions.", "usergroups.", "users.", "views.")
-NEEDS_OF_EVENT = {"app_mention": ({"app_mention"}, {"app_mentions:read"})}
+CALL = re.compile(r"(chat|conversations|files|reactions|user\w+|views)\.[\w.]+|url_private\w*")
+NEEDS_OF_EVENT = {
+    "app_home_opened": ({"app_home_opened"}, set()),
+    "app_mention": ({"app_mention"}, {"app_mentions:read"}),
+    "message": ({f"message.{kind}" for kind in ("channels", "groups", "im", "mpim")}, HISTORY),
+}
 
 
 def nodes():
@@ -46,7 +55,11 @@ def test_the_events_are_those_that_have_listeners():
 
 def test_the_scopes_are_those_that_the_calls_and_listeners_need():
     strings = {node.value for node in nodes() if isinstance(getattr(node, "value", None), str)}
-    needed = [SCOPES_OF_METHOD[text] for text in strings if text.startswith(FAMILIES)]
+    needed = [
+        SCOPES_OF_METHOD[text]
+        for text in strings
+        if CALL.fullmatch(text) and not text.endswith(".com")
+    ]
     needed += [NEEDS_OF_EVENT[name.value][1] for name in registered("event")]
     needed += [{"commands"} for _ in registered("command")]
 

@@ -19,8 +19,8 @@ from treadle_core.loop.evidence import (
     Proof,
     ProtectedChange,
 )
-from treadle_core.loop.model import Loop
-from treadle_core.loop.notes import Notes
+from treadle_core.loop.model import Child, Loop
+from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.rules import advance, notices
 from treadle_core.loop.spec import Spec
 from treadle_core.origin import Origin
@@ -76,9 +76,24 @@ class Dice(random.Random):
             e.Stop(by="U1"),
             e.Approve(by="U1", seen=seen),
             e.Reject(by="U1", seen=seen),
-            e.Say(by="U1", text="hello"),
+            e.Say(by="U1", text="hello", source="post"),
+            e.Edited(source="post", text=self.choice(["goodbye", None])),
+            e.Pause(by="U1"),
+            e.Reminded(),
+            *self.once_under_way(loop),
             e.Resume(by="U1", max_ticks=self.randint(1, 15), max_cost=self.randint(1, 15)),
         ]
+
+    def once_under_way(self, loop):
+        if loop.baseline:
+            start = Snapshot(
+                tick=0, checkpoint=loop.baseline.start, notes=Notes(text=""), check=None
+            )
+            yield e.Rewind(by="U1", to=start)
+        if situation(loop) == "running tick" and loop.budget.left > 1:
+            yield e.ChildStarted(child=Child(id=str(len(loop.children)), goal="", lent=1))
+        for child in loop.live_children:
+            yield e.ChildEnded(id=child.id, spent=0, report="Ended.")
 
     def outcome(self, loop):
         if self.chance(0.08):
@@ -91,6 +106,8 @@ class Dice(random.Random):
                 return self.tick(loop)
             case s.Prove():
                 return o.Proved(proof=self.proof(loop))
+            case s.GoBack():
+                return o.WentBack(checkpoint=self.checkpoint())
             case s.HandOver():
                 commit = loop.checkpoint.commit
                 return o.HandedOver(delivery=Delivery(commit=commit, form="branch", branch="b"))
@@ -112,7 +129,7 @@ class Dice(random.Random):
             checkpoint=self.checkpoint() if self.chance(0.4) else loop.checkpoint,
             notes=Notes(text="", status=status, question="?" if status == "blocked" else None),
             check=self.check(loop, 0.4),
-            messages_read=self.randint(0, len(loop.messages)),
+            messages_read=[message.number for message in loop.unread if self.chance(0.8)],
         )
 
     def proof(self, loop):
@@ -135,7 +152,7 @@ class Dice(random.Random):
 def histories():
     """Each is a list of (loop before, event, loop after)."""
     found = []
-    for seed in range(1200):
+    for seed in range(2000):
         dice, history = Dice(seed), []
         loop = dice.loop()
         for _ in range(60):
@@ -156,17 +173,22 @@ def situation(loop):
     if isinstance(state, s.Queued | s.Running):
         return f"{state.kind} {state.job.kind}"
     detail = state.evidence if isinstance(state, s.Done) else loop.reason
-    return state.kind if isinstance(state, o.Failed | s.Stopped) else f"{state.kind} {detail}"
+    return (
+        state.kind
+        if isinstance(state, o.Failed | s.Stopped | s.Paused)
+        else f"{state.kind} {detail}"
+    )
 
 
 def test_every_situation_can_be_reached_and_left(steps):
     expected = {
         *(f"queued {job}" for job in ("prepare", "tick", "prove")),
-        *(f"running {job}" for job in ("prepare", "tick", "prove", "hand_over")),
+        *(f"running {job}" for job in ("prepare", "tick", "prove", "hand_over", "go_back")),
         *(f"waiting {why}" for why in ("question", "approval", "baseline", "stalled")),
         *(f"waiting {why}" for why in ("rate_limit", "outage", "budget", "halted")),
         *(f"done {how}" for how in ("verified", "still_passes", "agents_word")),
         *("exhausted ticks", "exhausted cost", "stopped", "failed"),
+        *("waiting children", "paused"),
     }
     moves = {(situation(before), situation(after)) for before, _, after in steps}
 
@@ -185,14 +207,19 @@ def test_no_tick_starts_past_a_limit(steps):
     for budget in starts:
         assert budget.ticks < budget.max_ticks
         assert budget.spent < budget.max_cost
-        assert budget.spent + budget.expected <= budget.max_cost
+        assert budget.spent + budget.lent + budget.expected <= budget.max_cost
     assert all(after.budget.ticks <= after.budget.max_ticks for _, _, after in steps)
 
 
 def test_each_job_is_charged_exactly_once(steps):
     for before, event, after in steps:
         is_due = isinstance(event, e.Finished) and event.job == before.jobs
-        is_work = situation(before) in ("running prepare", "running tick", "running prove")
+        is_work = situation(before) in (
+            "running prepare",
+            "running tick",
+            "running prove",
+            "running go_back",
+        )
         charge = event.cost.usd if is_due and is_work and event.cost else 0
         assert after.budget.spent == before.budget.spent + charge
 
@@ -208,10 +235,11 @@ def test_done_needs_a_passing_proof_of_that_very_commit(histories):
                 case e.Approve() if before.reason == "approval":
                     approved.add(before.checkpoint.commit)
             if isinstance(after.state, s.Done):
+                assert not after.live_children
                 proof = proofs[after.checkpoint.commit]
                 assert proof.passed
                 assert after.delivery.commit == proof.commit
-                assert not after.has_unread
+                assert not after.unread
                 if proof.protected and proof.protected.needs_approval:
                     assert proof.commit in approved
             if after.is_verified:
@@ -219,6 +247,12 @@ def test_done_needs_a_passing_proof_of_that_very_commit(histories):
                 assert proof.run.passed
                 assert not after.baseline.check.passed or proof.new_tests_fail_on_base
     assert verified > 100
+
+
+def test_no_tick_starts_while_a_pause_is_pending(steps):
+    for before, _, after in steps:
+        if after.jobs > before.jobs and situation(after) == "running tick":
+            assert not after.will_pause
 
 
 def test_after_stop_nothing_runs_or_succeeds_until_a_resume(histories):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 
@@ -24,7 +24,10 @@ _PATIENCE = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
 
 
 class Gateway:
-    def __init__(self, account: Account, purse: Purse) -> None:
+    def __init__(
+        self, account: Account, purse: Purse, on_answered: Callable[[bytes], None]
+    ) -> None:
+        self._on_answered = on_answered
         self._account = account
         self._purse = purse
         self.token = f"treadle-tick-{secrets.token_urlsafe(24)}"
@@ -64,6 +67,8 @@ class Gateway:
                 headers={**_only(_ASKED, request.headers), **self._account.header},
                 allow_redirects=False,
             ) as answer:
+                if answer.ok and request.path == _MESSAGES:
+                    self._on_answered(body)
                 if answer.content_type == "text/event-stream" and answer.ok:
                     return await self._pass_stream(request, answer)
                 return await self._pass_whole(request, answer)

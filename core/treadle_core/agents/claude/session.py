@@ -11,27 +11,14 @@ import claude_agent_sdk as sdk
 from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.agents.claude.gateway import Gateway
 from treadle_core.agents.claude.meter import STAND_IN_MODEL, price
+from treadle_core.agents.claude.options import options_for
 from treadle_core.agents.protocol import Shift
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Returned, TimedOut
 from treadle_core.sandbox.supervisor import CutShort, reap
-from treadle_core.workspace.places import remove
 
-PROGRAM = Path(sdk.__file__).parent / "_bundled" / "claude"
-_TOOLS = ["Bash", "Read", "Edit", "Write", "Glob", "Grep"]
-_WEB_TOOLS = ["WebSearch", "WebFetch"]
-_SUBJECTS = ("command", "file_path", "pattern", "query", "url")
-_MAX_MESSAGE_BYTES = 64 << 20
-_QUIET = {
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "DISABLE_TELEMETRY": "1",
-    "DISABLE_AUTOUPDATER": "1",
-    "DISABLE_ERROR_REPORTING": "1",
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    # A command in the background would hold the session open after its last reply.
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-    # Enough to ride out a blip. A longer wait is the loop's, where it holds no slot.
-    "CLAUDE_CODE_MAX_RETRIES": "2",
-}
+_SUBJECTS = ("command", "file_path", "pattern", "query", "url", "question", "goal")
+# Enough to update the notes. An agent that works on after asking is only guessing.
+_REPLIES_AFTER_ASKING = 3
 
 # Loads the price list once, before tick processes are forked.
 price(STAND_IN_MODEL, {})
@@ -48,9 +35,17 @@ def run_session(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
 
 
 async def _converse(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
-    gateway = Gateway(agent.account, shift.purse)
+    gateway = Gateway(agent.account, shift.purse, shift.exchange.require_receipts())
     async with gateway.serving() as url:
-        client = sdk.ClaudeSDKClient(_options(agent, shift, url, gateway.token))
+
+        async def hand_in_mail(*_: object) -> sdk.HookJSONOutput:
+            """Runs between a tool and the model call that follows it."""
+            if mail := shift.exchange.new_mail():
+                await client.query(mail)
+            return {}
+
+        options = options_for(agent, shift, url, gateway.token, after_tool=hand_in_mail)
+        client = sdk.ClaudeSDKClient(options)
         talk = asyncio.create_task(_talk(client, agent, shift))
         shut = asyncio.create_task(gateway.shut.wait())
         while not (talk.done() or shut.done()):
@@ -69,67 +64,38 @@ async def _talk(client: sdk.ClaudeSDKClient, agent: ClaudeAgent, shift: Shift) -
         await client.connect()
         # The SDK hands this process's environment to the program, so only now may it be filled.
         os.environ.update(agent.proxies)
-        await client.query(shift.prompt.current)
-        async for message in client.receive_response():
-            if isinstance(message, sdk.AssistantMessage):
-                for block in message.content:
-                    shift.transcript.write(_describe(block, shift.workspace.path))
-            elif isinstance(message, sdk.ResultMessage) and not message.is_error:
-                return Returned()
-            elif isinstance(message, sdk.ResultMessage):
-                return Crashed(detail=f"Claude Code gave up: {message.result or message.subtype}")
+        end = await _turn(client, shift, shift.prompt.current)
+        while isinstance(end, Returned) and (mail := shift.exchange.new_mail()):
+            end = await _turn(client, shift, mail)
     except Exception as error:  # The SDK raises plain Exception when the program dies.
         return Crashed(detail=f"Claude Code failed: {error}")
+    return end
+
+
+async def _turn(client: sdk.ClaudeSDKClient, shift: Shift, text: str) -> AgentEnd:
+    await client.query(text)
+    replies_since_asking: set[str | None] = set()
+    async for message in client.receive_response():
+        if isinstance(message, sdk.AssistantMessage):
+            for block in message.content:
+                shift.transcript.write(_describe(block, shift.workspace.path))
+            if shift.exchange.has_asked:
+                replies_since_asking.add(message.message_id)
+            if len(replies_since_asking) > _REPLIES_AFTER_ASKING:
+                return Returned()
+        elif isinstance(message, sdk.ResultMessage) and not message.is_error:
+            return Returned()
+        elif isinstance(message, sdk.ResultMessage):
+            return Crashed(detail=f"Claude Code gave up: {message.result or message.subtype}")
     return Crashed(detail="Claude Code exited before it had finished.")
-
-
-def _options(agent: ClaudeAgent, shift: Shift, url: str, token: str) -> sdk.ClaudeAgentOptions:
-    standing = shift.private / "standing.md"
-    standing.write_text(shift.prompt.standing, encoding="utf-8")
-    # Emptied, so that no tick inherits settings, hooks or memories from the one before.
-    memory = shift.workspace.tmp / "claude"
-    remove(memory)
-    direct = ",".join(filter(None, ["127.0.0.1", shift.cell.env.get("NO_PROXY")]))
-    cell = shift.cell.allowing(
-        read=[PROGRAM, standing],
-        env={
-            **_QUIET,
-            "ANTHROPIC_BASE_URL": url,
-            agent.account.variable: token,
-            "CLAUDE_CONFIG_DIR": str(memory),
-            "CLAUDE_CODE_TMPDIR": shift.cell.env["TMPDIR"],
-            "NO_PROXY": direct,
-            "no_proxy": direct,
-        },
-    )
-    tools = _TOOLS + (_WEB_TOOLS if agent.web else [])
-    return sdk.ClaudeAgentOptions(
-        cli_path=cell.write_wrapper(shift.private / "claude", PROGRAM),
-        cwd=cell.cwd,
-        env=dict(cell.env),
-        model=shift.model,
-        tools=tools,
-        allowed_tools=tools,
-        permission_mode="dontAsk",
-        add_dirs=[shift.workspace.work, shift.workspace.desk],
-        # A repository's own settings can run hooks and servers unasked.
-        setting_sources=[],
-        strict_mcp_config=True,
-        verbatim_prompts=True,
-        # The provider caches by whole blocks, so the standing text needs a block without the rest.
-        system_prompt={"type": "preset", "preset": "claude_code", "exclude_dynamic_sections": True},
-        extra_args={"append-system-prompt-file": str(standing), "no-session-persistence": None},
-        max_buffer_size=_MAX_MESSAGE_BYTES,
-        stderr=lambda line: shift.transcript.write(f"{line}\n"),
-    )
 
 
 def _describe(block: sdk.ContentBlock, workspace: Path) -> str:
     if isinstance(block, sdk.TextBlock):
         return f"{block.text}\n"
-    if isinstance(block, sdk.ToolUseBlock):
+    if isinstance(block, sdk.ToolUseBlock) and not block.name.endswith("report_progress"):
         subject = next((str(block.input[key]) for key in _SUBJECTS if key in block.input), "")
         for folder in ("work", "desk"):
             subject = subject.replace(f"{workspace / folder}/", "")
-        return f"{block.name}: {' '.join(subject.split())}\n"
+        return f"{block.name.rpartition('__')[2]}: {' '.join(subject.split())}\n"
     return ""

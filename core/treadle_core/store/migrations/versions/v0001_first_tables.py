@@ -12,11 +12,12 @@ def upgrade() -> None:
         "loops",
         sa.Column("id", sa.String, primary_key=True),
         sa.Column("revision", sa.BigInteger, nullable=False, unique=True),
-        sa.Column("request_key", sa.String, unique=True),
         sa.Column("state", sa.String, nullable=False),
         sa.Column("reason", sa.String),
         sa.Column("job", sa.String),
         sa.Column("project", sa.String),
+        sa.Column("parent", sa.String),
+        sa.Column("mail", sa.String, nullable=False),
         sa.Column("expected_usd", sa.Double, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False, index=True),
         sa.Column("since", sa.Double, nullable=False),
@@ -42,7 +43,11 @@ def upgrade() -> None:
         "cards",
         sa.Column("loop_id", sa.String, sa.ForeignKey("loops.id"), primary_key=True),
         sa.Column("revision", sa.BigInteger, nullable=False),
+        sa.Column("channel", sa.String, nullable=False),
+        sa.Column("root", sa.String),
+        sa.Column("deleted", sa.String),
         sa.Column("document", sa.Text, nullable=False),
+        sa.Index("ix_cards_thread", "channel", "root"),
     )
     op.create_table(
         "posts",
@@ -50,4 +55,9 @@ def upgrade() -> None:
         sa.Column("loop_id", sa.String, sa.ForeignKey("loops.id"), nullable=False, index=True),
         sa.Column("document", sa.Text, nullable=False),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "heard",
+        sa.Column("key", sa.String, primary_key=True),
+        sa.Column("loop_id", sa.String),
     )

@@ -10,8 +10,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
-from treadle_bot.slack.ledger import Ledger
-from treadle_bot.slack.once import find_earlier, labelled
+from treadle_bot.slack.outbound.ledger import Ledger
+from treadle_bot.slack.outbound.once import find_earlier, labelled
 from treadle_bot.slack.web import Declined, Json, Throttled, Web
 from treadle_bot.views.card import card
 from treadle_bot.views.parts import Aside
@@ -45,6 +45,8 @@ class CardKeeper:
             return self._ledger.card
 
     async def redraw(self) -> None:
+        if (deleted := self._ledger.latest.deleted) and deleted == self._ledger.card.message:
+            await self.forget()
         await self.place()
         if _digest(await self._drawn()) == self._ledger.card.drawn:
             return

@@ -6,8 +6,8 @@ A loop never waits for it, and whatever it has not sent when it dies is still ow
 import asyncio
 from contextlib import suppress
 
-from treadle_bot.slack.conversation import Conversation
-from treadle_bot.slack.ledger import Ledger
+from treadle_bot.slack.outbound.conversation import Conversation
+from treadle_bot.slack.outbound.ledger import Ledger
 from treadle_bot.slack.web import Web
 from treadle_core.engine.engine import Engine
 from treadle_core.locks import Lock

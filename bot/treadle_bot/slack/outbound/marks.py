@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from treadle_bot.slack.card_keeper import CardKeeper
-from treadle_bot.slack.ledger import Ledger
+from treadle_bot.slack.outbound.card_keeper import CardKeeper
+from treadle_bot.slack.outbound.ledger import Ledger
 from treadle_bot.slack.web import Declined, Web
 from treadle_bot.views.standing import HOURGLASS, standing
 

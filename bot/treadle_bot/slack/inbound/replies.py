@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from dataclasses import replace
+from collections.abc import Coroutine
+from dataclasses import dataclass, replace
+from typing import Any
 
 import aiohttp
 
@@ -16,28 +18,59 @@ from treadle_core.origin import current_origin
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Asker:
+    """How to answer the person in the current origin."""
+
+    response_url: str | None = None
+    thread: str | None = None
+
+    @classmethod
+    def of(cls, body: Json) -> "Asker":
+        """For a command, a click or a shortcut."""
+        inside = body.get("container", {}).get("thread_ts") or body.get("message", {}).get(
+            "thread_ts"
+        )
+        return cls(body.get("response_url"), inside)
+
+
 class Replies:
     def __init__(self, engine: Engine, web: Web) -> None:
         self._engine = engine
         self._web = web
         self._under_way: set[asyncio.Task[None]] = set()
 
-    def soon(self, body: Json, view: View) -> None:
-        """Without holding up the acknowledgement."""
-        task = asyncio.create_task(self.privately(body, view))
+    def soon(self, asker: Asker, view: View) -> None:
+        self.in_the_background(self.privately(asker, view))
+
+    def in_the_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """So that a slow Slack holds up neither an acknowledgement nor the next message."""
+        task = asyncio.create_task(work)
         self._under_way.add(task)
         task.add_done_callback(self._under_way.discard)
 
-    async def privately(self, body: Json, view: View) -> None:
+    def drop_all(self) -> None:
+        for task in self._under_way:
+            task.cancel()
+
+    async def privately(self, asker: Asker, view: View) -> None:
+        origin = current_origin()
         try:
             view = await self._with_files_sent(view)
             message = await asyncio.to_thread(self._drawing.message, view)
-            if url := body.get("response_url"):
-                await self._respond(url, {**message, **NO_UNFURL, "replace_original": False})
-            else:
-                origin, thread = current_origin(), body["event"].get("thread_ts")
-                where = {"channel": origin.channel, "user": origin.user, "thread_ts": thread}
+            if asker.response_url:
+                in_place = {
+                    "replace_original": False,
+                    **({"thread_ts": asker.thread} if asker.thread else {}),
+                }
+                await self._respond(asker.response_url, {**message, **NO_UNFURL, **in_place})
+            elif origin.channel:
+                where = {"channel": origin.channel, "user": origin.user, "thread_ts": asker.thread}
                 await self._web.call("chat.postEphemeral", **where, **message)
+            else:
+                await self._web.call(
+                    "chat.postMessage", channel=origin.user, **message, **NO_UNFURL
+                )
         except (Declined, TryLater) as failure:
             log.warning("A private reply was lost: %s", failure)
 

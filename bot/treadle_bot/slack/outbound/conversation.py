@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from treadle_bot.slack.card_keeper import CardKeeper
-from treadle_bot.slack.chore import Chore
-from treadle_bot.slack.ledger import Ledger
-from treadle_bot.slack.marks import Marks
-from treadle_bot.slack.poster import Poster
+from treadle_bot.slack.outbound.card_keeper import CardKeeper
+from treadle_bot.slack.outbound.chore import Chore
+from treadle_bot.slack.outbound.ledger import Ledger
+from treadle_bot.slack.outbound.marks import Marks
+from treadle_bot.slack.outbound.poster import Poster
+from treadle_bot.slack.outbound.receipts import Receipts
 from treadle_bot.slack.web import Web
 from treadle_core.logs import current_loop
 from treadle_core.origin import act_for
@@ -26,7 +27,8 @@ class Conversation:
         self.card = Chore(cards.redraw, web.pacer.speed)
         self._marks = Chore(Marks(web, ledger, cards).update, web.pacer.speed)
         self._posts = Chore(self._post, web.pacer.speed)
-        self._chores = (self.card, self._marks, self._posts)
+        self._receipts = Chore(Receipts(web, ledger).update, web.pacer.speed)
+        self._chores = (self.card, self._marks, self._posts, self._receipts)
         self._changed = asyncio.Event()
         for chore in self._chores:
             chore.poke()
@@ -35,6 +37,8 @@ class Conversation:
         before, self._ledger.latest = self._ledger.latest, news
         self._changed.set()
         self.card.poke()
+        if news.mail != before.mail:
+            self._receipts.poke()
         if news.has_posts:
             self._posts.poke()
         if news.job is None or (news.state, news.job) != (before.state, before.job):
@@ -66,5 +70,6 @@ class Conversation:
     async def _post(self) -> None:
         # The card goes first if it can: that is how a deleted one is found before replying to it.
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.card.idle.wait(), _CARD_HEAD_START_S)
+            async with asyncio.timeout(_CARD_HEAD_START_S):
+                await self.card.idle.wait()
         await self._poster.send_all()

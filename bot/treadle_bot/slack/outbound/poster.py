@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from treadle_bot.slack.attachments import attachments, stage
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
-from treadle_bot.slack.card_keeper import CardKeeper
-from treadle_bot.slack.ledger import Ledger
-from treadle_bot.slack.once import find_earlier, labelled
+from treadle_bot.slack.outbound.card_keeper import CardKeeper
+from treadle_bot.slack.outbound.ledger import Ledger
+from treadle_bot.slack.outbound.once import find_earlier, labelled
 from treadle_bot.slack.web import Declined, Json, Throttled, Web
 from treadle_bot.views.parts import View
 from treadle_bot.views.reports import notice

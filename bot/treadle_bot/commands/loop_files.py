@@ -1,0 +1,130 @@
+"""Loop files: options as front matter, the goal as the body, with {{placeholders}}."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+
+from treadle_bot.commands.options import LOOP_OPTIONS, Option
+from treadle_core.config.home import Home
+from treadle_core.config.schema import named, nearest
+from treadle_core.excerpts import one_line
+from treadle_core.refusal import Refused
+from treadle_core.typography import straighten
+
+MAX_BYTES = 64_000
+_EXAMPLES = Path(__file__).parent / "examples"
+_OPTIONS = {option.name: option for option in LOOP_OPTIONS if option.name not in ("file", "set")}
+# Not ${{ … }}, which belongs to CI files that a goal may quote.
+_PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([\w-]+) *\}\}")
+_STARTS_WITH_ONE = re.compile(r"(?m)^([\w -]+: +)(\{\{.*?)\s*$")
+
+
+@dataclass(frozen=True)
+class LoopFile:
+    path: Path
+    header: dict[str, str]
+    body: str
+
+    @property
+    def placeholders(self) -> set[str]:
+        texts = (self.body, *self.header.values())
+        return {_key(name) for text in texts for name in _PLACEHOLDER.findall(text)}
+
+    def filled(self, values: Mapping[str, str]) -> dict[str, object]:
+        """The goal and options. `goal` is the typed text, which is added if it has no place."""
+        if missing := sorted(self.placeholders - values.keys()):
+            fix = "Type it as the goal" if missing[0] == "goal" else f"Add --set {missing[0]}=…"
+            about = "goal" if missing[0] == "goal" else "set"
+            raise Refused(f"{self.path.name} needs {{{{{missing[0]}}}}}. {fix}.", about=about)
+        if spare := sorted(values.keys() - self.placeholders - {"goal"}):
+            raise Refused(f"{self.path.name} has no {{{{{spare[0]}}}}} to fill.", about="set")
+        goal = _PLACEHOLDER.sub(lambda found: values[_key(found[1])], self.body)
+        extra = "" if "goal" in self.placeholders else values.get("goal", "")
+        given = [(_OPTIONS[key], text) for key, text in self.header.items() if key in _OPTIONS]
+        options = {option.key: self._read(option, text, values) for option, text in given}
+        return {**options, "goal": f"{goal}\n\n{extra}".strip()}
+
+    def _read(self, option: Option, text: str, values: Mapping[str, str]) -> object:
+        def fill(found: re.Match[str]) -> str:
+            value = values[_key(found[1])]
+            return shlex.quote(value) if option.takes_a_command else value
+
+        try:
+            return option.read(_PLACEHOLDER.sub(fill, text))
+        except Refused as refusal:
+            complaint = str(refusal).removeprefix("--")
+            raise Refused(f"{self.path}: {complaint}", about="file") from None
+
+
+def available(home: Home) -> dict[str, Path]:
+    """The operator's own take the place of examples of the same name."""
+    files = [
+        file for folder in (_EXAMPLES, home.path / "loops") for file in folder.glob("*.[mM][dD]")
+    ]
+    return dict(sorted({file.stem.lower(): file for file in files}.items()))
+
+
+def find(typed: str, home: Home, folder: Path | None) -> LoopFile:
+    """A path is taken only from someone who stands on this machine."""
+    if (
+        folder
+        and (path := folder / Path(typed).expanduser()).is_file()
+        and re.search("[./]", typed)
+    ):
+        return read(path)
+    known = available(home)
+    try:
+        return read(known[named(re.sub(r"(?i)\.md$", "", typed), known, "loop file")])
+    except Refused as refusal:
+        raise Refused(str(refusal), about="file") from None
+
+
+def read(path: Path) -> LoopFile:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+        text, handler = path.read_text("utf-8-sig").strip(), YAMLHandler()
+        if not handler.detect(text):
+            return LoopFile(path, {}, text)
+        if len(handler.FM_BOUNDARY.findall(text)) < 2:
+            raise ValueError("its front matter has no closing `---` line")
+        header, body = handler.split(text)
+        return LoopFile(path, _header(header), body.strip())
+    except UnicodeDecodeError:
+        raise Refused(f"{path}: save it as UTF-8.") from None
+    except (ValueError, OSError, yaml.YAMLError, RecursionError) as fault:
+        raise Refused(f"{path}: {one_line(str(fault), 300).rstrip('.')}.") from None
+
+
+def _header(raw: str) -> dict[str, str]:
+    # YAML would read a value that starts with a placeholder as a mapping.
+    raw = _STARTS_WITH_ONE.sub(
+        lambda m: f"{m[1]}'{m[2].replace(chr(39), chr(39) * 2)}'", straighten(raw)
+    )
+    # Nodes keep every value as it was typed, and show a key that is there twice.
+    root = yaml.compose(raw, Loader=yaml.BaseLoader)
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise ValueError("its front matter is not made of `key: value` lines")
+    header: dict[str, str] = {}
+    for key, value in root.value if root else ():
+        name = re.sub("[_ ]", "-", str(key.value).lower()).removeprefix("--")
+        if name not in (known := [*_OPTIONS, "description"]):
+            hint = (
+                f"did you mean “{guess}”?"
+                if (guess := nearest(name, known))
+                else "see `help start`"
+            )
+            raise ValueError(f"there is no key “{one_line(str(key.value), 40)}”; {hint}")
+        if name in header or not isinstance(value, yaml.ScalarNode):
+            raise ValueError(f"“{name}” must be there once, with one plain value")
+        header[name] = value.value
+    return header
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("-", "_")

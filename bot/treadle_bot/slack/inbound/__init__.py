@@ -1,0 +1,1 @@
+"""From Slack to the engine: commands, replies, clicks and forms."""

@@ -1,0 +1,162 @@
+"""The form that starts a loop, for a bare `/loop` and for the message shortcut."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from slack_bolt.async_app import AsyncAck
+
+from treadle_bot.commands import loop_files
+from treadle_bot.commands.call import Call
+from treadle_bot.commands.grammar import Command
+from treadle_bot.commands.options import LOOP_OPTIONS, read_options
+from treadle_bot.commands.requests import request_of
+from treadle_bot.commands.verbs import VERBS
+from treadle_bot.slack.inbound.desk import Desk
+from treadle_bot.slack.inbound.reading import quote, quote_thread
+from treadle_bot.slack.inbound.replies import Asker
+from treadle_bot.slack.web import Declined, Json, TryLater, Web
+from treadle_core.engine.engine import Engine
+from treadle_core.excerpts import head
+from treadle_core.frozen import Frozen
+from treadle_core.origin import act_for, current_origin
+from treadle_core.refusal import Refused
+from treadle_core.typography import as_in_a_shell
+from treadle_core.units import usd
+
+FORM, SHORTCUT = "start_form", "start_loop"
+_MAX_METADATA = 3_000
+_MAX_CHOICES = 100
+
+
+class Context(Frozen):
+    """Where the form was opened, which Slack does not say when it is submitted."""
+
+    channel: str
+    thread: str | None = None
+    message: str | None = None
+    response_url: str
+    # For a channel that Treadle cannot read.
+    excerpt: str = ""
+
+
+class Form:
+    def __init__(self, engine: Engine, web: Web, desk: Desk) -> None:
+        self._engine = engine
+        self._web = web
+        self._desk = desk
+
+    async def open(self, body: Json) -> None:
+        channel = current_origin().channel
+        assert channel
+        context = Context(channel=channel, response_url=body["response_url"])
+        if message := body.get("message"):
+            thread = message.get("thread_ts") or message["ts"]
+            context = context.but(thread=thread, message=message["ts"], excerpt=quote(message))
+        while len(context.model_dump_json()) > _MAX_METADATA:
+            context = context.but(excerpt=head(context.excerpt, len(context.excerpt) * 3 // 4))
+        try:
+            await self._web.call(
+                "views.open", trigger_id=body["trigger_id"], view=self._view(context)
+            )
+        except (Declined, TryLater):
+            raise Refused(
+                "Slack would not open the form. Try again, or type `/loop help`."
+            ) from None
+
+    async def submit(self, ack: AsyncAck, view: Json) -> None:
+        context = Context.model_validate_json(view["private_metadata"])
+        act_for(
+            current_origin().but(**context.model_dump(include={"channel", "thread", "message"}))
+        )
+        typed = {name: _value(inputs["value"]) for name, inputs in view["state"]["values"].items()}
+        try:
+            call = Call(self._engine, _command(typed), key=f"form:{view['id']}")
+            await asyncio.to_thread(lambda: self._engine.plan(request_of(call)))
+        except Refused as refusal:
+            field = next((name for name in typed if name == refusal.about), "goal")
+            await ack(response_action="errors", errors={field: head(str(refusal), 1_000)})
+            return
+        await ack()
+        asker = Asker(context.response_url, context.thread)
+        async with self._desk.explaining(asker):
+            await self._desk.perform(asker, replace(call, quoted=await self._quoted(context)))
+
+    async def _quoted(self, context: Context) -> str:
+        if context.thread is None:
+            return ""
+        with suppress(Declined, TryLater):
+            await self._web.call("conversations.join", channel=context.channel)
+        return await quote_thread(self._web, context.channel, context.thread) or context.excerpt
+
+    def _view(self, context: Context) -> Json:
+        config = self._engine.settings.last_good().config
+        usual = [
+            name
+            for name, project in config.projects.items()
+            if context.channel in project.channels or len(config.projects) == 1
+        ]
+        quoted = " The thread goes to the agent as quoted material." if context.thread else ""
+        fields = [
+            _field(
+                "goal", "Goal", _text(multiline=True), f"What should be true at the end?{quoted}"
+            ),
+            _field(
+                "check", "Check", _text(), "A command that exits with 0 then. Empty: the project's."
+            ),
+            _field("project", "Project", _select([*config.projects, "none"], usual)),
+            _field("max_ticks", "Most ticks", _text(placeholder=str(config.defaults.max_ticks))),
+            _field("max_cost", "Most spend", _text(placeholder=usd(config.defaults.max_cost))),
+            _field("file", "Loop file", _select([*loop_files.available(self._engine.home)], [])),
+            _field(
+                "set", "Its placeholders", _text(multiline=True), "One name=value on each line."
+            ),
+        ]
+        return {
+            "type": "modal",
+            "callback_id": FORM,
+            "private_metadata": context.model_dump_json(),
+            "title": _plain("Start a loop"),
+            "submit": _plain("Start"),
+            "blocks": fields,
+        }
+
+
+def _command(typed: dict[str, str]) -> Command:
+    given = []
+    for option in (option for option in LOOP_OPTIONS if typed.get(option.key)):
+        text = as_in_a_shell(typed[option.key]) if option.takes_a_command else typed[option.key]
+        given += [(option, line) for line in text.split("\n") if line.strip()]
+    return Command(VERBS["start"], typed["goal"], read_options(given))
+
+
+def _value(state: Json) -> str:
+    return str(state.get("value") or (state.get("selected_option") or {}).get("value", "")).strip()
+
+
+def _field(name: str, label: str, element: Json, hint: str | None = None) -> Json:
+    return {
+        "type": "input",
+        "block_id": name,
+        "label": _plain(label),
+        "element": {**element, "action_id": "value"},
+        # A loop file can stand in for the goal, so what is missing is judged on submission.
+        "optional": True,
+        **({"hint": _plain(hint)} if hint else {}),
+    }
+
+
+def _text(*, multiline: bool = False, placeholder: str | None = None) -> Json:
+    hint = {"placeholder": _plain(placeholder)} if placeholder else {}
+    return {"type": "plain_text_input", "multiline": multiline, **hint}
+
+
+def _select(names: list[str], chosen: list[str]) -> Json:
+    listed = [name for name in dict.fromkeys([*chosen, *names]) if len(name) <= 75][:_MAX_CHOICES]
+    options = [{"text": _plain(name), "value": name} for name in listed]
+    initial = {"initial_option": options[0]} if listed[0] in chosen else {}
+    return {"type": "static_select", "options": options, **initial}
+
+
+def _plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}

@@ -1,0 +1,61 @@
+"""Publishes App Home, and keeps it fresh for those who have just looked."""
+
+import asyncio
+import logging
+import time
+
+from treadle_bot.slack.blocks import Drawing
+from treadle_bot.slack.inbound.operators import Operators
+from treadle_bot.slack.web import Declined, Json, TryLater, Web
+from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home
+from treadle_core.engine.engine import Engine
+from treadle_core.store.database import StoreUnavailable
+from treadle_core.tick.tally import Tally
+
+log = logging.getLogger(__name__)
+
+# Slack does not say when someone leaves the tab.
+_WATCHED_S = 600
+_REFRESH_S = 4
+
+
+class HomeTab:
+    def __init__(self, engine: Engine, web: Web, operators: Operators) -> None:
+        self._engine = engine
+        self._web = web
+        self._operators = operators
+        self._watchers: dict[str, tuple[float, list[Json]]] = {}
+
+    async def opened_by(self, user: str) -> None:
+        self._watchers[user] = (time.monotonic(), [])
+        await self._publish(user)
+
+    async def keep_fresh(self) -> None:
+        while True:
+            await asyncio.sleep(max(0.1, _REFRESH_S / self._web.pacer.speed))
+            for user, (opened_at, _) in [*self._watchers.items()]:
+                if time.monotonic() - opened_at > _WATCHED_S:
+                    del self._watchers[user]
+                else:
+                    await self._publish(user)
+
+    async def _publish(self, user: str) -> None:
+        try:
+            blocks = await asyncio.to_thread(self._blocks, await self._operators.include(user))
+            opened_at, shown = self._watchers.get(user, (0, []))
+            if blocks != shown:
+                view = {"type": "home", "blocks": blocks}
+                await self._web.call("views.publish", user_id=user, view=view)
+                self._watchers[user] = (max(opened_at, self._watchers.get(user, (0,))[0]), blocks)
+        except (Declined, TryLater, StoreUnavailable) as failure:
+            log.warning("App Home is out of date: %s", failure)
+
+    def _blocks(self, is_operator: bool) -> list[Json]:
+        engine, settings, view = self._engine, self._engine.settings.last_good(), FOR_OUTSIDERS
+        if is_operator:
+            spent, limit = Tally(engine.home.spend).total(), settings.config.limits.daily_cost
+            with engine.store.read() as store:
+                live, ended = store.live(), store.last_ended(ROWS)
+            live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))
+            view = home(live, ended, spent, limit, is_halted=engine.is_halted)
+        return list(Drawing(settings.mask, is_redrawn=True).blocks(list(view.parts)))

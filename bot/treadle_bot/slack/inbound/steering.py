@@ -1,0 +1,105 @@
+"""Acts on one post that is meant for Treadle: as a command, or as a message to a loop."""
+
+import asyncio
+from dataclasses import replace
+
+from treadle_bot.commands.call import Call
+from treadle_bot.commands.grammar import Command, parse_chat
+from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
+from treadle_bot.slack.inbound.desk import Desk
+from treadle_bot.slack.inbound.reading import download, quote_thread
+from treadle_bot.slack.inbound.replies import Asker, Replies
+from treadle_bot.slack.inbound.said import Said
+from treadle_bot.slack.web import Web
+from treadle_bot.views.controls import go_on
+from treadle_bot.views.parts import Button, sentence
+from treadle_core.engine.attachments import Attachment, save_attachments
+from treadle_core.engine.engine import Engine
+from treadle_core.excerpts import one_line
+from treadle_core.loop.events import Control, Resume, Say
+from treadle_core.loop.model import Loop
+from treadle_core.refusal import Refused
+
+_MOST_CHOICES = 10
+
+
+class Steering:
+    def __init__(self, engine: Engine, web: Web, desk: Desk, replies: Replies) -> None:
+        self._engine = engine
+        self._web = web
+        self._desk = desk
+        self._replies = replies
+
+    async def act_on(self, said: Said, loops: list[Loop]) -> None:
+        """`loops` are those whose cards are in its thread, oldest first."""
+        async with self._desk.explaining(Asker(thread=said.thread), said.order):
+            if not loops:
+                return await self._command(said, parse_chat(said.order))
+            meant = [loop for loop in loops if not loop.has_ended] or loops[-1:]
+            command = as_command(said.text, meant, self._is_a_loop, mentions_bot=said.mentions_bot)
+            if command and not needs_an_id(command, self._is_a_loop):
+                return await self._command(said, command)
+            if len(meant) > 1:
+                return self._ask_which(said, meant, is_a_command=command is not None)
+            if command:
+                return await self._command(said, for_loop(command, meant[0]))
+            return await self._steer(said, meant[0])
+
+    async def deliver(self, said: Said, loop_id: str, *first: Control) -> None:
+        """Store the post as a message to this loop, in one step with the events before it."""
+        workspace = self._engine.workspace(loop_id)
+        files = await asyncio.to_thread(save_attachments, workspace, await self._files(said))
+        if not (said.text or files):
+            return
+        say = Say(
+            by=said.user, text=said.text, sent_at=said.sent_at, source=said.source, files=files
+        )
+        key = f"{said.source}>{loop_id}"
+        await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
+
+    async def _steer(self, said: Said, loop: Loop) -> None:
+        if not loop.has_ended:
+            try:
+                return await self.deliver(said, loop.id)
+            except Refused:
+                loop = await asyncio.to_thread(self._engine.find, loop.id)
+                if not loop.has_ended:
+                    raise
+        # It was written to a live loop, which must not be done without having read it.
+        if loop.state.kind == "done" and said.sent_at < loop.since and not loop.budget.limit_hit:
+            return await self.deliver(said, loop.id, Resume(by=said.user))
+        offer = replace(go_on(loop), reply=said.ts)
+        text = f"Loop `{loop.id}` has ended as {loop.state.kind}. Resume it with that message?"
+        return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
+
+    async def _command(self, said: Said, command: Command) -> None:
+        call = Call(self._engine, command, key=said.source)
+        if command.verb.name == "start":
+            quoted = said.thread and await quote_thread(
+                self._web, said.channel, said.thread, before=said.ts
+            )
+            call = replace(call, quoted=quoted or "", attachments=await self._files(said))
+        await self._desk.perform(Asker(thread=said.thread), call)
+
+    def _ask_which(self, said: Said, loops: list[Loop], *, is_a_command: bool) -> None:
+        verb, rest = [*said.text.split(maxsplit=1), ""][:2] if is_a_command else ("say", "")
+        buttons = [
+            Button(
+                f"{loop.id}: {one_line(loop.spec.goal, 40)}",
+                f"{verb.lower().rstrip(':,.!')} {loop.id} {rest}".strip(),
+                reply=None if is_a_command else said.ts,
+            )
+            for loop in loops[-_MOST_CHOICES:]
+        ]
+        question = "Several loops are live in this thread. Which one is that for?"
+        self._replies.soon(Asker(thread=said.thread), sentence(question, *buttons))
+
+    async def _files(self, said: Said) -> tuple[Attachment, ...]:
+        attachments, complaints = await download(self._web, said.files)
+        if complaints:
+            self._replies.soon(Asker(thread=said.thread), sentence(" ".join(complaints)))
+        return attachments
+
+    def _is_a_loop(self, prefix: str) -> bool:
+        with self._engine.store.read() as store:
+            return bool(store.ids_starting_with(prefix.lower()))

@@ -1,0 +1,159 @@
+"""Hears each post once and in order, also those that came while Treadle was not listening."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from weakref import WeakValueDictionary
+
+from treadle_bot.slack.inbound.operators import Operators
+from treadle_bot.slack.inbound.said import Bot, Said
+from treadle_bot.slack.inbound.steering import Steering
+from treadle_bot.slack.web import Declined, TryLater, Web
+from treadle_core.engine.engine import Engine
+from treadle_core.loop.events import Edited
+from treadle_core.loop.model import Loop
+from treadle_core.origin import act_for
+from treadle_core.refusal import Refused
+from treadle_core.store.database import StoreUnavailable
+from treadle_core.store.outbox import Card
+
+log = logging.getLogger(__name__)
+
+Thread = tuple[str, str]
+Cards = list[tuple[Loop, Card]]
+
+# A loop may end in the moments between a restart and the reading of its thread.
+_JUST_ENDED = timedelta(minutes=10)
+_BACKSTOP_S = 1800
+_RETRY_S = 5
+
+
+class Threads:
+    def __init__(
+        self, engine: Engine, web: Web, bot: Bot, operators: Operators, steering: Steering
+    ) -> None:
+        self._engine = engine
+        self._web = web
+        self._bot = bot
+        self._operators = operators
+        self._steering = steering
+        self._locks: WeakValueDictionary[Thread, asyncio.Lock] = WeakValueDictionary()
+        # Threads that may hold posts which no event brought, in the order to read them.
+        self._unread: dict[Thread, None] = {}
+        self._more_to_read = asyncio.Event()
+        self.suspect_a_gap()
+
+    def suspect_a_gap(self) -> None:
+        with suppress(StoreUnavailable):
+            since = datetime.now(UTC) - _JUST_ENDED
+            self._unread |= dict.fromkeys(self._engine.store.outbox.live_threads(since))
+        self._more_to_read.set()
+
+    async def catch_up(self) -> None:
+        """Until cancelled."""
+        while True:
+            try:
+                async with asyncio.timeout(_BACKSTOP_S):
+                    await self._more_to_read.wait()
+            except TimeoutError:
+                self.suspect_a_gap()
+            self._more_to_read.clear()
+            for thread in [*self._unread]:
+                async with self._turn(thread, is_urgent=False):
+                    pass
+            if self._unread:
+                await asyncio.sleep(_RETRY_S / self._web.pacer.speed)
+                self._more_to_read.set()
+
+    async def is_for_treadle(self, said: Said) -> bool:
+        return _is_addressed(said, await self._cards(said))
+
+    async def hear(self, said: Said) -> None:
+        async with self._turn((said.channel, said.thread or said.ts)):
+            await self._take(said, await self._cards(said))
+
+    async def revise(self, said: Said, *, is_deleted: bool) -> None:
+        async with self._turn((said.channel, said.thread or said.ts)):
+            cards = await self._cards(said)
+            await self._edit(cards, said.source, None if is_deleted else said)
+
+    @asynccontextmanager
+    async def _turn(self, thread: Thread, *, is_urgent: bool = True) -> AsyncIterator[None]:
+        """One post of a thread at a time, and none before those that were missed."""
+        async with self._locks.setdefault(thread, asyncio.Lock()):
+            if thread in self._unread:
+                await self._read(thread, is_urgent=is_urgent)
+            try:
+                yield
+            except (TryLater, StoreUnavailable) as failure:
+                self._read_again(thread, failure)
+
+    async def _read(self, thread: Thread, *, is_urgent: bool) -> None:
+        del self._unread[thread]
+        try:
+            await self._reconcile(*thread, is_urgent=is_urgent)
+        except Declined as refusal:
+            log.info("A thread cannot be read: %s", refusal)
+        except (TryLater, StoreUnavailable) as failure:
+            self._read_again(thread, failure)
+
+    def _read_again(self, thread: Thread, failure: Exception) -> None:
+        log.warning("Will read the thread again: %s", failure)
+        self._unread[thread] = None
+        self._more_to_read.set()
+
+    async def _reconcile(self, channel: str, root: str, *, is_urgent: bool) -> None:
+        cards = await asyncio.to_thread(self._engine.store.outbox.in_thread, channel, root)
+        ours = [loop for loop, _ in cards if loop.origin.team in (None, self._bot.team)]
+        if not ours:
+            return
+        # What was said before the first loop was asked for is no order to it.
+        start = ours[0].created_at.timestamp() if ours[0].origin.thread == root else float(root)
+        history = self._web.messages(channel, root, start, lambda: is_urgent)
+        found = [Said.of(self._bot, channel, message) async for message in history]
+        posts = {said.source: said for said in found if said and float(said.ts) > start}
+        stored = {m.source: m for loop in ours for m in loop.messages if m.source}
+        for source, message in stored.items():
+            is_here = source.startswith(f"{channel}:") and message.sent_at.timestamp() > start
+            if is_here and (source not in posts or posts[source].text != message.text):
+                await self._edit(cards, source, posts.get(source))
+        for said in posts.values():
+            if said.source not in stored and _is_addressed(said, cards):
+                await self._take_if_from_an_operator(said)
+
+    async def _take_if_from_an_operator(self, said: Said) -> None:
+        if await self._operators.include(said.user):
+            await self._take(said, await self._cards(said))
+        else:
+            # Noted, so that it does not turn into an order if its author becomes an operator.
+            await asyncio.to_thread(self._engine.note_heard, said.source)
+
+    async def _take(self, said: Said, cards: Cards) -> None:
+        if await asyncio.to_thread(self._engine.has_heard, said.source):
+            return
+        act_for(said.origin)
+        await self._steering.act_on(said, [loop for loop, _ in cards])
+        await asyncio.to_thread(self._engine.note_heard, said.source)
+
+    async def _edit(self, cards: Cards, source: str, now: Said | None) -> None:
+        if now and not await self._operators.include(now.user):
+            return
+        edited = Edited(source=source, text=now.text if now and not now.is_an_aside else None)
+        for loop, _ in cards:
+            try:
+                await asyncio.to_thread(self._engine.control, loop.id, edited)
+            except StoreUnavailable:
+                raise
+            except Refused as refusal:
+                log.info("An edit was not taken: %s", refusal)
+
+    async def _cards(self, said: Said) -> Cards:
+        in_thread = self._engine.store.outbox.in_thread
+        return await asyncio.to_thread(in_thread, said.channel, said.thread) if said.thread else []
+
+
+def _is_addressed(said: Said, cards: Cards) -> bool:
+    treadle_began_it = any(card.thread is None for _, card in cards)
+    return (said.mentions_bot or said.is_in_a_dm or treadle_began_it) and not said.is_an_aside

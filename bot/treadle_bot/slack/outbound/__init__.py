@@ -1,0 +1,1 @@
+"""From the store to Slack: cards, posts and reactions."""

@@ -1,0 +1,28 @@
+"""Reactions that tell an operator what became of a reply: queued, and then read."""
+
+from contextlib import suppress
+
+from treadle_bot.slack.outbound.ledger import Ledger
+from treadle_bot.slack.web import Declined, Web
+
+QUEUED, READ = "inbox_tray", "eyes"
+
+
+class Receipts:
+    def __init__(self, web: Web, ledger: Ledger) -> None:
+        self._web = web
+        self._ledger = ledger
+
+    async def update(self) -> None:
+        for message in (await self._ledger.loop()).messages:
+            due = READ if message.read_in_tick else QUEUED
+            if message.source and self._ledger.card.receipts.get(message.source) != due:
+                await self._give(message.source, due)
+
+    async def _give(self, source: str, name: str) -> None:
+        channel, _, ts = source.partition(":")
+        with suppress(Declined):
+            await self._web.call(
+                "reactions.add", lambda: False, channel=channel, timestamp=ts, name=name
+            )
+        await self._ledger.note(receipts={**self._ledger.card.receipts, source: name})

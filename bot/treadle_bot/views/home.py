@@ -1,0 +1,70 @@
+"""Everything at a glance: what needs a person, what runs, what has ended, and today's spend."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from treadle_bot.views.controls import controls, decisions
+from treadle_bot.views.overview import row
+from treadle_bot.views.parts import (
+    Aside,
+    Button,
+    Buttons,
+    Heading,
+    Line,
+    Part,
+    Quote,
+    Strong,
+    View,
+    marked_up,
+)
+from treadle_bot.views.standing import standing
+from treadle_core.excerpts import head
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Question, Waiting
+from treadle_core.units import usd
+
+# Three blocks a loop and three sections stay under Slack's hundred.
+ROWS = 10
+_ABOUT = "Treadle runs coding agents in loops, and hands back a git branch with proof."
+
+FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see and run loops.")))
+
+
+def home(
+    live: Sequence[Loop], ended: Sequence[Loop], spent: Decimal, limit: Decimal, *, is_halted: bool
+) -> View:
+    parts: list[Part] = [Line(Strong("Spent today"), f"  {usd(spent)} of {usd(limit)}")]
+    if is_halted:
+        parts += [
+            Line("⛔ ", Strong("Halted."), " Nothing runs."),
+            Buttons((Button("Unhalt", "unhalt"),)),
+        ]
+    if not live and not ended:
+        parts.append(marked_up(f"{_ABOUT} Type `/loop` in a channel to start one."))
+    parts += _section("Needs you", [loop for loop in live if loop.needs_a_person])
+    parts += _section("Running", [loop for loop in live if not loop.needs_a_person])
+    parts += _section("Ended", ended[:ROWS])
+    return View("Treadle", tuple(parts))
+
+
+def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
+    if loops:
+        yield Heading(title)
+    for loop in loops[:ROWS]:
+        yield row(loop)
+        if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Question):
+            yield Quote(head(loop.state.reason.text, 300))
+        yield Aside((standing(loop).why,))
+        if buttons := _buttons(loop):
+            yield Buttons(buttons)
+    if len(loops) > ROWS:
+        yield Aside((f"And {len(loops) - ROWS} more. /loop list shows them.",))
+
+
+def _buttons(loop: Loop) -> tuple[Button, ...]:
+    """No Approve here: it belongs beside the diff that it approves."""
+    if loop.reason == "approval":
+        return (Button("See what it changed", f"status {loop.id}"),)
+    if loop.needs_a_person or loop.has_ended:
+        return decisions(loop)
+    return tuple(button for button in controls(loop) if button.verb in ("pause", "resume", "stop"))

@@ -1,0 +1,72 @@
+"""How the Claude Code program is started."""
+
+from pathlib import Path
+
+import claude_agent_sdk as sdk
+
+from treadle_core.agents.claude.agent import ClaudeAgent
+from treadle_core.agents.claude.tools import tools_for
+from treadle_core.agents.protocol import Shift
+from treadle_core.workspace.places import remove
+
+PROGRAM = Path(sdk.__file__).parent / "_bundled" / "claude"
+_TOOLS = ["Bash", "Read", "Edit", "Write", "Glob", "Grep"]
+_WEB_TOOLS = ["WebSearch", "WebFetch"]
+_MAX_MESSAGE_BYTES = 64 << 20
+_QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_TELEMETRY": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_ERROR_REPORTING": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    # A command in the background would hold the session open after its last reply.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # Enough to ride out a blip. A longer wait is the loop's, where it holds no slot.
+    "CLAUDE_CODE_MAX_RETRIES": "2",
+}
+
+
+def options_for(
+    agent: ClaudeAgent, shift: Shift, url: str, token: str, after_tool: sdk.HookCallback
+) -> sdk.ClaudeAgentOptions:
+    standing = shift.private / "standing.md"
+    standing.write_text(shift.prompt.standing, encoding="utf-8")
+    # Emptied, so that no tick inherits settings, hooks or memories from the one before.
+    memory = shift.workspace.tmp / "claude"
+    remove(memory)
+    direct = ",".join(filter(None, ["127.0.0.1", shift.cell.env.get("NO_PROXY")]))
+    cell = shift.cell.allowing(
+        read=[PROGRAM, standing],
+        env={
+            **_QUIET,
+            "ANTHROPIC_BASE_URL": url,
+            agent.account.variable: token,
+            "CLAUDE_CONFIG_DIR": str(memory),
+            "CLAUDE_CODE_TMPDIR": shift.cell.env["TMPDIR"],
+            "NO_PROXY": direct,
+            "no_proxy": direct,
+        },
+    )
+    tools = _TOOLS + (_WEB_TOOLS if agent.web else [])
+    own_tools, after = tools_for(shift), [sdk.HookMatcher(hooks=[after_tool])]
+    return sdk.ClaudeAgentOptions(
+        cli_path=cell.write_wrapper(shift.private / "claude", PROGRAM),
+        cwd=cell.cwd,
+        env=dict(cell.env),
+        model=shift.model,
+        tools=tools,
+        allowed_tools=[*tools, *(f"mcp__treadle__{tool.name}" for tool in own_tools)],
+        mcp_servers={"treadle": sdk.create_sdk_mcp_server("treadle", tools=own_tools)},
+        hooks={"PostToolUse": after, "PostToolUseFailure": after},
+        permission_mode="dontAsk",
+        add_dirs=[shift.workspace.work, shift.workspace.desk, shift.attachments],
+        # A repository's own settings can run hooks and servers unasked.
+        setting_sources=[],
+        strict_mcp_config=True,
+        verbatim_prompts=True,
+        # The provider caches by whole blocks, so the standing text needs a block without the rest.
+        system_prompt={"type": "preset", "preset": "claude_code", "exclude_dynamic_sections": True},
+        extra_args={"append-system-prompt-file": str(standing), "no-session-persistence": None},
+        max_buffer_size=_MAX_MESSAGE_BYTES,
+        stderr=lambda line: shift.transcript.write(f"{line}\n"),
+    )

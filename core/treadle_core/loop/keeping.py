@@ -1,0 +1,110 @@
+"""Takes into a loop all that a job brought, whatever is then decided."""
+
+from typing import assert_never
+
+from treadle_core.loop.events import Finished
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.mailbox import mark_read
+from treadle_core.loop.model import LastTick, Loop, Streaks
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.outcomes import (
+    AgentEnd,
+    Crashed,
+    Failed,
+    Interrupted,
+    Outage,
+    OutOfMoney,
+    Prepared,
+    Proved,
+    RateLimited,
+    Returned,
+    Ticked,
+    TimedOut,
+    WentBack,
+)
+from treadle_core.loop.states import (
+    GoBack,
+    Hold,
+    Running,
+)
+
+
+def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
+    loop = loop.but(budget=loop.budget.charged(finished.cost))
+    match finished.outcome:
+        case Prepared(baseline=baseline):
+            start = baseline.start
+            loop = loop.but(baseline=baseline, checkpoint=start, seen_trees=(start.tree,))
+            loop = _with_trend(loop.but(check=baseline.check), baseline.check)
+            return _restore(loop, loop.seed.at) if loop.seed else loop
+        case WentBack(checkpoint=checkpoint):
+            assert isinstance(running.job, GoBack)
+            to = running.job.to
+            kept = tuple(tick for tick in loop.lineage if tick < to.tick)
+            loop = _restore(loop, to.but(checkpoint=checkpoint))
+            return loop.but(lineage=(*kept, to.tick), rewound_to=to.tick)
+        case Ticked() as tick:
+            if _uses_a_tick(tick.end, running):
+                loop = _count_tick(loop, tick)
+            if finished.cost is None:
+                loop = loop.but(budget=loop.budget.but(has_gaps=True))
+            return _keep_work(loop, tick)
+        case Proved(proof=proof):
+            return loop.but(proof=proof)
+        case _:
+            return loop
+
+
+def _restore(loop: Loop, snapshot: Snapshot) -> Loop:
+    """Whatever was concluded about later code no longer holds."""
+    return _with_trend(loop, snapshot.check if snapshot.check != loop.check else None).but(
+        checkpoint=snapshot.checkpoint,
+        notes=snapshot.notes,
+        check=snapshot.check,
+        seen_trees=(snapshot.checkpoint.tree,),
+        last_tick=None,
+        proof=None,
+        approved=None,
+        rejected=None,
+        streaks=Streaks(),
+    )
+
+
+def _uses_a_tick(end: AgentEnd, running: Running) -> bool:
+    """A tick that was cut off through no fault of the loop's is free."""
+    match end:
+        case RateLimited() | Outage():
+            return False
+        case OutOfMoney():
+            return not end.daily
+        case Interrupted():
+            return not isinstance(running.cut_for, Hold)
+        case Returned() | Crashed() | TimedOut() | Failed():
+            return True
+        case _:
+            assert_never(end)
+
+
+def _count_tick(loop: Loop, tick: Ticked) -> Loop:
+    budget = loop.budget.but(ticks=loop.budget.ticks + 1)
+    loop = mark_read(_with_trend(loop, tick.check), tick.messages_read, budget.ticks)
+    lineage = (*loop.lineage, budget.ticks)
+    return loop.but(budget=budget, lineage=lineage, rejected=None, rewound_to=None).counting(
+        idle=loop.streaks.idle + 1,
+        crashes=loop.streaks.crashes + 1 if isinstance(tick.end, Crashed) else 0,
+        holds=0,
+    )
+
+
+def _keep_work(loop: Loop, tick: Ticked) -> Loop:
+    if tick.checkpoint.tree not in loop.seen_trees:
+        loop = loop.but(seen_trees=(*loop.seen_trees, tick.checkpoint.tree)).counting(idle=0)
+    last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
+    loop = loop.but(checkpoint=tick.checkpoint, notes=tick.notes, last_tick=last, proof=None)
+    return loop.but(check=tick.check or loop.check)
+
+
+def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:
+    if check is None or check.failing is None:
+        return loop
+    return loop.but(trend=(*loop.trend, check.failing))

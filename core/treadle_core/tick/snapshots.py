@@ -1,0 +1,35 @@
+"""Going back to an earlier tick: in the same loop, or in a new one."""
+
+import shutil
+
+from treadle_core.loop.model import Seed
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.outcomes import Prepared, WentBack
+from treadle_core.tick.context import Context
+from treadle_core.tick.mail import attachments_of
+from treadle_core.workspace.places import Workspace, remove
+
+
+def go_back(job: Context, snapshot: Snapshot) -> WentBack:
+    """The checkout follows at the start of the next tick."""
+    assert job.loop.baseline
+    assert job.loop.checkpoint
+    now, tree = job.loop.checkpoint, snapshot.checkpoint.tree
+    if tree == now.tree:
+        return WentBack(checkpoint=now)
+    message = f"Go back to tick {snapshot.tick}"
+    commit = job.vault.git("commit-tree", "-p", now.commit, tree, stdin=message)
+    return WentBack(checkpoint=job.vault.checkpoint(job.loop.baseline.start.commit, commit, tree))
+
+
+def branch_off(job: Context, seed: Seed) -> Prepared:
+    """A fork's first tick lays out its own checkout from this copy of the vault."""
+    source, target = Workspace(job.workspace.path.with_name(seed.loop)), job.workspace
+    job.journal.begin("checkout")
+    remove(target.vault)
+    # The source may be in mid-tick, and what git has not finished writing is not needed.
+    shutil.copytree(source.vault, target.vault, ignore=shutil.ignore_patterns("tmp*", "*.lock"))
+    shutil.copy(source.instructions, target.instructions)
+    if attachments_of(source).exists():
+        shutil.copytree(attachments_of(source), attachments_of(target), dirs_exist_ok=True)
+    return Prepared(baseline=seed.baseline)
