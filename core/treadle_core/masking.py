@@ -9,23 +9,31 @@ from pydantic import BaseModel
 MASK = "[secret]"
 # Anything shorter is a placeholder such as "dummy", and masking it would garble ordinary text.
 _SHORTEST_SECRET = 8
+# A word also starts after `\n` in JSON, after `%3D` in a URL, and after an underscore.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_PREFIXED = (
+    r"xox[abceprs]-[\w-]{10,}",
+    r"xapp-[\w-]{10,}",
+    r"sk-(?:ant|proj|or)-[\w-]{16,}",
+    r"sk-[A-Za-z0-9]{32,}",
+    r"[sr]k_live_\w{16,}",
+    r"gh[opsur]_\w{30,}",
+    r"github_pat_\w{30,}",
+    r"glpat-[\w-]{20,}",
+    r"npm_[A-Za-z0-9]{36}",
+    r"hf_[A-Za-z]{34}",
+    r"pypi-AgE[\w-]{30,}",
+    r"(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+    r"AIza[\w-]{35}",
+)
+_KEY_LABEL = r"[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+_KEY_TEXT = r"[\w\s+/=:,\\]*"
 _TOKEN_SHAPES = (
-    r"\bxox[abeprs]-[\w-]{10,}",
-    r"\bxapp-[\w-]{10,}",
-    r"\bsk-(?:ant|proj|or)-[\w-]{16,}",
-    r"\bsk-[A-Za-z0-9]{32,}",
-    r"\b[sr]k_live_\w{16,}",
-    r"\bgh[opsur]_\w{30,}",
-    r"\bgithub_pat_\w{30,}",
-    r"\bglpat-[\w-]{20,}",
-    r"\bnpm_[A-Za-z0-9]{36}",
-    r"\bpypi-AgE[\w-]{30,}",
-    r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
-    r"\bAIza[\w-]{35}",
+    f"{_START}(?:{'|'.join(_PREFIXED)})",
     r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
     r"(?<=hooks\.slack\.com/services/)[\w/]{20,}",
-    r"(?<=://)[^\s/:@]{0,200}:[^\s/@]{1,200}(?=@)",
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,\\]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
+    r"(?<=://)[^\s/:@]{0,200}:[^\s/]{1,200}(?=@)",
+    rf"-----BEGIN {_KEY_LABEL}{_KEY_TEXT}(?:-(?!-){_KEY_TEXT}){{0,8}}(?:-----END {_KEY_LABEL})?",
 )
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -33,7 +41,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        known = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
+        known = {secret for secret in map(str.strip, secrets) if len(secret) >= _SHORTEST_SECRET}
         longest_first = sorted(known, key=len, reverse=True)
         self._secret = re.compile("|".join([*map(re.escape, longest_first), *_TOKEN_SHAPES]))
 
@@ -53,6 +61,10 @@ class Masker:
                 return self(value)
             case tuple():
                 return tuple(map(self._within, value))
+            case list():
+                return list(map(self._within, value))
+            case dict():
+                return {key: self._within(inner) for key, inner in value.items()}
             case BaseModel():
                 return self.model(value)
             case _:

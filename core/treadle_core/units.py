@@ -24,7 +24,7 @@ def parse_usd(text: str) -> Decimal:
 def parse_duration(text: str) -> timedelta:
     spans = re.findall(_SPAN, text.lower()) if re.fullmatch(f"(?:{_SPAN})+", text.lower()) else []
     seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in spans)
-    if not seconds:
+    if not timedelta(seconds=seconds):
         raise ValueError("needs a time with a unit, such as 90s, 30m or 2h")
     return timedelta(seconds=seconds)
 

@@ -1,9 +1,11 @@
 """Secrets and addresses, from the process's environment or from `.env`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+
+from treadle_core.refusal import Refused
 
 MODEL_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 NEVER_SHARED = (
@@ -14,13 +16,24 @@ NEVER_SHARED = (
     "TREADLE_DATABASE_URL",
 )
 OWN_SECRETS = NEVER_SHARED + MODEL_CREDENTIALS
+_OWN_NAMES = (*OWN_SECRETS, "SLACK_API_URL", "ANTHROPIC_BASE_URL", "GITHUB_API_URL")
 
 
 def read_environment(dotenv: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """The process's own variables win over the file's. An empty variable counts as unset."""
-    saved = {
-        name.upper() if name.upper() in OWN_SECRETS else name: value.strip("“”‘’")
-        for name, value in dotenv_values(dotenv, encoding="utf-8-sig", interpolate=False).items()
-        if value
-    }
-    return saved | {name: value for name, value in environ.items() if value}
+    saved = dict(_assignments(dotenv)) if dotenv.exists() else {}
+    return {name: value for source in (saved, environ) for name, value in source.items() if value}
+
+
+def _assignments(dotenv: Path) -> Iterator[tuple[str, str]]:
+    with dotenv.open(encoding="utf-8-sig") as file:
+        for name, value, original, is_broken in parse_stream(file):
+            if is_broken or (name and value is None):
+                blank_lines = original.string.removesuffix(original.string.lstrip()).count("\n")
+                # Without the line itself, which is likely to hold a secret.
+                raise Refused(
+                    f"Line {original.line + blank_lines} of {dotenv} cannot be read. "
+                    "Write it as NAME=value, or put # before it."
+                )
+            if name and value is not None:
+                yield name.upper() if name.upper() in _OWN_NAMES else name, value.strip("“”„‘’")

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ class Settings:
             return cls(home, read_config(home.config), read_environment(home.dotenv, environ))
         except UnicodeDecodeError:
             raise Refused(f"Save config.toml and .env in {home.path} as UTF-8.") from None
+        except OSError as error:
+            raise Refused(f"{error.filename} cannot be read: {error.strerror}.") from None
 
     @cached_property
     def secrets(self) -> tuple[str, ...]:
@@ -69,6 +72,7 @@ class LiveSettings:
         self._stamp = self._file_stamps()
         self._last_good = Settings.read(environ)
         self._problem: Refused | None = None
+        self._reading = threading.Lock()
 
     def strict(self) -> Settings:
         """Refuses while the files hold an error. For new requests."""
@@ -79,18 +83,29 @@ class LiveSettings:
 
     def last_good(self) -> Settings:
         """Rides out an error in the files. For loops under way, and for stopping them."""
-        if (stamp := self._file_stamps()) != self._stamp:
-            self._stamp = stamp
-            try:
-                self._last_good, self._problem = Settings.read(self._environ), None
-            except Refused as problem:
-                self._problem = problem
-                log.error("Keeping the earlier configuration. %s", problem)
-        return self._last_good
+        with self._reading:
+            if (stamp := self._file_stamps()) != self._stamp:
+                self._stamp = stamp
+                self._read_again()
+            return self._last_good
 
-    def _file_stamps(self) -> list[tuple[int, int]]:
-        stats = [path.stat() for path in (self._home.config, self._home.dotenv) if path.exists()]
-        return [(stat.st_mtime_ns, stat.st_size) for stat in stats]
+    def _read_again(self) -> None:
+        try:
+            self._last_good, self._problem = Settings.read(self._environ), None
+        except Refused as problem:
+            self._problem = problem
+            log.error("Keeping the earlier configuration. %s", problem)
+
+    def _file_stamps(self) -> list[tuple[int, ...]]:
+        return [_stamp(self._home.config), _stamp(self._home.dotenv)]
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
 
 
 def read_config(path: Path) -> Config:
@@ -100,15 +115,16 @@ def read_config(path: Path) -> Config:
         raise Refused(f"{path} is larger than 1 MB. Is it the right file?")
     try:
         return Config.model_validate(_parse_toml(path.read_text("utf-8-sig")))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Refused(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
         raise Refused(f"{path}: {_explain(error.errors()[0])}") from None
 
 
 def _parse_toml(text: str) -> dict[str, object]:
+    """Curly quotes may be meant, inside a value. A fixed space in a command never is."""
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text.replace("\u00a0", " "))
     except tomllib.TOMLDecodeError:
         return tomllib.loads(straighten(text))
 
