@@ -1,7 +1,9 @@
 """The agent's memory between ticks: Markdown under a YAML header."""
 
+import json
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 from frontmatter.default_handlers import YAMLHandler
@@ -16,10 +18,40 @@ MAX_QUESTION_CHARACTERS = 2_000
 _FRESH_HEADER = "---\nstatus: in-progress\n---\n"
 _STATUSES: dict[str, Status] = {"in-progress": "in-progress", "done": "done", "blocked": "blocked"}
 _NO_QUESTION = "The agent is blocked, but left no question. Its notes may say why."
+_MOST_HEADER_VALUES = 200
+_MOST_HEADER_LINES = 30
+_UNQUOTED_QUESTION = re.compile(r"""(?im)^(question:) +([^\s"'|>#].*(?:\n +\S.*)*)""")
+_HEADER_LINE = re.compile(r"""(?i)\s*(-{3,}\s*$|\W*status\W*[:=])""")
+_SPARE_HEADERS = re.compile(r"(?i)\A(?:\s*---\nstatus:.*\n(?:question:.*\n)?---$)+", re.MULTILINE)
 
 
 class BrokenHeader(Exception):
     pass
+
+
+class _HeaderLoader(yaml.BaseLoader):
+    """Leaves every value a string, so `question: no` stays what it says."""
+
+    _values = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        self._values += 1
+        if self._values > _MOST_HEADER_VALUES:
+            raise BrokenHeader("Its header is too long. Put notes below it.")
+        if self.check_event(yaml.AliasEvent):
+            raise BrokenHeader("Its header has a YAML alias. Write the value out.")
+        return super().compose_node(parent, index)
+
+    def construct_scalar(self, node: Any) -> str:
+        # Escapes can spell characters that neither JSON nor a database takes.
+        text = str(super().construct_scalar(node))
+        return text.encode(errors="replace").decode().replace("\0", "")
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len({str(key).lower() for key in mapping}) < len(node.value):
+            raise BrokenHeader("Its header has the same key twice.")
+        return mapping
 
 
 def first_notes(goal: str) -> Notes:
@@ -34,9 +66,10 @@ def for_next_tick(notes: Notes) -> str:
     try:
         header, body = _split(notes.text)
     except BrokenHeader:
-        return f"{_FRESH_HEADER}\n{notes.text}"
-    if notes.status == "in-progress" and notes.problem is None:
+        return f"{_FRESH_HEADER}\n{_without_header(notes.text)}\n"
+    if notes.status == "in-progress" and notes.problem is None and not _SPARE_HEADERS.match(body):
         return notes.text
+    body = _SPARE_HEADERS.sub("", body)
     kept = {key: value for key, value in header.items() if key not in ("status", "question")}
     dumped = YAMLHandler().export({"status": "in-progress", **kept}, sort_keys=False)
     return f"---\n{dumped}\n---\n\n{body.strip()}\n"
@@ -53,12 +86,13 @@ def read_notes(path: Path, earlier: str) -> Notes:
         return Notes(text=earlier, problem="It was missing or empty, and has been put back.")
     notes = parse_notes(written[:MAX_BYTES].decode("utf-8-sig", "replace"))
     if len(written) > MAX_BYTES:
-        return notes.but(problem=f"It was cut off at {MAX_BYTES:,} bytes. Make it shorter.")
+        cut = f"It was cut off at {MAX_BYTES:,} bytes. Make it shorter."
+        return notes.but(problem=f"{notes.problem} {cut}" if notes.problem else cut)
     return notes
 
 
 def parse_notes(text: str) -> Notes:
-    text = text.replace("\r\n", "\n").replace("\0", "")
+    text = re.sub(r"\r\n?", "\n", text).replace("\0", "")
     try:
         header, _ = _split(text)
         status = _status(header.get("status"))
@@ -67,25 +101,44 @@ def parse_notes(text: str) -> Notes:
     if status != "blocked":
         return Notes(text=text, status=status)
     asked = header.get("question")
-    question = head(asked.strip(), MAX_QUESTION_CHARACTERS) if isinstance(asked, str) else ""
+    question = head(_unquoted(asked), MAX_QUESTION_CHARACTERS) if isinstance(asked, str) else ""
     return Notes(text=text, status=status, question=question or _NO_QUESTION)
 
 
 def _split(text: str) -> tuple[dict[str, object], str]:
     handler, text = YAMLHandler(), text.lstrip()
+    if not handler.detect(text):
+        raise BrokenHeader("It does not start with a header between two `---` lines.")
     try:
-        if not handler.detect(text):
-            raise BrokenHeader("It does not start with a header between two `---` lines.")
         raw, body = handler.split(text)
-        # BaseLoader leaves every value a string, so `question: no` stays what it says.
-        header = handler.load(raw, Loader=yaml.BaseLoader)
     except ValueError:
         raise BrokenHeader("Its header has no closing `---` line.") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    try:
+        quoted = _UNQUOTED_QUESTION.sub(_quote, raw.replace("\u00a0", " "))
+        header = handler.load(quoted, Loader=_HeaderLoader)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise BrokenHeader(f"Its header is not valid YAML: {one_line(str(error), 200)}") from None
     if not isinstance(header, dict):
         raise BrokenHeader("Its header is not made of `key: value` lines.")
     return {key.lower(): value for key, value in header.items()}, body
+
+
+def _quote(question: re.Match[str]) -> str:
+    """A question is prose, which YAML would refuse at a `: ` and cut short at a ` #`."""
+    return f"{question[1]} {json.dumps(' '.join(question[2].split()), ensure_ascii=False)}"
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"(?s)\A“([^“”]*)”\Z", r"\1", text.strip())
+
+
+def _without_header(text: str) -> str:
+    """All that a broken header holds is kept as notes, but for its rules and its status."""
+    lines = text.strip().split("\n")
+    sections = (place for place, line in enumerate(lines) if line.startswith("## "))
+    end = min(next(sections, len(lines)), _MOST_HEADER_LINES)
+    kept = dict.fromkeys(line for line in lines[:end] if not _HEADER_LINE.match(line))
+    return "\n".join([*kept, *lines[end:]]).strip()
 
 
 def _status(value: object) -> Status:
