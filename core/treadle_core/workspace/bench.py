@@ -42,7 +42,7 @@ class Bench:
         folders = dict.fromkeys([self.folder, site.work])
         tools = [str(f / inner) for f in folders for inner in (".venv/bin", "node_modules/.bin")]
         return self.common.within(self.folder).allowing(
-            read=[vault.path / "objects"],
+            read=[vault.path / "objects", vault.path / "lfs/objects"],
             write=[site.work, site.home, site.tmp],
             env={
                 "HOME": str(site.home),
@@ -63,13 +63,13 @@ class Bench:
     def set_up(self) -> CheckRun | None:
         """Run set-up unless it has passed with these lock files. Returns the run if it failed."""
         record = self.checkout.site.records / "set-up.json"
-        if record.exists() and json.loads(record.read_text()) == lock_stamps(self.folder):
+        if record.exists() and record.read_text() == self._lock_files():
             return None
         if command := setup_command(self.spec.setup, self.folder):
             run = self._run("setup", command, self.setup_limit)
             if not run.passed:
                 return run
-        record.write_text(json.dumps(lock_stamps(self.folder)))
+        record.write_text(self._lock_files())
         return None
 
     def check(self, command: str) -> CheckRun:
@@ -81,7 +81,12 @@ class Bench:
             return run.but(ran_no_tests=True)
         return run.but(failing=summary.failing)
 
+    def _lock_files(self) -> str:
+        """A monorepo often has one lock file at its root for all of its folders."""
+        return json.dumps([lock_stamps(self.folder), lock_stamps(self.checkout.site.work)])
+
     def _run(self, stage: Stage, command: str, limit: timedelta) -> CheckRun:
+        self.checkout.note_uncommitted()
         transcript = self.begin(stage)
         try:
             status = self.cell.run([_SHELL, "-c", command], transcript, limit)

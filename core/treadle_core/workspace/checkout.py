@@ -10,15 +10,23 @@ import shutil
 from pathlib import Path
 
 from treadle_core.loop.evidence import Checkpoint
-from treadle_core.workspace.git import Git, GitError, printable
-from treadle_core.workspace.paths import LITTER, UNTRACKED
-from treadle_core.workspace.places import Site, is_inside, remove
+from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.listing import differences
+from treadle_core.workspace.paths import LITTER, NOT_IGNORED, NOT_LITTER, pattern_for
+from treadle_core.workspace.places import Site, is_inside, remove, write_whole
 from treadle_core.workspace.residue import Residue
+from treadle_core.workspace.staging import stage
 from treadle_core.workspace.submodules import submodules_of
 from treadle_core.workspace.vault import LFS_FILTER, Vault
 
-MAX_FILE_BYTES = 100_000_000
 MAX_FILES = 20_000
+MAX_REASONS = 20
+# A new folder that set-up fills with more belongs to a tool, with all that is added to it later.
+_FILES_OF_A_TOOL = 100
+
+
+class CannotCopyIn(GitError):
+    """The commit has no place for a file that the project copies in."""
 
 
 class Checkout:
@@ -27,7 +35,7 @@ class Checkout:
         self.site = site
         self._index = site.records / "index"
         self._head = site.records / "head"
-        self._git = vault.git.with_index(self._index).with_work_tree(site.work)
+        self._git = vault.git.with_index(self._index).with_work_tree(site.work, site.remove_pipes)
 
     @property
     def commit(self) -> str:
@@ -41,17 +49,22 @@ class Checkout:
 
     def move_to(self, commit: str) -> None:
         self._git("read-tree", "-u", "--reset", commit)
-        self._set_head(commit)
+        write_whole(self._head, commit)
 
     def copy_in(self, source: Path, relative: str) -> None:
         target = self.site.work / relative
-        if not is_inside(self.site.work, posixpath.dirname(relative)):
-            raise GitError(f"{relative} cannot be copied in: its folder is now a symbolic link.")
+        is_blocked = any(folder.is_file() for folder in target.parents)
+        if is_blocked or not is_inside(self.site.work, posixpath.dirname(relative)):
+            raise CannotCopyIn(
+                f"{relative} cannot be copied in: a symbolic link or a file stands where its "
+                "folder should be."
+            )
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        copy = shutil.copytree if (source / relative).is_dir() else shutil.copy
+        is_folder = (source / relative).is_dir()
+        copy = shutil.copytree if is_folder else shutil.copy
         copy(source / relative, target)
-        Residue(self.site).add(for_good=[relative])
+        Residue(self.site).keep_out([f"{relative}/" if is_folder else relative])
 
     def lend_git(self, branch: str) -> None:
         """Give programs a `.git` of their own that shows the last checkpoint. It is never read."""
@@ -62,7 +75,7 @@ class Checkout:
             "HEAD": f"ref: refs/heads/{branch}\n",
             f"refs/heads/{branch}": f"{self.commit}\n",
             "objects/info/alternates": f"{self.vault.path / 'objects'}\n",
-            "info/exclude": "\n".join([*LITTER, *(f"/{p}" for p in Residue(self.site).for_good)]),
+            "info/exclude": "\n".join([*LITTER, *map(pattern_for, Residue(self.site).for_good)]),
             "config": f"[core]\n\trepositoryFormatVersion = 1\n{sha256}"
             "[user]\n\tname = Agent\n\temail = agent@localhost\n"
             + (LFS_FILTER if self.vault.uses_lfs else ""),
@@ -74,71 +87,74 @@ class Checkout:
             if kept.exists():
                 shutil.copy2(kept, git_dir)
 
-    def disown_changes(self, *, new_files_for_good: bool) -> None:
-        """Mark all that differs from the last checkpoint as not the agent's work."""
-        if new_files_for_good:
-            made = _list_files(self._git, "--directory", "--no-empty-directory")
-            Residue(self.site).add(for_good=made)
+    def note_uncommitted(self) -> None:
+        """Call before set-up or a check, so that what they change can be told from the rest."""
         residue = Residue(self.site)
-        if changed := [path for path in self._changed() if path not in residue]:
-            residue.add(until_edited=changed)
+        residue.note_uncommitted(self._all_differences(residue))
+
+    def disown_changes(self, *, new_files_for_good: bool) -> None:
+        """Mark what has changed since `note_uncommitted` as not the agent's work."""
+        self.site.unlock()
+        residue = Residue(self.site)
+        differing = self._all_differences(residue)
+        changed = [path for path in differing if not residue.is_as_the_agent_left_it(path)]
+        if new_files_for_good:
+            made = {p for p in changed if differing[p] and p not in residue.uncommitted}
+            residue.keep_out(self._by_folder({p for p in made if p not in residue}, residue))
+            changed = [path for path in changed if path not in made or path not in residue]
+        residue.keep_out_until_edited(changed)
 
     def save(self, base: str, last: Checkpoint, message: str) -> Checkpoint:
         """Commit the agent's work. With nothing new, the last checkpoint stands."""
-        paths, left_out = self._sort(self._changed())
-        self._git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=paths)
+        self.site.unlock()
+        residue = Residue(self.site)
+        work, left_out = self._work(residue), self._submodule_edits(residue)
+        if len(work) > MAX_FILES:
+            left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
+        left_out += stage(self._git, work[:MAX_FILES])
         tree = self._git("write-tree")
         if tree != last.tree:
             commit = self._git("commit-tree", "-p", last.commit, tree, stdin=message)
             last = self.vault.checkpoint(base, commit, tree)
-            self._set_head(commit)
-        return last.but(left_out=tuple(map(printable, left_out[:20])))
+            write_whole(self._head, commit)
+        return last.but(left_out=tuple(map(printable, left_out[:MAX_REASONS])))
 
-    def _sort(self, changed: list[str]) -> tuple[str, list[str]]:
-        """The paths to commit, as git reads them, and the reasons why others cannot be."""
-        residue, submodules = Residue(self.site), submodules_of(self.vault)
-        inner = tuple(f"{submodule.path}/" for submodule in submodules)
-        work = [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]
-        left_out = [
-            f"{path} is inside a submodule, which stays at its pinned version"
-            for submodule in submodules
-            for path in submodule.edits(self.vault, self.site)
-            if path not in residue
-        ]
-        if len(work) > MAX_FILES:
-            left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
-            work = work[:MAX_FILES]
-        problems = {path: problem for path in work if (problem := self._problem_with(path))}
-        left_out += [f"{path} {problem}" for path, problem in problems.items()]
-        return "".join(f"{path}\0" for path in work if path not in problems), left_out
+    def _work(self, residue: Residue) -> list[str]:
+        inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.vault))
+        changed = differences(self._git, self._index, NOT_IGNORED)
+        return [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]
 
-    def _problem_with(self, path: str) -> str | None:
-        file = self.site.work / path
-        if file.is_symlink() or file.is_dir() or not file.exists():
-            return None
-        if not file.is_file() or not os.access(file, os.R_OK):
-            return "cannot be read as a file"
-        return "is larger than 100 MB" if file.stat().st_size > MAX_FILE_BYTES else None
+    def _submodule_edits(self, residue: Residue) -> list[str]:
+        reasons, submodules = [], submodules_of(self.vault)
+        missing = [submodule for submodule in submodules if submodule.is_missing(self.site)]
+        for submodule in submodules:
+            if submodule in missing:
+                submodule.fill(self.vault, self.site)
+                reasons.append(f"{submodule.path} is a submodule, which Treadle puts back")
+                continue
+            reasons += [
+                f"{path} is inside a submodule, which stays at its pinned version "
+                f"(delete {submodule.path} to have it put back)"
+                for path in submodule.edits(self.vault, self.site)
+                if path not in residue
+            ]
+        return reasons
 
-    def _changed(self) -> list[str]:
-        found = _list_files(self._git, "--modified")
-        paths = (path for entry in found for path in self._files_in(entry))
-        # Where a folder has become a link, adding the link is what removes the files under it.
-        return [path for path in paths if is_inside(self.site.work, posixpath.dirname(path))]
+    def _all_differences(self, residue: Residue) -> dict[str, bool]:
+        """Ignored files too, since an edit to `.gitignore` may bring any of them in."""
+        folders = [f"--exclude={pattern_for(p)}" for p in residue.for_good if p.endswith("/")]
+        found = differences(self._git, self._index, [*NOT_LITTER, *folders])
+        for submodule in submodules_of(self.vault):
+            found |= submodule.edits(self.vault, self.site, NOT_LITTER)
+        return found
 
-    def _files_in(self, entry: str) -> list[str]:
-        """Git lists a repository within the checkout as one folder. Its files are work too."""
-        if not entry.endswith("/"):
-            return [entry]
-        git = self._git.with_work_tree(self.site.work / entry)
-        inner = _list_files(git.with_index(self.site.records / "no-index"))
-        return [path for found in inner for path in self._files_in(entry + found)]
-
-    def _set_head(self, commit: str) -> None:
-        draft = self._head.with_suffix(".draft")
-        draft.write_text(commit)
-        draft.replace(self._head)
-
-
-def _list_files(git: Git, *options: str) -> list[str]:
-    return git.fields("ls-files", "-z", *UNTRACKED, *options)
+    def _by_folder(self, made: set[str], residue: Residue) -> set[str]:
+        if len(made) <= _FILES_OF_A_TOOL:
+            return made
+        new = self._git.fields("ls-files", "-z", "--others", "--directory", *NOT_LITTER)
+        for folder in (path for path in new if path.endswith("/")):
+            inside = {path for path in made if path.startswith(folder)}
+            is_shared = any(path.startswith(folder) for path in residue.uncommitted)
+            if len(inside) > _FILES_OF_A_TOOL and not is_shared:
+                made = (made - inside) | {folder}
+        return made

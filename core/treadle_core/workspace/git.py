@@ -3,13 +3,17 @@
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 from treadle_core.sandbox.toolchains import search_path
 
 _TIME_LIMIT_S = 30 * 60
+_PATIENCE_S = 2
 _FOR_REMOTES = re.compile(
     r"HOME|USER|XDG_CONFIG_HOME|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|SSL_CERT_\w+"
     r"|GIT_(SSH|SSL|ASKPASS|CONFIG)\w*|(?i:\w+_proxy)"
@@ -44,6 +48,8 @@ def remote_access(env: Mapping[str, str]) -> dict[str, str]:
 class Git:
     env: Mapping[str, str]
     cwd: Path = Path("/")
+    # Called once for a command that is slow, in case it is stuck.
+    unblock: Callable[[], None] | None = None
 
     def sealed(self) -> "Git":
         """Without the operator's configuration, whose filters an agent's files could trigger."""
@@ -55,8 +61,10 @@ class Git:
     def with_index(self, index: Path) -> "Git":
         return replace(self, env={**self.env, "GIT_INDEX_FILE": str(index)})
 
-    def with_work_tree(self, work: Path) -> "Git":
-        return replace(self, env={**self.env, "GIT_WORK_TREE": str(work)}, cwd=work)
+    def with_work_tree(self, work: Path, unblock: Callable[[], None] | None = None) -> "Git":
+        return replace(
+            self, env={**self.env, "GIT_WORK_TREE": str(work)}, cwd=work, unblock=unblock
+        )
 
     def __call__(self, *arguments: str | Path, stdin: str = "") -> str:
         return os.fsdecode(self.raw(*arguments, stdin=os.fsencode(stdin))).removesuffix("\n")
@@ -73,34 +81,66 @@ class Git:
 
     def raw(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         try:
-            done = subprocess.run(
-                ["git", *arguments],
-                cwd=self.cwd,
-                env=self.env,
-                input=stdin,
-                capture_output=True,
-                timeout=_TIME_LIMIT_S,
-            )
+            with (
+                _as_file(stdin) as typed,
+                self._start(arguments, stdin=typed, stderr=subprocess.PIPE) as git,
+            ):
+                try:
+                    output, errors = self._wait_for(git)
+                finally:
+                    git.kill()
         except (FileNotFoundError, subprocess.TimeoutExpired) as error:
             raise GitError(f"git did not run to its end: {error}") from None
-        if done.returncode:
-            raise GitError(done.stderr.decode(errors="replace").strip() or "git failed")
-        return done.stdout
+        if git.returncode:
+            raise GitError(errors.decode(errors="replace").strip() or "git failed")
+        return output
 
     def text(self, *arguments: str | Path, limit: int) -> str:
         """Output for people to read, of which no more than `limit` bytes are ever held."""
-        with subprocess.Popen(
+        output = self.start_of(*arguments, limit=limit + 1)
+        cut = f"\n[Cut here, at {limit:,} bytes.]\n" if len(output) > limit else ""
+        return output[:limit].decode(errors="replace") + cut
+
+    def start_of(self, *arguments: str | Path, limit: int) -> bytes:
+        with self._start(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as git:
+            assert git.stdout
+            output = git.stdout.read(limit)
+            if len(output) == limit:
+                git.kill()
+            elif git.wait():
+                raise GitError(f"git {arguments[0]} failed in {self.env.get('GIT_DIR', self.cwd)}")
+        return output
+
+    def _start(
+        self, arguments: tuple[str | Path, ...], *, stdin: int | IO[bytes], stderr: int
+    ) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
             ["git", *arguments],
             cwd=self.cwd,
             env=self.env,
+            stdin=stdin,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as git:
-            assert git.stdout
-            output = git.stdout.read(limit + 1)
-            git.kill()
-        cut = f"\n[Cut here, at {limit:,} bytes.]\n" if len(output) > limit else ""
-        return output[:limit].decode(errors="replace") + cut
+            stderr=stderr,
+        )
+
+    def _wait_for(self, git: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+        if self.unblock:
+            with suppress(subprocess.TimeoutExpired):
+                return git.communicate(timeout=_PATIENCE_S)
+            self.unblock()
+        return git.communicate(timeout=_TIME_LIMIT_S)
+
+
+@contextmanager
+def _as_file(typed: bytes) -> Iterator[int | IO[bytes]]:
+    """Not a pipe: once `communicate` has timed out, it never sends the rest of its input."""
+    if not typed:
+        yield subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(typed)
+        file.seek(0)
+        yield file
 
 
 def printable(path: str) -> str:

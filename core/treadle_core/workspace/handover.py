@@ -43,10 +43,12 @@ def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> D
 
 def _why_not_to_post(vault: Vault, commits: str, files: Iterable[str], mask: Masker) -> str | None:
     """Nothing can be masked inside a bundle or an archive, so one with a secret stays here."""
-    history = vault.git.text("log", "-p", "--text", "--format=", commits, limit=MAX_POSTED_BYTES)
+    log = ("log", "-p", "--text", "--format=", commits)
+    history = vault.git.start_of(*log, limit=MAX_POSTED_BYTES + 1)
     if max(len(history), sum(Path(file).stat().st_size for file in files)) > MAX_POSTED_BYTES:
         return "it is larger than 20 MB"
-    added = "\n".join(line for line in history.split("\n") if line.startswith("+"))
+    lines = (line for line in history.split(b"\n") if line.startswith(b"+"))
+    added = b"\n".join(lines).decode(errors="replace")
     return "it holds what looks like a secret" if mask.finds(added) else None
 
 
@@ -54,6 +56,8 @@ def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Deliver
     def git(*arguments: str | Path) -> str:
         return vault.remote("-C", repo, *arguments)
 
+    if git("rev-parse", "--show-prefix"):
+        raise GitError("it is no longer a repository of its own")
     quietly = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
     git("fetch", *quietly, vault.path, f"refs/heads/{loop.branch}")
     if vault.uses_lfs and (vault.path / "lfs/objects").exists():

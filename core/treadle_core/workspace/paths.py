@@ -1,5 +1,6 @@
 """Kinds of path, in the syntax of `.gitignore`."""
 
+import re
 from collections.abc import Iterable
 
 from pathspec import GitIgnoreSpec
@@ -9,24 +10,32 @@ def matching(patterns: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(patterns)
 
 
+def pattern_for(path: str) -> str:
+    """Matches this one path, whatever its name holds."""
+    return "/" + re.sub(r"[*?[\\ ]", r"\\\g<0>", path).replace("\n", "?")
+
+
 TESTS = matching(
     """
     [Tt]est/ [Tt]ests/ __tests__/ spec/ e2e/ testdata/ __snapshots__/ __mocks__/ __fixtures__/
     test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.spec.* *_spec.*
-    *Test.java *Test.kt *Test.php *Tests.cs *.snap *.feature
+    *Test.java *Tests.java *Test.kt *Test.php *Tests.cs *.snap *.feature
     """.split()  # noqa: SIM905
 )
 
 # These steer a test runner or CI, so a new one counts as much as a changed one.
+# No folder ends with a slash here, or a symbolic link of that name would pass.
 STEERING = matching(
     """
-    conftest.py sitecustomize* usercustomize* *.pth *.dist-info/ *.egg-info/
+    conftest.py sitecustomize* usercustomize* *.pth *.dist-info *.egg-info
     pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc
-    /pytest.py /pytest/ /_pytest/ /unittest.py /unittest/ /src/pytest.py /src/unittest.py
+    /pytest.py /pytest /_pytest /unittest.py /unittest
+    /src/pytest.py /src/pytest /src/unittest.py /src/unittest
     jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc*
     ava.config.* playwright.config.* karma.conf.* .taprc .nycrc* .c8rc* .rspec phpunit.xml*
-    .npmrc .yarnrc* .pnpmfile.* /.venv/ /node_modules/ .gitattributes .gitmodules .lfsconfig
-    .github/workflows/ .github/actions/ .gitlab-ci.yml .circleci/ .buildkite/ .ci/ .travis.yml
+    .npmrc .yarnrc* .pnpmfile.* /.venv /node_modules .gitattributes .gitmodules .lfsconfig
+    **/.cargo/config **/.cargo/config.toml
+    .github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite .ci .travis.yml
     Jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .pre-commit-config.yaml
     """.split()  # noqa: SIM905
 )
@@ -36,5 +45,6 @@ LITTER = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
     *(".coverage", ".tox/", ".venv/", "*.egg-info/", "node_modules/", ".DS_Store"),
 )
-# The options with which `git ls-files` lists new files that are neither ignored nor litter.
-UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={pattern}" for pattern in LITTER))
+# Options for `git ls-files`. These outrank any `!` line in a `.gitignore`.
+NOT_LITTER = tuple(f"--exclude={pattern}" for pattern in LITTER)
+NOT_IGNORED = ("--exclude-standard", *NOT_LITTER)

@@ -4,8 +4,10 @@ import os
 import shutil
 import stat
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import accumulate
+from pathlib import Path, PurePosixPath
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class Site:
         for folder in (self.work, self.home, self.tmp, self.records):
             remove(folder)
             folder.mkdir(parents=True)
+
+    def unlock(self) -> None:
+        """No sandbox rule covers `chmod`, with which a program could shut out all that follow."""
+        for folder in (self.work, self.home, self.tmp):
+            folder.chmod(stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)
+
+    def remove_pipes(self) -> None:
+        """Set free whatever waits to read a named pipe, as git does on one called `.gitignore`."""
+        search = ["find", *map(str, (self.work, self.home, self.tmp)), "-type", "p", "-print0"]
+        found = subprocess.run(search, env={}, capture_output=True, check=False).stdout
+        for pipe in found.split(b"\0")[:-1]:
+            with suppress(OSError), open(pipe, "r+b", buffering=0):  # noqa: PTH123
+                Path(os.fsdecode(pipe)).unlink()
 
 
 @dataclass(frozen=True)
@@ -79,9 +94,18 @@ def remove(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        subprocess.run(["/bin/chmod", "-R", "u+rwX", path], check=False)
-        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # Folders may be read-only, as in Go's cache, or nested deeper than Python recurses.
+        subprocess.run(["chmod", "-R", "u+rwX", "--", path], env={}, check=False)
+        if subprocess.run(["rm", "-rf", "--", path], env={}, check=False).returncode:
+            raise OSError(f"{path} cannot be deleted") from None
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A crash leaves the old text or the new."""
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)
 
 
 def read_untrusted(path: Path, limit: int) -> bytes | None:
@@ -98,4 +122,5 @@ def read_untrusted(path: Path, limit: int) -> bytes | None:
 
 def is_inside(root: Path, relative: str) -> bool:
     """Whether the path can be reached from `root` without following a link."""
-    return Path(os.path.realpath(root / relative)) == root / relative
+    steps = accumulate(PurePosixPath(relative).parts, Path.joinpath, initial=root)
+    return not any(os.path.islink(step) for step in steps if step != root)  # noqa: PTH114

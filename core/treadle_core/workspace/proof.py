@@ -1,14 +1,14 @@
 """Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
 
-from treadle_core.excerpts import head
 from treadle_core.loop.evidence import CheckRun, Proof, ProtectedChange
 from treadle_core.loop.model import Loop
 from treadle_core.workspace.bench import Bench
+from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.paths import TESTS
 from treadle_core.workspace.protection import Protection
 
-MAX_DIFF_CHARACTERS = 200_000
+MAX_PROTECTED_DIFF_BYTES = 200_000
 
 
 class Prover:
@@ -34,12 +34,19 @@ class Prover:
     def _try(self, commit: str) -> CheckRun | None:
         if self._spec.check is None:
             return None
-        self._bench.lay_out(commit)
-        run = self._bench.set_up() or self._bench.check(self._spec.check)
+        run = self._get_ready(commit) or self._bench.check(self._spec.check)
         if run.passed and self._spec.second_check and self._baseline.second_check_passed:
             second = self._bench.check(self._spec.second_check)
             return run if second.passed else second
         return run
+
+    def _get_ready(self, commit: str) -> CheckRun | None:
+        """Returns what went wrong, if the commit cannot be brought as far as its check."""
+        try:
+            self._bench.lay_out(commit)
+        except CannotCopyIn as error:
+            return CheckRun(command="copy", exit_code=1, output=str(error))
+        return self._bench.set_up()
 
     def _protected_change(self) -> ProtectedChange | None:
         commit = self._checkpoint.commit
@@ -51,7 +58,7 @@ class Prover:
         run = self._try(undone)
         return ProtectedChange(
             paths=tuple(map(printable, touched)),
-            diff=head(self._vault.diff(undone, commit), MAX_DIFF_CHARACTERS),
+            diff=self._vault.diff(undone, commit, MAX_PROTECTED_DIFF_BYTES),
             only_adds_test_lines=all(change.only_adds_test_lines for change in touched.values()),
             passes_with_originals=run is None or run.passed,
             undone=self._vault.checkpoint(self._base, undone),
@@ -62,5 +69,6 @@ class Prover:
             return False
         changes = self._vault.changes(self._base, self._checkpoint.commit)
         tests = {change.path: change.after for change in changes if TESTS.match_file(change.path)}
-        self._bench.lay_out(self._vault.commit_with(self._base, tests, "The base with new tests"))
-        return self._bench.set_up() is None and not self._bench.check(self._spec.check).passed
+        if self._get_ready(self._vault.commit_with(self._base, tests, "The base with new tests")):
+            return False
+        return not self._bench.check(self._spec.check).passed

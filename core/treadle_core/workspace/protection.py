@@ -1,5 +1,6 @@
 """Which of a loop's changes could bend its own check, and how to take just those back."""
 
+import posixpath
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,7 +8,7 @@ from treadle_core.loop.spec import Project, Spec
 from treadle_core.workspace.paths import STEERING, TESTS, matching
 from treadle_core.workspace.scripts import Scripts
 from treadle_core.workspace.sections import has_sections, restore_sections
-from treadle_core.workspace.vault import ABSENT, Change, Entry, Vault
+from treadle_core.workspace.vault import ABSENT, GITLINK, SYMLINK, Change, Entry, Vault
 
 
 @dataclass(frozen=True)
@@ -25,40 +26,62 @@ class Protection:
         self._added = matching(project.protect)
         self._released = matching(project.release)
         self._existing = vault.entries(base)
-        self._scripts = Scripts(self._existing, partial(vault.read, base))
-        for command in filter(None, (spec.setup, spec.check, spec.second_check)):
-            self._scripts.follow(command, project.workdir)
+        self._workdir = project.workdir
+        self._commands = [*filter(None, (spec.setup, spec.check, spec.second_check))]
+        self._scripts: set[str] = set()
+        self._package_scripts: set[str] = set()
+        self._base = base
+        self._find_scripts(base)
 
     def touched(self, trusted: str, commit: str) -> dict[str, Touched]:
+        if trusted != self._base:
+            self._find_scripts(trusted)
         changes = self._vault.changes(trusted, commit)
         judged = {change.path: self._judge(change) for change in changes}
         return {path: touched for path, touched in judged.items() if touched}
+
+    def _find_scripts(self, commit: str) -> None:
+        entries = self._existing if commit == self._base else self._vault.entries(commit)
+        scripts = Scripts(entries, partial(self._vault.read, commit))
+        for command in self._commands:
+            scripts.follow(command, self._workdir)
+        links = [path for path in scripts.paths & entries.keys() if entries[path].mode == SYMLINK]
+        targets = (posixpath.join(posixpath.dirname(p), self._text(entries[p])) for p in links)
+        self._scripts.update(scripts.paths, map(posixpath.normpath, targets))
+        self._package_scripts |= scripts.package_scripts
+
+    def _steers(self, path: str) -> bool:
+        """Some names count only in the folder where commands start."""
+        return any(map(STEERING.match_file, {path, path.removeprefix(f"{self._workdir}/")}))
 
     def _judge(self, change: Change) -> Touched | None:
         path = change.path
         if self._released.match_file(path):
             return None
-        if self._added.match_file(path) or STEERING.match_file(path):
+        if self._added.match_file(path) or self._steers(path):
             return Touched(change.before, only_adds_test_lines=False)
         if path in self._existing and TESTS.match_file(path):
             return Touched(change.before, only_adds_test_lines=change.only_adds_lines)
-        if path in self._scripts.paths:
+        if path in self._scripts:
             return Touched(change.before, only_adds_test_lines=False)
         if has_sections(path) and (original := self._with_original_sections(change)):
             return Touched(original, only_adds_test_lines=False)
         return None
 
     def _with_original_sections(self, change: Change) -> Entry | None:
+        if {change.before.mode, change.after.mode} & {SYMLINK, GITLINK}:
+            return change.before
         old, new = self._text(change.before), self._text(change.after)
-        restored = restore_sections(change.path, old, new, self._scripts.package_scripts)
+        restored = restore_sections(change.path, old, new, self._package_scripts)
         if restored is None:
             return None
         if restored == old or change.after.mode == ABSENT:
             return change.before
-        blob = self._vault.git("hash-object", "-w", "--stdin", stdin=restored)
-        return Entry(change.after.mode, blob)
+        content = restored.encode(errors="surrogateescape")
+        blob = self._vault.git.raw("hash-object", "-w", "--stdin", stdin=content)
+        return Entry(change.after.mode, blob.decode().strip())
 
     def _text(self, entry: Entry) -> str:
         if entry.mode == ABSENT:
             return ""
-        return self._vault.git.raw("cat-file", "blob", entry.blob).decode("utf-8-sig", "replace")
+        return self._vault.git.raw("cat-file", "blob", entry.blob).decode(errors="surrogateescape")

@@ -1,19 +1,22 @@
 """Files in a checkout that are not the agent's work, and so stay out of checkpoints."""
 
 import json
-import os
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from itertools import accumulate
+from pathlib import Path
 
-from treadle_core.workspace.places import Site
+from treadle_core.workspace.places import Site, write_whole
+
+Stamps = dict[str, list[int]]
 
 
 def stamp(path: Path) -> list[int]:
     """Changes whenever the file does. Empty if there is no file."""
-    if not os.path.lexists(path):
+    try:
+        found = path.lstat()
+    except OSError:
         return []
-    found = path.lstat()
-    return [found.st_mtime_ns, found.st_size, found.st_ino]
+    return [found.st_mtime_ns, found.st_size, found.st_ino, found.st_mode]
 
 
 class Residue:
@@ -21,20 +24,41 @@ class Residue:
         self._work = site.work
         self._record = site.records / "residue.json"
         saved = json.loads(self._record.read_text()) if self._record.exists() else {}
+        # A folder's name ends with a slash.
         self.for_good: set[str] = set(saved.get("for_good", ()))
-        self._until_edited: dict[str, list[int]] = saved.get("until_edited", {})
+        self._until_edited: Stamps = saved.get("until_edited", {})
+        # The agent's own files that no checkpoint holds: ignored ones, and those left out.
+        self.uncommitted: Stamps = saved.get("uncommitted", {})
 
     def __contains__(self, path: str) -> bool:
-        place = PurePosixPath(path)
-        if not self.for_good.isdisjoint(map(str, (place, *place.parents))):
+        folders = accumulate(f"{part}/" for part in path.split("/"))
+        if path in self.for_good or not self.for_good.isdisjoint(folders):
             return True
         return path in self._until_edited and self._until_edited[path] == stamp(self._work / path)
 
-    def add(self, *, for_good: Iterable[str] = (), until_edited: Iterable[str] = ()) -> None:
-        self.for_good |= {path.rstrip("/") for path in for_good}
-        self._until_edited |= {path: stamp(self._work / path) for path in until_edited}
-        draft = self._record.with_suffix(".draft")
-        draft.write_text(
-            json.dumps({"for_good": sorted(self.for_good), "until_edited": self._until_edited})
-        )
-        draft.replace(self._record)
+    def note_uncommitted(self, differing: Iterable[str]) -> None:
+        self.uncommitted = self._stamps(path for path in differing if path not in self)
+        self._save()
+
+    def is_as_the_agent_left_it(self, path: str) -> bool:
+        return self.uncommitted.get(path) == stamp(self._work / path)
+
+    def keep_out(self, paths: Iterable[str]) -> None:
+        self.for_good.update(paths)
+        self._save()
+
+    def keep_out_until_edited(self, paths: Iterable[str]) -> None:
+        """These take the place of those named before."""
+        self._until_edited = self._stamps(paths)
+        self._save()
+
+    def _stamps(self, paths: Iterable[str]) -> Stamps:
+        return {path: stamp(self._work / path) for path in paths}
+
+    def _save(self) -> None:
+        record = {
+            "for_good": sorted(self.for_good),
+            "until_edited": self._until_edited,
+            "uncommitted": self.uncommitted,
+        }
+        write_whole(self._record, json.dumps(record))

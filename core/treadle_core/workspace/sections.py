@@ -1,7 +1,5 @@
 """Files of which only some sections steer a test runner."""
 
-import configparser
-import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, MutableMapping
@@ -10,10 +8,13 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 Document = MutableMapping[str, Any]
 Key = tuple[str, ...]
 
+_MOST_CHARACTERS = 1_000_000
+_BOM = "\ufeff"
 _PYPROJECT_TOOLS = ("pytest", "coverage", "tox", "nox", "poe", "taskipy")
 _PACKAGE_TOOLS = ("jest", "mocha", "ava", "tap", "vitest", "nyc", "c8")
 _ALWAYS_RUN = re.compile(r"(pre|post)?(test(:.*)?|install|prepare)")
@@ -35,15 +36,24 @@ def restore_sections(path: str, old: str, new: str, scripts: Collection[str]) ->
     `scripts` are the package scripts that the check runs.
     """
     form = _FORMATS[PurePosixPath(path).name]
-    with suppress(ValueError, TypeError, AttributeError, RecursionError, configparser.Error):
-        before, after = form.load(old), form.load(new)
+    if len(new) > _MOST_CHARACTERS:
+        return old
+    with suppress(ValueError, TypeError, AttributeError, RecursionError, TOMLKitError):
+        before, after = form.load(old.removeprefix(_BOM)), form.load(new.removeprefix(_BOM))
         keys = {*form.keys(before, scripts), *form.keys(after, scripts)}
-        changed = sorted(key for key in keys if _get(before, key) != _get(after, key))
+        if not (changed := _differing(keys, before, after)):
+            return None
         for key in changed:
             _put(after, key, _get(before, key))
-        return form.dump(after, new) if changed else None
+        restored = form.dump(after, new)
+        if not _differing(keys, before, form.load(restored)):
+            return _BOM * new.startswith(_BOM) + restored
     # A file that does not parse cannot be shown to have kept its test sections.
     return old
+
+
+def _differing(keys: set[Key], before: Document, after: Document) -> list[Key]:
+    return sorted(key for key in keys if _get(before, key) != _get(after, key))
 
 
 def _get(document: Any, key: Key) -> Any:
@@ -82,20 +92,33 @@ def _setup_cfg_keys(document: Document, _scripts: Collection[str]) -> Iterator[K
 
 def _dump_json(document: Document, like: str) -> str:
     indent = re.search(r"^[ \t]+", like, re.MULTILINE)
-    return json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    text = json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    return text.replace("\n", "\r\n") if "\r\n" in like else text
+
+
+class _Section(str):
+    """A section as it is written. Comments and spacing make no difference to it."""
+
+    def __ne__(self, other: object) -> bool:
+        return not isinstance(other, _Section) or self._settings != other._settings
+
+    @property
+    def _settings(self) -> list[str]:
+        lines = (line.rstrip() for line in self.splitlines())
+        return [line for line in lines if line and line.lstrip()[0] not in "#;"]
 
 
 def _load_ini(text: str) -> Document:
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read_string(text)
-    return {name: dict(parser[name]) for name in parser.sections()}
+    """Kept as text, since configparser would drop the comments of the whole file."""
+    sections: Document = {}
+    for section in re.split(r"(?<![^\r\n\f\v\x1c-\x1e\x85\u2028\u2029])(?=\[)", text):
+        name = section[1:].partition("]")[0] if section.startswith("[") else ""
+        sections[name] = _Section(sections.get(name, "") + section)
+    return sections
 
 
 def _dump_ini(document: Document, _like: str) -> str:
-    parser, text = configparser.ConfigParser(interpolation=None), io.StringIO()
-    parser.read_dict(document)
-    parser.write(text)
-    return text.getvalue()
+    return "".join(text if text[-1:] in "\n" else f"{text}\n" for text in document.values())
 
 
 _FORMATS = {

@@ -19,6 +19,8 @@ _NODE = {
     "bun.lock": "bun install --frozen-lockfile",
     "package-lock.json": "npm ci",
 }
+# These imply no command, but one that was given runs again when they change.
+_OTHER_LOCKS = ("Cargo.lock", "go.sum", "Gemfile.lock", "composer.lock", "npm-shrinkwrap.json")
 
 
 def setup_command(given: str | None, folder: Path) -> str:
@@ -30,7 +32,8 @@ def setup_command(given: str | None, folder: Path) -> str:
 
 
 def lock_stamps(folder: Path) -> dict[str, list[int]]:
-    return {name: stamp(folder / name) for name in (*_PYTHON, *_REQUIREMENTS, *_NODE)}
+    names = (*_PYTHON, *_REQUIREMENTS, *_NODE, *_OTHER_LOCKS)
+    return {name: stamp(folder / name) for name in names}
 
 
 def _implied(folder: Path) -> str:

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import os
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from treadle_core.workspace.git import Git
-from treadle_core.workspace.paths import UNTRACKED
+from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.listing import differences
+from treadle_core.workspace.paths import NOT_IGNORED
 from treadle_core.workspace.places import Site, is_inside
 from treadle_core.workspace.vault import GITLINK, Vault
 
@@ -22,24 +25,37 @@ class Submodule:
         return Vault(parent.path / "modules" / self._name, parent.remote)
 
     def fill(self, parent: Vault, site: Site) -> None:
-        if is_inside(site.work, self.path):
-            (site.work / self.path).mkdir(parents=True, exist_ok=True)
-            self._git(parent, site)("read-tree", "-u", "--reset", self.commit)
+        folder = site.work / self.path
+        if is_inside(site.work, self.path) and not any(
+            map(Path.is_file, (folder, *folder.parents))
+        ):
+            folder.mkdir(parents=True, exist_ok=True)
+            self._index(site).unlink(missing_ok=True)
+            git = self._git(parent, site).with_index(self._index(site))
+            git("read-tree", "-u", "--reset", self.commit)
 
-    def edits(self, parent: Vault, site: Site) -> list[str]:
-        """Paths from the root of the checkout that differ from the pinned version."""
-        if not is_inside(site.work, self.path) or not (site.work / self.path).is_dir():
-            return [self.path]
-        edited = self._git(parent, site).fields("ls-files", "-z", "--modified", *UNTRACKED)
-        return [f"{self.path}/{path}" for path in edited]
+    def is_missing(self, site: Site) -> bool:
+        folder = site.work / self.path
+        return not is_inside(site.work, self.path) or not folder.is_dir()
+
+    def edits(
+        self, parent: Vault, site: Site, excludes: Sequence[str] = NOT_IGNORED
+    ) -> dict[str, bool]:
+        """Paths from the root of the checkout that differ from the pin, and which are new."""
+        if self.is_missing(site):
+            return {self.path: False}
+        found = differences(self._git(parent, site), self._index(site), excludes)
+        return {f"{self.path}/{path}": is_new for path, is_new in found.items()}
 
     @property
     def _name(self) -> str:
-        return hashlib.sha256(self.path.encode(errors="replace")).hexdigest()[:16]
+        return hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
+
+    def _index(self, site: Site) -> Path:
+        return site.records / f"index-{self._name}"
 
     def _git(self, parent: Vault, site: Site) -> Git:
-        git = self.vault(parent).git.with_index(site.records / f"index-{self._name}")
-        return git.with_work_tree(site.work / self.path)
+        return self.vault(parent).git.with_work_tree(site.work / self.path, site.remove_pipes)
 
 
 def fetch_submodules(vault: Vault, commit: str, source: str) -> None:
@@ -69,15 +85,28 @@ def _urls(vault: Vault, commit: str) -> dict[str, str]:
     listing = vault.git.maybe("config", "-z", "--list", f"--blob={commit}:.gitmodules") or ""
     keys = dict(item.partition("\n")[::2] for item in listing.split("\0"))
     names = [key.removesuffix(".path") for key in keys if key.endswith(".path")]
-    return {keys[f"{name}.path"]: keys[f"{name}.url"] for name in names if f"{name}.url" in keys}
+    wanted = [name for name in names if keys.get(f"{name}.update") != "none"]
+    return {keys[f"{name}.path"]: keys[f"{name}.url"] for name in wanted if f"{name}.url" in keys}
 
 
 def _address(vault: Vault, source: str, path: str, url: str) -> str:
-    is_local = source.startswith("/")
-    if is_local and Path(source, path, ".git").exists():
+    is_folder = source.startswith("/")
+    if is_folder and Path(source, path, ".git").exists():
         return str(Path(source, path))
-    if not url.startswith(("./", "../")):
-        return url
-    upstream = vault.remote.maybe("-C", source, "remote", "get-url", "origin") if is_local else None
-    host, separator, folder = (upstream or source).rpartition(":")
-    return host + separator + posixpath.normpath(posixpath.join(folder, url))
+    if url.startswith(("./", "../")):
+        origin = ("-C", source, "remote", "get-url", "origin")
+        url = _resolve(url, (is_folder and vault.remote.maybe(*origin)) or source)
+    # Or whoever can push to the repository could hand the agent any other on this machine.
+    if _is_remote(source) and not _is_remote(url):
+        raise GitError(f"The submodule {path} of a remote repository names a local one: {url}")
+    return url
+
+
+def _resolve(relative: str, upstream: str) -> str:
+    host = re.match(r"\w[\w+]*://[^/]*|[^/]*:|", upstream)
+    assert host
+    return host[0] + posixpath.normpath(posixpath.join(upstream[host.end() :], relative))
+
+
+def _is_remote(address: str) -> bool:
+    return re.match(r"(?!file:)[^/:]+:", address) is not None

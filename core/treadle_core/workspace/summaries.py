@@ -5,10 +5,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 _NOTHING_RAN = re.compile(
-    r"^(?:No tests found|No test files found|Error: No test files found"
+    r"^(?:No tests found|No test files found|Error: No test files found| +Tests +no tests"
     r"|ImportError while loading conftest|\S+: No module named '?pytest)",
     re.MULTILINE,
 )
+_PYTEST_COUNT = (
+    r"\d+ (?:subtests? )?(?:x?passed|x?failed|skipped|deselected|warnings?|errors?|rerun)"
+)
+_PYTEST = rf"^=* ?(?:no tests ran|{_PYTEST_COUNT}(?:, \d+ [a-z ]+)*) in [\d.]+ ?s.*"
+# unittest counts a module that it could not import as a test that ran.
+_NOT_IMPORTED = re.compile(r"^ERROR: .*\(unittest\.loader\._FailedTest\b", re.MULTILINE)
 
 
 class Summary(NamedTuple):
@@ -25,7 +31,8 @@ def read_summary(output: str) -> Summary | None:
     ]
     if not found:
         return Summary(0, 0) if _NOTHING_RAN.search(output) else None
-    return Summary(sum(one.ran for one in found), sum(one.failing for one in found))
+    ran = sum(one.ran for one in found) - len(_NOT_IMPORTED.findall(output))
+    return Summary(max(ran, 0), sum(one.failing for one in found))
 
 
 def _before(words: str, text: str) -> int:
@@ -44,7 +51,7 @@ def _counted(text: str) -> Summary:
 
 def _unittest(text: str) -> Summary:
     ran = _after("Ran", text) - _after("skipped", text)
-    return Summary(ran, _after("failures|errors", text))
+    return Summary(ran, _after("failures|errors|unexpected successes", text))
 
 
 def _tap(text: str) -> Summary:
@@ -52,10 +59,10 @@ def _tap(text: str) -> Summary:
 
 
 _RUNNERS: tuple[tuple[str, Callable[[str], Summary]], ...] = (
-    (r"^=* ?(?:no tests ran|\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+ ?s.*", _counted),  # pytest
+    (_PYTEST, _counted),
     (r"^Ran \d+ tests? in .*\n+.*", _unittest),
     (r"^[#ℹ] tests \d+(?:\n[#ℹ] \w+ +[\d.]+)*", _tap),  # node --test, tape
-    (r"^ *Tests:? +\d+ (?:failed|passed|skipped|total).*", _counted),  # jest, vitest
+    (r"^ *Tests:? +\d+ (?:failed|passed|skipped|todo|total).*", _counted),  # jest, vitest
     (r"^ +\d+ passing.*(?:\n +\d+ (?:pending|failing))*", _counted),  # mocha
     (r"^test result: \w+\. \d+ passed.*", _counted),  # cargo
 )

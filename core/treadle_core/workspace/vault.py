@@ -1,5 +1,6 @@
 """The git directory that holds a loop's checkpoints. No agent can write to it."""
 
+import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from treadle_core.workspace.paths import TESTS
 
 MAX_DIFF_BYTES = 1_000_000
 GITLINK = "160000"
+SYMLINK = "120000"
 ABSENT = "000000"
 LFS_FILTER = '[filter "lfs"]\n\tprocess = git-lfs filter-process\n\trequired = true\n'
 # Checkpoints are named by the store and not by refs, so git must never collect them.
@@ -65,7 +67,8 @@ class Vault:
     def clone(self, source: str, ref: str) -> str:
         """Copy what can be reached from the source's branches and `ref`. Returns that commit."""
         # --no-local leaves behind what no branch holds, such as stashes.
-        self.remote("clone", "--bare", "--no-local", "--template=", "--", source, self.path)
+        clone = ("clone", "--bare", "--no-local", "--template=")
+        self.remote("-c", "clone.defaultRemoteName=origin", *clone, "--", source, self.path)
         self._configure(_SETTINGS)
         commit = self.resolve(ref) or self.resolve(ref.removeprefix("origin/"))
         if commit is None:
@@ -83,9 +86,8 @@ class Vault:
 
     def read(self, commit: str, path: str) -> str | None:
         """A file's text, following links only as far as they stay inside the commit."""
-        answer = self.git.raw(
-            "cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{path}\n".encode()
-        )
+        asked = os.fsencode(f"{commit}:{path}\n")
+        answer = self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked)
         header, _, content = answer.partition(b"\n")
         is_a_file = header.split()[1:2] == [b"blob"]
         return content[:-1].decode("utf-8-sig", errors="replace") if is_a_file else None
@@ -96,8 +98,8 @@ class Vault:
         raw, counts = fields[: 2 * files : 2], fields[2 * files :]
         return [_change(details, count) for details, count in zip(raw, counts, strict=True)]
 
-    def diff(self, old: str, new: str) -> str:
-        return self.git.text("diff-tree", "-p", "-M", old, new, limit=MAX_DIFF_BYTES)
+    def diff(self, old: str, new: str, limit: int = MAX_DIFF_BYTES) -> str:
+        return self.git.text("diff-tree", "-p", "-M", old, new, limit=limit)
 
     def commit_with(self, parent: str, entries: Mapping[str, Entry], message: str) -> str:
         """A child of `parent` in which these paths are replaced, added or removed."""

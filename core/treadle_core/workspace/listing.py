@@ -1,0 +1,50 @@
+"""Lists how a work tree differs from an index."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from treadle_core.workspace.git import Git
+
+_PLACEHOLDER = ".treadle-placeholder"
+
+
+def differences(git: Git, index: Path, excludes: Sequence[str]) -> dict[str, bool]:
+    """Each file that differs, and whether it is new. Repositories inside count as plain folders."""
+    found = _list(git.with_index(index), "--modified", *excludes)
+    edited = {path: False for path, is_new in found.items() if not is_new}
+    folders = [path for path in found if path.endswith("/")]
+    folders += [f"{path}/" for path in edited if _is_folder(git.cwd / path)]
+    if folders:
+        found = _list_through(folders, git, index, excludes)
+    return found | edited
+
+
+def _list_through(
+    folders: list[str], git: Git, index: Path, excludes: Sequence[str]
+) -> dict[str, bool]:
+    """Git stops at a folder with a `.git` in it, unless the index has a file there."""
+    scratch = index.with_name("scratch-index")
+    shutil.copy2(index, scratch)
+    git = git.with_index(scratch)
+    blob = git("hash-object", "--stdin")
+    while True:
+        listing = "".join(f"100644 {blob}\t{folder}{_PLACEHOLDER}\0" for folder in folders)
+        git("update-index", "-z", "--index-info", stdin=listing)
+        found = _list(git, *excludes)
+        deeper = [path for path in found if path.endswith("/")]
+        if set(deeper) <= set(folders):
+            return found
+        folders = deeper
+
+
+def _list(git: Git, *options: str) -> dict[str, bool]:
+    tagged = git.fields("ls-files", "-z", "-t", "--others", *options)
+    return {entry[2:]: entry.startswith("?") for entry in tagged}
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir() and not path.is_symlink()
+    except OSError:
+        return False
