@@ -1,5 +1,6 @@
 """One place where untrusted programs run: a folder, an environment and a set of grants."""
 
+import errno
 import json
 import os
 import shlex
@@ -18,7 +19,12 @@ from treadle_core.sandbox.landlock import Grants, confine
 from treadle_core.sandbox.supervisor import CutShort, Supervisor
 from treadle_core.sandbox.transcript import Transcript
 
+NOT_EXECUTABLE = 126
 NOT_FOUND = 127
+_CANNOT_START = {
+    **dict.fromkeys([errno.ENOENT, errno.ENOTDIR, errno.ELOOP], NOT_FOUND),
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.ENOEXEC], NOT_EXECUTABLE),
+}
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,11 @@ class Cell:
         with self.supervisor.watching(limit) as watch:
             try:
                 process = self._start(argv, stdin)
-            except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+            except OSError as error:
+                if error.errno not in _CANNOT_START:
+                    raise
                 transcript.write(f"{error.filename}: {error.strerror}\n")
-                return NOT_FOUND
+                return _CANNOT_START[error.errno]
             reader = threading.Thread(target=_drain, args=(process.stdout, transcript))
             reader.start()
             status = _wait_for(process)

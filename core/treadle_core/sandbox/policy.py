@@ -26,6 +26,7 @@ _FIXED = {
     # Python trusts a cached file whose source has the same size and second, as quick edits do.
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+_RUNTIME_FOLDER = "/run"
 _CONTAINER_SOCKETS = ("docker.sock", "podman/podman.sock", "containerd/containerd.sock")
 _TURN_OFF = (
     "If Treadle already runs in a container or virtual machine that holds nothing else of value, "
@@ -94,16 +95,18 @@ def _without(hidden: Path, path: Path) -> Iterator[Path]:
     if not hidden.is_relative_to(path):
         yield path
         return
-    for child in path.iterdir():
+    for child in path.iterdir() if os.access(path, os.R_OK) else ():
         if not child.is_symlink():
             yield from _without(hidden, child)
 
 
 def _open_container_socket(project: ProjectConfig | None, env: Mapping[str, str]) -> Path | None:
     accepted = [Path(path).resolve() for path in project.sockets] if project else []
-    for folder in ("/run", env.get("XDG_RUNTIME_DIR", "/run")):
-        for name in _CONTAINER_SOCKETS:
-            socket = Path(folder, name)
-            if os.access(socket, os.W_OK) and not any(map(socket.is_relative_to, accepted)):
-                return socket
+    folders = (_RUNTIME_FOLDER, env.get("XDG_RUNTIME_DIR", _RUNTIME_FOLDER))
+    hosts = (env.get(name, "") for name in ("DOCKER_HOST", "CONTAINER_HOST"))
+    usual = [Path(folder, name) for folder in folders for name in _CONTAINER_SOCKETS]
+    chosen = [Path(host.removeprefix("unix://")) for host in hosts if host.startswith("unix://")]
+    for socket in (*usual, *chosen):
+        if os.access(socket, os.W_OK) and not any(map(socket.resolve().is_relative_to, accepted)):
+            return socket
     return None

@@ -87,7 +87,7 @@ def _with_surroundings(folder: Path, home: Path) -> list[Path]:
         return [root]
     if folder.name not in ("bin", "sbin"):
         return [folder]
-    if any((root / sign).exists() for sign in _WHOLE_TOOLCHAIN):
+    if any(os.access(root / sign, os.F_OK) for sign in _WHOLE_TOOLCHAIN):
         return [root]
     # ~/.local/share is where applications keep their users' data.
     parts = _BESIDE_PROGRAMS + (() if root.name == ".local" else ("share",))

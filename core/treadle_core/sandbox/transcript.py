@@ -12,6 +12,9 @@ KEPT_CHARACTERS = 8_000
 # Wider than what is kept, so that a secret which straddles the cut is still seen whole.
 _WINDOW = 4 * KEPT_CHARACTERS
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNFINISHED_KEY = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----END.*\n)[\w\s+/=:,-])*\Z"
+)
 
 
 def plain(text: str) -> str:
@@ -35,10 +38,14 @@ class Transcript:
         self._end = (self._end + text)[-_WINDOW:]
         if self._logged > MAX_LOG_CHARACTERS:
             return
-        lines, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
-        self._log(lines + newline)
+        waiting = self._unfinished_line + text
+        # A private key is known by its first line, so its lines are masked together.
+        key = _UNFINISHED_KEY.search(waiting, max(0, len(waiting) - KEPT_CHARACTERS))
+        cut = waiting.rfind("\n", 0, key.start() if key else None) + 1
+        self._log(waiting[:cut])
+        self._unfinished_line = waiting[cut:]
         if len(self._unfinished_line) > _WINDOW:
-            self._flush()
+            self._break_line()
 
     def close(self) -> str:
         """The end of all that was written."""
@@ -47,8 +54,15 @@ class Transcript:
 
     def _flush(self) -> None:
         if self._unfinished_line:
-            self._log(self._unfinished_line + "\n")
+            self._log(self._unfinished_line.removesuffix("\n") + "\n")
             self._unfinished_line = ""
+
+    def _break_line(self) -> None:
+        """Between words if it can be, so that a secret is not cut in two."""
+        line = self._unfinished_line
+        cut = line.rfind(" ", -KEPT_CHARACTERS) + 1 or len(line)
+        self._log(line[:cut] + "\n")
+        self._unfinished_line = line[cut:]
 
     def _log(self, text: str) -> None:
         if not text or self._logged > MAX_LOG_CHARACTERS:
