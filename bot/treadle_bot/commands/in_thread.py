@@ -1,0 +1,57 @@
+"""In a loop's thread a reply is a command only if the whole of it is one. The id may be left out."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from treadle_bot.commands.free_text import NearMiss
+from treadle_bot.commands.grammar import Command, parse_chat
+from treadle_bot.commands.verbs import VERBS
+from treadle_core.loop.model import Loop
+from treadle_core.refusal import Refused
+
+_ID = re.compile(r"[a-z]\d([a-z](\d([a-z]\d?)?)?)?", re.IGNORECASE)
+_WHAT_FOLLOWS = {"rewind": r"\d+", "fork": r"\d*", "help": "|".join(["", *VERBS])}
+
+
+def as_command(
+    text: str, loops: Sequence[Loop], is_a_loop: Callable[[str], bool], *, mentions_bot: bool
+) -> Command | None:
+    """None if the reply is meant for the agent. The command's text may still lack its id."""
+    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    verb = VERBS.get(word.lower().rstrip(":,.!"))
+    if verb is None or verb.terminal_only:
+        return None
+    if verb.name == "start":
+        return parse_chat(text) if mentions_bot else None
+    is_named = verb.takes.startswith("ID") and names_a_loop(rest, is_a_loop)
+    if verb.name in ("say", "reject"):
+        is_awaited = verb.name == "reject" and any(loop.reason == "approval" for loop in loops)
+        return parse_chat(text) if is_named or is_awaited or not rest else None
+    return _if_nothing_is_left_over(verb.name, rest.rstrip(".! "), is_named=is_named)
+
+
+def names_a_loop(text: str, is_a_loop: Callable[[str], bool]) -> bool:
+    first = "".join(text.split()[:1]).strip("`*.,:")
+    return bool(_ID.fullmatch(first)) and is_a_loop(first)
+
+
+def needs_an_id(command: Command, is_a_loop: Callable[[str], bool]) -> bool:
+    takes_one = command.verb.takes.startswith("ID") and "all" not in command.options
+    return takes_one and not names_a_loop(command.text, is_a_loop)
+
+
+def for_loop(command: Command, loop: Loop) -> Command:
+    return replace(command, text=f"{loop.id} {command.text}".strip())
+
+
+def _if_nothing_is_left_over(verb: str, rest: str, *, is_named: bool) -> Command | None:
+    try:
+        command = parse_chat(f"{verb} {rest}")
+    except Refused as refusal:
+        # A mistyped option must not go to the agent as advice.
+        if isinstance(refusal, NearMiss) or re.search(r"(^| )(--|—)(max|all)", rest):
+            raise
+        return None
+    follows = " ".join(command.text.split()[is_named:])
+    return command if re.fullmatch(_WHAT_FOLLOWS.get(verb, ""), follows, re.IGNORECASE) else None
