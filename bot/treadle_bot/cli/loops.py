@@ -23,7 +23,8 @@ _ONLY_LOOK = ("list", "status", "log", "diff")
 
 
 def carry_out(command: Command, screen: Screen) -> int:
-    engine = open_engine(screen)
+    # A slip in config.toml must not take away the kill switch.
+    engine = open_engine(screen, despite_errors=command.verb.name in ("stop", "halt"))
     answer = perform(_call(engine, command))
     if command.verb.name not in _ONLY_LOOK and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(wind_down(engine, answer.loops)), screen)

@@ -9,8 +9,8 @@ from treadle_core.engine.engine import Engine
 from treadle_core.origin import Origin, act_for
 
 
-def open_engine(screen: Screen) -> Engine:
-    engine = Engine(os.environ)
+def open_engine(screen: Screen, *, despite_errors: bool = False) -> Engine:
+    engine = Engine(os.environ, despite_errors=despite_errors)
     screen.mask = engine.settings.last_good().mask
     act_for(Origin(user=_login()))
     return engine

@@ -1,5 +1,6 @@
 """The keys of `config.toml`."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -42,7 +43,7 @@ def _typed(parse: Callable[[str], object]) -> BeforeValidator:
 
 
 def _full_path(text: str) -> str:
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 - this one does not raise for ~nobody
     if not path.is_absolute():
         raise ValueError(f"needs a full path, which “{text}” is not")
     return str(path)
@@ -53,6 +54,12 @@ def _inner_path(text: str) -> str:
     if path.is_absolute() or ".." in path.parts:
         raise ValueError(f"needs a path inside the repository, which “{text}” is not")
     return str(path)
+
+
+def _not_the_checkout(path: str) -> str:
+    if path == "." or ".git" in PurePosixPath(path).parts:
+        raise ValueError(f"needs single files or folders, and cannot take “{path}”")
+    return path
 
 
 def _slack_id(first_letters: str, example: str) -> AfterValidator:
@@ -94,6 +101,8 @@ class Table(Frozen):
             if key not in known:
                 guess = nearest(key, known)
                 hint = f"Did you mean “{guess}”?" if guess else f"It takes: {', '.join(known)}."
+                if key in ("operators", "sandbox"):
+                    hint = "Move it above the first [table]."
                 raise ValueError(f"has no key “{typed}”. {hint}")
             if key in spelled:
                 raise ValueError(f"has the key “{key}” twice")
@@ -134,7 +143,9 @@ class ProjectConfig(Table):
     write: tuple[FullPath, ...] = ()
     sockets: tuple[FullPath, ...] = ()
     env: tuple[Annotated[str, _none_of(OWN_SECRETS)], ...] = ()
-    copied: tuple[InnerPath, ...] = Field((), alias="copy")
+    copied: tuple[Annotated[InnerPath, AfterValidator(_not_the_checkout)], ...] = Field(
+        (), alias="copy"
+    )
     workdir: InnerPath = "."
     max_running: Count | None = None
     web: bool = True

@@ -66,12 +66,18 @@ class Settings:
 class LiveSettings:
     """The settings as they stand now, so that an edit needs no restart."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
+    def __init__(self, environ: Mapping[str, str], *, despite_errors: bool = False) -> None:
+        """`despite_errors` starts from the defaults if need be, which is enough to stop loops."""
         self._environ = dict(environ)
         self._home = Home.find(environ)
         self._stamp = self._file_stamps()
-        self._last_good = Settings.read(environ)
         self._problem: Refused | None = None
+        try:
+            self._last_good = Settings.read(environ)
+        except Refused as problem:
+            if not despite_errors:
+                raise
+            self._last_good, self._problem = Settings(self._home, Config(), environ), problem
         self._reading = threading.Lock()
 
     def strict(self) -> Settings:

@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 
 
 class Engine:
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self.settings = LiveSettings(environ)
+    def __init__(self, environ: Mapping[str, str], *, despite_errors: bool = False) -> None:
+        self.settings = LiveSettings(environ, despite_errors=despite_errors)
         self.home = self.settings.last_good().home
         try:
             self.home.create()

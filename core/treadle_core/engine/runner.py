@@ -29,10 +29,12 @@ _RETRY_AFTER_S = 2
 
 
 @asynccontextmanager
-async def driving(engine: Engine, only: Collection[str] | None = None) -> AsyncIterator[None]:
+async def driving(
+    engine: Engine, only: Collection[str] | None = None, *, admits: bool = True
+) -> AsyncIterator[None]:
     """Drive loops during this block. Tick processes outlive it, for the next runner to take up."""
     async with asyncio.TaskGroup() as tasks:
-        runner = tasks.create_task(Runner(engine, only).run())
+        runner = tasks.create_task(Runner(engine, only, admits=admits).run())
         yield
         runner.cancel()
 
@@ -40,7 +42,7 @@ async def driving(engine: Engine, only: Collection[str] | None = None) -> AsyncI
 async def wind_down(engine: Engine, loops: Collection[Loop]) -> list[Loop]:
     """Stay until these loops' processes are gone and their branches are there."""
     ids = [loop.id for loop in loops] + [child.id for loop in loops for child in loop.live_children]
-    async with driving(engine, ids):
+    async with driving(engine, ids, admits=False):
         with engine.store.changes() as changes:
             while any(engine.find(loop_id).is_winding_down for loop_id in ids):
                 await changes.wait(_SWEEP_EVERY_S)
@@ -48,7 +50,8 @@ async def wind_down(engine: Engine, loops: Collection[Loop]) -> list[Loop]:
 
 
 class Runner:
-    def __init__(self, engine: Engine, only: Collection[str] | None = None) -> None:
+    def __init__(self, engine: Engine, only: Collection[str] | None, *, admits: bool) -> None:
+        self._admits = admits
         self._engine = engine
         self._only = only
         self._launcher = Launcher(engine.home.path / "tick-errors.log")
@@ -141,6 +144,8 @@ class Runner:
         return [row.id for row in running if only is None or row.id in only or row.parent in only]
 
     def _admit(self, store: Writer) -> None:
+        if not self._admits:
+            return
         config = self._engine.settings.last_good().config
         if self._daily_cost != config.limits.daily_cost:
             self._daily_cost = config.limits.daily_cost

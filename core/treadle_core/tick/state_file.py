@@ -14,7 +14,7 @@ from treadle_core.typography import straighten
 from treadle_core.workspace.places import read_untrusted, remove
 
 MAX_BYTES = 64_000
-MAX_QUESTION_CHARACTERS = 2_000
+_READ_KEYS = ("status", "question", "choices")
 _FRESH_HEADER = "---\nstatus: in-progress\n---\n"
 _STATUSES: dict[str, Status] = {"in-progress": "in-progress", "done": "done", "blocked": "blocked"}
 _NO_QUESTION = "The agent is blocked, but left no question. Its notes may say why."
@@ -70,7 +70,7 @@ def for_next_tick(notes: Notes) -> str:
     if notes.status == "in-progress" and notes.problem is None and not _SPARE_HEADERS.match(body):
         return notes.text
     body = _SPARE_HEADERS.sub("", body)
-    kept = {key: value for key, value in header.items() if key not in ("status", "question")}
+    kept = {key: value for key, value in header.items() if key not in _READ_KEYS}
     dumped = YAMLHandler().export({"status": "in-progress", **kept}, sort_keys=False)
     return f"---\n{dumped}\n---\n\n{body.strip()}\n"
 
@@ -101,8 +101,12 @@ def parse_notes(text: str) -> Notes:
     if status != "blocked":
         return Notes(text=text, status=status)
     asked = header.get("question")
-    question = head(_unquoted(asked), MAX_QUESTION_CHARACTERS) if isinstance(asked, str) else ""
-    return Notes(text=text, status=status, question=question or _NO_QUESTION)
+    question = _unquoted(asked) if isinstance(asked, str) else ""
+    offered = header.get("choices")
+    choices = (
+        [_unquoted(c) for c in offered if isinstance(c, str)] if isinstance(offered, list) else []
+    )
+    return Notes(text=text).asking(question or _NO_QUESTION, choices)
 
 
 def _split(text: str) -> tuple[dict[str, object], str]:
