@@ -18,8 +18,13 @@ REFUSED = 2
 _HANDLERS = {
     "run": "loops:run",
     "watch": "loops:watch",
+    "mcp": "mcp:mcp",
     "serve": "serve:serve",
     "demo": "demo:demo",
+    "init": "init:init",
+    "doctor": "doctor:doctor",
+    "prune": "prune:prune",
+    "backup": "backup:backup",
 }
 
 

@@ -1,0 +1,49 @@
+"""`treadle backup`."""
+
+import os
+import shlex
+import signal
+from pathlib import Path
+
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.grammar import Command
+from treadle_bot.views.parts import View, marked_up
+from treadle_core.config.home import Home
+from treadle_core.units import count
+from treadle_core.upkeep.backup.snapshot import Backup, back_up
+from treadle_core.upkeep.sizes import size
+
+
+def backup(command: Command, screen: Screen) -> int:
+    # So that SIGTERM, like Ctrl-C, leaves nothing half made behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with_secrets = "with_secrets" in command.options
+    made = back_up(Home.find(os.environ), Path(command.text), with_secrets=with_secrets)
+    in_bytes = made.path.stat().st_size
+    screen.result(
+        View("A backup", tuple(map(marked_up, _lines(made, in_bytes)))),
+        {
+            "path": str(made.path),
+            "bytes": in_bytes,
+            "loops": made.loops,
+            "running": made.running,
+            "secrets": made.has_secrets,
+            "without_vault": [*made.without_vault],
+        },
+    )
+    return 0
+
+
+def _lines(made: Backup, in_bytes: int) -> list[str]:
+    lines = [f"Wrote {made.path}: {count(made.loops, 'loop')}, {size(in_bytes)}."]
+    if made.running:
+        lines.append(f"{made.running:,} running, which a restore takes up at the last checkpoint.")
+    if made.without_vault:
+        lines.append(f"No commits of {', '.join(made.without_vault)}: the workspace is gone.")
+    return [
+        *lines,
+        "It includes .env, so keep it as you would the tokens."
+        if made.has_secrets
+        else "It does not include .env. Keep that elsewhere, or add `--with-secrets`.",
+        f"To restore into an empty home: `tar -xzf {shlex.quote(str(made.path))} -C HOME_FOLDER`",
+    ]

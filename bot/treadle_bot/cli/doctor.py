@@ -1,0 +1,81 @@
+"""`treadle doctor`."""
+
+import os
+import signal
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from treadle_bot.cli.doctor_slack import examine_slack
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.grammar import Command
+from treadle_bot.views.parts import Line, Strong, View, marked_up
+from treadle_core.units import count
+from treadle_core.upkeep.checkup.finding import Finding, guarded
+from treadle_core.upkeep.checkup.rounds import Checkup
+
+_LABELS = {
+    "ok": Text("ok  ", "green"),
+    "skipped": Text("skip", "dim"),
+    "warning": Text("warn", "yellow"),
+    "failed": Text("FAIL", "bold red"),
+}
+_OUTPUT_LINES = 10
+
+
+def doctor(_command: Command, screen: Screen) -> int:
+    # So that SIGTERM, like Ctrl-C, leaves nothing half made behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    checkup = Checkup(os.environ)
+    screen.mask = checkup.settings.mask
+    findings = []
+    for finding in map(screen.mask.model, _findings(checkup, screen)):
+        findings.append(finding)
+        if not screen.as_json:
+            _show(finding, screen)
+    tally = Counter(finding.status for finding in findings)
+    screen.result(
+        View("The verdict", (marked_up(_verdict(tally["failed"], tally["warning"])),)),
+        {"ok": not tally["failed"], "checks": [finding.model_dump() for finding in findings]},
+    )
+    return 1 if tally["failed"] else 0
+
+
+def _findings(checkup: Checkup, screen: Screen) -> Iterator[Finding]:
+    yield from checkup.installation()
+    yield from checkup.agents()
+    slack = partial(examine_slack, checkup.settings, has_config=checkup.has_config)
+    yield from guarded("slack", slack, "Check SLACK_API_URL, and copy the tokens again.")
+    if checkup.settings.config.projects and screen.err.is_terminal:
+        screen.err.print("Running each project's set-up and check. Ctrl-C ends it.", style="dim")
+    yield from checkup.projects()
+
+
+def _show(finding: Finding, screen: Screen) -> None:
+    """Long lines are wrapped for a person, and left whole for a pipe."""
+    margin = Text.assemble(_LABELS[finding.status], "  ", (finding.check.ljust(15), "bold"), "  ")
+    for part in _parts(finding):
+        body = screen.draw(View("A finding", (part,)))
+        if screen.out.is_terminal:
+            row = Table.grid(Column(no_wrap=True), Column(overflow="fold"))
+            row.add_row(margin, body)
+            screen.out.print(row, soft_wrap=False)
+        else:
+            screen.out.print(margin, end="")
+            screen.out.print(body)
+        margin = Text(" " * len(margin))
+
+
+def _parts(finding: Finding) -> Iterator[Line]:
+    yield marked_up(finding.detail)
+    for line in (finding.output or "").strip().splitlines()[-_OUTPUT_LINES:]:
+        yield Line(f"│ {line}")
+    if finding.fix:
+        yield Line(Strong("Fix: "), *marked_up(finding.fix).spans)
+
+
+def _verdict(failures: int, warnings: int) -> str:
+    return f"\n{count(failures, 'failure')}, {count(warnings, 'warning')}."

@@ -1,0 +1,98 @@
+"""`treadle init`."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+from treadle_bot.cli.interview import Interview
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.grammar import Command
+from treadle_bot.slack.manifest import CREATE_APP_LINK
+from treadle_core.config.environment import MODEL_CREDENTIALS
+from treadle_core.config.settings import Settings
+from treadle_core.refusal import Refused
+from treadle_core.upkeep.setup.config_draft import ConfigDraft
+from treadle_core.upkeep.setup.secrets_draft import SecretsDraft
+
+_BOT, _APP = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
+_SLACK_STEPS = f"""\
+Open this link, pick your workspace, and press Create:
+
+{CREATE_APP_LINK}
+
+Under Install App, install it to the workspace. That page then shows the bot token.
+Under Basic Information → App-Level Tokens, generate one with the scope `connections:write`."""
+_MODEL_STEPS = "An Anthropic API key, or a subscription's token from `claude setup-token`."
+_OPERATOR_STEPS = "Only operators can command Treadle. In Slack: your profile → ⋮ → Copy member ID."
+_PROJECT_STEPS = (
+    "A git repository for loops to work on, and a command that exits 0 when all is well."
+)
+
+
+def init(_command: Command, screen: Screen) -> int:
+    try:
+        settings = Settings.read(os.environ)
+        settings.home.create()
+        screen.mask = settings.mask
+        _interview(Interview(screen), settings)
+    except OSError as error:
+        raise Refused(f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME.") from None
+    return 0
+
+
+def _interview(user: Interview, settings: Settings) -> None:
+    secrets, config = SecretsDraft(settings.home, os.environ), ConfigDraft(settings)
+    user.say(f"Setting up Treadle in {settings.home.path}")
+    user.say("Enter skips a question and keeps what is there. Tokens are not shown as you type.")
+    try:
+        _ask_for_secrets(user, secrets)
+        user.begin("3. Operators", _OPERATOR_STEPS)
+        user.ask("Member id to add", config.add_operators, now=", ".join(config.config.operators))
+        _ask_for_project(user, config)
+    except KeyboardInterrupt:
+        user.say("\nNothing was written.")
+        raise
+    written = [str(draft.path) for draft in (secrets, config) if draft.save()]
+    user.say(f"\nWrote {' and '.join(written)}." if written else "\nNothing changed.")
+    _name_next_commands(user, Settings.read(os.environ))
+
+
+def _ask_for_secrets(user: Interview, secrets: SecretsDraft) -> None:
+    def ask(question: str, take: Callable[[str], str], *names: str) -> None:
+        if name := user.ask(question, take, now=secrets.whereabouts(*names), hidden=True):
+            user.say(f"  Taken as {name}.")
+            for other in secrets.overriding(*names[: names.index(name) + 1]):
+                user.say(f"  {other} is set in your environment, and wins until you unset it.")
+
+    user.begin("1. The Slack app", _SLACK_STEPS)
+    ask("Bot token (xoxb-…)", partial(secrets.set_slack_token, _BOT), _BOT)
+    ask("App token (xapp-…)", partial(secrets.set_slack_token, _APP), _APP)
+    user.begin("2. The model", _MODEL_STEPS)
+    ask("Key or token (sk-ant-…)", secrets.set_model_credential, *MODEL_CREDENTIALS)
+    for name in secrets.displaced:
+        user.say(f"  {name} would win over it, so that line of .env becomes a comment.")
+
+
+def _ask_for_project(user: Interview, draft: ConfigDraft) -> None:
+    user.begin("4. A project", _PROJECT_STEPS)
+    first = next(iter(draft.config.projects), None)
+    repo = draft.config.projects[first].repo if first else None
+    if name := user.ask("Repository (path or URL)", draft.add_project, now=repo) or first:
+        check = draft.config.projects[name].check
+        user.ask(f"Check for {name}", partial(draft.set_check, name), now=check)
+
+
+def _name_next_commands(user: Interview, settings: Settings) -> None:
+    project = next((f" --project {name}" for name in settings.config.projects), "")
+    has_slack = {_BOT, _APP} <= settings.env.keys()
+    commands = {
+        "treadle doctor": "checks all of this, and spends nothing",
+        "treadle serve" if has_slack else "treadle serve --local": (
+            "connects to Slack, where you type `/loop help`"
+            if has_slack
+            else "serves a local stand-in for Slack"
+        ),
+        f'treadle run "GOAL"{project}': "runs one loop in this terminal",
+    }
+    width = max(map(len, commands))
+    user.begin("Next", "\n".join(f"  `{name:{width}}`  {does}" for name, does in commands.items()))

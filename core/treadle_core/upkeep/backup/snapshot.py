@@ -1,0 +1,111 @@
+"""What goes into a backup, and in which order.
+
+The database is copied first, then each job's result, then the vault. A vault only ever gains
+commits, so it holds all that the two name.
+"""
+
+import sqlite3
+import tarfile
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from treadle_core.config.home import Home
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Prepared
+from treadle_core.refusal import Refused
+from treadle_core.store.database import Database
+from treadle_core.store.store import Store
+from treadle_core.tick.folder import JobFolder
+from treadle_core.upkeep.backup.archive import Archive
+from treadle_core.upkeep.backup.jobs import add_running_job
+from treadle_core.upkeep.bulk import is_bulk
+from treadle_core.upkeep.private import private_file
+from treadle_core.workspace.places import Workspace
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    loops: int
+    running: int
+    has_secrets: bool
+    # Loops that made commits in a vault that is gone.
+    without_vault: tuple[str, ...]
+
+
+def back_up(home: Home, place: Path, *, with_secrets: bool) -> Backup:
+    """`place` is the file to make, or a folder to make it in."""
+    try:
+        if not home.database.exists():
+            raise Refused(f"{home.path} has no database to back up. Is TREADLE_HOME right?")
+        target = _target(place)
+        loops = _write(home, target, with_secrets=with_secrets)
+    except (OSError, sqlite3.Error) as error:
+        raise Refused(f"No backup was made: {error}.") from None
+    started = [loop.id for loop in loops if loop.baseline]
+    return Backup(
+        path=target,
+        loops=len(loops),
+        running=sum(loop.state.kind == "running" for loop in loops),
+        has_secrets=with_secrets and home.dotenv.exists(),
+        without_vault=tuple(name for name in started if not _workspace(home, name).vault.exists()),
+    )
+
+
+def _target(place: Path) -> Path:
+    name = f"treadle-{datetime.now(UTC):%Y%m%d-%H%M%S}.tar.gz"
+    target = (place / name if place.is_dir() else place).absolute()
+    if target.exists():
+        raise Refused(f"{target} exists already. Give another name, or a folder.")
+    if not target.parent.is_dir():
+        raise Refused(f"There is no folder {target.parent}. Make it first.")
+    return target
+
+
+def _write(home: Home, target: Path, *, with_secrets: bool) -> list[Loop]:
+    with (
+        private_file(target) as file,
+        # Most of it is git's packs, which no more effort would make smaller.
+        tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar,
+    ):
+        archive = Archive(tar, home.path)
+        loops = _add_database(archive, home, scratch=target.parent)
+        for loop in loops:
+            _add_loop(archive, loop, _workspace(home, loop.id))
+        archive.add_file(home.spend / datetime.now(UTC).date().isoformat())
+        archive.add_file(home.config)
+        for loop_file in filter(Path.is_file, sorted((home.path / "loops").rglob("*"))):
+            archive.add_file(loop_file)
+        if with_secrets:
+            archive.add_file(home.dotenv)
+    return loops
+
+
+def _add_database(archive: Archive, home: Home, scratch: Path) -> list[Loop]:
+    """Returns the loops as the copy has them."""
+    with tempfile.TemporaryDirectory(dir=scratch, prefix=".treadle-") as folder:
+        copy = Path(folder, home.database.name)
+        with closing(Database(home.database)) as live:
+            live.copy_to(copy)
+        store = Store(copy)
+        with closing(store.database), store.read() as reader:
+            loops = reader.latest(None)
+        archive.add_file(home.database, content_from=copy)
+    return loops
+
+
+def _add_loop(archive: Archive, loop: Loop, workspace: Workspace) -> None:
+    result = add_running_job(archive, loop, JobFolder(workspace.job(loop.jobs)))
+    # Until the first job has passed, the vault may be half cloned, and that job makes it afresh.
+    if loop.baseline or (result and isinstance(result.outcome, Prepared)):
+        archive.add_repository(workspace.vault)
+    for path in sorted(workspace.path.glob("*")):
+        if path != workspace.vault and not is_bulk(workspace, path):
+            archive.add_tree(path)
+
+
+def _workspace(home: Home, loop_id: str) -> Workspace:
+    return Workspace(home.workspaces / loop_id)

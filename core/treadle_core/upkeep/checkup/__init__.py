@@ -1,0 +1,1 @@
+"""Finds what would keep loops from running. It spends nothing, and leaves nothing behind."""

@@ -1,0 +1,81 @@
+"""The home folder and the files in it."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+
+from treadle_core.config.environment import read_environment
+from treadle_core.config.home import Home
+from treadle_core.config.settings import read_config
+from treadle_core.engine.admission import HALT
+from treadle_core.excerpts import one_line
+from treadle_core.refusal import Refused
+from treadle_core.store.store import Store
+from treadle_core.units import count
+from treadle_core.upkeep.checkup.finding import Finding, failed, ok, skipped, warning
+
+_FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
+
+def examine_home(home: Home) -> Iterator[Finding]:
+    home.create()
+    if not os.access(home.workspaces, os.W_OK):
+        yield failed("home", f"This user cannot write in {home.path}.", "Run Treadle as its owner.")
+    elif home.path.stat().st_mode & _FOR_OTHERS:
+        yield warning("home", f"Other users can open {home.path}.", f"`chmod 700 {home.path}`")
+    else:
+        yield ok("home", str(home.path))
+
+
+def examine_config(home: Home) -> Iterator[Finding]:
+    if not home.config.exists():
+        yield skipped("configuration", "There is no config.toml, so the defaults hold.")
+        return
+    try:
+        config = read_config(home.config)
+    except Refused as refusal:
+        yield failed("configuration", str(refusal), "Correct that in config.toml.")
+    except UnicodeError:
+        yield failed("configuration", f"{home.config} is not UTF-8.", "Save it as UTF-8.")
+    else:
+        operators, projects = len(config.operators), len(config.projects)
+        yield ok("configuration", f"{count(operators, 'operator')}, {count(projects, 'project')}")
+
+
+def examine_dotenv(home: Home) -> Iterator[Finding]:
+    if not home.dotenv.exists():
+        yield skipped("secrets", "There is no .env, so they come from the environment alone.")
+        return
+    is_open = home.dotenv.stat().st_mode & _FOR_OTHERS
+    if is_open:
+        yield failed("secrets", ".env is open to other users.", f"`chmod 600 {home.dotenv}`")
+    try:
+        names = read_environment(home.dotenv, {})
+    except UnicodeError:
+        yield failed("secrets", f"{home.dotenv} is not UTF-8.", "Save it as UTF-8.")
+        return
+    if not is_open:
+        yield ok("secrets", f".env is private, and sets {count(len(names), 'variable')}")
+
+
+def examine_database(home: Home) -> Iterator[Finding]:
+    if not home.database.exists():
+        yield skipped("database", "There is none yet. The first loop or server makes it.")
+        return
+    store = Store(home.database)
+    with closing(store.database) as database:
+        with database.reading() as connection:
+            verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+        if verdict != "ok":
+            detail = f"{home.database} is damaged: {one_line(verdict, 200)}"
+            yield failed("database", detail, "Restore it from a backup.")
+            return
+        # As a writer, to find a file that is locked or read-only.
+        with store.write() as writer:
+            loops, holds = sum(writer.count_by_state().values()), writer.holds(datetime.now(UTC))
+    if HALT in holds:
+        yield warning("database", "Treadle is halted, so no loop runs.", "`treadle unhalt`")
+    else:
+        yield ok("database", f"sound, with {count(loops, 'loop')}")

@@ -1,0 +1,51 @@
+"""A project's repository, set-up and check, tried as its next loop would find them."""
+
+from collections.abc import Iterator
+
+from treadle_core.config.settings import Settings
+from treadle_core.engine.plan import plan
+from treadle_core.engine.request import Request
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.outcomes import Failed
+from treadle_core.sandbox.policy import require_sandbox
+from treadle_core.upkeep.checkup.finding import Finding, failed, ok, warning
+from treadle_core.upkeep.checkup.rehearsal import GOAL, rehearse
+
+
+def examine_project(name: str, settings: Settings) -> Iterator[Finding]:
+    spec, _ = plan(Request(goal=GOAL, project=name), settings, channel=None)
+    if spec.sandboxed:
+        require_sandbox(settings.config.projects[name], settings.env)
+    outcome = rehearse(spec, settings)
+    if isinstance(outcome, Failed):
+        yield _explain(name, outcome)
+    else:
+        yield _judge_check(name, outcome.baseline.check)
+
+
+def _explain(name: str, failure: Failed) -> Finding:
+    """The failure's own advice is for one loop's options. Here the configuration is at fault."""
+    cause, _, advice = failure.detail.rpartition(". ")
+    fixes = {
+        "setup": f"Correct projects.{name}.setup, or grant what it lacks with `read`, `write` "
+        "or `env`.",
+        "check": advice.replace("--setup", f"projects.{name}.setup"),
+        "repository": advice,
+    }
+    if fix := fixes.get(failure.cause):
+        return failed(f"project {name}", f"{cause}.", fix, failure.output)
+    fix = "Mend the failures above, and run `treadle doctor` again."
+    return failed(f"project {name}", failure.detail, fix, failure.output)
+
+
+def _judge_check(name: str, run: CheckRun | None) -> Finding:
+    check = f"project {name}"
+    if run is None:
+        detail = "It can be set up, but has no check, so its loops end on the agent's word."
+        return warning(check, detail, f"Set projects.{name}.check, or give each loop a --check.")
+    if run.ran_no_tests:
+        detail = f"`{run.command}` ran no test, so a loop would wait for a go-ahead."
+        fix = f"Correct projects.{name}.check, or grant what the tests need."
+        return warning(check, detail, fix, run.output)
+    verdict = "passes" if run.passed else f"is red (exit {run.exit_code}), which a loop can mend"
+    return ok(check, f"`{run.command}` runs on a fresh checkout, and {verdict}")

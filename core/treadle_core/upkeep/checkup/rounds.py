@@ -1,0 +1,64 @@
+"""Which checks there are, and in what order they run."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+
+from treadle_core.config.environment import read_environment
+from treadle_core.config.home import Home
+from treadle_core.config.schema import Config
+from treadle_core.config.settings import Settings, read_config
+from treadle_core.refusal import Refused
+from treadle_core.upkeep.checkup import files, machine
+from treadle_core.upkeep.checkup.agents import examine_agent
+from treadle_core.upkeep.checkup.finding import Finding, guarded, skipped
+from treadle_core.upkeep.checkup.projects import examine_project
+from treadle_core.upkeep.checkup.sandbox import examine_landlock, probe_sandbox
+
+
+class Checkup:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        home, config, env = Home.find(environ), None, {k: v for k, v in environ.items() if v}
+        with suppress(Refused, OSError, UnicodeError):
+            config = read_config(home.config)
+        with suppress(Refused, OSError, UnicodeError):
+            env = read_environment(home.dotenv, environ)
+        # Defaults stand in for a file that cannot be read, so that all else can be checked.
+        self.settings = Settings(home, config or Config(), env)
+        self.has_config = config is not None
+
+    def installation(self) -> Iterator[Finding]:
+        settings, home = self.settings, self.settings.home
+        usable = f"Let this user read and write {home.path}, or set TREADLE_HOME."
+        checks: dict[str, Callable[[], Iterator[Finding]]] = {
+            "home": partial(files.examine_home, home),
+            "configuration": partial(files.examine_config, home),
+            "secrets": partial(files.examine_dotenv, home),
+            "database": partial(files.examine_database, home),
+            "disk": partial(machine.examine_disk, home),
+            "git": partial(machine.examine_git, settings),
+            "user": machine.examine_user,
+            "landlock": partial(examine_landlock, settings),
+            "sandbox": partial(probe_sandbox, settings),
+        }
+        for check, examine in checks.items():
+            yield from guarded(check, examine, usable)
+
+    def agents(self) -> Iterator[Finding]:
+        for name in self.settings.config.agent_names:
+            examine = partial(examine_agent, name, self.settings, is_needed=self._uses(name))
+            yield from guarded(f"agent {name}", examine, "Install its program again.")
+
+    def projects(self) -> Iterator[Finding]:
+        if not self.has_config:
+            yield skipped("projects", "They cannot be known until the configuration is mended.")
+        elif not self.settings.config.projects:
+            yield skipped("projects", "None is configured. `treadle init` adds one.")
+        for name in self.settings.config.projects:
+            examine = partial(examine_project, name, self.settings)
+            yield from guarded(f"project {name}", examine, f"Correct projects.{name}.")
+
+    def _uses(self, agent: str) -> bool:
+        config = self.settings.config
+        chosen = [config.defaults.agent, *(project.agent for project in config.projects.values())]
+        return self.has_config and agent.lower() in (name.lower() for name in chosen if name)

@@ -1,0 +1,1 @@
+"""Changes to `.env` and `config.toml` that leave the rest of each file as it was."""
