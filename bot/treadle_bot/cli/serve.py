@@ -3,54 +3,80 @@
 import asyncio
 import logging
 import os
+from contextlib import AsyncExitStack, suppress
 
 from treadle_bot.cli.lifetime import until_signalled
+from treadle_bot.cli.monitoring import monitored
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.local.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.slack.app import HTTP_PATH, Installation
+from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.logs import JsonLines
 from treadle_core.refusal import Refused
 
+log = logging.getLogger(__name__)
+
 HTTP_HOST, HTTP_PORT = "127.0.0.1", 3000
 
 
-def serve(command: Command, screen: Screen) -> int:
+def serve(command: Command, _screen: Screen) -> int:
     engine = Engine(os.environ)
     if {"local", "http"} <= command.options.keys():
         raise Refused("Use --local or --http, not both.")
     if "host" in command.options and "http" not in command.options:
         raise Refused("--host is for --http. The local page listens on this machine only.")
-    handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines(lambda text: engine.settings.last_good().mask(text)))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for package in ("treadle_core", "treadle_bot"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    until_signalled(
-        (_locally if "local" in command.options else _for_real)(engine, command, screen)
-    )
+    if "monitor_host" in command.options and "monitor" not in command.options:
+        raise Refused("--monitor-host needs --monitor PORT.")
+    _log_as_json(engine)
+    until_signalled(_serve(engine, command))
     return 0
 
 
-async def _for_real(engine: Engine, command: Command, screen: Screen) -> None:
+def _log_as_json(engine: Engine) -> None:
+    settings = engine.settings.last_good()
+
+    def mask(text: str) -> str:
+        # Not through the engine's settings: they log while they hold their lock.
+        nonlocal settings
+        with suppress(Refused):
+            settings = Settings.read(os.environ)
+        return settings.mask(text)
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines(mask))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    for package in ("treadle_core", "treadle_bot"):
+        logging.getLogger(package).setLevel(logging.INFO)
+
+
+async def _serve(engine: Engine, command: Command) -> None:
+    """The monitor comes up first, so that it answers while Slack cannot be reached."""
+    async with AsyncExitStack() as stack:
+        if port := command.number("monitor"):
+            host = str(command.options.get("monitor_host", HTTP_HOST))
+            await stack.enter_async_context(monitored(engine, host, port))
+            log.info("Serving /healthz and /metrics on %s:%d", host, port)
+        await (_locally if "local" in command.options else _for_real)(engine, command)
+
+
+async def _for_real(engine: Engine, command: Command) -> None:
     settings = engine.settings.strict()
     host, port = str(command.options.get("host", HTTP_HOST)), command.number("port") or HTTP_PORT
     installation = Installation.find(
         settings.env, (host, port) if "http" in command.options else None
     )
     if not settings.config.operators:
-        screen.remark(
-            f"{engine.home.config} lists no `operators`, so nobody in Slack may do anything."
-        )
+        log.warning("%s lists no operators, so nobody in Slack may do anything", engine.home.config)
     async with serving(engine, installation):
         way = f"http://{host}:{port}{HTTP_PATH}" if installation.address else "Socket Mode"
         print(f"Treadle is serving ({way}). Ctrl-C leaves, and running ticks go on.", flush=True)
         await asyncio.Event().wait()
 
 
-async def _locally(engine: Engine, command: Command, _screen: Screen) -> None:
+async def _locally(engine: Engine, command: Command) -> None:
     kept_in = engine.home.path / "local-slack.json"
     async with (
         local_slack(port=command.number("port") or 0, state_file=kept_in) as (slack, installation),

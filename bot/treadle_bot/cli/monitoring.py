@@ -1,0 +1,79 @@
+"""`/healthz` and `/metrics`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from treadle_core.engine.engine import Engine
+from treadle_core.refusal import Refused
+from treadle_core.store.database import StoreUnavailable
+from treadle_core.upkeep.vitals import Vitals, read_vitals, require_readable_store
+
+
+@asynccontextmanager
+async def monitored(engine: Engine, host: str, port: int) -> AsyncIterator[None]:
+    app = web.Application()
+    app.router.add_get("/healthz", partial(_answer, partial(_health, engine)))
+    app.router.add_get("/metrics", partial(_answer, partial(_metrics, engine)))
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await _listen(runner, host, port)
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except (OSError, UnicodeError) as error:
+        raise Refused(
+            f"The monitor cannot listen on {host}:{port}: {error}. "
+            "Give another --monitor or --monitor-host."
+        ) from None
+
+
+async def _answer(respond: Callable[[], web.Response], _request: web.Request) -> web.Response:
+    try:
+        return await asyncio.to_thread(respond)
+    except StoreUnavailable as error:
+        return web.Response(status=503, text=f"{error}\n")
+
+
+def _health(engine: Engine) -> web.Response:
+    require_readable_store(engine)
+    return web.Response(text="ok\n")
+
+
+def _metrics(engine: Engine) -> web.Response:
+    body = generate_latest(_Gauges(read_vitals(engine)))
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+@dataclass(frozen=True)
+class _Gauges(Collector):
+    vitals: Vitals
+
+    def collect(self) -> Iterator[Gauge]:
+        now = self.vitals
+        yield _by("state", now.loops, "treadle_loops", "Loops in each state.")
+        yield _by("reason", now.waiting, "treadle_waiting_loops", "Waiting loops, by reason.")
+        yield Gauge("treadle_spend_today_usd", "Spend since midnight UTC.", float(now.spent_today))
+        yield Gauge("treadle_daily_limit_usd", "limits.daily_cost.", float(now.daily_limit))
+        yield Gauge("treadle_posts_owed", "Posts that Slack has yet to take.", now.posts_owed)
+        yield Gauge("treadle_halted", "1 between halt and unhalt.", int(now.is_halted))
+
+
+def _by(label: str, counts: dict[str, int], name: str, meaning: str) -> Gauge:
+    gauge = Gauge(name, meaning, labels=[label])
+    for value, number in counts.items():
+        gauge.add_metric([value], number)
+    return gauge
