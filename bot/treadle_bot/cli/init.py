@@ -52,7 +52,7 @@ def _interview(user: Interview, settings: Settings) -> None:
     except KeyboardInterrupt:
         user.say("\nNothing was written.")
         raise
-    written = [str(draft.path) for draft in (secrets, config) if draft.save()]
+    written = [str(draft.path) for draft in (config, secrets) if draft.save()]
     user.say(f"\nWrote {' and '.join(written)}." if written else "\nNothing changed.")
     _name_next_commands(user, Settings.read(os.environ))
 

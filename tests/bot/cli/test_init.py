@@ -82,6 +82,18 @@ async def test_an_operator_added_later_stays_outside_the_tables(world, shop):
     }
 
 
+async def test_a_project_added_among_dotted_keys_leaves_them_their_meaning(world, shop):
+    (world.home / "config.toml").write_text('projects.old.repo = "/old"\nsandbox = true')
+
+    await init(world, "", "", "", "U0123", shop, "true")
+
+    assert config(world) == {
+        "projects": {"old": {"repo": "/old"}, "shop": {"repo": str(shop), "check": "true"}},
+        "sandbox": True,
+        "operators": ["U0123"],
+    }
+
+
 async def test_a_bad_answer_is_asked_again_with_its_cause(world, shop):
     Repo(world.root / "empty")
     status, said = await init(

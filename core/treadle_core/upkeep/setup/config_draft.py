@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 from collections.abc import Mapping, MutableMapping
 from itertools import count
 from pathlib import Path
@@ -57,7 +58,12 @@ class ConfigDraft:
             if repo in (project.repo, str(Path(project.repo).resolve())):
                 return name
         name = self._unused_name(repo)
+        before = self._document.as_string()
         self._projects()[name] = {"repo": repo}
+        if not self._reads_back():
+            # Among dotted keys, a table's heading would take in the keys that follow it.
+            self._document = tomlkit.parse(before)
+            self._projects()[name] = tomlkit.inline_table().add("repo", repo)
         return name
 
     def set_check(self, project: str, typed: str) -> None:
@@ -78,9 +84,17 @@ class ConfigDraft:
         if text == self._before:
             self.path.chmod(0o600)
             return False
+        if not self._reads_back():
+            raise Refused(f"{self.path} is laid out in a way that `init` would damage. Edit it.")
         with private_file(self.path) as file:
             file.write(text.encode())
         return True
+
+    def _reads_back(self) -> bool:
+        try:
+            return tomllib.loads(self._document.as_string()) == self._document.unwrap()
+        except tomllib.TOMLDecodeError:
+            return False
 
     def _projects(self) -> MutableMapping[str, Any]:
         key = _spelled("projects", self._document)
