@@ -10,6 +10,7 @@ import aiohttp
 import pytest
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from treadle_bot.slack.courier import Courier
 
 from tests.harness.chat import FAST
 from tests.harness.downloads import run
@@ -17,7 +18,6 @@ from tests.harness.programs import need
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
 from treadle_bot.slack import manifest
-from treadle_bot.slack.courier import Courier
 from treadle_bot.slack.pacer import Pacer
 from treadle_bot.slack.web import Web
 from treadle_core.engine.request import Request

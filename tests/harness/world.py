@@ -28,8 +28,19 @@ NOWHERE = "http://127.0.0.1:9"
 PRELUDE = r"""#!/bin/bash
 TRACES={traces}
 TICK=$TREADLE_TICK
-cat > "$TRACES/prompt-$TREADLE_LOOP-$TICK"
-echo "$TREADLE_LOOP $TICK" >> "$TRACES/runs"
+if [ $TREADLE_ROLE = worker ]; then
+    cat > "$TRACES/prompt-$TREADLE_LOOP-$TICK"
+    echo "$TREADLE_LOOP $TICK" >> "$TRACES/runs"
+else
+    echo >> "$TRACES/$TREADLE_ROLE-runs"
+    RUN=$(wc -l < "$TRACES/$TREADLE_ROLE-runs")
+    cat > "$TRACES/$TREADLE_ROLE-$RUN"
+fi
+accept() {{ report '{{"verdict": "accept"}}'; }}
+object() {{
+    local finding="{{\"path\": \"${{3:-app.txt}}\", \"line\": ${{4:-1}}, \"text\": \"$2\"}}"
+    report "{{\"verdict\": \"$1\", \"findings\": [$finding]}}"
+}}
 fix() {{ echo fixed > app.txt; }}
 progress() {{ echo "tick $TICK" >> work.txt; }}
 claim() {{ sed -i "s/^status: .*/status: $1/" "$TREADLE_STATE_FILE"; }}
@@ -72,8 +83,11 @@ class World:
         self.configure(projects={name: table})
         return repo
 
-    def agent(self, script, *, name="script", **keys):
-        """Make this shell script the default agent."""
+    def agent(self, script, *, name="script", reviewer="accept", critic="true", **keys):
+        """Make this shell script the default agent. In its other roles, $RUN counts from 1."""
+        roles = {"reviewer": reviewer, "critic": critic, "worker": script}
+        branches = "".join(f"{role}) {text}\n;;\n" for role, text in roles.items())
+        script = f"case $TREADLE_ROLE in\n{branches}esac"
         file = self.root / f"agent-{name}"
         draft = file.with_suffix(".draft")
         draft.write_text(PRELUDE.format(traces=self.traces) + script)
@@ -136,6 +150,11 @@ class World:
 
     def prompt(self, loop, tick):
         return (self.traces / f"prompt-{loop.id}-{tick}").read_text()
+
+    def briefs(self, role):
+        """The prompts that this role was given, in order."""
+        files = sorted(self.traces.glob(f"{role}-[0-9]*"), key=lambda f: int(f.name.split("-")[1]))
+        return [file.read_text() for file in files]
 
     def runs(self):
         file = self.traces / "runs"

@@ -15,6 +15,7 @@ from treadle_bot.views.parts import (
     Facts,
     Heading,
     Line,
+    Link,
     Listing,
     Part,
     Person,
@@ -92,6 +93,8 @@ class Screen:
 
     def _span(self, span: Span) -> Text:
         match span:
+            case Link(url=url):
+                return self._text(url, "underline")
             case Strong(text=text):
                 return self._text(text, "bold")
             case Code(text=text):

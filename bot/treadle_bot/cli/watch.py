@@ -28,6 +28,8 @@ DONE, NOT_DONE, NEEDS_A_PERSON, DETACHED = 0, 1, 3, 130
 _PROMPTS = {
     "question": "Type your answer, or `stop`:",
     "approval": "Type `approve`, `reject` with a reason, or `stop`:",
+    "review": "Type `approve` to accept it anyway, `reject` to send it back, or `stop`:",
+    "shipping": "Type `approve` to go on, or `stop`:",
     "baseline": "Type `approve` to go anyway, or `stop`:",
     "stalled": "Type advice for the agent, `approve` to go on as before, or `stop`:",
 }

@@ -66,7 +66,7 @@ def _run_at_end(mentions: list[_Given]) -> list[_Given]:
 
 def _fits(given: _Given) -> bool:
     if not given.option.value:
-        return not given.value
+        return given.value.lower() in ("", "true", "false")
     is_one_word = len(re.sub(r"(?<=\d) (?=[a-zA-Z$]{1,7}$)", "", given.value).split()) <= 1
     if given.option is SET and "=" not in given.value:
         return False

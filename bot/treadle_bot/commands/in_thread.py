@@ -1,4 +1,4 @@
-"""In a loop's thread a reply is a command only if the whole of it is one. The id may be left out."""
+"""A reply in a loop's thread is a command only if all of it is one. The id may be left out."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -26,7 +26,9 @@ def as_command(
         return parse_chat(text) if mentions_bot else None
     is_named = verb.takes.startswith("ID") and names_a_loop(rest, is_a_loop)
     if verb.name in ("say", "reject"):
-        is_awaited = verb.name == "reject" and any(loop.reason == "approval" for loop in loops)
+        is_awaited = verb.name == "reject" and any(
+            loop.reason in ("approval", "review") for loop in loops
+        )
         return parse_chat(text) if is_named or is_awaited or not rest else None
     return _if_nothing_is_left_over(verb.name, rest.rstrip(".! "), is_named=is_named)
 

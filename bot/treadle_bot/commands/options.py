@@ -10,6 +10,7 @@ from treadle_core.units import parse_count, parse_duration, parse_usd
 
 # Phones and Macs turn two hyphens into a dash.
 DASHES = "--|[—–−]-?"
+_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ class Option:
 
     def read(self, typed: str | None) -> object:
         if not self.value:
-            return True
+            if (answer := _SWITCH.get((typed or "true").strip().lower())) is None:
+                raise Refused(f"{self.flag} takes true or false, or no value.", about=self.key)
+            return answer
         if not typed or typed.isspace():
             raise Refused(f"{self.flag} needs a value: `{self.flag} {self.value}`.")
         try:
@@ -91,6 +94,12 @@ def _pair(text: str) -> dict[str, str]:
     return {name.strip().lower().replace("-", "_"): unquoted}
 
 
+def _level(text: str) -> str:
+    if text.lower() not in ("light", "full"):
+        raise ValueError("needs light or full")
+    return text.lower()
+
+
 _channel = _shaped("[CGD][A-Z0-9_]+", "needs a channel's id, such as C0456")
 _thread = _shaped(r"\d+\.\d+", "needs a message's timestamp, such as 1767225600.000100")
 
@@ -109,6 +118,9 @@ LOOP_OPTIONS = (
     Option("agent", "NAME", "claude, or an agent from config.toml"),
     Option("model", "NAME", "The model that the agent uses"),
     Option("base", "REF", "The branch, tag or commit to start from"),
+    Option("critique-every", "N", "Have a critic read the work every N ticks", parse_count),
+    Option("review", "light|full", "At least one reviewer, or three", _level),
+    Option("ship", "", "Push the branch, and open and follow a pull request"),
     Option("file", "NAME", "A loop file that holds the goal and options"),
     SET,
     Option("channel", "ID", "The Slack channel to report to", _channel),

@@ -20,6 +20,7 @@ from treadle_bot.views.parts import (
     Facts,
     Heading,
     Line,
+    Link,
     Listing,
     Part,
     Person,
@@ -85,6 +86,8 @@ class Drawing:
                 return {"type": "user", "user_id": user}
             case Person(id=text) | str(text):
                 return {"type": "text", "text": self._text(text)}
+            case Link(url=url, text=text):
+                return {"type": "link", "url": url, "text": self._text(text)}
             case Strong(text=text):
                 return {"type": "text", "text": self._text(text), "style": {"bold": True}}
             case Code(text=text):

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from treadle_bot.views.controls import controls
+from treadle_bot.views.gates import gate_line
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -19,7 +20,7 @@ from treadle_bot.views.standing import doing, standing
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Running
-from treadle_core.units import duration, usd
+from treadle_core.units import count, duration, usd
 
 BAR_CELLS = 10
 GOAL_CHARACTERS = 600
@@ -39,6 +40,8 @@ def card(loop: Loop, now: datetime) -> View:
             }
         ),
     ]
+    if gates := gate_line(loop):
+        parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
     elif loop.delivery and loop.spec.project:
@@ -103,6 +106,7 @@ def _understood(loop: Loop) -> Aside:
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
         f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else ""),
         f"{duration(spec.tick_timeout)} a tick",
+        f"a critic every {count(spec.critique_every, 'tick')}" if spec.critique_every else None,
         loop.parent and f"child of {loop.parent}",
         f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
         None if spec.sandboxed else "sandbox off",

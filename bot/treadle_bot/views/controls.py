@@ -6,10 +6,16 @@ from treadle_bot.views.parts import Button
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import (
     Approval,
+    CannotShip,
     Exhausted,
+    Hold,
     NoTestsRan,
+    Objection,
     Paused,
     Question,
+    Refresh,
+    Review,
+    Ship,
     Stalled,
     Waiting,
 )
@@ -53,7 +59,16 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
             return decide("Go anyway", "approve"), _stop(loop)
         case Waiting(reason=Stalled()):
             return decide("Go on", "approve"), _stop(loop)
-        case Paused() | Exhausted():
+        case Waiting(reason=Objection(why=why)):
+            again = (
+                decide("Try again", "resume")
+                if why == "no_verdict"
+                else decide("Send it back", "reject")
+            )
+            return decide("Accept anyway", "approve"), again, _stop(loop)
+        case Waiting(reason=CannotShip(has_foreign_commits=foreign)):
+            return decide("Merge them in" if foreign else "Try again", "approve"), _stop(loop)
+        case Paused() | Exhausted() | Waiting(reason=Hold(kind="budget", until=None)):
             return (go_on(loop),)
         case _:
             return ()
@@ -62,11 +77,13 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
 def go_on(loop: Loop) -> Button:
     """It names new totals rather than increments, so that a second press adds nothing."""
     budget, more, options = loop.budget, [], ""
-    if budget.ticks >= budget.max_ticks:
+    needs_a_tick = not isinstance(loop.next_job, Review | Ship | Refresh)
+    needed = budget.expected if needs_a_tick else budget.expected_of_review
+    if needs_a_tick and budget.ticks >= budget.max_ticks:
         more.append(f"{MORE_TICKS} more ticks")
         options += f" --max-ticks {budget.ticks + MORE_TICKS}"
-    if budget.left <= 0 or budget.expected > budget.left:
-        extra = max(MORE_USD, math.floor(budget.expected - budget.left) + 1)
+    if budget.left <= 0 or needed > budget.left:
+        extra = max(MORE_USD, math.floor(needed - budget.left) + 1)
         more.append(f"${extra} more")
         options += f" --max-cost {budget.max_cost + extra}"
     seen = loop.jobs if loop.is_at_rest else None

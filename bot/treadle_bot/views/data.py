@@ -10,6 +10,7 @@ from treadle_core.store.reader import JobRecord
 
 def loop_data(loop: Loop) -> dict[str, JsonValue]:
     reason = loop.state.reason if isinstance(loop.state, Waiting) else None
+    request = loop.shipment.pull_request if loop.shipment else None
     return {
         "id": loop.id,
         "state": loop.state.kind,
@@ -28,6 +29,8 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "question": reason.text if isinstance(reason, Question) else None,
         "choices": list(reason.choices) if isinstance(reason, Question) else [],
         "parent": loop.parent,
+        "review_level": loop.level.name,
+        "pull_request": request.url if request else None,
         "messages": [
             {"sender": message.sender, "text": message.text, "read_in_tick": message.read_in_tick}
             for message in loop.messages

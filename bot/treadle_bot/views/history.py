@@ -3,20 +3,26 @@
 from typing import assert_never
 
 from treadle_bot.views.reports import diffstat
+from treadle_core.excerpts import one_line
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import (
+    Advised,
     AgentEnd,
     Crashed,
     Failed,
     HandedOver,
     Interrupted,
+    NotShipped,
     Prepared,
     Proved,
+    Refreshed,
+    Reviewed,
+    Shipped,
     Ticked,
     WentBack,
 )
 from treadle_core.store.reader import JobRecord
-from treadle_core.units import usd
+from treadle_core.units import count, usd
 
 _ENDS = {
     "timed_out": "ran out of time",
@@ -33,18 +39,30 @@ def job_line(record: JobRecord) -> str | None:
         case Prepared(baseline=baseline):
             return f"Start · base {baseline.start.commit[:10]} · {_check(baseline.check)}"
         case Ticked():
-            cost = record.finished.cost
             facts = (
                 f"Tick {record.ticks_before + 1}",
                 _end(outcome.end),
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
                 _check(outcome.check) if outcome.check else None,
                 f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)})",
-                usd(cost.usd) if cost else "cost unknown",
+                _cost(record),
             )
             return " · ".join(filter(None, facts))
         case Proved(proof=proof):
-            return f"Proof of {proof.commit[:10]} · {_check(proof.run)}"
+            passed = proof.hidden_check_passed
+            hidden = "" if passed is None else f" · hidden check {'passed' if passed else 'failed'}"
+            return f"Proof of {proof.commit[:10]} · {_check(proof.run)}{hidden}"
+        case Reviewed(verdict=verdict, trouble=trouble):
+            said = verdict.decision if verdict else f"no verdict: {trouble}"
+            return f"Review · {said} · {_cost(record)}"
+        case Advised(advice=advice):
+            return f"Critique · {one_line(advice.text, 200) or 'no advice'} · {_cost(record)}"
+        case Shipped(shipment=shipment):
+            return f"Pushed {shipment.commit[:10]}"
+        case NotShipped(detail=detail):
+            return f"Not shipped · {detail}"
+        case Refreshed(base=base, conflicts=conflicts):
+            return f"Merged in {base.commit[:10]} · {count(len(conflicts), 'conflict')}"
         case WentBack(checkpoint=checkpoint):
             return f"Went back · {checkpoint.commit[:10]} ({diffstat(checkpoint.stat)})"
         case Interrupted():
@@ -55,6 +73,10 @@ def job_line(record: JobRecord) -> str | None:
             return None
         case _:
             assert_never(outcome)
+
+
+def _cost(record: JobRecord) -> str:
+    return usd(record.finished.cost.usd) if record.finished.cost else "cost unknown"
 
 
 def _end(end: AgentEnd) -> str | None:

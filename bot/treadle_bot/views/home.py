@@ -62,9 +62,9 @@ def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
 
 
 def _buttons(loop: Loop) -> tuple[Button, ...]:
-    """No Approve here: it belongs beside the diff that it approves."""
-    if loop.reason == "approval":
-        return (Button("See what it changed", f"status {loop.id}"),)
+    """No Approve here: it belongs beside the diff or the findings that it decides on."""
+    if loop.reason in ("approval", "review"):
+        return (Button("See why", f"status {loop.id}"),)
     if loop.needs_a_person or loop.has_ended:
         return decisions(loop)
     return tuple(button for button in controls(loop) if button.verb in ("pause", "resume", "stop"))

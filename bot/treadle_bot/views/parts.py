@@ -26,7 +26,15 @@ class Person:
     id: str
 
 
-Span = str | Strong | Code | Person
+@dataclass(frozen=True)
+class Link:
+    """Only for an address that Treadle has from a service it trusts."""
+
+    url: str
+    text: str
+
+
+Span = str | Strong | Code | Person | Link
 
 
 class Line:

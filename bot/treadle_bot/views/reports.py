@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import assert_never
 
+from treadle_bot.views import gates
 from treadle_bot.views.card import headline, spend, summary
 from treadle_bot.views.controls import decisions
 from treadle_bot.views.parts import (
@@ -27,9 +28,12 @@ from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.rules import Notice
 from treadle_core.loop.states import (
     Approval,
+    CannotShip,
     Children,
     Hold,
     NoTestsRan,
+    Objection,
+    OnGitHub,
     Question,
     Reason,
     Stalled,
@@ -43,6 +47,12 @@ def notice(kind: Notice, loop: Loop) -> View:
     match kind:
         case "rest":
             return report(loop)
+        case "advice":
+            return gates.advice_post(loop)
+        case "revise":
+            return gates.revise_post(loop)
+        case "feedback":
+            return gates.feedback_post(loop)
         case "reminder":
             return _reminder(loop)
         case "false_claim":
@@ -67,7 +77,9 @@ def details(loop: Loop) -> Iterator[Part]:
     elif loop.has_ended:
         yield from _cause(loop)
         yield from _result(loop)
+        yield from gates.shipment(loop)
         yield from _evidence(loop)
+        yield from gates.verdicts(loop)
         yield from _notes(loop)
         used = f"{count(loop.budget.ticks, 'tick')} · spend {spend(loop)}"
         yield Aside((f"{used} · {duration(loop.since - loop.created_at)}",))
@@ -80,7 +92,11 @@ def diffstat(stat: Diffstat) -> str:
 
 
 def _is_worth_an_alert(loop: Loop) -> bool:
-    return loop.has_ended or (loop.needs_a_person and isinstance(loop.state, Waiting))
+    return (
+        loop.has_ended
+        or loop.reason == "pull_request"
+        or (loop.needs_a_person and isinstance(loop.state, Waiting))
+    )
 
 
 def _reminder(loop: Loop) -> View:
@@ -89,11 +105,14 @@ def _reminder(loop: Loop) -> View:
 
 
 def _false_claim(loop: Loop) -> View:
+    claim = f" · the agent said done after tick {loop.budget.ticks}, but "
+    if loop.proof and loop.proof.hidden_check_passed is False:
+        line = Line("⚠️ ", Strong("Not done yet"), claim, "the hidden check fails.")
+        return View(f"Loop {loop.id}: the agent said done, but the hidden check fails", (line,))
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
     assert run
     where = " on a fresh checkout" if failed_proof else ""
-    claim = f" · the agent said done after tick {loop.budget.ticks}, but "
     parts = (
         Line("⚠️ ", Strong("Not done yet"), claim, _command(run), f" {run.result}{where}."),
         *_output(run.output, f"{loop.id}-check.txt"),
@@ -121,9 +140,16 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             yield marked_up(f"Steer it {_how_to_speak(loop)}. This is what it has tried.")
             yield from _notes(loop)
             yield from _evidence(loop)
+        case Objection():
+            yield from gates.objection(loop, reason)
+        case CannotShip(detail=detail):
+            yield marked_up(head(detail, 1_500))
+        case OnGitHub():
+            yield from gates.shipment(loop)
+            yield Line("Failed CI or a conflict wakes the loop. It spends nothing meanwhile.")
         case Hold():
             yield Line("Its work is kept, and the wait costs no tick and no money.")
-            if reason.kind == "outage":
+            if reason.kind in ("outage", "remote"):
                 yield Listing(reason.detail, f"{loop.id}-error.txt")
         case _:
             assert_never(reason)
@@ -157,7 +183,7 @@ def _protected_change(loop: Loop) -> Iterator[Part]:
 
 def _cause(loop: Loop) -> Iterator[Part]:
     match loop.state:
-        case Stopped(by=by, processes_ended=ended):
+        case Stopped(by=by, processes_ended=ended) if by != "GitHub":
             yield Line(
                 "Stopped by ", Person(by), f". {count(ended, 'process', 'processes')} ended."
             )
@@ -194,6 +220,8 @@ def _evidence(loop: Loop) -> Iterator[Part]:
     if loop.proof and (run := loop.proof.run):
         yield Line(Strong("Proof"), "  ", _command(run), f" {run.result} on a fresh checkout")
         yield from _output(run.output, f"{loop.id}-proof.txt")
+        if (hidden := loop.proof.hidden_check_passed) is not None:
+            yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
     elif (run := loop.check) and not isinstance(loop.state, Failed):
         yield Line(Strong("Last check"), "  ", _command(run), f" {run.result}")
         yield from _output(run.output, f"{loop.id}-check.txt")

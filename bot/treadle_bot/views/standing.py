@@ -7,20 +7,27 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
     Approval,
+    CannotShip,
     Children,
+    Critique,
     Done,
     Exhausted,
     GoBack,
     HandOver,
     Hold,
     NoTestsRan,
+    Objection,
+    OnGitHub,
     Paused,
     Prepare,
     Prove,
     Question,
     Queued,
     Reason,
+    Refresh,
+    Review,
     Running,
+    Ship,
     Stalled,
     Stopped,
     Tick,
@@ -53,11 +60,17 @@ _DOING = {
     "agent": "thinking",
     "checkpoint": "saving a checkpoint",
     "check": "running the check",
+    "hidden_check": "running the hidden check",
 }
 _EVIDENCE = {
     "verified": (VERIFIED, "Done", "verified: the check went from red to green"),
     "still_passes": (TICKED, "Done", "the check still passes"),
     "agents_word": (TICKED, "Done", "no check: the agent's word"),
+}
+_OBJECTIONS = {
+    "rejected": "a reviewer rejected the change",
+    "rounds": "five rounds of review did not settle it",
+    "no_verdict": "a reviewer gave no verdict",
 }
 _CAUSES = {
     "repository": "the repository could not be used",
@@ -90,6 +103,8 @@ def standing(loop: Loop) -> Standing:
             return Standing(PAUSE_SIGN, "Paused", why)
         case Done(evidence=evidence):
             return Standing(*_EVIDENCE[evidence])
+        case Stopped(by="GitHub"):
+            return Standing(STOP_SIGN, "Stopped", "its pull request was closed")
         case Stopped():
             return Standing(STOP_SIGN, "Stopped", "the work so far is kept")
         case Exhausted():
@@ -122,6 +137,14 @@ def _running(loop: Loop, running: Running) -> Standing:
             return Standing(icon, "Running", f"going back to tick {snapshot.tick}")
         case Prove():
             return Standing(icon, "Proving", "on a fresh checkout")
+        case Review():
+            return Standing(icon, "In review", f"round {loop.round.number if loop.round else 1}")
+        case Critique():
+            return Standing(icon, "Running", "a critic is reading the work")
+        case Ship():
+            return Standing(icon, "Shipping", "pushing the branch")
+        case Refresh():
+            return Standing(icon, "Running", "merging in newer commits")
         case HandOver():
             return Standing(icon, "Running", "handing over the branch")
         case _:
@@ -142,12 +165,21 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
             return Standing(HAND, "Needs a decision", "the check ran no tests")
         case Stalled():
             return Standing(HAND, "Stalled", f"no new code in {count(loop.streaks.idle, 'tick')}")
+        case Objection(why=objection):
+            return Standing(HAND, "Needs a decision", _OBJECTIONS[objection])
+        case CannotShip():
+            return Standing(HAND, "Needs a decision", "the change could not be shipped")
+        case OnGitHub():
+            return Standing(ASLEEP, "Shipped", "following its pull request")
+        case Hold(kind="budget", until=None):
+            return Standing(HAND, "Needs money", "too little is left for its review")
         case Hold():
             until = moment(reason.until) if reason.until else ""
             why = {
                 "rate_limit": f"rate-limited until {until}",
                 "outage": f"the model provider is down; next try {until}",
                 "budget": f"the daily limit of {reason.detail} is reached; goes on {until}",
+                "remote": f"the remote is not taking requests; next try {until}",
                 "halted": "Treadle is halted",
             }
             return Standing(ASLEEP, "Waiting", why[reason.kind])

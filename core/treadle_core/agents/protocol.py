@@ -66,7 +66,8 @@ class Shift:
     private: Path
     transcript: Transcript
     purse: Purse
-    exchange: Exchange
+    # Only the worker has one.
+    exchange: Exchange | None
     # What operators attached, which the agent may read.
     attachments: Path
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -149,6 +149,12 @@ class ProjectConfig(Table):
     workdir: InnerPath = "."
     max_running: Count | None = None
     web: bool = True
+    hidden_check: str | None = None
+    hidden_read: tuple[FullPath, ...] = ()
+    sensitive: tuple[str, ...] = ()
+    review: Annotated[Literal["none", "light", "full"], _typed(str.lower)] = "none"
+    reviewer: str | None = None
+    reviewer_model: str | None = None
 
     @model_validator(mode="after")
     def _copies_need_a_folder(self) -> Self:
@@ -187,7 +193,10 @@ class Config(Table):
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         agents = {name.lower() for name in self.agent_names}
-        for agent in (self.defaults.agent, *(project.agent for project in self.projects.values())):
+        for agent in (
+            self.defaults.agent,
+            *(name for p in self.projects.values() for name in (p.agent, p.reviewer)),
+        ):
             if agent and agent.lower() not in agents:
                 raise ValueError(f"names the agent “{agent}”, but has no [agents.{agent}] table")
         for key in self.defaults.model_fields_set & {"max_ticks", "max_cost", "tick_timeout"}:

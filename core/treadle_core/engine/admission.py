@@ -8,7 +8,7 @@ from decimal import Decimal
 from treadle_core.config.schema import Config
 from treadle_core.loop.events import Admitted, Held, Released, Reminded
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Hold
+from treadle_core.loop.states import Critique, Hold, Review
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.tick.tally import next_day
@@ -18,7 +18,12 @@ HALT = "halt"
 
 
 def account_of(loop: Loop) -> str:
-    return f"agent:{loop.spec.agent}"
+    return f"agent:{agent_at_work(loop)}"
+
+
+def agent_at_work(loop: Loop) -> str:
+    is_judging = isinstance(loop.next_job, Review | Critique)
+    return (loop.spec.reviewer if is_judging else None) or loop.spec.agent
 
 
 def release_all(store: Writer, reason: str) -> list[Loop]:
@@ -37,7 +42,9 @@ class Admission:
         """First come, first served. A loop queues again after each job, so all get their turn."""
         holds = self.store.holds(self.store.now)
         for loop_id in self.store.due(self.store.now):
-            self.store.apply(loop_id, Released() if self.store.loop(loop_id).hold else Reminded())
+            self.store.apply(
+                loop_id, Released() if self.store.loop(loop_id).wakes_at else Reminded()
+            )
         if HALT not in holds:
             release_all(self.store, "halted")
         active = [
@@ -54,7 +61,7 @@ class Admission:
                 running.append(row)
 
     def _hold_on(self, row: Active, holds: dict[str, Hold]) -> Hold | None:
-        if HALT in holds or row.job != "tick":
+        if HALT in holds or not row.spends:
             return holds.get(HALT)
         if self._left_today <= 0 or row.expected_usd > self._left_today:
             limit = usd(self.config.limits.daily_cost)
@@ -69,8 +76,8 @@ class Admission:
         if project and project.max_running and in_project >= project.max_running:
             return False
         # Agents that report afterwards cannot be cut off, so their likely cost is set aside.
-        promised = sum(other.expected_usd for other in (*running, row) if other.job == "tick")
-        return row.job != "tick" or promised <= self._left_today
+        promised = sum(other.expected_usd for other in (*running, row) if other.spends)
+        return not row.spends or promised <= self._left_today
 
     @property
     def _left_today(self) -> float:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sized
 from contextlib import suppress
 
+from treadle_core.engine.admission import agent_at_work
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.offspring import hand_back, start_children
@@ -14,7 +15,7 @@ from treadle_core.locks import Lock
 from treadle_core.loop.events import Finished, Progressed
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import Running, Tick
+from treadle_core.loop.states import AgentWork, Running
 from treadle_core.refusal import Refused
 from treadle_core.sandbox.supervisor import end_marked
 from treadle_core.tick.folder import JobFolder
@@ -79,9 +80,9 @@ class JobDriver:
 
     def _order(self) -> Order:
         settings, agent = self._engine.settings.last_good(), None
-        if isinstance(self._running.job, Tick):
+        if isinstance(self._running.job, AgentWork):
             try:
-                agent = agent_for(self._loop.spec, settings)
+                agent = agent_for(self._loop.spec.but(agent=agent_at_work(self._loop)), settings)
             except Refused:
                 # Work that was begun can be salvaged without an agent.
                 if not self._folder.started():

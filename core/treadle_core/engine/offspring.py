@@ -33,6 +33,10 @@ def _child(store: Writer, parent: Loop, request: ChildRequest, origin: Origin) -
         check=request.check,
         has_own_check=False,
         files=(),
+        # Its change reaches the world through the parent, and through the parent's gates.
+        project=parent.spec.project and parent.spec.project.but(hidden_check=None),
+        review="none",
+        ship=None,
     )
     budget = Budget(max_ticks=parent.budget.max_ticks, max_cost=request.max_cost)
     return new_loop(store, origin, spec, budget).but(parent=parent.id)

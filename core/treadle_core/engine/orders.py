@@ -13,7 +13,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
-from treadle_core.sandbox.policy import around, policy_for, require_sandbox
+from treadle_core.sandbox.policy import around, policy_for, require_sandbox, without
 from treadle_core.tick.order import AnyAgent, Order
 from treadle_core.workspace.git import remote_access
 
@@ -22,10 +22,13 @@ def order_for(loop: Loop, settings: Settings, agent: AnyAgent | None) -> Order:
     config = settings.config
     enforced = config.sandbox or loop.spec.sandboxed
     project = project_config(config, loop.spec)
+    policy = policy_for(project, settings.env, hidden=settings.home.path, enforced=enforced)
+    held_out = [path for table in config.projects.values() for path in table.hidden_read]
     return Order(
         loop=loop,
         home=settings.home.path,
-        policy=policy_for(project, settings.env, hidden=settings.home.path, enforced=enforced),
+        policy=without(held_out, policy),
+        hidden_read=around(settings.home.path, project.hidden_read if project else ()),
         agent=agent,
         git_env=remote_access(settings.env),
         secrets=settings.secrets,

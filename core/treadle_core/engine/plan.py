@@ -11,6 +11,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
 from treadle_core.loop.budget import Budget
+from treadle_core.loop.levels import higher
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.refusal import Refused
 from treadle_core.units import duration, usd
@@ -38,6 +39,10 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         agent=named(request.agent or usual.agent or defaults.agent, config.agent_names, "agent"),
         model=request.model or usual.model or defaults.model,
         tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
+        critique_every=request.critique_every,
+        review=higher(request.review, usual.review),
+        reviewer=usual.reviewer and named(usual.reviewer, config.agent_names, "agent"),
+        reviewer_model=usual.reviewer_model,
         sandboxed=config.sandbox,
         has_own_check=bool(_command(request.check, None)),
         quoted=settings.mask(_shortened(request.quoted)),
@@ -123,4 +128,6 @@ def _pin(name: str, project: ProjectConfig) -> Project:
         release=project.release,
         copied=project.copied,
         workdir=project.workdir,
+        sensitive=project.sensitive,
+        hidden_check=project.hidden_check,
     )

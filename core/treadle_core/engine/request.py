@@ -4,6 +4,7 @@ from pathlib import Path
 
 from treadle_core.engine.attachments import Attachment
 from treadle_core.frozen import Frozen
+from treadle_core.loop.levels import Floor
 
 
 class Request(Frozen):
@@ -21,6 +22,9 @@ class Request(Frozen):
     agent: str | None = None
     model: str | None = None
     base: str | None = None
+    critique_every: int | None = None
+    review: Floor = "none"
+    ship: bool = False
     # Where the operator stands. Only a front end on this machine may say.
     folder: Path | None = None
     quoted: str = ""

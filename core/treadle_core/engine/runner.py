@@ -15,7 +15,7 @@ from treadle_core.locks import Lock
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import RateLimited, Ticked
+from treadle_core.loop.outcomes import RateLimited
 from treadle_core.loop.states import Hold, Running
 from treadle_core.origin import act_for
 from treadle_core.store.database import StoreUnavailable
@@ -122,10 +122,10 @@ class Runner:
     def _record(self, loop_id: str, finished: Finished) -> Loop:
         with self._engine.writing() as store:
             start_children(self._engine, store, loop_id)
-            loop = store.apply(loop_id, finished)
-            match finished.outcome:
-                case Ticked(end=RateLimited(until=until)):
-                    store.set_hold(account_of(loop), Hold(kind="rate_limit", until=until))
+            if isinstance(end := getattr(finished.outcome, "end", None), RateLimited):
+                account = account_of(store.loop(loop_id))
+                store.set_hold(account, Hold(kind="rate_limit", until=end.until))
+            store.apply(loop_id, finished)
             # In the same transaction, so that a loop with a free slot is never seen as queued.
             self._admit(store)
             return store.loop(loop_id)

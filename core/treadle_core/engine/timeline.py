@@ -20,6 +20,11 @@ def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:
         raise Refused(f"Loop {loop.id} has no checkpoint yet.")
     if tick is None:
         tick, checkpoint, notes, check = loop.budget.ticks, loop.checkpoint, loop.notes, loop.check
+    elif loop.refreshed_after is not None and tick <= loop.refreshed_after:
+        raise Refused(
+            f"A newer base was merged in after tick {loop.refreshed_after}, "
+            "and going back would undo other people's work."
+        )
     elif tick == 0 and loop.seed:
         return loop.seed.at.but(tick=0)
     elif tick == 0:

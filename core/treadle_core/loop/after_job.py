@@ -1,74 +1,100 @@
 """What follows when a job ends."""
 
-from datetime import datetime, timedelta
-from typing import assert_never
+from datetime import datetime
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import Baseline, CheckRun, Proof
+from treadle_core.loop.gates import after_review, through_gates
 from treadle_core.loop.keeping import keep
 from treadle_core.loop.model import Loop
-from treadle_core.loop.moves import STRIKES, carry_on, finish, hold, queue, rest, run, settle, wait
+from treadle_core.loop.moves import (
+    STRIKES,
+    carry_on,
+    hold,
+    is_stalled,
+    queue,
+    rest,
+    run,
+    setback,
+    settle,
+    wait,
+)
 from treadle_core.loop.outcomes import (
-    AgentEnd,
+    Advised,
     Crashed,
     Failed,
     HandedOver,
     Interrupted,
-    Outage,
     Outcome,
     Prepared,
     Proved,
-    RateLimited,
     Ticked,
-    WentBack,
 )
+from treadle_core.loop.shipping import after_shipping
 from treadle_core.loop.states import (
-    Approval,
+    Critique,
     GoBack,
     HandOver,
     Hold,
     NoTestsRan,
     Prove,
     Question,
+    Refresh,
+    Review,
     Running,
+    Ship,
     Stopped,
     Tick,
     Work,
 )
-
-FIRST_BACKOFF = timedelta(seconds=15)
-LONGEST_BACKOFF = timedelta(minutes=15)
+from treadle_core.loop.verdicts import Advice
 
 
 def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -> Loop:
-    outcome, job = finished.outcome, running.job
+    outcome, job, instead = finished.outcome, running.job, running.cut_for
     if isinstance(job, HandOver):
-        return _after_handover(loop, job, outcome, running.cut_for)
+        return _after_handover(loop, job, outcome, instead)
     loop = keep(loop, running, finished)
-    if isinstance(running.cut_for, Stopped):
-        return rest(loop, running.cut_for.but(processes_ended=finished.processes_ended))
-    if isinstance(running.cut_for, GoBack):
-        return run(loop, running.cut_for)
+    if isinstance(instead, Stopped):
+        return rest(loop, instead.but(processes_ended=finished.processes_ended))
+    if isinstance(instead, GoBack):
+        return run(loop, instead)
     if isinstance(job, GoBack):
         return rest(loop, outcome) if isinstance(outcome, Failed) else carry_on(loop)
-    if isinstance(outcome.end if isinstance(outcome, Ticked) else outcome, Interrupted):
-        return _after_interruption(loop, job, running.cut_for)
-    loop = loop.counting(interruptions=0)
-    match outcome:
-        case Prepared(baseline=Baseline(check=CheckRun(ran_no_tests=True))):
+    was_cut = isinstance(outcome.end if isinstance(outcome, Ticked) else outcome, Interrupted)
+    if was_cut and (instead or not isinstance(job, Review | Critique)):
+        return _after_interruption(loop, job, instead)
+    return _after_work(loop.counting(interruptions=0), job, outcome, now)
+
+
+def _after_work(loop: Loop, job: Work, outcome: Outcome, now: datetime) -> Loop:
+    match job, outcome:
+        case Review(), _:
+            return after_review(loop, outcome, now)
+        case Critique(), _:
+            return _after_critique(loop, outcome)
+        case ((Ship() | Refresh()) as shipping, _):
+            return after_shipping(loop, shipping, outcome)
+        case _, Failed() as failed:
+            return rest(loop, failed)
+        case _, Prepared(baseline=Baseline(check=CheckRun(ran_no_tests=True))):
             return wait(loop, NoTestsRan())
-        case Prepared():
+        case _, Prepared():
             return carry_on(loop)
-        case Ticked():
-            return _after_tick(loop, outcome, now)
-        case Proved(proof=proof):
+        case _, Ticked() as tick:
+            return _after_tick(loop, tick, now)
+        case _, Proved(proof=proof):
             return _after_proof(loop, proof)
-        case Failed():
-            return rest(loop, outcome)
-        case HandedOver() | WentBack() | Interrupted():
-            raise ValueError(f"A {job.kind} job cannot come out as {outcome.kind} here.")
         case _:
-            assert_never(outcome)
+            raise ValueError(f"A {job.kind} job cannot come out as {outcome.kind}.")
+
+
+def _after_critique(loop: Loop, outcome: Outcome) -> Loop:
+    """A critic that fails has simply given no advice."""
+    advice = outcome.advice if isinstance(outcome, Advised) else Advice(tick=loop.budget.ticks)
+    loop = loop.counting(stall_critiques=int(is_stalled(loop)) or loop.streaks.stall_critiques)
+    loop = loop.but(advice=advice)
+    return wait(loop, Question(text=advice.question)) if advice.question else carry_on(loop)
 
 
 def _after_interruption(loop: Loop, job: Work, halt: Hold | None) -> Loop:
@@ -94,8 +120,8 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
     loop = _note_claim(loop, is_false=tick.check is not None and not tick.check.passed)
     if tick.notes.question:
         return wait(loop, Question(text=tick.notes.question, choices=tick.notes.choices))
-    if (setback := _setback(loop, tick.end, now)) and not loop.budget.limit_hit:
-        return hold(loop, setback, then=Tick())
+    if (pause := setback(loop, tick.end, now)) and not loop.budget.limit_hit:
+        return hold(loop, pause, then=Tick())
     return carry_on(loop)
 
 
@@ -108,18 +134,21 @@ def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
     if tick.check is None or not tick.check.passed:
         return False
     check_says_it_all = (
-        loop.spec.has_own_check and loop.baseline.is_red and not tick.checkpoint.adds_tests
+        loop.spec.has_own_check
+        and loop.baseline.is_red
+        and not tick.checkpoint.adds_tests
+        and not _has_more_to_do(loop)
     )
     return tick.notes.status == "done" or (check_says_it_all and tick.notes.status != "blocked")
 
 
-def _setback(loop: Loop, end: AgentEnd, now: datetime) -> Hold | None:
-    if isinstance(end, RateLimited):
-        return Hold(kind="rate_limit", until=end.until)
-    if isinstance(end, Outage):
-        backoff = min(FIRST_BACKOFF * 2 ** min(loop.streaks.holds, 10), LONGEST_BACKOFF)
-        return Hold(kind="outage", until=now + backoff, detail=end.detail)
-    return None
+def _has_more_to_do(loop: Loop) -> bool:
+    """A check that was green already cannot show that a reviewer's or CI's point was met."""
+    is_unrevised = loop.present_round is not None and loop.present_round.decision == "revise"
+    is_unfixed = (
+        loop.shipment and loop.checkpoint and loop.shipment.commit == loop.checkpoint.commit
+    )
+    return is_unrevised or bool(loop.feedback and is_unfixed)
 
 
 def _note_claim(loop: Loop, *, is_false: bool) -> Loop:
@@ -132,11 +161,7 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
     if proof.commit != loop.checkpoint.commit:
         return carry_on(loop.but(proof=None))
     loop = _note_claim(loop, is_false=not proof.passed)
-    if not proof.passed:
-        return carry_on(loop)
-    if proof.protected and proof.protected.needs_approval:
-        return wait(loop, Approval())
-    return finish(loop)
+    return through_gates(loop.but(conflicts=(), feedback=())) if proof.passed else carry_on(loop)
 
 
 def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object) -> Loop:

@@ -21,6 +21,7 @@ class Budget(Frozen):
     has_gaps: bool = False
     # What the next tick is likely to cost, for an agent that reports only afterwards.
     expected: Decimal = Decimal(0)
+    expected_of_review: Decimal = Decimal(0)
     # Set aside for child loops that have not ended.
     lent: Decimal = Decimal(0)
 
@@ -36,9 +37,13 @@ class Budget(Frozen):
             return "ticks"
         return "cost" if self.expected > self.left else None
 
-    def charged(self, cost: Cost | None) -> "Budget":
+    @property
+    def affords_a_review(self) -> bool:
+        return self.left > 0 and self.expected_of_review <= self.left
+
+    def charged(self, cost: Cost | None, *, for_a_tick: bool) -> "Budget":
         if cost is None:
             return self
-        return self.but(
-            spent=self.spent + cost.usd, expected=Decimal(0) if cost.metered else cost.usd
-        )
+        expectation = "expected" if for_a_tick else "expected_of_review"
+        next_time = {expectation: Decimal(0) if cost.metered else cost.usd}
+        return self.but(spent=self.spent + cost.usd, **next_time)

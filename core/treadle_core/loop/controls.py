@@ -2,17 +2,23 @@
 
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Approve, Reject, Resume, Rewind, Stop
+from treadle_core.loop.gates import go_on, overrule, through_gates
 from treadle_core.loop.model import Approved, Loop, Rejected, Streaks
-from treadle_core.loop.moves import carry_on, finish, queue, rest, run
+from treadle_core.loop.moves import carry_on, queue, rest, run
 from treadle_core.loop.states import (
     Approval,
+    CannotShip,
     GoBack,
     HandOver,
     Hold,
     NoTestsRan,
+    Objection,
     Paused,
     Queued,
+    Refresh,
+    Review,
     Running,
+    Ship,
     Stalled,
     Stopped,
     Waiting,
@@ -55,21 +61,37 @@ def resume(loop: Loop, event: Resume) -> Loop:
         max_ticks=event.max_ticks or loop.budget.max_ticks,
         max_cost=event.max_cost or loop.budget.max_cost,
     )
-    is_idle = loop.has_ended or isinstance(loop.state, Paused) or loop.reason == "stalled"
-    goes_on = is_idle or loop.wakes_at is not None
+    goes_on, job = _can_be_resumed(loop), loop.next_job
+    if not (goes_on or budget != loop.budget or loop.will_pause):
+        raise Refused(f"Loop {loop.id} is {loop.state.kind}, so there is nothing to resume.")
+    if isinstance(job, Review | Ship | Refresh) and goes_on:
+        review = loop.round and loop.round.but(troubles=())
+        return go_on(loop.but(budget=budget, will_pause=False, round=review), job)
     if goes_on or budget != loop.budget:
         _require_room(loop, budget)
-    elif not loop.will_pause:
-        raise Refused(f"Loop {loop.id} is {loop.state.kind}, so there is nothing to resume.")
     loop = loop.but(budget=budget, will_pause=False)
     return carry_on(loop.but(streaks=Streaks())) if goes_on else loop
+
+
+def _can_be_resumed(loop: Loop) -> bool:
+    match loop.state:
+        case Paused() | Waiting(reason=Stalled() | CannotShip() | Objection(why="no_verdict")):
+            return True
+        case Waiting(reason=Hold(kind=kind)):
+            return kind != "halted"
+        case _:
+            return loop.has_ended
 
 
 def approve(loop: Loop, event: Approve) -> Loop:
     match loop.state:
         case Waiting(reason=Approval()):
             assert loop.proof
-            return finish(loop.but(approved=Approved(commit=loop.proof.commit, by=event.by)))
+            return through_gates(loop.but(approved=Approved(commit=loop.proof.commit, by=event.by)))
+        case Waiting(reason=Objection()):
+            return overrule(loop, event.by, accept=True)
+        case Waiting(reason=CannotShip(has_foreign_commits=foreign), then=job):
+            return go_on(loop, Refresh() if foreign else job)
         case Waiting(reason=NoTestsRan() | Stalled()):
             return carry_on(loop.counting(idle=0))
         case _:
@@ -85,7 +107,9 @@ def reject(loop: Loop, event: Reject) -> Loop:
             rejected = Rejected(paths=change.paths, why=event.why)
             loop = loop.but(checkpoint=change.undone, rejected=rejected, proof=None, check=None)
             return carry_on(loop.counting(idle=0))
-        case Waiting(reason=NoTestsRan() | Stalled()):
+        case Waiting(reason=Objection()):
+            return overrule(loop, event.by, accept=False, remark=event.why)
+        case Waiting(reason=NoTestsRan() | Stalled() | CannotShip()):
             return rest(loop, Stopped(by=event.by))
         case _:
             raise _nothing_to_decide(loop)

@@ -10,6 +10,7 @@ from treadle_core.loop.budget import Cost
 from treadle_core.loop.model import Child
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.shipments import Feedback, PullRequest
 from treadle_core.loop.states import Hold, Progress
 
 
@@ -54,6 +55,15 @@ class ChildEnded(Frozen):
     id: str
     spent: Decimal
     report: str
+
+
+class Followed(Frozen):
+    """How the pull request stands, for the commit that was shipped."""
+
+    kind: Literal["followed"] = "followed"
+    commit: str
+    pull_request: PullRequest
+    feedback: tuple[Feedback, ...] = ()
 
 
 class Edited(Frozen):
@@ -106,5 +116,15 @@ class Say(_Act):
 
 
 Control = Stop | Pause | Resume | Approve | Reject | Rewind | Say
-Report = Admitted | Held | Released | Reminded | Progressed | Finished | ChildStarted | ChildEnded
+Report = (
+    Admitted
+    | Held
+    | Released
+    | Reminded
+    | Progressed
+    | Finished
+    | ChildStarted
+    | ChildEnded
+    | Followed
+)
 Event = Control | Report | Edited

@@ -70,10 +70,14 @@ class Proof(Frozen):
     run: CheckRun | None
     protected: ProtectedChange | None = None
     new_tests_fail_on_base: bool = False
+    # Only the result is kept, so that nothing of the hidden check can reach an agent.
+    hidden_check_passed: bool | None = None
+    touches_dependencies: bool = False
+    touches_sensitive: bool = False
 
     @property
     def passed(self) -> bool:
-        return self.run is None or self.run.passed
+        return (self.run is None or self.run.passed) and self.hidden_check_passed is not False
 
 
 class Delivery(Frozen):

@@ -8,6 +8,7 @@ from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.model import LastTick, Loop, Streaks
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import (
+    Advised,
     AgentEnd,
     Crashed,
     Failed,
@@ -17,7 +18,10 @@ from treadle_core.loop.outcomes import (
     Prepared,
     Proved,
     RateLimited,
+    Refreshed,
     Returned,
+    Reviewed,
+    Shipped,
     Ticked,
     TimedOut,
     WentBack,
@@ -26,11 +30,16 @@ from treadle_core.loop.states import (
     GoBack,
     Hold,
     Running,
+    Tick,
 )
 
 
 def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
-    loop = loop.but(budget=loop.budget.charged(finished.cost))
+    budget = loop.budget.charged(finished.cost, for_a_tick=isinstance(running.job, Tick))
+    is_unpriced = finished.cost is None and isinstance(
+        finished.outcome, Ticked | Reviewed | Advised
+    )
+    loop = loop.but(budget=budget.but(has_gaps=budget.has_gaps or is_unpriced))
     match finished.outcome:
         case Prepared(baseline=baseline):
             start = baseline.start
@@ -46,9 +55,11 @@ def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
         case Ticked() as tick:
             if _uses_a_tick(tick.end, running):
                 loop = _count_tick(loop, tick)
-            if finished.cost is None:
-                loop = loop.but(budget=loop.budget.but(has_gaps=True))
             return _keep_work(loop, tick)
+        case Shipped(shipment=shipment):
+            return loop.but(shipment=shipment)
+        case Refreshed() as refreshed:
+            return _keep_merge(loop, refreshed)
         case Proved(proof=proof):
             return loop.but(proof=proof)
         case _:
@@ -66,7 +77,22 @@ def _restore(loop: Loop, snapshot: Snapshot) -> Loop:
         proof=None,
         approved=None,
         rejected=None,
+        advice=None,
         streaks=Streaks(),
+    )
+
+
+def _keep_merge(loop: Loop, refreshed: Refreshed) -> Loop:
+    """From here on the change is measured against the new base, and must pass its gates again."""
+    assert loop.baseline
+    return loop.but(
+        baseline=loop.baseline.but(start=refreshed.base),
+        checkpoint=refreshed.checkpoint,
+        conflicts=refreshed.conflicts,
+        refreshed_after=loop.budget.ticks,
+        lineage=(),
+        proof=None,
+        approved=None,
     )
 
 
@@ -98,13 +124,17 @@ def _count_tick(loop: Loop, tick: Ticked) -> Loop:
 
 def _keep_work(loop: Loop, tick: Ticked) -> Loop:
     if tick.checkpoint.tree not in loop.seen_trees:
-        loop = loop.but(seen_trees=(*loop.seen_trees, tick.checkpoint.tree)).counting(idle=0)
+        loop = loop.but(seen_trees=(*loop.seen_trees, tick.checkpoint.tree)).counting(
+            idle=0, stall_critiques=0
+        )
     last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
     loop = loop.but(checkpoint=tick.checkpoint, notes=tick.notes, last_tick=last, proof=None)
     return loop.but(check=tick.check or loop.check)
 
 
 def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:
-    if check is None or check.failing is None:
+    if check is None:
         return loop
-    return loop.but(trend=(*loop.trend, check.failing))
+    result = f"{check.failing} failing" if check.failing else check.result
+    counted = () if check.failing is None else (check.failing,)
+    return loop.but(trend=(*loop.trend, *counted), check_history=(*loop.check_history, result))

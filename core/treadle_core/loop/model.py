@@ -5,9 +5,11 @@ from pydantic import AwareDatetime
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
+from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
+from treadle_core.loop.levels import ReviewLevel, Risk, review_level
 from treadle_core.loop.notes import Message, Notes, Snapshot
 from treadle_core.loop.outcomes import AgentEnd, Failed
+from treadle_core.loop.shipments import Feedback, Shipment
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (
     Done,
@@ -15,6 +17,7 @@ from treadle_core.loop.states import (
     Errand,
     Exhausted,
     Hold,
+    Job,
     Paused,
     Prepare,
     Queued,
@@ -22,6 +25,7 @@ from treadle_core.loop.states import (
     State,
     Waiting,
 )
+from treadle_core.loop.verdicts import Advice, Round
 from treadle_core.origin import Origin
 
 REMIND_AFTER = timedelta(hours=4)
@@ -35,6 +39,7 @@ class Streaks(Frozen):
     interruptions: int = 0
     false_claims: int = 0
     holds: int = 0
+    stall_critiques: int = 0
 
 
 class LastTick(Frozen):
@@ -87,6 +92,7 @@ class Loop(Frozen):
     check: CheckRun | None = None
     # Failing tests at the start and after each tick, where they could be counted.
     trend: tuple[int, ...] = ()
+    check_history: tuple[str, ...] = ()
     last_tick: LastTick | None = None
     proof: Proof | None = None
     approved: Approved | None = None
@@ -104,6 +110,15 @@ class Loop(Frozen):
     seed: Seed | None = None
     parent: str | None = None
     children: tuple[Child, ...] = ()
+    advice: Advice | None = None
+    round: Round | None = None
+    shipment: Shipment | None = None
+    # From the pull request: what the agent has yet to deal with, and the ids of all that came.
+    feedback: tuple[Feedback, ...] = ()
+    feedback_heard: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    # Ticks up to this one were made on an older base, so there is no going back to them.
+    refreshed_after: int | None = None
 
     @property
     def branch(self) -> str:
@@ -123,6 +138,41 @@ class Loop(Frozen):
         return isinstance(state, Running) and bool(state.cut_for or isinstance(state.job, Errand))
 
     @property
+    def is_proved(self) -> bool:
+        """Whether the present commit has passed its proof."""
+        if self.proof is None or self.checkpoint is None:
+            return False
+        return self.proof.passed and self.proof.commit == self.checkpoint.commit
+
+    @property
+    def level(self) -> ReviewLevel:
+        """As far as is known: some of what raises it is seen only by the proof."""
+        proof, stat = self.proof, self.checkpoint.stat if self.checkpoint else Diffstat()
+        risk = Risk(
+            ships=self.spec.ship is not None,
+            has_check=self.spec.check is not None,
+            lines=stat.added + stat.removed,
+            files=stat.files,
+            touches_dependencies=bool(proof and proof.touches_dependencies),
+            touches_sensitive=bool(proof and proof.touches_sensitive),
+            touches_protected=bool(proof and proof.protected and proof.protected.needs_approval),
+        )
+        return review_level(risk, self.spec.review)
+
+    @property
+    def present_round(self) -> Round | None:
+        is_current = self.round and self.checkpoint and self.round.commit == self.checkpoint.commit
+        return self.round if is_current else None
+
+    @property
+    def next_job(self) -> Job | None:
+        match self.state:
+            case Queued(job=job) | Running(job=job) | Waiting(then=job) | Paused(then=job):
+                return job
+            case _:
+                return None
+
+    @property
     def is_verified(self) -> bool:
         return isinstance(self.state, Done) and self.state.evidence == "verified"
 
@@ -138,12 +188,14 @@ class Loop(Frozen):
 
     @property
     def needs_a_person(self) -> bool:
-        is_on_its_own = self.wakes_at is not None or self.reason == "children"
+        is_on_its_own = self.wakes_at is not None or self.reason in ("children", "pull_request")
         return isinstance(self.state, Waiting | Paused) and not is_on_its_own
 
     @property
     def reminds_at(self) -> datetime | None:
-        is_asking = self.needs_a_person and isinstance(self.state, Waiting) and not self.hold
+        is_asking = (
+            self.needs_a_person and isinstance(self.state, Waiting) and self.reason != "halted"
+        )
         return self.since + REMIND_AFTER if is_asking and self.reminded_of != self.since else None
 
     @property

@@ -1,14 +1,18 @@
 """The few moves that all decisions end in."""
 
+from datetime import datetime, timedelta
+
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.outcomes import AgentEnd, Failed, Outage, RateLimited
 from treadle_core.loop.states import (
     Children,
+    Critique,
     Done,
     Exhausted,
     HandOver,
     Hold,
     Job,
+    OnGitHub,
     Paused,
     Prepare,
     Prove,
@@ -23,6 +27,8 @@ from treadle_core.loop.states import (
     Work,
 )
 
+FIRST_BACKOFF = timedelta(seconds=15)
+LONGEST_BACKOFF = timedelta(minutes=15)
 STRIKES = 3
 IDLE_TICKS = 3
 IDLE_TICKS_WITH_NEW_NOTES = 6
@@ -31,7 +37,7 @@ IDLE_TICKS_WITH_NEW_NOTES = 6
 def queue(loop: Loop, job: Work) -> Loop:
     """A proof costs nothing and may end the loop, so a pause lets it through."""
     if loop.will_pause and not isinstance(job, Prove):
-        return rest(loop, Paused())
+        return rest(loop, Paused(then=job))
     return loop.but(state=Queued(job=job))
 
 
@@ -50,7 +56,7 @@ def rest(loop: Loop, state: Rest) -> Loop:
 def settle(loop: Loop, state: Rest) -> Loop:
     """Wait or end now, unless a message or a child loop changes the picture."""
     match state:
-        case Done() | Waiting(reason=Question() | Stalled()) if loop.unread:
+        case Done() | Waiting(reason=Question() | Stalled() | OnGitHub()) if loop.unread:
             return carry_on(loop.counting(idle=0))
         case Done() | Exhausted() | Waiting(reason=Stalled()) if loop.live_children:
             return loop.but(state=Waiting(reason=Children(is_proved=isinstance(state, Done))))
@@ -83,13 +89,23 @@ def carry_on(loop: Loop) -> Loop:
         return rest(loop, Exhausted(limit=limit))
     if loop.streaks.idle and loop.live_children:
         return wait(loop, Children())
-    if _is_stalled(loop):
-        return wait(loop, Stalled())
-    return queue(loop, Tick())
+    if _wants_a_critic(loop):
+        return queue(loop, Critique())
+    return wait(loop, Stalled()) if is_stalled(loop) else queue(loop, Tick())
+
+
+def setback(loop: Loop, end: AgentEnd, now: datetime) -> Hold | None:
+    """The wait that an agent's run calls for, if it was the provider that failed."""
+    if isinstance(end, RateLimited):
+        return Hold(kind="rate_limit", until=end.until)
+    if isinstance(end, Outage):
+        backoff = min(FIRST_BACKOFF * 2 ** min(loop.streaks.holds, 10), LONGEST_BACKOFF)
+        return Hold(kind="outage", until=now + backoff, detail=end.detail)
+    return None
 
 
 def finish(loop: Loop) -> Loop:
-    """End as done. The caller has seen the proof pass."""
+    """End as done. The caller has seen the commit through all of its gates."""
     assert loop.baseline
     assert loop.proof
     if loop.spec.check is None:
@@ -98,6 +114,19 @@ def finish(loop: Loop) -> Loop:
     return rest(loop, Done(evidence="verified" if was_red else "still_passes"))
 
 
-def _is_stalled(loop: Loop) -> bool:
+def _wants_a_critic(loop: Loop) -> bool:
+    budget, every = loop.budget, loop.spec.critique_every
+    leaves_enough = budget.expected + max(budget.expected, budget.expected_of_review) <= budget.left
+    if not leaves_enough or (loop.advice and loop.advice.tick == budget.ticks):
+        return False
+    if is_stalled(loop):
+        return loop.streaks.stall_critiques == 0
+    return every is not None and budget.ticks > 0 and budget.ticks % every == 0
+
+
+def is_stalled(loop: Loop) -> bool:
+    """A critic's advice is worth one more try."""
+    if loop.advice and loop.advice.is_explicit and loop.advice.tick == loop.budget.ticks:
+        return False
     is_learning = loop.last_tick is not None and loop.last_tick.added_notes
     return loop.streaks.idle >= (IDLE_TICKS_WITH_NEW_NOTES if is_learning else IDLE_TICKS)

@@ -7,6 +7,8 @@ from pydantic import AwareDatetime, Field
 from treadle_core.frozen import Frozen
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
 from treadle_core.loop.notes import Notes
+from treadle_core.loop.shipments import Shipment
+from treadle_core.loop.verdicts import Advice, Verdict
 
 Cause = Literal["repository", "setup", "check", "credentials", "agent", "interrupted", "internal"]
 
@@ -89,7 +91,55 @@ class WentBack(Frozen):
     checkpoint: Checkpoint
 
 
+class Reviewed(Frozen):
+    kind: Literal["reviewed"] = "reviewed"
+    end: AgentEnd
+    verdict: Verdict | None = None
+    # Why there is no verdict.
+    trouble: str = ""
+
+
+class Advised(Frozen):
+    kind: Literal["advised"] = "advised"
+    end: AgentEnd
+    advice: Advice
+
+
+class Shipped(Frozen):
+    kind: Literal["shipped"] = "shipped"
+    shipment: Shipment
+
+
+class NotShipped(Frozen):
+    kind: Literal["not_shipped"] = "not_shipped"
+    detail: str
+    # Set when it may work later without anyone's help.
+    retry_at: AwareDatetime | None = None
+    has_foreign_commits: bool = False
+
+
+class Refreshed(Frozen):
+    """The remote's newer commits have been merged in."""
+
+    kind: Literal["refreshed"] = "refreshed"
+    base: Checkpoint
+    checkpoint: Checkpoint
+    # Files that were committed with conflict markers in them.
+    conflicts: tuple[str, ...] = ()
+
+
 Outcome = Annotated[
-    Prepared | Ticked | Proved | HandedOver | WentBack | Interrupted | Failed,
+    Prepared
+    | Ticked
+    | Proved
+    | Reviewed
+    | Advised
+    | Shipped
+    | NotShipped
+    | Refreshed
+    | HandedOver
+    | WentBack
+    | Interrupted
+    | Failed,
     Field(discriminator="kind"),
 ]

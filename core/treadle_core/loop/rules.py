@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import Literal, assert_never
 
-from treadle_core.loop import controls, events, family, mailbox, moves
+from treadle_core.loop import controls, events, family, gates, mailbox, moves, shipping
 from treadle_core.loop.after_job import after_job
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Errand, Hold, Queued, Running, Waiting
 from treadle_core.refusal import Refused
 
-Notice = Literal["rest", "false_claim", "reminder"]
+Notice = Literal["rest", "false_claim", "reminder", "advice", "revise", "feedback"]
 
 
 def advance(loop: Loop, event: events.Event, now: datetime) -> Loop:
@@ -31,12 +31,28 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
     told: list[Notice] = []
     if (before.streaks.false_claims, after.streaks.false_claims) == (0, 1):
         told.append("false_claim")
+    if after.advice and after.advice.text and after.advice != before.advice:
+        told.append("advice")
+    if _was_sent_back(after) and not _was_sent_back(before):
+        told.append("revise")
+    if after.feedback_heard != before.feedback_heard:
+        told.append("feedback")
     is_old_news = after.wakes_at is not None and after.streaks.holds > 1
     if after.is_at_rest and after.state != before.state and not is_old_news:
         told.append("rest")
     if after.reminded_of != before.reminded_of:
         told.append("reminder")
     return told
+
+
+def _was_sent_back(loop: Loop) -> bool:
+    review = loop.round
+    return bool(
+        review
+        and review.decision == "revise"
+        and review.number < gates.LAST_ROUND
+        and not review.overruled
+    )
 
 
 def _obey(loop: Loop, event: events.Control, now: datetime) -> Loop:
@@ -69,8 +85,8 @@ def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) ->
         case events.Held():
             return _held(loop, event.hold)
         case events.Released():
-            if isinstance(state, Waiting) and loop.hold:
-                return moves.queue(loop, state.then)
+            if isinstance(state, Waiting) and (loop.wakes_at or loop.reason == "halted"):
+                return gates.go_on(loop, state.then)
             return loop
         case events.Reminded():
             return loop.but(reminded_of=loop.since) if loop.reminds_at else loop
@@ -80,6 +96,8 @@ def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) ->
             if isinstance(event, events.Progressed):
                 return loop.but(state=state.but(progress=event.progress))
             return after_job(loop, state, event, now)
+        case events.Followed():
+            return shipping.followed(loop, event)
         case events.Edited():
             return mailbox.edit(loop, event)
         case events.ChildStarted():

@@ -3,6 +3,8 @@
 from datetime import timedelta
 
 from treadle_core.frozen import Frozen
+from treadle_core.loop.levels import Floor
+from treadle_core.loop.shipments import Target
 
 
 class Project(Frozen):
@@ -13,6 +15,8 @@ class Project(Frozen):
     release: tuple[str, ...] = ()
     copied: tuple[str, ...] = ()
     workdir: str = "."
+    sensitive: tuple[str, ...] = ()
+    hidden_check: str | None = None
 
     @property
     def is_local(self) -> bool:
@@ -36,6 +40,12 @@ class Spec(Frozen):
     quoted: str = ""
     # Names in the loop's folder of attachments.
     files: tuple[str, ...] = ()
+    critique_every: int | None = None
+    review: Floor = "none"
+    # These two also play the critic. With none, the loop's own do, in a fresh context.
+    reviewer: str | None = None
+    reviewer_model: str | None = None
+    ship: Target | None = None
 
     @property
     def second_check(self) -> str | None:

@@ -23,7 +23,25 @@ class Prove(Frozen):
     kind: Literal["prove"] = "prove"
 
 
-Work = Annotated[Prepare | Tick | Prove, Field(discriminator="kind")]
+class Review(Frozen):
+    kind: Literal["review"] = "review"
+
+
+class Critique(Frozen):
+    kind: Literal["critique"] = "critique"
+
+
+class Ship(Frozen):
+    kind: Literal["ship"] = "ship"
+
+
+class Refresh(Frozen):
+    kind: Literal["refresh"] = "refresh"
+
+
+# These run an agent, and so cost money.
+AgentWork = Tick | Review | Critique
+Work = Annotated[Prepare | AgentWork | Prove | Ship | Refresh, Field(discriminator="kind")]
 
 
 class Question(Frozen):
@@ -51,16 +69,42 @@ class Stalled(Frozen):
     kind: Literal["stalled"] = "stalled"
 
 
-class Hold(Frozen):
-    """A wait that ends without a person: at a set time, or when the halt is lifted."""
+class Objection(Frozen):
+    """The reviewers did not accept, and only an operator can clear that."""
 
-    kind: Literal["rate_limit", "outage", "budget", "halted"]
+    kind: Literal["review"] = "review"
+    why: Literal["rejected", "rounds", "no_verdict"]
+
+
+class CannotShip(Frozen):
+    kind: Literal["shipping"] = "shipping"
+    detail: str
+    has_foreign_commits: bool = False
+
+
+class OnGitHub(Frozen):
+    kind: Literal["pull_request"] = "pull_request"
+
+
+class Hold(Frozen):
+    """A job that must wait: until a set time, for the halt to be lifted, or for more money."""
+
+    kind: Literal["rate_limit", "outage", "remote", "budget", "halted"]
     until: AwareDatetime | None = None
     detail: str = ""
 
 
 Reason = Annotated[
-    Question | Children | Approval | NoTestsRan | Stalled | Hold, Field(discriminator="kind")
+    Question
+    | Children
+    | Approval
+    | NoTestsRan
+    | Stalled
+    | Objection
+    | CannotShip
+    | OnGitHub
+    | Hold,
+    Field(discriminator="kind"),
 ]
 
 
@@ -72,6 +116,7 @@ class Waiting(Frozen):
 
 class Paused(Frozen):
     kind: Literal["paused"] = "paused"
+    then: Work = Tick()
 
 
 Evidence = Literal["verified", "still_passes", "agents_word"]
@@ -113,8 +158,8 @@ class GoBack(Frozen):
 
 # These take moments and cost nothing, so they need no slot and are never cut short.
 Errand = HandOver | GoBack
-Job = Annotated[Prepare | Tick | Prove | Errand, Field(discriminator="kind")]
-Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check"]
+Job = Annotated[Prepare | AgentWork | Prove | Ship | Refresh | Errand, Field(discriminator="kind")]
+Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check", "hidden_check"]
 
 
 class Progress(Frozen):

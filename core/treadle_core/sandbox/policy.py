@@ -63,6 +63,13 @@ def policy_for(
     )
 
 
+def without(paths: Iterable[str], policy: Policy) -> Policy:
+    """With these paths cut out of any grant that would have opened them."""
+    for path in (Path(path).resolve() for path in paths):
+        policy = policy.but(read=around(path, policy.read), write=around(path, policy.write))
+    return policy
+
+
 def around(hidden: Path, paths: Iterable[Path | str]) -> tuple[str, ...]:
     """Landlock cannot hide part of a grant, so a folder that holds `hidden` is split up."""
     real = dict.fromkeys(Path(os.path.realpath(path)) for path in paths if os.path.exists(path))  # noqa: PTH110

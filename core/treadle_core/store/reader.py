@@ -43,7 +43,11 @@ class Active(NamedTuple):
 
     @property
     def takes_a_slot(self) -> bool:
-        return self.state == "running" and self.job in ("prepare", "tick", "prove")
+        return self.state == "running" and self.job not in ("hand_over", "go_back")
+
+    @property
+    def spends(self) -> bool:
+        return self.job in ("tick", "review", "critique")
 
 
 class JobRecord(NamedTuple):

@@ -9,7 +9,7 @@ from treadle_core.loop.events import Event, Progressed
 from treadle_core.loop.family import consequences
 from treadle_core.loop.model import Loop
 from treadle_core.loop.rules import advance, notices
-from treadle_core.loop.states import Hold, Queued, Running
+from treadle_core.loop.states import Hold, Queued, Running, Tick
 from treadle_core.refusal import Refused
 from treadle_core.store.outbox import open_card, queue_post
 from treadle_core.store.reader import Reader
@@ -92,7 +92,11 @@ class Writer(Reader):
             "project": loop.spec.project.name if loop.spec.project else None,
             "parent": loop.parent,
             "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
-            "expected_usd": float(loop.budget.expected),
+            "expected_usd": float(
+                loop.budget.expected
+                if isinstance(loop.next_job, Tick)
+                else loop.budget.expected_of_review
+            ),
             "since": loop.since.timestamp(),
             "wakes_at": alarm.timestamp() if alarm else None,
             "document": loop.model_dump_json(),

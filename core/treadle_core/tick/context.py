@@ -6,6 +6,7 @@ from pathlib import Path
 from treadle_core.masking import Masker
 from treadle_core.sandbox.cell import Cell
 from treadle_core.sandbox.landlock import Grants
+from treadle_core.sandbox.policy import Policy
 from treadle_core.sandbox.supervisor import MARK, Supervisor
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.journal import Journal
@@ -34,8 +35,15 @@ class Context:
         """The agent's own."""
         return self.bench_at(self.workspace)
 
-    def bench_at(self, site: Site) -> Bench:
+    def hidden_bench_at(self, site: Site) -> Bench:
+        """Without the project's shared folders, where the code under test could leave a copy."""
         policy = self.order.policy
+        devices = tuple(path for path in policy.write if path.startswith("/dev/"))
+        readable = (*policy.read, *policy.write, *self.order.hidden_read)
+        return self.bench_at(site, policy.but(read=readable, write=devices))
+
+    def bench_at(self, site: Site, policy: Policy | None = None) -> Bench:
+        policy = policy or self.order.policy
         common = Cell(
             supervisor=self.supervisor,
             cwd=Path("/"),

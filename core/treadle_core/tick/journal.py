@@ -5,12 +5,15 @@ from decimal import Decimal
 from treadle_core.config.home import Home
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.outcomes import OutOfMoney
-from treadle_core.loop.states import Stage
+from treadle_core.loop.states import Critique, Stage
 from treadle_core.masking import Masker
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.order import Order
 from treadle_core.tick.tally import Tally
+
+# So that a critic cannot use up the money for the tick that it advises.
+_CRITICS_SHARE = Decimal("0.25")
 
 
 class Journal:
@@ -49,7 +52,9 @@ class Journal:
     @property
     def left(self) -> Decimal:
         lent = sum(request.max_cost for request in self._folder.child_requests())
-        return self._order.loop.budget.left - self._spent - lent
+        loop = self._order.loop
+        share = _CRITICS_SHARE if isinstance(loop.next_job, Critique) else 1
+        return share * loop.budget.left - self._spent - lent
 
     def refusal(self) -> OutOfMoney | None:
         if self.left <= 0:

@@ -23,7 +23,8 @@ class Order(Frozen):
     loop: Loop
     home: Path
     policy: Policy
-    # Only a tick has one, and only while its configuration can be found.
+    hidden_read: tuple[str, ...] = ()
+    # Only a job that runs an agent has one, and only while its configuration can be found.
     agent: AnyAgent | None
     git_env: dict[str, str]
     secrets: tuple[str, ...]

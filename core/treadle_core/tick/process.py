@@ -8,11 +8,25 @@ from typing import assert_never
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome, Proved
-from treadle_core.loop.states import GoBack, HandOver, Job, Prepare, Prove, Running, Tick
+from treadle_core.loop.states import (
+    Critique,
+    GoBack,
+    HandOver,
+    Job,
+    Prepare,
+    Prove,
+    Refresh,
+    Review,
+    Running,
+    Ship,
+    Tick,
+)
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
 from treadle_core.tick.context import Context
+from treadle_core.tick.judging import abandon, critique, review
 from treadle_core.tick.order import Order
 from treadle_core.tick.prepare import prepare
+from treadle_core.tick.ship import refresh, ship
 from treadle_core.tick.snapshots import branch_off, go_back
 from treadle_core.tick.tick import salvage, tick
 from treadle_core.workspace.git import GitError
@@ -74,20 +88,35 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
         case Tick():
             return tick(job)
         case Prove():
-            try:
-                return Proved(proof=Prover(job.bench_at(job.workspace.proof), job.loop).prove())
-            finally:
-                remove(job.workspace.proof.path)
+            return _prove(job)
+        case Review():
+            return review(job)
+        case Critique():
+            return critique(job)
+        case Ship():
+            return ship(job)
+        case Refresh():
+            return refresh(job)
         case HandOver():
             return HandedOver(delivery=hand_over(job.vault, job.workspace, job.loop, job.mask))
         case _:
             assert_never(kind)
 
 
+def _prove(job: Context) -> Proved:
+    site = job.workspace.proof
+    try:
+        return Proved(proof=Prover(job.bench_at(site), job.hidden_bench_at(site), job.loop).prove())
+    finally:
+        remove(site.path)
+
+
 def _recover(job: Context, kind: Job) -> Outcome:
     match kind:
         case Tick():
             return salvage(job)
+        case Review() | Critique():
+            return abandon(job)
         case HandOver() | GoBack():
             return _carry_out(job, kind)
         case _:

@@ -1,25 +1,24 @@
 """One tick: the agent, a checkpoint, the check."""
 
-from treadle_core.agents.protocol import Agent, Shift
 from treadle_core.excerpts import one_line
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, Ticked
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.context import Context
 from treadle_core.tick.exchange import TickExchange
-from treadle_core.tick.mail import attachments_of, lay_out_mail
+from treadle_core.tick.mail import lay_out_mail
 from treadle_core.tick.prompt import build_prompt
+from treadle_core.tick.shift import run_agent
 from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.places import remove
 
 
 def tick(job: Context) -> Ticked:
-    agent = job.order.agent
-    assert agent
     _get_ready(job)
     exchange = TickExchange(job)
-    end, output = _run_agent(job, agent, exchange)
+    prompt = build_prompt(job.loop, job.workspace)
+    end, output = run_agent(job, "worker", job.bench, job.workspace, prompt, exchange)
     ticked = exchange.added_to(_keep_work(job, end, output))
     if isinstance(ticked.end, Interrupted | Failed):
         return ticked
@@ -66,36 +65,6 @@ def _get_ready(job: Context) -> None:
     job.workspace.desk.mkdir()
     write_notes(job.workspace.state_file, for_next_tick(job.loop.notes))
     lay_out_mail(job.loop, job.workspace)
-
-
-def _run_agent(job: Context, agent: Agent, exchange: TickExchange) -> tuple[AgentEnd, str]:
-    variables = {
-        "TREADLE_TICK": str(job.loop.budget.ticks + 1),
-        "TREADLE_ATTEMPT": "1",
-        "TREADLE_ROLE": "worker",
-        "TREADLE_STATE_FILE": str(job.workspace.state_file),
-        "TREADLE_RESULT_FILE": str(job.workspace.result_file),
-    }
-    shift = Shift(
-        prompt=build_prompt(job.loop, job.workspace),
-        model=job.loop.spec.model,
-        limit=job.loop.spec.tick_timeout,
-        cell=job.bench.cell.allowing(
-            read=[attachments_of(job.workspace)], write=[job.workspace.desk], env=variables
-        ),
-        workspace=job.workspace,
-        private=job.folder.path,
-        transcript=job.journal.begin("agent"),
-        purse=job.journal,
-        exchange=exchange,
-        attachments=attachments_of(job.workspace),
-    )
-    try:
-        end = agent.work(shift)
-    except CutShort:
-        agent.settle_up(job.workspace, job.journal)
-        end = Interrupted()
-    return end, shift.transcript.close()
 
 
 def _keep_work(job: Context, end: AgentEnd, output: str) -> Ticked:

@@ -81,6 +81,10 @@ class Bench:
             return run.but(ran_no_tests=True)
         return run.but(failing=summary.failing)
 
+    def run_hidden(self, command: str) -> bool:
+        """Its output goes to the job's log, and nowhere else."""
+        return self._run("hidden_check", command, self.check_limit).passed
+
     def _lock_files(self) -> str:
         """A monorepo often has one lock file at its root for all of its folders."""
         return json.dumps([lock_stamps(self.folder), lock_stamps(self.checkout.site.work)])

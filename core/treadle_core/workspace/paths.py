@@ -40,6 +40,20 @@ STEERING = matching(
     """.split()  # noqa: SIM905
 )
 
+# These tell agents, or Treadle, what to do. No project can release them.
+GOVERNING = matching(
+    ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude", ".mcp.json", ".treadle", "CODEOWNERS"]
+)
+
+DEPENDENCIES = matching(
+    """
+    *.lock *.lockb package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml
+    pyproject.toml setup.py setup.cfg requirements*.txt requirements*.in requirements/ Pipfile
+    constraints*.txt environment.yml go.mod go.sum Cargo.toml Gemfile *.gemspec composer.json
+    pom.xml build.gradle* *.csproj Dockerfile* vendor/
+    """.split()  # noqa: SIM905
+)
+
 # Left by tools, and never part of anyone's work.
 LITTER = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),

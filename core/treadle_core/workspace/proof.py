@@ -5,17 +5,20 @@ from treadle_core.loop.model import Loop
 from treadle_core.workspace.bench import Bench
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.git import printable
-from treadle_core.workspace.paths import TESTS
+from treadle_core.workspace.paths import DEPENDENCIES, TESTS, matching
 from treadle_core.workspace.protection import Protection
 
 MAX_PROTECTED_DIFF_BYTES = 200_000
 
 
 class Prover:
-    def __init__(self, bench: Bench, loop: Loop) -> None:
+    def __init__(self, bench: Bench, hidden_bench: Bench, loop: Loop) -> None:
+        """The two benches share a checkout, and differ in their grants."""
         assert loop.baseline
         assert loop.checkpoint
         self._bench = bench
+        self._hidden_bench = hidden_bench
+        self._conflicts = loop.conflicts
         self._vault = bench.checkout.vault
         self._spec = loop.spec
         self._baseline = loop.baseline
@@ -24,12 +27,42 @@ class Prover:
         self._trusted = loop.approved.commit if loop.approved else self._base
 
     def prove(self) -> Proof:
-        proof = Proof(commit=self._checkpoint.commit, run=self._try(self._checkpoint.commit))
+        commit, project = self._checkpoint.commit, self._spec.project
+        proof = Proof(commit=commit, run=self._unresolved_conflicts() or self._try(commit))
+        if proof.passed and project and project.hidden_check:
+            proof = proof.but(hidden_check_passed=self._passes_unseen(project.hidden_check))
         if not proof.passed:
             return proof
+        paths = [change.path for change in self._vault.changes(self._base, commit)]
         return proof.but(
-            protected=self._protected_change(), new_tests_fail_on_base=self._new_tests_are_red()
+            protected=self._protected_change(),
+            new_tests_fail_on_base=self._new_tests_are_red(),
+            touches_dependencies=any(map(DEPENDENCIES.match_file, paths)),
+            touches_sensitive=any(
+                map(matching(project.sensitive if project else ()).match_file, paths)
+            ),
         )
+
+    def _unresolved_conflicts(self) -> CheckRun | None:
+        search = (
+            "grep",
+            "-n",
+            "-E",
+            "^(<{7}|>{7}) ",
+            self._checkpoint.commit,
+            "--",
+            *self._conflicts,
+        )
+        found = self._conflicts and self._vault.git.text(*search, limit=4_000)
+        return (
+            CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found) if found else None
+        )
+
+    def _passes_unseen(self, command: str) -> bool:
+        """On the checkout that has just passed, if the loop has a check to have made one."""
+        if self._spec.check is None and self._get_ready(self._checkpoint.commit):
+            return False
+        return self._hidden_bench.run_hidden(command)
 
     def _try(self, commit: str) -> CheckRun | None:
         if self._spec.check is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from treadle_core.loop.spec import Project, Spec
-from treadle_core.workspace.paths import STEERING, TESTS, matching
+from treadle_core.workspace.paths import GOVERNING, STEERING, TESTS, matching
 from treadle_core.workspace.scripts import Scripts
 from treadle_core.workspace.sections import has_sections, restore_sections
 from treadle_core.workspace.vault import ABSENT, GITLINK, SYMLINK, Change, Entry, Vault
@@ -56,6 +56,8 @@ class Protection:
 
     def _judge(self, change: Change) -> Touched | None:
         path = change.path
+        if GOVERNING.match_file(path):
+            return Touched(change.before, only_adds_test_lines=False)
         if self._released.match_file(path):
             return None
         if self._added.match_file(path) or self._steers(path):

@@ -37,6 +37,8 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "question": None,
         "choices": [],
         "parent": None,
+        "review_level": "none",
+        "pull_request": None,
         "messages": [],
     }
     assert await world.json("list", "--all") == [loop]

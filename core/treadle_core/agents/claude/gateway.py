@@ -25,7 +25,7 @@ _PATIENCE = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
 
 class Gateway:
     def __init__(
-        self, account: Account, purse: Purse, on_answered: Callable[[bytes], None]
+        self, account: Account, purse: Purse, on_answered: Callable[[bytes], None] | None
     ) -> None:
         self._on_answered = on_answered
         self._account = account
@@ -67,7 +67,7 @@ class Gateway:
                 headers={**_only(_ASKED, request.headers), **self._account.header},
                 allow_redirects=False,
             ) as answer:
-                if answer.ok and request.path == _MESSAGES:
+                if self._on_answered and answer.ok and request.path == _MESSAGES:
                     self._on_answered(body)
                 if answer.content_type == "text/event-stream" and answer.ok:
                     return await self._pass_stream(request, answer)

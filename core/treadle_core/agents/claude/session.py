@@ -35,12 +35,13 @@ def run_session(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
 
 
 async def _converse(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
-    gateway = Gateway(agent.account, shift.purse, shift.exchange.require_receipts())
+    on_answered = shift.exchange.require_receipts() if shift.exchange else None
+    gateway = Gateway(agent.account, shift.purse, on_answered)
     async with gateway.serving() as url:
 
         async def hand_in_mail(*_: object) -> sdk.HookJSONOutput:
             """Runs between a tool and the model call that follows it."""
-            if mail := shift.exchange.new_mail():
+            if mail := shift.exchange and shift.exchange.new_mail():
                 await client.query(mail)
             return {}
 
@@ -65,7 +66,7 @@ async def _talk(client: sdk.ClaudeSDKClient, agent: ClaudeAgent, shift: Shift) -
         # The SDK hands this process's environment to the program, so only now may it be filled.
         os.environ.update(agent.proxies)
         end = await _turn(client, shift, shift.prompt.current)
-        while isinstance(end, Returned) and (mail := shift.exchange.new_mail()):
+        while isinstance(end, Returned) and (mail := shift.exchange and shift.exchange.new_mail()):
             end = await _turn(client, shift, mail)
     except Exception as error:  # The SDK raises plain Exception when the program dies.
         return Crashed(detail=f"Claude Code failed: {error}")
@@ -79,7 +80,7 @@ async def _turn(client: sdk.ClaudeSDKClient, shift: Shift, text: str) -> AgentEn
         if isinstance(message, sdk.AssistantMessage):
             for block in message.content:
                 shift.transcript.write(_describe(block, shift.workspace.path))
-            if shift.exchange.has_asked:
+            if shift.exchange and shift.exchange.has_asked:
                 replies_since_asking.add(message.message_id)
             if len(replies_since_asking) > _REPLIES_AFTER_ASKING:
                 return Returned()

@@ -45,17 +45,21 @@ def tools_for(shift: Shift) -> list[sdk.SdkMcpTool[Any]]:
         shift.transcript.write(f"{' '.join(given.text.split())}\n")
         return "Noted."
 
+    exchange, tools = shift.exchange, [_tool(Progress, report_progress)]
+    if exchange is None:
+        return tools
+
     def ask(given: Ask) -> str:
-        shift.exchange.ask(given.question, given.choices)
+        exchange.ask(given.question, given.choices)
         return "Update the state file and end your turn. The answer comes with the next tick."
 
     def start_child(given: StartChild) -> str:
         loan = Decimal(f"{given.max_cost:.2f}")
-        shift.exchange.start_child(ChildRequest(goal=given.goal, check=given.check, max_cost=loan))
+        exchange.start_child(ChildRequest(goal=given.goal, check=given.check, max_cost=loan))
         return "It has been started. Go on with other work, or end your turn to wait for it."
 
-    tools = [_tool(Progress, report_progress), _tool(Ask, ask)]
-    return [*tools, _tool(StartChild, start_child)] if shift.exchange.may_have_children else tools
+    tools.append(_tool(Ask, ask))
+    return [*tools, _tool(StartChild, start_child)] if exchange.may_have_children else tools
 
 
 def _tool(shape: type[Arguments], act: Callable[[Arguments], str]) -> sdk.SdkMcpTool[Any]:

@@ -1,0 +1,1 @@
+"""Reads what reviewers and critics answer, and holds it against the change."""

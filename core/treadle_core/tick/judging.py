@@ -1,0 +1,84 @@
+"""Reviewers and critics. Each works on a checkout of its own, which is then thrown away."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from treadle_core.agents.protocol import Prompt
+from treadle_core.loop.outcomes import (
+    Advised,
+    AgentEnd,
+    Crashed,
+    Failed,
+    Interrupted,
+    Returned,
+    Reviewed,
+)
+from treadle_core.loop.verdicts import Advice
+from treadle_core.review.anchors import Anchors
+from treadle_core.review.answers import Nonsense, read_advice, read_verdict
+from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.tick.briefs import critics_prompt, reviewers_prompt
+from treadle_core.tick.context import Context
+from treadle_core.tick.shift import Role, run_agent
+from treadle_core.tick.state_file import write_notes
+from treadle_core.workspace.places import Workspace, remove
+
+
+def review(job: Context) -> Reviewed:
+    assert job.loop.baseline
+    assert job.loop.checkpoint
+    anchors = Anchors(job.vault, job.loop.baseline.start.commit, job.loop.checkpoint.commit)
+    with _room(job) as room:
+        end, _ = _hear(job, "reviewer", room, reviewers_prompt(job, room))
+        if not isinstance(end, Returned):
+            return Reviewed(end=end, trouble=_trouble(end))
+        try:
+            return Reviewed(end=end, verdict=read_verdict(room.result_file, anchors))
+        except Nonsense as nonsense:
+            return Reviewed(end=end, trouble=str(nonsense))
+
+
+def critique(job: Context) -> Advised:
+    tick = job.loop.budget.ticks
+    with _room(job) as room:
+        end, printed = _hear(job, "critic", room, critics_prompt(job, room))
+        if not isinstance(end, Returned):
+            return Advised(end=end, advice=Advice(tick=tick))
+        return Advised(end=end, advice=read_advice(room.result_file, printed, tick))
+
+
+def abandon(job: Context) -> Interrupted:
+    """For a run whose process died: its cost is kept, and nothing that it said."""
+    with _room(job) as room:
+        if job.order.agent and job.journal.agent_began:
+            job.order.agent.settle_up(room, job.journal)
+    return Interrupted()
+
+
+@contextmanager
+def _room(job: Context) -> Iterator[Workspace]:
+    room = Workspace(job.workspace.proof.path)
+    try:
+        yield room
+    finally:
+        remove(room.path)
+
+
+def _hear(job: Context, role: Role, room: Workspace, prompt: Prompt) -> tuple[AgentEnd, str]:
+    assert job.loop.checkpoint
+    bench = job.bench_at(room)
+    bench.lay_out(job.loop.checkpoint.commit)
+    bench.set_up()
+    remove(room.desk)
+    room.desk.mkdir()
+    write_notes(room.state_file, job.loop.notes.text)
+    end, printed = run_agent(job, role, bench, room, prompt)
+    if isinstance(end, Interrupted):
+        raise CutShort
+    return end, printed
+
+
+def _trouble(end: AgentEnd) -> str:
+    if isinstance(end, Crashed | Failed):
+        return end.detail
+    return "It ran out of time." if end.kind == "timed_out" else "It was cut off."

@@ -1,0 +1,25 @@
+"""The pieces that prompts are made of."""
+
+import re
+from importlib.resources import files
+from string import Template
+
+from treadle_core.loop.evidence import CheckRun
+
+
+def template(name: str) -> Template:
+    return Template((files(__package__) / "prompts" / f"{name}.md").read_text("utf-8"))
+
+
+def report_of(run: CheckRun) -> str:
+    output = f" The end of its output:\n\n{fenced(run.output)}" if run.output else ""
+    return f"`{run.command}` {run.result}.{output}"
+
+
+def section(title: str, text: str) -> str:
+    return f"\n# {title}\n\n{text.strip()}\n"
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"

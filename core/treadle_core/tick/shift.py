@@ -1,0 +1,60 @@
+"""Runs an agent once, in any role."""
+
+from typing import Literal
+
+from treadle_core.agents.protocol import Exchange, Prompt, Shift
+from treadle_core.loop.outcomes import AgentEnd, Interrupted
+from treadle_core.loop.spec import Spec
+from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.tick.context import Context
+from treadle_core.tick.mail import attachments_of
+from treadle_core.workspace.bench import Bench
+from treadle_core.workspace.places import Workspace
+
+Role = Literal["worker", "critic", "reviewer"]
+
+
+def run_agent(
+    job: Context,
+    role: Role,
+    bench: Bench,
+    room: Workspace,
+    prompt: Prompt,
+    exchange: Exchange | None = None,
+) -> tuple[AgentEnd, str]:
+    """How it ended, and the end of what it printed. It can write only inside `room`."""
+    agent, attachments = job.order.agent, attachments_of(job.workspace)
+    assert agent
+    attachments.mkdir(exist_ok=True)
+    variables = {
+        "TREADLE_TICK": str(job.loop.budget.ticks + (role == "worker")),
+        "TREADLE_ATTEMPT": "1",
+        "TREADLE_ROLE": role,
+        "TREADLE_STATE_FILE": str(room.state_file),
+        "TREADLE_RESULT_FILE": str(room.result_file),
+    }
+    shift = Shift(
+        prompt=prompt,
+        model=_model(job.loop.spec, role),
+        limit=job.loop.spec.tick_timeout,
+        cell=bench.cell.allowing(read=[attachments], write=[room.desk], env=variables),
+        workspace=room,
+        private=job.folder.path,
+        transcript=job.journal.begin("agent"),
+        purse=job.journal,
+        exchange=exchange,
+        attachments=attachments,
+    )
+    try:
+        end = agent.work(shift)
+    except CutShort:
+        agent.settle_up(room, job.journal)
+        end = Interrupted()
+    return end, shift.transcript.close()
+
+
+def _model(spec: Spec, role: Role) -> str | None:
+    """The loop's model may mean nothing to another agent."""
+    if role == "worker":
+        return spec.model
+    return spec.reviewer_model or (spec.model if spec.reviewer in (None, spec.agent) else None)
