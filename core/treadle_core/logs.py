@@ -23,7 +23,7 @@ class JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": self._mask(super().format(record)),
-            "loop": current_loop.get(),
+            "loop": getattr(record, "loop", None) or current_loop.get(),
             "origin": origin.model_dump(exclude_none=True) if origin else None,
         }
         return json.dumps({key: value for key, value in line.items() if value is not None})

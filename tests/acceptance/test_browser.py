@@ -38,6 +38,7 @@ async def test_the_demo_says_that_it_is_scripted_and_catches_a_false_done(world)
         await expect(page.get_by_text("The model is a fixed script")).to_be_visible()
         thread = page.get_by_role("complementary")
         await expect(thread).to_contain_text("the agent said done after tick 2")
+        await expect(thread).to_contain_text("Sent back by review")
         await expect(thread).to_contain_text("Done · verified")
         await expect(page.get_by_role("main")).to_contain_text("failing tests 5 → 3 → 1 → 0")
 

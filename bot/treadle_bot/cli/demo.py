@@ -12,7 +12,7 @@ from treadle_bot.cli.lifetime import until_signalled
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.local import story
-from treadle_bot.local.model import ScriptedModel, by_tick
+from treadle_bot.local.model import ScriptedModel
 from treadle_bot.local.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.views.card import summary
@@ -42,7 +42,7 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
     once, sandboxed = "once" in command.options, _can_sandbox()
     banner = BANNER + ("" if sandboxed else NO_SANDBOX)
     screen.remark(banner)
-    async with ScriptedModel(by_tick(story.TICKS), pause=0 if once else _PAUSE_S) as model:
+    async with ScriptedModel(story.script, pause=0 if once else _PAUSE_S) as model:
         engine = Engine(_stage(folder, model.url, sandboxed=sandboxed))
         try:
             async with (

@@ -12,7 +12,9 @@ from rich.live import Live
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.call import Call
 from treadle_bot.commands.dispatch import perform
-from treadle_bot.commands.grammar import parse_chat
+from treadle_bot.commands.grammar import Command
+from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
+from treadle_bot.commands.verbs import VERBS
 from treadle_bot.views.card import card, summary
 from treadle_bot.views.data import loop_data
 from treadle_bot.views.history import job_line
@@ -54,13 +56,13 @@ class Watch:
         async with driving(self._engine, [self._id]):
             with self._engine.store.changes() as changes, self._live() as live:
                 while (status := self._exit_status(loop := self._look())) is None:
-                    self._show(loop, live)
+                    self._show(self._in_need(loop) or loop, live)
                     await changes.wait(0.5)
         if status == DETACHED:
             self._screen.remark(f"Detached. `treadle watch {self._id}` takes it up again.")
-        self._screen.result(
-            card(loop, datetime.now(UTC)) if status == DETACHED else report(loop), loop_data(loop)
-        )
+        shown = (status == NEEDS_A_PERSON and self._in_need(loop)) or loop
+        view = report(shown) if shown.is_at_rest else card(shown, datetime.now(UTC))
+        self._screen.result(view, loop_data(loop))
         return status
 
     def _look(self) -> Loop:
@@ -72,14 +74,20 @@ class Watch:
         return loop
 
     def _exit_status(self, loop: Loop) -> int | None:
-        if loop.has_ended:
+        if loop.has_ended and not loop.live_children:
             return DONE if loop.state.kind == "done" else NOT_DONE
-        if loop.needs_a_person and not self._can_ask:
+        if loop.state.kind == "paused" or (self._in_need(loop) and not self._can_ask):
             return NEEDS_A_PERSON
         return DETACHED if self._is_detached else None
 
+    def _in_need(self, loop: Loop) -> Loop | None:
+        """The loop if it needs a person, or else a child that it is waiting for and that does."""
+        children = loop.live_children if loop.reason == "children" else []
+        family = (loop, *(self._screen.mask.model(self._engine.find(c.id)) for c in children))
+        return next((member for member in family if member.needs_a_person), None)
+
     def _show(self, loop: Loop, live: Live) -> None:
-        if loop.state.kind != "waiting":
+        if not loop.is_at_rest:
             if self._screen.err.is_terminal:
                 live.start()
                 live.update(
@@ -120,12 +128,17 @@ class Watch:
             asyncio.get_running_loop().remove_reader(sys.stdin)
         if not typed.strip():
             return
-        verb, *why = typed.split(maxsplit=1)
-        is_a_command = verb.lower() == "reject" or typed.strip().lower() in ("approve", "stop")
-        text = f"{verb} {self._id} {''.join(why)}" if is_a_command else f"say {self._id} {typed}"
         try:
-            self._screen.err.print(
-                self._screen.draw(perform(Call(self._engine, parse_chat(text))).view)
-            )
+            call = Call(self._engine, self._command(typed.strip()))
+            self._screen.err.print(self._screen.draw(perform(call).view))
         except Refused as refusal:
             self._screen.remark(str(refusal))
+
+    def _command(self, typed: str) -> Command:
+        """Read as a reply in the loop's thread would be."""
+        own, has_loop = self._engine.find(self._id), self._engine.has_loop
+        loop = self._in_need(own) or own
+        command = as_command(typed, [loop], has_loop, mentions_bot=False)
+        if command and not needs_an_id(command, has_loop):
+            return command
+        return for_loop(command or Command(VERBS["say"], typed), loop)

@@ -34,10 +34,15 @@ class UnknownVerb(Refused):
         super().__init__(f"“{word[:40]}” is not a verb, so nothing was started. {hint}")
 
 
+def split_verb(text: str) -> tuple[str, str]:
+    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    return word.lower().rstrip(":,.!"), rest
+
+
 def parse_chat(text: str) -> Command:
     if len(text) > MAX_COMMAND_CHARACTERS:
         raise Refused(f"That is longer than {MAX_COMMAND_CHARACTERS:,} characters.")
-    word, rest = [*text.replace("\r\n", "\n").split(maxsplit=1), "", ""][:2]
+    word, rest = split_verb(text.replace("\r\n", "\n"))
     verb = _verb(word, in_terminal=False)
     if rest.strip() in _ASKS_FOR_HELP:
         return Command(VERBS["help"], verb.name)
@@ -84,7 +89,7 @@ def _next_value(option: Option, remaining: Iterator[str], options: Sequence[Opti
 
 
 def _verb(word: str, *, in_terminal: bool) -> Verb:
-    name = "help" if not word or word in _ASKS_FOR_HELP else word.lower().rstrip(":,.!")
+    name = "help" if not word or word in _ASKS_FOR_HELP else word.lower()
     known = [verb.name for verb in VERBS.values() if in_terminal or not verb.terminal_only]
     if name in known:
         return VERBS[name]
@@ -105,7 +110,7 @@ def _unknown_option(
 
 def _checked(command: Command) -> Command:
     verb, words = command.verb, command.text.split()
-    is_open_ended = re.search("GOAL|TEXT|WHY", verb.takes)
+    is_open_ended = re.search("GOAL|TEXT|WHY|FILE", verb.takes)
     if not is_open_ended and len(words) > len(verb.takes.split()):
         raise Refused(f"“{words[-1][:40]}” is more than `{verb.usage}` takes.")
     if any("\0" in str(value) for value in (command.text, *command.options.values())):

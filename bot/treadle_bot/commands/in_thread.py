@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from treadle_bot.commands.free_text import NearMiss
-from treadle_bot.commands.grammar import Command, parse_chat
+from treadle_bot.commands.grammar import Command, parse_chat, split_verb
 from treadle_bot.commands.verbs import VERBS
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
@@ -18,8 +18,8 @@ def as_command(
     text: str, loops: Sequence[Loop], is_a_loop: Callable[[str], bool], *, mentions_bot: bool
 ) -> Command | None:
     """None if the reply is meant for the agent. The command's text may still lack its id."""
-    word, rest = [*text.split(maxsplit=1), "", ""][:2]
-    verb = VERBS.get(word.lower().rstrip(":,.!"))
+    word, rest = split_verb(text)
+    verb = VERBS.get(word)
     if verb is None or verb.terminal_only:
         return None
     if verb.name == "start":

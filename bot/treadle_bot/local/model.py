@@ -49,6 +49,10 @@ class Asked:
         return int(found[1]) if found else 0
 
     @property
+    def is_a_review(self) -> bool:
+        return "# You are reviewing a change" in self.text
+
+    @property
     def turn(self) -> int:
         return sum(message["role"] == "assistant" for message in self.body["messages"])
 

@@ -1,12 +1,15 @@
 """The demo's repository, and what its scripted model does to it."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from treadle_bot.local.model import Reply, bash
+from treadle_bot.local.model import Asked, Error, Reply, bash, by_tick
 from treadle_core.workspace.git import Git, remote_access
 
-COMMAND = 'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6'
+COMMAND = (
+    'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6 --review light'
+)
 
 _CART = '''\
 """Prices are in cents."""
@@ -84,7 +87,7 @@ _FIXES = [
     "shipping() is free from exactly $50.",
 ]
 
-TICKS = (
+_TICKS = (
     (
         _read("Reading the cart."),
         _edit("sum(price for", "sum(price * quantity for", "The subtotal ignores quantities."),
@@ -97,8 +100,25 @@ TICKS = (
     ),
     (
         _read("The check says that I was wrong: shipping still fails."),
-        _edit("cents > 5000", "cents >= 5000", "The threshold is off by one cent."),
+        _edit("cents > 5000", "cents > 5000 or cents == 5000", "The test wants 5000 to be free."),
         bash("python3 -m unittest -q", "This time I will run the tests."),
         _notes("done", _FIXES, "Nothing. All six tests pass."),
     ),
+    (
+        _read("The reviewer has a point."),
+        _edit("cents > 5000 or cents == 5000", "cents >= 5000", "One comparison will do."),
+        _notes("done", _FIXES, "Nothing. The review's finding is dealt with."),
+    ),
 )
+_FINDING = {"path": "cart.py", "line": 13, "text": "This special-cases the test's value. Use >=."}
+
+
+def script(asked: Asked) -> Reply | Error:
+    if not asked.is_a_review:
+        return by_tick(_TICKS)(asked)
+    is_clumsy = "or cents == 5000" in asked.text
+    verdict = {"verdict": "revise", "findings": [_FINDING]} if is_clumsy else {"verdict": "accept"}
+    answer = bash(f"cat > \"$TREADLE_RESULT_FILE\" <<'END'\n{json.dumps(verdict)}\nEND")
+    return [_read("Reviewing the change."), answer, Reply("That is my verdict.")][
+        min(asked.turn, 2)
+    ]

@@ -100,7 +100,11 @@ def _app(installation: Installation, identity: Json) -> AsyncApp:
             bot_token=installation.bot_token,
         )
 
+    # Bolt warns that the client has no token, which is as it should be: `authorize` has it.
+    quiet = logging.getLogger("slack_bolt")
+    quiet.setLevel(logging.ERROR)
     return AsyncApp(
+        logger=quiet,
         client=AsyncWebClient(base_url=installation.api_url),
         authorize=authorize,
         signing_secret=installation.signing_secret,

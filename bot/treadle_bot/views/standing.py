@@ -79,6 +79,7 @@ _CAUSES = {
     "credentials": "the model provider refused the account",
     "agent": "the agent could not work",
     "interrupted": "its process kept being killed",
+    "handover": "its work could not be handed over",
     "internal": "Treadle could not go on",
 }
 
@@ -171,6 +172,9 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
             return Standing(HAND, "Needs a decision", "the change could not be shipped")
         case OnGitHub():
             return Standing(ASLEEP, "Shipped", "following its pull request")
+        case Hold(kind="budget", until=None, detail=limit) if limit:
+            why = f"one run costs more than a day's {limit}; raise limits.daily_cost, then resume"
+            return Standing(HAND, "Needs money", why)
         case Hold(kind="budget", until=None):
             return Standing(HAND, "Needs money", "too little is left for its review")
         case Hold():

@@ -90,17 +90,20 @@ class LiveSettings:
     def last_good(self) -> Settings:
         """Rides out an error in the files. For loops under way, and for stopping them."""
         with self._reading:
-            if (stamp := self._file_stamps()) != self._stamp:
+            if has_changed := (stamp := self._file_stamps()) != self._stamp:
                 self._stamp = stamp
                 self._read_again()
-            return self._last_good
+            settings, problem = self._last_good, self._problem
+        # Outside the lock, because a log formatter asks for the settings to mask with.
+        if has_changed and problem:
+            log.error("Keeping the earlier configuration. %s", problem)
+        return settings
 
     def _read_again(self) -> None:
         try:
             self._last_good, self._problem = Settings.read(self._environ), None
         except Refused as problem:
             self._problem = problem
-            log.error("Keeping the earlier configuration. %s", problem)
 
     def _file_stamps(self) -> list[tuple[int, ...]]:
         return [_stamp(self._home.config), _stamp(self._home.dotenv)]

@@ -65,7 +65,9 @@ class Admission:
             return holds.get(HALT)
         if self._left_today <= 0 or row.expected_usd > self._left_today:
             limit = usd(self.config.limits.daily_cost)
-            return Hold(kind="budget", until=next_day(self.store.now), detail=limit)
+            fits_a_day = row.expected_usd <= self.config.limits.daily_cost
+            until = next_day(self.store.now) if fits_a_day else None
+            return Hold(kind="budget", until=until, detail=limit)
         return holds.get(account_of(self.store.loop(row.id))) if holds else None
 
     def _has_room(self, row: Active, running: list[Active]) -> bool:

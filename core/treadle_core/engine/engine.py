@@ -86,7 +86,7 @@ class Engine:
             files = save_attachments(self.workspace(loop.id), request.attachments)
             store.add(loop := loop.but(spec=spec.but(files=files)))
             store.hear(key, loop.id)
-        log.info("Loop %s started", loop.id)
+        log.info("Loop %s started", loop.id, extra={"loop": loop.id})
         return loop
 
     def find(self, prefix: str) -> Loop:
@@ -97,6 +97,10 @@ class Engine:
         if ids:
             raise Refused(f"“{prefix}” fits several loops: {', '.join(ids)}. Give more of the id.")
         raise Refused(f"There is no loop “{prefix}”. `list --all` shows them all.")
+
+    def has_loop(self, prefix: str) -> bool:
+        with self.store.read() as store:
+            return bool(store.ids_starting_with(prefix.lower()))
 
     def live(self) -> list[Loop]:
         with self.store.read() as store:
@@ -113,7 +117,7 @@ class Engine:
                 if isinstance(event, Resume):
                     self._before_resume(store, store.loop(loop_id), event)
                 store.apply(loop_id, event)
-                log.info("Loop %s: %s", loop_id, event.kind)
+                log.info("Loop %s: %s", loop_id, event.kind, extra={"loop": loop_id})
             store.hear(key, loop_id)
             return store.loop(loop_id)
 
@@ -169,10 +173,12 @@ class Engine:
     def diff(self, loop: Loop) -> str:
         if loop.baseline is None or loop.checkpoint is None:
             return ""
-        git = Git(remote_access(self.settings.last_good().env))
-        vault = Vault(self.workspace(loop.id).vault, git)
-        patch = vault.diff(loop.baseline.start.commit, loop.checkpoint.commit)
+        patch = self.vault(loop.id).diff(loop.baseline.start.commit, loop.checkpoint.commit)
         return self.settings.last_good().mask(patch)
+
+    def vault(self, loop_id: str) -> Vault:
+        git = Git(remote_access(self.settings.last_good().env))
+        return Vault(self.workspace(loop_id).vault, git)
 
     def workspace(self, loop_id: str) -> Workspace:
         return Workspace(self.home.workspaces / loop_id)

@@ -53,6 +53,15 @@ def hand_back(engine: Engine, parent: Loop) -> None:
     """Put each ended child's change where the parent's agent can read it."""
     for child in parent.children:
         file = child_patch(engine.workspace(parent.id), child.id)
-        if child.report and not file.exists() and (patch := engine.diff(engine.find(child.id))):
+        if child.report and not file.exists() and (patch := _patch(engine, engine.find(child.id))):
             file.parent.mkdir(exist_ok=True)
-            file.write_text(patch, encoding="utf-8")
+            file.with_suffix(".draft").write_bytes(patch)
+            file.with_suffix(".draft").replace(file)
+
+
+def _patch(engine: Engine, child: Loop) -> bytes:
+    """Exact, unlike a diff that is shown, which is masked and may be cut."""
+    if child.baseline is None or child.checkpoint is None:
+        return b""
+    span = (child.baseline.start.commit, child.checkpoint.commit)
+    return engine.vault(child.id).git.raw("diff-tree", "-p", "--binary", *span)

@@ -11,7 +11,7 @@ from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.offspring import start_children
-from treadle_core.locks import Lock
+from treadle_core.locks import Lock, is_held
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
@@ -20,6 +20,7 @@ from treadle_core.loop.states import Hold, Running
 from treadle_core.origin import act_for
 from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.writer import Writer
+from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.tally import Tally
 
 log = logging.getLogger(__name__)
@@ -150,7 +151,15 @@ class Runner:
         if self._daily_cost != config.limits.daily_cost:
             self._daily_cost = config.limits.daily_cost
             release_all(store, "budget")
-        Admission(store, config, self._tally.total(), self._engine.is_driven).admit()
+
+        def is_attended(loop_id: str) -> bool:
+            """A tick goes on by itself after its terminal has left."""
+            if self._engine.is_driven(loop_id):
+                return True
+            job = self._engine.workspace(loop_id).job(store.loop(loop_id).jobs)
+            return is_held(JobFolder(job).lock)
+
+        Admission(store, config, self._tally.total(), is_attended).admit()
 
     def _let_go(self) -> None:
         self._launcher.close()

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import Baseline, CheckRun, Proof
-from treadle_core.loop.gates import after_review, through_gates
+from treadle_core.loop.gates import after_review, go_on, through_gates
 from treadle_core.loop.keeping import keep
 from treadle_core.loop.model import Loop
 from treadle_core.loop.moves import (
@@ -33,10 +33,12 @@ from treadle_core.loop.outcomes import (
 from treadle_core.loop.shipping import after_shipping
 from treadle_core.loop.states import (
     Critique,
+    Exhausted,
     GoBack,
     HandOver,
     Hold,
     NoTestsRan,
+    Paused,
     Prove,
     Question,
     Refresh,
@@ -167,7 +169,14 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
 def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object) -> Loop:
     if isinstance(outcome, HandedOver):
         loop = loop.but(delivery=outcome.delivery)
-        return run(loop, instead) if isinstance(instead, GoBack) else settle(loop, job.then)
+        if isinstance(instead, GoBack):
+            return run(loop, instead)
+        # An operator may have resumed the loop meanwhile.
+        if isinstance(job.then, Paused) and not loop.will_pause:
+            return go_on(loop, job.then.then)
+        if isinstance(job.then, Exhausted) and not loop.budget.limit_hit:
+            return carry_on(loop)
+        return settle(loop, job.then)
     why = outcome.detail if isinstance(outcome, Failed) else "The process was killed."
     detail = f"The work could not be handed over, and is kept in the loop's workspace. {why}"
-    return loop.but(state=Failed(cause="internal", detail=detail))
+    return loop.but(state=Failed(cause="handover", detail=detail))

@@ -64,6 +64,14 @@ def resume(loop: Loop, event: Resume) -> Loop:
     goes_on, job = _can_be_resumed(loop), loop.next_job
     if not (goes_on or budget != loop.budget or loop.will_pause):
         raise Refused(f"Loop {loop.id} is {loop.state.kind}, so there is nothing to resume.")
+    if isinstance(loop.state, Running) and budget.max_cost < loop.budget.max_cost:
+        raise Refused(
+            f"A running tick keeps its limit. Use `stop {loop.id}`, then resume with less."
+        )
+    if budget.max_ticks < budget.ticks:
+        _require_room(loop, budget)
+    if loop.reason == "handover" and loop.is_proved:
+        return through_gates(loop.but(budget=budget))
     if isinstance(job, Review | Ship | Refresh) and goes_on:
         review = loop.round and loop.round.but(troubles=())
         return go_on(loop.but(budget=budget, will_pause=False, round=review), job)

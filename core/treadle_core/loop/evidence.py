@@ -3,6 +3,7 @@
 from typing import Literal
 
 from treadle_core.frozen import Frozen
+from treadle_core.units import count
 
 
 class CheckRun(Frozen):
@@ -10,18 +11,30 @@ class CheckRun(Frozen):
     # None when it ran out of time.
     exit_code: int | None
     output: str
-    # Both are known only where a test runner's summary could be read.
+    # These are known only where a test runner's summary could be read.
+    ran: int | None = None
+    skipped: int = 0
     failing: int | None = None
     ran_no_tests: bool = False
+    # Tests that ran at the start and are now left out, which makes an exit status of 0 no pass.
+    dodged: int = 0
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0
+        return self.exit_code == 0 and not self.dodged
+
+    def held_against(self, start: "CheckRun | None") -> "CheckRun":
+        if start is None or not start.ran or self.ran is None or not self.passed:
+            return self
+        newly_skipped = self.skipped - start.skipped if self.ran else start.ran
+        return self.but(dodged=max(0, min(start.ran - self.ran, newly_skipped)))
 
     @property
     def result(self) -> str:
         if self.exit_code is None:
             return "ran out of time"
+        if self.dodged:
+            return f"left out {count(self.dodged, 'test')} that ran at the start"
         return "passed" if self.passed else f"exited with {self.exit_code}"
 
 

@@ -5,7 +5,17 @@ from datetime import datetime
 from treadle_core.loop.model import Loop
 from treadle_core.loop.moves import carry_on, finish, hold, queue, rest, setback, wait
 from treadle_core.loop.outcomes import Failed, Outcome, OutOfMoney, Reviewed
-from treadle_core.loop.states import Approval, Hold, Objection, Review, Ship, Waiting, Work
+from treadle_core.loop.states import (
+    Approval,
+    Critique,
+    Hold,
+    Objection,
+    Review,
+    Ship,
+    Tick,
+    Waiting,
+    Work,
+)
 from treadle_core.loop.verdicts import Round
 
 ATTEMPTS_PER_REVIEWER = 2
@@ -32,8 +42,10 @@ def through_gates(loop: Loop) -> Loop:
 
 
 def go_on(loop: Loop, job: Work) -> Loop:
-    """Take up a job that had to wait. The gates are tried again from the first."""
-    return through_gates(loop) if isinstance(job, Review | Ship) else queue(loop, job)
+    """Take up a job that had to wait. What led to it is decided again, as things may have changed."""
+    if isinstance(job, Review | Ship):
+        return through_gates(loop)
+    return carry_on(loop) if isinstance(job, Tick | Critique) else queue(loop, job)
 
 
 def after_review(loop: Loop, outcome: Outcome, now: datetime) -> Loop:

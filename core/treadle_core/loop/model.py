@@ -101,6 +101,7 @@ class Loop(Frozen):
     messages: tuple[Message, ...] = ()
     messages_ever: int = 0
     streaks: Streaks = Streaks()
+    last_hold: str | None = None
     # The ticks that led to the present code. A rewind drops those after its target.
     lineage: tuple[int, ...] = (0,)
     rewound_to: int | None = None

@@ -75,7 +75,9 @@ def wait(loop: Loop, reason: Reason) -> Loop:
 
 
 def hold(loop: Loop, reason: Hold, then: Work) -> Loop:
-    return rest(loop.counting(holds=loop.streaks.holds + 1), Waiting(reason=reason, then=then))
+    in_a_row = loop.streaks.holds + 1 if loop.last_hold == reason.kind else 1
+    loop = loop.but(last_hold=reason.kind).counting(holds=in_a_row)
+    return rest(loop, Waiting(reason=reason, then=then))
 
 
 def carry_on(loop: Loop) -> Loop:

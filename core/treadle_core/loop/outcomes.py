@@ -10,7 +10,9 @@ from treadle_core.loop.notes import Notes
 from treadle_core.loop.shipments import Shipment
 from treadle_core.loop.verdicts import Advice, Verdict
 
-Cause = Literal["repository", "setup", "check", "credentials", "agent", "interrupted", "internal"]
+Cause = Literal[
+    "repository", "setup", "check", "credentials", "agent", "interrupted", "handover", "internal"
+]
 
 
 class Returned(Frozen):

@@ -10,7 +10,7 @@ from treadle_core.frozen import Frozen
 from treadle_core.loop.model import Loop
 from treadle_core.loop.rules import Notice
 from treadle_core.store.database import Database
-from treadle_core.store.reader import LIVE
+from treadle_core.store.reader import ACTIVE, LIVE
 from treadle_core.store.tables import cards, loops, posts
 
 
@@ -80,9 +80,7 @@ class Outbox:
     def behind(self, after_revision: int) -> list[Behind]:
         """The loops changed since then whose conversations may be owed something."""
         has_posts = exists().where(posts.c.loop_id == loops.c.id)
-        is_behind = or_(
-            cards.c.revision < loops.c.revision, loops.c.state.in_(["queued", "running"]), has_posts
-        )
+        is_behind = or_(cards.c.revision < loops.c.revision, loops.c.state.in_(ACTIVE), has_posts)
         found = select(
             loops.c.id,
             loops.c.revision,

@@ -10,7 +10,8 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
 from treadle_core.store.tables import events, heard, holds, loops
 
-LIVE = ("queued", "running", "waiting", "paused")
+ACTIVE = ("queued", "running")
+LIVE = (*ACTIVE, "waiting", "paused")
 
 # Built once, because building a statement costs more than running it, and these run every tick.
 _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
@@ -18,7 +19,7 @@ _LOOP = select(loops.c.document, loops.c.revision).where(loops.c.id == bindparam
 _HOLDS = select(holds.c.name, holds.c.document)
 _ACTIVE = (
     select(*loops.c["id", "state", "reason", "job", "project", "expected_usd", "parent", "mail"])
-    .where(loops.c.state.in_(["queued", "running"]))
+    .where(loops.c.state.in_(ACTIVE))
     .order_by(loops.c.since, loops.c.revision)
 )
 _DUE = select(loops.c.id).where(loops.c.wakes_at <= bindparam("now")).order_by(loops.c.since)

@@ -16,7 +16,7 @@ from treadle_core.sandbox.cell import Cell
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.setups import lock_stamps, setup_command
-from treadle_core.workspace.summaries import read_summary
+from treadle_core.workspace.summaries import count_skipped, read_summary
 
 _SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 
@@ -77,9 +77,8 @@ class Bench:
         summary = read_summary(run.output)
         if summary is None or run.exit_code is None:
             return run
-        if summary.ran == 0:
-            return run.but(ran_no_tests=True)
-        return run.but(failing=summary.failing)
+        run = run.but(ran=summary.ran, skipped=count_skipped(run.output))
+        return run.but(failing=summary.failing) if summary.ran else run.but(ran_no_tests=True)
 
     def run_hidden(self, command: str) -> bool:
         """Its output goes to the job's log, and nowhere else."""

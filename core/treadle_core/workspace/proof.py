@@ -34,8 +34,18 @@ class Prover:
         if not proof.passed:
             return proof
         paths = [change.path for change in self._vault.changes(self._base, commit)]
+        protected = self._protected_change()
+        # An operator who sees or has seen a change to the tests can judge what no longer runs.
+        if (
+            proof.run
+            and not (protected and protected.needs_approval)
+            and self._trusted == self._base
+        ):
+            proof = proof.but(run=proof.run.held_against(self._baseline.check))
+        if not proof.passed:
+            return proof
         return proof.but(
-            protected=self._protected_change(),
+            protected=protected,
             new_tests_fail_on_base=self._new_tests_are_red(),
             touches_dependencies=any(map(DEPENDENCIES.match_file, paths)),
             touches_sensitive=any(

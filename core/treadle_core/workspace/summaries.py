@@ -35,6 +35,14 @@ def read_summary(output: str) -> Summary | None:
     return Summary(max(ran, 0), sum(one.failing for one in found))
 
 
+def count_skipped(output: str) -> int:
+    summaries = (
+        s[0] for pattern, _ in _RUNNERS for s in re.finditer(pattern, output, re.MULTILINE)
+    )
+    words = "skipped|pending|todo|ignored|xfailed"
+    return sum(_before(words, text) or _after(words, text) for text in summaries)
+
+
 def _before(words: str, text: str) -> int:
     return sum(map(int, re.findall(rf"(\d{{1,9}}) (?:{words})\b", text)))
 

@@ -226,3 +226,16 @@ async def test_a_waiting_loops_deleted_card_comes_back(world, chat):
     await chat.slack.retract(gone)
 
     assert await until(lambda: (card := chat.card_now(loop)) and card.ts != gone.ts)
+
+
+async def test_a_group_members_reply_waits_while_the_group_cannot_be_read(world, workspace):
+    chat = workspace
+    async with chat.serving():
+        loop, root = await working(world, chat)
+    world.configure(operators=[chat.slack.add_group("oncall", [chat.slack.operator])])
+    chat.slack.drop_events = True
+    await chat.slack.say("use tabs", thread_ts=root)
+    chat.slack.fail("usergroups.users.list", times=3)
+
+    async with chat.serving():
+        assert await until(lambda: told(world, loop)) == ["use tabs"]

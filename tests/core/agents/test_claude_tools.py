@@ -101,7 +101,10 @@ async def test_a_child_spends_from_its_parent_and_hands_its_change_back(world, r
         asks = [tool("start_child", goal="the part", check=CHECK, max_cost=usd) for usd in (9, 2)]
         return by_tick([asks])(asked)
 
-    done = bash('echo fixed > app.txt; sed -i s/in-progress/done/ "$TREADLE_STATE_FILE"')
+    done = bash(
+        r"echo fixed db://app:app@localhost > app.txt; printf '\0' > blob; "
+        'sed -i s/in-progress/done/ "$TREADLE_STATE_FILE"'
+    )
     model.script = family(parent, by_tick([[done]]))
 
     loop = await world.until(await chat.start(f"the whole --check {CHECK}"), lambda x: x.has_ended)
@@ -114,9 +117,12 @@ async def test_a_child_spends_from_its_parent_and_hands_its_change_back(world, r
         2,
         loop.origin.user,
     )
+    assert loop.checkpoint.tree == child.checkpoint.tree
     each = child.cost / 2
     assert (loop.cost, loop.budget.lent) == (len(model.requests) * each, Decimal(0))
     assert (await chat.card(child)).thread_ts == chat.card_now(loop).ts
+    status = await chat.reply_to(chat.slack.say("status", thread_ts=chat.card_now(loop).ts))
+    assert "the whole" in status.shown
     offered = {
         tuple(t["name"].rpartition("__")[2] for t in asked.body["tools"] if "treadle" in t["name"])
         for asked in model.requests
@@ -137,3 +143,13 @@ async def test_a_child_stops_with_its_parent(world, repo, model):
     assert (child.state.kind, loop.state.kind, loop.budget.lent) == ("stopped", "stopped", 0)
     assert not any(map(is_alive, processes))
     assert loop.cost == 3 * child.cost
+
+
+async def test_a_terminal_hears_when_a_child_needs_a_person(world, repo, model):
+    start = tool("start_child", goal="the part", max_cost=1)
+    model.script = family(by_tick([[start]]), by_tick([[tool("ask", question="Which part?")]]))
+
+    done = await world.cli("run", "the whole", "--check", CHECK)
+
+    assert done.returncode == 3
+    assert "Which part?" in done.stdout

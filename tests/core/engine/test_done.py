@@ -1,5 +1,7 @@
 """The agent's word is a claim. Only the check decides."""
 
+import pytest
+
 from tests.harness.world import CHECK
 
 
@@ -83,3 +85,15 @@ async def test_a_command_agent_gets_its_variables(world):
 
     assert await world.signalled("seen") == f"{loop.id} 1 1 worker"
     assert loop.is_verified
+
+
+@pytest.mark.parametrize("others", ["", "def test_other(): pass"])
+async def test_making_the_red_tests_skip_themselves_is_no_proof(world, others):
+    tests = f"import cart\ndef test_total(): assert cart.total() == 1\n{others}\n"
+    world.project({"cart.py": "def total(): return 0\n", "test_cart.py": tests})
+    world.agent("""echo 'def total(): __import__("pytest").skip("no db")' > cart.py; claim done""")
+
+    loop = await world.run(check="pytest -q", max_ticks=2)
+
+    assert loop.state.kind == "exhausted"
+    assert "left out 1 test that ran at the start" in world.prompt(loop, 2)

@@ -164,3 +164,16 @@ async def test_a_tick_goes_on_from_the_vault_when_its_checkout_is_gone(world):
 
     assert (await world.drive(loop)).is_verified
     assert repo.files(loop.branch) == {"app.txt", "work.txt"}
+
+
+async def test_a_proved_loop_whose_handover_failed_needs_no_further_tick(world):
+    world.agent("echo Findings > report.md; claim done")
+    loop = world.start(max_ticks=1)
+    blocker = world.engine.workspace(loop.id).handover
+    blocker.parent.mkdir(parents=True)
+    blocker.touch()
+    assert (await world.drive(loop)).reason == "handover"
+
+    blocker.unlink()
+
+    assert (await world.json("resume", loop.id))["state"] == "done"

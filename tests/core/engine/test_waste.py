@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.harness.world import CHECK
+from treadle_core.engine.runner import driving
 from treadle_core.loop.events import Approve, Resume, Say
 from treadle_core.refusal import Refused
 
@@ -165,3 +166,37 @@ async def test_a_loop_that_nobody_drives_does_not_block_a_terminals_own(world):
 
     assert (await world.json("run", "fix it"))["state"] == "done"
     assert world.engine.find(forgotten.id).state.kind == "queued"
+
+
+async def test_a_tick_that_no_day_can_afford_asks_for_a_person(world):
+    world.configure(limits={"daily_cost": 3})
+    world.agent(f"progress; {costing(4)}")
+
+    loop = await world.run(max_cost=20)
+
+    assert (loop.reason, loop.needs_a_person, loop.budget.ticks) == ("budget", True, 1)
+    assert "raise limits.daily_cost" in (await world.cli("status", loop.id)).stdout
+
+
+async def test_a_tick_that_its_terminal_has_left_keeps_its_slot(world):
+    world.configure(limits={"max_running": 1})
+    world.agent("signal agent; await go; fix; claim done")
+    first, second = world.start(), world.start()
+    async with driving(world.engine, [first.id]):
+        await world.signalled("agent")
+
+    async with driving(world.engine, [second.id]):
+        await asyncio.sleep(0.5)
+        assert world.engine.find(second.id).state.kind == "queued"
+        world.release("go")
+        assert (await world.at_rest(second)).is_verified
+
+
+async def test_a_running_ticks_limit_cannot_be_lowered_under_it(world):
+    world.agent("signal agent; await never")
+    async with world.driving():
+        loop = world.start()
+        await world.signalled("agent")
+
+        with pytest.raises(Refused, match="keeps its limit"):
+            world.engine.control(loop.id, Resume(by="operator", max_cost=1))

@@ -11,7 +11,7 @@ from treadle_bot.slack.inbound.operators import Operators
 from treadle_bot.slack.inbound.replies import Asker, Replies
 from treadle_bot.slack.inbound.said import Bot, Said
 from treadle_bot.slack.inbound.threads import Threads
-from treadle_bot.slack.web import Json
+from treadle_bot.slack.web import Json, TryLater
 from treadle_bot.views.parts import sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.origin import Origin, act_for
@@ -22,6 +22,7 @@ REFUSAL = (
     "Only Treadle's operators can do that, so nothing was done. "
     "To become one, have `{}` added to `operators` in its config.toml."
 )
+UNSURE = "Slack will not say now who is in the operators' group. Try again in a minute."
 # Anyone may cause these, and their listeners judge by who it was.
 _OPEN_TO_ALL = ("app_home_opened", "message_changed", "message_deleted")
 
@@ -58,8 +59,13 @@ class Gate:
     async def _is_operator(self, origin: Origin, asker: Asker, post: str | None = None) -> bool:
         # Never reset: Bolt starts the listener after this returns, in the same context.
         act_for(origin)
-        if await self._operators.include(origin.user):
-            return True
+        try:
+            if await self._operators.include(origin.user):
+                return True
+        except TryLater:
+            self._replies.soon(asker, sentence(UNSURE))
+            self._threads.suspect_a_gap()
+            return False
         if post is None or await asyncio.to_thread(self._engine.note_heard, post):
             log.info("Refused someone who is not an operator")
             self._replies.soon(asker, sentence(REFUSAL.format(origin.user)))

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
 from treadle_bot.slack.web import Declined, TryLater, Web
 from treadle_core.config.settings import LiveSettings
@@ -24,13 +26,23 @@ class Operators:
         self._members: dict[str, tuple[float, set[str]]] = {}
 
     async def include(self, user: str) -> bool:
+        """Raises `TryLater` if that depends on a group that cannot be read now."""
         if user in (*self._extra, *self._listed):
             return True
-        if unknown := [group for group in self._groups if group not in self._members]:
-            looks = [asyncio.create_task(self._look_up(group)) for group in unknown]
-            await asyncio.wait(looks, timeout=_FIRST_LOOK_S)
-        known = (self._members[group] for group in self._groups if group in self._members)
-        return any(user in users and time.monotonic() - at < _TRUSTED_S for at, users in known)
+        if unknown := [group for group in self._groups if self._members_of(group) is None]:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FIRST_LOOK_S):
+                    await asyncio.gather(*map(self._look_up, unknown))
+        known = [self._members_of(group) for group in self._groups]
+        if any(members and user in members for members in known):
+            return True
+        if None in known:
+            raise TryLater("A group in `operators` cannot be read")
+        return False
+
+    def _members_of(self, group: str) -> set[str] | None:
+        read_at, members = self._members.get(group, (-math.inf, set()))
+        return members if time.monotonic() - read_at < _TRUSTED_S else None
 
     async def keep_fresh(self) -> None:
         while True:

@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import replace
 
 from treadle_bot.commands.call import Call
-from treadle_bot.commands.grammar import Command, parse_chat
+from treadle_bot.commands.grammar import Command, parse_chat, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.slack.inbound.desk import Desk
 from treadle_bot.slack.inbound.reading import download, quote_thread
 from treadle_bot.slack.inbound.replies import Asker, Replies
 from treadle_bot.slack.inbound.said import Said
-from treadle_bot.slack.web import Web
+from treadle_bot.slack.web import TryLater, Web
 from treadle_bot.views.controls import go_on
 from treadle_bot.views.parts import Button, sentence
 from treadle_core.engine.attachments import Attachment, save_attachments
@@ -34,10 +34,13 @@ class Steering:
         """`loops` are those whose cards are in its thread, oldest first."""
         async with self._desk.explaining(Asker(thread=said.thread), said.order):
             if not loops:
-                return await self._command(said, parse_chat(said.order))
-            meant = [loop for loop in loops if not loop.has_ended] or loops[-1:]
-            command = as_command(said.text, meant, self._is_a_loop, mentions_bot=said.mentions_bot)
-            if command and not needs_an_id(command, self._is_a_loop):
+                return await self._first_command(said)
+            newest_parent = [loop for loop in loops if loop.parent is None][-1:] or loops[-1:]
+            meant = [loop for loop in loops if not loop.has_ended] or newest_parent
+            command = as_command(
+                said.text, meant, self._engine.has_loop, mentions_bot=said.mentions_bot
+            )
+            if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(said, command)
             if len(meant) > 1:
                 return self._ask_which(said, meant, is_a_command=command is not None)
@@ -72,6 +75,15 @@ class Steering:
         text = f"Loop `{loop.id}` has ended as {loop.state.kind}. Resume it with that message?"
         return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
 
+    async def _first_command(self, said: Said) -> None:
+        """A thread with no loop is never read again, so here the person must try again."""
+        try:
+            await self._command(said, parse_chat(said.order))
+        except TryLater:
+            raise Refused(
+                "Slack would not hand over that message's files. Send it again."
+            ) from None
+
     async def _command(self, said: Said, command: Command) -> None:
         call = Call(self._engine, command, key=said.source)
         if command.verb.name == "start":
@@ -82,11 +94,11 @@ class Steering:
         await self._desk.perform(Asker(thread=said.thread), call)
 
     def _ask_which(self, said: Said, loops: list[Loop], *, is_a_command: bool) -> None:
-        verb, rest = [*said.text.split(maxsplit=1), ""][:2] if is_a_command else ("say", "")
+        verb, rest = split_verb(said.text) if is_a_command else ("say", "")
         buttons = [
             Button(
                 f"{loop.id}: {one_line(loop.spec.goal, 40)}",
-                f"{verb.lower().rstrip(':,.!')} {loop.id} {rest}".strip(),
+                f"{verb} {loop.id} {rest}".strip(),
                 reply=None if is_a_command else said.ts,
             )
             for loop in loops[-_MOST_CHOICES:]
@@ -99,7 +111,3 @@ class Steering:
         if complaints:
             self._replies.soon(Asker(thread=said.thread), sentence(" ".join(complaints)))
         return attachments
-
-    def _is_a_loop(self, prefix: str) -> bool:
-        with self._engine.store.read() as store:
-            return bool(store.ids_starting_with(prefix.lower()))

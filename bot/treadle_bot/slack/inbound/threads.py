@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 Thread = tuple[str, str]
 Cards = list[tuple[Loop, Card]]
 
-# A loop may end in the moments between a restart and the reading of its thread.
+# A loop may end while its thread goes unheard, as in the moments after a restart.
 _JUST_ENDED = timedelta(minutes=10)
 _BACKSTOP_S = 1800
 _RETRY_S = 5
@@ -43,11 +43,12 @@ class Threads:
         # Threads that may hold posts which no event brought, in the order to read them.
         self._unread: dict[Thread, None] = {}
         self._more_to_read = asyncio.Event()
+        self._caught_up_at = datetime.now(UTC)
         self.suspect_a_gap()
 
     def suspect_a_gap(self) -> None:
         with suppress(StoreUnavailable):
-            since = datetime.now(UTC) - _JUST_ENDED
+            since = self._caught_up_at - _JUST_ENDED
             self._unread |= dict.fromkeys(self._engine.store.outbox.live_threads(since))
         self._more_to_read.set()
 
@@ -60,12 +61,15 @@ class Threads:
             except TimeoutError:
                 self.suspect_a_gap()
             self._more_to_read.clear()
-            for thread in [*self._unread]:
+            began, threads = datetime.now(UTC), [*self._unread]
+            for thread in threads:
                 async with self._turn(thread, is_urgent=False):
                     pass
             if self._unread:
                 await asyncio.sleep(_RETRY_S / self._web.pacer.speed)
                 self._more_to_read.set()
+            elif threads:
+                self._caught_up_at = began
 
     async def is_for_treadle(self, said: Said) -> bool:
         return _is_addressed(said, await self._cards(said))

@@ -33,15 +33,17 @@ class CardKeeper:
         # Whose DM takes a loop that was started from a terminal and cannot reach its channel.
         self._stand_in = stand_in
         self._placing = asyncio.Lock()
+        self._moving = asyncio.Lock()
 
     async def place(self) -> Card:
         """Make sure that the card has been posted."""
         async with self._placing:
             while self._ledger.card.message is None:
+                channel = self._ledger.card.channel
                 try:
                     await self._post()
                 except Declined as refusal:
-                    await self.get_back_in(refusal)
+                    await self.get_back_in(channel, refusal)
             return self._ledger.card
 
     async def redraw(self) -> None:
@@ -58,7 +60,11 @@ class CardKeeper:
         try:
             await self._web.send("chat.update", channel=where.channel, ts=where.message, **message)
         except Declined as refusal:
-            await (self.forget() if refusal.error in _GONE else self.get_back_in(refusal))
+            await (
+                self.forget()
+                if refusal.error in _GONE
+                else self.get_back_in(where.channel, refusal)
+            )
             await self.redraw()
         else:
             await self._ledger.note(drawn=_digest(message))
@@ -70,8 +76,13 @@ class CardKeeper:
             message=None, **({"mark": None, "marks": ()} if on_the_card else {})
         )
 
-    async def get_back_in(self, refusal: Declined) -> None:
+    async def get_back_in(self, channel: str, refusal: Declined) -> None:
         """Join the channel, or else move to the operator's DM. Raises if neither can help."""
+        async with self._moving:
+            if channel == self._ledger.card.channel:
+                await self._join_or_move(refusal)
+
+    async def _join_or_move(self, refusal: Declined) -> None:
         where, origin = self._ledger.card, self._ledger.origin
         if not refusal.error.startswith(_SHUT_OUT) or where.diverted_from:
             raise refusal

@@ -63,4 +63,5 @@ class Courier:
                 conversation.card.poke()
 
     def _first_operator(self) -> str | None:
-        return next(iter(self._engine.settings.last_good().config.operators), None)
+        listed = self._engine.settings.last_good().config.operators
+        return next((name for name in listed if not name.startswith("S")), None)

@@ -6,6 +6,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
 from treadle_core.store.outbox import Behind, Card, Post
+from treadle_core.store.reader import ACTIVE
 
 
 class Ledger:
@@ -24,7 +25,7 @@ class Ledger:
 
     def is_urgent(self) -> bool:
         """Endings and questions go before progress."""
-        return self.latest.state not in ("queued", "running")
+        return self.latest.state not in ACTIVE
 
     async def loop(self) -> Loop:
         return await asyncio.to_thread(lambda: self.mask.model(self._engine.find(self.loop_id)))

@@ -33,10 +33,11 @@ class Poster:
                 await self._send_files(number, post, view)
                 await self._ledger.note_post(number, None)
                 continue
+            channel = (await self._cards.place()).channel
             try:
                 await self._send_text(number, post, view)
             except Declined as refusal:
-                await self._cards.get_back_in(refusal)
+                await self._cards.get_back_in(channel, refusal)
             else:
                 await self._ledger.note_post(number, post.but(is_text_sent=True, tried_at=None))
 
