@@ -24,11 +24,11 @@ echo >> ends
 
 
 async def killed_servers(quick):
-    """`treadle serve` is killed at seeded random moments, about one in five during its start-up.
+    """`treadle serve` is killed at seeded moments, about one in five during its start-up.
 
-    Slack answers 0.3 s late, so that kills fall between a post and its answer. Loops make false
-    claims, upload files and end along the way. Ticks, spend, branches, posts and cards are then
-    compared with what the agents themselves wrote down.
+    Slack answers 0.3 s late, and every other kill waits up to 3 s to fall between a post and its
+    answer. Loops make false claims, upload files and end along the way. Ticks, spend, branches,
+    posts and cards are then compared with what the agents themselves wrote down.
 
     ralphify has no server, so it gets one process for each loop and the same number of kills, each
     of which hits only one loop. It is started again at once, with an agent that takes as long. It

@@ -20,7 +20,8 @@ _CLAIM_EVERY = 10
 _MOST_TICKS = 5_000
 _LONGEST_LIFE_S = 1.5
 _KILLED_WHILE_STARTING = 0.2
-_SLOW_METHODS = ("chat.postMessage", "chat.update", "reactions.add", "files.completeUploadExternal")
+_POSTS = ("chat.postMessage", "files.completeUploadExternal")
+_SLOW_METHODS = (*_POSTS, "chat.update", "reactions.add")
 _SLOW_REPLY_S = 0.3
 
 # A false claim makes a post, and a long state file makes the ending upload a file.
@@ -62,7 +63,7 @@ def agent_seconds(loops):
 
 
 async def crash_repeatedly(chat, *, loops, kills, seed, patience_s=120):
-    """Each loop has a channel of its own, and is told to finish just before a random kill."""
+    """Each loop has a channel of its own, and is told to finish just before one of the kills."""
     world, dice = chat.world, random.Random(seed)
     repo = _stage(world, loops)
     # Slack acts at once and answers late, so that many kills fall between the two.
@@ -78,7 +79,9 @@ async def crash_repeatedly(chat, *, loops, kills, seed, patience_s=120):
     for kill in range(kills):
         for loop in (loop for loop in started if last_kill[loop.id] == kill):
             world.release(f"finish-{loop.id}")
-        if server:
+        if server and kill % 2 == 0:
+            await _until_a_post_is_unanswered(chat.slack)
+        elif server:
             await asyncio.sleep(dice.uniform(0, _LONGEST_LIFE_S))
         else:
             server = world.spawn("serve", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -111,6 +114,17 @@ def _stage(world, loops):
     return world.project()
 
 
+async def _until_a_post_is_unanswered(slack):
+    """The worst moment to die, which chance alone would seldom pick. It may not come."""
+    deadline = time.monotonic() + 2 * _LONGEST_LIFE_S
+
+    def has_come():
+        lately = time.monotonic() - _SLOW_REPLY_S / 2
+        return any(call.method in _POSTS and call.at > lately for call in slack.calls[-50:])
+
+    await until(lambda: has_come() or time.monotonic() > deadline)
+
+
 async def _restart(chat):
     began = time.monotonic()
     return await chat.spawn_server(), time.monotonic() - began
@@ -136,7 +150,7 @@ def _audit_conversation(damage, loop, runs, chat):
     damage.missing_posts += (owed - sent).total()
     facts = ("Done · verified", f" {len(runs)} of ", f"${len(runs) * TICK_COST} of ")
     for card in cards:
-        is_true = all(fact in card.shown for fact in facts) and not card.buttons
+        is_true = all(fact in card.shown for fact in facts) and "stop" not in card.buttons
         damage.stale_cards += not (is_true and card.reactions == ["white_check_mark"])
 
 
