@@ -106,7 +106,7 @@ def _copy(world, loop, count):
     copies = [loop.but(id=f"{loop.id[::-1]}{number:05}") for number in range(count)]
     with world.engine.store.write() as store:
         for copy in copies:
-            store.add(copy, None)
+            store.add(copy)
     columns = [column for column in events.c if column.name not in ("id", "loop_id")]
     with world.engine.store.database.writing() as connection:
         for copy in copies:
