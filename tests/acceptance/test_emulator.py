@@ -17,7 +17,7 @@ from tests.harness.programs import need
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
 from treadle_bot.slack import manifest
-from treadle_bot.slack.courier import Courier
+from treadle_bot.slack.outbound.courier import Courier
 from treadle_bot.slack.pacer import Pacer
 from treadle_bot.slack.web import Web
 from treadle_core.engine.request import Request
