@@ -97,10 +97,7 @@ def with_uv_lock(folder):
 @pytest.mark.parametrize(
     "declare_dependencies",
     [
-        pytest.param(
-            with_requirements,
-            marks=pytest.mark.xfail(reason="The shell keeps using the python3 that made the venv."),
-        ),
+        with_requirements,
         with_uv_lock,
     ],
 )

@@ -21,11 +21,14 @@ MAX_LOG_CHARACTERS = 20_000_000
 def list_loops(call: Call) -> Answer:
     most = None if call.in_terminal else ROWS_IN_CHAT
     wants_all = "all" in call.command.options
-    found = call.engine.latest(most and most + 1) if wants_all else call.engine.live()
-    loops = [call.shown(loop) for loop in found]
-    if not loops:
+    found = (call.engine.latest if wants_all else call.engine.live)(most and most + 1)
+    if not found:
         return Answer(sentence("No loops yet." if wants_all else _none_live(call)), [])
-    return Answer(overview.listing(loops, most), [loop_data(loop) for loop in loops])
+    # A row shows nothing else that could hold a secret, and masking whole loops is slow.
+    mask = call.engine.settings.last_good().mask
+    rows = [loop.but(spec=loop.spec.but(goal=mask(loop.spec.goal))) for loop in found]
+    data: JsonValue = [loop_data(call.shown(loop)) for loop in found] if call.in_terminal else None
+    return Answer(overview.listing(rows, most), data)
 
 
 def status(call: Call) -> Answer:

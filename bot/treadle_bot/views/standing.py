@@ -173,8 +173,8 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
         case OnGitHub():
             return Standing(ASLEEP, "Shipped", "following its pull request")
         case Hold(kind="budget", until=None, detail=limit) if limit:
-            why = f"one run costs more than a day's {limit}; raise limits.daily_cost, then resume"
-            return Standing(HAND, "Needs money", why)
+            fix = f"one run costs more than a day's {limit}; raise limits.daily_cost, then resume"
+            return Standing(HAND, "Needs money", fix)
         case Hold(kind="budget", until=None):
             return Standing(HAND, "Needs money", "too little is left for its review")
         case Hold():

@@ -102,9 +102,9 @@ class Engine:
         with self.store.read() as store:
             return bool(store.ids_starting_with(prefix.lower()))
 
-    def live(self) -> list[Loop]:
+    def live(self, limit: int | None = None) -> list[Loop]:
         with self.store.read() as store:
-            return store.live()
+            return store.live(limit)
 
     def latest(self, limit: int | None = None) -> list[Loop]:
         with self.store.read() as store:

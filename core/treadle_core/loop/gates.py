@@ -42,7 +42,7 @@ def through_gates(loop: Loop) -> Loop:
 
 
 def go_on(loop: Loop, job: Work) -> Loop:
-    """Take up a job that had to wait. What led to it is decided again, as things may have changed."""
+    """Take up a job that had to wait. Things may have changed, so it is decided again."""
     if isinstance(job, Review | Ship):
         return through_gates(loop)
     return carry_on(loop) if isinstance(job, Tick | Critique) else queue(loop, job)

@@ -23,6 +23,7 @@ _ACTIVE = (
     .order_by(loops.c.since, loops.c.revision)
 )
 _DUE = select(loops.c.id).where(loops.c.wakes_at <= bindparam("now")).order_by(loops.c.since)
+_NEXT_ALARM = select(func.min(loops.c.wakes_at))
 _WAITING_FOR = (
     select(loops.c.id)
     .where(loops.c.state == "waiting", loops.c.reason == bindparam("reason"))
@@ -83,8 +84,8 @@ class Reader:
         loop_id = self._connection.scalar(select(heard.c.loop_id).where(heard.c.key == key))
         return self.loop(loop_id) if loop_id else None
 
-    def live(self) -> list[Loop]:
-        return self._loops(loops.c.state.in_(LIVE))
+    def live(self, limit: int | None = None) -> list[Loop]:
+        return self._loops(loops.c.state.in_(LIVE), limit=limit)
 
     def latest(self, limit: int | None) -> list[Loop]:
         return self._loops(limit=limit)
@@ -104,6 +105,10 @@ class Reader:
 
     def due(self, now: datetime) -> list[str]:
         return list(self._connection.scalars(_DUE, {"now": now.timestamp()}))
+
+    def next_alarm(self) -> float | None:
+        """The earliest time at which a loop is due, as a timestamp."""
+        return self._connection.execute(_NEXT_ALARM).scalar()
 
     def waiting_for(self, reason: str) -> list[str]:
         return list(self._connection.scalars(_WAITING_FOR, {"reason": reason}))

@@ -28,7 +28,7 @@ def setup_command(given: str | None, folder: Path) -> str:
     command = _implied(folder) if given is None else given
     # The Python on PATH cannot be written to from inside the sandbox.
     needs_a_venv = re.search(r"\bpip3? install", command) and not re.search("venv|--user", command)
-    return f"{_VENV} && {command}" if needs_a_venv else command
+    return f"{_VENV} && hash -r && {command}" if needs_a_venv else command
 
 
 def lock_stamps(folder: Path) -> dict[str, list[int]]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import AsyncIterator
 
 import aiohttp
@@ -13,6 +12,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
+from tests.harness.programs import need
 from treadle_bot.local.slack import LocalSlack
 
 SCOPES = ["chat:write", "commands", "files:write", "reactions:write"]
@@ -115,9 +115,7 @@ async def clicks(slack, client) -> AsyncIterator[asyncio.Queue]:
 
 @pytest.fixture
 async def page(slack, tmp_path) -> AsyncIterator[Page]:
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("Chromium is not installed")
+    chromium = need("chromium")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
             executable_path=chromium,

@@ -10,7 +10,7 @@ from tests.harness.world import CHECK
 from treadle_core.loop import model
 
 START = f"fix it --check {CHECK}"
-ASK = r"""ask 'Which colour?\nchoices: [Red, "Blue & <green>"]'"""
+ASK = r"""ask 'Which colour?\nchoices: [Red, "Blue \& <green>"]'"""
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
@@ -26,6 +28,23 @@ from treadle_core.refusal import Refused
 # A second press of any other button finds that the loop has moved on, or changes nothing.
 _NOT_TWICE = ("start", "fork", "say")
 _HAS_AN_ANSWER = ("status", "diff", "log")
+_ACK_WITHIN_S = 0.1
+
+
+@asynccontextmanager
+async def _acknowledged(ack: AsyncAck) -> AsyncIterator[None]:
+    """After the work if that is quick, so that a crash shows as an error and not as silence."""
+
+    async def soon() -> None:
+        await asyncio.sleep(_ACK_WITHIN_S)
+        await ack()
+
+    timer = asyncio.create_task(soon())
+    try:
+        yield
+    finally:
+        timer.cancel()
+        await ack()
 
 
 @dataclass(frozen=True)
@@ -51,9 +70,8 @@ class Listeners:
         app.event("app_home_opened")(self.on_home_opened)
 
     async def on_command(self, ack: AsyncAck, body: Json) -> None:
-        await ack()
         asker, text = Asker.of(body), as_typed(body.get("text", "")).strip()
-        async with self.desk.explaining(asker, text):
+        async with _acknowledged(ack), self.desk.explaining(asker, text):
             if text:
                 await self.desk.perform(
                     asker, Call(self.engine, parse_chat(text), key=body["trigger_id"])
@@ -91,9 +109,8 @@ class Listeners:
             await self.home.opened_by(event["user"])
 
     async def on_press(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        await ack()
         asker, press, place = Asker.of(body), Press.unpack(action["value"]), body["container"]
-        async with self.desk.explaining(asker):
+        async with _acknowledged(ack), self.desk.explaining(asker):
             command = parse_chat(press.command)
             if press.reply:
                 await self._pass_on(press.reply, command, press.seen)
@@ -106,7 +123,8 @@ class Listeners:
                 )
                 call = Call(self.engine, command, key=key, seen=press.seen)
                 await self.desk.perform(asker, call, quietly=verb not in _HAS_AN_ANSWER)
-            await self.replies.use_up_buttons(body, as_typed(action["text"]["text"]))
+            label = as_typed(action["text"]["text"])
+            self.replies.in_the_background(self.replies.use_up_buttons(body, label))
 
     async def _pass_on(self, ts: str, command: Command, seen: int | None) -> None:
         """The button named the loop for an earlier reply, or offered to resume the loop with it."""
