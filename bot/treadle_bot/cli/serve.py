@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from treadle_bot.cli.lifetime import until_signalled
 from treadle_bot.cli.monitoring import monitored
 from treadle_bot.cli.screen import Screen
+from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_bot.commands.grammar import Command
 from treadle_bot.local.workspace import announce, local_slack
 from treadle_bot.server import serving
@@ -28,8 +29,9 @@ def serve(command: Command, _screen: Screen) -> int:
         raise Refused("Use --local or --http, not both.")
     if "host" in command.options and "http" not in command.options:
         raise Refused("--host is for --http. The local page listens on this machine only.")
-    if "monitor_host" in command.options and "monitor" not in command.options:
-        raise Refused("--monitor-host needs --monitor PORT.")
+    for listener in ("monitor", "webhook"):
+        if f"{listener}_host" in command.options and listener not in command.options:
+            raise Refused(f"--{listener}-host needs --{listener} PORT.")
     _log_as_json(engine)
     until_signalled(_serve(engine, command))
     return 0
@@ -59,6 +61,10 @@ async def _serve(engine: Engine, command: Command) -> None:
             host = str(command.options.get("monitor_host", HTTP_HOST))
             await stack.enter_async_context(monitored(engine, host, port))
             log.info("Serving /healthz and /metrics on %s:%d", host, port)
+        if port := command.number("webhook"):
+            host = str(command.options.get("webhook_host", HTTP_HOST))
+            await stack.enter_async_context(taking_webhooks(engine, host, port))
+            log.info("Taking GitHub's webhooks on %s:%d%s", host, port, WEBHOOK_PATH)
         await (_locally if "local" in command.options else _for_real)(engine, command)
 
 

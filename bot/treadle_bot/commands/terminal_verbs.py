@@ -39,6 +39,8 @@ TERMINAL_VERBS = (
             _NO_BROWSER,
             Option("monitor", "PORT", "Serve /healthz and /metrics on this port", _port),
             Option("monitor-host", "ADDRESS", "The address for --monitor (127.0.0.1)"),
+            Option("webhook", "PORT", "Take GitHub's signed webhooks on this port", _port),
+            Option("webhook-host", "ADDRESS", "The address for --webhook (127.0.0.1)"),
         ),
         True,
     ),

@@ -17,6 +17,7 @@ from treadle_core.refusal import Refused
 from treadle_core.units import parse_count, parse_duration, parse_usd
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
+GITHUB_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
 
 
 def is_git_url(text: str) -> bool:
@@ -60,6 +61,12 @@ def _not_the_checkout(path: str) -> str:
     if path == "." or ".git" in PurePosixPath(path).parts:
         raise ValueError(f"needs single files or folders, and cannot take “{path}”")
     return path
+
+
+def _github_repository(text: str) -> str:
+    if not GITHUB_REPOSITORY.fullmatch(text):
+        raise ValueError(f"needs a repository as owner/name, which “{text}” is not")
+    return text
 
 
 def _slack_id(first_letters: str, example: str) -> AfterValidator:
@@ -129,6 +136,11 @@ class Limits(Table):
     goal_length: Count = 10_000
 
 
+class GitHubConfig(Table):
+    account: Annotated[str, AfterValidator(lambda text: text.strip().lstrip("@"))] | None = None
+    poll_interval: Duration = timedelta(minutes=1)
+
+
 class ProjectConfig(Table):
     repo: Repo
     base: str | None = None
@@ -155,6 +167,9 @@ class ProjectConfig(Table):
     review: Annotated[Literal["none", "light", "full"], _typed(str.lower)] = "none"
     reviewer: str | None = None
     reviewer_model: str | None = None
+    github: Annotated[str, AfterValidator(_github_repository)] | None = None
+    auto_merge: bool = False
+    follow_comments: bool = False
 
     @model_validator(mode="after")
     def _copies_need_a_folder(self) -> Self:
@@ -183,6 +198,7 @@ class Config(Table):
     sandbox: bool = True
     defaults: Defaults = Defaults()
     limits: Limits = Limits()
+    github: GitHubConfig = GitHubConfig()
     projects: dict[str, ProjectConfig] = Field(default_factory=dict)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
 

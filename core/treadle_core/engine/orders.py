@@ -11,9 +11,11 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import project_config
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
+from treadle_core.loop.states import Refresh, Ship
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
 from treadle_core.sandbox.policy import around, policy_for, require_sandbox, without
+from treadle_core.shipping.access import Access
 from treadle_core.tick.order import AnyAgent, Order
 from treadle_core.workspace.git import remote_access
 
@@ -31,11 +33,17 @@ def order_for(loop: Loop, settings: Settings, agent: AnyAgent | None) -> Order:
         hidden_read=around(settings.home.path, project.hidden_read if project else ()),
         agent=agent,
         git_env=remote_access(settings.env),
+        github=Access.find(settings) if _talks_to_github(loop) else None,
         secrets=settings.secrets,
         setup_limit=config.limits.setup_timeout,
         check_limit=config.limits.check_timeout,
         daily_cost=config.limits.daily_cost,
     )
+
+
+def _talks_to_github(loop: Loop) -> bool:
+    target = loop.spec.ship
+    return bool(target and target.github) and isinstance(loop.next_job, Ship | Refresh)
 
 
 def check_can_run(spec: Spec, settings: Settings) -> None:

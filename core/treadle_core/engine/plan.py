@@ -12,8 +12,11 @@ from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.levels import higher
+from treadle_core.loop.shipments import Target
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.refusal import Refused
+from treadle_core.shipping.access import Access
+from treadle_core.shipping.target import find_target
 from treadle_core.units import duration, usd
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.source import Source
@@ -46,6 +49,7 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         sandboxed=config.sandbox,
         has_own_check=bool(_command(request.check, None)),
         quoted=settings.mask(_shortened(request.quoted)),
+        ship=_target(request, project, git, settings) if request.ship else None,
     )
     return spec, Budget(
         max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
@@ -114,6 +118,14 @@ def _base(request: Request, project: ProjectConfig | None, git: Git) -> str | No
         return None
     ref = request.base or project.base
     return ref if is_git_url(project.repo) else Source(Path(project.repo), git).resolve(ref)
+
+
+def _target(
+    request: Request, project: ProjectConfig | None, git: Git, settings: Settings
+) -> Target:
+    if project is None:
+        raise Refused("--ship needs a project, and this loop has none. Give --project NAME.")
+    return find_target(project, request.base or project.base, git, Access.find(settings))
 
 
 def _pin(name: str, project: ProjectConfig) -> Project:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator, Collection
 from contextlib import ExitStack, asynccontextmanager
 from decimal import Decimal
@@ -9,6 +10,7 @@ from decimal import Decimal
 from treadle_core.engine.admission import Admission, account_of, release_all
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.following import Follower
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.offspring import start_children
 from treadle_core.locks import Lock, is_held
@@ -26,6 +28,7 @@ from treadle_core.tick.tally import Tally
 log = logging.getLogger(__name__)
 
 _SWEEP_EVERY_S = 1
+_IDLE_SWEEP_EVERY_S = 4
 _RETRY_AFTER_S = 2
 
 
@@ -58,6 +61,7 @@ class Runner:
         self._launcher = Launcher(engine.home.path / "tick-errors.log")
         self._tally = Tally(engine.home.spend)
         self._daily_cost: Decimal | None = None
+        self._next_sweep_in: float = _SWEEP_EVERY_S
         self._signalled: set[tuple[str, str | None, str]] = set()
         self._claims: dict[str, Lock] = {}
         self._drivers: dict[str, asyncio.Task[None]] = {}
@@ -71,9 +75,12 @@ class Runner:
             stack.callback(self._let_go)
             changes = stack.enter_context(self._engine.store.changes())
             async with asyncio.TaskGroup() as tasks:
+                if self._admits:
+                    own = None if self._only is None else self._claims
+                    tasks.create_task(Follower(self._engine, own).run())
                 while True:
                     await self._sweep(tasks)
-                    await changes.wait(_SWEEP_EVERY_S)
+                    await changes.wait(self._next_sweep_in)
 
     async def _sweep(self, tasks: asyncio.TaskGroup) -> None:
         if self._only is not None and not self._claim_own(self._only):
@@ -134,7 +141,10 @@ class Runner:
     def _admit_and_list(self) -> list[str]:
         with self._engine.store.write() as store:
             self._admit(store)
-            running = [row for row in store.active() if row.state == "running"]
+            active, alarm = store.active(), store.next_alarm() or math.inf
+            rest = min(_IDLE_SWEEP_EVERY_S, alarm - store.now.timestamp())
+            self._next_sweep_in = _SWEEP_EVERY_S if active else rest
+            running = [row for row in active if row.state == "running"]
             asked = {(row.id, row.reason, row.mail) for row in running}
             changed = [store.loop(loop_id) for loop_id, _, _ in asked - self._signalled]
         # Again, in case whoever changed the loop died before telling its tick process.

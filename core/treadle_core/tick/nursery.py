@@ -17,18 +17,20 @@ from treadle_core.agents.claude import agent as claude
 from treadle_core.loop.events import Finished
 from treadle_core.sandbox.landlock import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
+from treadle_core.shipping.access import API_MODULE
 from treadle_core.tick.folder import Entry, Started
 from treadle_core.tick.order import Order
 from treadle_core.tick.process import serve_order
 
-# What each kind of agent needs that is slow to import. It is loaded when first asked for.
-_HEAVY_MODULES = {"claude": claude.SESSION_MODULE, "acp": acp.SESSION_MODULE}
+# What each kind of job needs that is slow to import. It is loaded when first asked for.
+_HEAVY_MODULES = {"claude": claude.SESSION_MODULE, "acp": acp.SESSION_MODULE, "github": API_MODULE}
 _KNOCK_BYTES = 16
 
 
 def knock_for(order: Order) -> bytes:
-    """Asks for a process, and names the kind of agent that it will run."""
-    return (order.agent.kind if order.agent else "").encode().ljust(_KNOCK_BYTES)
+    """Asks for a process, and names the agent that it will run or the service that it will call."""
+    needs = order.agent.kind if order.agent else "github" if order.github else ""
+    return needs.encode().ljust(_KNOCK_BYTES)
 
 
 def main() -> None:

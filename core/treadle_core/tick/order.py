@@ -14,6 +14,7 @@ from treadle_core.config.home import Home
 from treadle_core.frozen import Frozen
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.policy import Policy
+from treadle_core.shipping.access import Access
 from treadle_core.workspace.places import Workspace
 
 AnyAgent = Annotated[ClaudeAgent | AcpAgent | CommandAgent, Field(discriminator="kind")]
@@ -27,6 +28,8 @@ class Order(Frozen):
     # Only a job that runs an agent has one, and only while its configuration can be found.
     agent: AnyAgent | None
     git_env: dict[str, str]
+    # Only for a job that ships to GitHub, or fetches from it.
+    github: Access | None = None
     secrets: tuple[str, ...]
     setup_limit: timedelta
     check_limit: timedelta

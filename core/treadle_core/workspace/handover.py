@@ -43,13 +43,19 @@ def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> D
 
 def _why_not_to_post(vault: Vault, commits: str, files: Iterable[str], mask: Masker) -> str | None:
     """Nothing can be masked inside a bundle or an archive, so one with a secret stays here."""
-    log = ("log", "-p", "--text", "--format=", commits)
-    history = vault.git.start_of(*log, limit=MAX_POSTED_BYTES + 1)
-    if max(len(history), sum(Path(file).stat().st_size for file in files)) > MAX_POSTED_BYTES:
+    added = added_lines(vault, [commits], MAX_POSTED_BYTES)
+    if added is None or sum(Path(file).stat().st_size for file in files) > MAX_POSTED_BYTES:
         return "it is larger than 20 MB"
-    lines = (line for line in history.split(b"\n") if line.startswith(b"+"))
-    added = b"\n".join(lines).decode(errors="replace")
     return "it holds what looks like a secret" if mask.finds(added) else None
+
+
+def added_lines(vault: Vault, commits: Iterable[str], limit: int) -> str | None:
+    """All that any of these commits adds. None if their patches exceed `limit` bytes."""
+    history = vault.git.start_of("log", "-p", "--text", "--format=", *commits, limit=limit + 1)
+    if len(history) > limit:
+        return None
+    lines = (line for line in history.split(b"\n") if line.startswith(b"+"))
+    return b"\n".join(lines).decode(errors="replace")
 
 
 def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Delivery:

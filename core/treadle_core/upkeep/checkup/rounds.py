@@ -12,6 +12,7 @@ from treadle_core.refusal import Refused
 from treadle_core.upkeep.checkup import files, machine
 from treadle_core.upkeep.checkup.agents import examine_agent
 from treadle_core.upkeep.checkup.finding import Finding, guarded, skipped
+from treadle_core.upkeep.checkup.github import examine_github
 from treadle_core.upkeep.checkup.projects import examine_project
 from treadle_core.upkeep.checkup.sandbox import examine_landlock, probe_sandbox
 
@@ -50,6 +51,8 @@ class Checkup:
             yield from guarded(f"agent {name}", examine, "Install its program again.")
 
     def projects(self) -> Iterator[Finding]:
+        github = partial(examine_github, self.settings)
+        yield from guarded("github", github, "Check GITHUB_TOKEN and GITHUB_API_URL.")
         if not self.has_config:
             yield skipped("projects", "They cannot be known until the configuration is mended.")
         elif not self.settings.config.projects:

@@ -1,0 +1,70 @@
+"""GitHub's webhook. A delivery only prompts a poll, so nothing in it is taken as true."""
+
+import asyncio
+import hmac
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from urllib.parse import parse_qs
+
+from aiohttp import web
+
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.following import prompt_a_look
+from treadle_core.refusal import Refused
+from treadle_core.store.database import StoreUnavailable
+
+WEBHOOK_PATH = "/github"
+_SECRET = "GITHUB_WEBHOOK_SECRET"
+# The most that GitHub sends.
+_MAX_BYTES = 25 << 20
+
+
+@asynccontextmanager
+async def taking_webhooks(engine: Engine, host: str, port: int) -> AsyncIterator[None]:
+    if _SECRET not in engine.settings.strict().env:
+        raise Refused(f"--webhook needs {_SECRET}. Set it to the secret that GitHub signs with.")
+    app = web.Application(client_max_size=_MAX_BYTES)
+    app.router.add_post(WEBHOOK_PATH, partial(_take, engine))
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await _listen(runner, host, port)
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except (OSError, UnicodeError) as error:
+        raise Refused(
+            f"The webhook cannot listen on {host}:{port}: {error}. "
+            "Give another --webhook or --webhook-host."
+        ) from None
+
+
+async def _take(engine: Engine, request: web.Request) -> web.Response:
+    body, secret = await request.read(), engine.settings.last_good().env.get(_SECRET)
+    if not secret or not _is_signed(body, secret, request.headers.get("X-Hub-Signature-256", "")):
+        return web.Response(status=401, text="The signature does not match.\n")
+    if repository := _repository(body, request.content_type):
+        # The next regular poll makes up for it.
+        with suppress(StoreUnavailable, OSError):
+            await asyncio.to_thread(prompt_a_look, engine, repository)
+    return web.Response(status=202)
+
+
+def _is_signed(body: bytes, secret: str, signature: str) -> bool:
+    expected = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+    return signature.isascii() and hmac.compare_digest(expected, signature)
+
+
+def _repository(body: bytes, content_type: str) -> str | None:
+    with suppress(ValueError, LookupError, TypeError):
+        is_a_form = content_type == "application/x-www-form-urlencoded"
+        payload = parse_qs(body.decode())["payload"][0] if is_a_form else body
+        return str(json.loads(payload)["repository"]["full_name"])
+    return None

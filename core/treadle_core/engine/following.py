@@ -1,0 +1,127 @@
+"""Follows the pull requests that loops wait on. Requests go one at a time, as GitHub asks."""
+
+import asyncio
+import importlib
+import logging
+import math
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from treadle_core.config.settings import Settings
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.plan import project_config
+from treadle_core.logs import current_loop
+from treadle_core.loop.events import Followed
+from treadle_core.loop.model import Loop
+from treadle_core.loop.moves import LONGEST_BACKOFF
+from treadle_core.origin import act_for
+from treadle_core.shipping.access import API_MODULE
+from treadle_core.shipping.lookout import Lookout
+from treadle_core.shipping.trouble import Throttled, Trouble
+from treadle_core.store.database import StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+_WAKE_EVERY_S = 1
+_LONGEST_LOOK_S = 120
+
+
+def prompt_a_look(engine: Engine, repository: str) -> None:
+    """Have the pull requests in this repository polled now, by whichever process follows them."""
+    with engine.store.read() as store:
+        waiting = [store.loop(loop_id) for loop_id in store.waiting_for("pull_request")]
+    for loop in waiting:
+        if loop.spec.ship and (loop.spec.ship.github or "").lower() == repository.lower():
+            _prompt_file(engine, loop.id).touch()
+
+
+def _prompt_file(engine: Engine, loop_id: str) -> Path:
+    return engine.workspace(loop_id).path / "poll-now"
+
+
+@dataclass
+class _Watch:
+    lookout: Lookout
+    looked_at: float = -math.inf
+    failures: int = 0
+
+    def is_due(self, interval_s: float) -> bool:
+        backoff = min(interval_s * 2 ** min(self.failures, 20), LONGEST_BACKOFF.total_seconds())
+        return time.monotonic() >= self.looked_at + max(interval_s, backoff)
+
+
+class Follower:
+    def __init__(self, engine: Engine, only: Collection[str] | None) -> None:
+        self._engine = engine
+        self._only = only
+        self._watches: dict[str, _Watch] = {}
+        # The rate limit is the token's, and so holds for all loops.
+        self._quiet_until = -math.inf
+
+    async def run(self) -> None:
+        while True:
+            settings = self._engine.settings.last_good()
+            interval_s = settings.config.github.poll_interval.total_seconds()
+            with suppress(StoreUnavailable):
+                for loop_id in await asyncio.to_thread(self._due, interval_s):
+                    if time.monotonic() >= self._quiet_until:
+                        # A task of its own, so that the loop's origin does not outlast the look.
+                        await asyncio.create_task(self._follow(loop_id, settings))
+            await asyncio.sleep(min(interval_s, _WAKE_EVERY_S))
+
+    def _due(self, interval_s: float) -> list[str]:
+        with self._engine.store.read() as store:
+            waiting = store.waiting_for("pull_request")
+        self._watches = {
+            loop_id: self._watches.get(loop_id) or _Watch(Lookout(self._may_merge))
+            for loop_id in waiting
+            if self._only is None or loop_id in self._only
+        }
+        return [
+            loop_id
+            for loop_id, watch in self._watches.items()
+            if watch.is_due(interval_s) or _prompt_file(self._engine, loop_id).exists()
+        ]
+
+    async def _follow(self, loop_id: str, settings: Settings) -> None:
+        current_loop.set(loop_id)
+        watch = self._watches[loop_id]
+        try:
+            async with asyncio.timeout(_LONGEST_LOOK_S):
+                await self._look(loop_id, watch.lookout, settings)
+            watch.failures = 0
+        except Throttled as throttled:
+            self._quiet_until = time.monotonic() + throttled.wait.total_seconds()
+            log.warning("%s Polling rests for %s.", throttled, throttled.wait)
+            # It stays due, and so goes first when the limit is lifted.
+            return
+        except Exception as error:
+            watch.failures += 1
+            is_expected = isinstance(error, Trouble | StoreUnavailable | OSError)
+            reason = settings.mask(str(error) or type(error).__name__)
+            log.error("Cannot follow the pull request: %s", reason, exc_info=not is_expected)
+        watch.looked_at = time.monotonic()
+
+    async def _look(self, loop_id: str, lookout: Lookout, settings: Settings) -> None:
+        _prompt_file(self._engine, loop_id).unlink(missing_ok=True)
+        await asyncio.to_thread(importlib.import_module, API_MODULE)
+        loop = await asyncio.to_thread(self._engine.find, loop_id)
+        if loop.reason != "pull_request" or loop.shipment is None:
+            return
+        act_for(loop.origin)
+        news = await lookout.look(loop, project_config(settings.config, loop.spec), settings)
+        if news.feedback or news.pull_request != loop.shipment.pull_request:
+            await asyncio.to_thread(self._record, loop_id, news)
+
+    def _record(self, loop_id: str, news: Followed) -> None:
+        with self._engine.writing() as store:
+            store.apply(loop_id, news)
+
+    async def _may_merge(self, seen: Loop) -> bool:
+        """An operator may have stepped in while GitHub was being asked."""
+        now = await asyncio.to_thread(self._engine.find, seen.id)
+        is_halted = await asyncio.to_thread(lambda: self._engine.is_halted)
+        return now == seen and not now.will_pause and not is_halted

@@ -1,0 +1,81 @@
+"""The title and body of a pull request."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from treadle_core.excerpts import head, one_line
+from treadle_core.loop.model import Loop
+from treadle_core.masking import Masker
+from treadle_core.units import count, usd
+
+MAX_BODY_CHARACTERS = 65_536
+_MAX_TITLE_CHARACTERS = 100
+# There are four quotations at most.
+_MAX_QUOTED_CHARACTERS = 14_000
+_BEGIN, _END = "<!-- treadle:begin -->", "<!-- treadle:end -->"
+_PROGRESS = re.compile(r"^(#+) *Progress *\n(.*?)(?=^(?!\1#)#+ |\Z)", re.I | re.M | re.S)
+# What begins a mention, a reference to an issue, or an image.
+_LIVE = re.compile(r"@|#(?=[^\s#])|\bGH-|/(?:issues|pull)(?=/)|!(?=\[)", re.IGNORECASE)
+
+
+def title_of(loop: Loop, mask: Masker) -> str:
+    return _inert(one_line(mask(loop.spec.goal).splitlines()[0], _MAX_TITLE_CHARACTERS))
+
+
+def body_of(loop: Loop, mask: Masker, earlier: str | None = None) -> str:
+    """What people wrote around Treadle's part of an `earlier` body is kept."""
+    own = "\n\n".join([_BEGIN, *_paragraphs(mask.model(loop)), _END])
+    before, _, rest = (earlier or "").partition(_BEGIN)
+    whole = before + ("\n\n" if before and not rest else "") + own + rest.partition(_END)[2]
+    return whole if len(whole) <= MAX_BODY_CHARACTERS else own
+
+
+def _paragraphs(loop: Loop) -> Iterator[str]:
+    assert loop.checkpoint
+    stat, progress = loop.checkpoint.stat, _PROGRESS.search(loop.notes.text)
+    yield from ("## Goal", _quoted(loop.spec.goal), "## Summary")
+    if progress and progress[2].strip():
+        yield _quoted(progress[2])
+    yield f"{count(stat.files, 'file')} changed, +{stat.added:,} −{stat.removed:,}."
+    yield from ("## Proof", *_proof(loop), "## Verdicts", *_verdicts(loop), "## Cost")
+    spent = "Not reported by the agent" if loop.cost is None else usd(loop.cost)
+    yield f"{spent}, in {count(loop.budget.ticks, 'tick')} of the Treadle loop `{loop.id}`."
+
+
+def _proof(loop: Loop) -> Iterator[str]:
+    assert loop.proof
+    assert loop.baseline
+    if loop.spec.check is None:
+        yield f"No check: {loop.proof.commit} is done on the agent's word."
+    else:
+        was_red = loop.baseline.is_red or loop.proof.new_tests_fail_on_base
+        claim = "Verified, red to green: the check" if was_red else "The check still"
+        yield f"{claim} passes on a fresh checkout of {loop.proof.commit}."
+        yield _quoted(loop.spec.check)
+    if loop.proof.hidden_check_passed:
+        yield "The hidden check passed."
+
+
+def _verdicts(loop: Loop) -> Iterator[str]:
+    yield f"Review level: {loop.level.name}."
+    if review := loop.present_round:
+        said = ", ".join(verdict.decision for verdict in review.verdicts) or "no verdict"
+        yield f"Round {review.number}: {said}."
+        found = [*review.findings, *(note for verdict in review.verdicts for note in verdict.notes)]
+        if found:
+            yield _quoted("\n".join(f"- {f.path}:{f.line}: {f.text}" for f in found))
+        if review.overruled == "accept":
+            yield "An operator accepted it in the reviewers' place."
+    if loop.approved:
+        yield f"An operator approved {loop.approved.commit}."
+
+
+def _quoted(text: str) -> str:
+    plain = html.escape(_inert(text.strip()), quote=False).replace("\\", "\\\\")
+    return head("\n".join(f"> {line}" for line in plain.splitlines()), _MAX_QUOTED_CHARACTERS)
+
+
+def _inert(text: str) -> str:
+    """A zero-width space, because GitHub also acts on code spans once they are in a commit."""
+    return _LIVE.sub("\\g<0>\u200b", text)

@@ -1,0 +1,33 @@
+"""Merges inside a vault. With no work tree and no configuration, no hook or driver can run."""
+
+from typing import NamedTuple
+
+from treadle_core.shipping.remote import contains
+from treadle_core.shipping.trouble import Trouble
+from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.vault import Vault
+
+
+class Merged(NamedTuple):
+    commit: str
+    conflicts: tuple[str, ...] = ()
+
+
+def merge_in(vault: Vault, ours: Merged, theirs: str, name: str) -> Merged:
+    if contains(vault, ours.commit, theirs):
+        return ours
+    if contains(vault, theirs, ours.commit):
+        return ours._replace(commit=theirs)
+    tree, *paths = _merge_trees(vault, ours.commit, theirs)
+    commit = vault.git("commit-tree", "-p", ours.commit, "-p", theirs, tree, stdin=f"Merge {name}")
+    return Merged(commit, tuple(dict.fromkeys([*ours.conflicts, *map(printable, paths)])))
+
+
+def _merge_trees(vault: Vault, ours: str, theirs: str) -> list[str]:
+    """The tree, and then the paths that conflict. With --stdin, a conflict is not an error."""
+    merge = ("merge-tree", "--stdin", "--name-only", "--no-messages")
+    try:
+        _status, *fields = vault.git(*merge, stdin=f"{ours} {theirs}\n").split("\0")
+    except GitError as error:
+        raise Trouble(f"git could not merge, for which it must be 2.39 or later: {error}") from None
+    return list(filter(None, fields))

@@ -1,0 +1,111 @@
+"""A loop's vault, and the remote that it ships to."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from treadle_core.excerpts import tail
+from treadle_core.loop.shipments import Target
+from treadle_core.shipping.access import Access
+from treadle_core.shipping.large_files import fetch_large_files, push_large_files
+from treadle_core.shipping.trouble import ForeignCommits, PassingTrouble, Trouble
+from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.vault import Vault
+
+_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+_GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+_PASSING = re.compile(
+    r"could not resolve host|failed to connect|couldn't connect|network is unreachable|timed out"
+    r"|connection (refused|reset|closed)|empty reply|early eof|too slow|did not run to its end"
+    r"|(returned error:|HTTP) (408|429|5\d\d)|internal server error|recv failure|curl (18|56|92)",
+    re.IGNORECASE,
+)
+
+
+def reaching(git: Git, access: Access | None) -> Git:
+    env = {**_GIVE_UP_ON_SILENCE, **git.env}
+    return replace(git, env=access.lent_to_git(env) if access else env)
+
+
+def branches_of(git: Git, remote: str, *names: str) -> dict[str, str]:
+    refs = {f"refs/heads/{name}": name for name in names}
+    listed = (line.split("\t") for line in git("ls-remote", "--", remote, *refs).splitlines())
+    return {refs[ref]: commit for commit, ref in listed if ref in refs}
+
+
+def unseen_base(branch: str) -> str:
+    return (
+        f"The base has commits that {branch} on the remote lacks, and they would ship without "
+        f"passing any gate. Push them first, or start from --base origin/{branch}."
+    )
+
+
+def trouble_of(error: GitError) -> Trouble:
+    said = tail(str(error), 1_000)
+    if _PASSING.search(str(error)):
+        return PassingTrouble(f"The remote could not be reached: {said}")
+    return Trouble(f"git could not work with the remote. Mend this, then try again: {said}")
+
+
+class Tips(NamedTuple):
+    base: str
+    # None until the loop's branch is on the remote.
+    branch: str | None
+
+    @property
+    def commits(self) -> list[str]:
+        return [commit for commit in self if commit]
+
+
+@dataclass(frozen=True)
+class Remote:
+    vault: Vault
+    target: Target
+    branch: str
+    access: Access | None
+
+    @property
+    def _outward(self) -> Git:
+        return reaching(self.vault.remote, self.access)
+
+    def fetch(self) -> Tips:
+        base = self.target.base_branch
+        there = branches_of(self._outward, self.target.remote, base, self.branch)
+        if base not in there:
+            raise Trouble(f"The remote no longer has the branch {base}. Restore it, and try again.")
+        quietly = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+        wanted = [f"+refs/heads/{name}:refs/shipping/{name}" for name in there]
+        self._run("fetch", *quietly, "--no-prune", "--", self.target.remote, *wanted)
+        tips = {name: self.vault.git("rev-parse", f"refs/shipping/{name}") for name in there}
+        return Tips(tips[base], tips.get(self.branch))
+
+    def fetch_large_files(self, commit: str, tips: Tips) -> None:
+        if self.vault.uses_lfs:
+            fetch_large_files(self.vault, self._outward, self.target, tips.base, commit)
+
+    def require_no_foreign_commits(self, commit: str, tips: Tips) -> None:
+        """A loop's history only grows, so all that Treadle ever pushed is part of `commit`."""
+        if tips.branch and not contains(self.vault, commit, tips.branch):
+            raise ForeignCommits(self.branch)
+
+    def push(self, commit: str, tips: Tips) -> None:
+        """Never by force, so a commit that arrives at the last moment is safe too."""
+        if self.vault.uses_lfs:
+            push_large_files(self.vault, self._outward, self.target, tips.base, commit)
+        alone = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        try:
+            self._run(
+                "push", *alone, "--", self.target.remote, f"{commit}:refs/heads/{self.branch}"
+            )
+        except GitError as error:
+            if re.search(r"\((fetch first|non-fast-forward)\)", str(error)):
+                raise ForeignCommits(self.branch) from None
+            raise
+
+    def _run(self, *arguments: str) -> None:
+        self._outward.at(self.vault.path)(*_NO_HOOKS, *arguments)
+
+
+def contains(vault: Vault, commit: str, ancestor: str) -> bool:
+    return not vault.git("rev-list", "-1", ancestor, f"^{commit}", "--")

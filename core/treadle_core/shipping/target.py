@@ -1,0 +1,110 @@
+"""Works out where a loop will ship to, and refuses what could only fail after the spend."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle_core.config.schema import ProjectConfig, is_git_url
+from treadle_core.loop.shipments import Target
+from treadle_core.refusal import Refused
+from treadle_core.shipping.access import Access
+from treadle_core.shipping.account import require_account
+from treadle_core.shipping.addresses import Address
+from treadle_core.shipping.remote import branches_of, reaching, unseen_base
+from treadle_core.workspace.git import Git, GitError
+
+_BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/origin/")
+
+
+def find_target(project: ProjectConfig, ref: str | None, git: Git, access: Access) -> Target:
+    is_local = not is_git_url(project.repo)
+    remote = _origin(project.repo, git) if is_local else project.repo
+    github = project.github or _github_repository(Address.of(remote), access)
+    remote = _without_password(remote, access, is_github=github is not None)
+    if github:
+        require_account(access, github)
+    outward = reaching(git, access if github else None)
+    try:
+        if is_local:
+            branch = _local_branch(project.repo, ref, git)
+        else:
+            branch = _short(ref) if ref and ref != "HEAD" else _default_branch(remote, outward)
+        tips = branches_of(outward, remote, branch)
+    except GitError as error:
+        raise Refused(
+            f"{remote} cannot be reached. Check its address and access: {error}"
+        ) from None
+    _require_branch(tips, remote, branch)
+    if is_local and _is_ahead(project.repo, ref, tips[branch], git):
+        raise Refused(unseen_base(branch))
+    return Target(remote=remote, base_branch=branch, github=github)
+
+
+def _origin(repo: str, git: Git) -> str:
+    if url := git.maybe("-C", repo, "remote", "get-url", "--push", "origin"):
+        is_a_path = Address.of(url).scheme == "file" and not is_git_url(url)
+        return str(Path(repo, url).resolve()) if is_a_path else url
+    if git.maybe("-C", repo, "rev-parse", "--is-bare-repository") == "true":
+        return repo
+    raise Refused(
+        f"--ship pushes to the remote “origin”, and {repo} has none. "
+        "Add it with `git remote add origin URL`, or leave out --ship."
+    )
+
+
+def _github_repository(remote: Address, access: Access) -> str | None:
+    if not remote.host or remote.host not in ("github.com", "ssh.github.com", access.site.host):
+        return None
+    if remote.repository is None:
+        raise Refused(
+            f"The remote is on {remote.host}, but its address does not end in owner/name. "
+            'Set github = "owner/name" for the project.'
+        )
+    return remote.repository
+
+
+def _without_password(remote: str, access: Access, *, is_github: bool) -> str:
+    """The address is stored, shown, and given to git on its command line."""
+    address = Address.of(remote)
+    if is_github and address.origin == access.site.origin:
+        return address.origin + address.path
+    if address.is_web and ":" in address.user:
+        raise Refused(
+            f"The address of the remote on {address.host} holds a password. "
+            "Take it out, and let a git credential helper supply it."
+        )
+    return remote
+
+
+def _local_branch(repo: str, ref: str | None, git: Git) -> str:
+    ask = ("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref or "HEAD")
+    name = git.maybe("-C", repo, *ask) or ""
+    for prefix in _BRANCH_PREFIXES:
+        if name.startswith(prefix):
+            return name.removeprefix(prefix)
+    raise Refused(
+        f"--ship needs a branch to aim at, and “{ref or 'HEAD'}” is not one. Give --base BRANCH."
+    )
+
+
+def _short(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("origin/")
+
+
+def _default_branch(remote: str, git: Git) -> str:
+    for line in git("ls-remote", "--symref", "--", remote, "HEAD").splitlines():
+        if line.startswith("ref: refs/heads/"):
+            return line.removeprefix("ref: refs/heads/").partition("\t")[0]
+    raise Refused(f"{remote} has no default branch. Give --base BRANCH.")
+
+
+def _require_branch(tips: Mapping[str, str], remote: str, branch: str) -> None:
+    if branch not in tips:
+        raise Refused(
+            f"--ship needs a branch to aim at, and {remote} has no branch “{branch}”. "
+            "Push it first, or give another --base."
+        )
+
+
+def _is_ahead(repo: str, ref: str | None, tip: str, git: Git) -> bool:
+    """Cannot be told while the remote's tip has not been fetched. The push looks again."""
+    return bool(git.maybe("-C", repo, "rev-list", "-1", f"{tip}..{ref or 'HEAD'}", "--"))
