@@ -44,3 +44,56 @@ async def test_the_demo_says_that_it_is_scripted_and_catches_a_false_done(world)
 
     demo.terminate()
     assert await asyncio.to_thread(demo.wait) == 0
+
+
+CONVERSATION = r"""
+progress
+case $TICK in
+    1) echo Looking around; await steered ;;
+    2) ask 'Which colour?\nchoices: [Red, Blue]' ;;
+    4) echo A wrong turn > mess.txt; echo Making a mess; await pausing ;;
+    5) fix; claim done ;;
+esac
+"""
+
+
+async def test_a_whole_conversation_from_the_form_to_done(world, chat):
+    repo = world.project()
+    world.agent(CONVERSATION)
+
+    async with open_page(chat.slack.page_url) as page:
+        card = page.get_by_role("main").get_by_role("article").first
+        thread, form = page.get_by_role("complementary"), page.get_by_role("dialog")
+        await send(page, "/loop")
+        await form.get_by_label("Goal").fill("paint the app")
+        await form.get_by_label("Check").fill(CHECK)
+        await form.get_by_label("Most ticks").fill("lots")
+        await form.get_by_role("button", name="Start").click()
+        await expect(form.get_by_role("alert")).to_contain_text("needs a whole number")
+        await form.get_by_label("Most ticks").fill("3")
+        await form.get_by_role("button", name="Start").click()
+        await expect(card).to_contain_text("Looking around")
+
+        await card.hover()
+        await card.get_by_role("button", name="Reply in thread").click()
+        await send(page, "use a wide brush", box="Reply")
+        reply = thread.get_by_role("article").filter(has_text="use a wide brush")
+        await expect(reply).to_contain_text("📥")
+        world.release("steered")
+        await expect(reply).to_contain_text("👀")
+
+        await thread.get_by_role("button", name="Blue").click()
+        await expect(card).to_contain_text("Out of budget")
+        await thread.get_by_role("button", name="5 more ticks").click()
+        await expect(card).to_contain_text("Making a mess")
+        await card.get_by_role("button", name="Pause").click()
+        await expect(card).to_contain_text("then a pause")
+        world.release("pausing")
+        await card.get_by_role("button", name="Back to tick 3").click()
+        await expect(card).to_contain_text("went back to tick 3")
+        await card.get_by_role("button", name="Resume").click()
+
+        await expect(card).to_contain_text("Done · verified")
+    [loop] = world.engine.latest()
+    assert repo.files(loop.branch) == {"app.txt", "work.txt"}
+    assert all(told in world.prompt(loop, 5) for told in ("use a wide brush", "Blue"))

@@ -1,5 +1,6 @@
 """The parts that a view is made of. Text in them is only ever text, never markup."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,8 @@ from treadle_core.excerpts import head, tail
 # Longer than this, text goes along as a file and only its start or end is shown.
 INLINE_CHARACTERS, INLINE_LINES = 1_500, 25
 EXCERPT_CHARACTERS, EXCERPT_LINES = 700, 10
+# Test runners draw lines that are wider than a thread.
+_RULER = re.compile(r"(?m)^(={40}|-{40})[=-]+$")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Listing:
 
     @property
     def excerpt(self) -> str:
-        text = self.text.strip("\n")
+        text = _RULER.sub(r"\1", self.text.strip("\n"))
         if not self.is_long:
             return text
         if self.keep == "start":

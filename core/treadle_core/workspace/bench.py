@@ -95,4 +95,6 @@ class Bench:
             status = self.cell.run([_SHELL, "-c", command], transcript, limit)
         finally:
             self.checkout.disown_changes(new_files_for_good=stage == "setup")
-        return CheckRun(command=command, exit_code=status, output=transcript.close())
+        # The proof's folder is not the agent's, and neither means anything to an operator.
+        output = transcript.close().replace(f"{self.checkout.site.work}/", "")
+        return CheckRun(command=command, exit_code=status, output=output)
