@@ -26,6 +26,7 @@ from treadle_core.store.database import StoreUnavailable
 log = logging.getLogger(__name__)
 
 _WAKE_EVERY_S = 1
+_IDLE_WAKE_EVERY_S = 4
 _LONGEST_LOOK_S = 120
 
 
@@ -70,7 +71,8 @@ class Follower:
                     if time.monotonic() >= self._quiet_until:
                         # A task of its own, so that the loop's origin does not outlast the look.
                         await asyncio.create_task(self._follow(loop_id, settings))
-            await asyncio.sleep(min(interval_s, _WAKE_EVERY_S))
+            rest_s = _WAKE_EVERY_S if self._watches else _IDLE_WAKE_EVERY_S
+            await asyncio.sleep(min(interval_s, rest_s))
 
     def _due(self, interval_s: float) -> list[str]:
         with self._engine.store.read() as store:

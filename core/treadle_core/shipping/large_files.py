@@ -33,11 +33,13 @@ def _window(vault: Vault, outward: Git, target: Target, base: str) -> Iterator[G
         git = outward.sealed().at(path)
         git("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}", "-b", "base")
         (path / "objects/info/alternates").write_text(f"{vault.path / 'objects'}\n")
+        # Not lfs.storage, which git-lfs would apply to a remote on this machine as well.
+        (vault.path / "lfs").mkdir(exist_ok=True)
+        (path / "lfs").symlink_to(vault.path / "lfs")
         if (vault.path / "shallow").exists():
             shutil.copy(vault.path / "shallow", path)
         url = Path(target.remote).as_uri() if target.remote.startswith("/") else target.remote
         git("config", "remote.origin.url", url)
-        git("config", "lfs.storage", vault.path / "lfs")
         git("config", "core.hooksPath", path / "hooks")
         git("config", "lfs.locksverify", "false")
         git("update-ref", "refs/heads/base", base)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from treadle_core.shipping.remote import contains
 from treadle_core.shipping.trouble import Trouble
 from treadle_core.workspace.git import GitError, printable
-from treadle_core.workspace.vault import Vault
+from treadle_core.workspace.vault import GITLINK, Vault
 
 
 class Merged(NamedTuple):
@@ -21,6 +21,16 @@ def merge_in(vault: Vault, ours: Merged, theirs: str, name: str) -> Merged:
     tree, *paths = _merge_trees(vault, ours.commit, theirs)
     commit = vault.git("commit-tree", "-p", ours.commit, "-p", theirs, tree, stdin=f"Merge {name}")
     return Merged(commit, tuple(dict.fromkeys([*ours.conflicts, *map(printable, paths)])))
+
+
+def require_same_submodules(vault: Vault, ours: str, merged: str) -> None:
+    """A loop's submodules stay as at its start, so its proof would run on the wrong versions."""
+    for change in vault.changes(ours, merged):
+        if GITLINK in (change.before.mode, change.after.mode):
+            raise Trouble(
+                f"Newer commits change the submodule {printable(change.path)}, which a loop cannot "
+                "follow. Merge them into the branch yourself, or start a new loop."
+            )
 
 
 def _merge_trees(vault: Vault, ours: str, theirs: str) -> list[str]:

@@ -12,7 +12,7 @@ from treadle_core.loop.shipments import Shipment
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.shipping.account import check_account
 from treadle_core.shipping.leaks import require_no_secret
-from treadle_core.shipping.merging import Merged, merge_in
+from treadle_core.shipping.merging import Merged, merge_in, require_same_submodules
 from treadle_core.shipping.pulls import Pulls, shipped_branch
 from treadle_core.shipping.remote import Remote, contains, trouble_of, unseen_base
 from treadle_core.shipping.shapes import Pull
@@ -81,6 +81,7 @@ def _take_in(job: Context, remote: Remote) -> Refreshed:
         if tip:
             remote.fetch_large_files(tip, tips)
             merged = merge_in(job.vault, merged, tip, name)
+    require_same_submodules(job.vault, job.loop.checkpoint.commit, merged.commit)
     return Refreshed(
         base=job.vault.checkpoint(tips.base, tips.base),
         checkpoint=job.vault.checkpoint(tips.base, merged.commit),
