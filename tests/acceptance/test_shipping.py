@@ -1,0 +1,82 @@
+"""From a command in Slack to a merged pull request."""
+
+import pytest
+
+from tests.harness.github import shipping_to_github
+
+# Each run says that it has begun, and waits for the test to let it go on.
+WORKER = """
+signal tick-$TICK; await go-tick-$TICK
+fix; progress; claim done; report '{"cost_usd": 0.25}'
+"""
+REVIEWER = """
+signal review-$RUN; await go-review-$RUN
+if [ $RUN = 1 ]; then object revise "say why it is fixed"; else accept; fi
+"""
+
+
+@pytest.fixture
+def github(world):
+    world.agent(WORKER, reviewer=REVIEWER)
+    with shipping_to_github(world) as hub:
+        world.configure(projects={"shop": {"follow_comments": True}})
+        yield hub
+
+
+async def play(world, chat, github, between_steps):
+    async def step(name):
+        await world.signalled(name)
+        await between_steps(lambda: world.release(f"go-{name}"))
+
+    async def shipped_after(tick):
+        await step(f"tick-{tick}")
+        await step(f"review-{tick}")
+        return await world.until(loop, lambda now: now.reason == "pull_request")
+
+    loop = await chat.start("fix the app --ship")
+    await step("tick-1")
+    await step("review-1")
+    await chat.post(loop, "say why it is fixed")
+    assert github.pulls == []
+
+    first = (await shipped_after(2)).shipment.commit
+    [pull] = github.pulls
+    await between_steps(lambda: github.check(first, "failure", log="the total is off\n"))
+    await shipped_after(3)
+    await between_steps(lambda: github.say(pull, "writer", "add a changelog"))
+    last = (await shipped_after(4)).shipment.commit
+    await between_steps(lambda: github.merge(pull))
+
+    await chat.post(loop, "is merged")
+    await chat.card(loop, "Done")
+    loop = await chat.settled(loop)
+    assert loop.is_verified
+    assert (len(github.pulls), pull.last_head, loop.round.commit) == (1, last, last)
+    assert github.git("show", "main:work.txt").splitlines() == [f"tick {n}" for n in (1, 2, 3, 4)]
+    assert (len(world.runs()), len(world.briefs("reviewer")), loop.cost) == (4, 4, 1)
+    for tick, news in enumerate(("say why it is fixed", "the total is off", "add a changelog"), 2):
+        assert news in world.prompt(loop, tick)
+    posts = [post.shown for post in chat.posts(loop)]
+    for news in ("Sent back by review", "CI failed: tests", "writer commented", "is merged"):
+        assert sum(news in post for post in posts) == 1
+
+
+async def test_a_change_is_revised_shipped_mended_and_merged(world, github, chat):
+    async def go_on(act):
+        act()
+
+    await play(world, chat, github, go_on)
+
+
+async def test_it_is_the_same_with_a_kill_between_every_two_steps(world, workspace, github):
+    server = await workspace.spawn_server()
+
+    async def kill_meanwhile(act):
+        nonlocal server
+        assert server.poll() is None, "The server died by itself."
+        server.kill()
+        server.wait()
+        act()
+        server = await workspace.spawn_server()
+
+    await play(world, workspace, github, kill_meanwhile)

@@ -1,0 +1,131 @@
+"""What the stand-in knows, and what people and CI can do there."""
+
+import itertools
+import subprocess
+import time
+from dataclasses import dataclass, field
+
+from tests.harness.repo import GIT_ENV, Repo
+
+OWNER, NAME = "acme", "acme/shop"
+ACCOUNT, TOKEN = "treadle-bot", "dummy-github-token"
+
+
+@dataclass
+class Pull:
+    number: int
+    branch: str
+    base: str
+    title: str
+    body: str
+    state: str = "open"
+    merged: bool = False
+    # Where the branch was when it was closed.
+    last_head: str | None = None
+    said: dict = field(default_factory=lambda: {"reviews": [], "lines": [], "comments": []})
+
+
+@dataclass
+class Fault:
+    method: str
+    path_end: str
+    # None carries the request out, and drops the connection in place of the reply.
+    status: int | None
+    times: float
+
+
+class Hub:
+    def __init__(self, folder):
+        self.folder = folder
+        self.bare = folder / f"{NAME}.git"
+        self.bare.mkdir(parents=True)
+        self.git("init", "--bare", "--initial-branch=main")
+        self.git("config", "http.receivepack", "true")
+        self.url = self.storage_url = None
+        self.logins = {TOKEN: ACCOUNT}
+        self.permissions = {ACCOUNT: "write", "writer": "write", "reader": "read"}
+        self.pulls, self.check_runs, self.statuses, self.logs = [], [], [], {}
+        self.page_size = 100
+        self.faults, self.limited_until = [], 0
+        # Each is a method, a path and a status.
+        self.requests = []
+        # What GitHub would have let pass, and Treadle must never do.
+        self.violations = []
+        self._ids = itertools.count(1000)
+
+    def git(self, *arguments, check=True):
+        done = subprocess.run(
+            ["git", *arguments], cwd=self.bare, env=GIT_ENV, capture_output=True, text=True
+        )
+        assert done.returncode == 0 or not check, done.stderr
+        return None if done.returncode else done.stdout.strip()
+
+    def tip(self, branch):
+        return self.git("rev-parse", "--verify", f"refs/heads/{branch}", check=False)
+
+    def head(self, pull):
+        return pull.last_head or self.tip(pull.branch)
+
+    def merged_tree(self, pull):
+        """None if it conflicts."""
+        return self.git("merge-tree", "--write-tree", pull.base, self.head(pull), check=False)
+
+    def count(self, method, path_end, status=None):
+        return sum(
+            m == method and path.endswith(path_end) and status in (None, s)
+            for m, path, s in [*self.requests]
+        )
+
+    # People and CI
+
+    def push(self, branch, files):
+        clone = Repo(self.folder / f"clone-{next(self._ids)}")
+        clone.git("pull", self.bare, branch)
+        commit = clone.commit(files)
+        clone.git("push", self.bare, f"HEAD:{branch}")
+        return commit
+
+    def merge(self, pull):
+        parents = ("-p", pull.base, "-p", self.head(pull))
+        commit = self.git("commit-tree", *parents, "-m", "Merge", self.merged_tree(pull))
+        self.git("update-ref", f"refs/heads/{pull.base}", commit)
+        pull.merged = True
+        self.close(pull)
+        return commit
+
+    def close(self, pull):
+        pull.last_head, pull.state = self.head(pull), "closed"
+
+    def check(self, commit, conclusion, *, name="tests", log=None):
+        """A conclusion of None stands for a run that is under way."""
+        run_id = next(self._ids)
+        if log is not None:
+            self.logs[run_id] = log
+        self.check_runs.append(
+            {
+                "id": run_id,
+                "name": name,
+                "head_sha": commit,
+                "status": "completed" if conclusion else "in_progress",
+                "conclusion": conclusion,
+                "output": {"title": None, "summary": f"Summary of {name}", "text": None},
+                "app": {"slug": "github-actions"},
+            }
+        )
+
+    def status(self, commit, state, description, context="deploy"):
+        facts = {"state": state, "context": context, "description": description, "sha": commit}
+        self.statuses.append({"id": next(self._ids), "target_url": None, **facts})
+
+    def say(self, pull, login, body, where="comments", **facts):
+        user = {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+        said = {"id": next(self._ids), "user": user, "body": body, "author_association": "MEMBER"}
+        pull.said[where].append(said | facts)
+
+    # Bad luck
+
+    def fail(self, method, path_end, status=None, times=1):
+        self.faults.append(Fault(method, path_end, status, times))
+
+    def use_up_the_rate_limit(self, seconds):
+        self.limited_until = int(time.time()) + seconds
