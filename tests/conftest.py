@@ -2,12 +2,15 @@ import asyncio
 import os
 import re
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness.chat import open_chat
 from tests.harness.world import World
+from treadle_core.engine import runner
+from treadle_core.engine.launcher import Launcher
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
@@ -23,6 +26,17 @@ def pytest_configure():
     for name in [*os.environ]:
         if not _HARMLESS.fullmatch(name) and not _FOR_DOWNLOADS.fullmatch(name):
             del os.environ[name]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_nursery(tmp_path_factory):
+    """Runners in this process share it, because starting one takes longer than most tests."""
+    launcher = Launcher(tmp_path_factory.mktemp("nursery") / "tick-errors.log")
+    lent = SimpleNamespace(launch=launcher.launch, log=launcher.log, close=lambda: None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "Launcher", lambda _: lent)
+        yield
+    launcher.close()
 
 
 @pytest.fixture
