@@ -20,7 +20,7 @@ from treadle_core.loop.evidence import (
 from treadle_core.loop.model import Child, Loop
 from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.shipments import Feedback, PullRequest, Shipment, Target
-from treadle_core.loop.spec import Spec
+from treadle_core.loop.spec import Project, Spec
 from treadle_core.loop.verdicts import Advice, Verdict
 from treadle_core.origin import Origin
 
@@ -51,6 +51,7 @@ class Dice(random.Random):
             spec=Spec(
                 goal="goal",
                 check=check,
+                project=Project(name="shop", repo="/shop"),
                 has_own_check=self.chance(0.5),
                 critique_every=self.choice([None, None, 2]),
                 review=self.choice(["none", "none", "light", "full"]),
@@ -81,7 +82,7 @@ class Dice(random.Random):
             e.Stop(by="U1"),
             e.Approve(by="U1", seen=seen),
             e.Reject(by="U1", seen=seen),
-            e.Say(by="U1", text="hello", source="post"),
+            e.Say(by="U1", text="use tabs", source="post"),
             e.Edited(source="post", text=self.choice(["goodbye", None])),
             e.Pause(by="U1"),
             e.Reminded(),
@@ -124,6 +125,8 @@ class Dice(random.Random):
                 decision = self.choice(["accept"] * 6 + ["revise"] * 2 + ["reject", None, None])
                 end = o.Returned() if decision else self.choice(ENDS)
                 return o.Reviewed(end=end, verdict=decision and Verdict(decision=decision))
+            case s.Reflect():
+                return o.Reflected()
             case s.Critique():
                 asks = "?" if self.chance(0.2) else None
                 advice = Advice(tick=loop.budget.ticks, is_explicit=self.chance(0.5), question=asks)

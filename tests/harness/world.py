@@ -83,9 +83,11 @@ class World:
         self.configure(projects={name: table})
         return repo
 
-    def agent(self, script, *, name="script", reviewer="accept", critic="true", **keys):
+    def agent(
+        self, script, *, name="script", reviewer="accept", critic="true", reflector="true", **keys
+    ):
         """Make this shell script the default agent. In its other roles, $RUN counts from 1."""
-        roles = {"reviewer": reviewer, "critic": critic, "worker": script}
+        roles = {"reviewer": reviewer, "critic": critic, "reflector": reflector, "worker": script}
         branches = "".join(f"{role}) {text}\n;;\n" for role, text in roles.items())
         script = f"case $TREADLE_ROLE in\n{branches}esac"
         file = self.root / f"agent-{name}"

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from treadle_bot.commands import actions, queries
 from treadle_bot.commands.call import Answer, Call
 from treadle_bot.commands.help import help_view
+from treadle_bot.commands.rules import rules
 
 _HANDLERS: dict[str, Callable[[Call], Answer]] = {
     "start": actions.start,
@@ -18,6 +19,7 @@ _HANDLERS: dict[str, Callable[[Call], Answer]] = {
     "resume": actions.resume,
     "approve": actions.approve,
     "reject": actions.reject,
+    "rules": rules,
     "halt": actions.halt,
     "unhalt": actions.unhalt,
     "help": lambda call: Answer(help_view(call.command.text, in_terminal=call.in_terminal)),

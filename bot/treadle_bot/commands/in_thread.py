@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from treadle_bot.commands.free_text import NearMiss
 from treadle_bot.commands.grammar import Command, parse_chat, split_verb
+from treadle_bot.commands.rule_options import ACTIONS
 from treadle_bot.commands.verbs import VERBS
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
@@ -24,6 +25,12 @@ def as_command(
         return None
     if verb.name == "start":
         return parse_chat(text) if mentions_bot else None
+    if verb.name == "rules":
+        action, argument = split_verb(rest)
+        is_whole = action == "add" or re.fullmatch(r"(R\d+)?( ?[-—].*)?", argument, re.IGNORECASE)
+        return (
+            parse_chat(text) if is_whole and any(u.split()[0] == action for u in ACTIONS) else None
+        )
     is_named = verb.takes.startswith("ID") and names_a_loop(rest, is_a_loop)
     if verb.name in ("say", "reject"):
         is_awaited = verb.name == "reject" and any(

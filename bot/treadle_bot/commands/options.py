@@ -35,7 +35,7 @@ class Option:
 
     @property
     def takes_many_words(self) -> bool:
-        return self.takes_a_command or self.value.endswith("TEXT")
+        return self.takes_a_command or self.value.endswith(("TEXT", "REGEX"))
 
     def read(self, typed: str | None) -> object:
         if not self.value:

@@ -1,6 +1,7 @@
 """Every verb, and what it takes."""
 
 from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS, Option
+from treadle_bot.commands.rule_options import RULE_OPTIONS
 from treadle_bot.commands.terminal_verbs import TERMINAL_VERBS
 from treadle_bot.commands.verb import Verb as Verb
 
@@ -18,6 +19,7 @@ _SHARED = (
     Verb("reject", "ID [WHY]", "Refuse what it waits for"),
     Verb("rewind", "ID TICK", "Take its code and notes back to a tick"),
     Verb("fork", "ID [TICK]", "Start a new loop from a tick", (MAX_TICKS, MAX_COST)),
+    Verb("rules", "ACTION [TEXT]", "See and change what a project has learned", RULE_OPTIONS),
     Verb("halt", "", "Interrupt and hold all loops, and refuse new ones"),
     Verb("unhalt", "", "Let them go on"),
     Verb("help", "[VERB]", "Show this, or one verb's options"),

@@ -32,7 +32,7 @@ from treadle_bot.views.parts import (
 from treadle_core.excerpts import head
 from treadle_core.masking import Masker
 
-# Buttons in a block with this id are used up by one press. A card redraws its own.
+# Buttons in a block whose id starts with this are used up by one press. A card redraws its own.
 ONE_PRESS = "one_press"
 NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
 _USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
@@ -40,16 +40,19 @@ _MAX_TEXT = 2_900
 
 
 class Drawing:
-    def __init__(self, mask: Masker, *, is_redrawn: bool = False) -> None:
+    def __init__(self, mask: Masker) -> None:
         self._mask = mask
-        self._is_redrawn = is_redrawn
 
     def message(self, view: View) -> Json:
         parts, text = list(view.parts), escape(view.summary)
         if view.alert and _USER_ID.fullmatch(view.alert.id) and isinstance(parts[0], Line):
             parts[0] = Line(view.alert, " ", *parts[0].spans)
             text = f"<@{view.alert.id}> {text}"
-        return {"text": text, "blocks": list(self.blocks(parts))}
+        blocks = list(self.blocks(parts))
+        for place, block in enumerate(blocks):
+            if block["type"] == "actions" and not view.keeps_buttons:
+                block["block_id"] = f"{ONE_PRESS}_{place}"
+        return {"text": text, "blocks": blocks}
 
     def blocks(self, parts: list[Part]) -> Iterator[Json]:
         for is_rich, group in groupby(parts, lambda part: isinstance(part, Line | Quote | Listing)):
@@ -106,8 +109,7 @@ class Drawing:
             if repeats := sum(earlier.verb == buttons[place].verb for earlier in buttons[:place]):
                 button["action_id"] += f"_{repeats + 1}"
         fitting = [button for button in drawn if len(button["value"]) <= MAX_VALUE_CHARACTERS]
-        block = {} if self._is_redrawn else {"block_id": ONE_PRESS}
-        return {"type": "actions", "elements": fitting, **block} if fitting else None
+        return {"type": "actions", "elements": fitting} if fitting else None
 
     def _button(self, button: Button) -> Json:
         return {

@@ -49,7 +49,7 @@ def card(loop: Loop, now: datetime) -> View:
     parts.append(_understood(loop))
     if buttons := controls(loop):
         parts.append(Buttons(buttons))
-    return View(summary(loop), tuple(parts))
+    return View(summary(loop), tuple(parts), keeps_buttons=True)
 
 
 def headline(loop: Loop) -> Line:

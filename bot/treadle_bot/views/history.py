@@ -15,6 +15,7 @@ from treadle_core.loop.outcomes import (
     NotShipped,
     Prepared,
     Proved,
+    Reflected,
     Refreshed,
     Reviewed,
     Shipped,
@@ -43,6 +44,7 @@ def job_line(record: JobRecord) -> str | None:
                 f"Tick {record.ticks_before + 1}",
                 _end(outcome.end),
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
+                f"breaks {count(len(outcome.breaches), 'guard')}" if outcome.breaches else None,
                 _check(outcome.check) if outcome.check else None,
                 f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)})",
                 _cost(record),
@@ -57,6 +59,8 @@ def job_line(record: JobRecord) -> str | None:
             return f"Review · {said} · {_cost(record)}"
         case Advised(advice=advice):
             return f"Critique · {one_line(advice.text, 200) or 'no advice'} · {_cost(record)}"
+        case Reflected(drafts=drafts):
+            return f"Reflection · {count(len(drafts), 'lesson')} · {_cost(record)}"
         case Shipped(shipment=shipment):
             return f"Pushed {shipment.commit[:10]}"
         case NotShipped(detail=detail):

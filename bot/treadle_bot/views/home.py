@@ -23,8 +23,8 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.units import usd
 
-# Three blocks a loop and three sections stay under Slack's hundred.
-ROWS = 10
+# At three blocks a row, three sections and the lessons stay under Slack's hundred.
+ROWS = 7
 _ABOUT = "Treadle runs coding agents in loops, and hands back a git branch with proof."
 
 FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see and run loops.")))
@@ -44,7 +44,7 @@ def home(
     parts += _section("Needs you", [loop for loop in live if loop.needs_a_person])
     parts += _section("Running", [loop for loop in live if not loop.needs_a_person])
     parts += _section("Ended", ended[:ROWS])
-    return View("Treadle", tuple(parts))
+    return View("Treadle", tuple(parts), keeps_buttons=True)
 
 
 def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:

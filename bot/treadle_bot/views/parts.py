@@ -120,6 +120,8 @@ class View:
     parts: tuple[Part, ...]
     files: tuple[Path, ...] = ()
     alert: Person | None = None
+    # Its buttons stay after a press, because it is a list or is drawn again anyway.
+    keeps_buttons: bool = False
 
 
 def sentence(text: str, *buttons: Button) -> View:

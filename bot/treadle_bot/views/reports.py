@@ -7,6 +7,7 @@ from typing import assert_never
 from treadle_bot.views import gates
 from treadle_bot.views.card import headline, spend, summary
 from treadle_bot.views.controls import decisions
+from treadle_bot.views.lessons import learned
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -81,6 +82,7 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from _evidence(loop)
         yield from gates.verdicts(loop)
         yield from _notes(loop)
+        yield from learned(loop.learned, loop.since)
         used = f"{count(loop.budget.ticks, 'tick')} · spend {spend(loop)}"
         yield Aside((f"{used} · {duration(loop.since - loop.created_at)}",))
 
@@ -109,6 +111,9 @@ def _false_claim(loop: Loop) -> View:
     if loop.proof and loop.proof.hidden_check_passed is False:
         line = Line("⚠️ ", Strong("Not done yet"), claim, "the hidden check fails.")
         return View(f"Loop {loop.id}: the agent said done, but the hidden check fails", (line,))
+    if loop.proof and loop.proof.breaches:
+        line = Line("⚠️ ", Strong("Not done yet"), claim, head(loop.proof.breaches[0], 600))
+        return View(f"Loop {loop.id}: the agent said done, but a guard is broken", (line,))
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
     assert run
@@ -194,6 +199,8 @@ def _cause(loop: Loop) -> Iterator[Part]:
         yield Line(
             "Its changes to protected files were approved by ", Person(loop.approved.by), "."
         )
+    for breach in loop.breaches[:3]:
+        yield Line(head(breach, 600))
     for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():
         yield Line(f"Not committed: {head(reason, 300)}.")
 

@@ -24,6 +24,7 @@ from treadle_core.loop.states import (
     Question,
     Queued,
     Reason,
+    Reflect,
     Refresh,
     Review,
     Running,
@@ -142,6 +143,8 @@ def _running(loop: Loop, running: Running) -> Standing:
             return Standing(icon, "In review", f"round {loop.round.number if loop.round else 1}")
         case Critique():
             return Standing(icon, "Running", "a critic is reading the work")
+        case Reflect():
+            return Standing(icon, "Ending", "drawing lessons from this loop")
         case Ship():
             return Standing(icon, "Shipping", "pushing the branch")
         case Refresh():

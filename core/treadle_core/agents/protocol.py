@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from treadle_core.learning.knowledge import Knowledge
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.family import ChildRequest
 from treadle_core.loop.outcomes import AgentEnd, OutOfMoney
@@ -70,6 +71,7 @@ class Shift:
     exchange: Exchange | None
     # What operators attached, which the agent may read.
     attachments: Path
+    knowledge: Knowledge
 
 
 class Agent(Protocol):

@@ -8,6 +8,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
 from treadle_core.origin import Origin
 from treadle_core.refusal import Refused
+from treadle_core.store.library.recall import recall
 from treadle_core.store.writer import Writer
 from treadle_core.tick.state_file import first_notes
 
@@ -29,6 +30,7 @@ def new_loop(store: Writer, origin: Origin, spec: Spec, budget: Budget) -> Loop:
         spec=spec,
         budget=budget,
         notes=first_notes(spec.goal),
+        recalled=recall(store.memories, store.lessons, spec, store.now),
         created_at=store.now,
         since=store.now,
     )

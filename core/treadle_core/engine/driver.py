@@ -6,6 +6,7 @@ import time
 from collections.abc import Sized
 from contextlib import suppress
 
+from treadle_core.config.settings import Settings
 from treadle_core.engine.admission import agent_at_work
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
@@ -15,11 +16,13 @@ from treadle_core.locks import Lock
 from treadle_core.loop.events import Finished, Progressed
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import AgentWork, Running
+from treadle_core.loop.states import AgentWork, Reflect, Running
 from treadle_core.refusal import Refused
 from treadle_core.sandbox.supervisor import end_marked
+from treadle_core.store.library.recall import knowledge_for
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.order import Order
+from treadle_core.tick.tally import Tally
 
 # One to do the job, and the rest to salvage it if that process dies.
 MAX_LAUNCHES = 4
@@ -80,14 +83,24 @@ class JobDriver:
 
     def _order(self) -> Order:
         settings, agent = self._engine.settings.last_good(), None
-        if isinstance(self._running.job, AgentWork):
+        if isinstance(self._running.job, AgentWork | Reflect):
             try:
+                self._refuse_an_untimely_reflection(settings)
                 agent = agent_for(self._loop.spec.but(agent=agent_at_work(self._loop)), settings)
             except Refused:
                 # Work that was begun can be salvaged without an agent.
                 if not self._folder.started():
                     raise
-        return order_for(self._loop, settings, agent)
+        with self._engine.store.read() as store:
+            knowledge = knowledge_for(store.lessons, self._loop)
+        return order_for(self._loop, settings, agent).but(knowledge=knowledge)
+
+    def _refuse_an_untimely_reflection(self, settings: Settings) -> None:
+        """It does not queue like other jobs that spend, since the ending must not wait for that."""
+        if isinstance(self._running.job, Reflect):
+            spent = Tally(settings.home.spend).total()
+            if self._engine.is_halted or spent >= settings.config.limits.daily_cost:
+                raise Refused("Nothing may be spent now.")
 
     async def _give_up(self, failed: Failed) -> Finished:
         if started := self._folder.started():

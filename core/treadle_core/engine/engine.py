@@ -42,7 +42,7 @@ class Engine:
             raise Refused(
                 f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME."
             ) from None
-        self.store = Store(self.home.database)
+        self.store = Store(self.home.database, lambda: self.settings.last_good().mask)
         # Set by the runner of a server.
         self.is_server = False
 

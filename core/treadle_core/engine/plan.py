@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from treadle_core.config.schema import Config, ProjectConfig, is_git_url, named
 from treadle_core.config.settings import Settings
-from treadle_core.engine.projects import choose_project
+from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.levels import higher
@@ -35,7 +35,7 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
     usual = project or ProjectConfig(repo="/")
     spec = Spec(
         goal=request.goal.strip(),
-        project=project and _pin(name, project),
+        project=project and _pin(name, project, config),
         base=_base(request, project, git),
         check=_command(request.check, usual.check) or None,
         setup=_command(request.setup, usual.setup),
@@ -128,13 +128,14 @@ def _target(
     return find_target(project, request.base or project.base, git, Access.find(settings))
 
 
-def _pin(name: str, project: ProjectConfig) -> Project:
+def _pin(name: str, project: ProjectConfig, config: Config) -> Project:
     for relative in project.copied:
         if not Path(project.repo, relative).exists():
             raise Refused(f"{project.repo} has no {relative}. Correct projects.{name}.copy.")
     return Project(
         name=name,
         repo=project.repo,
+        scope=scope_of(name, project, config),
         check=_command(None, project.check) or None,
         protect=project.protect,
         release=project.release,

@@ -65,3 +65,8 @@ def _standing_in(source: Source, request: Request, config: Config) -> tuple[str,
     if ranked:
         return ranked[0], same[ranked[0]]
     return source.path.name, ProjectConfig(repo=str(source.path))
+
+
+def scope_of(name: str, project: ProjectConfig, config: Config) -> str:
+    """Two repositories that merely have the same folder name must not share what they learn."""
+    return name if config.projects.get(name) is project else project.repo

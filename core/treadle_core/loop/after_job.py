@@ -30,6 +30,7 @@ from treadle_core.loop.outcomes import (
     Proved,
     Ticked,
 )
+from treadle_core.loop.reflection import as_reflected
 from treadle_core.loop.shipping import after_shipping
 from treadle_core.loop.states import (
     Critique,
@@ -41,7 +42,9 @@ from treadle_core.loop.states import (
     Paused,
     Prove,
     Question,
+    Reflect,
     Refresh,
+    Rest,
     Review,
     Running,
     Ship,
@@ -57,6 +60,8 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
     if isinstance(job, HandOver):
         return _after_handover(loop, job, outcome, instead)
     loop = keep(loop, running, finished)
+    if isinstance(job, Reflect):
+        return _arrive(as_reflected(loop), job.then, instead)
     if isinstance(instead, Stopped):
         return rest(loop, instead.but(processes_ended=finished.processes_ended))
     if isinstance(instead, GoBack):
@@ -129,7 +134,7 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
 
 def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
     assert loop.baseline
-    if tick.checkpoint.left_out or loop.unread:
+    if tick.checkpoint.left_out or tick.breaches or loop.unread:
         return False
     if loop.spec.check is None:
         return tick.notes.status == "done" and not isinstance(tick.end, Crashed)
@@ -168,15 +173,18 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
 
 def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object) -> Loop:
     if isinstance(outcome, HandedOver):
-        loop = loop.but(delivery=outcome.delivery)
-        if isinstance(instead, GoBack):
-            return run(loop, instead)
-        # An operator may have resumed the loop meanwhile.
-        if isinstance(job.then, Paused) and not loop.will_pause:
-            return go_on(loop, job.then.then)
-        if isinstance(job.then, Exhausted) and not loop.budget.limit_hit:
-            return carry_on(loop)
-        return settle(loop, job.then)
+        return _arrive(loop.but(delivery=outcome.delivery), job.then, instead)
     why = outcome.detail if isinstance(outcome, Failed) else "The process was killed."
     detail = f"The work could not be handed over, and is kept in the loop's workspace. {why}"
     return loop.but(state=Failed(cause="handover", detail=detail))
+
+
+def _arrive(loop: Loop, state: Rest, instead: object) -> Loop:
+    """Come to the rest that was decided on, unless an operator has rewound or resumed meanwhile."""
+    if isinstance(instead, GoBack):
+        return run(loop, instead)
+    if isinstance(state, Paused) and not loop.will_pause:
+        return go_on(loop, state.then)
+    if isinstance(state, Exhausted) and not loop.budget.limit_hit:
+        return carry_on(loop)
+    return settle(loop, state)

@@ -5,6 +5,7 @@ from treadle_core.loop.events import Approve, Reject, Resume, Rewind, Stop
 from treadle_core.loop.gates import go_on, overrule, through_gates
 from treadle_core.loop.model import Approved, Loop, Rejected, Streaks
 from treadle_core.loop.moves import carry_on, queue, rest, run
+from treadle_core.loop.reflection import with_mishap
 from treadle_core.loop.states import (
     Approval,
     CannotShip,
@@ -15,6 +16,7 @@ from treadle_core.loop.states import (
     Objection,
     Paused,
     Queued,
+    Reflect,
     Refresh,
     Review,
     Running,
@@ -113,6 +115,9 @@ def reject(loop: Loop, event: Reject) -> Loop:
             assert loop.proof.protected
             change = loop.proof.protected
             rejected = Rejected(paths=change.paths, why=event.why)
+            loop = with_mishap(
+                loop, f"An operator rejected changes to {change.paths[0]}.", event.why
+            )
             loop = loop.but(checkpoint=change.undone, rejected=rejected, proof=None, check=None)
             return carry_on(loop.counting(idle=0))
         case Waiting(reason=Objection()):
@@ -130,7 +135,8 @@ def rewind(loop: Loop, event: Rewind) -> Loop:
         case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):
             raise Refused(f"Loop {loop.id} is stopping. Rewind it once it has.")
         case Running() as running:
-            return loop.but(state=running.but(cut_for=job))
+            pauses = loop.will_pause or isinstance(running.job, Reflect)
+            return loop.but(state=running.but(cut_for=job), will_pause=pauses)
         case _:
             is_idle = loop.has_ended or loop.needs_a_person
             return run(loop.but(will_pause=loop.will_pause or is_idle), job)

@@ -85,12 +85,15 @@ class Proof(Frozen):
     new_tests_fail_on_base: bool = False
     # Only the result is kept, so that nothing of the hidden check can reach an agent.
     hidden_check_passed: bool | None = None
+    # The guards that the change breaks, each in a sentence.
+    breaches: tuple[str, ...] = ()
     touches_dependencies: bool = False
     touches_sensitive: bool = False
 
     @property
     def passed(self) -> bool:
-        return (self.run is None or self.run.passed) and self.hidden_check_passed is not False
+        has_run = self.run is None or self.run.passed
+        return has_run and self.hidden_check_passed is not False and not self.breaches
 
 
 class Delivery(Frozen):

@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from treadle_core.loop.events import Finished
-from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.model import LastTick, Loop, Streaks
 from treadle_core.loop.notes import Snapshot
@@ -18,6 +18,7 @@ from treadle_core.loop.outcomes import (
     Prepared,
     Proved,
     RateLimited,
+    Reflected,
     Refreshed,
     Returned,
     Reviewed,
@@ -26,18 +27,20 @@ from treadle_core.loop.outcomes import (
     TimedOut,
     WentBack,
 )
+from treadle_core.loop.reflection import with_mishap
 from treadle_core.loop.states import (
     GoBack,
     Hold,
     Running,
     Tick,
 )
+from treadle_core.loop.verdicts import Verdict
 
 
 def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
     budget = loop.budget.charged(finished.cost, for_a_tick=isinstance(running.job, Tick))
     is_unpriced = finished.cost is None and isinstance(
-        finished.outcome, Ticked | Reviewed | Advised
+        finished.outcome, Ticked | Reviewed | Advised | Reflected
     )
     loop = loop.but(budget=budget.but(has_gaps=budget.has_gaps or is_unpriced))
     match finished.outcome:
@@ -61,7 +64,10 @@ def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
         case Refreshed() as refreshed:
             return _keep_merge(loop, refreshed)
         case Proved(proof=proof):
-            return loop.but(proof=proof)
+            return _keep_proof(loop, proof)
+        case Reviewed(verdict=Verdict(decision="revise" | "reject", findings=findings)):
+            found = "\n".join(f"{finding.path}: {finding.text}" for finding in findings)
+            return with_mishap(loop, "A reviewer did not accept the change.", found)
         case _:
             return loop
 
@@ -78,8 +84,18 @@ def _restore(loop: Loop, snapshot: Snapshot) -> Loop:
         approved=None,
         rejected=None,
         advice=None,
+        breaches=(),
         streaks=Streaks(),
     )
+
+
+def _keep_proof(loop: Loop, proof: Proof) -> Loop:
+    loop = loop.but(proof=proof, breaches=proof.breaches)
+    if proof.run and not proof.run.passed:
+        return with_mishap(loop, "The check failed on a fresh checkout.", proof.run.output)
+    if proof.hidden_check_passed is False:
+        return with_mishap(loop, "The visible check passed, and the hidden one failed.")
+    return loop
 
 
 def _keep_merge(loop: Loop, refreshed: Refreshed) -> Loop:
@@ -129,7 +145,8 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
         )
     last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
     loop = loop.but(checkpoint=tick.checkpoint, notes=tick.notes, last_tick=last, proof=None)
-    return loop.but(check=tick.check or loop.check)
+    used = tuple(dict.fromkeys((*loop.lessons_used, *tick.lessons_used)))
+    return loop.but(check=tick.check or loop.check, breaches=tick.breaches, lessons_used=used)
 
 
 def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:

@@ -4,6 +4,8 @@ from decimal import Decimal
 from pydantic import AwareDatetime
 
 from treadle_core.frozen import Frozen
+from treadle_core.learning.knowledge import News, Recalled
+from treadle_core.learning.wording import is_chatter
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
 from treadle_core.loop.levels import ReviewLevel, Risk, review_level
@@ -21,6 +23,7 @@ from treadle_core.loop.states import (
     Paused,
     Prepare,
     Queued,
+    Reflect,
     Running,
     State,
     Waiting,
@@ -74,6 +77,13 @@ class Child(Frozen):
     report: str | None = None
 
 
+class Mark(Frozen):
+    """How far a reflector has read."""
+
+    ticks: int = 0
+    message: int = 0
+
+
 class Loop(Frozen):
     id: str
     origin: Origin
@@ -120,6 +130,14 @@ class Loop(Frozen):
     conflicts: tuple[str, ...] = ()
     # Ticks up to this one were made on an older base, so there is no going back to them.
     refreshed_after: int | None = None
+    recalled: Recalled = Recalled()
+    lessons_used: tuple[str, ...] = ()
+    breaches: tuple[str, ...] = ()
+    # What went wrong along the way, for a reflector.
+    mishaps: tuple[str, ...] = ()
+    has_new_mishaps: bool = False
+    reflected_after: Mark = Mark()
+    learned: tuple[News, ...] = ()
 
     @property
     def branch(self) -> str:
@@ -136,7 +154,9 @@ class Loop(Frozen):
     @property
     def is_winding_down(self) -> bool:
         state = self.state
-        return isinstance(state, Running) and bool(state.cut_for or isinstance(state.job, Errand))
+        return isinstance(state, Running) and bool(
+            state.cut_for or isinstance(state.job, Errand | Reflect)
+        )
 
     @property
     def is_proved(self) -> bool:
@@ -221,6 +241,17 @@ class Loop(Frozen):
     @property
     def unread(self) -> list[Message]:
         return [message for message in self.messages if message.read_in_tick is None]
+
+    @property
+    def corrections(self) -> list[Message]:
+        """The messages that say something, since the last reflection."""
+        since = self.reflected_after.message
+        return [one for one in self.messages if one.number > since and not is_chatter(one.text)]
+
+    @property
+    def operators_corrections(self) -> list[Message]:
+        """A message that came over MCP was written by an agent."""
+        return [one for one in self.corrections if not one.sender.startswith("mcp:")]
 
     @property
     def cost(self) -> Decimal | None:

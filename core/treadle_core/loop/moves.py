@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import AgentEnd, Failed, Outage, RateLimited
+from treadle_core.loop.reflection import wants_reflection
 from treadle_core.loop.states import (
     Children,
     Critique,
@@ -19,6 +20,7 @@ from treadle_core.loop.states import (
     Question,
     Queued,
     Reason,
+    Reflect,
     Rest,
     Running,
     Stalled,
@@ -66,6 +68,8 @@ def settle(loop: Loop, state: Rest) -> Loop:
             return finish(loop) if is_proved else carry_on(loop.counting(idle=0))
         case Waiting():
             return loop.but(state=state)
+        case _ if wants_reflection(loop, state):
+            return run(loop, Reflect(then=state))
         case _:
             return loop.but(state=state, will_pause=False)
 

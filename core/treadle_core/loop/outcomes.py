@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen
+from treadle_core.learning.knowledge import Draft
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
 from treadle_core.loop.notes import Notes
 from treadle_core.loop.shipments import Shipment
@@ -76,6 +77,8 @@ class Ticked(Frozen):
     output: str = ""
     # The numbers of the messages that reached the agent.
     messages_read: tuple[int, ...] = ()
+    lessons_used: tuple[str, ...] = ()
+    breaches: tuple[str, ...] = ()
 
 
 class Proved(Frozen):
@@ -107,6 +110,11 @@ class Advised(Frozen):
     advice: Advice
 
 
+class Reflected(Frozen):
+    kind: Literal["reflected"] = "reflected"
+    drafts: tuple[Draft, ...] = ()
+
+
 class Shipped(Frozen):
     kind: Literal["shipped"] = "shipped"
     shipment: Shipment
@@ -136,6 +144,7 @@ Outcome = Annotated[
     | Proved
     | Reviewed
     | Advised
+    | Reflected
     | Shipped
     | NotShipped
     | Refreshed

@@ -10,6 +10,8 @@ from treadle_core.loop.shipments import Target
 class Project(Frozen):
     name: str
     repo: str
+    # What its memories and lessons are filed under.
+    scope: str = ""
     check: str | None = None
     protect: tuple[str, ...] = ()
     release: tuple[str, ...] = ()

@@ -156,9 +156,18 @@ class GoBack(Frozen):
     to: Snapshot
 
 
+class Reflect(Frozen):
+    """Draws lessons from a loop. It takes no slot, and nothing that it does changes the ending."""
+
+    kind: Literal["reflect"] = "reflect"
+    then: Rest
+
+
 # These take moments and cost nothing, so they need no slot and are never cut short.
 Errand = HandOver | GoBack
-Job = Annotated[Prepare | AgentWork | Prove | Ship | Refresh | Errand, Field(discriminator="kind")]
+Job = Annotated[
+    Prepare | AgentWork | Prove | Ship | Refresh | Reflect | Errand, Field(discriminator="kind")
+]
 Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check", "hidden_check"]
 
 

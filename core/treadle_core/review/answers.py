@@ -40,7 +40,7 @@ class _Critique(BaseModel):
 
 
 def read_verdict(file: Path, anchors: Anchors) -> Verdict:
-    answer = _read(file, _Review)
+    answer = read_answer(file, _Review)
     placed: dict[Place, list[Finding]] = {"nowhere": [], "old code": [], "the change": []}
     for given in (answer.findings or [])[: 5 * MAX_FINDINGS]:
         with suppress(ValidationError):
@@ -62,7 +62,7 @@ def read_verdict(file: Path, anchors: Anchors) -> Verdict:
 def read_advice(file: Path, printed: str, tick: int) -> Advice:
     """A critic that wrote no answer is taken at what it printed."""
     try:
-        answer = _read(file, _Critique)
+        answer = read_answer(file, _Critique)
     except Nonsense:
         return Advice(tick=tick, text=tail(printed.strip(), MAX_ADVICE_CHARACTERS))
     text = head((answer.advice or "").strip(), MAX_ADVICE_CHARACTERS)
@@ -70,7 +70,7 @@ def read_advice(file: Path, printed: str, tick: int) -> Advice:
     return Advice(tick=tick, text=text, is_explicit=bool(text), question=question or None)
 
 
-def _read(file: Path, shape: type[Shape]) -> Shape:
+def read_answer(file: Path, shape: type[Shape]) -> Shape:
     written = read_untrusted(file, MAX_REPORT_BYTES)
     if not written:
         raise Nonsense("It wrote no result file.")

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
+from treadle_core.store.library.shelves import Lessons, Memories
 from treadle_core.store.tables import events, heard, holds, loops
 
 ACTIVE = ("queued", "running")
@@ -45,7 +46,7 @@ class Active(NamedTuple):
 
     @property
     def takes_a_slot(self) -> bool:
-        return self.state == "running" and self.job not in ("hand_over", "go_back")
+        return self.state == "running" and self.job not in ("hand_over", "go_back", "reflect")
 
     @property
     def spends(self) -> bool:
@@ -61,6 +62,8 @@ class JobRecord(NamedTuple):
 class Reader:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self.memories = Memories(connection)
+        self.lessons = Lessons(connection)
 
     def revision(self) -> int:
         return int(self._connection.execute(_REVISION).scalar_one())

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from treadle_core.masking import Masker
 from treadle_core.store.database import Database, StoreUnavailable
 from treadle_core.store.outbox import Outbox
 from treadle_core.store.reader import Reader
@@ -14,7 +15,8 @@ _POLL_S = 0.25
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, mask: Callable[[], Masker] = Masker) -> None:
+        self._mask = mask
         self.database = Database(path)
         self.outbox = Outbox(self.database)
         self._listeners: list[Callable[[], object]] = []
@@ -27,7 +29,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Writer]:
         with self.database.writing() as connection:
-            writer = Writer(connection, datetime.now(UTC))
+            writer = Writer(connection, datetime.now(UTC), self._mask())
             yield writer
         if writer.news:
             for listener in [*self._listeners]:

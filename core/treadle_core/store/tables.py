@@ -85,3 +85,33 @@ heard = Table(
     Column("key", String, primary_key=True),
     Column("loop_id", String),
 )
+
+# Each of the next two has a full-text index beside it, which only the migrations describe.
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("project", String, nullable=False),
+    Column("loop_id", String, nullable=False, unique=True),
+    Column("text", Text, nullable=False),
+)
+
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("project", String, nullable=False),
+    Column("stage", String, nullable=False),
+    Column("used_at", Double, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("ix_lessons_project", "project", "stage", "used_at"),
+)
+
+lesson_events = Table(
+    "lesson_events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("lesson_id", Integer, ForeignKey("lessons.id"), nullable=False, index=True),
+    Column("at", Double, nullable=False),
+    Column("document", Text, nullable=False),
+)

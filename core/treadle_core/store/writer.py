@@ -10,7 +10,9 @@ from treadle_core.loop.family import consequences
 from treadle_core.loop.model import Loop
 from treadle_core.loop.rules import advance, notices
 from treadle_core.loop.states import Hold, Queued, Running, Tick
+from treadle_core.masking import Masker
 from treadle_core.refusal import Refused
+from treadle_core.store.library.study import Study
 from treadle_core.store.outbox import open_card, queue_post
 from treadle_core.store.reader import Reader
 from treadle_core.store.tables import cards, events, heard, holds, loops
@@ -20,9 +22,10 @@ _APPEND = insert(events)
 
 
 class Writer(Reader):
-    def __init__(self, connection: Connection, now: datetime) -> None:
+    def __init__(self, connection: Connection, now: datetime, mask: Masker) -> None:
         super().__init__(connection)
         self.now = now
+        self._mask = mask
         # The loops that changed in ways that others should hear of at once.
         self.news: dict[str, Loop] = {}
 
@@ -43,6 +46,11 @@ class Writer(Reader):
         after = advance(before, event, self.now)
         if after == before:
             return after
+        if after.spec.project and not isinstance(event, Progressed):
+            study = Study(
+                self.memories, self.lessons, self._mask, self.now, after.spec.project.scope
+            )
+            after = study.of(before, event, after)
         guard = {"loop": loop_id, "seen": revision}
         if self._connection.execute(_SAVE, {**guard, **self._row(after)}).rowcount != 1:
             raise RuntimeError(f"Loop {loop_id} changed inside another's transaction.")

@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from string import Template
 
 from treadle_core.agents.protocol import Prompt
+from treadle_core.excerpts import head
 from treadle_core.tick.context import Context
+from treadle_core.tick.lore import standing_orders
 from treadle_core.tick.mail import letters
 from treadle_core.tick.markdown import fenced, report_of, section, template
 from treadle_core.workspace.places import Workspace
 
 MAX_DIFF_BYTES = 120_000
-_REVIEWER, _CRITIC = template("reviewer"), template("critic")
+_REVIEWER, _CRITIC, _REFLECTOR = map(template, ("reviewer", "critic", "reflector"))
+_MOST_CORRECTIONS = 20
 _SOLE_BRIEF = (
     "Does the change meet the goal, correctly and safely, without doing more than it must?"
 )
@@ -50,13 +53,28 @@ def critics_prompt(job: Context, room: Workspace) -> Prompt:
     return Prompt(_standing(job, room, _CRITIC), "".join(parts))
 
 
+def reflectors_prompt(job: Context, room: Workspace) -> Prompt:
+    loop, knowledge = job.loop, job.order.knowledge
+    known = (*knowledge.rules_to_state(can_block=job.order.can_block), *knowledge.hints)
+    said = [head(message.text, 1_000) for message in loop.corrections[-_MOST_CORRECTIONS:]]
+    evidence = {
+        "What the project knows": "\n".join(f"- {one.id}: {one.form.text}" for one in known),
+        "What the operator had to say": "\n\n".join(map(fenced, said)),
+        "What went wrong": "\n\n".join(map(fenced, loop.mishaps)),
+        "The check, from the start": ", ".join(loop.check_history),
+        "The agent's last notes": fenced(head(loop.notes.text, 8_000)),
+    }
+    parts = (section(title, text) for title, text in evidence.items() if text)
+    return Prompt(_standing(job, room, _REFLECTOR), "".join(parts))
+
+
 def _standing(job: Context, room: Workspace, text: Template) -> str:
     assert job.loop.baseline
     return text.substitute(
         result_file=room.result_file,
         base=job.loop.baseline.start.commit,
         goal=job.loop.spec.goal,
-        instructions=job.workspace.instructions.read_text("utf-8"),
+        instructions=standing_orders(job.order),
     )
 
 

@@ -5,7 +5,8 @@ from decimal import Decimal
 from treadle_core.config.home import Home
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.outcomes import OutOfMoney
-from treadle_core.loop.states import Critique, Stage
+from treadle_core.loop.reflection import MOST_TO_SPEND
+from treadle_core.loop.states import Critique, Reflect, Stage
 from treadle_core.masking import Masker
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.tick.folder import JobFolder
@@ -52,9 +53,18 @@ class Journal:
     @property
     def left(self) -> Decimal:
         lent = sum(request.max_cost for request in self._folder.child_requests())
-        loop = self._order.loop
-        share = _CRITICS_SHARE if isinstance(loop.next_job, Critique) else 1
-        return share * loop.budget.left - self._spent - lent
+        return self._allowance - self._spent - lent
+
+    @property
+    def _allowance(self) -> Decimal:
+        left = self._order.loop.budget.left
+        match self._order.loop.next_job:
+            case Critique():
+                return left * _CRITICS_SHARE
+            case Reflect():
+                return min(left, MOST_TO_SPEND)
+            case _:
+                return left
 
     def refusal(self) -> OutOfMoney | None:
         if self.left <= 0:

@@ -1,4 +1,4 @@
-"""Reviewers and critics. Each works on a checkout of its own, which is then thrown away."""
+"""Reviewers, critics and reflectors. Each works on a checkout of its own, which is then thrown away."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +10,16 @@ from treadle_core.loop.outcomes import (
     Crashed,
     Failed,
     Interrupted,
+    Reflected,
     Returned,
     Reviewed,
 )
 from treadle_core.loop.verdicts import Advice
 from treadle_core.review.anchors import Anchors
 from treadle_core.review.answers import Nonsense, read_advice, read_verdict
+from treadle_core.review.drafts import read_drafts
 from treadle_core.sandbox.supervisor import CutShort
-from treadle_core.tick.briefs import critics_prompt, reviewers_prompt
+from treadle_core.tick.briefs import critics_prompt, reflectors_prompt, reviewers_prompt
 from treadle_core.tick.context import Context
 from treadle_core.tick.shift import Role, run_agent
 from treadle_core.tick.state_file import write_notes
@@ -47,6 +49,12 @@ def critique(job: Context) -> Advised:
         return Advised(end=end, advice=read_advice(room.result_file, printed, tick))
 
 
+def reflect(job: Context) -> Reflected:
+    with _room(job) as room:
+        end, _ = _hear(job, "reflector", room, reflectors_prompt(job, room))
+        return Reflected(drafts=read_drafts(room.result_file) if isinstance(end, Returned) else ())
+
+
 def abandon(job: Context) -> Interrupted:
     """For a run whose process died: its cost is kept, and nothing that it said."""
     with _room(job) as room:
@@ -68,7 +76,8 @@ def _hear(job: Context, role: Role, room: Workspace, prompt: Prompt) -> tuple[Ag
     assert job.loop.checkpoint
     bench = job.bench_at(room)
     bench.lay_out(job.loop.checkpoint.commit)
-    bench.set_up()
+    if role != "reflector":
+        bench.set_up()
     remove(room.desk)
     room.desk.mkdir()
     write_notes(room.state_file, job.loop.notes.text)

@@ -12,6 +12,7 @@ from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.config.home import Home
 from treadle_core.frozen import Frozen
+from treadle_core.learning.knowledge import Knowledge
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.policy import Policy
 from treadle_core.shipping.access import Access
@@ -30,10 +31,16 @@ class Order(Frozen):
     git_env: dict[str, str]
     # Only for a job that ships to GitHub, or fetches from it.
     github: Access | None = None
+    knowledge: Knowledge = Knowledge()
     secrets: tuple[str, ...]
     setup_limit: timedelta
     check_limit: timedelta
     daily_cost: Decimal
+
+    @property
+    def can_block(self) -> bool:
+        """Whether a guard can stop this agent's tool calls."""
+        return isinstance(self.agent, ClaudeAgent)
 
     @property
     def workspace(self) -> Workspace:

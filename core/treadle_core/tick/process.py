@@ -15,6 +15,7 @@ from treadle_core.loop.states import (
     Job,
     Prepare,
     Prove,
+    Reflect,
     Refresh,
     Review,
     Running,
@@ -23,7 +24,7 @@ from treadle_core.loop.states import (
 )
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
 from treadle_core.tick.context import Context
-from treadle_core.tick.judging import abandon, critique, review
+from treadle_core.tick.judging import abandon, critique, reflect, review
 from treadle_core.tick.order import Order
 from treadle_core.tick.prepare import prepare
 from treadle_core.tick.ship import refresh, ship
@@ -93,6 +94,8 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
             return review(job)
         case Critique():
             return critique(job)
+        case Reflect():
+            return reflect(job)
         case Ship():
             return ship(job)
         case Refresh():
@@ -106,7 +109,8 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
 def _prove(job: Context) -> Proved:
     site = job.workspace.proof
     try:
-        return Proved(proof=Prover(job.bench_at(site), job.hidden_bench_at(site), job.loop).prove())
+        prover = Prover(job.bench_at(site), job.hidden_bench_at(site), job.loop)
+        return Proved(proof=prover.prove(job.order.knowledge))
     finally:
         remove(site.path)
 
@@ -115,7 +119,7 @@ def _recover(job: Context, kind: Job) -> Outcome:
     match kind:
         case Tick():
             return salvage(job)
-        case Review() | Critique():
+        case Review() | Critique() | Reflect():
             return abandon(job)
         case HandOver() | GoBack():
             return _carry_out(job, kind)

@@ -6,8 +6,10 @@ from treadle_core.agents.protocol import Prompt
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Child, Loop
 from treadle_core.loop.outcomes import Crashed, Interrupted, TimedOut
+from treadle_core.tick.lore import past_section, standing_orders
 from treadle_core.tick.mail import attached, child_patch, mail_for_prompt
 from treadle_core.tick.markdown import fenced, report_of, section, template
+from treadle_core.tick.order import Order
 from treadle_core.tick.state_file import for_next_tick
 from treadle_core.units import duration, usd
 from treadle_core.workspace.places import Workspace
@@ -37,12 +39,13 @@ def gather_instructions(vault: Vault, base: str, workdir: str) -> str:
     return head("".join(reversed(list(sections))), MAX_INSTRUCTION_CHARACTERS)
 
 
-def build_prompt(loop: Loop, workspace: Workspace) -> Prompt:
+def build_prompt(order: Order) -> Prompt:
+    loop, workspace = order.loop, order.workspace
     standing = _STANDING.substitute(
         state_file=workspace.state_file,
         proof=_how_done_is_proved(loop),
         goal=loop.spec.goal,
-        instructions=workspace.instructions.read_text("utf-8"),
+        instructions=standing_orders(order) + past_section(order),
         background="".join(section(*part) for part in _background(loop, workspace)),
     )
     current = _CURRENT.substitute(
@@ -137,6 +140,8 @@ def _remarks(loop: Loop) -> Iterator[str]:
         yield f"The state file had a problem. {loop.notes.problem}"
     for reason in loop.checkpoint.left_out if loop.checkpoint else ():
         yield f"Not committed, and the loop cannot be done until you put it right: {reason}."
+    for breach in loop.breaches:
+        yield f"The loop cannot be done until you put this right: {breach}"
     if rejected := loop.rejected:
         paths = head(", ".join(rejected.paths), 1_000)
         why = f" They said: {rejected.why}" if rejected.why else ""

@@ -1,5 +1,6 @@
 """Runs an agent once, in any role."""
 
+from datetime import timedelta
 from typing import Literal
 
 from treadle_core.agents.protocol import Exchange, Prompt, Shift
@@ -11,7 +12,10 @@ from treadle_core.tick.mail import attachments_of
 from treadle_core.workspace.bench import Bench
 from treadle_core.workspace.places import Workspace
 
-Role = Literal["worker", "critic", "reviewer"]
+Role = Literal["worker", "critic", "reviewer", "reflector"]
+
+# The ending waits for a reflector.
+_LONGEST_REFLECTION = timedelta(minutes=3)
 
 
 def run_agent(
@@ -33,10 +37,11 @@ def run_agent(
         "TREADLE_STATE_FILE": str(room.state_file),
         "TREADLE_RESULT_FILE": str(room.result_file),
     }
+    limit = job.loop.spec.tick_timeout
     shift = Shift(
         prompt=prompt,
         model=_model(job.loop.spec, role),
-        limit=job.loop.spec.tick_timeout,
+        limit=min(limit, _LONGEST_REFLECTION) if role == "reflector" else limit,
         cell=bench.cell.allowing(read=[attachments], write=[room.desk], env=variables),
         workspace=room,
         private=job.folder.path,
@@ -44,6 +49,7 @@ def run_agent(
         purse=job.journal,
         exchange=exchange,
         attachments=attachments,
+        knowledge=job.order.knowledge,
     )
     try:
         end = agent.work(shift)

@@ -6,10 +6,12 @@ from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, Ticked
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.context import Context
 from treadle_core.tick.exchange import TickExchange
+from treadle_core.tick.lore import lessons_used
 from treadle_core.tick.mail import lay_out_mail
 from treadle_core.tick.prompt import build_prompt
 from treadle_core.tick.shift import run_agent
 from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
+from treadle_core.workspace.breaches import breaches
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.places import remove
 
@@ -17,13 +19,17 @@ from treadle_core.workspace.places import remove
 def tick(job: Context) -> Ticked:
     _get_ready(job)
     exchange = TickExchange(job)
-    prompt = build_prompt(job.loop, job.workspace)
+    prompt = build_prompt(job.order)
     end, output = run_agent(job, "worker", job.bench, job.workspace, prompt, exchange)
     ticked = exchange.added_to(_keep_work(job, end, output))
+    ticked = ticked.but(lessons_used=lessons_used(job.order))
     if isinstance(ticked.end, Interrupted | Failed):
         return ticked
     try:
-        return ticked.but(check=_check(job))
+        assert job.loop.baseline
+        check, base = _check(job), job.loop.baseline.start.commit
+        broken = breaches(job.bench, job.order.knowledge, base, ticked.checkpoint.commit)
+        return ticked.but(check=check, breaches=broken)
     except CutShort:
         return ticked.but(end=Interrupted())
     except (GitError, OSError) as error:

@@ -1,8 +1,10 @@
 """Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
 
+from treadle_core.learning.knowledge import Knowledge
 from treadle_core.loop.evidence import CheckRun, Proof, ProtectedChange
 from treadle_core.loop.model import Loop
 from treadle_core.workspace.bench import Bench
+from treadle_core.workspace.breaches import breaches
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.paths import DEPENDENCIES, TESTS, matching
@@ -26,11 +28,16 @@ class Prover:
         self._base = loop.baseline.start.commit
         self._trusted = loop.approved.commit if loop.approved else self._base
 
-    def prove(self) -> Proof:
+    def prove(self, knowledge: Knowledge) -> Proof:
         commit, project = self._checkpoint.commit, self._spec.project
         proof = Proof(commit=commit, run=self._unresolved_conflicts() or self._try(commit))
-        if proof.passed and project and project.hidden_check:
-            proof = proof.but(hidden_check_passed=self._passes_unseen(project.hidden_check))
+        hidden_check = project.hidden_check if project else None
+        if proof.passed and proof.run is None and (hidden_check or knowledge.guards):
+            proof = proof.but(run=self._get_ready(commit))
+        if proof.passed:
+            proof = proof.but(breaches=breaches(self._bench, knowledge, self._base, commit))
+        if proof.passed and hidden_check:
+            proof = proof.but(hidden_check_passed=self._hidden_bench.run_hidden(hidden_check))
         if not proof.passed:
             return proof
         paths = [change.path for change in self._vault.changes(self._base, commit)]
@@ -67,12 +74,6 @@ class Prover:
         return (
             CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found) if found else None
         )
-
-    def _passes_unseen(self, command: str) -> bool:
-        """On the checkout that has just passed, if the loop has a check to have made one."""
-        if self._spec.check is None and self._get_ready(self._checkpoint.commit):
-            return False
-        return self._hidden_bench.run_hidden(command)
 
     def _try(self, commit: str) -> CheckRun | None:
         if self._spec.check is None:

@@ -39,7 +39,7 @@ def steps(histories):
 def test_every_situation_can_be_reached_and_left(steps):
     expected = {
         *(f"queued {job}" for job in WORK),
-        *(f"running {job}" for job in (*WORK, "hand_over", "go_back")),
+        *(f"running {job}" for job in (*WORK, "hand_over", "go_back", "reflect")),
         *(f"waiting {why}" for why in ("question", "approval", "baseline", "stalled")),
         *(f"waiting {why}" for why in ("rate_limit", "outage", "budget", "halted")),
         *(f"done {how}" for how in ("verified", "still_passes", "agents_word")),
@@ -152,7 +152,8 @@ def test_after_stop_nothing_runs_or_succeeds_until_a_resume(histories):
     for history in histories:
         is_stopped = False
         for before, event, after in history:
-            is_stopped = isinstance(event, e.Stop) or (is_stopped and not before.has_ended)
+            is_stop = isinstance(event, e.Stop) and situation(before) != "running reflect"
+            is_stopped = is_stop or (is_stopped and not before.has_ended)
             if is_stopped:
                 assert after.is_winding_down or after.state.kind in ("stopped", "failed")
 
@@ -183,3 +184,14 @@ def test_a_hold_of_a_new_kind_is_always_announced(histories):
             if after.hold and after.state != before.state:
                 assert after.hold.kind == last or "rest" in notices(before, after)
             last = after.last_hold if after.hold or not after.is_winding_down else last
+
+
+def test_nothing_that_a_reflector_does_changes_the_ending(steps):
+    ends = [
+        (before.state.job.then, after.state)
+        for before, event, after in steps
+        if situation(before) == "running reflect" and after.has_ended
+    ]
+
+    assert len(ends) > 50
+    assert all(decided == reached for decided, reached in ends)

@@ -13,7 +13,9 @@ from treadle_core.store.tables import metadata
 
 def test_the_migrations_build_exactly_the_tables_that_the_code_uses(tmp_path):
     with closing(Database(tmp_path / "db")) as database, database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        but_full_text = {"include_name": lambda name, *_: "_index" not in (name or "")}
+        context = MigrationContext.configure(connection, opts=but_full_text)
+        assert compare_metadata(context, metadata) == []
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == SCHEMA
 
 

@@ -3,11 +3,14 @@
 import asyncio
 import logging
 import time
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import Drawing
 from treadle_bot.slack.inbound.operators import Operators
 from treadle_bot.slack.web import Declined, Json, TryLater, Web
 from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home
+from treadle_bot.views.lessons import at_home
 from treadle_core.engine.engine import Engine
 from treadle_core.store.database import StoreUnavailable
 from treadle_core.tick.tally import Tally
@@ -56,6 +59,8 @@ class HomeTab:
             spent, limit = Tally(engine.home.spend).total(), settings.config.limits.daily_cost
             with engine.store.read() as store:
                 live, ended = store.live(), store.last_ended(ROWS)
+                lessons = store.lessons.at(None, "lesson", "rule", "guard")
             live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))
             view = home(live, ended, spent, limit, is_halted=engine.is_halted)
-        return list(Drawing(settings.mask, is_redrawn=True).blocks(list(view.parts)))
+            view = replace(view, parts=(*view.parts, *at_home(lessons, datetime.now(UTC))))
+        return list(Drawing(settings.mask).blocks(list(view.parts)))

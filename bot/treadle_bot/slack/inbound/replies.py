@@ -76,13 +76,16 @@ class Replies:
 
     async def use_up_buttons(self, body: Json, label: str) -> None:
         """Show who pressed, in place of buttons that have had their one press."""
-        if body["actions"][0]["block_id"] != ONE_PRESS:
+        used = body["actions"][0]["block_id"]
+        if not used.startswith(ONE_PRESS):
             return
         update: Json = {"delete_original": True}
         if not body["container"].get("is_ephemeral"):
-            kept = [b for b in body["message"]["blocks"] if b.get("block_id") != ONE_PRESS]
-            pressed = Aside((f"“{label}” pressed by", Person(current_origin().user)))
-            blocks = [*kept, *self._drawing.blocks([pressed])]
+            who = Aside((f"“{label}” pressed by", Person(current_origin().user)))
+            [pressed] = self._drawing.blocks([who])
+            blocks = [
+                pressed if b.get("block_id") == used else b for b in body["message"]["blocks"]
+            ]
             update = {"text": body["message"]["text"], "blocks": blocks, "replace_original": True}
         try:
             await self._respond(body["response_url"], {**update, **NO_UNFURL})

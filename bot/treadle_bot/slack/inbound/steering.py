@@ -1,6 +1,7 @@
 """Acts on one post that is meant for Treadle: as a command, or as a message to a loop."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from treadle_bot.commands.call import Call
@@ -15,12 +16,14 @@ from treadle_bot.views.controls import go_on
 from treadle_bot.views.parts import Button, sentence
 from treadle_core.engine.attachments import Attachment, save_attachments
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.rulebook import state_rules
 from treadle_core.excerpts import one_line
 from treadle_core.loop.events import Control, Resume, Say
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
 
 _MOST_CHOICES = 10
+_REMEMBER = re.compile(r"(?is)remember\s*:\s*(.*)")
 
 
 class Steering:
@@ -37,9 +40,13 @@ class Steering:
                 return await self._first_command(said)
             newest_parent = [loop for loop in loops if loop.parent is None][-1:] or loops[-1:]
             meant = [loop for loop in loops if not loop.has_ended] or newest_parent
+            if rule := _REMEMBER.match(said.text):
+                return await self._remember(said, rule[1], meant)
             command = as_command(
                 said.text, meant, self._engine.has_loop, mentions_bot=said.mentions_bot
             )
+            if command and command.verb.name == "rules" and (project := meant[0].spec.project):
+                command = replace(command, options={"project": project.name, **command.options})
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(said, command)
             if len(meant) > 1:
@@ -74,6 +81,23 @@ class Steering:
         offer = replace(go_on(loop), reply=said.ts)
         text = f"Loop `{loop.id}` has ended as {loop.state.kind}. Resume it with that message?"
         return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
+
+    async def _remember(self, said: Said, text: str, loops: list[Loop]) -> None:
+        """It is also a message, so that a tick under way hears it at once."""
+        projects = {loop.spec.project.scope: loop for loop in loops if loop.spec.project}
+        if len(projects) != 1:
+            raise Refused(
+                "A rule belongs to one project. Use `/loop rules add TEXT --project NAME`."
+            )
+        [(project, source)] = projects.items()
+        [rule] = await asyncio.to_thread(
+            state_rules, self._engine, project, [(text, None)], source.id
+        )
+        reply = f"That is now rule `{rule.id}`. `rules remove {rule.id}` takes it back."
+        self._replies.soon(Asker(thread=said.thread), sentence(reply))
+        for loop in loops:
+            if not loop.has_ended:
+                await self.deliver(said, loop.id)
 
     async def _first_command(self, said: Said) -> None:
         """A thread with no loop is never read again, so here the person must try again."""

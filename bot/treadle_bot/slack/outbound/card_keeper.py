@@ -130,7 +130,7 @@ class CardKeeper:
         if self._ledger.card.diverted_from:
             why = "Treadle cannot post where you started this loop, so it reports here. "
             view = replace(view, parts=(*view.parts, Aside((f"{why}Invite it with /invite.",))))
-        return Drawing(self._ledger.mask, is_redrawn=True).message(view)
+        return Drawing(self._ledger.mask).message(view)
 
 
 def _digest(message: Json) -> str:

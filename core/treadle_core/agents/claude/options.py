@@ -5,6 +5,7 @@ from pathlib import Path
 import claude_agent_sdk as sdk
 
 from treadle_core.agents.claude.agent import ClaudeAgent
+from treadle_core.agents.claude.guarding import guard_hook
 from treadle_core.agents.claude.tools import tools_for
 from treadle_core.agents.protocol import Shift
 from treadle_core.workspace.places import remove
@@ -49,6 +50,7 @@ def options_for(
     )
     tools = _TOOLS + (_WEB_TOOLS if agent.web else [])
     own_tools, after = tools_for(shift), [sdk.HookMatcher(hooks=[after_tool])]
+    before = [sdk.HookMatcher(hooks=[guard_hook(shift)])] if shift.knowledge.guards else []
     return sdk.ClaudeAgentOptions(
         cli_path=cell.write_wrapper(shift.private / "claude", PROGRAM),
         cwd=cell.cwd,
@@ -57,7 +59,7 @@ def options_for(
         tools=tools,
         allowed_tools=[*tools, *(f"mcp__treadle__{tool.name}" for tool in own_tools)],
         mcp_servers={"treadle": sdk.create_sdk_mcp_server("treadle", tools=own_tools)},
-        hooks={"PostToolUse": after, "PostToolUseFailure": after},
+        hooks={"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after},
         permission_mode="dontAsk",
         add_dirs=[shift.workspace.work, shift.workspace.desk, shift.attachments],
         # A repository's own settings can run hooks and servers unasked.

@@ -1,0 +1,1 @@
+"""Each project's memories and lessons."""

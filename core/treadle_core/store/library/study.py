@@ -1,0 +1,119 @@
+"""What a change to a loop teaches its project. It is stored in the same transaction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from treadle_core.excerpts import head, one_line
+from treadle_core.learning.evolution import TREADLE, Observation, Observed, Proposed
+from treadle_core.learning.knowledge import MEMORY_CHARACTERS, Draft, News
+from treadle_core.learning.lessons import Form, Lesson, Proposal
+from treadle_core.learning.wording import Kinship, is_word_for_word, kinship
+from treadle_core.loop.events import Event, Finished
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Reflected, Ticked
+from treadle_core.masking import Masker
+from treadle_core.store.library.shelves import Lessons, Memories
+
+_NEIGHBOURS = 10
+_MOST_NEWS = 8
+
+
+@dataclass(frozen=True)
+class Study:
+    memories: Memories
+    lessons: Lessons
+    mask: Masker
+    now: datetime
+    project: str
+
+    def of(self, before: Loop, event: Event, after: Loop) -> Loop:
+        """The loop, with what its last post should say."""
+        news = [] if before.has_ended and not after.has_ended else [*after.learned]
+        match event:
+            case Finished(outcome=Ticked(lessons_used=used)) if (
+                after.budget.ticks > before.budget.ticks
+            ):
+                for lesson in self.lessons.among(self.project, [*used]):
+                    self._observe(lesson, "applied", after)
+            case Finished(outcome=Reflected(drafts=drafts)):
+                news += [
+                    self._take_in(draft, before) for draft in drafts if not self._is_secret(draft)
+                ]
+        if after.has_ended and not before.has_ended:
+            self._remember(after)
+            news += self._look_back(after, told={item.lesson.id for item in news})
+        return after.but(learned=tuple(news[:_MOST_NEWS]))
+
+    def _remember(self, loop: Loop) -> None:
+        goal, notes = self.mask(loop.spec.goal), self.mask(_what_it_wrote(loop))
+        how = "done, verified" if loop.is_verified else loop.state.kind
+        opening = f"Goal: {one_line(goal, 200)}\nEnded: {how}, after {loop.budget.ticks} ticks\n"
+        memory = head(opening + notes, MEMORY_CHARACTERS).strip()
+        self.memories.keep(
+            self.project, loop.id, memory, f"{goal[:1_000]}\n{notes[:1_000]}", self.mask
+        )
+
+    def _look_back(self, loop: Loop, told: set[str]) -> Iterator[News]:
+        for earlier in self.lessons.among(self.project, [*loop.lessons_used]):
+            has_held = loop.state.kind == "done" and earlier.proposal is None
+            lesson = self._observe(earlier, "held", loop) if has_held else earlier
+            if lesson.form.stage != earlier.form.stage:
+                yield News(what="became_a_rule", lesson=lesson)
+            elif lesson.offer(self.now) and lesson.id not in told:
+                yield News(what="offer", lesson=lesson)
+
+    def _take_in(self, draft: Draft, loop: Loop) -> News:
+        known, kin = self._kin_of(draft)
+        if known is None:
+            is_theirs = any(
+                is_word_for_word(draft.text, m.text) for m in loop.operators_corrections
+            )
+            form = Form(text=draft.text, vouched=is_theirs, guard=draft.guard)
+            return News(
+                what="learned",
+                lesson=self.lessons.add(self.project, form, TREADLE, loop.id, self.now),
+            )
+        if kin == "same":
+            return News(what="repeated", lesson=self._observe(known, "repeated", loop))
+        lesson = known
+        # A reflector's opinion alone moves nothing. An operator must have said something.
+        if kin == "opposite" and loop.operators_corrections:
+            lesson = self._observe(known, "contradicted", loop)
+        said = [message.text for message in loop.corrections] or [*loop.mishaps]
+        proposal = Proposal(
+            kind="contradiction" if kin == "opposite" else "rewording",
+            text=draft.text,
+            evidence=head(self.mask("\n".join(said[-3:])), 600),
+        )
+        lesson = self.lessons.record(lesson, Proposed(loop=loop.id, proposal=proposal), self.now)
+        return News(
+            what="fell" if lesson.form.stage != known.form.stage else "proposal", lesson=lesson
+        )
+
+    def _kin_of(self, draft: Draft) -> tuple[Lesson | None, Kinship | None]:
+        claimed: dict[Kinship, str | None] = {
+            "opposite": draft.contradicts,
+            "variant": draft.rewords,
+            "same": draft.same_as,
+        }
+        for claim, lesson_id in claimed.items():
+            for lesson in self.lessons.among(self.project, [lesson_id] if lesson_id else []):
+                return lesson, claim
+        for lesson in self.lessons.like(self.project, draft.text, _NEIGHBOURS):
+            kin = kinship(draft.text, lesson.form.text)
+            if kin == "same" or (kin and lesson.form.stage != "retired"):
+                return lesson, kin
+        return None, None
+
+    def _is_secret(self, draft: Draft) -> bool:
+        return self.mask.model(draft) != draft
+
+    def _observe(self, lesson: Lesson, kind: Observation, loop: Loop) -> Lesson:
+        return self.lessons.record(lesson, Observed(kind=kind, loop=loop.id), self.now)
+
+
+def _what_it_wrote(loop: Loop) -> str:
+    """The state file without its header, its headings and the quoted goal."""
+    body = loop.notes.text.split("\n---\n", 1)[-1].split("\n")
+    return "\n".join(line for line in body if line.strip() and not line.startswith(("#", ">")))
