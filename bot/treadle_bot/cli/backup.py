@@ -9,6 +9,7 @@ from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
 from treadle_core.config.home import Home
+from treadle_core.refusal import Refused
 from treadle_core.units import count
 from treadle_core.upkeep.backup.snapshot import Backup, back_up
 from treadle_core.upkeep.sizes import size
@@ -17,6 +18,8 @@ from treadle_core.upkeep.sizes import size
 def backup(command: Command, screen: Screen) -> int:
     # So that SIGTERM, like Ctrl-C, leaves nothing half made behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if command.text.endswith("/") and not Path(command.text).expanduser().is_dir():
+        raise Refused(f"There is no folder {command.text}. Make it first.")
     with_secrets = "with_secrets" in command.options
     made = back_up(Home.find(os.environ), Path(command.text), with_secrets=with_secrets)
     in_bytes = made.path.stat().st_size

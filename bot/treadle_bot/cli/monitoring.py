@@ -11,8 +11,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
+from treadle_bot.listening import listening
 from treadle_core.engine.engine import Engine
-from treadle_core.refusal import Refused
 from treadle_core.store.database import StoreUnavailable
 from treadle_core.upkeep.vitals import Vitals, read_vitals, require_readable_store
 
@@ -22,23 +22,10 @@ async def monitored(engine: Engine, host: str, port: int) -> AsyncIterator[None]
     app = web.Application()
     app.router.add_get("/healthz", partial(_answer, partial(_health, engine)))
     app.router.add_get("/metrics", partial(_answer, partial(_metrics, engine)))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await _listen(runner, host, port)
+    async with listening(
+        app, host, port, name="The monitor", options="--monitor or --monitor-host"
+    ):
         yield
-    finally:
-        await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
-    try:
-        await web.TCPSite(runner, host, port).start()
-    except (OSError, UnicodeError) as error:
-        raise Refused(
-            f"The monitor cannot listen on {host}:{port}: {error}. "
-            "Give another --monitor or --monitor-host."
-        ) from None
 
 
 async def _answer(respond: Callable[[], web.Response], _request: web.Request) -> web.Response:

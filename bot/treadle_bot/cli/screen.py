@@ -12,6 +12,7 @@ from treadle_bot.views.parts import (
     Aside,
     Buttons,
     Code,
+    Divider,
     Facts,
     Heading,
     Line,
@@ -73,6 +74,8 @@ class Screen:
         match part:
             case Line(spans=spans):
                 return self._spans(spans)
+            case Divider():
+                return Text()
             case Heading(text=text):
                 return self._text(text, "bold")
             case Aside(spans=spans):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 from treadle_bot.cli.lifetime import until_signalled
 from treadle_bot.cli.monitoring import monitored
@@ -13,7 +13,6 @@ from treadle_bot.commands.grammar import Command
 from treadle_bot.local.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.slack.app import HTTP_PATH, Installation
-from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.logs import JsonLines
 from treadle_core.refusal import Refused
@@ -38,17 +37,8 @@ def serve(command: Command, _screen: Screen) -> int:
 
 
 def _log_as_json(engine: Engine) -> None:
-    settings = engine.settings.last_good()
-
-    def mask(text: str) -> str:
-        # Not through the engine's settings: they log while they hold their lock.
-        nonlocal settings
-        with suppress(Refused):
-            settings = Settings.read(os.environ)
-        return settings.mask(text)
-
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines(mask))
+    handler.setFormatter(JsonLines(lambda text: engine.settings.last_good().mask(text)))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("treadle_core", "treadle_bot"):
         logging.getLogger(package).setLevel(logging.INFO)

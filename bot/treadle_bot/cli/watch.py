@@ -27,6 +27,7 @@ from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
 
 DONE, NOT_DONE, NEEDS_A_PERSON, DETACHED = 0, 1, 3, 130
+_YES_OR_NO = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}
 _PROMPTS = {
     "question": "Type your answer, or `stop`:",
     "approval": "Type `approve`, `reject` with a reason, or `stop`:",
@@ -95,6 +96,8 @@ class Watch:
                 )
         elif self._last_wait_told != loop.since:
             self._last_wait_told = loop.since
+            # Emptied first, or starting it again would erase as many lines as the card had.
+            live.update("", refresh=True)
             live.stop()
             if loop.needs_a_person:
                 self._screen.err.print(self._screen.draw(report(loop), hints=False))
@@ -138,7 +141,11 @@ class Watch:
         """Read as a reply in the loop's thread would be."""
         own, has_loop = self._engine.find(self._id), self._engine.has_loop
         loop = self._in_need(own) or own
+        needs_a_decision = loop.reason in ("approval", "review", "baseline", "shipping")
+        typed = _YES_OR_NO.get(typed.lower(), typed) if needs_a_decision else typed
         command = as_command(typed, [loop], has_loop, mentions_bot=False)
+        if command is None and needs_a_decision:
+            raise Refused(_PROMPTS[loop.reason or ""])
         if command and not needs_an_id(command, has_loop):
             return command
         return for_loop(command or Command(VERBS["say"], typed), loop)

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs
 
 from aiohttp import web
 
+from treadle_bot.listening import listening
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.following import prompt_a_look
 from treadle_core.refusal import Refused
@@ -27,23 +28,10 @@ async def taking_webhooks(engine: Engine, host: str, port: int) -> AsyncIterator
         raise Refused(f"--webhook needs {_SECRET}. Set it to the secret that GitHub signs with.")
     app = web.Application(client_max_size=_MAX_BYTES)
     app.router.add_post(WEBHOOK_PATH, partial(_take, engine))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await _listen(runner, host, port)
+    async with listening(
+        app, host, port, name="The webhook", options="--webhook or --webhook-host"
+    ):
         yield
-    finally:
-        await runner.cleanup()
-
-
-async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
-    try:
-        await web.TCPSite(runner, host, port).start()
-    except (OSError, UnicodeError) as error:
-        raise Refused(
-            f"The webhook cannot listen on {host}:{port}: {error}. "
-            "Give another --webhook or --webhook-host."
-        ) from None
 
 
 async def _take(engine: Engine, request: web.Request) -> web.Response:

@@ -7,6 +7,7 @@ from treadle_bot.commands.call import Answer, Call
 from treadle_bot.commands.requests import request_of
 from treadle_bot.views.data import loop_data
 from treadle_bot.views.parts import sentence
+from treadle_bot.views.standing import what_holds_mail
 from treadle_core.engine import timeline
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
@@ -20,13 +21,17 @@ def start(call: Call) -> Answer:
 
 
 def stop(call: Call) -> Answer:
+    if call.command.text.lower() == "all":
+        raise Refused("Did you mean `stop --all`?")
     if "all" not in call.command.options:
         loop = call.engine.control(call.loop().id, Stop(by=call.by), key=call.key)
         return call.answer(loop, f"Stopping loop `{loop.id}`. Its work is kept.")
     if call.command.text:
         raise Refused("Give `stop` an id or `--all`, not both.")
     stopped = call.engine.stop_all(call.by)
-    return _about(call, stopped, f"Stopping {count(len(stopped), 'loop')}.")
+    return _about(
+        call, stopped, f"Stopping {count(len(stopped), 'loop')}." if stopped else "No loop is live."
+    )
 
 
 def say(call: Call) -> Answer:
@@ -36,7 +41,7 @@ def say(call: Call) -> Answer:
     loop = call.engine.control(
         loop.id, Say(by=call.by, text=call.rest, seen=call.seen), key=call.key
     )
-    return call.answer(loop, f"Loop `{loop.id}` will read that at its next step.")
+    return call.answer(loop, what_holds_mail(loop) or f"Loop `{loop.id}` will read that next.")
 
 
 def resume(call: Call) -> Answer:

@@ -10,7 +10,9 @@ from treadle_core.refusal import Refused
 from treadle_core.typography import as_in_a_shell, straighten
 
 _OPENING = re.compile(r"""(?<![^\s=])(```|[`"'])(?=.)""", re.DOTALL)
-_OPTION = re.compile(rf"(?<!\S)((?:{DASHES}|-)[^\W\d_][\w-]{{1,30}})(?:=|(?=\s|$))")
+_OPTION = re.compile(
+    rf"(?<!\S)((?:(?:{DASHES}) (?=max-)|{DASHES}|-)[^\W\d_][\w-]{{1,30}})(?:=|(?=\s|$))"
+)
 _MAX_OPTION_WORDS = 200
 
 
@@ -54,8 +56,10 @@ def _run_at_end(mentions: list[_Given]) -> list[_Given]:
     """An option followed by more words than it takes is part of the text before the run."""
     last_misfit = max((n for n, given in enumerate(mentions) if not _fits(given)), default=-1)
     for given in mentions[: last_misfit + 1]:
-        opens_a_quote = given.option.takes_a_command and _unquoted(given.value) is not None
-        if exact(given.typed_as, [given.option]) and (given.start == 0 or opens_a_quote):
+        opens_a_quote = given.option.takes_a_command and unquoted(given.value) is not None
+        if exact(given.typed_as, [given.option]) and (
+            given.start == 0 or opens_a_quote or _starts_with_its_value(given)
+        ):
             misfit = mentions[last_misfit]
             raise Refused(
                 f"Options go at the end, after the goal, but “{misfit.typed_as} "
@@ -64,19 +68,23 @@ def _run_at_end(mentions: list[_Given]) -> list[_Given]:
     return mentions[last_misfit + 1 :]
 
 
+def _starts_with_its_value(given: _Given) -> bool:
+    """As in `--max-cost 3 please`, where leaving the limit in the goal would cost money."""
+    return _parses(given._replace(value="".join(given.value.split()[:1])))
+
+
 def _fits(given: _Given) -> bool:
     if not given.option.value:
         return given.value.lower() in ("", "true", "false")
     is_one_word = len(re.sub(r"(?<=\d) (?=[a-zA-Z$]{1,7}$)", "", given.value).split()) <= 1
     if given.option is SET and "=" not in given.value:
         return False
-    if given.option.takes_many_words or _unquoted(given.value) is not None:
+    if given.option.takes_many_words or unquoted(given.value) is not None:
         return True
     return is_one_word and (" " not in given.value or _parses(given))
 
 
 def _parses(given: _Given) -> bool:
-    """Whether a number and a word, such as `30 min`, are one value."""
     try:
         given.option.parse(given.value)
     except ValueError:
@@ -85,7 +93,7 @@ def _parses(given: _Given) -> bool:
 
 
 def _value(given: _Given) -> str:
-    inner = _unquoted(given.value)
+    inner = unquoted(given.value)
     if inner is None and (opening := _OPENING.match(given.value)):
         end = _closing(given.value, opening)
         if end is None:
@@ -99,7 +107,7 @@ def _value(given: _Given) -> str:
     return as_in_a_shell(value) if given.option.takes_a_command else value
 
 
-def _unquoted(value: str) -> str | None:
+def unquoted(value: str) -> str | None:
     """The inside of a value that is in one pair of quotes."""
     opening = _OPENING.match(value)
     if not opening or _closing(value, opening) != len(value):

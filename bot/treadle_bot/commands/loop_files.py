@@ -52,7 +52,8 @@ class LoopFile:
     def _read(self, option: Option, text: str, values: Mapping[str, str]) -> object:
         def fill(found: re.Match[str]) -> str:
             value = values[_key(found[1])]
-            return shlex.quote(value) if option.takes_a_command else value
+            is_a_word = option.takes_a_command and found[0] != text.strip()
+            return shlex.quote(value) if is_a_word else value
 
         try:
             return option.read(_PLACEHOLDER.sub(fill, text))
@@ -98,7 +99,8 @@ def read(path: Path) -> LoopFile:
     except UnicodeDecodeError:
         raise Refused(f"{path}: save it as UTF-8.") from None
     except (ValueError, OSError, yaml.YAMLError, RecursionError) as fault:
-        raise Refused(f"{path}: {one_line(str(fault), 300).rstrip('.')}.") from None
+        said = one_line(str(fault), 300)
+        raise Refused(f"{path}: {said}{'' if said.endswith(('.', '?')) else '.'}") from None
 
 
 def _header(raw: str) -> dict[str, str]:
@@ -122,6 +124,9 @@ def _header(raw: str) -> dict[str, str]:
             raise ValueError(f"there is no key “{one_line(str(key.value), 40)}”; {hint}")
         if name in header or not isinstance(value, yaml.ScalarNode):
             raise ValueError(f"“{name}” must be there once, with one plain value")
+        is_cut = value.style is None and re.match(r" +#", raw[value.end_mark.index :])
+        if is_cut and (value.value.count('"') % 2 or value.value.count("'") % 2):
+            raise ValueError(f"YAML ends “{name}” at its ` #`; put the whole value in quotes")
         header[name] = value.value
     return header
 

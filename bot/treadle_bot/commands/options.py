@@ -10,6 +10,11 @@ from treadle_core.units import parse_count, parse_duration, parse_usd
 
 # Phones and Macs turn two hyphens into a dash.
 DASHES = "--|[—–−]-?"
+# What other loop runners call their limits.
+_ELSEWHERE = {
+    **dict.fromkeys(["max-turns", "max-iterations", "max-rounds", "max-loops"], "max-ticks"),
+    **dict.fromkeys(["budget", "max-budget", "max-budget-usd", "max-spend"], "max-cost"),
+}
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -57,7 +62,8 @@ def exact(word: str, options: Iterable[Option]) -> Option | None:
 
 def near(word: str, options: Iterable[Option]) -> Option | None:
     by_name = {option.name: option for option in options}
-    name = word.lower().lstrip("-—–−").replace("_", "-")
+    name = word.lower().lstrip("-—–− ").replace("_", "-")
+    name = _ELSEWHERE.get(name, name)
     close = get_close_matches(name, by_name, n=1, cutoff=0.8)
     return by_name[close[0]] if close else None
 
@@ -100,7 +106,7 @@ def _level(text: str) -> str:
     return text.lower()
 
 
-_channel = _shaped("[CGD][A-Z0-9_]+", "needs a channel's id, such as C0456")
+_channel = _shaped(r"[CGD](?=.*\d)[A-Z0-9_]+", "needs a channel's id, such as C0456")
 _thread = _shaped(r"\d+\.\d+", "needs a message's timestamp, such as 1767225600.000100")
 
 MAX_TICKS = Option("max-ticks", "N", "How many ticks the loop may use in all", parse_count)

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import aiohttp
-from aiohttp import web as http
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
@@ -15,6 +14,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from treadle_bot.listening import listening
 from treadle_bot.slack.inbound.reception import Reception
 from treadle_bot.slack.inbound.said import Bot
 from treadle_bot.slack.outbound.courier import Courier
@@ -82,7 +82,7 @@ async def serve_slack(
         bot, app = Bot(identity["team_id"], identity["user_id"]), _app(installation, identity)
         reception = Reception(engine, web, bot, installation.operators)
         reception.register(app)
-        async with _listening(app, installation, on_connect=reception.suspect_a_gap):
+        async with _receiving(app, installation, on_connect=reception.suspect_a_gap):
             log.info("Connected to Slack")
             ready()
             async with asyncio.TaskGroup() as tasks:
@@ -115,17 +115,13 @@ def _app(installation: Installation, identity: Json) -> AsyncApp:
 
 
 @asynccontextmanager
-async def _listening(
+async def _receiving(
     app: AsyncApp, installation: Installation, on_connect: Callable[[], None]
 ) -> AsyncIterator[None]:
     if installation.address:
-        runner = http.AppRunner(app.web_app(HTTP_PATH), access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            await http.TCPSite(runner, *installation.address).start()
+        served, (host, port) = app.web_app(HTTP_PATH), installation.address
+        async with listening(served, host, port, name="Treadle", options="--port or --host"):
             yield
-        finally:
-            await runner.cleanup()
         return
     token = installation.app_token
     assert token

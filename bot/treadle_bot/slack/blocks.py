@@ -17,6 +17,7 @@ from treadle_bot.views.parts import (
     Button,
     Buttons,
     Code,
+    Divider,
     Facts,
     Heading,
     Line,
@@ -60,6 +61,8 @@ class Drawing:
         match part:
             case Line(spans=spans):
                 return self._rich("section", *spans)
+            case Divider():
+                return {"type": "divider"}
             case Heading(text=text):
                 return {"type": "header", "text": self._plain(text, 150)}
             case Quote(text=text):

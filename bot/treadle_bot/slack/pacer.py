@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 # A little under what Slack allows in a minute, burst included.
 _PER_MINUTE_AND_BURST = {
-    "chat.postMessage": (57, 2),
+    "chat.postMessage": (55, 2),
+    "chat.update": (46, 3),
     "reactions.remove": (15, 4),
     "chat.postEphemeral": (85, 10),
     "files.getUploadURLExternal": (85, 10),
@@ -76,13 +77,17 @@ class Pacer:
         self._lanes: dict[tuple[str, str | None], _Lane] = {}
 
     async def turn(self, method: str, channel: str | None, is_urgent: Urgency) -> None:
+        await self._lane(method, None).take(is_urgent)
+        # Last, or posts to one channel would bunch up again in the lane that all share.
         if method == "chat.postMessage":
             await self._lane(method, channel).take(is_urgent)
-        await self._lane(method, None).take(is_urgent)
 
     def close(self, method: str, seconds: float) -> None:
         """Slack said to leave this method alone for so long."""
-        self._lane(method, None).closed_until = time.monotonic() + seconds
+        self._lane(method, None)
+        for (name, _), lane in self._lanes.items():
+            if name == method:
+                lane.closed_until = time.monotonic() + seconds
 
     def reconsider(self) -> None:
         """Call when a waiter may have become urgent."""

@@ -79,6 +79,8 @@ def trend(loop: Loop) -> str:
     if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
         return "ran no tests" if loop.check.ran_no_tests else loop.check.result
     points = [str(failing) for failing in loop.trend]
+    while points[-2:] == ["0", "0"]:
+        points.pop()
     if len(points) > TREND_POINTS:
         points = [points[0], "…", *points[2 - TREND_POINTS :]]
     return f"failing tests {' → '.join(points)}"

@@ -21,7 +21,7 @@ from treadle_core.loop.states import Objection, Prove, Review, Ship
 from treadle_core.loop.verdicts import Finding, Round
 from treadle_core.units import count
 
-PASSED, FAILED, UNDER_WAY, NEEDS_YOU, AHEAD = "✅", "❌", "🔄", "✋", "○"
+PASSED, FAILED, UNDER_WAY, NEEDS_YOU, WAIVED, AHEAD = "✅", "❌", "🔄", "✋", "⏭️", "○"
 
 
 def gate_line(loop: Loop) -> Line | None:
@@ -39,9 +39,12 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
     if reviewers := loop.level.reviewers:
         review = loop.present_round
         settled = review.decision == "accept" if review and review.decision else None
-        name = f"reviewers {len(review.verdicts) if review else 0}/{reviewers}"
+        accepts = sum(v.decision == "accept" for v in review.verdicts) if review else 0
+        name = f"reviewers ({accepts} of {reviewers} accept)"
         mark = NEEDS_YOU if loop.reason == "review" else _mark(settled, isinstance(job, Review))
-        yield "reviewer" if reviewers == 1 else name, mark
+        name = "reviewer" if reviewers == 1 else name
+        is_overruled = review is not None and review.overruled == "accept"
+        yield (f"{name} (overruled)", WAIVED) if is_overruled else (name, mark)
     if loop.level.name == "operator" or loop.approved:
         is_due = (
             loop.level.name == "operator"

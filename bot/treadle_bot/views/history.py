@@ -44,7 +44,7 @@ def job_line(record: JobRecord) -> str | None:
                 _end(outcome.end),
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
                 _check(outcome.check) if outcome.check else None,
-                f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)})",
+                f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)} so far)",
                 _cost(record),
             )
             return " · ".join(filter(None, facts))

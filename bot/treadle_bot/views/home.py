@@ -9,6 +9,7 @@ from treadle_bot.views.parts import (
     Aside,
     Button,
     Buttons,
+    Divider,
     Heading,
     Line,
     Part,
@@ -23,8 +24,8 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.units import usd
 
-# Three blocks a loop and three sections stay under Slack's hundred.
-ROWS = 10
+# At four blocks a row, all of Home stays under Slack's hundred.
+ROWS = 6
 _ABOUT = "Treadle runs coding agents in loops, and hands back a git branch with proof."
 
 FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see and run loops.")))
@@ -51,6 +52,7 @@ def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
     if loops:
         yield Heading(title)
     for loop in loops[:ROWS]:
+        yield Divider()
         yield row(loop)
         if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Question):
             yield Quote(head(loop.state.reason.text, 300))

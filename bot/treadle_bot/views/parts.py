@@ -53,6 +53,11 @@ class Aside:
 
 
 @dataclass(frozen=True)
+class Divider:
+    pass
+
+
+@dataclass(frozen=True)
 class Heading:
     text: str
 
@@ -110,7 +115,7 @@ class Buttons:
     buttons: tuple[Button, ...]
 
 
-Part = Heading | Line | Aside | Quote | Listing | Facts | Buttons
+Part = Divider | Heading | Line | Aside | Quote | Listing | Facts | Buttons
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,11 @@ from treadle_core.loop.states import (
 )
 from treadle_core.units import count, duration
 
+_ON_PROTECTION = (
+    "Approve accepts it. Reject undoes it, and the loop goes on. Tests, what steers them, and "
+    "scripts that the check runs are protected, unless the project lists them under release."
+)
+
 
 def notice(kind: Notice, loop: Loop) -> View:
     match kind:
@@ -122,8 +127,10 @@ def _false_claim(loop: Loop) -> View:
 
 def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
     match reason:
-        case Question(text=text):
+        case Question(text=text, choices=choices):
             yield Quote(text)
+            if choices and loop.origin.channel is None:
+                yield Line("It suggests: ", " · ".join(choices))
             yield marked_up(f"Answer {_how_to_speak(loop)}. Nothing is spent meanwhile.")
         case Children():
             yield Line("It goes on when they have ended, and spends nothing meanwhile.")
@@ -178,7 +185,7 @@ def _protected_change(loop: Loop) -> Iterator[Part]:
     elif loop.spec.check:
         yield Line("The check passes with this change, and ", Strong("fails without it"), ".")
     yield Listing(change.diff, f"{loop.id}-protected.diff")
-    yield Aside(("Approve accepts it. Reject undoes it, and the loop goes on.",))
+    yield Aside((_ON_PROTECTION,))
 
 
 def _cause(loop: Loop) -> Iterator[Part]:
@@ -190,6 +197,8 @@ def _cause(loop: Loop) -> Iterator[Part]:
         case Failed(detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
             yield from _output(output, f"{loop.id}-failure.txt")
+            if loop.reason in ("setup", "check"):
+                yield Aside(("Resume tries the same commands. To change them, start a new loop.",))
     if loop.approved:
         yield Line(
             "Its changes to protected files were approved by ", Person(loop.approved.by), "."

@@ -72,6 +72,7 @@ _OBJECTIONS = {
     "rounds": "five rounds of review did not settle it",
     "no_verdict": "a reviewer gave no verdict",
 }
+_DECIDED = ("approval", "baseline", "review", "shipping")
 _CAUSES = {
     "repository": "the repository could not be used",
     "setup": "set-up did not work",
@@ -198,3 +199,12 @@ def _limit(loop: Loop, exhausted: Exhausted) -> str:
     if budget.left > 0:
         return f"another tick at {usd(budget.expected)} would pass {usd(budget.max_cost)}"
     return f"reached the limit of {usd(budget.max_cost)}"
+
+
+def what_holds_mail(loop: Loop) -> str | None:
+    """Why a message will not be read soon, if a person must act first."""
+    if not loop.needs_a_person:
+        return None
+    way_on = "`approve` or `reject`" if loop.reason in _DECIDED else "`resume`"
+    way_on = "`unhalt`" if loop.reason == "halted" else way_on
+    return f"Queued for loop `{loop.id}`, which stays as it is until someone says {way_on}."

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from treadle_core.agents.protocol import Purse, Shift
 from treadle_core.frozen import Frozen
-from treadle_core.loop.outcomes import AgentEnd, Crashed, RateLimited, Returned, TimedOut
+from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, RateLimited, Returned, TimedOut
+from treadle_core.sandbox.cell import NOT_FOUND
 from treadle_core.workspace.places import Workspace, read_untrusted
 
 MAX_REPORT_BYTES = 1_000_000
@@ -39,6 +40,8 @@ class CommandAgent(Frozen):
         if report.retry_after_s is not None:
             wait = timedelta(seconds=max(1, report.retry_after_s))
             return RateLimited(until=datetime.now(UTC) + wait)
+        if status == NOT_FOUND and not (shift.cell.cwd / self.command[0]).exists():
+            return Failed(cause="agent", detail=f"There is no program `{self.command[0]}` to run.")
         return Crashed(detail=f"It exited with status {status}.") if status else Returned()
 
     def settle_up(self, workspace: Workspace, purse: Purse) -> None:

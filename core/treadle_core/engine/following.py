@@ -14,7 +14,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import project_config
 from treadle_core.logs import current_loop
-from treadle_core.loop.events import Followed
+from treadle_core.loop.events import Followed, LostTrack
 from treadle_core.loop.model import Loop
 from treadle_core.loop.moves import LONGEST_BACKOFF
 from treadle_core.origin import act_for
@@ -25,6 +25,8 @@ from treadle_core.store.database import StoreUnavailable
 
 log = logging.getLogger(__name__)
 
+# The pause doubles after each, so at the usual interval this is the better part of an hour.
+FAILURES_BEFORE_TELLING = 7
 _WAKE_EVERY_S = 1
 _IDLE_WAKE_EVERY_S = 4
 _LONGEST_LOOK_S = 120
@@ -105,6 +107,8 @@ class Follower:
             is_expected = isinstance(error, Trouble | StoreUnavailable | OSError)
             reason = settings.mask(str(error) or type(error).__name__)
             log.error("Cannot follow the pull request: %s", reason, exc_info=not is_expected)
+            if watch.failures >= FAILURES_BEFORE_TELLING:
+                await asyncio.to_thread(self._record, loop_id, LostTrack(detail=reason))
         watch.looked_at = time.monotonic()
 
     async def _look(self, loop_id: str, lookout: Lookout, settings: Settings) -> None:
@@ -118,7 +122,7 @@ class Follower:
         if news.feedback or news.pull_request != loop.shipment.pull_request:
             await asyncio.to_thread(self._record, loop_id, news)
 
-    def _record(self, loop_id: str, news: Followed) -> None:
+    def _record(self, loop_id: str, news: Followed | LostTrack) -> None:
         with self._engine.writing() as store:
             store.apply(loop_id, news)
 

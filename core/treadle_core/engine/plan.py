@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from treadle_core.config.schema import Config, ProjectConfig, is_git_url, named
+from treadle_core.config.schema import Config, Defaults, ProjectConfig, is_git_url, named
 from treadle_core.config.settings import Settings
 from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
@@ -33,14 +33,15 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
     check_ceilings(config, request.max_ticks, request.max_cost, request.tick_timeout)
     name, project = choose_project(request, config, channel, git) or ("", None)
     usual = project or ProjectConfig(repo="/")
+    agent = named(request.agent or usual.agent or defaults.agent, config.agent_names, "agent")
     spec = Spec(
         goal=request.goal.strip(),
         project=project and _pin(name, project),
         base=_base(request, project, git),
         check=_command(request.check, usual.check) or None,
         setup=_command(request.setup, usual.setup),
-        agent=named(request.agent or usual.agent or defaults.agent, config.agent_names, "agent"),
-        model=request.model or usual.model or defaults.model,
+        agent=agent,
+        model=request.model or _usual_model(agent, usual, defaults),
         tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
         critique_every=request.critique_every,
         review=higher(request.review, usual.review),
@@ -98,6 +99,13 @@ def _at_most(
             f"Lower it, or raise limits.{key} in config.toml.",
             about=key,
         )
+
+
+def _usual_model(agent: str, project: ProjectConfig, defaults: Defaults) -> str | None:
+    """A model's name means something only to the agent that it was set for."""
+    if project.model and agent.lower() == (project.agent or defaults.agent).lower():
+        return project.model
+    return defaults.model if agent.lower() == defaults.agent.lower() else None
 
 
 def _shortened(quoted: str) -> str:

@@ -62,7 +62,9 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
     if isinstance(instead, GoBack):
         return run(loop, instead)
     if isinstance(job, GoBack):
-        return rest(loop, outcome) if isinstance(outcome, Failed) else carry_on(loop)
+        if isinstance(outcome, Failed):
+            return rest(loop, outcome)
+        return rest(loop, Paused()) if loop.will_pause else carry_on(loop)
     was_cut = isinstance(outcome.end if isinstance(outcome, Ticked) else outcome, Interrupted)
     if was_cut and (instead or not isinstance(job, Review | Critique)):
         return _after_interruption(loop, job, instead)

@@ -70,7 +70,7 @@ def resume(loop: Loop, event: Resume) -> Loop:
         )
     if budget.max_ticks < budget.ticks:
         _require_room(loop, budget)
-    if loop.reason == "handover" and loop.is_proved:
+    if loop.is_proved and (loop.reason == "handover" or _was_only_following(loop)):
         return through_gates(loop.but(budget=budget))
     if isinstance(job, Review | Ship | Refresh) and goes_on:
         review = loop.round and loop.round.but(troubles=())
@@ -79,6 +79,12 @@ def resume(loop: Loop, event: Resume) -> Loop:
         _require_room(loop, budget)
     loop = loop.but(budget=budget, will_pause=False)
     return carry_on(loop.but(streaks=Streaks())) if goes_on else loop
+
+
+def _was_only_following(loop: Loop) -> bool:
+    request = loop.shipment.pull_request if loop.shipment else None
+    is_open = request is not None and request.state == "open"
+    return is_open and isinstance(loop.state, Stopped) and not loop.feedback
 
 
 def _can_be_resumed(loop: Loop) -> bool:
@@ -155,4 +161,6 @@ def _has_ended(loop: Loop) -> Refused:
 
 
 def _nothing_to_decide(loop: Loop) -> Refused:
+    if loop.reason == "question":
+        return Refused(f"Loop {loop.id} has asked a question. Answer it with `say {loop.id} …`.")
     return Refused(f"Loop {loop.id} is {loop.state.kind}, and has nothing to approve or reject.")

@@ -66,6 +66,11 @@ class Followed(Frozen):
     feedback: tuple[Feedback, ...] = ()
 
 
+class LostTrack(Frozen):
+    kind: Literal["lost_track"] = "lost_track"
+    detail: str
+
+
 class Edited(Frozen):
     kind: Literal["edited"] = "edited"
     source: str
@@ -126,5 +131,6 @@ Report = (
     | ChildStarted
     | ChildEnded
     | Followed
+    | LostTrack
 )
 Event = Control | Report | Edited

@@ -98,6 +98,8 @@ def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) ->
             return after_job(loop, state, event, now)
         case events.Followed():
             return shipping.followed(loop, event)
+        case events.LostTrack():
+            return shipping.lost_track(loop, event)
         case events.Edited():
             return mailbox.edit(loop, event)
         case events.ChildStarted():

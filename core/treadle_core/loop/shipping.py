@@ -1,6 +1,6 @@
 """What follows from pushing a change, and from what happens to its pull request."""
 
-from treadle_core.loop.events import Followed
+from treadle_core.loop.events import Followed, LostTrack
 from treadle_core.loop.model import Loop
 from treadle_core.loop.moves import carry_on, finish, hold, queue, rest, wait
 from treadle_core.loop.outcomes import Failed, NotShipped, Outcome, Refreshed, Shipped
@@ -47,6 +47,13 @@ def followed(loop: Loop, event: Followed) -> Loop:
     for_the_agent = tuple(item for item in new if item.kind != "conflict")
     loop = loop.but(feedback=for_the_agent, feedback_heard=heard).counting(idle=0)
     return carry_on(loop) if for_the_agent == new else queue(loop, Refresh())
+
+
+def lost_track(loop: Loop, event: LostTrack) -> Loop:
+    if loop.reason != "pull_request":
+        return loop
+    reason = CannotShip(detail=f"Treadle can no longer follow the pull request. {event.detail}")
+    return rest(loop, Waiting(reason=reason, then=Ship()))
 
 
 def _as_the_pull_request_stands(loop: Loop) -> Loop:

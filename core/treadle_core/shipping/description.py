@@ -20,7 +20,7 @@ _LIVE = re.compile(r"@|#(?=[^\s#])|\bGH-|/(?:issues|pull)(?=/)|!(?=\[)", re.IGNO
 
 
 def title_of(loop: Loop, mask: Masker) -> str:
-    return _inert(one_line(mask(loop.spec.goal).splitlines()[0], _MAX_TITLE_CHARACTERS))
+    return inert(one_line(mask(loop.spec.goal).splitlines()[0], _MAX_TITLE_CHARACTERS))
 
 
 def body_of(loop: Loop, mask: Masker, earlier: str | None = None) -> str:
@@ -72,10 +72,10 @@ def _verdicts(loop: Loop) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    plain = html.escape(_inert(text.strip()), quote=False).replace("\\", "\\\\")
+    plain = html.escape(inert(text.strip()), quote=False).replace("\\", "\\\\")
     return head("\n".join(f"> {line}" for line in plain.splitlines()), _MAX_QUOTED_CHARACTERS)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A zero-width space, because GitHub also acts on code spans once they are in a commit."""
     return _LIVE.sub("\\g<0>\u200b", text)

@@ -4,6 +4,7 @@ from treadle_core.excerpts import one_line
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, Ticked
 from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.shipping.description import inert
 from treadle_core.tick.context import Context
 from treadle_core.tick.exchange import TickExchange
 from treadle_core.tick.mail import lay_out_mail
@@ -72,7 +73,7 @@ def _keep_work(job: Context, end: AgentEnd, output: str) -> Ticked:
     assert loop.baseline
     assert loop.checkpoint
     job.journal.begin("checkpoint")
-    message = f"Tick {loop.budget.ticks + 1}: {one_line(job.mask(loop.spec.goal), 60)}"
+    message = f"Tick {loop.budget.ticks + 1}: {inert(one_line(job.mask(loop.spec.goal), 60))}"
     notes = read_notes(job.workspace.state_file, earlier=for_next_tick(loop.notes))
     ticked = Ticked(end=end, checkpoint=loop.checkpoint, notes=notes, output=output)
     try:

@@ -54,18 +54,12 @@ class Prover:
         )
 
     def _unresolved_conflicts(self) -> CheckRun | None:
-        search = (
-            "grep",
-            "-n",
-            "-E",
-            "^(<{7}|>{7}) ",
-            self._checkpoint.commit,
-            "--",
-            *self._conflicts,
-        )
-        found = self._conflicts and self._vault.git.text(*search, limit=4_000)
+        markers = ("grep", "-n", "-E", "^(<{7}|>{7}) ", self._checkpoint.commit)
+        found = self._conflicts and self._vault.git.maybe(*markers, "--", *self._conflicts)
         return (
-            CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found) if found else None
+            CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
+            if found
+            else None
         )
 
     def _passes_unseen(self, command: str) -> bool:

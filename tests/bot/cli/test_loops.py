@@ -128,9 +128,10 @@ async def test_a_terminal_shows_a_live_card_and_asks_when_the_loop_needs_a_perso
     await until(lambda: b"Type your answer" in screen)
     os.write(ours, b"stop asking\n")
     await until(lambda: b"with a reason" in screen)
-    os.write(ours, b"Approve\n")
+    os.write(ours, b"aprove\nY\n")
 
     assert await asyncio.to_thread(process.wait) == 0
+    assert len(world.engine.latest()[0].messages) == 1
     assert "stop asking" in world.prompt(world.engine.latest()[0], 2)
     asyncio.get_running_loop().remove_reader(ours)
     os.close(ours)

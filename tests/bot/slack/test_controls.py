@@ -97,5 +97,9 @@ async def test_the_card_shows_the_diff_goes_back_and_forks(world, repo, chat):
 
     loop = await chat.settled(await world.until(loop, lambda now: now.rewound_to == 1))
     assert repo.read(loop.branch, "work.txt") == "tick 1"
+    assert "went back to tick 1" in chat.card_now(loop).shown
+    hint = await chat.reply_to(chat.slack.say("try again", thread_ts=card.ts))
+    await until(lambda: any("says resume" in one.shown for one in chat.slack.ephemerals()))
+    assert hint.only_for == chat.slack.operator
     assert len(world.engine.latest()) == 2
     assert f"fork of {loop.id} at tick 2" in chat.card_now(fork).shown

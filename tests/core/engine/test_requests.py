@@ -75,7 +75,8 @@ async def test_options_beat_the_project_which_beats_the_defaults(world):
     chosen = world.start(project="SHOP", check="None", setup="none", agent="script", max_ticks=3)
 
     assert (usual.spec.check, usual.spec.setup, usual.spec.agent) == ("make test", "make", "mine")
-    assert (usual.budget.max_ticks, usual.budget.max_cost, usual.spec.model) == (7, 2, "small")
+    assert (usual.budget.max_ticks, usual.budget.max_cost, usual.spec.model) == (7, 2, None)
+    assert chosen.spec.model == "small"
     assert (chosen.spec.check, chosen.spec.setup, chosen.spec.agent) == (None, "", "script")
     assert chosen.budget.max_ticks == 3
 

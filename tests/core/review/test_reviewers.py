@@ -121,6 +121,7 @@ async def test_only_an_operators_decision_clears_a_reject(world):
     with pytest.raises(Refused, match="moved on"):
         await decide(world, loop, Approve, seen=loop.jobs)
     assert (await decide(world, loop, Approve, seen=again.jobs)).state.kind == "done"
+    assert "reviewer (overruled)" in (await world.cli("status", loop.id)).stdout
 
 
 async def test_a_fifth_round_waits_for_the_operator(world):

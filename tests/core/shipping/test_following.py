@@ -8,6 +8,7 @@ import pytest
 from tests.harness.github import ACCOUNT, NAME, TOKEN
 from tests.harness.waiting import until
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
+from treadle_core.engine import following
 from treadle_core.shipping.access import Access
 from treadle_core.shipping.checks import MAX_LOG_CHARACTERS
 from treadle_core.shipping.pulls import Pulls
@@ -112,7 +113,28 @@ async def test_one_failing_pull_request_does_not_hide_that_another_was_closed(wo
         second = await world.until(second, lambda now: now.has_ended)
 
     assert (second.state.kind, second.shipment.pull_request.state) == ("stopped", "closed")
-    assert world.engine.find(first.id).reason == "pull_request"
+    assert not world.engine.find(first.id).has_ended
+
+
+async def test_a_pull_request_that_cannot_be_followed_is_reported(world, github, monkeypatch):
+    monkeypatch.setattr(following, "FAILURES_BEFORE_TELLING", 2)
+    loop = await world.run(ship=True)
+    github.fail("GET", "/pulls/1", 401, times=float("inf"))
+
+    async with world.driving():
+        loop = await world.until(loop, lambda now: now.needs_a_person)
+
+    assert "can no longer follow" in loop.state.reason.detail
+
+
+async def test_a_loop_stopped_while_following_resumes_without_a_tick(world, github):
+    loop = await world.run(ship=True)
+
+    for verb in ("stop", "resume"):
+        await world.cli(verb, loop.id)
+
+    resumed = await world.drive(loop)
+    assert (resumed.reason, resumed.budget.ticks) == ("pull_request", loop.budget.ticks)
 
 
 async def test_polling_rests_until_the_rate_limit_is_lifted(world, github):

@@ -1,6 +1,7 @@
 """The form that starts a loop, for a bare `/loop` and for the message shortcut."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from slack_bolt.async_app import AsyncAck
 
 from treadle_bot.commands import loop_files
 from treadle_bot.commands.call import Call
+from treadle_bot.commands.free_text import unquoted
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.options import LOOP_OPTIONS, read_options
 from treadle_bot.commands.requests import request_of
@@ -75,7 +77,8 @@ class Form:
             await asyncio.to_thread(lambda: self._engine.plan(request_of(call)))
         except Refused as refusal:
             field = next((name for name in typed if name == refusal.about), "goal")
-            await ack(response_action="errors", errors={field: head(str(refusal), 1_000)})
+            said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
+            await ack(response_action="errors", errors={field: head(said, 1_000)})
             return
         await ack()
         asker = Asker(context.response_url, context.thread)
@@ -99,14 +102,21 @@ class Form:
         quoted = " The thread goes to the agent as quoted material." if context.thread else ""
         fields = [
             _field(
-                "goal", "Goal", _text(multiline=True), f"What should be true at the end?{quoted}"
+                "goal",
+                "Goal",
+                _text(multiline=True),
+                f"What should be true at the end? Needed unless you pick a loop file.{quoted}",
             ),
             _field(
-                "check", "Check", _text(), "A command that exits with 0 then. Empty: the project's."
+                "check",
+                "Check",
+                _text(),
+                "A command that passes once the goal is met. Leave it empty for the project's.",
             ),
             _field("project", "Project", _select([*config.projects, "none"], usual)),
             _field("max_ticks", "Most ticks", _text(placeholder=str(config.defaults.max_ticks))),
             _field("max_cost", "Most spend", _text(placeholder=usd(config.defaults.max_cost))),
+            _field("review", "Review", _select(["light", "full"], [])),
             _field("file", "Loop file", _select([*loop_files.available(self._engine.home)], [])),
             _field(
                 "set", "Its placeholders", _text(multiline=True), "One name=value on each line."
@@ -125,7 +135,9 @@ class Form:
 def _command(typed: dict[str, str]) -> Command:
     given = []
     for option in (option for option in LOOP_OPTIONS if typed.get(option.key)):
-        text = as_in_a_shell(typed[option.key]) if option.takes_a_command else typed[option.key]
+        text = typed[option.key]
+        if option.takes_a_command:
+            text = unquoted(as_in_a_shell(text)) or as_in_a_shell(text)
         given += [(option, line) for line in text.split("\n") if line.strip()]
     return Command(VERBS["start"], typed["goal"], read_options(given))
 

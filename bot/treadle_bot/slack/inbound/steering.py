@@ -13,6 +13,7 @@ from treadle_bot.slack.inbound.said import Said
 from treadle_bot.slack.web import TryLater, Web
 from treadle_bot.views.controls import go_on
 from treadle_bot.views.parts import Button, sentence
+from treadle_bot.views.standing import what_holds_mail
 from treadle_core.engine.attachments import Attachment, save_attachments
 from treadle_core.engine.engine import Engine
 from treadle_core.excerpts import one_line
@@ -58,7 +59,9 @@ class Steering:
             by=said.user, text=said.text, sent_at=said.sent_at, source=said.source, files=files
         )
         key = f"{said.source}>{loop_id}"
-        await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
+        loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
+        if remark := what_holds_mail(loop):
+            self._replies.soon(Asker(thread=said.thread), sentence(remark))
 
     async def _steer(self, said: Said, loop: Loop) -> None:
         if not loop.has_ended:
@@ -72,7 +75,7 @@ class Steering:
         if loop.state.kind == "done" and said.sent_at < loop.since and not loop.budget.limit_hit:
             return await self.deliver(said, loop.id, Resume(by=said.user))
         offer = replace(go_on(loop), reply=said.ts)
-        text = f"Loop `{loop.id}` has ended as {loop.state.kind}. Resume it with that message?"
+        text = f"Loop `{loop.id}` has ended. Resume it with that message?"
         return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
 
     async def _first_command(self, said: Said) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -96,6 +97,7 @@ def _describe(block: sdk.ContentBlock, workspace: Path) -> str:
         return f"{block.text}\n"
     if isinstance(block, sdk.ToolUseBlock) and not block.name.endswith("report_progress"):
         subject = next((str(block.input[key]) for key in _SUBJECTS if key in block.input), "")
+        subject = re.sub(r"(?s) *<<.*", " …", subject)
         for folder in ("work", "desk"):
             subject = subject.replace(f"{workspace / folder}/", "")
         return f"{block.name.rpartition('__')[2]}: {' '.join(subject.split())}\n"
