@@ -6,7 +6,7 @@ import platform
 import sys
 import traceback
 
-from tests.benchmarks import checkpoints, crashes, latency, overhead, rate_limits, store
+from tests.benchmarks import checkpoints, crashes, latency, overhead, rate_limits, recall, store
 from tests.benchmarks.figures import Figure, table
 
 ROWS = {
@@ -19,6 +19,7 @@ ROWS = {
     "checkpoint": checkpoints.one_file_among_many,
     "idle": store.waiting_loops,
     "queries": store.list_and_status,
+    "recall": recall.recall_at_scale,
 }
 
 

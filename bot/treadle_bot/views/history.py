@@ -46,7 +46,7 @@ def job_line(record: JobRecord) -> str | None:
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
                 f"breaks {count(len(outcome.breaches), 'guard')}" if outcome.breaches else None,
                 _check(outcome.check) if outcome.check else None,
-                f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)})",
+                f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)} so far)",
                 _cost(record),
             )
             return " · ".join(filter(None, facts))

@@ -51,7 +51,7 @@ def _form(engine: Engine, text: str, guard: Guard | None) -> Form:
     text = " ".join(text.split())
     if not 0 < len(text) <= MAX_CHARACTERS:
         raise Refused(
-            f"A rule needs from 1 to {MAX_CHARACTERS} characters, and “{text[:40]}” has {len(text):,}."
+            f"A rule has 1 to {MAX_CHARACTERS} characters, and “{text[:40]}” has {len(text):,}."
         )
     form = Form(text=text, stage="guard" if guard else "rule", vouched=True, guard=guard)
     _refuse_secrets(engine, form)

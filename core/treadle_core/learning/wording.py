@@ -40,7 +40,7 @@ def kinship(one: str, other: str) -> Kinship | None:
     claims = [[word for word in words if word not in _NEGATIONS] for words in (first, second)]
     if len({*claims[0]} & {*claims[1]}) < len(claims[0]) / 2:
         return None
-    matcher = SequenceMatcher(None, *claims, autojunk=False)
+    matcher = SequenceMatcher(None, claims[0], claims[1], autojunk=False)
     if matcher.ratio() < _ALIKE:
         return None
     if any(tag == "replace" for tag, *_ in matcher.get_opcodes()):

@@ -1,4 +1,4 @@
-"""Reviewers, critics and reflectors. Each works on a checkout of its own, which is then thrown away."""
+"""Reviewers, critics and reflectors. Each gets a checkout that is then thrown away."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -46,7 +46,8 @@ def _breaches(bench: Bench, knowledge: Knowledge, edits: list[Edit]) -> Iterator
         elif isinstance(guard, RunAfter) and any(guard.is_due(edit.path) for edit in edits):
             run = bench.check(guard.command)
             if not run.passed:
-                yield f"The change breaks {explained(lesson)}. It {run.result}: {tail(run.output, 500)}"
+                output = tail(run.output, 500)
+                yield f"The change breaks {explained(lesson)}. It {run.result}: {output}"
 
 
 def _edit(vault: Vault, change: Change, *, with_text: bool) -> Edit:

@@ -1,0 +1,101 @@
+import random
+import statistics
+import time
+from itertools import accumulate
+
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.goals import PAIRS
+from tests.benchmarks.scratch import installation
+from treadle_core.engine.request import Request
+from treadle_core.learning import knowledge
+from treadle_core.learning.lessons import Form
+from treadle_core.masking import Masker
+from treadle_core.origin import Origin, act_for
+from treadle_core.store.library.recall import recall
+
+# What the prompt's headings, fences and cautions may add to the stated caps.
+_FRAMING = 1_000
+
+
+async def recall_at_scale(quick):
+    """A project gets its memories and lessons, one lesson in ten a rule, and another a tenth of each.
+
+    Thirty memories are the earlier goals of tests/benchmarks/goals.py, at seeded places. The rest,
+    and the lessons, are seeded texts with one word in four from those goals and the others from a
+    Zipf vocabulary of 5,000. The thirty later goals are then recalled in both projects in turn, and
+    medians are compared. Recall@5 is how often the paired memory is among the first five.
+    """
+    memories, lessons = (1_000, 100) if quick else (10_000, 1_000)
+    async with (
+        installation() as (large, _),
+        installation() as (small, _),
+        installation() as (bare, _),
+    ):
+        for world, share in ((large, 1), (small, 0.1), (bare, 0)):
+            world.project()
+            world.agent("claim done")
+            places = _fill(world, int(memories * share), int(lessons * share))
+            if world is large:
+                newest = sum(place >= memories - 5 for place in places)
+        times = {large: [], small: []}
+        for _, goal in PAIRS * 5:
+            for world, samples in times.items():
+                samples.append(_time_recall(world, goal))
+        with large.engine.store.read() as store:
+            hits = sum(old in store.memories.like("shop", new, 5) for old, new in PAIRS)
+        full, empty = [len(w.prompt(await w.run(PAIRS[0][1]), 1)) for w in (large, bare)]
+    slow, fast = (statistics.median(times[world]) for world in (large, small))
+    cap = _FRAMING + knowledge.RULE_CHARACTERS + knowledge.HINT_CHARACTERS
+    cap += knowledge.MEMORIES * knowledge.MEMORY_CHARACTERS
+    size = f"{memories:,} memories and {lessons:,} lessons"
+    return [
+        Figure(
+            f"Recall with {size}, against a tenth",
+            f"{slow / fast:.1f}× ({slow * 1000:.1f} ms against {fast * 1000:.1f} ms)",
+            "at most 3×",
+            met=slow <= 3 * fast,
+        ),
+        Figure(
+            f"What {size} add to a prompt",
+            f"{full - empty:,} characters",
+            f"at most {cap:,}",
+            met=full - empty <= cap,
+        ),
+        Figure(
+            f"Recall@5 on {len(PAIRS)} model-labelled goals",
+            f"{hits / len(PAIRS):.0%}; most recent first {newest / len(PAIRS):.0%}",
+            "",
+            met=None,
+        ),
+    ]
+
+
+def _fill(world, memories, lessons):
+    dice, mask = random.Random(6), Masker()
+    real = [word for pair in PAIRS for goal in pair for word in goal.split()]
+    made_up = [f"w{rank}x" for rank in range(5_000)]
+    weights = list(accumulate(1 / (rank + 1) for rank in range(5_000)))
+
+    def text(words):
+        picked = dice.choices(made_up, cum_weights=weights, k=words)
+        return " ".join(dice.choice(real) if dice.random() < 0.25 else word for word in picked)
+
+    places = dict(zip(dice.sample(range(memories), min(memories, len(PAIRS))), PAIRS, strict=False))
+    with world.engine.store.write() as store:
+        for place in range(memories):
+            memory = places[place][0] if place in places else text(12)
+            padded = memory if place in places else f"{memory} {'.' * 800}"
+            store.memories.keep("shop", str(place), padded, memory, mask)
+        for number in range(lessons):
+            form = Form(text=text(30), stage="lesson" if number % 10 else "rule")
+            store.lessons.add("shop", form, "operator", None, store.now)
+    return places
+
+
+def _time_recall(world, goal):
+    act_for(Origin(user="operator"))
+    spec, _ = world.engine.plan(Request(goal=goal))
+    with world.engine.store.write() as store:
+        began = time.perf_counter()
+        recall(store.memories, store.lessons, spec, store.now)
+        return time.perf_counter() - began
