@@ -18,7 +18,7 @@ _FRAMING = 1_000
 
 
 async def recall_at_scale(quick):
-    """A project gets its memories and lessons, one lesson in ten a rule, and another a tenth of each.
+    """One project gets the full size and another a tenth. One lesson in ten is a rule.
 
     Thirty memories are the earlier goals of tests/benchmarks/goals.py, at seeded places. The rest,
     and the lessons, are seeded texts with one word in four from those goals and the others from a

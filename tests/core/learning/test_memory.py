@@ -36,14 +36,16 @@ async def test_a_loop_recalls_the_earlier_ones_that_are_like_it(world):
 
 
 async def test_repositories_that_only_share_a_name_share_nothing(world):
-    world.agent("claim done")
+    world.configure(
+        agents={"echo": {"command": ["cat"]}}, defaults={"agent": "echo", "max_ticks": 1}
+    )
     first, second = (Repo(world.root / side / "app", {"a": ""}).path for side in ("one", "two"))
     await world.cli("rules", "add", "Use tabs", cwd=first)
 
     loops = [await world.run("tidy the parser", folder=folder) for folder in (first, second)]
 
-    assert ["Use tabs" in world.prompt(loop, 1) for loop in loops] == [True, False]
-    assert "Earlier loops" not in world.prompt(loops[1], 1)
+    assert ["Use tabs" in loop.last_tick.output for loop in loops] == [True, False]
+    assert "Earlier loops" not in loops[1].last_tick.output
 
 
 async def test_a_lesson_is_offered_when_relevant_and_retires_when_unused(world):
