@@ -35,7 +35,7 @@ def one_nursery(tmp_path_factory):
     lent = SimpleNamespace(launch=launcher.launch, log=launcher.log, close=lambda: None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runner, "Launcher", lambda _: lent)
-        yield
+        yield launcher
     launcher.close()
 
 

@@ -6,7 +6,7 @@ from treadle_core.engine.births import new_loop, refuse_if_halted
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import check_ceilings
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.model import Loop, Seed
+from treadle_core.loop.model import Loop, Mark, Seed
 from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.origin import current_origin
@@ -61,6 +61,9 @@ def fork(
         loop = new_loop(store, current_origin(), source.spec, budget).but(
             seed=Seed(loop=source.id, baseline=source.baseline, at=at),
             messages=tuple(message.but(source=None, read_in_tick=None) for message in told),
+            # Not afresh, or it would recall the very ticks that it leaves behind.
+            recalled=source.recalled,
+            reflected_after=Mark(message=source.messages_ever),
             messages_ever=source.messages_ever,
         )
         store.add(loop)

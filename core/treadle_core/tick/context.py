@@ -1,5 +1,6 @@
 """The tools that every kind of job works with."""
 
+import secrets
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from treadle_core.workspace.git import Git
 from treadle_core.workspace.places import Site
 from treadle_core.workspace.vault import Vault
 
+_LONGEST_TMPDIR = 64
+
 
 class Context:
     def __init__(self, order: Order, supervisor: Supervisor, mark: str) -> None:
@@ -29,6 +32,7 @@ class Context:
         self.mask = Masker(order.secrets)
         self.journal = Journal(self.folder, order, self.mask)
         self._mark = mark
+        self._links: list[Path] = []
 
     @cached_property
     def bench(self) -> Bench:
@@ -58,4 +62,17 @@ class Context:
             begin=self.journal.begin,
             setup_limit=self.order.setup_limit,
             check_limit=self.order.check_limit,
+            shorten=self._shorten,
         )
+
+    def close(self) -> None:
+        for link in self._links:
+            link.unlink(missing_ok=True)
+
+    def _shorten(self, folder: Path) -> Path:
+        """Programs make Unix sockets in TMPDIR, and a socket's whole path must fit in 107 bytes."""
+        if len(bytes(folder)) <= _LONGEST_TMPDIR:
+            return folder
+        self._links.append(link := Path("/tmp", f"treadle-{secrets.token_hex(8)}"))
+        link.symlink_to(folder)
+        return link

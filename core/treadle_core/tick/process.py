@@ -51,6 +51,7 @@ def serve_order(link: socket.socket) -> None:
         supervisor.cut()
     outcome = _attempt(job, order.loop.state.job, is_second_try=earlier is not None)
     supervisor.clear()
+    job.close()
     job.folder.write_result(
         Finished(
             job=order.loop.jobs,

@@ -31,6 +31,7 @@ class Bench:
     begin: Callable[[Stage], Transcript]
     setup_limit: timedelta
     check_limit: timedelta
+    shorten: Callable[[Path], Path]
 
     @property
     def folder(self) -> Path:
@@ -46,7 +47,7 @@ class Bench:
             write=[site.work, site.home, site.tmp],
             env={
                 "HOME": str(site.home),
-                "TMPDIR": str(site.tmp),
+                "TMPDIR": str(self.shorten(site.tmp)),
                 "PATH": os.pathsep.join([*tools, self.common.env["PATH"]]),
             },
         )

@@ -242,7 +242,7 @@ async def test_errors_are_told_apart_by_their_code_and_data(world, error, state,
     assert state == "failed" or loop.wakes_at > began + timedelta(seconds=10)
 
 
-async def test_what_it_prints_decides_nothing(world):
+async def test_what_it_prints_decides_nothing(one_nursery, world):
     turn = """
         agent.print("401 Authentication required\\n[1]\\n{}\\n")
         agent.print(agent.line(method="session/update", params={"update": "nonsense"}))
@@ -256,7 +256,7 @@ async def test_what_it_prints_decides_nothing(world):
     assert loop.last_tick.end.kind == "crashed"
     for text in ("401 Authentication", "429 rate_limit", "Error -32603: Quota exceeded"):
         assert text in loop.last_tick.output
-    assert (world.home / "tick-errors.log").read_text() == ""
+    assert one_nursery.log.read_text() == ""
 
 
 async def test_a_program_that_dies_fails_the_tick_and_keeps_its_work_and_cost(world, repo):

@@ -48,7 +48,7 @@ async def test_a_message_reaches_the_very_next_model_call_even_with_no_server(wo
     world.release("go")
 
     loop = await world.drive(loop)
-    assert [asked.text.count("Use tabs @app.txt") for asked in model.requests] == [0, 1, 1]
+    assert [asked.text.count("Use tabs @app.txt") for asked in model.requests[:3]] == [0, 1, 1]
     assert (loop.is_verified, loop.budget.ticks, loop.messages[0].read_in_tick) == (True, 1, 1)
 
 
@@ -56,7 +56,7 @@ async def test_a_message_during_the_last_reply_gets_a_turn_of_its_own(world, rep
     loop = world.start(check=CHECK)
 
     def script(asked):
-        if asked.turn == 0:
+        if (asked.tick, asked.turn) == (1, 0):
             world.engine.control(loop.id, Say(by="operator", text="Now fix it"))
         return FIX if asked.turn == 1 and "Now fix it" in asked.text else Reply("Finished.")
 

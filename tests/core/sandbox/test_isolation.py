@@ -184,7 +184,9 @@ os.link(tempfile.mkstemp()[1], "linked")
 """
 
 
-async def test_ordinary_programs_work(world):
+async def test_ordinary_programs_work_however_deep_the_home_lies(world):
+    world.home = world.home.rename(world.root / ("deep" * 20))
+    world.env["TREADLE_HOME"] = str(world.home)
     world.project({"ordinary.py": ORDINARY})
     world.agent("claim done")
     check = "rm -f linked ~/cache.db; python ordinary.py && cat <(echo a) /dev/stdin > /dev/stdout"

@@ -72,8 +72,12 @@ async def test_commands_start_in_the_workdir_and_set_up_follows_the_lock_files(w
     ("files", "given", "ending"),
     [
         ("uv.lock requirements.txt package-lock.json", None, "uv sync --frozen && npm ci"),
-        ("requirements.txt", None, ".venv && python3 -m pip install --quiet -r requirements.txt"),
-        ("uv.lock", "pip install -e .", ".venv && pip install -e ."),
+        (
+            "requirements.txt",
+            None,
+            ".venv && hash -r && python3 -m pip install --quiet -r requirements.txt",
+        ),
+        ("uv.lock", "pip install -e .", ".venv && hash -r && pip install -e ."),
         ("uv.lock", "", ""),
         ("Cargo.lock", None, ""),
     ],

@@ -43,7 +43,7 @@ def options_for(
             "ANTHROPIC_BASE_URL": url,
             agent.account.variable: token,
             "CLAUDE_CONFIG_DIR": str(memory),
-            "CLAUDE_CODE_TMPDIR": shift.cell.env["TMPDIR"],
+            "CLAUDE_CODE_TMPDIR": str(shift.workspace.tmp),
             "NO_PROXY": direct,
             "no_proxy": direct,
         },
