@@ -32,8 +32,13 @@ _TOKEN_SHAPES = (
     f"{_START}(?:{'|'.join(_PREFIXED)})",
     r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
     r"(?<=hooks\.slack\.com/services/)[\w/]{20,}",
-    r"(?<=://)[^\s/:@]{0,200}:[^\s/]{1,200}(?=@)",
     rf"-----BEGIN {_KEY_LABEL}{_KEY_TEXT}(?:-(?!-){_KEY_TEXT}){{0,8}}(?:-----END {_KEY_LABEL})?",
+)
+_LOGIN = r"(?<=://)[^\s/:@]{0,200}:[^\s/]{1,200}(?=@)"
+# Code is full of addresses with a variable for a password, or a host that only a test can reach.
+_REAL_LOGIN = (
+    r"(?<=://)[^\s/:@]{0,200}:(?!password@)(?:[^\s/{}$<>*%]|%[0-9A-Fa-f]{2}){8,200}"
+    r"@(?!127\.|(?:[\w-]+\.)?example\.)[\w-]+\.\w"
 )
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -43,13 +48,16 @@ class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         known = {secret for secret in map(str.strip, secrets) if len(secret) >= _SHORTEST_SECRET}
         longest_first = sorted(known, key=len, reverse=True)
-        self._secret = re.compile("|".join([*map(re.escape, longest_first), *_TOKEN_SHAPES]))
+        shapes = "|".join([*map(re.escape, longest_first), *_TOKEN_SHAPES])
+        self._secret = re.compile(f"{shapes}|{_LOGIN}")
+        self._likely_secret = f"{shapes}|{_REAL_LOGIN}"
 
     def __call__(self, text: str) -> str:
         return self._secret.sub(MASK, text)
 
     def finds(self, text: str) -> bool:
-        return self._secret.search(text) is not None
+        """Stricter than masking, since what it finds holds work back."""
+        return re.search(self._likely_secret, text) is not None
 
     def model(self, value: Model) -> Model:
         """A copy of `value` with every string in it masked, at any depth."""

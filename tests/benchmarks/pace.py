@@ -39,7 +39,8 @@ async def tick_times(runners, starts, *, ticks, rounds):
         for runner, seen in zip(runners, intervals, strict=True):
             earlier = len(starts())
             await runner(ticks)
-            new = starts()[earlier:]
+            # After a long struggle Treadle runs the agent once more, as a reflector.
+            new = starts()[earlier:][:ticks]
             assert len(new) == ticks, f"The agent ran {len(new)} times, not {ticks}."
             seen += [later - sooner for sooner, later in pairwise(new)]
     return [median(seen) for seen in intervals]

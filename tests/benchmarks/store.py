@@ -129,7 +129,7 @@ async def _medians(ask, texts, rounds):
 
 
 async def _in_a_server(world, text):
-    assert perform(Call(world.engine, parse_chat(text))).data
+    assert perform(Call(world.engine, parse_chat(text))).view.parts
 
 
 async def _in_a_terminal(world, text):

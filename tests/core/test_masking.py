@@ -80,3 +80,19 @@ def test_long_hostile_text_is_got_through(unit):
 
     for start in ("", "-----BEGIN PRIVATE KEY-----"):
         assert Masker()(f"{start}{hostile}; {TOKENS[0]}").endswith("; [secret]")
+
+
+@pytest.mark.parametrize(
+    ("address", "holds_back"),
+    [
+        ("postgresql://{user}:{password}@{host}", False),
+        ("postgres://app:$DB_PASSWORD@db.shop.net", False),
+        ("postgres://postgres:postgres@localhost/test", False),
+        ("amqp://user:password@mq.shop.net", False),
+        ("https://ann:correct-horse@www.example.com", False),
+        ("postgres://app:s3cr%21t-9000@db.shop.net", True),
+        ("postgres://app:the-known-one@localhost", True),
+    ],
+)
+def test_only_a_login_that_could_be_real_holds_work_back(address, holds_back):
+    assert Masker(["the-known-one"]).finds(address) == holds_back

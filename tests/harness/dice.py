@@ -73,7 +73,7 @@ class Dice(random.Random):
         return self.choice(self.interventions(loop))
 
     def interventions(self, loop):
-        seen = self.choice([None, loop.jobs, loop.jobs - 1])
+        seen = self.choice([None, loop.turn, loop.turn - 1])
         return [
             e.Admitted(),
             e.Released(),

@@ -34,6 +34,8 @@ class Call:
     key: str | None = None
     # From the button that was pressed, if it was one.
     seen: int | None = None
+    # For `rules`: the project of the loop in whose thread it was typed.
+    scope: str | None = None
     # For `start`: what was said and attached where it was asked for.
     quoted: str = ""
     attachments: tuple[Attachment, ...] = ()

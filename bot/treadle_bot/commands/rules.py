@@ -50,6 +50,8 @@ def rules(call: Call) -> Answer:
 
 def _project(call: Call) -> str:
     name = call.command.options.get("project")
+    if call.scope and not name:
+        return call.scope
     return rulebook.project_scope(call.engine, str(name) if name else None, call.folder)
 
 

@@ -38,8 +38,8 @@ def controls(loop: Loop) -> tuple[Button, ...]:
     if loop.is_at_rest and len(loop.lineage) > 1:
         back = loop.lineage[-2]
         label = f"Back to tick {back}" if back else "Back to the start"
-        buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.jobs)]
-        buttons += [Button("Fork", f"fork {loop.id}", seen=loop.jobs)]
+        buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.turn)]
+        buttons += [Button("Fork", f"fork {loop.id}", seen=loop.turn)]
     return (*buttons, *([] if loop.has_ended else [_stop(loop)]))
 
 
@@ -48,7 +48,7 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
 
     def decide(label: str, verb: str, text: str = "") -> Button:
         command = f"{verb} {loop.id} {text}".strip()
-        return Button(label, command, "primary" if verb == "approve" else None, seen=loop.jobs)
+        return Button(label, command, "primary" if verb == "approve" else None, seen=loop.turn)
 
     match loop.state:
         case Waiting(reason=Question(choices=choices)):
@@ -86,7 +86,7 @@ def go_on(loop: Loop) -> Button:
         extra = max(MORE_USD, math.floor(needed - budget.left) + 1)
         more.append(f"${extra} more")
         options += f" --max-cost {budget.max_cost + extra}"
-    seen = loop.jobs if loop.is_at_rest else None
+    seen = loop.turn if loop.is_at_rest else None
     return Button(" and ".join(more) or "Resume", f"resume {loop.id}{options}", "primary", seen)
 
 

@@ -30,6 +30,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "choices": list(reason.choices) if isinstance(reason, Question) else [],
         "parent": loop.parent,
         "review_level": loop.level.name,
+        "shipped_commit": loop.shipment.commit if loop.shipment else None,
         "pull_request": request.url if request else None,
         "messages": [
             {"sender": message.sender, "text": message.text, "read_in_tick": message.read_in_tick}

@@ -104,6 +104,10 @@ def standing(loop: Loop) -> Standing:
             went_back = f"went back to tick {loop.rewound_to}"
             why = "nothing is spent" if loop.rewound_to is None else went_back
             return Standing(PAUSE_SIGN, "Paused", why)
+        case Done() if loop.has_unshipped_commits:
+            return Standing(
+                TICKED, "Done", "merged without its last commits, which were not pushed"
+            )
         case Done(evidence=evidence):
             return Standing(*_EVIDENCE[evidence])
         case Stopped(by="GitHub"):

@@ -20,7 +20,7 @@ from treadle_core.loop.moves import LONGEST_BACKOFF
 from treadle_core.origin import act_for
 from treadle_core.shipping.access import API_MODULE
 from treadle_core.shipping.lookout import Lookout
-from treadle_core.shipping.trouble import Throttled, Trouble
+from treadle_core.shipping.trouble import PassingTrouble, Throttled, Trouble
 from treadle_core.store.database import StoreUnavailable
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,8 @@ class Follower:
             is_expected = isinstance(error, Trouble | StoreUnavailable | OSError)
             reason = settings.mask(str(error) or type(error).__name__)
             log.error("Cannot follow the pull request: %s", reason, exc_info=not is_expected)
-            if watch.failures >= FAILURES_BEFORE_TELLING:
+            will_pass = isinstance(error, PassingTrouble | TimeoutError | StoreUnavailable)
+            if watch.failures >= FAILURES_BEFORE_TELLING and not will_pass:
                 await asyncio.to_thread(self._record, loop_id, LostTrack(detail=reason))
         watch.looked_at = time.monotonic()
 

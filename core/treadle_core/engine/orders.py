@@ -25,11 +25,13 @@ def order_for(loop: Loop, settings: Settings, agent: AnyAgent | None) -> Order:
     enforced = config.sandbox or loop.spec.sandboxed
     project = project_config(config, loop.spec)
     policy = policy_for(project, settings.env, hidden=settings.home.path, enforced=enforced)
-    held_out = [path for table in config.projects.values() for path in table.hidden_read]
+    held_out = _held_out(settings)
     return Order(
         loop=loop,
         home=settings.home.path,
-        policy=without(held_out, policy),
+        policy=policy.but(
+            read=without(held_out, policy.read), write=without(held_out, policy.write)
+        ),
         hidden_read=around(settings.home.path, project.hidden_read if project else ()),
         agent=agent,
         git_env=remote_access(settings.env),
@@ -39,6 +41,10 @@ def order_for(loop: Loop, settings: Settings, agent: AnyAgent | None) -> Order:
         check_limit=config.limits.check_timeout,
         daily_cost=config.limits.daily_cost,
     )
+
+
+def _held_out(settings: Settings) -> list[str]:
+    return [path for table in settings.config.projects.values() for path in table.hidden_read]
 
 
 def _talks_to_github(loop: Loop) -> bool:
@@ -80,5 +86,5 @@ def _configured_agent(name: str, table: AgentConfig, settings: Settings) -> AcpA
     return (AcpAgent if table.acp else CommandAgent)(
         command=(program, *arguments),
         env={name: settings.env[name] for name in table.env if name in settings.env},
-        read=around(settings.home.path, readable),
+        read=without(_held_out(settings), around(settings.home.path, readable)),
     )

@@ -51,6 +51,11 @@ def fork(
     at = snapshot(engine, source, tick)
     assert source.baseline
     told = [m for m in source.messages if tick is None or (m.read_in_tick or tick + 1) <= tick]
+    spec = source.spec
+    if source.parent:
+        # A child leaves the project's gates to its parent, and its fork has no parent.
+        gated = engine.find(source.parent).spec
+        spec = spec.but(project=gated.project, review=gated.review)
     budget = Budget(
         max_ticks=max_ticks or source.budget.max_ticks, max_cost=max_cost or source.budget.max_cost
     )
@@ -58,7 +63,7 @@ def fork(
         if key and (earlier := store.heard_by(key)):
             return earlier
         refuse_if_halted(store)
-        loop = new_loop(store, current_origin(), source.spec, budget).but(
+        loop = new_loop(store, current_origin(), spec, budget).but(
             seed=Seed(loop=source.id, baseline=source.baseline, at=at),
             messages=tuple(message.but(source=None, read_in_tick=None) for message in told),
             # Not afresh, or it would recall the very ticks that it leaves behind.

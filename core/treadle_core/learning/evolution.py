@@ -133,16 +133,17 @@ def _settled(lesson: Lesson, by: str, now: datetime, *, accept: bool) -> Lesson:
     if proposal is None:
         raise Refused(f"Nothing is proposed for {lesson.id}.")
     lesson = lesson.but(proposal=None, version=lesson.version + 1)
+    has_fallen = any(
+        last.by == TREADLE and last.before and last.before.stage == "rule"
+        for last in lesson.receipts[-1:]
+    )
     if not accept:
-        return lesson
+        return _change(lesson, by, "kept", now, stage="rule") if has_fallen else lesson
     if proposal.kind == "rewording":
         return _change(lesson, by, "reworded", now, text=proposal.text, vouched=True)
     # The old words' guard and record say nothing about words that go against them.
     lesson = lesson.but(held=0, held_in=(), applied=0, applied_in=(), contradictions=0)
-    was_binding = form.stage != "lesson" or any(
-        r.before and r.before.stage == "rule" for r in lesson.receipts[-1:]
-    )
-    stage = "rule" if was_binding else "lesson"
+    stage = "rule" if has_fallen or form.stage != "lesson" else "lesson"
     return _change(
         lesson, by, "replaced", now, text=proposal.text, vouched=True, guard=None, stage=stage
     )

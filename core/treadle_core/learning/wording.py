@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Literal
 
 Kinship = Literal["same", "opposite", "variant"]
@@ -45,10 +46,14 @@ def kinship(one: str, other: str) -> Kinship | None:
         return None
     if any(tag == "replace" for tag, *_ in matcher.get_opcodes()):
         return "variant"
-    is_negated = [
-        len(words) > len(claim) for words, claim in zip((first, second), claims, strict=True)
-    ]
-    return "same" if is_negated[0] == is_negated[1] else "opposite"
+    shared = {*claims[0]} & {*claims[1]}
+    return "same" if _negated(first, shared) == _negated(second, shared) else "opposite"
+
+
+def _negated(words: list[str], among: set[str]) -> set[str]:
+    """Those of `among` that come next after a negation."""
+    kept = [word for word in words if word in among or word in _NEGATIONS]
+    return {after for word, after in pairwise([*kept, ""]) if word in _NEGATIONS} - _NEGATIONS
 
 
 def is_word_for_word(text: str, message: str) -> bool:

@@ -61,7 +61,7 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
         return _after_handover(loop, job, outcome, instead)
     loop = keep(loop, running, finished)
     if isinstance(job, Reflect):
-        return _arrive(as_reflected(loop), job.then, instead)
+        return _after_reflection(as_reflected(loop), job.then, instead)
     if isinstance(instead, Stopped):
         return rest(loop, instead.but(processes_ended=finished.processes_ended))
     if isinstance(instead, GoBack):
@@ -154,10 +154,7 @@ def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
 def _has_more_to_do(loop: Loop) -> bool:
     """A check that was green already cannot show that a reviewer's or CI's point was met."""
     is_unrevised = loop.present_round is not None and loop.present_round.decision == "revise"
-    is_unfixed = (
-        loop.shipment and loop.checkpoint and loop.shipment.commit == loop.checkpoint.commit
-    )
-    return is_unrevised or bool(loop.feedback and is_unfixed)
+    return is_unrevised or bool(loop.feedback)
 
 
 def _note_claim(loop: Loop, *, is_false: bool) -> Loop:
@@ -170,7 +167,7 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
     if proof.commit != loop.checkpoint.commit:
         return carry_on(loop.but(proof=None))
     loop = _note_claim(loop, is_false=not proof.passed)
-    return through_gates(loop.but(conflicts=(), feedback=())) if proof.passed else carry_on(loop)
+    return through_gates(loop.but(conflicts=())) if proof.passed else carry_on(loop)
 
 
 def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object) -> Loop:
@@ -179,6 +176,16 @@ def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object
     why = outcome.detail if isinstance(outcome, Failed) else "The process was killed."
     detail = f"The work could not be handed over, and is kept in the loop's workspace. {why}"
     return loop.but(state=Failed(cause="handover", detail=detail))
+
+
+def _after_reflection(loop: Loop, ending: Rest, instead: object) -> Loop:
+    """The ending was settled before, and stands unless there is a reason and room to go on."""
+    if loop.budget.limit_hit and not isinstance(instead, GoBack):
+        return loop.but(state=ending, will_pause=False)
+    after = _arrive(loop, ending, instead)
+    if isinstance(instead, Stopped) and not after.has_ended:
+        return loop.but(state=instead, will_pause=False)
+    return after
 
 
 def _arrive(loop: Loop, state: Rest, instead: object) -> Loop:

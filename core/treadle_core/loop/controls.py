@@ -140,6 +140,8 @@ def rewind(loop: Loop, event: Rewind) -> Loop:
     match loop.state:
         case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):
             raise Refused(f"Loop {loop.id} is stopping. Rewind it once it has.")
+        case Running(job=Refresh()):
+            raise Refused(f"Loop {loop.id} is merging in newer commits, and cannot go back now.")
         case Running() as running:
             pauses = loop.will_pause or isinstance(running.job, Reflect)
             return loop.but(state=running.but(cut_for=job), will_pause=pauses)

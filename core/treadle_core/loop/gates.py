@@ -27,6 +27,8 @@ def through_gates(loop: Loop) -> Loop:
     assert loop.proof
     assert loop.is_proved
     commit = loop.proof.commit
+    if objection := _for_an_operator(loop.present_round):
+        return _object(loop, objection)
     if loop.unread:
         return carry_on(loop)
     loop = _with_round(loop)
@@ -81,12 +83,17 @@ def _with_round(loop: Loop) -> Loop:
     )
 
 
+def _for_an_operator(review: Round | None) -> Objection | None:
+    """No message and no further tick may carry a loop past these."""
+    if review and review.decision == "reject":
+        return Objection(why="rejected")
+    is_last = review and review.number >= LAST_ROUND and not review.overruled
+    return Objection(why="rounds") if review and is_last and review.decision == "revise" else None
+
+
 def _at_review(loop: Loop, review: Round) -> Loop:
-    if review.decision == "reject":
-        return _object(loop, Objection(why="rejected"))
     if review.decision == "revise":
-        is_last = review.number >= LAST_ROUND and not review.overruled
-        return _object(loop, Objection(why="rounds")) if is_last else carry_on(loop)
+        return carry_on(loop)
     if len(review.troubles) >= ATTEMPTS_PER_REVIEWER:
         return _object(loop, Objection(why="no_verdict"))
     if not loop.budget.affords_a_review:

@@ -60,7 +60,7 @@ def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
                 loop = _count_tick(loop, tick)
             return _keep_work(loop, tick)
         case Shipped(shipment=shipment):
-            return loop.but(shipment=shipment)
+            return loop.but(shipment=shipment, feedback=())
         case Refreshed() as refreshed:
             return _keep_merge(loop, refreshed)
         case Proved(proof=proof):

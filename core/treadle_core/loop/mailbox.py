@@ -30,6 +30,7 @@ def say(loop: Loop, event: Say, now: datetime) -> Loop:
         sent_at=event.sent_at or now,
         source=event.source,
         files=event.files,
+        was_offered=event.text in loop.notes.choices,
     )
     # One that was missed while Treadle was down still takes its place in the order.
     messages = tuple(sorted((*loop.messages, message), key=lambda one: one.sent_at))

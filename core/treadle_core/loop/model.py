@@ -96,6 +96,7 @@ class Loop(Frozen):
     state: State = Queued(job=Prepare())
     # Jobs started so far, which makes it the number of the one that is running.
     jobs: int = 0
+    decisions: int = 0
     baseline: Baseline | None = None
     checkpoint: Checkpoint | None = None
     seen_trees: tuple[str, ...] = ()
@@ -142,6 +143,11 @@ class Loop(Frozen):
     @property
     def branch(self) -> str:
         return self.delivery.branch if self.delivery else f"treadle/{self.id}"
+
+    @property
+    def turn(self) -> int:
+        """A button holds for one turn. One decision can lead to the next with no job between."""
+        return self.jobs + self.decisions
 
     @property
     def has_ended(self) -> bool:
@@ -196,6 +202,19 @@ class Loop(Frozen):
     @property
     def is_verified(self) -> bool:
         return isinstance(self.state, Done) and self.state.evidence == "verified"
+
+    @property
+    def has_unshipped_commits(self) -> bool:
+        return bool(
+            self.shipment and self.checkpoint and self.shipment.commit != self.checkpoint.commit
+        )
+
+    @property
+    def was_red(self) -> bool:
+        """Whether the check, or the tests that the loop added, failed on the base."""
+        assert self.baseline
+        assert self.proof
+        return self.baseline.is_red or self.proof.new_tests_fail_on_base
 
     @property
     def hold(self) -> Hold | None:

@@ -105,19 +105,19 @@ def setback(loop: Loop, end: AgentEnd, now: datetime) -> Hold | None:
     if isinstance(end, RateLimited):
         return Hold(kind="rate_limit", until=end.until)
     if isinstance(end, Outage):
-        backoff = min(FIRST_BACKOFF * 2 ** min(loop.streaks.holds, 10), LONGEST_BACKOFF)
-        return Hold(kind="outage", until=now + backoff, detail=end.detail)
+        return Hold(kind="outage", until=now + backoff(loop), detail=end.detail)
     return None
+
+
+def backoff(loop: Loop) -> timedelta:
+    return min(FIRST_BACKOFF * 2 ** min(loop.streaks.holds, 10), LONGEST_BACKOFF)
 
 
 def finish(loop: Loop) -> Loop:
     """End as done. The caller has seen the commit through all of its gates."""
-    assert loop.baseline
-    assert loop.proof
     if loop.spec.check is None:
         return rest(loop, Done(evidence="agents_word"))
-    was_red = loop.baseline.is_red or loop.proof.new_tests_fail_on_base
-    return rest(loop, Done(evidence="verified" if was_red else "still_passes"))
+    return rest(loop, Done(evidence="verified" if loop.was_red else "still_passes"))
 
 
 def _wants_a_critic(loop: Loop) -> bool:

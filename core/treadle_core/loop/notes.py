@@ -61,3 +61,5 @@ class Message(Frozen):
     # Names in the loop's folder of attachments.
     files: tuple[str, ...] = ()
     read_in_tick: int | None = None
+    # It is one of the agent's choices, and so in the agent's words.
+    was_offered: bool = False

@@ -22,7 +22,7 @@ def advance(loop: Loop, event: events.Event, now: datetime) -> Loop:
         after = _obey(loop, event, now)
     else:
         after = _take_in(loop, event, now)
-    has_moved = (after.state.kind, after.jobs) != (loop.state.kind, loop.jobs)
+    has_moved = (after.state.kind, after.turn) != (loop.state.kind, loop.turn)
     return after.but(since=now) if has_moved else after
 
 
@@ -56,7 +56,7 @@ def _was_sent_back(loop: Loop) -> bool:
 
 
 def _obey(loop: Loop, event: events.Control, now: datetime) -> Loop:
-    if event.seen not in (None, loop.jobs):
+    if event.seen not in (None, loop.turn):
         raise Refused(f"Loop {loop.id} has moved on since that button was drawn. See its card.")
     match event:
         case events.Stop():
@@ -66,9 +66,9 @@ def _obey(loop: Loop, event: events.Control, now: datetime) -> Loop:
         case events.Resume():
             return controls.resume(loop, event)
         case events.Approve():
-            return controls.approve(loop, event)
+            return controls.approve(loop.but(decisions=loop.decisions + 1), event)
         case events.Reject():
-            return controls.reject(loop, event)
+            return controls.reject(loop.but(decisions=loop.decisions + 1), event)
         case events.Rewind():
             return controls.rewind(loop, event)
         case events.Say():

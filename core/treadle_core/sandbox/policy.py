@@ -63,11 +63,10 @@ def policy_for(
     )
 
 
-def without(paths: Iterable[str], policy: Policy) -> Policy:
-    """With these paths cut out of any grant that would have opened them."""
-    for path in (Path(path).resolve() for path in paths):
-        policy = policy.but(read=around(path, policy.read), write=around(path, policy.write))
-    return policy
+def without(hidden: Iterable[Path | str], grants: tuple[str, ...]) -> tuple[str, ...]:
+    for path in hidden:
+        grants = around(Path(path).resolve(), grants)
+    return grants
 
 
 def around(hidden: Path, paths: Iterable[Path | str]) -> tuple[str, ...]:

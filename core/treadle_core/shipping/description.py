@@ -49,8 +49,7 @@ def _proof(loop: Loop) -> Iterator[str]:
     if loop.spec.check is None:
         yield f"No check: {loop.proof.commit} is done on the agent's word."
     else:
-        was_red = loop.baseline.is_red or loop.proof.new_tests_fail_on_base
-        claim = "Verified, red to green: the check" if was_red else "The check still"
+        claim = "Verified, red to green: the check" if loop.was_red else "The check still"
         yield f"{claim} passes on a fresh checkout of {loop.proof.commit}."
         yield _quoted(loop.spec.check)
     if loop.proof.hidden_check_passed:

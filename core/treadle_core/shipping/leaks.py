@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
+from treadle_core.excerpts import one_line
 from treadle_core.masking import Masker
 from treadle_core.shipping.trouble import Trouble
 from treadle_core.workspace.handover import added_lines
@@ -22,10 +24,17 @@ def require_no_secret(vault: Vault, commits: list[str], mask: Masker, loop_id: s
             "for secrets. Look through the branch, and push it yourself."
         )
     messages = vault.git("log", "--format=%B", *commits, "--")
-    if mask.finds(added) or mask.finds(messages) or any(map(mask.finds, _large(vault, added))):
+    files = (piece.partition("\n") for piece in f"\n{added}".split("\n+++ "))
+    texts = chain(
+        ((path.removeprefix("b/").strip(), f"{path}\n{lines}") for path, _, lines in files),
+        [("a commit message", messages)],
+        (("a file in Git LFS", piece) for piece in _large(vault, added)),
+    )
+    if where := next((where for where, text in texts if mask.finds(text)), None):
         raise Trouble(
-            "Nothing was pushed: a commit adds what looks like a secret. Deleting it would leave "
-            f"it in the history, so go on from a tick before it came in: `fork {loop_id} TICK`."
+            f"Nothing was pushed: {one_line(mask(where), 200)} has what looks like a secret. "
+            "Deleting it would leave it in the history, so go on from a tick before it came in: "
+            f"`fork {loop_id} TICK`. If it is no secret, push the branch yourself and try again."
         )
 
 

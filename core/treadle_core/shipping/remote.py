@@ -10,7 +10,7 @@ from treadle_core.loop.shipments import Target
 from treadle_core.shipping.access import Access
 from treadle_core.shipping.large_files import fetch_large_files, push_large_files
 from treadle_core.shipping.trouble import ForeignCommits, PassingTrouble, Trouble
-from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
 from treadle_core.workspace.vault import Vault
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
@@ -74,9 +74,8 @@ class Remote:
         there = branches_of(self._outward, self.target.remote, base, self.branch)
         if base not in there:
             raise Trouble(f"The remote no longer has the branch {base}. Restore it, and try again.")
-        quietly = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
         wanted = [f"+refs/heads/{name}:refs/shipping/{name}" for name in there]
-        self._run("fetch", *quietly, "--no-prune", "--", self.target.remote, *wanted)
+        self._run(*FETCH_AND_NO_MORE, "--no-prune", "--", self.target.remote, *wanted)
         tips = {name: self.vault.git("rev-parse", f"refs/shipping/{name}") for name in there}
         return Tips(tips[base], tips.get(self.branch))
 

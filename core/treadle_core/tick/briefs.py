@@ -55,7 +55,7 @@ def critics_prompt(job: Context, room: Workspace) -> Prompt:
 
 def reflectors_prompt(job: Context, room: Workspace) -> Prompt:
     loop, knowledge = job.loop, job.order.knowledge
-    known = (*knowledge.rules_to_state(can_block=job.order.can_block), *knowledge.hints)
+    known = (*knowledge.rules_to_state(can_block=False), *knowledge.hints)
     said = [head(message.text, 1_000) for message in loop.corrections[-_MOST_CORRECTIONS:]]
     evidence = {
         "What the project knows": "\n".join(f"- {one.id}: {one.form.text}" for one in known),
@@ -84,6 +84,8 @@ def _evidence(job: Context) -> Iterator[str]:
     assert loop.checkpoint
     if loop.messages:
         yield section("What the operator added to the goal", letters(loop.messages, job.workspace))
+    for item in loop.feedback:
+        yield section("What came back from the pull request", fenced(f"{item.title}\n{item.text}"))
     if run := loop.proof.run if loop.proof else loop.check:
         yield section("The last check", report_of(run))
     diff = job.vault.diff(loop.baseline.start.commit, loop.checkpoint.commit, MAX_DIFF_BYTES)

@@ -1,8 +1,11 @@
 """Reviewers, critics and reflectors. Each gets a checkout that is then thrown away."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from treadle_core.agents.acp.agent import AcpAgent
+from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.protocol import Prompt
 from treadle_core.loop.outcomes import (
     Advised,
@@ -24,6 +27,7 @@ from treadle_core.tick.context import Context
 from treadle_core.tick.shift import Role, run_agent
 from treadle_core.tick.state_file import write_notes
 from treadle_core.workspace.places import Workspace, remove
+from treadle_core.workspace.protection import with_the_bases_agent
 
 
 def review(job: Context) -> Reviewed:
@@ -52,7 +56,8 @@ def critique(job: Context) -> Advised:
 def reflect(job: Context) -> Reflected:
     with _room(job) as room:
         end, _ = _hear(job, "reflector", room, reflectors_prompt(job, room))
-        return Reflected(drafts=read_drafts(room.result_file) if isinstance(end, Returned) else ())
+        drafts = read_drafts(room.result_file) if isinstance(end, Returned) else ()
+        return Reflected(drafts=tuple(one for one in drafts if job.mask.model(one) == one))
 
 
 def abandon(job: Context) -> Interrupted:
@@ -73,9 +78,8 @@ def _room(job: Context) -> Iterator[Workspace]:
 
 
 def _hear(job: Context, role: Role, room: Workspace, prompt: Prompt) -> tuple[AgentEnd, str]:
-    assert job.loop.checkpoint
     bench = job.bench_at(room)
-    bench.lay_out(job.loop.checkpoint.commit)
+    bench.lay_out(_to_judge(job))
     if role != "reflector":
         bench.set_up()
     remove(room.desk)
@@ -85,6 +89,17 @@ def _hear(job: Context, role: Role, room: Workspace, prompt: Prompt) -> tuple[Ag
     if isinstance(end, Interrupted):
         raise CutShort
     return end, printed
+
+
+def _to_judge(job: Context) -> str:
+    """A change must not choose its own judge."""
+    loop, agent = job.loop, job.order.agent
+    assert loop.baseline
+    assert loop.checkpoint
+    command = shlex.join(agent.command) if isinstance(agent, CommandAgent | AcpAgent) else ""
+    workdir = loop.spec.project.workdir if loop.spec.project else "."
+    span = (loop.baseline.start.commit, loop.checkpoint.commit)
+    return with_the_bases_agent(job.vault, *span, command, workdir)
 
 
 def _trouble(end: AgentEnd) -> str:

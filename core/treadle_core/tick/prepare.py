@@ -43,12 +43,14 @@ def prepare(job: Context) -> Prepared | Failed:
 def _copy_repository(job: Context) -> str:
     job.journal.begin("checkout")
     remove(job.vault.path)
-    project = job.loop.spec.project
+    project, parent = job.loop.spec.project, job.loop.parent
     with job.supervisor.watching(job.order.setup_limit):
         if project is None:
             base = job.vault.create_empty()
         else:
-            base = job.vault.clone(project.repo, job.loop.spec.base or "HEAD")
+            # A parent may have moved on to a base that only the remote and its own vault have.
+            parents = job.workspace.of(parent).vault if parent else None
+            base = job.vault.clone(project.repo, job.loop.spec.base or "HEAD", parents)
             fetch_submodules(job.vault, base, project.repo)
         job.bench.lay_out(base)
     return base

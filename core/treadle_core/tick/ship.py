@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from treadle_core.loop.moves import FIRST_BACKOFF, LONGEST_BACKOFF
+from treadle_core.loop.moves import backoff
 from treadle_core.loop.outcomes import NotShipped, Refreshed, Shipped
 from treadle_core.loop.shipments import Shipment
 from treadle_core.sandbox.supervisor import CutShort
@@ -124,8 +124,7 @@ async def _unless_cut(job: Context, work: Coroutine[None, None, Answer]) -> Answ
 
 
 def _not_shipped(job: Context, trouble: Trouble) -> NotShipped:
-    backoff = min(FIRST_BACKOFF * 2 ** min(job.loop.streaks.holds, 10), LONGEST_BACKOFF)
-    wait = trouble.wait if isinstance(trouble, Throttled) else backoff
+    wait = trouble.wait if isinstance(trouble, Throttled) else backoff(job.loop)
     return NotShipped(
         detail=job.mask(str(trouble)),
         retry_at=datetime.now(UTC) + wait if isinstance(trouble, PassingTrouble) else None,

@@ -7,7 +7,7 @@ from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Prepared, WentBack
 from treadle_core.tick.context import Context
 from treadle_core.tick.mail import attachments_of
-from treadle_core.workspace.places import Workspace, remove
+from treadle_core.workspace.places import remove
 
 
 def go_back(job: Context, snapshot: Snapshot) -> WentBack:
@@ -24,7 +24,7 @@ def go_back(job: Context, snapshot: Snapshot) -> WentBack:
 
 def branch_off(job: Context, seed: Seed) -> Prepared:
     """A fork's first tick lays out its own checkout from this copy of the vault."""
-    source, target = Workspace(job.workspace.path.with_name(seed.loop)), job.workspace
+    source, target = job.workspace.of(seed.loop), job.workspace
     job.journal.begin("checkout")
     remove(target.vault)
     # The source may be in mid-tick, and what git has not finished writing is not needed.

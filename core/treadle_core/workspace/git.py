@@ -28,6 +28,13 @@ _SEALED = {
     "GIT_COMMITTER_NAME": "Treadle",
     "GIT_COMMITTER_EMAIL": "treadle@localhost",
 }
+FETCH_AND_NO_MORE = (
+    "fetch",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-auto-gc",
+    "--no-recurse-submodules",
+)
 
 
 class GitError(Exception):

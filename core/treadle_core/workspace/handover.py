@@ -7,7 +7,7 @@ from pathlib import Path
 from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
-from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.git import FETCH_AND_NO_MORE, GitError, printable
 from treadle_core.workspace.places import Workspace, remove
 from treadle_core.workspace.vault import Vault
 
@@ -64,8 +64,7 @@ def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Deliver
 
     if git("rev-parse", "--show-prefix"):
         raise GitError("it is no longer a repository of its own")
-    quietly = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
-    git("fetch", *quietly, vault.path, f"refs/heads/{loop.branch}")
+    git(*FETCH_AND_NO_MORE, vault.path, f"refs/heads/{loop.branch}")
     if vault.uses_lfs and (vault.path / "lfs/objects").exists():
         store = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"), "lfs/objects")
         shutil.copytree(vault.path / "lfs/objects", store, dirs_exist_ok=True, copy_function=_add)

@@ -58,6 +58,10 @@ class Workspace(Site):
     def vault(self) -> Path:
         return self.path / "vault.git"
 
+    def of(self, loop_id: str) -> "Workspace":
+        """The workspace of another loop."""
+        return Workspace(self.path.with_name(loop_id))
+
     @property
     def desk(self) -> Path:
         """The one folder outside the checkout that the agent shares with Treadle."""

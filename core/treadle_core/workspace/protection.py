@@ -19,6 +19,19 @@ class Touched:
     only_adds_test_lines: bool
 
 
+def with_the_bases_agent(vault: Vault, base: str, commit: str, command: str, workdir: str) -> str:
+    """`commit`, without its changes to the agent that `command` starts or to what governs it."""
+    scripts = Scripts(vault.entries(base), partial(vault.read, base))
+    scripts.follow(command, workdir)
+    originals = {
+        change.path: change.before
+        for change in vault.changes(base, commit)
+        if change.path in scripts.paths or GOVERNING.match_file(change.path)
+    }
+    message = "Put back what instructs agents"
+    return vault.commit_with(commit, originals, message) if originals else commit
+
+
 class Protection:
     def __init__(self, vault: Vault, spec: Spec, base: str) -> None:
         project = spec.project or Project(name="none", repo="")

@@ -64,15 +64,18 @@ class Vault:
         self._configure(_SETTINGS)
         return self.git("commit-tree", "-m", "Start", self.git("mktree"))
 
-    def clone(self, source: str, ref: str) -> str:
-        """Copy what can be reached from the source's branches and `ref`. Returns that commit."""
+    def clone(self, source: str, ref: str, holder: Path | None = None) -> str:
+        """Copy what can be reached from the source's branches and `ref`. Returns that commit.
+
+        `holder` is a repository that has `ref`, in case the source does not.
+        """
         # --no-local leaves behind what no branch holds, such as stashes.
         clone = ("clone", "--bare", "--no-local", "--template=")
         self.remote("-c", "clone.defaultRemoteName=origin", *clone, "--", source, self.path)
         self._configure(_SETTINGS)
         commit = self.resolve(ref) or self.resolve(ref.removeprefix("origin/"))
         if commit is None:
-            self.remote.at(self.path)("fetch", "--update-shallow", "--", "origin", ref)
+            self.remote.at(self.path)("fetch", "--update-shallow", "--", holder or "origin", ref)
             commit = self.git("rev-parse", "FETCH_HEAD^{commit}")
         self._fetch_large_files(commit)
         return commit

@@ -48,7 +48,7 @@ async def test_a_message_reaches_the_very_next_model_call_even_with_no_server(wo
     world.release("go")
 
     loop = await world.drive(loop)
-    assert [asked.text.count("Use tabs @app.txt") for asked in model.requests[:3]] == [0, 1, 1]
+    assert [asked.text.count("Use tabs @app.txt") for asked in [*model.requests][:3]] == [0, 1, 1]
     assert (loop.is_verified, loop.budget.ticks, loop.messages[0].read_in_tick) == (True, 1, 1)
 
 
@@ -106,6 +106,7 @@ async def test_a_child_spends_from_its_parent_and_hands_its_change_back(world, r
         'sed -i s/in-progress/done/ "$TREADLE_STATE_FILE"'
     )
     model.script = family(parent, by_tick([[done]]))
+    world.configure(projects={"shop": {"hidden_check": "true"}})
 
     loop = await world.until(await chat.start(f"the whole --check {CHECK}"), lambda x: x.has_ended)
 
@@ -123,6 +124,8 @@ async def test_a_child_spends_from_its_parent_and_hands_its_change_back(world, r
     assert (await chat.card(child)).thread_ts == chat.card_now(loop).ts
     status = await chat.reply_to(chat.slack.say("status", thread_ts=chat.card_now(loop).ts))
     assert "the whole" in status.shown
+    forked = world.engine.find((await world.json("fork", child.id))["id"])
+    assert (child.spec.project.hidden_check, forked.spec.project.hidden_check) == (None, "true")
     offered = {
         tuple(t["name"].rpartition("__")[2] for t in asked.body["tools"] if "treadle" in t["name"])
         for asked in model.requests

@@ -124,3 +124,10 @@ def test_near_duplicates_are_told_from_contradictions(other, kin):
 def test_chatter_is_told_from_a_correction():
     assert all(map(is_chatter, ["Thanks!", "ok, looks good :tada:", "👍", "keep going"]))
     assert not any(map(is_chatter, ["use tabs", "no mocks", "Blue"]))
+
+
+def test_a_negation_that_has_moved_turns_the_meaning_round():
+    rule = "Always use tabs, never spaces"
+
+    assert kinship(rule, "Never use tabs, always spaces") == "opposite"
+    assert kinship(rule, "Use tabs and not spaces") == "same"

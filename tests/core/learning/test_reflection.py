@@ -38,6 +38,7 @@ async def test_a_correction_becomes_a_lesson_and_the_reflector_is_charged(world)
         loop.id,
     )
     assert (loop.is_verified, float(loop.cost)) == (True, 0.1)
+    assert "ghp_" not in repr(world.engine.history(loop))
     assert "use tabs, not spaces" in world.briefs("reflector")[0]
     assert "Learned R1  Indent with tabs" in (await world.cli("status", loop.id)).stdout
 
@@ -149,3 +150,44 @@ async def test_remember_makes_a_rule_at_once_and_home_shows_it(world, chat):
     )
     await chat.slack.open_home()
     assert "no <blink> tags" in (await until(chat.slack.home)).shown
+
+
+@pytest.mark.parametrize(("stopped", "ending"), [(True, "stopped"), (False, "done")])
+async def test_a_message_to_the_reflector_undoes_neither_a_stop_nor_a_last_tick(
+    world, stopped, ending
+):
+    world.agent(WORK, reflector="signal thinking; await go")
+    loop = world.start(max_ticks=5 if stopped else 1)
+    world.engine.control(loop.id, Say(by="operator", text="tabs, please"))
+    async with world.driving():
+        await world.signalled("thinking")
+
+    world.engine.control(loop.id, Say(by="operator", text="hm, wait"))
+    world.engine.control(loop.id, Stop(by="operator")) if stopped else world.release("go")
+
+    loop = await world.drive(loop)
+    assert (loop.state.kind, loop.budget.ticks) == (ending, 1)
+
+
+async def test_keeping_the_old_words_brings_a_fallen_rule_back(world):
+    await world.cli("rules", "add", "Indent files with tabs")
+    world.agent(WORK, reflector=teaching({"text": "Use spaces", "contradicts": "R1"}))
+    await corrected(world, "the YAML looks odd")
+
+    assert (await world.json("rules", "dismiss", "R1"))["stage"] == "rule"
+
+
+@pytest.mark.parametrize(("answer", "is_vouched"), [("Use tabs", False), ("Use spaces", True)])
+async def test_picking_an_agents_choice_does_not_vouch_for_its_words(world, answer, is_vouched):
+    header = r"1a question: Which?\nchoices: [Use tabs]"
+    asking = f"""sed -i '{header}' "$TREADLE_STATE_FILE"; claim blocked"""
+    world.agent(
+        f"if [ $TICK = 1 ]; then {asking}; else {WORK}; fi", reflector=teaching({"text": answer})
+    )
+    loop = await world.run()
+    assert loop.notes.choices == ("Use tabs",)
+
+    world.engine.control(loop.id, Say(by="operator", text=answer))
+
+    [news] = (await world.drive(loop)).learned
+    assert news.lesson.form.vouched == is_vouched

@@ -91,7 +91,8 @@ def test_done_needs_a_passing_proof_of_that_very_commit(histories):
                 proof = proofs[after.checkpoint.commit]
                 assert proof.passed
                 assert after.delivery.commit == proof.commit
-                assert not after.unread
+                # One that came during the reflection, when no tick is left to read it.
+                assert not after.unread or (after.budget.limit_hit and after.reflected_after.ticks)
                 if proof.protected and proof.protected.needs_approval:
                     assert proof.commit in approved
             if after.is_verified:
@@ -195,3 +196,10 @@ def test_nothing_that_a_reflector_does_changes_the_ending(steps):
 
     assert len(ends) > 50
     assert all(decided == reached for decided, reached in ends)
+
+
+def test_no_rewind_is_taken_while_newer_commits_are_merged_in(steps):
+    merging = [event for before, event, _ in steps if situation(before) == "running refresh"]
+
+    assert merging
+    assert not any(isinstance(event, e.Rewind) for event in merging)

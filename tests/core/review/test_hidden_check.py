@@ -20,6 +20,7 @@ async def test_an_agent_that_special_cases_the_visible_test_is_caught(world):
         echo "def double(n): return $body" > maths.py; claim done
         """,
         reviewer=f"cat {held_out}/check.py; accept",
+        read=[str(held_out.parent)],
     )
 
     loop = await world.run(check=f"cat {held_out}/check.py; {VISIBLE}", review="light")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness.github import ACCOUNT, NAME, TOKEN
 from tests.harness.waiting import until
+from tests.harness.world import CHECK
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_core.engine import following
 from treadle_core.shipping.access import Access
@@ -220,3 +221,44 @@ async def test_only_a_signed_webhook_prompts_a_poll(world, github):
 
         assert await deliver(b"dummy-webhook-secret") == 202
         assert (await world.until(loop, lambda now: now.has_ended)).is_verified
+
+
+async def test_feedback_stays_until_the_agent_is_done_with_it_and_reviewers_see_it(world, github):
+    world.agent("fix; progress; [ $TICK = 2 ] || claim done")
+    loop = await world.run(ship=True, check=CHECK)
+    github.status(loop.shipment.commit, "error", "two things are wrong")
+
+    async with world.driving():
+        loop = await shipped_again(world, loop)
+
+    assert (loop.budget.ticks, loop.feedback) == (3, ())
+    assert "two things are wrong" in world.prompt(loop, 3)
+    assert "two things are wrong" in world.briefs("reviewer")[-1]
+
+
+async def test_a_fix_that_comes_after_the_merge_is_reported_as_not_pushed(world, github):
+    world.agent("fix; progress; [ $TICK = 1 ] || { signal fixing; await go; }; claim done")
+    loop = await world.run(ship=True)
+    first = loop.shipment.commit
+    github.status(first, "error", "no such host")
+    async with world.driving():
+        await world.signalled("fixing")
+    github.merge(github.pulls[0])
+    world.release("go")
+
+    await world.drive(loop)
+
+    assert "were not pushed" in (await world.cli("status", loop.id)).stdout
+    assert (await world.json("status", loop.id))["shipped_commit"] == first
+
+
+async def test_an_outage_does_not_end_the_following(world, github, monkeypatch):
+    monkeypatch.setattr(following, "FAILURES_BEFORE_TELLING", 1)
+    loop = await world.run(ship=True)
+    github.fail("GET", "/pulls/1", 503, times=3)
+    github.close(github.pulls[0])
+
+    async with world.driving():
+        loop = await world.until(loop, lambda now: now.has_ended or now.needs_a_person)
+
+    assert loop.state.kind == "stopped"

@@ -107,8 +107,12 @@ async def test_a_secret_that_was_deleted_again_still_stops_the_push(world, githu
 
     loop = await world.run(ship=True)
 
+    assert "key has what looks like a secret" in loop.state.reason.detail
     assert f"fork {loop.id}" in loop.state.reason.detail
     assert github.tip(f"treadle/{loop.id}") is None
+
+    github.clone.git("push", str(github.bare), loop.branch)
+    assert (await after(world, loop, Resume(by="operator"))).reason == "pull_request"
 
 
 async def test_the_account_and_the_base_are_checked_again_before_the_push(world, github):

@@ -4,7 +4,9 @@ import pytest
 
 from tests.harness.repo import Repo
 from treadle_core.workspace import checkout
+from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.places import remove
+from treadle_core.workspace.vault import Vault
 
 APP = {"app.txt": "broken\n"}
 FILE, PROGRAM, LINK = "100644", "100755", "120000"
@@ -237,3 +239,12 @@ def test_a_huge_diff_is_cut_and_says_so(copy_of):
 
     assert len(diff) < 1_000_100
     assert diff.endswith("[Cut here, at 1,000,000 bytes.]\n")
+
+
+def test_a_base_that_the_source_lacks_is_taken_from_the_repository_that_holds_it(world):
+    repo = world.project()
+    git = Git(remote_access(world.env))
+    parent, child = (Vault(world.root / name, git) for name in ("parent.git", "child.git"))
+    newer = parent.commit_with(parent.clone(str(repo.path), "HEAD"), {}, "Only the parent has this")
+
+    assert child.clone(str(repo.path), newer, parent.path) == newer

@@ -47,7 +47,7 @@ class Steering:
                 said.text, meant, self._engine.has_loop, mentions_bot=said.mentions_bot
             )
             if command and command.verb.name == "rules" and (project := meant[0].spec.project):
-                command = replace(command, options={"project": project.name, **command.options})
+                return await self._command(said, command, project.scope)
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(said, command)
             if len(meant) > 1:
@@ -111,8 +111,8 @@ class Steering:
                 "Slack would not hand over that message's files. Send it again."
             ) from None
 
-    async def _command(self, said: Said, command: Command) -> None:
-        call = Call(self._engine, command, key=said.source)
+    async def _command(self, said: Said, command: Command, scope: str | None = None) -> None:
+        call = Call(self._engine, command, key=said.source, scope=scope)
         if command.verb.name == "start":
             quoted = said.thread and await quote_thread(
                 self._web, said.channel, said.thread, before=said.ts

@@ -31,15 +31,14 @@ class Study:
         """The loop, with what its last post should say."""
         news = [] if before.has_ended and not after.has_ended else [*after.learned]
         match event:
+            # An agent can start children at will, so they are no evidence.
             case Finished(outcome=Ticked(lessons_used=used)) if (
-                after.budget.ticks > before.budget.ticks
+                after.budget.ticks > before.budget.ticks and after.parent is None
             ):
                 for lesson in self.lessons.among(self.project, [*used]):
                     self._observe(lesson, "applied", after)
             case Finished(outcome=Reflected(drafts=drafts)):
-                news += [
-                    self._take_in(draft, before) for draft in drafts if not self._is_secret(draft)
-                ]
+                news += [self._take_in(draft, before) for draft in drafts]
         if after.has_ended and not before.has_ended:
             self._remember(after)
             news += self._look_back(after, told={item.lesson.id for item in news})
@@ -66,9 +65,8 @@ class Study:
     def _take_in(self, draft: Draft, loop: Loop) -> News:
         known, kin = self._kin_of(draft)
         if known is None:
-            is_theirs = any(
-                is_word_for_word(draft.text, m.text) for m in loop.operators_corrections
-            )
+            typed = (one.text for one in loop.operators_corrections if not one.was_offered)
+            is_theirs = any(is_word_for_word(draft.text, text) for text in typed)
             form = Form(text=draft.text, vouched=is_theirs, guard=draft.guard)
             return News(
                 what="learned",
@@ -105,9 +103,6 @@ class Study:
             if kin == "same" or (kin and lesson.form.stage != "retired"):
                 return lesson, kin
         return None, None
-
-    def _is_secret(self, draft: Draft) -> bool:
-        return self.mask.model(draft) != draft
 
     def _observe(self, lesson: Lesson, kind: Observation, loop: Loop) -> Lesson:
         return self.lessons.record(lesson, Observed(kind=kind, loop=loop.id), self.now)
