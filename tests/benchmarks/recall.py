@@ -31,18 +31,18 @@ async def recall_at_scale(quick):
         installation() as (small, _),
         installation() as (bare, _),
     ):
+        found = []
         for world, share in ((large, 1), (small, 0.1), (bare, 0)):
             world.project()
             world.agent("claim done")
-            places = _fill(world, int(memories * share), int(lessons * share))
-            if world is large:
-                newest = sum(place >= memories - 5 for place in places)
+            size = int(memories * share)
+            places = _fill(world, size, int(lessons * share))
+            if size:
+                found.append(_recall_at_5(world, size, places))
         times = {large: [], small: []}
         for _, goal in PAIRS * 5:
             for world, samples in times.items():
                 samples.append(_time_recall(world, goal))
-        with large.engine.store.read() as store:
-            hits = sum(old in store.memories.like("shop", new, 5) for old, new in PAIRS)
         full, empty = [len(w.prompt(await w.run(PAIRS[0][1]), 1)) for w in (large, bare)]
     slow, fast = (statistics.median(times[world]) for world in (large, small))
     cap = _FRAMING + knowledge.RULE_CHARACTERS + knowledge.HINT_CHARACTERS
@@ -61,13 +61,18 @@ async def recall_at_scale(quick):
             f"at most {cap:,}",
             met=full - empty <= cap,
         ),
-        Figure(
-            f"Recall@5 on {len(PAIRS)} model-labelled goals",
-            f"{hits / len(PAIRS):.0%}; most recent first {newest / len(PAIRS):.0%}",
-            "",
-            met=None,
-        ),
+        *found,
     ]
+
+
+def _recall_at_5(world, size, places):
+    with world.engine.store.read() as store:
+        hits = sum(old in store.memories.like("shop", new, 5) for old, new in PAIRS)
+    newest = sum(place >= size - 5 for place in places)
+    return Figure(
+        f"Recall@5 on {len(PAIRS)} model-labelled goals, among {size:,} memories",
+        f"{hits / len(PAIRS):.0%}; most recent first {newest / len(PAIRS):.0%}",
+    )
 
 
 def _fill(world, memories, lessons):

@@ -1,8 +1,6 @@
-"""Full-text search within one project, in a time that does not grow with the project."""
+"""Full-text search within one project."""
 
 import hashlib
-import math
-from collections import Counter
 from typing import Literal
 
 from sqlalchemy import Connection, text
@@ -12,8 +10,6 @@ from treadle_core.learning.wording import terms
 Shelf = Literal["memories", "lessons"]
 
 _MOST_TERMS = 16
-# bm25() reads every match of every term. A term's newest matches are enough to rank by.
-_MATCHES_PER_TERM = 100
 
 
 class Index:
@@ -28,19 +24,13 @@ class Index:
         self._connection.execute(put, {"row": row, "words": words})
 
     def search(self, project: str, query: str, most: int) -> list[int]:
-        """Rows that share the most and the rarest words with the query. Newer ones win ties."""
+        """The best matches by BM25. Newer ones win ties."""
+        words = " OR ".join(f'"{word}"' for word in _marked(project, query)[:_MOST_TERMS])
         find = text(
-            f"SELECT rowid FROM {self._table} WHERE {self._table} MATCH :word "
-            f"ORDER BY rowid DESC LIMIT {_MATCHES_PER_TERM}"
+            f"SELECT rowid FROM {self._table} WHERE {self._table} MATCH :words "
+            "ORDER BY rank, rowid DESC LIMIT :most"
         )
-        newest = self._connection.scalar(text(f"SELECT max(id) FROM {self._table}_content")) or 0
-        scores: Counter[int] = Counter()
-        for word in _marked(project, query)[:_MOST_TERMS]:
-            rows = list(self._connection.scalars(find, {"word": f'"{word}"'}))
-            searched = newest - rows[-1] + 1 if len(rows) == _MATCHES_PER_TERM else newest
-            rarity = round(1_000 * math.log(1 + searched / max(1, len(rows))))
-            scores.update(dict.fromkeys(rows, rarity))
-        return sorted(scores, key=lambda row: (-scores[row], -row))[:most]
+        return list(self._connection.scalars(find, {"words": words, "most": most})) if words else []
 
 
 def _marked(project: str, content: str) -> list[str]:
