@@ -1,5 +1,6 @@
 """Many loops running at once under one `treadle serve`."""
 
+import asyncio
 import itertools
 
 from tests.harness.waiting import until
@@ -36,7 +37,8 @@ class Fleet:
 
     async def add(self, count):
         """Start loops, and wait until each has a running agent and a card."""
-        loops = [self._start() for _ in range(count)]
+        # In a thread, or the local Slack would stand still and then see its calls in a burst.
+        loops = [await asyncio.to_thread(self._start) for _ in range(count)]
         for loop in loops:
             await until(lambda loop=loop: self._is_up(loop), within=_PATIENCE_S, every=0.1)
         return loops

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 # A little under what Slack allows in a minute, burst included.
@@ -38,37 +38,48 @@ class _Lane:
         self._per_second = per_minute / 60
         self._burst = burst
         self._tokens = float(burst)
+        self._promised = 0
         self._counted_at = time.monotonic()
         self._waiters: list[_Waiter] = []
         self._timer: asyncio.TimerHandle | None = None
         self.closed_until = 0.0
 
-    async def take(self, is_urgent: Urgency) -> None:
+    @asynccontextmanager
+    async def turn(self, is_urgent: Urgency) -> AsyncIterator[None]:
         waiter = _Waiter(is_urgent)
         self._waiters.append(waiter)
         try:
             self.serve()
             await waiter.turn.wait()
+            yield
         finally:
-            with suppress(ValueError):
+            if waiter.turn.is_set():
+                self._refill()
+                self._promised -= 1
+                self._tokens -= 1
+                self.serve()
+            else:
                 self._waiters.remove(waiter)
 
     def serve(self) -> None:
         if self._timer:
             self._timer.cancel()
         while self._waiters:
-            now = time.monotonic()
-            gained = (now - self._counted_at) * self._per_second
-            self._tokens, self._counted_at = min(self._burst, self._tokens + gained), now
+            self._refill()
             urgent = next((waiter for waiter in self._waiters if waiter.is_urgent()), None)
-            missing = (1 if urgent else 2) - self._tokens
-            if (pause := max(missing / self._per_second, self.closed_until - now)) > 0:
+            missing = (1 if urgent else 2) + self._promised - self._tokens
+            if (pause := max(missing / self._per_second, self.closed_until - self._counted_at)) > 0:
                 self._timer = asyncio.get_running_loop().call_later(pause, self.serve)
                 return
-            self._tokens -= 1
+            self._promised += 1
             chosen = urgent or self._waiters[0]
             self._waiters.remove(chosen)
             chosen.turn.set()
+
+    def _refill(self) -> None:
+        now = time.monotonic()
+        gained = (now - self._counted_at) * self._per_second
+        self._tokens, self._counted_at = min(self._burst, self._tokens + gained), now
 
 
 class Pacer:
@@ -76,11 +87,21 @@ class Pacer:
         self.speed = speed
         self._lanes: dict[tuple[str, str | None], _Lane] = {}
 
-    async def turn(self, method: str, channel: str | None, is_urgent: Urgency) -> None:
-        await self._lane(method, None).take(is_urgent)
-        # Last, or posts to one channel would bunch up again in the lane that all share.
+    @asynccontextmanager
+    async def turn(
+        self, method: str, channel: str | None, is_urgent: Urgency
+    ) -> AsyncIterator[None]:
+        """Get the call ready inside the block, and send it right after.
+
+        It is counted when the block ends, so calls that were slow to get ready do not bunch up.
+        """
+        lane = self._lane(method, None)
         if method == "chat.postMessage":
-            await self._lane(method, channel).take(is_urgent)
+            # The channel's lane comes last, or its posts would bunch up in the one that all share.
+            async with lane.turn(is_urgent):
+                lane = self._lane(method, channel)
+        async with lane.turn(is_urgent):
+            yield
 
     def close(self, method: str, seconds: float) -> None:
         """Slack said to leave this method alone for so long."""

@@ -55,7 +55,8 @@ class Web:
         self.pacer = pacer
 
     async def call(self, method: str, is_urgent: Urgency = at_once, /, **arguments: Any) -> Json:
-        await self.pacer.turn(method, arguments.get("channel"), is_urgent)
+        async with self.pacer.turn(method, arguments.get("channel"), is_urgent):
+            pass
         return await self.send(method, **arguments)
 
     async def send(self, method: str, /, **arguments: Any) -> Json:

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from treadle_bot.views.controls import controls
-from treadle_bot.views.gates import gate_line
+from treadle_bot.views.gates import gate_line, pull_request
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -44,6 +44,8 @@ def card(loop: Loop, now: datetime) -> View:
         parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
+    elif loop.shipment and (request := loop.shipment.pull_request):
+        parts.append(Line(Strong("Branch"), "  ", Code(loop.branch), " · ", *pull_request(request)))
     elif loop.delivery and loop.spec.project:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
     parts.append(_understood(loop))

@@ -35,7 +35,7 @@ def controls(loop: Loop) -> tuple[Button, ...]:
         buttons.append(Button("Pause", f"pause {loop.id}"))
     if loop.checkpoint and loop.checkpoint.stat.files:
         buttons.append(Button("Diff", f"diff {loop.id}"))
-    if loop.is_at_rest and len(loop.lineage) > 1:
+    if loop.is_at_rest and len(loop.lineage) > 1 and not loop.is_merged:
         back = loop.lineage[-2]
         label = f"Back to tick {back}" if back else "Back to the start"
         buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.turn)]

@@ -17,6 +17,7 @@ from treadle_bot.views.parts import (
 )
 from treadle_core.excerpts import head
 from treadle_core.loop.model import Loop
+from treadle_core.loop.shipments import PullRequest
 from treadle_core.loop.states import Objection, Prove, Review, Ship
 from treadle_core.loop.verdicts import Finding, Round
 from treadle_core.units import count
@@ -136,13 +137,14 @@ def shipment(loop: Loop) -> Iterator[Part]:
         )
         return
     yield Line(
-        Strong("Pull request"),
-        "  ",
-        Link(request.url, f"#{request.number}"),
-        f" is {request.state}",
+        Strong("Pull request"), "  ", *pull_request(request), " · ", Code(shipped.commit[:10])
     )
     if loop.checkpoint and request.state == "merged" and request.head != loop.checkpoint.commit:
         yield Aside((f"It was merged at {request.head[:10]}, not at the last proved commit.",))
+
+
+def pull_request(request: PullRequest) -> tuple[Link, str]:
+    return Link(request.url, f"#{request.number}"), f" is {request.state}"
 
 
 def _findings(loop: Loop, review: Round) -> Iterator[Part]:

@@ -22,6 +22,7 @@ from treadle_core.loop.outcomes import (
     Ticked,
     WentBack,
 )
+from treadle_core.loop.shipments import Shipment
 from treadle_core.store.reader import JobRecord
 from treadle_core.units import count, usd
 
@@ -61,6 +62,10 @@ def job_line(record: JobRecord) -> str | None:
             return f"Critique · {one_line(advice.text, 200) or 'no advice'} · {_cost(record)}"
         case Reflected(drafts=drafts):
             return f"Reflection · {count(len(drafts), 'lesson')} · {_cost(record)}"
+        case Shipped(shipment=Shipment(pull_request=request)) if (
+            request and request.state != "open"
+        ):
+            return f"Nothing pushed · the pull request is {request.state}"
         case Shipped(shipment=shipment):
             return f"Pushed {shipment.commit[:10]}"
         case NotShipped(detail=detail):

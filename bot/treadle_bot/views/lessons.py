@@ -14,6 +14,7 @@ from treadle_bot.views.parts import (
     Line,
     Listing,
     Part,
+    Person,
     Quote,
     Strong,
     View,
@@ -40,7 +41,9 @@ def listing(lessons: Sequence[Lesson], now: datetime, most: int | None) -> View:
     parts = [part for lesson in lessons[:most] for part in entry(lesson, now)]
     if most and len(lessons) > most:
         parts.append(
-            Aside((f"And {len(lessons) - most} more. `treadle rules list` shows them all.",))
+            marked_up(
+                f"And {len(lessons) - most} more. `treadle rules list` shows all of a project."
+            )
         )
     return View(count(len(lessons), "lesson"), tuple(parts), keeps_buttons=True)
 
@@ -68,7 +71,9 @@ def at_home(lessons: Sequence[Lesson], now: datetime) -> Iterator[Part]:
     """Those that wait for a click come first."""
     if lessons:
         yield Heading("Learned")
-    ranked = sorted(lessons, key=lambda lesson: not (lesson.proposal or lesson.offer(now)))
+    ranked = sorted(
+        lessons, key=lambda one: (not (one.proposal or one.offer(now)), one.form.stage != "lesson")
+    )
     yield from listing(ranked, now, ROWS_AT_HOME).parts
 
 
@@ -78,7 +83,7 @@ def learned(news: Sequence[News], now: datetime) -> Iterator[Part]:
 
 
 def receipts(lesson: Lesson, now: datetime) -> View:
-    lines = (Line(f"{moment(r.at)} · {r.what} · {r.by}") for r in lesson.receipts)
+    lines = (Line(f"{moment(r.at)} · {r.what} · ", Person(r.by)) for r in lesson.receipts)
     undo = marked_up(f"`rules revert {lesson.id}` undoes the last change.")
     return View(
         f"{lesson.id} is now a {lesson.form.stage}",
@@ -128,7 +133,8 @@ def _buttons(lesson: Lesson, now: datetime) -> tuple[Button, ...]:
         return (button(f"Make it a {offer}", "promote"),)
     if lesson.form.stage == "lesson":
         return button("Make it a rule", "promote"), button("Forget it", "remove")
-    return (button("Demote", "demote"),) if lesson.form.stage != "retired" else ()
+    label = "Stop enforcing it" if lesson.form.stage == "guard" else "Demote"
+    return (button(label, "demote"),) if lesson.form.stage != "retired" else ()
 
 
 def _difference(old: str, new: str) -> str:

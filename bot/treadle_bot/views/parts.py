@@ -100,7 +100,7 @@ class Button:
     # Pressing it is the same as typing this.
     command: str
     style: Literal["primary", "danger"] | None = None
-    # The loop's last job when the button was drawn, where a later press must not count.
+    # The loop's turn when the button was drawn, where a later press must not count.
     seen: int | None = None
     # A reply in the thread that the press passes on to the loop, by its timestamp.
     reply: str | None = None

@@ -158,7 +158,10 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             yield marked_up(head(detail, 1_500))
         case OnGitHub():
             yield from gates.shipment(loop)
-            yield Line("Failed CI or a conflict wakes the loop. It spends nothing meanwhile.")
+            yield Line(
+                "The loop is done once that is merged. Failed CI, a conflict or your message "
+                "wakes it, and it spends nothing meanwhile."
+            )
         case Hold():
             yield Line("Its work is kept, and the wait costs no tick and no money.")
             if reason.kind in ("outage", "remote"):

@@ -73,7 +73,7 @@ _OBJECTIONS = {
     "rounds": "five rounds of review did not settle it",
     "no_verdict": "a reviewer gave no verdict",
 }
-_DECIDED = ("approval", "baseline", "review", "shipping")
+_DECIDED = ("baseline", "shipping")
 _CAUSES = {
     "repository": "the repository could not be used",
     "setup": "set-up did not work",
@@ -212,6 +212,11 @@ def what_holds_mail(loop: Loop) -> str | None:
     """Why a message will not be read soon, if a person must act first."""
     if not loop.needs_a_person:
         return None
+    if loop.reason in ("approval", "review"):
+        return (
+            f"Queued for loop `{loop.id}`. After `approve` or `reject`, the agent reads it in "
+            "another tick, and any new commit passes the gates again."
+        )
     way_on = "`approve` or `reject`" if loop.reason in _DECIDED else "`resume`"
     way_on = "`unhalt`" if loop.reason == "halted" else way_on
     return f"Queued for loop `{loop.id}`, which stays as it is until someone says {way_on}."

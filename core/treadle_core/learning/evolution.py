@@ -10,6 +10,7 @@ from treadle_core.refusal import Refused
 
 TREADLE = "Treadle"
 _KEPT = 20
+_AT_ONCE = "`rules add` with a guard's option makes one at once."
 
 Observation = Literal["applied", "held", "contradicted", "repeated", "unused"]
 
@@ -115,12 +116,14 @@ def _decided(lesson: Lesson, decided: Decided, now: datetime) -> Lesson:
 
 
 def _promoted(lesson: Lesson, decided: Decided, now: datetime) -> Lesson:
+    if lesson.form.stage in ("lesson", "retired") and decided.guard:
+        raise Refused(f"{lesson.id} must be a rule before it is a guard. {_AT_ONCE}")
     if lesson.form.stage in ("lesson", "retired"):
         return _change(lesson, decided.by, "made a rule", now, stage="rule", vouched=True)
     if lesson.form.stage == "guard":
         raise Refused(f"{lesson.id} is a guard already.")
     if why_not := lesson.why_no_guard(now):
-        raise Refused(f"{lesson.id} cannot become a guard yet: {why_not}.")
+        raise Refused(f"{lesson.id} cannot become a guard yet: {why_not}. {_AT_ONCE}")
     if (guard := decided.guard or lesson.form.guard) is None:
         raise Refused(
             f"Say how code can decide {lesson.id}, as with --deny-path. See `help rules`."

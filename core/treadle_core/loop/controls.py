@@ -78,6 +78,7 @@ def resume(loop: Loop, event: Resume) -> Loop:
         review = loop.round and loop.round.but(troubles=())
         return go_on(loop.but(budget=budget, will_pause=False, round=review), job)
     if goes_on or budget != loop.budget:
+        _require_unmerged(loop)
         _require_room(loop, budget)
     loop = loop.but(budget=budget, will_pause=False)
     return carry_on(loop.but(streaks=Streaks())) if goes_on else loop
@@ -136,6 +137,7 @@ def reject(loop: Loop, event: Reject) -> Loop:
 
 def rewind(loop: Loop, event: Rewind) -> Loop:
     """A loop that was under way goes on from there. Any other pauses, to be steered first."""
+    _require_unmerged(loop)
     job = GoBack(to=event.to)
     match loop.state:
         case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):
@@ -148,6 +150,14 @@ def rewind(loop: Loop, event: Rewind) -> Loop:
         case _:
             is_idle = loop.has_ended or loop.needs_a_person
             return run(loop.but(will_pause=loop.will_pause or is_idle), job)
+
+
+def _require_unmerged(loop: Loop) -> None:
+    if loop.is_merged:
+        raise Refused(
+            f"The pull request of loop {loop.id} is merged, so nothing more could ship. "
+            "Start a new loop."
+        )
 
 
 def _require_room(loop: Loop, budget: Budget) -> None:

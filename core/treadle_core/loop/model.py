@@ -204,6 +204,11 @@ class Loop(Frozen):
         return isinstance(self.state, Done) and self.state.evidence == "verified"
 
     @property
+    def is_merged(self) -> bool:
+        request = self.shipment.pull_request if self.shipment else None
+        return request is not None and request.state == "merged"
+
+    @property
     def has_unshipped_commits(self) -> bool:
         return bool(
             self.shipment and self.checkpoint and self.shipment.commit != self.checkpoint.commit

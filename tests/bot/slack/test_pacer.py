@@ -3,12 +3,17 @@ import asyncio
 from treadle_bot.slack.pacer import Pacer
 
 
+async def take(pacer, method, channel, is_urgent=lambda: True):
+    async with pacer.turn(method, channel, is_urgent):
+        pass
+
+
 async def test_urgent_calls_overtake_those_that_came_first():
     pacer, order, urgent = Pacer(speed=500), [], {"ending"}
     pacer.close("chat.update", 0.05)
 
     async def call(name):
-        await pacer.turn("chat.update", None, lambda: name in urgent)
+        await take(pacer, "chat.update", None, lambda: name in urgent)
         order.append(name)
 
     calls = asyncio.gather(*map(call, ["first", "second", "ending", "question", "last"]))
@@ -22,9 +27,26 @@ async def test_urgent_calls_overtake_those_that_came_first():
 async def test_a_closed_method_does_not_hold_up_another():
     pacer = Pacer()
     pacer.close("chat.update", 3600)
-    update = asyncio.create_task(pacer.turn("chat.update", None, lambda: True))
+    update = asyncio.create_task(take(pacer, "chat.update", None, lambda: True))
 
-    await pacer.turn("chat.postMessage", "C1", lambda: False)
+    await take(pacer, "chat.postMessage", "C1", lambda: False)
 
     assert not update.done()
     update.cancel()
+
+
+async def test_calls_that_are_slow_to_get_ready_do_not_pile_up():
+    pacer, preparing, ready = Pacer(speed=5_000), [], asyncio.Event()
+
+    async def call(number):
+        async with pacer.turn("chat.update", None, lambda: True):
+            preparing.append(number)
+            await ready.wait()
+
+    calls = asyncio.gather(*map(call, range(10)))
+    await asyncio.sleep(0.05)
+    assert preparing == [0, 1, 2]
+
+    ready.set()
+    await calls
+    assert preparing == [*range(10)]

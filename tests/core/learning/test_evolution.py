@@ -131,3 +131,10 @@ def test_a_negation_that_has_moved_turns_the_meaning_round():
 
     assert kinship(rule, "Never use tabs, always spaces") == "opposite"
     assert kinship(rule, "Use tabs and not spaces") == "same"
+
+
+def test_promoting_a_lesson_never_drops_a_guard_in_silence():
+    promote = Decided(kind="promote", by="operator", guard={"kind": "secrets"})
+
+    with pytest.raises(Refused, match="must be a rule"):
+        evolve(lesson(), promote, NOW)

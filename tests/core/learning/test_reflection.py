@@ -191,3 +191,15 @@ async def test_picking_an_agents_choice_does_not_vouch_for_its_words(world, answ
 
     [news] = (await world.drive(loop)).learned
     assert news.lesson.form.vouched == is_vouched
+
+
+async def test_remember_leaves_a_waiting_loop_as_it_is(world, chat):
+    world.agent(WORK, reviewer="object reject No")
+    loop = await world.at_rest(await chat.start("fix it --review light"))
+    root = (await chat.card(loop)).ts
+
+    await chat.reply_to(chat.slack.say("remember: use UTC", thread_ts=root))
+    await world.cli("approve", loop.id)
+
+    loop = await world.until(loop, lambda now: now.has_ended)
+    assert (loop.state.kind, loop.budget.ticks, loop.messages) == ("done", 1, ())

@@ -250,6 +250,9 @@ async def test_a_fix_that_comes_after_the_merge_is_reported_as_not_pushed(world,
 
     assert "were not pushed" in (await world.cli("status", loop.id)).stdout
     assert (await world.json("status", loop.id))["shipped_commit"] == first
+    assert "Nothing pushed" in (await world.cli("log", loop.id)).stdout
+    for command in (["resume", loop.id], ["rewind", loop.id, "1"]):
+        assert "is merged" in (await world.cli(*command)).stderr
 
 
 async def test_an_outage_does_not_end_the_following(world, github, monkeypatch):

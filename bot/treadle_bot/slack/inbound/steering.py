@@ -86,7 +86,9 @@ class Steering:
         return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
 
     async def _remember(self, said: Said, text: str, loops: list[Loop]) -> None:
-        """It is also a message, so that a tick under way hears it at once."""
+        """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
+        if not text.strip():
+            raise Refused("Remember what? Put the rule after `remember:`.")
         projects = {loop.spec.project.scope: loop for loop in loops if loop.spec.project}
         if len(projects) != 1:
             raise Refused(
@@ -99,7 +101,7 @@ class Steering:
         reply = f"That is now rule `{rule.id}`. `rules remove {rule.id}` takes it back."
         self._replies.soon(Asker(thread=said.thread), sentence(reply))
         for loop in loops:
-            if not loop.has_ended:
+            if not loop.is_at_rest:
                 await self.deliver(said, loop.id)
 
     async def _first_command(self, said: Said) -> None:

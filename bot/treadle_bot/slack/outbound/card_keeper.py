@@ -52,11 +52,11 @@ class CardKeeper:
         await self.place()
         if _digest(await self._drawn()) == self._ledger.card.drawn:
             return
-        await self._web.pacer.turn("chat.update", None, self._ledger.is_urgent)
-        # Drawn only now, so that all the changes of the wait go in one call.
-        message, where = await self._drawn(), await self.place()
-        # If the answer is lost, Slack may show either version.
-        await self._ledger.note(drawn=None)
+        async with self._web.pacer.turn("chat.update", None, self._ledger.is_urgent):
+            # Drawn only now, so that all the changes of the wait go in one call.
+            message, where = await self._drawn(), await self.place()
+            # If the answer is lost, Slack may show either version.
+            await self._ledger.note(drawn=None)
         try:
             await self._web.send("chat.update", channel=where.channel, ts=where.message, **message)
         except Declined as refusal:
@@ -108,9 +108,9 @@ class CardKeeper:
             if found:
                 await self._ledger.note(message=found, drawn=None, tried_at=None)
                 return
-        await self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent)
-        message = await self._drawn()
-        await self._ledger.note(tried_at=where.tried_at or datetime.now(UTC))
+        async with self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent):
+            message = await self._drawn()
+            await self._ledger.note(tried_at=where.tried_at or datetime.now(UTC))
         try:
             posted = await self._web.send(
                 "chat.postMessage",

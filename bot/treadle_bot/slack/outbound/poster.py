@@ -46,8 +46,9 @@ class Poster:
         if await self._arrived(post, label):
             return
         message = Drawing(self._ledger.mask).message(view)
-        await self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent)
-        await self._ledger.note_post(number, post.but(tried_at=post.tried_at or datetime.now(UTC)))
+        async with self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent):
+            tried = post.but(tried_at=post.tried_at or datetime.now(UTC))
+            await self._ledger.note_post(number, tried)
         try:
             await self._post(message, label)
         except Throttled:
