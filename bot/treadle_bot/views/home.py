@@ -34,7 +34,8 @@ FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see 
 def home(
     live: Sequence[Loop], ended: Sequence[Loop], spent: Decimal, limit: Decimal, *, is_halted: bool
 ) -> View:
-    parts: list[Part] = [Line(Strong("Spent today"), f"  {usd(spent)} of {usd(limit)}")]
+    hedge = "at least " if any(loop.budget.has_gaps for loop in (*live, *ended)) else ""
+    parts: list[Part] = [Line(Strong("Spent today"), f"  {hedge}{usd(spent)} of {usd(limit)}")]
     if is_halted:
         parts += [
             Line("⛔ ", Strong("Halted."), " Nothing runs."),
