@@ -159,7 +159,7 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
         case OnGitHub():
             yield from gates.shipment(loop)
             yield Line(
-                "The loop is done once that is merged. Failed CI, a conflict or your message "
+                "A merge ends the loop. Failed CI, a conflict or your message "
                 "wakes it, and it spends nothing meanwhile."
             )
         case Hold():

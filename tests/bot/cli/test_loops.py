@@ -38,6 +38,7 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "choices": [],
         "parent": None,
         "review_level": "none",
+        "shipped_commit": None,
         "pull_request": None,
         "messages": [],
     }
