@@ -44,7 +44,7 @@ def card(loop: Loop, now: datetime) -> View:
         parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
-    elif loop.shipment and (request := loop.shipment.pull_request):
+    elif request := loop.pull_request:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch), " · ", *pull_request(request)))
     elif loop.delivery and loop.spec.project:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))

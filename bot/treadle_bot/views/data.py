@@ -10,7 +10,7 @@ from treadle_core.store.reader import JobRecord
 
 def loop_data(loop: Loop) -> dict[str, JsonValue]:
     reason = loop.state.reason if isinstance(loop.state, Waiting) else None
-    request = loop.shipment.pull_request if loop.shipment else None
+    request = loop.pull_request
     return {
         "id": loop.id,
         "state": loop.state.kind,

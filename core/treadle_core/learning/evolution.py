@@ -116,9 +116,9 @@ def _decided(lesson: Lesson, decided: Decided, now: datetime) -> Lesson:
 
 
 def _promoted(lesson: Lesson, decided: Decided, now: datetime) -> Lesson:
-    if lesson.form.stage in ("lesson", "retired") and decided.guard:
-        raise Refused(f"{lesson.id} must be a rule before it is a guard. {_AT_ONCE}")
     if lesson.form.stage in ("lesson", "retired"):
+        if decided.guard:
+            raise Refused(f"{lesson.id} must be a rule before it is a guard. {_AT_ONCE}")
         return _change(lesson, decided.by, "made a rule", now, stage="rule", vouched=True)
     if lesson.form.stage == "guard":
         raise Refused(f"{lesson.id} is a guard already.")

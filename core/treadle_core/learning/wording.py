@@ -39,14 +39,14 @@ def kinship(one: str, other: str) -> Kinship | None:
     """Texts that differ in a word, as `npm` and `pnpm` do, are variants and never the same."""
     first, second = ([w.removesuffix("s") for w in terms(text)] for text in (one, other))
     claims = [[word for word in words if word not in _NEGATIONS] for words in (first, second)]
-    if len({*claims[0]} & {*claims[1]}) < len(claims[0]) / 2:
+    shared = {*claims[0]} & {*claims[1]}
+    if len(shared) < len(claims[0]) / 2:
         return None
     matcher = SequenceMatcher(None, claims[0], claims[1], autojunk=False)
     if matcher.ratio() < _ALIKE:
         return None
     if any(tag == "replace" for tag, *_ in matcher.get_opcodes()):
         return "variant"
-    shared = {*claims[0]} & {*claims[1]}
     return "same" if _negated(first, shared) == _negated(second, shared) else "opposite"
 
 

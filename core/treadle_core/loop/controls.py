@@ -85,7 +85,7 @@ def resume(loop: Loop, event: Resume) -> Loop:
 
 
 def _was_only_following(loop: Loop) -> bool:
-    request = loop.shipment.pull_request if loop.shipment else None
+    request = loop.pull_request
     is_open = request is not None and request.state == "open"
     return is_open and isinstance(loop.state, Stopped) and not loop.feedback
 

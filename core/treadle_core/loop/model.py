@@ -11,7 +11,7 @@ from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery,
 from treadle_core.loop.levels import ReviewLevel, Risk, review_level
 from treadle_core.loop.notes import Message, Notes, Snapshot
 from treadle_core.loop.outcomes import AgentEnd, Failed
-from treadle_core.loop.shipments import Feedback, Shipment
+from treadle_core.loop.shipments import Feedback, PullRequest, Shipment
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (
     Done,
@@ -204,9 +204,12 @@ class Loop(Frozen):
         return isinstance(self.state, Done) and self.state.evidence == "verified"
 
     @property
+    def pull_request(self) -> PullRequest | None:
+        return self.shipment.pull_request if self.shipment else None
+
+    @property
     def is_merged(self) -> bool:
-        request = self.shipment.pull_request if self.shipment else None
-        return request is not None and request.state == "merged"
+        return self.pull_request is not None and self.pull_request.state == "merged"
 
     @property
     def has_unshipped_commits(self) -> bool:

@@ -50,6 +50,10 @@ class Spec(Frozen):
     ship: Target | None = None
 
     @property
+    def workdir(self) -> str:
+        return self.project.workdir if self.project else "."
+
+    @property
     def second_check(self) -> str | None:
         """The project's check, where this loop runs a different one."""
         usual = self.project.check if self.project else None

@@ -97,9 +97,8 @@ def _to_judge(job: Context) -> str:
     assert loop.baseline
     assert loop.checkpoint
     command = shlex.join(agent.command) if isinstance(agent, CommandAgent | AcpAgent) else ""
-    workdir = loop.spec.project.workdir if loop.spec.project else "."
     span = (loop.baseline.start.commit, loop.checkpoint.commit)
-    return with_the_bases_agent(job.vault, *span, command, workdir)
+    return with_the_bases_agent(job.vault, *span, command, loop.spec.workdir)
 
 
 def _trouble(end: AgentEnd) -> str:

@@ -24,7 +24,7 @@ def prepare(job: Context) -> Prepared | Failed:
             raise
         detail = "The repository could not be copied. Check its address, the base and your access."
         return Failed(cause="repository", detail=detail, output=str(error))
-    workdir = spec.project.workdir if spec.project else "."
+    workdir = spec.workdir
     if not bench.folder.is_dir():
         detail = f"The base has no folder {workdir}. Correct the project's workdir."
         return Failed(cause="repository", detail=detail)

@@ -35,7 +35,7 @@ class Bench:
 
     @property
     def folder(self) -> Path:
-        return self.checkout.site.work / (self.spec.project.workdir if self.spec.project else ".")
+        return self.checkout.site.work / self.spec.workdir
 
     @cached_property
     def cell(self) -> Cell:
