@@ -23,10 +23,24 @@ def parse_usd(text: str) -> Decimal:
 
 def parse_duration(text: str) -> timedelta:
     spans = re.findall(_SPAN, text.lower()) if re.fullmatch(f"(?:{_SPAN})+", text.lower()) else []
-    seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in spans)
+    seconds = sum(float(amount) * _SECONDS[unit[0]] for amount, unit in spans)
     if not timedelta(seconds=seconds):
         raise ValueError("needs a time with a unit, such as 90s, 30m or 2h")
     return timedelta(seconds=seconds)
+
+
+def parse_number(text: str) -> Decimal:
+    plain = text.strip().replace("−", "-")
+    if not re.fullmatch(
+        r"[-+]?([0-9]{1,40}\.?[0-9]{0,60}|\.[0-9]{1,60})([eE][-+]?[0-9]{1,2})?", plain
+    ):
+        raise ValueError("needs a plain number, such as 0.25")
+    return Decimal(plain)
+
+
+def number(value: Decimal) -> str:
+    """Six digits, and all those of a whole number."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{float(value):,.6g}"
 
 
 def usd(amount: Decimal) -> str:
@@ -38,8 +52,8 @@ def duration(span: timedelta) -> str:
     minutes, seconds = divmod(max(0, round(span.total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)
     parts = [(hours, "h"), (minutes, "m")] if hours else [(minutes, "m"), (seconds, "s")]
-    return " ".join(f"{number}{unit}" for number, unit in parts if number) or "0s"
+    return " ".join(f"{amount}{unit}" for amount, unit in parts if amount) or "0s"
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def count(amount: int, noun: str, plural: str | None = None) -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

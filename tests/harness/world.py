@@ -183,6 +183,12 @@ class World:
             self.engine.store.database.close()
 
 
+def ticks(*scripts):
+    """An agent's script that does the first of these in tick 1, and so on."""
+    branches = "".join(f"{tick}) {script};;\n" for tick, script in enumerate(scripts, 1))
+    return f"case $TICK in\n{branches}esac"
+
+
 def is_alive(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from treadle_core.refusal import Refused
-from treadle_core.units import parse_count, parse_duration, parse_usd
+from treadle_core.units import parse_count, parse_duration, parse_number, parse_usd
 
 # Phones and Macs turn two hyphens into a dash.
 DASHES = "--|[—–−]-?"
@@ -127,6 +127,10 @@ LOOP_OPTIONS = (
     Option("critique-every", "N", "Have a critic read the work every N ticks", parse_count),
     Option("review", "light|full", "At least one reviewer, or three", _level),
     Option("ship", "", "Push the branch, and open and follow a pull request"),
+    Option("metric", "CMD", "A command whose last line is a number. Only gains are kept"),
+    Option("minimize", "", "A lower metric is better"),
+    Option("maximize", "", "A higher metric is better"),
+    Option("target", "X", "End when the metric reaches this", parse_number),
     Option("file", "NAME", "A loop file that holds the goal and options"),
     SET,
     Option("channel", "ID", "The Slack channel to report to", _channel),

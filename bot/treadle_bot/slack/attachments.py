@@ -11,6 +11,11 @@ def attachments(view: View, mask: Masker) -> list[tuple[str, bytes]]:
     long = [part for part in view.parts if isinstance(part, Listing) and part.is_long]
     texts = [(part.file_name, mask(part.text).encode()) for part in long]
     made = [(path.name, path.read_bytes()) for path in view.files if path.is_file()]
+    if view.chart:
+        # Imported here, because it is slow and large, and most posts have no chart.
+        from treadle_bot.slack.charts import as_png
+
+        made.insert(0, (view.chart.file_name, as_png(view.chart)))
     # Slack refuses an empty file.
     return [(name, content) for name, content in [*made, *texts] if content][:MAX_FILES]
 

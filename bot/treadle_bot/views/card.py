@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from treadle_bot.views.climbs import aim_of, metric_line
 from treadle_bot.views.controls import controls
 from treadle_bot.views.gates import gate_line, pull_request
 from treadle_bot.views.parts import (
@@ -40,6 +41,8 @@ def card(loop: Loop, now: datetime) -> View:
             }
         ),
     ]
+    if loop.climb:
+        parts.append(metric_line(loop.climb))
     if gates := gate_line(loop):
         parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
@@ -107,6 +110,7 @@ def _understood(loop: Loop) -> Aside:
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
         spec.check and f"check: {one_line(spec.check, 300)}",
+        aim_of(spec.metric) if spec.metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
         f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else ""),
         f"{duration(spec.tick_timeout)} a tick",

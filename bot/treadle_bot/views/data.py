@@ -1,7 +1,10 @@
 """Loops and ticks as the JSON that scripts rely on."""
 
+from decimal import Decimal
+
 from pydantic import JsonValue
 
+from treadle_core.loop.metrics import Climb
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Question, Waiting
@@ -20,7 +23,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "project": loop.spec.project.name if loop.spec.project else None,
         "ticks": loop.budget.ticks,
         "max_ticks": loop.budget.max_ticks,
-        "cost_usd": None if loop.cost is None else float(loop.cost),
+        "cost_usd": _float(loop.cost),
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
         "branch": loop.branch,
@@ -32,11 +35,31 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "review_level": loop.level.name,
         "shipped_commit": loop.shipment.commit if loop.shipment else None,
         "pull_request": request.url if request else None,
+        "metric": _metric_data(loop.climb) if loop.climb else None,
         "messages": [
             {"sender": message.sender, "text": message.text, "read_in_tick": message.read_in_tick}
             for message in loop.messages
         ],
     }
+
+
+def _metric_data(climb: Climb) -> dict[str, JsonValue]:
+    return {
+        "command": climb.metric.command,
+        "direction": "minimize" if climb.metric.minimize else "maximize",
+        "target": _float(climb.metric.target),
+        "start": float(climb.start.value),
+        "noise": float(climb.start.noise),
+        "best": float(climb.best),
+        "ticks": [
+            {"tick": t.tick, "value": _float(t.value), "kept": t.is_kept, "why": t.why_dropped}
+            for t in climb.trials
+        ],
+    }
+
+
+def _float(value: Decimal | None) -> float | None:
+    return None if value is None else float(value)
 
 
 def tick_data(record: JobRecord, tick: Ticked) -> dict[str, JsonValue]:

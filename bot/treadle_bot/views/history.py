@@ -4,7 +4,7 @@ from typing import assert_never
 
 from treadle_bot.views.reports import diffstat
 from treadle_core.excerpts import one_line
-from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
@@ -20,11 +20,12 @@ from treadle_core.loop.outcomes import (
     Reviewed,
     Shipped,
     Ticked,
+    Weighed,
     WentBack,
 )
 from treadle_core.loop.shipments import Shipment
 from treadle_core.store.reader import JobRecord
-from treadle_core.units import count, usd
+from treadle_core.units import count, number, usd
 
 _ENDS = {
     "timed_out": "ran out of time",
@@ -39,7 +40,10 @@ def job_line(record: JobRecord) -> str | None:
     """None for a job that is mere housekeeping."""
     match outcome := record.finished.outcome:
         case Prepared(baseline=baseline):
-            return f"Start · base {baseline.start.commit[:10]} · {_check(baseline.check)}"
+            start = f"Start · base {baseline.start.commit[:10]} · {_check(baseline.check)}"
+            if reading := baseline.reading:
+                return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
+            return start
         case Ticked():
             facts = (
                 f"Tick {record.ticks_before + 1}",
@@ -54,7 +58,10 @@ def job_line(record: JobRecord) -> str | None:
         case Proved(proof=proof):
             passed = proof.hidden_check_passed
             hidden = "" if passed is None else f" · hidden check {'passed' if passed else 'failed'}"
-            return f"Proof of {proof.commit[:10]} · {_check(proof.run)}{hidden}"
+            return f"Proof of {proof.commit[:10]} · {_check(proof.run)}{hidden}{_value(proof)}"
+        case Weighed(proof=proof):
+            found = f"{_check(proof.run)}{_value(proof)}"
+            return f"Tick {record.ticks_before} on a fresh checkout · {found}"
         case Reviewed(verdict=verdict, trouble=trouble):
             said = verdict.decision if verdict else f"no verdict: {trouble}"
             return f"Review · {said} · {_cost(record)}"
@@ -82,6 +89,10 @@ def job_line(record: JobRecord) -> str | None:
             return None
         case _:
             assert_never(outcome)
+
+
+def _value(proof: Proof) -> str:
+    return "" if proof.value is None else f" · metric {number(proof.value)}"
 
 
 def _cost(record: JobRecord) -> str:

@@ -115,6 +115,27 @@ class Buttons:
     buttons: tuple[Button, ...]
 
 
+@dataclass(frozen=True)
+class Series:
+    label: str
+    # Dots for what counts, crosses for what does not, and ticks on the axis for what has no value.
+    style: Literal["dots", "crosses", "ticks", "steps", "level", "bars", "hatched"]
+    points: tuple[tuple[int, float], ...]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """It goes along as a picture, so the text beside it must say all that matters."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: tuple[Series, ...]
+    file_name: str
+    # Names for the places along the x axis, from 0.
+    x_names: tuple[str, ...] = ()
+
+
 Part = Divider | Heading | Line | Aside | Quote | Listing | Facts | Buttons
 
 
@@ -125,6 +146,7 @@ class View:
     parts: tuple[Part, ...]
     files: tuple[Path, ...] = ()
     alert: Person | None = None
+    chart: Chart | None = None
     # Its buttons stay after a press, because it is a list or is drawn again anyway.
     keeps_buttons: bool = False
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import assert_never
 
-from treadle_bot.views import gates
+from treadle_bot.views import climbs, gates
 from treadle_bot.views.card import headline, spend, summary
 from treadle_bot.views.controls import decisions
 from treadle_bot.views.lessons import learned
@@ -74,7 +74,8 @@ def report(loop: Loop) -> View:
     if buttons := decisions(loop):
         parts += (Buttons(buttons),)
     files = loop.delivery.files if loop.delivery and loop.has_ended else ()
-    return View(summary(loop), parts, tuple(map(Path, files)), alert)
+    chart = climbs.chart(loop) if loop.has_ended or loop.reason == "pull_request" else None
+    return View(summary(loop), parts, tuple(map(Path, files)), alert, chart)
 
 
 def details(loop: Loop) -> Iterator[Part]:
@@ -83,6 +84,7 @@ def details(loop: Loop) -> Iterator[Part]:
     elif loop.has_ended:
         yield from _cause(loop)
         yield from _result(loop)
+        yield from climbs.outcome(loop)
         yield from gates.shipment(loop)
         yield from _evidence(loop)
         yield from gates.verdicts(loop)
@@ -205,7 +207,7 @@ def _cause(loop: Loop) -> Iterator[Part]:
         case Failed(detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
             yield from _output(output, f"{loop.id}-failure.txt")
-            if loop.reason in ("setup", "check"):
+            if loop.reason in ("setup", "check", "metric"):
                 yield Aside(("Resume tries the same commands. To change them, start a new loop.",))
     if loop.approved:
         yield Line(

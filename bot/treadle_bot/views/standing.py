@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple, assert_never
 
+from treadle_core.loop.metrics import PLATEAU
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
@@ -33,6 +34,7 @@ from treadle_core.loop.states import (
     Stopped,
     Tick,
     Waiting,
+    Weigh,
 )
 from treadle_core.units import count, usd
 
@@ -62,9 +64,11 @@ _DOING = {
     "checkpoint": "saving a checkpoint",
     "check": "running the check",
     "hidden_check": "running the hidden check",
+    "metric": "measuring",
 }
 _EVIDENCE = {
     "verified": (VERIFIED, "Done", "verified: the check went from red to green"),
+    "measured": (VERIFIED, "Done", "measured again on a fresh checkout"),
     "still_passes": (TICKED, "Done", "the check still passes"),
     "agents_word": (TICKED, "Done", "no check: the agent's word"),
 }
@@ -78,6 +82,7 @@ _CAUSES = {
     "repository": "the repository could not be used",
     "setup": "set-up did not work",
     "check": "the check cannot be run",
+    "metric": "the metric cannot be measured",
     "credentials": "the model provider refused the account",
     "agent": "the agent could not work",
     "interrupted": "its process kept being killed",
@@ -114,6 +119,8 @@ def standing(loop: Loop) -> Standing:
             return Standing(STOP_SIGN, "Stopped", "its pull request was closed")
         case Stopped():
             return Standing(STOP_SIGN, "Stopped", "the work so far is kept")
+        case Exhausted(limit="plateau"):
+            return Standing(FLAG, "Plateau", f"{PLATEAU} ticks in a row were dropped")
         case Exhausted():
             return Standing(FLAG, "Out of budget", _limit(loop, state))
         case Failed(cause=cause):
@@ -144,6 +151,8 @@ def _running(loop: Loop, running: Running) -> Standing:
             return Standing(icon, "Running", f"going back to tick {snapshot.tick}")
         case Prove():
             return Standing(icon, "Proving", "on a fresh checkout")
+        case Weigh():
+            return Standing(icon, "Running", f"measuring tick {loop.budget.ticks}")
         case Review():
             return Standing(icon, "In review", f"round {loop.round.number if loop.round else 1}")
         case Critique():
@@ -172,6 +181,8 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
             return Standing(HAND, "Needs approval", "it changed protected files")
         case NoTestsRan():
             return Standing(HAND, "Needs a decision", "the check ran no tests")
+        case Stalled() if loop.climb:
+            return Standing(HAND, "Stalled", f"{PLATEAU} tries at mending it were dropped")
         case Stalled():
             return Standing(HAND, "Stalled", f"no new code in {count(loop.streaks.idle, 'tick')}")
         case Objection(why=objection):

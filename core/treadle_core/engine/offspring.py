@@ -37,6 +37,7 @@ def _child(store: Writer, parent: Loop, request: ChildRequest, origin: Origin) -
         project=parent.spec.project and parent.spec.project.but(hidden_check=None),
         review="none",
         ship=None,
+        metric=None,
     )
     budget = Budget(max_ticks=parent.budget.max_ticks, max_cost=request.max_cost)
     return new_loop(store, origin, spec, budget).but(parent=parent.id)

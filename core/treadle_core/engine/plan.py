@@ -12,6 +12,7 @@ from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.levels import higher
+from treadle_core.loop.metrics import Metric
 from treadle_core.loop.shipments import Target
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.refusal import Refused
@@ -51,6 +52,7 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         has_own_check=bool(_command(request.check, None)),
         quoted=settings.mask(_shortened(request.quoted)),
         ship=_target(request, project, git, settings) if request.ship else None,
+        metric=_metric(request),
     )
     return spec, Budget(
         max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
@@ -99,6 +101,16 @@ def _at_most(
             f"Lower it, or raise limits.{key} in config.toml.",
             about=key,
         )
+
+
+def _metric(request: Request) -> Metric | None:
+    if request.metric is None:
+        if request.minimize or request.maximize or request.target is not None:
+            raise Refused("--minimize, --maximize and --target need --metric CMD.", about="metric")
+        return None
+    if request.minimize == request.maximize:
+        raise Refused("--metric needs one of --minimize and --maximize.", about="metric")
+    return Metric(command=request.metric, minimize=request.minimize, target=request.target)
 
 
 def _usual_model(agent: str, project: ProjectConfig, defaults: Defaults) -> str | None:

@@ -25,6 +25,10 @@ class Request(Frozen):
     critique_every: int | None = None
     review: Floor = "none"
     ship: bool = False
+    metric: str | None = None
+    minimize: bool = False
+    maximize: bool = False
+    target: Decimal | None = None
     # Where the operator stands. Only a front end on this machine may say.
     folder: Path | None = None
     quoted: str = ""

@@ -18,6 +18,7 @@ def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:
     """With no tick, the loop as it stands."""
     if loop.baseline is None or loop.checkpoint is None:
         raise Refused(f"Loop {loop.id} has no checkpoint yet.")
+    value = loop.climb.best if loop.climb else None
     if tick is None:
         tick, checkpoint, notes, check = loop.budget.ticks, loop.checkpoint, loop.notes, loop.check
     elif loop.refreshed_after is not None and tick <= loop.refreshed_after:
@@ -29,12 +30,20 @@ def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:
         return loop.seed.at.but(tick=0)
     elif tick == 0:
         checkpoint, check = loop.baseline.start, loop.baseline.check
-        notes = first_notes(loop.spec.goal)
+        notes, value = first_notes(loop.spec.goal), loop.climb.start.value if loop.climb else None
+    elif loop.climb:
+        notes = _outcome_of(engine, loop, tick).notes
+        trials = [trial for trial in loop.climb.trials if trial.tick <= tick]
+        if not trials:
+            return snapshot(engine, loop, 0).but(tick=tick)
+        checkpoint, check, value = trials[-1].checkpoint, None, trials[-1].best
     else:
         ticked = _outcome_of(engine, loop, tick)
         checkpoint, notes, check = ticked.checkpoint, ticked.notes, ticked.check
     fresh = Notes(text=for_next_tick(notes))
-    return Snapshot(tick=tick, checkpoint=checkpoint.but(left_out=()), notes=fresh, check=check)
+    return Snapshot(
+        tick=tick, checkpoint=checkpoint.but(left_out=()), notes=fresh, check=check, value=value
+    )
 
 
 def fork(

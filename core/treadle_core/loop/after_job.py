@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from treadle_core.loop import climbing
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import Baseline, CheckRun, Proof
 from treadle_core.loop.gates import after_review, go_on, through_gates
@@ -26,9 +27,11 @@ from treadle_core.loop.outcomes import (
     HandedOver,
     Interrupted,
     Outcome,
+    OutOfMoney,
     Prepared,
     Proved,
     Ticked,
+    Weighed,
 )
 from treadle_core.loop.reflection import as_reflected
 from treadle_core.loop.shipping import after_shipping
@@ -92,6 +95,8 @@ def _after_work(loop: Loop, job: Work, outcome: Outcome, now: datetime) -> Loop:
             return carry_on(loop)
         case _, Ticked() as tick:
             return _after_tick(loop, tick, now)
+        case _, Weighed() as weighed:
+            return climbing.after_weighing(loop, weighed)
         case _, Proved(proof=proof):
             return _after_proof(loop, proof)
         case _:
@@ -124,6 +129,8 @@ def _after_interruption(loop: Loop, job: Work, halt: Hold | None) -> Loop:
 def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
     if isinstance(tick.end, Failed):
         return rest(loop, tick.end)
+    if loop.climb:
+        return _after_a_metric_tick(loop, tick, now)
     if _is_ready_for_proof(loop, tick):
         return queue(loop, Prove())
     loop = _note_claim(loop, is_false=tick.check is not None and not tick.check.passed)
@@ -132,6 +139,15 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
     if (pause := setback(loop, tick.end, now)) and not loop.budget.limit_hit:
         return hold(loop, pause, then=Tick())
     return carry_on(loop)
+
+
+def _after_a_metric_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
+    """One that was cut off for free is not judged, and the next goes on from its work."""
+    if pause := setback(loop, tick.end, now):
+        return carry_on(loop) if loop.budget.limit_hit else hold(loop, pause, then=Tick())
+    if tick.end == OutOfMoney(daily=True):
+        return carry_on(loop)
+    return climbing.after_tick(loop, tick)
 
 
 def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
@@ -146,15 +162,10 @@ def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
         loop.spec.has_own_check
         and loop.baseline.is_red
         and not tick.checkpoint.adds_tests
-        and not _has_more_to_do(loop)
+        # A check that was green already cannot show that a reviewer's or CI's point was met.
+        and not (loop.is_sent_back or loop.feedback)
     )
     return tick.notes.status == "done" or (check_says_it_all and tick.notes.status != "blocked")
-
-
-def _has_more_to_do(loop: Loop) -> bool:
-    """A check that was green already cannot show that a reviewer's or CI's point was met."""
-    is_unrevised = loop.present_round is not None and loop.present_round.decision == "revise"
-    return is_unrevised or bool(loop.feedback)
 
 
 def _note_claim(loop: Loop, *, is_false: bool) -> Loop:
@@ -166,6 +177,8 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
     assert loop.checkpoint
     if proof.commit != loop.checkpoint.commit:
         return carry_on(loop.but(proof=None))
+    if loop.climb:
+        return climbing.after_last_proof(loop, proof)
     loop = _note_claim(loop, is_false=not proof.passed)
     return through_gates(loop.but(conflicts=())) if proof.passed else carry_on(loop)
 
@@ -194,6 +207,6 @@ def _arrive(loop: Loop, state: Rest, instead: object) -> Loop:
         return run(loop, instead)
     if isinstance(state, Paused) and not loop.will_pause:
         return go_on(loop, state.then)
-    if isinstance(state, Exhausted) and not loop.budget.limit_hit:
+    if isinstance(state, Exhausted) and state.limit != "plateau" and not loop.budget.limit_hit:
         return carry_on(loop)
     return settle(loop, state)

@@ -1,5 +1,7 @@
 """What Treadle saw for itself: runs of the check, commits, proofs."""
 
+import statistics
+from decimal import Decimal
 from typing import Literal
 
 from treadle_core.frozen import Frozen
@@ -18,10 +20,12 @@ class CheckRun(Frozen):
     ran_no_tests: bool = False
     # Tests that ran at the start and are now left out, which makes an exit status of 0 no pass.
     dodged: int = 0
+    # For a metric's command.
+    lacks_a_number: bool = False
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0 and not self.dodged
+        return self.exit_code == 0 and not self.dodged and not self.lacks_a_number
 
     def held_against(self, start: "CheckRun | None") -> "CheckRun":
         if start is None or not start.ran or self.ran is None or not self.passed:
@@ -33,6 +37,8 @@ class CheckRun(Frozen):
     def result(self) -> str:
         if self.exit_code is None:
             return "ran out of time"
+        if self.lacks_a_number:
+            return "did not print a plain number as its last line"
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that ran at the start"
         return "passed" if self.passed else f"exited with {self.exit_code}"
@@ -54,10 +60,18 @@ class Checkpoint(Frozen):
     left_out: tuple[str, ...] = ()
 
 
+class Reading(Frozen):
+    """The median and the range of a metric's first runs."""
+
+    value: Decimal
+    noise: Decimal
+
+
 class Baseline(Frozen):
     start: Checkpoint
     check: CheckRun | None
     second_check_passed: bool = False
+    reading: Reading | None = None
 
     @property
     def is_red(self) -> bool:
@@ -89,6 +103,12 @@ class Proof(Frozen):
     breaches: tuple[str, ...] = ()
     touches_dependencies: bool = False
     touches_sensitive: bool = False
+    # What each run of the metric gave.
+    values: tuple[Decimal, ...] = ()
+
+    @property
+    def value(self) -> Decimal | None:
+        return statistics.median_low(self.values) if self.values else None
 
     @property
     def passed(self) -> bool:

@@ -5,6 +5,7 @@ from typing import assert_never
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.mailbox import mark_read
+from treadle_core.loop.metrics import Candidate, Climb
 from treadle_core.loop.model import LastTick, Loop, Streaks
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import (
@@ -48,6 +49,8 @@ def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
             start = baseline.start
             loop = loop.but(baseline=baseline, checkpoint=start, seen_trees=(start.tree,))
             loop = _with_trend(loop.but(check=baseline.check), baseline.check)
+            if (metric := loop.spec.metric) and (reading := baseline.reading):
+                loop = loop.but(climb=Climb(metric=metric, start=reading, best=reading.value))
             return _restore(loop, loop.seed.at) if loop.seed else loop
         case WentBack(checkpoint=checkpoint):
             assert isinstance(running.job, GoBack)
@@ -76,6 +79,7 @@ def _restore(loop: Loop, snapshot: Snapshot) -> Loop:
     """Whatever was concluded about later code no longer holds."""
     return _with_trend(loop, snapshot.check if snapshot.check != loop.check else None).but(
         checkpoint=snapshot.checkpoint,
+        climb=loop.climb and loop.climb.but(best=snapshot.value, candidate=None, failure=None),
         notes=snapshot.notes,
         check=snapshot.check,
         seen_trees=(snapshot.checkpoint.tree,),
@@ -104,6 +108,7 @@ def _keep_merge(loop: Loop, refreshed: Refreshed) -> Loop:
     return loop.but(
         baseline=loop.baseline.but(start=refreshed.base),
         checkpoint=refreshed.checkpoint,
+        climb=loop.climb and loop.climb.but(candidate=None),
         conflicts=refreshed.conflicts,
         refreshed_after=loop.budget.ticks,
         lineage=(),
@@ -129,7 +134,9 @@ def _uses_a_tick(end: AgentEnd, running: Running) -> bool:
 
 def _count_tick(loop: Loop, tick: Ticked) -> Loop:
     budget = loop.budget.but(ticks=loop.budget.ticks + 1)
-    loop = mark_read(_with_trend(loop, tick.check), tick.messages_read, budget.ticks)
+    loop = mark_read(
+        _with_trend(loop, None if loop.climb else tick.check), tick.messages_read, budget.ticks
+    )
     lineage = (*loop.lineage, budget.ticks)
     return loop.but(budget=budget, lineage=lineage, rejected=None, rewound_to=None).counting(
         idle=loop.streaks.idle + 1,
@@ -144,9 +151,14 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
             idle=0, stall_critiques=0
         )
     last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
-    loop = loop.but(checkpoint=tick.checkpoint, notes=tick.notes, last_tick=last, proof=None)
     used = tuple(dict.fromkeys((*loop.lessons_used, *tick.lessons_used)))
-    return loop.but(check=tick.check or loop.check, breaches=tick.breaches, lessons_used=used)
+    loop = loop.but(notes=tick.notes, last_tick=last, proof=None, lessons_used=used)
+    if loop.climb:
+        work = Candidate(checkpoint=tick.checkpoint, check=tick.check, paths=tick.changed)
+        return loop.but(climb=loop.climb.but(candidate=work))
+    return loop.but(
+        checkpoint=tick.checkpoint, check=tick.check or loop.check, breaches=tick.breaches
+    )
 
 
 def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:

@@ -9,6 +9,7 @@ from treadle_core.learning.wording import is_chatter
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
 from treadle_core.loop.levels import ReviewLevel, Risk, review_level
+from treadle_core.loop.metrics import Climb
 from treadle_core.loop.notes import Message, Notes, Snapshot
 from treadle_core.loop.outcomes import AgentEnd, Failed
 from treadle_core.loop.shipments import Feedback, PullRequest, Shipment
@@ -43,6 +44,7 @@ class Streaks(Frozen):
     false_claims: int = 0
     holds: int = 0
     stall_critiques: int = 0
+    drops: int = 0
 
 
 class LastTick(Frozen):
@@ -104,6 +106,7 @@ class Loop(Frozen):
     # Failing tests at the start and after each tick, where they could be counted.
     trend: tuple[int, ...] = ()
     check_history: tuple[str, ...] = ()
+    climb: Climb | None = None
     last_tick: LastTick | None = None
     proof: Proof | None = None
     approved: Approved | None = None
@@ -163,6 +166,22 @@ class Loop(Frozen):
         return isinstance(state, Running) and bool(
             state.cut_for or isinstance(state.job, Errand | Reflect)
         )
+
+    @property
+    def workpiece(self) -> Checkpoint:
+        """What the next tick starts from."""
+        assert self.checkpoint
+        candidate = self.climb.candidate if self.climb else None
+        return candidate.checkpoint if candidate else self.checkpoint
+
+    @property
+    def is_sent_back(self) -> bool:
+        return self.present_round is not None and self.present_round.decision == "revise"
+
+    @property
+    def is_mending(self) -> bool:
+        """Whether a reviewer or the pull request has asked for something that is not done yet."""
+        return self.is_sent_back or bool(self.feedback or self.conflicts)
 
     @property
     def is_proved(self) -> bool:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from treadle_core.loop.metrics import PLATEAU
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import AgentEnd, Failed, Outage, RateLimited
 from treadle_core.loop.reflection import wants_reflection
@@ -26,6 +27,7 @@ from treadle_core.loop.states import (
     Stalled,
     Tick,
     Waiting,
+    Weigh,
     Work,
 )
 
@@ -38,7 +40,7 @@ IDLE_TICKS_WITH_NEW_NOTES = 6
 
 def queue(loop: Loop, job: Work) -> Loop:
     """A proof costs nothing and may end the loop, so a pause lets it through."""
-    if loop.will_pause and not isinstance(job, Prove):
+    if loop.will_pause and not isinstance(job, Prove | Weigh):
         return rest(loop, Paused(then=job))
     return loop.but(state=Queued(job=job))
 
@@ -91,6 +93,8 @@ def carry_on(loop: Loop) -> Loop:
     if loop.streaks.crashes >= STRIKES and loop.last_tick:
         detail = f"The agent failed {STRIKES} ticks in a row."
         return rest(loop, Failed(cause="agent", detail=detail, output=loop.last_tick.output))
+    if _is_due_its_last_measurement(loop):
+        return queue(loop, Prove())
     if limit := loop.budget.limit_hit:
         return rest(loop, Exhausted(limit=limit))
     if loop.streaks.idle and loop.live_children:
@@ -115,9 +119,22 @@ def backoff(loop: Loop) -> timedelta:
 
 def finish(loop: Loop) -> Loop:
     """End as done. The caller has seen the commit through all of its gates."""
-    if loop.spec.check is None:
-        return rest(loop, Done(evidence="agents_word"))
-    return rest(loop, Done(evidence="verified" if loop.was_red else "still_passes"))
+    if loop.spec.check and loop.was_red:
+        return rest(loop, Done(evidence="verified"))
+    if loop.climb:
+        return rest(loop, Done(evidence="measured"))
+    return rest(loop, Done(evidence="still_passes" if loop.spec.check else "agents_word"))
+
+
+def _is_due_its_last_measurement(loop: Loop) -> bool:
+    """Any tick voids a proof, so a loop that has one has just been measured."""
+    if loop.climb is None or loop.proof is not None:
+        return False
+    has_arrived = loop.climb.metric.is_met_by(loop.climb.best)
+    is_level = loop.streaks.drops >= PLATEAU
+    return bool(loop.budget.limit_hit) or (
+        (has_arrived or is_level) and not (loop.unread or loop.is_mending)
+    )
 
 
 def _wants_a_critic(loop: Loop) -> bool:

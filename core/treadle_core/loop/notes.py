@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -46,6 +47,8 @@ class Snapshot(Frozen):
     checkpoint: Checkpoint
     notes: Notes
     check: CheckRun | None
+    # Its metric, if the loop has one.
+    value: Decimal | None = None
 
 
 class Message(Frozen):

@@ -12,7 +12,15 @@ from treadle_core.loop.shipments import Shipment
 from treadle_core.loop.verdicts import Advice, Verdict
 
 Cause = Literal[
-    "repository", "setup", "check", "credentials", "agent", "interrupted", "handover", "internal"
+    "repository",
+    "setup",
+    "check",
+    "metric",
+    "credentials",
+    "agent",
+    "interrupted",
+    "handover",
+    "internal",
 ]
 
 
@@ -79,11 +87,19 @@ class Ticked(Frozen):
     messages_read: tuple[int, ...] = ()
     lessons_used: tuple[str, ...] = ()
     breaches: tuple[str, ...] = ()
+    # For a metric loop: some of the paths in which the work differs from the best so far.
+    changed: tuple[str, ...] = ()
 
 
 class Proved(Frozen):
     kind: Literal["proved"] = "proved"
     proof: Proof
+
+
+class Weighed(Frozen):
+    kind: Literal["weighed"] = "weighed"
+    proof: Proof
+    checkpoint: Checkpoint
 
 
 class HandedOver(Frozen):
@@ -142,6 +158,7 @@ Outcome = Annotated[
     Prepared
     | Ticked
     | Proved
+    | Weighed
     | Reviewed
     | Advised
     | Reflected

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.levels import Floor
+from treadle_core.loop.metrics import Metric
 from treadle_core.loop.shipments import Target
 
 
@@ -48,6 +49,7 @@ class Spec(Frozen):
     reviewer: str | None = None
     reviewer_model: str | None = None
     ship: Target | None = None
+    metric: Metric | None = None
 
     @property
     def workdir(self) -> str:

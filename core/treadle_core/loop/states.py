@@ -23,6 +23,12 @@ class Prove(Frozen):
     kind: Literal["prove"] = "prove"
 
 
+class Weigh(Frozen):
+    """Proves and measures a metric loop's tick, to keep it or drop it."""
+
+    kind: Literal["weigh"] = "weigh"
+
+
 class Review(Frozen):
     kind: Literal["review"] = "review"
 
@@ -41,7 +47,7 @@ class Refresh(Frozen):
 
 # These run an agent, and so cost money.
 AgentWork = Tick | Review | Critique
-Work = Annotated[Prepare | AgentWork | Prove | Ship | Refresh, Field(discriminator="kind")]
+Work = Annotated[Prepare | AgentWork | Prove | Weigh | Ship | Refresh, Field(discriminator="kind")]
 
 
 class Question(Frozen):
@@ -119,7 +125,7 @@ class Paused(Frozen):
     then: Work = Tick()
 
 
-Evidence = Literal["verified", "still_passes", "agents_word"]
+Evidence = Literal["verified", "measured", "still_passes", "agents_word"]
 
 
 class Done(Frozen):
@@ -135,7 +141,7 @@ class Stopped(Frozen):
 
 class Exhausted(Frozen):
     kind: Literal["exhausted"] = "exhausted"
-    limit: Limit
+    limit: Limit | Literal["plateau"]
 
 
 Ending = Done | Stopped | Exhausted | Failed
@@ -166,9 +172,12 @@ class Reflect(Frozen):
 # These take moments and cost nothing, so they need no slot and are never cut short.
 Errand = HandOver | GoBack
 Job = Annotated[
-    Prepare | AgentWork | Prove | Ship | Refresh | Reflect | Errand, Field(discriminator="kind")
+    Prepare | AgentWork | Prove | Weigh | Ship | Refresh | Reflect | Errand,
+    Field(discriminator="kind"),
 ]
-Stage = Literal["starting", "checkout", "setup", "agent", "checkpoint", "check", "hidden_check"]
+Stage = Literal[
+    "starting", "checkout", "setup", "agent", "checkpoint", "check", "hidden_check", "metric"
+]
 
 
 class Progress(Frozen):

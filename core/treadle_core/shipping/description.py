@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
-from treadle_core.units import count, usd
+from treadle_core.units import count, number, usd
 
 MAX_BODY_CHARACTERS = 65_536
 _MAX_TITLE_CHARACTERS = 100
@@ -46,9 +46,13 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
 def _proof(loop: Loop) -> Iterator[str]:
     assert loop.proof
     assert loop.baseline
-    if loop.spec.check is None:
+    if climb := loop.climb:
+        change = f"from {number(climb.start.value)} to {number(climb.best)}"
+        yield f"The metric went {change}, with a noise of {number(climb.start.noise)}."
+        yield _quoted(climb.metric.command)
+    elif loop.spec.check is None:
         yield f"No check: {loop.proof.commit} is done on the agent's word."
-    else:
+    if loop.spec.check:
         claim = "Verified, red to green: the check" if loop.was_red else "The check still"
         yield f"{claim} passes on a fresh checkout of {loop.proof.commit}."
         yield _quoted(loop.spec.check)

@@ -6,6 +6,7 @@ from treadle_core.tick.context import Context
 from treadle_core.tick.prompt import gather_instructions
 from treadle_core.units import duration
 from treadle_core.workspace.git import GitError
+from treadle_core.workspace.measuring import Unmeasurable, first_reading
 from treadle_core.workspace.places import remove
 from treadle_core.workspace.submodules import fetch_submodules
 
@@ -37,7 +38,14 @@ def prepare(job: Context) -> Prepared | Failed:
         return Failed(cause="check", detail=problem, output=check.output)
     second_passed = bool(spec.second_check and bench.check(spec.second_check).passed)
     start = job.vault.checkpoint(base, base)
-    return Prepared(baseline=Baseline(start=start, check=check, second_check_passed=second_passed))
+    baseline = Baseline(start=start, check=check, second_check_passed=second_passed)
+    try:
+        reading = first_reading(bench, spec.metric.command) if spec.metric else None
+    except Unmeasurable as failure:
+        run = failure.run
+        detail = f"The metric `{run.command}` {run.result}. It must work before the first tick."
+        return Failed(cause="metric", detail=detail, output=run.output)
+    return Prepared(baseline=baseline.but(reading=reading))
 
 
 def _copy_repository(job: Context) -> str:

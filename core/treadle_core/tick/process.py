@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import assert_never
 
 from treadle_core.loop.events import Finished
-from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome, Proved
+from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome
 from treadle_core.loop.states import (
     Critique,
     GoBack,
@@ -21,19 +21,19 @@ from treadle_core.loop.states import (
     Running,
     Ship,
     Tick,
+    Weigh,
 )
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
 from treadle_core.tick.context import Context
 from treadle_core.tick.judging import abandon, critique, reflect, review
 from treadle_core.tick.order import Order
 from treadle_core.tick.prepare import prepare
+from treadle_core.tick.proving import prove, weigh
 from treadle_core.tick.ship import refresh, ship
 from treadle_core.tick.snapshots import branch_off, go_back
 from treadle_core.tick.tick import salvage, tick
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import hand_over
-from treadle_core.workspace.places import remove
-from treadle_core.workspace.proof import Prover
 
 
 def serve_order(link: socket.socket) -> None:
@@ -90,7 +90,9 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
         case Tick():
             return tick(job)
         case Prove():
-            return _prove(job)
+            return prove(job)
+        case Weigh():
+            return weigh(job)
         case Review():
             return review(job)
         case Critique():
@@ -105,15 +107,6 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
             return HandedOver(delivery=hand_over(job.vault, job.workspace, job.loop, job.mask))
         case _:
             assert_never(kind)
-
-
-def _prove(job: Context) -> Proved:
-    site = job.workspace.proof
-    try:
-        prover = Prover(job.bench_at(site), job.hidden_bench_at(site), job.loop)
-        return Proved(proof=prover.prove(job.order.knowledge))
-    finally:
-        remove(site.path)
 
 
 def _recover(job: Context, kind: Job) -> Outcome:

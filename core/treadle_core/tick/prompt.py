@@ -10,6 +10,7 @@ from treadle_core.tick.lore import past_section, standing_orders
 from treadle_core.tick.mail import attached, child_patch, mail_for_prompt
 from treadle_core.tick.markdown import fenced, report_of, section, template
 from treadle_core.tick.order import Order
+from treadle_core.tick.search import how_ticks_are_kept, metric_so_far
 from treadle_core.tick.state_file import for_next_tick
 from treadle_core.units import duration, usd
 from treadle_core.workspace.places import Workspace
@@ -60,6 +61,8 @@ def build_prompt(order: Order) -> Prompt:
 
 
 def _how_done_is_proved(loop: Loop) -> str:
+    if loop.spec.metric:
+        return how_ticks_are_kept(loop.spec.metric, loop.spec.check)
     if loop.spec.check is None:
         return "This loop has no check. The result is the files that you leave in this folder."
     return (
@@ -71,6 +74,8 @@ def _how_done_is_proved(loop: Loop) -> str:
 def _news(loop: Loop, workspace: Workspace) -> Iterator[tuple[str, str]]:
     if loop.check:
         yield "The last check", report_of(loop.check)
+    if loop.climb:
+        yield "The metric", metric_so_far(loop.climb)
     yield from _from_the_gates(loop)
     if loop.proof and loop.proof.run and not loop.proof.run.passed:
         why = "The check passed in your folder, but the commit failed on a fresh checkout."
@@ -132,7 +137,7 @@ def _remarks(loop: Loop) -> Iterator[str]:
             yield f"It failed. {detail}"
     if loop.rewound_to is not None:
         yield f"An operator took the code and the notes back to after tick {loop.rewound_to}."
-    if loop.notes.status == "done" and not loop.unread:
+    if loop.notes.status == "done" and not (loop.unread or loop.climb):
         yield "You wrote `status: done`, but the loop goes on. Write it again once it is true."
     if loop.notes.question:
         yield f"You asked: {loop.notes.question}"

@@ -13,8 +13,10 @@ from treadle_core.tick.prompt import build_prompt
 from treadle_core.tick.shift import run_agent
 from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
 from treadle_core.workspace.breaches import breaches
-from treadle_core.workspace.git import GitError
+from treadle_core.workspace.git import GitError, printable
 from treadle_core.workspace.places import remove
+
+_PATHS_NAMED = 5
 
 
 def tick(job: Context) -> Ticked:
@@ -39,14 +41,13 @@ def tick(job: Context) -> Ticked:
 
 def salvage(job: Context) -> Ticked | Interrupted:
     """Keep what a tick had done when its process died."""
-    assert job.loop.checkpoint
     stage = job.journal.stage
     if stage in ("setup", "check") and _has_checkout(job):
         job.bench.checkout.disown_changes(new_files_for_good=stage == "setup")
     if not job.journal.agent_began:
         return Interrupted()
     if not _has_checkout(job):
-        return Ticked(end=Interrupted(), checkpoint=job.loop.checkpoint, notes=job.loop.notes)
+        return Ticked(end=Interrupted(), checkpoint=job.loop.workpiece, notes=job.loop.notes)
     if job.order.agent:
         job.order.agent.settle_up(job.workspace, job.journal)
     return _keep_work(job, Interrupted(), output="")
@@ -58,15 +59,14 @@ def _has_checkout(job: Context) -> bool:
 
 
 def _get_ready(job: Context) -> None:
-    assert job.loop.checkpoint
     if job.supervisor.is_cut:
         raise CutShort
     checkout = job.bench.checkout
     if not _has_checkout(job):
-        job.bench.lay_out(job.loop.checkpoint.commit)
+        job.bench.lay_out(job.loop.workpiece.commit)
         job.bench.set_up()
-    elif checkout.commit != job.loop.checkpoint.commit:
-        checkout.move_to(job.loop.checkpoint.commit)
+    elif checkout.commit != job.loop.workpiece.commit:
+        checkout.move_to(job.loop.workpiece.commit)
     checkout.lend_git(job.loop.branch)
     remove(job.workspace.desk)
     job.workspace.desk.mkdir()
@@ -77,17 +77,22 @@ def _get_ready(job: Context) -> None:
 def _keep_work(job: Context, end: AgentEnd, output: str) -> Ticked:
     loop = job.loop
     assert loop.baseline
-    assert loop.checkpoint
     job.journal.begin("checkpoint")
     message = f"Tick {loop.budget.ticks + 1}: {inert(one_line(job.mask(loop.spec.goal), 60))}"
     notes = read_notes(job.workspace.state_file, earlier=for_next_tick(loop.notes))
-    ticked = Ticked(end=end, checkpoint=loop.checkpoint, notes=notes, output=output)
+    ticked = Ticked(end=end, checkpoint=loop.workpiece, notes=notes, output=output)
     try:
-        saved = job.bench.checkout.save(loop.baseline.start.commit, loop.checkpoint, message)
+        saved = job.bench.checkout.save(loop.baseline.start.commit, loop.workpiece, message)
     except (GitError, OSError) as error:
         detail = f"The tick's work could not be committed, and is kept for a resume: {error}"
         return ticked.but(end=Failed(cause="internal", detail=detail))
-    return ticked.but(checkpoint=saved)
+    return ticked.but(checkpoint=saved, changed=_changed(job, saved.commit) if loop.climb else ())
+
+
+def _changed(job: Context, commit: str) -> tuple[str, ...]:
+    assert job.loop.checkpoint
+    changes = job.vault.changes(job.loop.checkpoint.commit, commit)
+    return tuple(printable(change.path) for change in changes[:_PATHS_NAMED])
 
 
 def _check(job: Context) -> CheckRun | None:

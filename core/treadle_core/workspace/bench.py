@@ -81,6 +81,9 @@ class Bench:
         run = run.but(ran=summary.ran, skipped=count_skipped(run.output))
         return run.but(failing=summary.failing) if summary.ran else run.but(ran_no_tests=True)
 
+    def run_metric(self, command: str) -> CheckRun:
+        return self._run("metric", command, self.check_limit)
+
     def run_hidden(self, command: str) -> bool:
         """Its output goes to the job's log, and nowhere else."""
         return self._run("hidden_check", command, self.check_limit).passed

@@ -1,12 +1,17 @@
 """Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
 
+from collections.abc import Callable
+from decimal import Decimal
+
 from treadle_core.learning.knowledge import Knowledge
 from treadle_core.loop.evidence import CheckRun, Proof, ProtectedChange
+from treadle_core.loop.metrics import RUNS_TO_CONFIRM
 from treadle_core.loop.model import Loop
 from treadle_core.workspace.bench import Bench
 from treadle_core.workspace.breaches import breaches
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.git import printable
+from treadle_core.workspace.measuring import Unmeasurable, measure
 from treadle_core.workspace.paths import DEPENDENCIES, TESTS, matching
 from treadle_core.workspace.protection import Protection
 
@@ -27,8 +32,9 @@ class Prover:
         self._checkpoint = loop.checkpoint
         self._base = loop.baseline.start.commit
         self._trusted = loop.approved.commit if loop.approved else self._base
+        self._ready: str | None = None
 
-    def prove(self, knowledge: Knowledge) -> Proof:
+    def prove(self, knowledge: Knowledge, measure_again_after: Callable[[Decimal], bool]) -> Proof:
         commit, project = self._checkpoint.commit, self._spec.project
         proof = Proof(commit=commit, run=self._unresolved_conflicts() or self._try(commit))
         hidden_check = project.hidden_check if project else None
@@ -49,16 +55,30 @@ class Prover:
             and self._trusted == self._base
         ):
             proof = proof.but(run=proof.run.held_against(self._baseline.check))
+        if proof.passed:
+            proof = self._measured(proof.but(protected=protected), measure_again_after)
         if not proof.passed:
-            return proof
+            return proof.but(protected=None)
         return proof.but(
-            protected=protected,
             new_tests_fail_on_base=self._new_tests_are_red(),
             touches_dependencies=any(map(DEPENDENCIES.match_file, paths)),
             touches_sensitive=any(
                 map(matching(project.sensitive if project else ()).match_file, paths)
             ),
         )
+
+    def _measured(self, proof: Proof, again_after: Callable[[Decimal], bool]) -> Proof:
+        """With the protected paths as they were, so that no change to them can move the number."""
+        if self._spec.metric is None:
+            return proof
+        commit = proof.protected.undone.commit if proof.protected else proof.commit
+        if self._ready != commit and (failed := self._get_ready(commit)):
+            return proof.but(run=failed)
+        try:
+            values = measure(self._bench, self._spec.metric.command, RUNS_TO_CONFIRM, again_after)
+        except Unmeasurable as failure:
+            return proof.but(run=failure.run)
+        return proof.but(values=values)
 
     def _unresolved_conflicts(self) -> CheckRun | None:
         markers = ("grep", "-n", "-E", "^(<{7}|>{7}) ", self._checkpoint.commit)
@@ -84,7 +104,9 @@ class Prover:
             self._bench.lay_out(commit)
         except CannotCopyIn as error:
             return CheckRun(command="copy", exit_code=1, output=str(error))
-        return self._bench.set_up()
+        failed = self._bench.set_up()
+        self._ready = None if failed else commit
+        return failed
 
     def _protected_change(self) -> ProtectedChange | None:
         commit = self._checkpoint.commit

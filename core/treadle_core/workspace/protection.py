@@ -21,15 +21,20 @@ class Touched:
 
 def with_the_bases_agent(vault: Vault, base: str, commit: str, command: str, workdir: str) -> str:
     """`commit`, without its changes to the agent that `command` starts or to what governs it."""
-    scripts = Scripts(vault.entries(base), partial(vault.read, base))
-    scripts.follow(command, workdir)
+    scripts = _scripts_of(vault, base, command, workdir)
     originals = {
         change.path: change.before
         for change in vault.changes(base, commit)
-        if change.path in scripts.paths or GOVERNING.match_file(change.path)
+        if change.path in scripts or GOVERNING.match_file(change.path)
     }
     message = "Put back what instructs agents"
     return vault.commit_with(commit, originals, message) if originals else commit
+
+
+def _scripts_of(vault: Vault, commit: str, command: str, workdir: str) -> set[str]:
+    scripts = Scripts(vault.entries(commit), partial(vault.read, commit))
+    scripts.follow(command, workdir)
+    return scripts.paths
 
 
 class Protection:
@@ -41,6 +46,11 @@ class Protection:
         self._existing = vault.entries(base)
         self._workdir = project.workdir
         self._commands = [*filter(None, (spec.setup, spec.check, spec.second_check))]
+        self._commands += [spec.metric.command] if spec.metric else []
+        # Even a line added to one of these can change its number, so they are never mere tests.
+        self._metric_scripts = (
+            _scripts_of(vault, base, spec.metric.command, project.workdir) if spec.metric else ()
+        )
         self._scripts: set[str] = set()
         self._package_scripts: set[str] = set()
         self._base = base
@@ -73,7 +83,7 @@ class Protection:
             return Touched(change.before, only_adds_test_lines=False)
         if self._released.match_file(path):
             return None
-        if self._added.match_file(path) or self._steers(path):
+        if self._added.match_file(path) or self._steers(path) or path in self._metric_scripts:
             return Touched(change.before, only_adds_test_lines=False)
         if path in self._existing and TESTS.match_file(path):
             return Touched(change.before, only_adds_test_lines=change.only_adds_lines)

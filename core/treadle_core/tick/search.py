@@ -1,0 +1,38 @@
+"""What an agent is told of the search that it is part of."""
+
+from treadle_core.loop.metrics import PLATEAU, Climb, Metric, Trial
+from treadle_core.tick.markdown import report_of
+from treadle_core.units import number
+
+_TRIALS_SHOWN = 20
+
+
+def how_ticks_are_kept(metric: Metric, check: str | None) -> str:
+    passes = f"`{check}` passes and " if check else ""
+    return (
+        f"After each tick, Treadle runs `{metric.command}` on a fresh checkout.\n"
+        f"  The tick is kept only if {passes}its last line is "
+        f"{'lower' if metric.minimize else 'higher'} by more than the noise.\n"
+        "  Otherwise, or if it changed the metric's scripts or protected paths, the code goes\n"
+        "  back and your notes stay. So try one idea in each tick, and write down what it was.\n"
+        f"  `status: done` ends nothing here: the target does, or {PLATEAU} dropped ticks in a row."
+    )
+
+
+def metric_so_far(climb: Climb) -> str:
+    target = climb.metric.target
+    lines = [
+        f"It was {number(climb.start.value)} at the start, with a noise of "
+        f"{number(climb.start.noise)}. The best so far is {number(climb.best)}."
+        + ("" if target is None else f" The target is {number(target)}."),
+        "",
+        *map(_line, climb.trials[-_TRIALS_SHOWN:]),
+    ]
+    if climb.failure:
+        lines += ["", f"In the tick that was dropped last, {report_of(climb.failure)}"]
+    return "\n".join(lines)
+
+
+def _line(trial: Trial) -> str:
+    how = f"kept, at {number(trial.best)}" if trial.is_kept else f"dropped: {trial.why_dropped}"
+    return f"- Tick {trial.tick} ({', '.join(trial.paths) or 'no change'}) was {how}."
