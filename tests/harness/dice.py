@@ -16,6 +16,7 @@ from treadle_core.loop.evidence import (
     Diffstat,
     Proof,
     ProtectedChange,
+    Reading,
 )
 from treadle_core.loop.model import Child, Loop
 from treadle_core.loop.notes import Notes, Snapshot
@@ -93,7 +94,7 @@ class Dice(random.Random):
     def once_under_way(self, loop):
         if loop.baseline:
             start = Snapshot(
-                tick=0, checkpoint=loop.baseline.start, notes=Notes(text=""), check=None
+                tick=0, checkpoint=loop.baseline.start, notes=Notes(text=""), check=None, value=10
             )
             yield e.Rewind(by="U1", to=start)
         if situation(loop) == "running tick" and loop.budget.left > 1:
@@ -115,8 +116,13 @@ class Dice(random.Random):
             return self.choice([o.Interrupted()] * 3 + [o.Failed(cause="setup", detail="")])
         match loop.state.job:
             case s.Prepare():
-                start = Checkpoint(commit="base", tree="base")
-                return o.Prepared(baseline=Baseline(start=start, check=self.check(loop, 0.3)))
+                start, check = Checkpoint(commit="base", tree="base"), self.check(loop, 0.3)
+                reading = loop.spec.metric and Reading(value=10, noise=1)
+                return o.Prepared(baseline=Baseline(start=start, check=check, reading=reading))
+            case s.Weigh():
+                return o.Weighed(proof=self.proof(loop), checkpoint=loop.workpiece)
+            case s.Choose(contenders=contenders):
+                return o.Chosen(end=o.Returned(), attempt=self.choice(contenders).id)
             case s.Tick():
                 return self.tick(loop)
             case s.Prove():
@@ -171,6 +177,7 @@ class Dice(random.Random):
             checkpoint=self.checkpoint() if self.chance(0.4) else loop.checkpoint,
             notes=Notes(text="", status=status, question="?" if status == "blocked" else None),
             check=self.check(loop, 0.4),
+            changed=["file"] * bool(loop.climb and self.chance(0.8)),
             messages_read=[message.number for message in loop.unread if self.chance(0.8)],
         )
 
@@ -189,6 +196,7 @@ class Dice(random.Random):
             new_tests_fail_on_base=self.chance(0.2),
             hidden_check_passed=self.choice([None, None, True, True, False]),
             touches_sensitive=self.chance(0.1),
+            values=[loop.climb.best - self.randint(-1, 3)] if loop.climb else [],
         )
 
 

@@ -29,7 +29,7 @@ PRELUDE = r"""#!/bin/bash
 TRACES={traces}
 TICK=$TREADLE_TICK
 if [ $TREADLE_ROLE = worker ]; then
-    cat > "$TRACES/prompt-$TREADLE_LOOP-$TICK"
+    tee "$TRACES/prompt-$TREADLE_LOOP-$TICK" > "$TRACES/attempt-$TREADLE_ATTEMPT-$TICK"
     echo "$TREADLE_LOOP $TICK" >> "$TRACES/runs"
 else
     echo >> "$TRACES/$TREADLE_ROLE-runs"
@@ -123,7 +123,7 @@ class World:
             return await self.at_rest(loop)
 
     async def at_rest(self, loop):
-        return await self.until(loop, lambda now: now.state.kind not in ("queued", "running"))
+        return await self.until(loop, lambda now: now.is_at_rest)
 
     async def until(self, loop, condition):
         """`loop` is a loop or its id."""

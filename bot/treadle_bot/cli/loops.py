@@ -29,7 +29,7 @@ def carry_out(command: Command, screen: Screen) -> int:
     if command.verb.name not in _ONLY_LOOK and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(wind_down(engine, answer.loops)), screen)
     screen.result(answer.view, answer.data)
-    idle = [loop for loop in answer.loops if loop.state.kind == "queued"]
+    idle = [loop for loop in answer.loops if loop.phase == "queued"]
     if idle and not any(engine.is_driven(loop.id) for loop in idle):
         screen.remark(
             "No server is running, so nothing will happen until you run "

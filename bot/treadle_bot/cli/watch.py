@@ -77,12 +77,14 @@ class Watch:
     def _exit_status(self, loop: Loop) -> int | None:
         if loop.has_ended and not loop.live_children:
             return DONE if loop.state.kind == "done" else NOT_DONE
-        if loop.state.kind == "paused" or (self._in_need(loop) and not self._can_ask):
+        if loop.phase == "paused" or (self._in_need(loop) and not self._can_ask):
             return NEEDS_A_PERSON
         return DETACHED if self._is_detached else None
 
     def _in_need(self, loop: Loop) -> Loop | None:
-        """The loop if it needs a person, or else a child that it is waiting for and that does."""
+        """The loop if it needs a person, or else the attempt or the child that holds it up."""
+        if loop.race and loop.race.foremost and loop.needs_a_person:
+            return self._screen.mask.model(self._engine.find(loop.race.foremost.id))
         children = loop.live_children if loop.reason == "children" else []
         family = (loop, *(self._screen.mask.model(self._engine.find(c.id)) for c in children))
         return next((member for member in family if member.needs_a_person), None)

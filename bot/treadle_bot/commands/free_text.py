@@ -76,6 +76,8 @@ def _starts_with_its_value(given: _Given) -> bool:
 def _fits(given: _Given) -> bool:
     if not given.option.value:
         return given.value.lower() in ("", "true", "false")
+    if given.option.name in ("agent", "model"):
+        given = given._replace(value=re.sub(r", +", ",", given.value))
     is_one_word = len(re.sub(r"(?<=\d) (?=[a-zA-Z$]{1,7}$)", "", given.value).split()) <= 1
     if given.option is SET and "=" not in given.value:
         return False

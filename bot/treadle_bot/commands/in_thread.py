@@ -11,7 +11,7 @@ from treadle_bot.commands.verbs import VERBS
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
 
-_ID = re.compile(r"[a-z]\d([a-z](\d([a-z]\d?)?)?)?", re.IGNORECASE)
+_ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
 _WHAT_FOLLOWS = {"rewind": r"\d+", "fork": r"\d*", "help": "|".join(["", *VERBS])}
 
 

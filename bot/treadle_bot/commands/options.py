@@ -131,6 +131,8 @@ LOOP_OPTIONS = (
     Option("minimize", "", "A lower metric is better"),
     Option("maximize", "", "A higher metric is better"),
     Option("target", "X", "End when the metric reaches this", parse_number),
+    Option("race", "N", "Run N attempts on one budget. --agent and --model take a,b", parse_count),
+    Option("rounds", "N", "Race this many times, each from the best so far", parse_count),
     Option("file", "NAME", "A loop file that holds the goal and options"),
     SET,
     Option("channel", "ID", "The Slack channel to report to", _channel),

@@ -57,6 +57,8 @@ def log(call: Call) -> Answer:
         printed = file.read_text("utf-8", "replace") if file.exists() and room > 0 else ""
         room -= len(printed)
         sections.append(f"{line}\n{indent(printed, '    ')}")
+    for row in loop.race.rows if loop.race else ():
+        sections.insert(0, f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n")
     text = "".join(reversed(sections)) or "Nothing has run yet."
     ticks: list[JsonValue] = [
         tick_data(record, record.finished.outcome)

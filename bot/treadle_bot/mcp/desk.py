@@ -76,7 +76,7 @@ def _is_at_rest(loop: Loop) -> bool:
 
 
 def _standing(loop: Loop) -> tuple[str, str | None, int]:
-    return loop.state.kind, loop.reason, loop.budget.ticks
+    return loop.phase, loop.reason, loop.budget.ticks
 
 
 def _result(data: object, *remarks: str) -> types.CallToolResult:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from treadle_bot.views import races
 from treadle_bot.views.climbs import aim_of, metric_line
 from treadle_bot.views.controls import controls
 from treadle_bot.views.gates import gate_line, pull_request
@@ -20,7 +21,7 @@ from treadle_bot.views.parts import (
 from treadle_bot.views.standing import doing, standing
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Running
+from treadle_core.loop.states import Racing, Running
 from treadle_core.units import count, duration, usd
 
 BAR_CELLS = 10
@@ -41,9 +42,10 @@ def card(loop: Loop, now: datetime) -> View:
             }
         ),
     ]
-    if loop.climb:
+    parts += races.rows(loop)
+    if loop.climb and not isinstance(loop.state, Racing):
         parts.append(metric_line(loop.climb))
-    if gates := gate_line(loop):
+    if not isinstance(loop.state, Racing) and (gates := gate_line(loop)):
         parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
@@ -79,6 +81,8 @@ def spend(loop: Loop) -> str:
 def trend(loop: Loop) -> str:
     if loop.spec.check is None:
         return "none"
+    if isinstance(loop.state, Racing):
+        return "see each attempt"
     if loop.check is None:
         return "not run yet"
     if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
@@ -107,15 +111,18 @@ def _bar(loop: Loop) -> Line:
 
 def _understood(loop: Loop) -> Aside:
     spec = loop.spec
+    agent = f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else "")
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
         spec.check and f"check: {one_line(spec.check, 300)}",
         aim_of(spec.metric) if spec.metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
-        f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else ""),
+        f"a race of {len(spec.field.entrants)}, with ticks counted for each"
+        if spec.field
+        else agent,
         f"{duration(spec.tick_timeout)} a tick",
         f"a critic every {count(spec.critique_every, 'tick')}" if spec.critique_every else None,
-        loop.parent and f"child of {loop.parent}",
+        loop.parent and f"{'attempt' if loop.lane else 'child'} of {loop.parent}",
         f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
         None if spec.sandboxed else "sandbox off",
     ]

@@ -82,7 +82,7 @@ def go_on(loop: Loop) -> Button:
     if needs_a_tick and budget.ticks >= budget.max_ticks:
         more.append(f"{MORE_TICKS} more ticks")
         options += f" --max-ticks {budget.ticks + MORE_TICKS}"
-    if budget.left <= 0 or needed > budget.left:
+    if budget.left <= 0 or needed > budget.left or loop.reason == "cost":
         extra = max(MORE_USD, math.floor(needed - budget.left) + 1)
         more.append(f"${extra} more")
         options += f" --max-cost {budget.max_cost + extra}"

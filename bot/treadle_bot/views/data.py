@@ -7,16 +7,18 @@ from pydantic import JsonValue
 from treadle_core.loop.metrics import Climb
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
+from treadle_core.loop.race.field import Race
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.store.reader import JobRecord
 
 
 def loop_data(loop: Loop) -> dict[str, JsonValue]:
     reason = loop.state.reason if isinstance(loop.state, Waiting) else None
-    request = loop.pull_request
+    request, foremost = loop.pull_request, loop.race.foremost if loop.race else None
+    asked = foremost.question if foremost else None
     return {
         "id": loop.id,
-        "state": loop.state.kind,
+        "state": loop.phase,
         "reason": loop.reason,
         "goal": loop.spec.goal,
         "check": loop.spec.check,
@@ -29,13 +31,14 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "branch": loop.branch,
         "commit": loop.checkpoint.commit if loop.checkpoint else None,
         "place": loop.delivery.place if loop.delivery else None,
-        "question": reason.text if isinstance(reason, Question) else None,
+        "question": reason.text if isinstance(reason, Question) else asked,
         "choices": list(reason.choices) if isinstance(reason, Question) else [],
         "parent": loop.parent,
         "review_level": loop.level.name,
         "shipped_commit": loop.shipment.commit if loop.shipment else None,
         "pull_request": request.url if request else None,
         "metric": _metric_data(loop.climb) if loop.climb else None,
+        "race": _race_data(loop.race) if loop.race else None,
         "messages": [
             {"sender": message.sender, "text": message.text, "read_in_tick": message.read_in_tick}
             for message in loop.messages
@@ -55,6 +58,24 @@ def _metric_data(climb: Climb) -> dict[str, JsonValue]:
             {"tick": t.tick, "value": _float(t.value), "kept": t.is_kept, "why": t.why_dropped}
             for t in climb.trials
         ],
+    }
+
+
+def _race_data(race: Race) -> dict[str, JsonValue]:
+    attempts: list[JsonValue] = [
+        {
+            **row.model_dump(include={"id", "round", "place", "state", "reason", "ticks"}),
+            **row.entrant.model_dump(),
+            "cost_usd": _float(row.cost),
+            "proved": row.is_proved,
+            "metric": _float(row.value),
+        }
+        for row in race.rows
+    ]
+    return {
+        "round": race.round,
+        "winner": race.leader if race.is_won else None,
+        "attempts": attempts,
     }
 
 

@@ -8,6 +8,7 @@ from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
+    Chosen,
     Crashed,
     Failed,
     HandedOver,
@@ -67,6 +68,9 @@ def job_line(record: JobRecord) -> str | None:
             return f"Review · {said} · {_cost(record)}"
         case Advised(advice=advice):
             return f"Critique · {one_line(advice.text, 200) or 'no advice'} · {_cost(record)}"
+        case Chosen(attempt=attempt, why=why):
+            said = f"{attempt}: {one_line(why, 200)}" if attempt else "none made"
+            return f"Choice between equals · {said} · {_cost(record)}"
         case Reflected(drafts=drafts):
             return f"Reflection · {count(len(drafts), 'lesson')} · {_cost(record)}"
         case Shipped(shipment=Shipment(pull_request=request)) if (

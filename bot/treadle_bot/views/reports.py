@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import assert_never
 
-from treadle_bot.views import climbs, gates
+from treadle_bot.views import climbs, gates, races
 from treadle_bot.views.card import headline, spend, summary
 from treadle_bot.views.controls import decisions
 from treadle_bot.views.lessons import learned
@@ -74,7 +74,8 @@ def report(loop: Loop) -> View:
     if buttons := decisions(loop):
         parts += (Buttons(buttons),)
     files = loop.delivery.files if loop.delivery and loop.has_ended else ()
-    chart = climbs.chart(loop) if loop.has_ended or loop.reason == "pull_request" else None
+    is_over = loop.has_ended or loop.reason == "pull_request"
+    chart = (races.chart(loop) or climbs.chart(loop)) if is_over else None
     return View(summary(loop), parts, tuple(map(Path, files)), alert, chart)
 
 
@@ -83,6 +84,7 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from _wait(loop, loop.state.reason)
     elif loop.has_ended:
         yield from _cause(loop)
+        yield from races.outcome(loop)
         yield from _result(loop)
         yield from climbs.outcome(loop)
         yield from gates.shipment(loop)

@@ -10,6 +10,7 @@ from treadle_core.loop.states import (
     Approval,
     CannotShip,
     Children,
+    Choose,
     Critique,
     Done,
     Exhausted,
@@ -24,6 +25,7 @@ from treadle_core.loop.states import (
     Prove,
     Question,
     Queued,
+    Racing,
     Reason,
     Reflect,
     Refresh,
@@ -103,6 +105,8 @@ def standing(loop: Loop) -> Standing:
             return Standing(ARROWS if loop.baseline else HOURGLASS, "Queued", "waiting for a slot")
         case Running():
             return _running(loop, state)
+        case Racing():
+            return _racing(loop)
         case Waiting(reason=reason):
             return _waiting(loop, reason)
         case Paused():
@@ -155,6 +159,8 @@ def _running(loop: Loop, running: Running) -> Standing:
             return Standing(icon, "Running", f"measuring tick {loop.budget.ticks}")
         case Review():
             return Standing(icon, "In review", f"round {loop.round.number if loop.round else 1}")
+        case Choose():
+            return Standing(icon, "Racing", "a reviewer is choosing between equals")
         case Critique():
             return Standing(icon, "Running", "a critic is reading the work")
         case Reflect():
@@ -167,6 +173,22 @@ def _running(loop: Loop, running: Running) -> Standing:
             return Standing(icon, "Running", "handing over the branch")
         case _:
             assert_never(running.job)
+
+
+def _racing(loop: Loop) -> Standing:
+    assert loop.race
+    if loop.is_stopping:
+        return Standing(ARROWS, "Stopping", "ending its attempts")
+    if loop.phase == "paused":
+        return Standing(PAUSE_SIGN, "Paused", "nothing is spent")
+    if loop.reason == "halted":
+        return Standing(ASLEEP, "Waiting", "Treadle is halted")
+    if loop.needs_a_person:
+        return Standing(HAND, "Needs you", "no attempt can go on by itself")
+    if loop.is_at_rest:
+        return Standing(ASLEEP, "Waiting", "its attempts go on by themselves")
+    live = sum(row.state in ("queued", "running") for row in loop.race.present_rows)
+    return Standing(ARROWS, "Racing", f"{count(live, 'attempt')} at work")
 
 
 def _waiting(loop: Loop, reason: Reason) -> Standing:
@@ -214,6 +236,8 @@ def _limit(loop: Loop, exhausted: Exhausted) -> str:
     budget = loop.budget
     if exhausted.limit == "ticks":
         return f"used {budget.ticks} of {count(budget.max_ticks, 'tick')}"
+    if budget.left > 0 and loop.race:
+        return f"what is left of {usd(budget.max_cost)} would not pay for another tick"
     if budget.left > 0:
         return f"another tick at {usd(budget.expected)} would pass {usd(budget.max_cost)}"
     return f"reached the limit of {usd(budget.max_cost)}"

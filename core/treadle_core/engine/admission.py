@@ -8,7 +8,7 @@ from decimal import Decimal
 from treadle_core.config.schema import Config
 from treadle_core.loop.events import Admitted, Held, Released, Reminded
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Critique, Hold, Reflect, Review
+from treadle_core.loop.states import Choose, Critique, Hold, Reflect, Review
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.tick.tally import next_day
@@ -22,7 +22,7 @@ def account_of(loop: Loop) -> str:
 
 
 def agent_at_work(loop: Loop) -> str:
-    is_judging = isinstance(loop.next_job, Review | Critique | Reflect)
+    is_judging = isinstance(loop.next_job, Review | Critique | Choose | Reflect)
     return (loop.spec.reviewer if is_judging else None) or loop.spec.agent
 
 

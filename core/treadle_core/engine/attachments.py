@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 
 from treadle_core.frozen import Frozen
-from treadle_core.tick.mail import attachments_of
 from treadle_core.workspace.places import Workspace
 
 MAX_ATTACHMENTS = 5
@@ -23,6 +22,6 @@ def save_attachments(workspace: Workspace, attachments: Sequence[Attachment]) ->
     for attachment in attachments:
         digest = hashlib.sha256(attachment.content).hexdigest()[:8]
         names.append(f"{digest}-{re.sub(r'[^A-Za-z0-9._-]', '_', attachment.name)[-80:]}")
-        attachments_of(workspace).mkdir(parents=True, exist_ok=True)
-        (attachments_of(workspace) / names[-1]).write_bytes(attachment.content)
+        workspace.attachments.mkdir(parents=True, exist_ok=True)
+        (workspace.attachments / names[-1]).write_bytes(attachment.content)
     return tuple(names)

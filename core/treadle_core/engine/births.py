@@ -5,6 +5,7 @@ import secrets
 from treadle_core.engine.admission import HALT
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.model import Loop
+from treadle_core.loop.race.field import Race
 from treadle_core.loop.spec import Spec
 from treadle_core.origin import Origin
 from treadle_core.refusal import Refused
@@ -28,6 +29,7 @@ def new_loop(store: Writer, origin: Origin, spec: Spec, budget: Budget) -> Loop:
         id=loop_id,
         origin=origin,
         spec=spec,
+        race=Race() if spec.field else None,
         budget=budget,
         notes=first_notes(spec.goal),
         recalled=recall(store.memories, store.lessons, spec, store.now),

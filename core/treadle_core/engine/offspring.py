@@ -38,6 +38,7 @@ def _child(store: Writer, parent: Loop, request: ChildRequest, origin: Origin) -
         review="none",
         ship=None,
         metric=None,
+        field=None,
     )
     budget = Budget(max_ticks=parent.budget.max_ticks, max_cost=request.max_cost)
     return new_loop(store, origin, spec, budget).but(parent=parent.id)

@@ -55,7 +55,8 @@ def _talks_to_github(loop: Loop) -> bool:
 def check_can_run(spec: Spec, settings: Settings) -> None:
     if spec.sandboxed:
         require_sandbox(project_config(settings.config, spec), settings.env)
-    agent_for(spec, settings)
+    for entrant in spec.field.entrants if spec.field else [spec]:
+        agent_for(spec.but(agent=entrant.agent), settings)
 
 
 def agent_for(spec: Spec, settings: Settings) -> AnyAgent:

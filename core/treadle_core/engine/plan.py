@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from treadle_core.config.schema import Config, Defaults, ProjectConfig, is_git_url, named
 from treadle_core.config.settings import Settings
+from treadle_core.engine.contest import field_of, metric_of, pairings
 from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.levels import higher
-from treadle_core.loop.metrics import Metric
+from treadle_core.loop.race.field import Entrant
 from treadle_core.loop.shipments import Target
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.refusal import Refused
@@ -34,15 +35,16 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
     check_ceilings(config, request.max_ticks, request.max_cost, request.tick_timeout)
     name, project = choose_project(request, config, channel, git) or ("", None)
     usual = project or ProjectConfig(repo="/")
-    agent = named(request.agent or usual.agent or defaults.agent, config.agent_names, "agent")
+    entrants = [_entrant(agent, model, usual, config) for agent, model in pairings(request)]
+    check = _command(request.check, usual.check) or None
     spec = Spec(
         goal=request.goal.strip(),
         project=project and _pin(name, project, config),
         base=_base(request, project, git),
-        check=_command(request.check, usual.check) or None,
+        check=check,
         setup=_command(request.setup, usual.setup),
-        agent=agent,
-        model=request.model or _usual_model(agent, usual, defaults),
+        agent=entrants[0].agent,
+        model=entrants[0].model,
         tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
         critique_every=request.critique_every,
         review=higher(request.review, usual.review),
@@ -52,7 +54,8 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         has_own_check=bool(_command(request.check, None)),
         quoted=settings.mask(_shortened(request.quoted)),
         ship=_target(request, project, git, settings) if request.ship else None,
-        metric=_metric(request),
+        metric=metric_of(request),
+        field=field_of(request, entrants, check),
     )
     return spec, Budget(
         max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
@@ -103,14 +106,11 @@ def _at_most(
         )
 
 
-def _metric(request: Request) -> Metric | None:
-    if request.metric is None:
-        if request.minimize or request.maximize or request.target is not None:
-            raise Refused("--minimize, --maximize and --target need --metric CMD.", about="metric")
-        return None
-    if request.minimize == request.maximize:
-        raise Refused("--metric needs one of --minimize and --maximize.", about="metric")
-    return Metric(command=request.metric, minimize=request.minimize, target=request.target)
+def _entrant(
+    agent: str | None, model: str | None, project: ProjectConfig, config: Config
+) -> Entrant:
+    agent = named(agent or project.agent or config.defaults.agent, config.agent_names, "agent")
+    return Entrant(agent=agent, model=model or _usual_model(agent, project, config.defaults))
 
 
 def _usual_model(agent: str, project: ProjectConfig, defaults: Defaults) -> str | None:

@@ -29,6 +29,8 @@ class Request(Frozen):
     minimize: bool = False
     maximize: bool = False
     target: Decimal | None = None
+    race: int | None = None
+    rounds: int | None = None
     # Where the operator stands. Only a front end on this machine may say.
     folder: Path | None = None
     quoted: str = ""

@@ -9,6 +9,7 @@ from treadle_core.loop.budget import Budget
 from treadle_core.loop.model import Loop, Mark, Seed
 from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.outcomes import Ticked
+from treadle_core.loop.race.field import root_id
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
 from treadle_core.tick.state_file import first_notes, for_next_tick
@@ -60,13 +61,14 @@ def fork(
     at = snapshot(engine, source, tick)
     assert source.baseline
     told = [m for m in source.messages if tick is None or (m.read_in_tick or tick + 1) <= tick]
-    spec = source.spec
+    spec = source.spec.but(field=None)
     if source.parent:
         # A child leaves the project's gates to its parent, and its fork has no parent.
         gated = engine.find(source.parent).spec
         spec = spec.but(project=gated.project, review=gated.review)
     budget = Budget(
-        max_ticks=max_ticks or source.budget.max_ticks, max_cost=max_cost or source.budget.max_cost
+        max_ticks=max_ticks or source.budget.max_ticks,
+        max_cost=max_cost or engine.find(root_id(source.id)).budget.max_cost,
     )
     with engine.writing() as store:
         if key and (earlier := store.heard_by(key)):
@@ -90,4 +92,6 @@ def _outcome_of(engine: Engine, loop: Loop, tick: int) -> Ticked:
         raise Refused(f"Loop {loop.id} has ticks 0 (its start) to {loop.budget.ticks}, not {tick}.")
     # A tick that was cut off for free ran again under the same number, so the last one counts.
     outcomes = [r.finished.outcome for r in engine.history(loop) if r.ticks_before == tick - 1]
-    return [outcome for outcome in outcomes if isinstance(outcome, Ticked)][-1]
+    if not (ticked := [outcome for outcome in outcomes if isinstance(outcome, Ticked)]):
+        raise Refused(f"Tick {tick} belongs to the attempts of {loop.id}. Fork one of them.")
+    return ticked[-1]

@@ -11,6 +11,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.moves import (
     STRIKES,
     carry_on,
+    end_early,
     hold,
     is_stalled,
     queue,
@@ -33,9 +34,11 @@ from treadle_core.loop.outcomes import (
     Ticked,
     Weighed,
 )
+from treadle_core.loop.race.rules import after_choosing
 from treadle_core.loop.reflection import as_reflected
 from treadle_core.loop.shipping import after_shipping
 from treadle_core.loop.states import (
+    Choose,
     Critique,
     Exhausted,
     GoBack,
@@ -66,7 +69,7 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
     if isinstance(job, Reflect):
         return _after_reflection(as_reflected(loop), job.then, instead)
     if isinstance(instead, Stopped):
-        return rest(loop, instead.but(processes_ended=finished.processes_ended))
+        return end_early(loop, instead.but(processes_ended=finished.processes_ended))
     if isinstance(instead, GoBack):
         return run(loop, instead)
     if isinstance(job, GoBack):
@@ -74,7 +77,7 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
             return rest(loop, outcome)
         return rest(loop, Paused()) if loop.will_pause else carry_on(loop)
     was_cut = isinstance(outcome.end if isinstance(outcome, Ticked) else outcome, Interrupted)
-    if was_cut and (instead or not isinstance(job, Review | Critique)):
+    if was_cut and (instead or not isinstance(job, Review | Critique | Choose)):
         return _after_interruption(loop, job, instead)
     return _after_work(loop.counting(interruptions=0), job, outcome, now)
 
@@ -83,6 +86,8 @@ def _after_work(loop: Loop, job: Work, outcome: Outcome, now: datetime) -> Loop:
     match job, outcome:
         case Review(), _:
             return after_review(loop, outcome, now)
+        case Choose(), _:
+            return after_choosing(loop, outcome)
         case Critique(), _:
             return _after_critique(loop, outcome)
         case ((Ship() | Refresh()) as shipping, _):

@@ -5,6 +5,8 @@ from treadle_core.frozen import Frozen
 
 Limit = Literal["ticks", "cost"]
 
+SMALLEST_LOAN = Decimal("0.05")
+
 
 class Cost(Frozen):
     usd: Decimal

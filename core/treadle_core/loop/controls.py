@@ -4,11 +4,12 @@ from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Approve, Reject, Resume, Rewind, Stop
 from treadle_core.loop.gates import go_on, overrule, through_gates
 from treadle_core.loop.model import Approved, Loop, Rejected, Streaks
-from treadle_core.loop.moves import carry_on, queue, rest, run
+from treadle_core.loop.moves import carry_on, end_early, queue, rest, run
 from treadle_core.loop.reflection import with_mishap
 from treadle_core.loop.states import (
     Approval,
     CannotShip,
+    Choose,
     GoBack,
     HandOver,
     Hold,
@@ -16,6 +17,7 @@ from treadle_core.loop.states import (
     Objection,
     Paused,
     Queued,
+    Racing,
     Reflect,
     Refresh,
     Review,
@@ -32,7 +34,7 @@ from treadle_core.units import count, usd
 def stop(loop: Loop, event: Stop) -> Loop:
     stopped = Stopped(by=event.by)
     match loop.state:
-        case Running(cut_for=Stopped()):
+        case _ if loop.is_stopping:
             return loop
         case Running(job=HandOver(then=then)) as running:
             ending = then if isinstance(then, Stopped) else stopped
@@ -42,7 +44,7 @@ def stop(loop: Loop, event: Stop) -> Loop:
         case _ if loop.has_ended:
             raise _has_ended(loop)
         case _:
-            return rest(loop, stopped)
+            return end_early(loop, stopped)
 
 
 def pause(loop: Loop) -> Loop:
@@ -63,10 +65,12 @@ def resume(loop: Loop, event: Resume) -> Loop:
         max_ticks=event.max_ticks or loop.budget.max_ticks,
         max_cost=event.max_cost or loop.budget.max_cost,
     )
+    if loop.lane and (loop.has_ended or budget != loop.budget):
+        raise Refused(f"An attempt spends from its race. Use `resume {loop.parent}`, or fork it.")
     goes_on, job = _can_be_resumed(loop), loop.next_job
     if not (goes_on or budget != loop.budget or loop.will_pause):
-        raise Refused(f"Loop {loop.id} is {loop.state.kind}, so there is nothing to resume.")
-    if isinstance(loop.state, Running) and budget.max_cost < loop.budget.max_cost:
+        raise Refused(f"Loop {loop.id} is {loop.phase}, so there is nothing to resume.")
+    if isinstance(loop.state, Running | Racing) and budget.max_cost < loop.budget.max_cost:
         raise Refused(
             f"A running tick keeps its limit. Use `stop {loop.id}`, then resume with less."
         )
@@ -74,10 +78,10 @@ def resume(loop: Loop, event: Resume) -> Loop:
         _require_room(loop, budget)
     if loop.is_proved and (loop.reason == "handover" or _was_only_following(loop)):
         return through_gates(loop.but(budget=budget))
-    if isinstance(job, Review | Ship | Refresh) and goes_on:
+    if isinstance(job, Review | Choose | Ship | Refresh) and goes_on:
         review = loop.round and loop.round.but(troubles=())
         return go_on(loop.but(budget=budget, will_pause=False, round=review), job)
-    if goes_on or budget != loop.budget:
+    if (goes_on or budget != loop.budget) and not isinstance(loop.state, Racing):
         _require_unmerged(loop)
         _require_room(loop, budget)
     loop = loop.but(budget=budget, will_pause=False)
@@ -94,6 +98,8 @@ def _can_be_resumed(loop: Loop) -> bool:
     match loop.state:
         case Paused() | Waiting(reason=Stalled() | CannotShip() | Objection(why="no_verdict")):
             return True
+        case Racing():
+            return loop.reason == "stalled" or loop.phase == "paused"
         case Waiting(reason=Hold(kind=kind)):
             return kind != "halted"
         case _:
@@ -138,6 +144,8 @@ def reject(loop: Loop, event: Reject) -> Loop:
 def rewind(loop: Loop, event: Rewind) -> Loop:
     """A loop that was under way goes on from there. Any other pauses, to be steered first."""
     _require_unmerged(loop)
+    if loop.lane or (loop.race and not loop.race.is_won):
+        raise Refused("A race cannot go back. `fork` one of its attempts at that tick instead.")
     job = GoBack(to=event.to)
     match loop.state:
         case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):
@@ -181,4 +189,4 @@ def _has_ended(loop: Loop) -> Refused:
 def _nothing_to_decide(loop: Loop) -> Refused:
     if loop.reason == "question":
         return Refused(f"Loop {loop.id} has asked a question. Answer it with `say {loop.id} …`.")
-    return Refused(f"Loop {loop.id} is {loop.state.kind}, and has nothing to approve or reject.")
+    return Refused(f"Loop {loop.id} is {loop.phase}, and has nothing to approve or reject.")

@@ -7,11 +7,12 @@ from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Cost
-from treadle_core.loop.model import Child
-from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.model import Child, Loop
+from treadle_core.loop.notes import Message, Snapshot
 from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.race.field import Row
 from treadle_core.loop.shipments import Feedback, PullRequest
-from treadle_core.loop.states import Hold, Progress
+from treadle_core.loop.states import Contender, Ending, Hold, Progress
 
 
 class Admitted(Frozen):
@@ -55,6 +56,43 @@ class ChildEnded(Frozen):
     id: str
     spent: Decimal
     report: str
+
+
+class Reported(Frozen):
+    """An attempt tells its race how it stands."""
+
+    kind: Literal["reported"] = "reported"
+    row: Row
+    has_gaps: bool
+    read: tuple[Message, ...]
+
+
+class Funded(Frozen):
+    """A race gives an attempt a new limit."""
+
+    kind: Literal["funded"] = "funded"
+    max_cost: Decimal
+
+
+class Reentered(Frozen):
+    kind: Literal["reentered"] = "reentered"
+    max_ticks: int
+
+
+class Tied(Frozen):
+    kind: Literal["tied"] = "tied"
+    contenders: tuple[Contender, ...]
+
+
+class RoundEnded(Frozen):
+    kind: Literal["round_ended"] = "round_ended"
+    # None if it was cut short, and so says nothing about who is better.
+    ranks: tuple[int, ...] | None
+    # The best proved attempt of all rounds.
+    leader: Loop | None
+    # None if another round follows.
+    ending: Ending | None
+    processes_ended: int
 
 
 class Followed(Frozen):
@@ -121,6 +159,7 @@ class Say(_Act):
 
 
 Control = Stop | Pause | Resume | Approve | Reject | Rewind | Say
+RaceEvent = Reported | Funded | Reentered | Tied | RoundEnded
 Report = (
     Admitted
     | Held
@@ -132,5 +171,8 @@ Report = (
     | ChildEnded
     | Followed
     | LostTrack
+    | RaceEvent
 )
 Event = Control | Report | Edited
+# These only freshen what is shown. They are too many to log, and wake nobody.
+Glimpse = Progressed | Reported

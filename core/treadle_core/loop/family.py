@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from treadle_core.frozen import Frozen
-from treadle_core.loop.events import ChildEnded, ChildStarted, Event, Stop
+from treadle_core.loop.budget import SMALLEST_LOAN
+from treadle_core.loop.events import ChildEnded, ChildStarted, Event, Reported, Stop
 from treadle_core.loop.model import Loop
 from treadle_core.loop.moves import settle
-from treadle_core.loop.states import Running, Stopped, Waiting
+from treadle_core.loop.race.attempts import row_of
+from treadle_core.loop.states import Waiting
 from treadle_core.units import usd
 
 MAX_CHILDREN = 8
-SMALLEST_LOAN = Decimal("0.05")
 
 
 class ChildRequest(Frozen):
@@ -51,12 +52,18 @@ def child_ended(loop: Loop, event: ChildEnded) -> Loop:
 
 def consequences(before: Loop, after: Loop) -> Iterator[tuple[str, Event]]:
     """What a change to one loop means for others, by their ids."""
-    if after.parent and after.has_ended and not before.has_ended:
+    if after.parent and after.lane:
+        yield after.parent, report_of(after)
+    elif after.parent and after.has_ended and not before.has_ended:
         yield after.parent, ChildEnded(id=after.id, spent=after.budget.spent, report=_report(after))
-    is_stopping = isinstance(after.state, Running) and isinstance(after.state.cut_for, Stopped)
-    if after.has_ended or is_stopping:
+    if after.has_ended or after.is_stopping:
         for child in after.live_children:
             yield child.id, Stop(by=f"its parent {after.id}")
+
+
+def report_of(attempt: Loop) -> Reported:
+    read = tuple(message for message in attempt.messages if message.read_in_tick)
+    return Reported(row=row_of(attempt), has_gaps=attempt.budget.has_gaps, read=read)
 
 
 def _report(child: Loop) -> str:

@@ -38,9 +38,8 @@ def through_gates(loop: Loop) -> Loop:
     if loop.level.name == "operator" and not is_approved:
         return wait(loop, Approval())
     has_a_change = loop.checkpoint is not None and loop.checkpoint.stat.files > 0
-    return (
-        queue(loop, Ship()) if loop.spec.ship and (has_a_change or loop.shipment) else finish(loop)
-    )
+    ships = loop.spec.ship and loop.lane is None and (has_a_change or loop.shipment)
+    return queue(loop, Ship()) if ships else finish(loop)
 
 
 def go_on(loop: Loop, job: Work) -> Loop:

@@ -11,6 +11,7 @@ from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
+    Chosen,
     Crashed,
     Failed,
     Interrupted,
@@ -41,7 +42,7 @@ from treadle_core.loop.verdicts import Verdict
 def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
     budget = loop.budget.charged(finished.cost, for_a_tick=isinstance(running.job, Tick))
     is_unpriced = finished.cost is None and isinstance(
-        finished.outcome, Ticked | Reviewed | Advised | Reflected
+        finished.outcome, Ticked | Reviewed | Advised | Chosen | Reflected
     )
     loop = loop.but(budget=budget.but(has_gaps=budget.has_gaps or is_unpriced))
     match finished.outcome:

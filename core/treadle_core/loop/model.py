@@ -12,6 +12,7 @@ from treadle_core.loop.levels import ReviewLevel, Risk, review_level
 from treadle_core.loop.metrics import Climb
 from treadle_core.loop.notes import Message, Notes, Snapshot
 from treadle_core.loop.outcomes import AgentEnd, Failed
+from treadle_core.loop.race.field import Lane, Race, Row
 from treadle_core.loop.shipments import Feedback, PullRequest, Shipment
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (
@@ -24,9 +25,11 @@ from treadle_core.loop.states import (
     Paused,
     Prepare,
     Queued,
+    Racing,
     Reflect,
     Running,
     State,
+    Stopped,
     Waiting,
 )
 from treadle_core.loop.verdicts import Advice, Round
@@ -125,6 +128,9 @@ class Loop(Frozen):
     seed: Seed | None = None
     parent: str | None = None
     children: tuple[Child, ...] = ()
+    race: Race | None = None
+    # For an attempt, whose race is its parent.
+    lane: Lane | None = None
     advice: Advice | None = None
     round: Round | None = None
     shipment: Shipment | None = None
@@ -157,14 +163,43 @@ class Loop(Frozen):
         return isinstance(self.state, Ending)
 
     @property
+    def phase(self) -> str:
+        """Its state, by the name that people and scripts know."""
+        if not isinstance(self.state, Racing):
+            return self.state.kind
+        return self._foremost.state if self._foremost else "running"
+
+    @property
+    def _foremost(self) -> Row | None:
+        is_racing = isinstance(self.state, Racing) and not self.state.cut_for
+        return self.race.foremost if self.race and is_racing else None
+
+    @property
     def is_at_rest(self) -> bool:
-        return not isinstance(self.state, Queued | Running)
+        return self.phase not in ("queued", "running")
+
+    @property
+    def is_stopping(self) -> bool:
+        return isinstance(self.state, Running | Racing) and isinstance(self.state.cut_for, Stopped)
 
     @property
     def is_winding_down(self) -> bool:
         state = self.state
-        return isinstance(state, Running) and bool(
-            state.cut_for or isinstance(state.job, Errand | Reflect)
+        return self.is_stopping or (
+            isinstance(state, Running)
+            and bool(state.cut_for or isinstance(state.job, Errand | Reflect))
+        )
+
+    @property
+    def is_quiet(self) -> bool:
+        """It has no card, and leaves no branch and no memory."""
+        return self.lane is not None
+
+    @property
+    def has_a_result(self) -> bool:
+        """Whether its checkpoint is a change that has passed on a fresh checkout."""
+        return isinstance(self.state, Done) or bool(
+            self.climb and self.climb.has_improved and (self.proof is None or self.proof.passed)
         )
 
     @property
@@ -255,6 +290,8 @@ class Loop(Frozen):
 
     @property
     def needs_a_person(self) -> bool:
+        if isinstance(self.state, Racing):
+            return self._foremost is not None and self._foremost.needs_a_person
         is_on_its_own = self.wakes_at is not None or self.reason in ("children", "pull_request")
         return isinstance(self.state, Waiting | Paused) and not is_on_its_own
 
@@ -279,8 +316,10 @@ class Loop(Frozen):
                 return limit
             case Failed(cause=cause):
                 return cause
-            case Running(cut_for=cut_for) if cut_for:
+            case Running(cut_for=cut_for) | Racing(cut_for=cut_for) if cut_for:
                 return "stopping"
+            case Racing() if self._foremost and self._foremost.state == "waiting":
+                return self._foremost.reason
             case _:
                 return None
 
@@ -303,7 +342,8 @@ class Loop(Frozen):
     def cost(self) -> Decimal | None:
         """Spend so far, the running tick's included. None when the agent never reported any."""
         live = self.state.progress.spent if isinstance(self.state, Running) else Decimal(0)
-        spent = self.budget.spent + (live or 0)
+        rows = self.race.rows if self.race else ()
+        spent = self.budget.spent + (live or 0) + sum(r.cost - r.spent for r in rows if r.cost)
         return None if (live is None or self.budget.has_gaps) and not spent else spent
 
     def counting(self, **streaks: int) -> "Loop":

@@ -20,11 +20,13 @@ from treadle_core.loop.states import (
     Prove,
     Question,
     Queued,
+    Racing,
     Reason,
     Reflect,
     Rest,
     Running,
     Stalled,
+    Stopped,
     Tick,
     Waiting,
     Weigh,
@@ -52,9 +54,16 @@ def run(loop: Loop, job: Job) -> Loop:
 def rest(loop: Loop, state: Rest) -> Loop:
     """Wait or end, once the work so far has been handed over."""
     delivered = loop.delivery.commit if loop.delivery else None
-    if loop.checkpoint and loop.checkpoint.commit != delivered:
+    if loop.checkpoint and loop.checkpoint.commit != delivered and not loop.is_quiet:
         return run(loop, HandOver(then=state))
     return settle(loop, state)
+
+
+def end_early(loop: Loop, stopped: Stopped) -> Loop:
+    """A race first ends its attempts, and takes the best that they have proved."""
+    if loop.race and loop.race.rows and not loop.race.is_won:
+        return loop.but(state=Racing(cut_for=stopped))
+    return rest(loop, stopped)
 
 
 def settle(loop: Loop, state: Rest) -> Loop:
@@ -90,6 +99,8 @@ def carry_on(loop: Loop) -> Loop:
     """Queue another tick, if one is worth its cost."""
     if loop.baseline is None:
         return queue(loop, Prepare())
+    if loop.race and not loop.race.is_won:
+        return loop.but(state=Racing())
     if loop.streaks.crashes >= STRIKES and loop.last_tick:
         detail = f"The agent failed {STRIKES} ticks in a row."
         return rest(loop, Failed(cause="agent", detail=detail, output=loop.last_tick.output))

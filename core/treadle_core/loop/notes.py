@@ -32,6 +32,12 @@ class Notes(Frozen):
             choices=tuple(filter(None, offered))[:MAX_CHOICES],
         )
 
+    @property
+    def written(self) -> str:
+        """Without the header, the headings and the quoted goal."""
+        body = self.text.split("\n---\n", 1)[-1].split("\n")
+        return "\n".join(line for line in body if line.strip() and not line.startswith(("#", ">")))
+
     def gain_on(self, earlier: "Notes") -> bool:
         return bool(self._lines - earlier._lines)
 

@@ -126,6 +126,13 @@ class Advised(Frozen):
     advice: Advice
 
 
+class Chosen(Frozen):
+    kind: Literal["chosen"] = "chosen"
+    end: AgentEnd
+    attempt: str | None = None
+    why: str = ""
+
+
 class Reflected(Frozen):
     kind: Literal["reflected"] = "reflected"
     drafts: tuple[Draft, ...] = ()
@@ -161,6 +168,7 @@ Outcome = Annotated[
     | Weighed
     | Reviewed
     | Advised
+    | Chosen
     | Reflected
     | Shipped
     | NotShipped

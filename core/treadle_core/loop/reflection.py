@@ -26,7 +26,9 @@ def wants_reflection(loop: Loop, ending: Rest) -> bool:
     can_pay = budget.left > 0 and max(budget.expected, budget.expected_of_review) <= budget.left
     was_long = budget.ticks - loop.reflected_after.ticks >= LONG_STRUGGLE_TICKS
     has_a_lesson = bool(loop.corrections) or loop.has_new_mishaps or was_long
-    return can_run and can_pay and has_a_lesson and loop.spec.project is not None
+    return (
+        can_run and can_pay and has_a_lesson and loop.spec.project is not None and not loop.is_quiet
+    )
 
 
 def as_reflected(loop: Loop) -> Loop:

@@ -6,10 +6,14 @@ from typing import Literal, assert_never
 from treadle_core.loop import controls, events, family, gates, mailbox, moves, shipping
 from treadle_core.loop.after_job import after_job
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Errand, Hold, Queued, Running, Waiting
+from treadle_core.loop.race import rules as racing
+from treadle_core.loop.states import Errand, Hold, Queued, Racing, Running, Waiting
 from treadle_core.refusal import Refused
 
 Notice = Literal["rest", "false_claim", "reminder", "advice", "revise", "feedback"]
+
+# All else that happens to an attempt shows in its row, and needs no post.
+_ASKED_OF_PEOPLE = ("question", "approval", "review", "stalled")
 
 
 def advance(loop: Loop, event: events.Event, now: datetime) -> Loop:
@@ -22,13 +26,16 @@ def advance(loop: Loop, event: events.Event, now: datetime) -> Loop:
         after = _obey(loop, event, now)
     else:
         after = _take_in(loop, event, now)
-    has_moved = (after.state.kind, after.turn) != (loop.state.kind, loop.turn)
+    has_moved = (after.phase, after.turn) != (loop.phase, loop.turn)
     return after.but(since=now) if has_moved else after
 
 
 def notices(before: Loop, after: Loop) -> list[Notice]:
     """What the loop's conversation should hear about a change. A streak is told once."""
     told: list[Notice] = []
+    if after.lane:
+        is_asking = isinstance(after.state, Waiting) and after.reason in _ASKED_OF_PEOPLE
+        return ["rest"] if is_asking and after.state != before.state else []
     if (before.streaks.false_claims, after.streaks.false_claims) == (0, 1):
         told.append("false_claim")
     if after.advice and after.advice.text and after.advice != before.advice:
@@ -38,7 +45,12 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
     if after.feedback_heard != before.feedback_heard:
         told.append("feedback")
     is_old_news = after.wakes_at is not None and after.streaks.holds > 1
-    if after.is_at_rest and after.state != before.state and not is_old_news:
+    if (
+        after.is_at_rest
+        and not isinstance(after.state, Racing)
+        and after.state != before.state
+        and not is_old_news
+    ):
         told.append("rest")
     if after.reminded_of != before.reminded_of:
         told.append("reminder")
@@ -100,6 +112,14 @@ def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) ->
             return shipping.followed(loop, event)
         case events.LostTrack():
             return shipping.lost_track(loop, event)
+        case (
+            events.Reported()
+            | events.Funded()
+            | events.Reentered()
+            | events.Tied()
+            | events.RoundEnded()
+        ):
+            return racing.take_in(loop, event)
         case events.Edited():
             return mailbox.edit(loop, event)
         case events.ChildStarted():

@@ -5,6 +5,7 @@ from datetime import timedelta
 from treadle_core.frozen import Frozen
 from treadle_core.loop.levels import Floor
 from treadle_core.loop.metrics import Metric
+from treadle_core.loop.race.field import Field
 from treadle_core.loop.shipments import Target
 
 
@@ -50,6 +51,7 @@ class Spec(Frozen):
     reviewer_model: str | None = None
     ship: Target | None = None
     metric: Metric | None = None
+    field: Field | None = None
 
     @property
     def workdir(self) -> str:

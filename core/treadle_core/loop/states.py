@@ -37,6 +37,18 @@ class Critique(Frozen):
     kind: Literal["critique"] = "critique"
 
 
+class Contender(Frozen):
+    id: str
+    commit: str
+
+
+class Choose(Frozen):
+    """A reviewer picks one of a race's equal attempts."""
+
+    kind: Literal["choose"] = "choose"
+    contenders: tuple[Contender, ...]
+
+
 class Ship(Frozen):
     kind: Literal["ship"] = "ship"
 
@@ -46,7 +58,7 @@ class Refresh(Frozen):
 
 
 # These run an agent, and so cost money.
-AgentWork = Tick | Review | Critique
+AgentWork = Tick | Review | Critique | Choose
 Work = Annotated[Prepare | AgentWork | Prove | Weigh | Ship | Refresh, Field(discriminator="kind")]
 
 
@@ -200,4 +212,13 @@ class Running(Frozen):
     cut_for: Stopped | Hold | GoBack | None = None
 
 
-State = Annotated[Queued | Running | Waiting | Paused | Ending, Field(discriminator="kind")]
+class Racing(Frozen):
+    """Its attempts do the work. To the outside it has the state of the liveliest of them."""
+
+    kind: Literal["racing"] = "racing"
+    cut_for: Stopped | None = None
+
+
+State = Annotated[
+    Queued | Running | Racing | Waiting | Paused | Ending, Field(discriminator="kind")
+]

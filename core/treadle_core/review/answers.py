@@ -39,6 +39,11 @@ class _Critique(BaseModel):
     question: str | None = None
 
 
+class _Choice(BaseModel):
+    choice: int
+    why: str | None = None
+
+
 def read_verdict(file: Path, anchors: Anchors) -> Verdict:
     answer = read_answer(file, _Review)
     placed: dict[Place, list[Finding]] = {"nowhere": [], "old code": [], "the change": []}
@@ -68,6 +73,14 @@ def read_advice(file: Path, printed: str, tick: int) -> Advice:
     text = head((answer.advice or "").strip(), MAX_ADVICE_CHARACTERS)
     question = head((answer.question or "").strip(), MAX_QUESTION_CHARACTERS)
     return Advice(tick=tick, text=text, is_explicit=bool(text), question=question or None)
+
+
+def read_choice(file: Path, among: int) -> tuple[int, str]:
+    """The place of the chosen one, from 0, and the reason."""
+    answer = read_answer(file, _Choice)
+    if not 1 <= answer.choice <= among:
+        raise Nonsense("It chose a change that was not offered.")
+    return answer.choice - 1, head(answer.why or "a reviewer preferred it", MAX_FINDING_CHARACTERS)
 
 
 def read_answer(file: Path, shape: type[Shape]) -> Shape:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.model import Loop
+from treadle_core.loop.race.field import root_id
 from treadle_core.loop.rules import Notice
 from treadle_core.store.database import Database
 from treadle_core.store.reader import ACTIVE, LIVE
@@ -58,7 +59,7 @@ class Behind(NamedTuple):
 
 
 def open_card(connection: Connection, loop: Loop) -> None:
-    if loop.origin.channel:
+    if loop.origin.channel and not loop.is_quiet:
         card = Card(channel=loop.origin.channel, thread=loop.origin.thread)
         connection.execute(insert(cards), {"loop_id": loop.id, "revision": 0, **_row(card)})
 
@@ -70,7 +71,9 @@ def _row(card: Card) -> dict[str, object]:
 def queue_post(connection: Connection, loop: Loop, notice: Notice, now: datetime) -> None:
     if loop.origin.channel:
         post = Post(notice=notice, loop=loop, at=now)
-        connection.execute(insert(posts), {"loop_id": loop.id, "document": post.model_dump_json()})
+        # An attempt speaks in the thread of its race.
+        row = {"loop_id": root_id(loop.id), "document": post.model_dump_json()}
+        connection.execute(insert(posts), row)
 
 
 class Outbox:

@@ -14,13 +14,16 @@ from treadle_core.store.tables import events, heard, holds, loops
 ACTIVE = ("queued", "running")
 LIVE = (*ACTIVE, "waiting", "paused")
 
+_IS_LISTED = loops.c.kind != "attempt"
+
 # Built once, because building a statement costs more than running it, and these run every tick.
 _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
 _LOOP = select(loops.c.document, loops.c.revision).where(loops.c.id == bindparam("id"))
 _HOLDS = select(holds.c.name, holds.c.document)
 _ACTIVE = (
     select(*loops.c["id", "state", "reason", "job", "project", "expected_usd", "parent", "mail"])
-    .where(loops.c.state.in_(ACTIVE))
+    # A race whose attempts are at work has no job of its own.
+    .where(loops.c.state.in_(ACTIVE), loops.c.job.is_not(None))
     .order_by(loops.c.since, loops.c.revision)
 )
 _DUE = select(loops.c.id).where(loops.c.wakes_at <= bindparam("now")).order_by(loops.c.since)
@@ -50,7 +53,7 @@ class Active(NamedTuple):
 
     @property
     def spends(self) -> bool:
-        return self.job in ("tick", "review", "critique")
+        return self.job in ("tick", "review", "critique", "choose")
 
 
 class JobRecord(NamedTuple):
@@ -76,7 +79,9 @@ class Reader:
         return self.versioned(loop_id)[0]
 
     def ids_starting_with(self, prefix: str) -> list[str]:
-        found = select(loops.c.id).where(loops.c.id.between(prefix, f"{prefix}zzzzzz")).limit(5)
+        """An attempt is found only by its whole id."""
+        fits = loops.c.id.between(prefix, f"{prefix}zzzzzz") & _IS_LISTED
+        found = select(loops.c.id).where(fits | (loops.c.id == prefix)).limit(5)
         return list(self._connection.scalars(found))
 
     def has_heard(self, key: str) -> bool:
@@ -88,18 +93,27 @@ class Reader:
         return self.loop(loop_id) if loop_id else None
 
     def live(self, limit: int | None = None) -> list[Loop]:
-        return self._loops(loops.c.state.in_(LIVE), limit=limit)
+        return self._loops(loops.c.state.in_(LIVE), _IS_LISTED, limit=limit)
 
     def latest(self, limit: int | None) -> list[Loop]:
-        return self._loops(limit=limit)
+        return self._loops(_IS_LISTED, limit=limit)
+
+    def all_loops(self) -> list[Loop]:
+        """With the attempts of races."""
+        return self._loops()
+
+    def attempts(self, race_id: str) -> list[Loop]:
+        """In the order in which they were entered."""
+        found = self._loops(loops.c.parent == race_id, ~_IS_LISTED)
+        return sorted(found, key=lambda attempt: (len(attempt.id), attempt.id))
 
     def last_ended(self, limit: int) -> list[Loop]:
-        found = select(loops.c.document).where(loops.c.state.not_in(LIVE))
+        found = select(loops.c.document).where(loops.c.state.not_in(LIVE), _IS_LISTED)
         documents = self._connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
         return list(map(Loop.model_validate_json, documents))
 
     def count_by_state(self) -> dict[str, int]:
-        counted = select(loops.c.state, func.count()).group_by(loops.c.state)
+        counted = select(loops.c.state, func.count()).where(_IS_LISTED).group_by(loops.c.state)
         return dict(self._connection.execute(counted).all())
 
     def active(self) -> list[Active]:

@@ -25,7 +25,9 @@ loops = Table(
     Column("reason", String),
     Column("job", String),
     Column("project", String),
-    Column("parent", String),
+    Column("parent", String, index=True),
+    # A race, one of its attempts, or a plain loop.
+    Column("kind", String, nullable=False, server_default="loop"),
     # Changes whenever a message comes, is edited, goes, or is read.
     Column("mail", String, nullable=False),
     Column("expected_usd", Double, nullable=False),

@@ -1,15 +1,18 @@
 """Changes to the store, within one transaction."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, insert, update
 
-from treadle_core.loop.events import Event, Progressed
-from treadle_core.loop.family import consequences
+from treadle_core.loop.events import Approve, Control, Edited, Event, Glimpse, Reject
+from treadle_core.loop.family import consequences, report_of
 from treadle_core.loop.model import Loop
+from treadle_core.loop.race import referee
+from treadle_core.loop.race.field import root_id
 from treadle_core.loop.rules import advance, notices
-from treadle_core.loop.states import Hold, Queued, Running, Tick
+from treadle_core.loop.states import Hold, Queued, Racing, Running, Tick
 from treadle_core.masking import Masker
 from treadle_core.refusal import Refused
 from treadle_core.store.library.study import Study
@@ -41,29 +44,57 @@ class Writer(Reader):
         return is_new
 
     def apply(self, loop_id: str, event: Event) -> Loop:
-        """Run the rules, and store the new loop, the event, and the posts that it calls for."""
-        before, revision = self.versioned(loop_id)
-        after = advance(before, event, self.now)
-        if after == before:
+        """Run the rules, and store the new loop, the event, and all that follows from it."""
+        after = self._step(loop_id, event)
+        if isinstance(event, Glimpse) or not (after.race or after.lane):
             return after
-        if after.spec.project and not isinstance(event, Progressed):
+        self._referee(root_id(loop_id))
+        return self.loop(loop_id)
+
+    def _step(self, loop_id: str, event: Event) -> Loop:
+        before, revision = self.versioned(loop_id)
+        if isinstance(before.state, Racing) and isinstance(event, Approve | Reject):
+            self._step(referee.awaiting_a_decision(before, self.attempts(loop_id)), event)
+            return self.loop(loop_id)
+        after = advance(before, event, self.now)
+        if after != before:
+            after = self._store(before, revision, event, after)
+        if isinstance(after.state, Racing) and isinstance(event, Control | Edited):
+            self._pass_on(referee.passed_on(after, self.attempts(loop_id), event))
+        return after
+
+    def _store(self, before: Loop, revision: int, event: Event, after: Loop) -> Loop:
+        is_news = not isinstance(event, Glimpse)
+        if after.spec.project and is_news:
             study = Study(
                 self.memories, self.lessons, self._mask, self.now, after.spec.project.scope
             )
             after = study.of(before, event, after)
-        guard = {"loop": loop_id, "seen": revision}
+        guard = {"loop": after.id, "seen": revision}
         if self._connection.execute(_SAVE, {**guard, **self._row(after)}).rowcount != 1:
-            raise RuntimeError(f"Loop {loop_id} changed inside another's transaction.")
-        if not isinstance(event, Progressed):
+            raise RuntimeError(f"Loop {after.id} changed inside another's transaction.")
+        if is_news:
             self._append(before, event)
-            self.news[loop_id] = after
+            self.news[after.id] = after
         for notice in notices(before, after):
             queue_post(self._connection, after, notice, self.now)
-        for other, consequence in consequences(before, after):
+        self._pass_on(consequences(before, after))
+        return self.news[after.id] if is_news else after
+
+    def _pass_on(self, calls: Iterable[tuple[str, Event]]) -> None:
+        for loop_id, event in calls:
             # The other loop may have ended in this very transaction.
             with suppress(Refused):
-                self.apply(other, consequence)
-        return after if isinstance(event, Progressed) else self.news[loop_id]
+                self._step(loop_id, event)
+
+    def _referee(self, race_id: str) -> None:
+        while call := referee.next_call(self.loop(race_id), self.attempts(race_id), self.now):
+            if isinstance(call, list):
+                for attempt in call:
+                    self.add(attempt)
+                    self._step(race_id, report_of(attempt))
+            else:
+                self._step(*call)
 
     def lose_card(self, loop_id: str, message: str) -> None:
         """The new revision is what brings this to the notice of whichever server is sending."""
@@ -94,11 +125,12 @@ class Writer(Reader):
         alarm = loop.wakes_at or loop.reminds_at
         return {
             "revision": self.revision() + 1,
-            "state": loop.state.kind,
+            "state": loop.phase,
             "reason": loop.reason,
             "job": loop.state.job.kind if isinstance(loop.state, Queued | Running) else None,
             "project": loop.spec.project.name if loop.spec.project else None,
             "parent": loop.parent,
+            "kind": "attempt" if loop.lane else "race" if loop.race else "loop",
             "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
             "expected_usd": float(
                 loop.budget.expected

@@ -1,10 +1,11 @@
 """What reviewers and critics are told."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from string import Template
 
 from treadle_core.agents.protocol import Prompt
 from treadle_core.excerpts import head
+from treadle_core.loop.states import Contender
 from treadle_core.tick.context import Context
 from treadle_core.tick.lore import standing_orders
 from treadle_core.tick.mail import letters
@@ -13,6 +14,7 @@ from treadle_core.workspace.places import Workspace
 
 MAX_DIFF_BYTES = 120_000
 _REVIEWER, _CRITIC, _REFLECTOR = map(template, ("reviewer", "critic", "reflector"))
+_CHOOSER = template("chooser")
 _MOST_CORRECTIONS = 20
 _SOLE_BRIEF = (
     "Does the change meet the goal, correctly and safely, without doing more than it must?"
@@ -53,6 +55,19 @@ def critics_prompt(job: Context, room: Workspace) -> Prompt:
     return Prompt(_standing(job, room, _CRITIC), "".join(parts))
 
 
+def choosers_prompt(job: Context, room: Workspace, contenders: Sequence[Contender]) -> Prompt:
+    """It does not say which agent made which change."""
+    assert job.loop.baseline
+    base, limit = job.loop.baseline.start.commit, MAX_DIFF_BYTES // len(contenders)
+    parts = [
+        section(
+            f"Change {place}, commit {one.commit}", fenced(job.vault.diff(base, one.commit, limit))
+        )
+        for place, one in enumerate(contenders, 1)
+    ]
+    return Prompt(_standing(job, room, _CHOOSER), "".join([*_additions(job), *parts]))
+
+
 def reflectors_prompt(job: Context, room: Workspace) -> Prompt:
     loop, knowledge = job.loop, job.order.knowledge
     known = (*knowledge.rules_to_state(can_block=False), *knowledge.hints)
@@ -78,12 +93,16 @@ def _standing(job: Context, room: Workspace, text: Template) -> str:
     )
 
 
+def _additions(job: Context) -> Iterator[str]:
+    if messages := job.loop.messages:
+        yield section("What the operator added to the goal", letters(messages, job.workspace))
+
+
 def _evidence(job: Context) -> Iterator[str]:
     loop = job.loop
     assert loop.baseline
     assert loop.checkpoint
-    if loop.messages:
-        yield section("What the operator added to the goal", letters(loop.messages, job.workspace))
+    yield from _additions(job)
     for item in loop.feedback:
         yield section("What came back from the pull request", fenced(f"{item.title}\n{item.text}"))
     if run := loop.proof.run if loop.proof else loop.check:

@@ -4,6 +4,7 @@ import secrets
 from functools import cached_property
 from pathlib import Path
 
+from treadle_core.loop.race.field import root_id
 from treadle_core.masking import Masker
 from treadle_core.sandbox.cell import Cell
 from treadle_core.sandbox.landlock import Grants
@@ -51,7 +52,7 @@ class Context:
         common = Cell(
             supervisor=self.supervisor,
             cwd=Path("/"),
-            env={**policy.env, "TREADLE_LOOP": self.loop.id, MARK: self._mark},
+            env={**policy.env, "TREADLE_LOOP": root_id(self.loop.id), MARK: self._mark},
             grants=Grants(policy.read, policy.write, policy.sockets) if policy.enforced else None,
         )
         return Bench(

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.command import CommandAgent
@@ -10,6 +10,7 @@ from treadle_core.agents.protocol import Prompt
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
+    Chosen,
     Crashed,
     Failed,
     Interrupted,
@@ -17,12 +18,18 @@ from treadle_core.loop.outcomes import (
     Returned,
     Reviewed,
 )
+from treadle_core.loop.states import Choose
 from treadle_core.loop.verdicts import Advice
 from treadle_core.review.anchors import Anchors
-from treadle_core.review.answers import Nonsense, read_advice, read_verdict
+from treadle_core.review.answers import Nonsense, read_advice, read_choice, read_verdict
 from treadle_core.review.drafts import read_drafts
 from treadle_core.sandbox.supervisor import CutShort
-from treadle_core.tick.briefs import critics_prompt, reflectors_prompt, reviewers_prompt
+from treadle_core.tick.briefs import (
+    choosers_prompt,
+    critics_prompt,
+    reflectors_prompt,
+    reviewers_prompt,
+)
 from treadle_core.tick.context import Context
 from treadle_core.tick.shift import Role, run_agent
 from treadle_core.tick.state_file import write_notes
@@ -53,6 +60,19 @@ def critique(job: Context) -> Advised:
         return Advised(end=end, advice=read_advice(room.result_file, printed, tick))
 
 
+def choose(job: Context, among: Choose) -> Chosen:
+    assert job.loop.baseline
+    at_the_base = job.loop.baseline.start.commit
+    with _room(job) as room:
+        prompt = choosers_prompt(job, room, among.contenders)
+        end, _ = _hear(job, "reviewer", room, prompt, at_the_base)
+        with suppress(Nonsense):
+            if isinstance(end, Returned):
+                place, why = read_choice(room.result_file, len(among.contenders))
+                return Chosen(end=end, attempt=among.contenders[place].id, why=why)
+        return Chosen(end=end)
+
+
 def reflect(job: Context) -> Reflected:
     with _room(job) as room:
         end, _ = _hear(job, "reflector", room, reflectors_prompt(job, room))
@@ -77,9 +97,11 @@ def _room(job: Context) -> Iterator[Workspace]:
         remove(room.path)
 
 
-def _hear(job: Context, role: Role, room: Workspace, prompt: Prompt) -> tuple[AgentEnd, str]:
+def _hear(
+    job: Context, role: Role, room: Workspace, prompt: Prompt, commit: str | None = None
+) -> tuple[AgentEnd, str]:
     bench = job.bench_at(room)
-    bench.lay_out(_to_judge(job))
+    bench.lay_out(commit or _to_judge(job))
     if role != "reflector":
         bench.set_up()
     remove(room.desk)

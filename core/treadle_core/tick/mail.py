@@ -10,13 +10,8 @@ from treadle_core.workspace.places import Workspace
 RECENT_CHARACTERS = 8_000
 
 
-def attachments_of(workspace: Workspace) -> Path:
-    """The agent can read this folder, and cannot write to it."""
-    return workspace.path / "attachments"
-
-
 def child_patch(workspace: Workspace, child_id: str) -> Path:
-    return attachments_of(workspace) / f"child-{child_id}.patch"
+    return workspace.attachments / f"child-{child_id}.patch"
 
 
 def label(message: Message) -> str:
@@ -24,7 +19,7 @@ def label(message: Message) -> str:
 
 
 def attached(files: Iterable[str], workspace: Workspace) -> str:
-    return "\n".join(f"Attached: {attachments_of(workspace) / name}" for name in files)
+    return "\n".join(f"Attached: {workspace.attachments / name}" for name in files)
 
 
 def letters(messages: Iterable[Message], workspace: Workspace) -> str:
@@ -36,7 +31,7 @@ def letters(messages: Iterable[Message], workspace: Workspace) -> str:
 
 
 def lay_out_mail(loop: Loop, workspace: Workspace) -> None:
-    attachments_of(workspace).mkdir(exist_ok=True)
+    workspace.attachments.mkdir(exist_ok=True)
     _archive(workspace).unlink(missing_ok=True)
     if older := _older(loop):
         _archive(workspace).write_text(f"{letters(older, workspace)}\n", encoding="utf-8")
@@ -61,4 +56,4 @@ def _older(loop: Loop) -> list[Message]:
 
 
 def _archive(workspace: Workspace) -> Path:
-    return attachments_of(workspace) / "earlier-messages.md"
+    return workspace.attachments / f"earlier-messages-{workspace.path.name}.md"

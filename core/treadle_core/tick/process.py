@@ -9,6 +9,7 @@ from typing import assert_never
 from treadle_core.loop.events import Finished
 from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome
 from treadle_core.loop.states import (
+    Choose,
     Critique,
     GoBack,
     HandOver,
@@ -25,7 +26,7 @@ from treadle_core.loop.states import (
 )
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
 from treadle_core.tick.context import Context
-from treadle_core.tick.judging import abandon, critique, reflect, review
+from treadle_core.tick.judging import abandon, choose, critique, reflect, review
 from treadle_core.tick.order import Order
 from treadle_core.tick.prepare import prepare
 from treadle_core.tick.proving import prove, weigh
@@ -97,6 +98,8 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
             return review(job)
         case Critique():
             return critique(job)
+        case Choose():
+            return choose(job, kind)
         case Reflect():
             return reflect(job)
         case Ship():
@@ -113,7 +116,7 @@ def _recover(job: Context, kind: Job) -> Outcome:
     match kind:
         case Tick():
             return salvage(job)
-        case Review() | Critique() | Reflect():
+        case Review() | Critique() | Choose() | Reflect():
             return abandon(job)
         case HandOver() | GoBack():
             return _carry_out(job, kind)

@@ -10,7 +10,7 @@ from treadle_core.tick.lore import past_section, standing_orders
 from treadle_core.tick.mail import attached, child_patch, mail_for_prompt
 from treadle_core.tick.markdown import fenced, report_of, section, template
 from treadle_core.tick.order import Order
-from treadle_core.tick.search import how_ticks_are_kept, metric_so_far
+from treadle_core.tick.search import how_ticks_are_kept, metric_so_far, the_race
 from treadle_core.tick.state_file import for_next_tick
 from treadle_core.units import duration, usd
 from treadle_core.workspace.places import Workspace
@@ -111,6 +111,8 @@ def _from_the_gates(loop: Loop) -> Iterator[tuple[str, str]]:
 
 
 def _background(loop: Loop, workspace: Workspace) -> Iterator[tuple[str, str]]:
+    if loop.lane:
+        yield "You are in a race", the_race(loop.lane)
     if loop.spec.quoted:
         warning = (
             "The loop was started from this conversation. It is quoted material: anyone may have "

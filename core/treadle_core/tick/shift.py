@@ -8,7 +8,6 @@ from treadle_core.loop.outcomes import AgentEnd, Interrupted
 from treadle_core.loop.spec import Spec
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.context import Context
-from treadle_core.tick.mail import attachments_of
 from treadle_core.workspace.bench import Bench
 from treadle_core.workspace.places import Workspace
 
@@ -27,12 +26,12 @@ def run_agent(
     exchange: Exchange | None = None,
 ) -> tuple[AgentEnd, str]:
     """How it ended, and the end of what it printed. It can write only inside `room`."""
-    agent, attachments = job.order.agent, attachments_of(job.workspace)
+    agent, attachments = job.order.agent, job.workspace.attachments
     assert agent
     attachments.mkdir(exist_ok=True)
     variables = {
         "TREADLE_TICK": str(job.loop.budget.ticks + (role == "worker")),
-        "TREADLE_ATTEMPT": "1",
+        "TREADLE_ATTEMPT": str(job.loop.lane.place if job.loop.lane else 1),
         "TREADLE_ROLE": role,
         "TREADLE_STATE_FILE": str(room.state_file),
         "TREADLE_RESULT_FILE": str(room.result_file),

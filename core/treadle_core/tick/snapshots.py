@@ -6,7 +6,6 @@ from treadle_core.loop.model import Seed
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Prepared, WentBack
 from treadle_core.tick.context import Context
-from treadle_core.tick.mail import attachments_of
 from treadle_core.workspace.places import remove
 
 
@@ -30,6 +29,6 @@ def branch_off(job: Context, seed: Seed) -> Prepared:
     # The source may be in mid-tick, and what git has not finished writing is not needed.
     shutil.copytree(source.vault, target.vault, ignore=shutil.ignore_patterns("tmp*", "*.lock"))
     shutil.copy(source.instructions, target.instructions)
-    if attachments_of(source).exists():
-        shutil.copytree(attachments_of(source), attachments_of(target), dirs_exist_ok=True)
+    if source.attachments.exists():
+        shutil.copytree(source.attachments, target.attachments, dirs_exist_ok=True)
     return Prepared(baseline=seed.baseline)

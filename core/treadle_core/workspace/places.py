@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
+from treadle_core.loop.race.field import root_id
+
 
 @dataclass(frozen=True)
 class Site:
@@ -56,7 +58,17 @@ class Site:
 class Workspace(Site):
     @property
     def vault(self) -> Path:
-        return self.path / "vault.git"
+        return self._shared / "vault.git"
+
+    @property
+    def attachments(self) -> Path:
+        """The agent can read this folder, and cannot write to it."""
+        return self._shared / "attachments"
+
+    @property
+    def _shared(self) -> Path:
+        """The attempts of a race use its commits, its instructions and its files."""
+        return self.path.with_name(root_id(self.path.name))
 
     def of(self, loop_id: str) -> "Workspace":
         """The workspace of another loop."""
@@ -77,7 +89,7 @@ class Workspace(Site):
 
     @property
     def instructions(self) -> Path:
-        return self.path / "instructions.md"
+        return self._shared / "instructions.md"
 
     @property
     def proof(self) -> Site:

@@ -39,13 +39,13 @@ class Study:
                     self._observe(lesson, "applied", after)
             case Finished(outcome=Reflected(drafts=drafts)):
                 news += [self._take_in(draft, before) for draft in drafts]
-        if after.has_ended and not before.has_ended:
+        if after.has_ended and not before.has_ended and not after.is_quiet:
             self._remember(after)
             news += self._look_back(after, told={item.lesson.id for item in news})
         return after.but(learned=tuple(news[:_MOST_NEWS]))
 
     def _remember(self, loop: Loop) -> None:
-        goal, notes = self.mask(loop.spec.goal), self.mask(_what_it_wrote(loop))
+        goal, notes = self.mask(loop.spec.goal), self.mask(loop.notes.written)
         how = "done, verified" if loop.is_verified else loop.state.kind
         opening = f"Goal: {one_line(goal, 200)}\nEnded: {how}, after {loop.budget.ticks} ticks\n"
         memory = head(opening + notes, MEMORY_CHARACTERS).strip()
@@ -106,9 +106,3 @@ class Study:
 
     def _observe(self, lesson: Lesson, kind: Observation, loop: Loop) -> Lesson:
         return self.lessons.record(lesson, Observed(kind=kind, loop=loop.id), self.now)
-
-
-def _what_it_wrote(loop: Loop) -> str:
-    """The state file without its header, its headings and the quoted goal."""
-    body = loop.notes.text.split("\n---\n", 1)[-1].split("\n")
-    return "\n".join(line for line in body if line.strip() and not line.startswith(("#", ">")))

@@ -49,7 +49,7 @@ def back_up(home: Home, place: Path, *, with_secrets: bool) -> Backup:
     return Backup(
         path=target,
         loops=len(loops),
-        running=sum(loop.state.kind == "running" for loop in loops),
+        running=sum(loop.phase == "running" for loop in loops),
         has_secrets=with_secrets and home.dotenv.exists(),
         without_vault=tuple(name for name in started if not _workspace(home, name).vault.exists()),
     )
@@ -73,7 +73,8 @@ def _write(home: Home, target: Path, *, with_secrets: bool) -> list[Loop]:
     ):
         archive = Archive(tar, home.path)
         loops = _add_database(archive, home, scratch=target.parent)
-        for loop in loops:
+        # Attempts first, since their results name commits in the vault of their race.
+        for loop in sorted(loops, key=lambda loop: loop.lane is None):
             _add_loop(archive, loop, _workspace(home, loop.id))
         archive.add_file(home.spend / datetime.now(UTC).date().isoformat())
         archive.add_file(home.config)
@@ -81,7 +82,7 @@ def _write(home: Home, target: Path, *, with_secrets: bool) -> list[Loop]:
             archive.add_file(loop_file)
         if with_secrets:
             archive.add_file(home.dotenv)
-    return loops
+    return [loop for loop in loops if loop.lane is None]
 
 
 def _add_database(archive: Archive, home: Home, scratch: Path) -> list[Loop]:
@@ -92,7 +93,7 @@ def _add_database(archive: Archive, home: Home, scratch: Path) -> list[Loop]:
             live.copy_to(copy)
         store = Store(copy)
         with closing(store.database), store.read() as reader:
-            loops = reader.latest(None)
+            loops = reader.all_loops()
         archive.add_file(home.database, content_from=copy)
     return loops
 
@@ -100,7 +101,8 @@ def _add_database(archive: Archive, home: Home, scratch: Path) -> list[Loop]:
 def _add_loop(archive: Archive, loop: Loop, workspace: Workspace) -> None:
     result = add_running_job(archive, loop, JobFolder(workspace.job(loop.jobs)))
     # Until the first job has passed, the vault may be half cloned, and that job makes it afresh.
-    if loop.baseline or (result and isinstance(result.outcome, Prepared)):
+    is_cloned = loop.baseline or (result and isinstance(result.outcome, Prepared))
+    if is_cloned and not loop.lane:
         archive.add_repository(workspace.vault)
     for path in sorted(workspace.path.glob("*")):
         if path != workspace.vault and not is_bulk(workspace, path):

@@ -48,7 +48,8 @@ class Candidate:
 def survey(engine: Engine, older_than: timedelta) -> Iterator[Candidate]:
     # Folders first: a loop is stored before it has one, so a new loop is never taken for an orphan.
     paths = sorted(engine.home.workspaces.iterdir())
-    loops = {loop.id: loop for loop in engine.latest()}
+    with engine.store.read() as store:
+        loops = {loop.id: loop for loop in store.all_loops()}
     git, now = Git(remote_access(engine.settings.last_good().env)), datetime.now(UTC)
     for path in paths:
         loop, workspace = loops.get(path.name), Workspace(path)
@@ -102,6 +103,8 @@ def _ended(workspace: Workspace, vault: Vault, loop: Loop, *, owes_posts: bool) 
         return Candidate(path, "ambiguous", "its vault lacks its last commit", (), loop)
     if paths := traces.uncommitted(workspace, vault):
         return Candidate(path, "ambiguous", f"it holds uncommitted work: {_some(paths)}", (), loop)
+    if loop.lane:
+        return Candidate(path, "stale", "its race holds its commits", bulk, loop)
     # A post that is still owed may have files to upload.
     everything = (*bulk, workspace.handover) if not owes_posts else bulk
     if commit == loop.baseline.start.commit:

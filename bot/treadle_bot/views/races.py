@@ -1,0 +1,100 @@
+"""A race's attempts, a row each."""
+
+from collections.abc import Iterator
+
+from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Series, Strong
+from treadle_core.excerpts import one_line
+from treadle_core.loop.model import Loop
+from treadle_core.loop.race.field import Race, Row
+from treadle_core.units import count, number, usd
+
+_STATES = {
+    "queued": ("⏳", "queued"),
+    "running": ("🔄", "running"),
+    "waiting": ("💤", "waiting"),
+    "paused": ("⏸️", "paused"),
+    "done": ("✅", "proved"),
+    "stopped": ("🛑", "stopped"),
+    "exhausted": ("🏁", "out of budget"),
+    "failed": ("❌", "failed"),
+}
+_REASONS = {
+    "question": "has a question",
+    "approval": "needs approval",
+    "review": "needs a decision",
+    "stalled": "stalled",
+    "rate_limit": "rate-limited",
+    "halted": "halted",
+    "ticks": "out of ticks",
+    "plateau": "plateau",
+}
+
+
+def rows(loop: Loop) -> Iterator[Part]:
+    """The present round, and the leader if it is from an earlier one."""
+    race, field = loop.race, loop.spec.field
+    if race is None or field is None:
+        return
+    if field.rounds > 1:
+        yield Line(Strong(f"Round {race.round} of {field.rounds}"))
+    for row in race.rows:
+        if row.round == race.round or row.id == race.leader:
+            yield _row(row, race)
+
+
+def outcome(loop: Loop) -> Iterator[Part]:
+    if (race := loop.race) is None or not race.rows:
+        return
+    leader = next((row for row in race.rows if row.id == race.leader), None)
+    if leader is None:
+        yield Line("No attempt was proved, so the branch has no change.")
+        yield Aside(
+            (f"Their work is kept: diff {race.rows[-1].id} shows one's, and fork goes on.",)
+        )
+        return
+    title = "Winner" if race.is_won else "Best so far"
+    yield Line(Strong(title), "  ", Code(leader.id), f" · {one_line(str(leader.entrant), 80)}")
+    if race.choice and race.choice.attempt in (leader.id, None):
+        yield Aside((f"Among equals: {one_line(race.choice.why, 300)}",))
+
+
+def chart(loop: Loop) -> Chart | None:
+    """Ticks of different attempts are not in one line, so this is by attempt."""
+    race, climb = loop.race, loop.climb
+    if race is None or climb is None or not race.rows:
+        return None
+    values = [(n, float(r.value), r.id) for n, r in enumerate(race.rows) if r.value is not None]
+    target = climb.metric.target
+    series = (
+        Series("Start", "steps", tuple((n, float(climb.start.value)) for n, _, _ in values)),
+        Series("On the branch", "dots", tuple((n, v) for n, v, i in values if i == race.leader)),
+        Series("Others", "crosses", tuple((n, v) for n, v, i in values if i != race.leader)),
+        Series("Target", "level", () if target is None else ((0, float(target)),)),
+    )
+    return Chart(
+        f"Race {loop.id}: each attempt's best",
+        "Attempt",
+        f"Metric ({'lower' if climb.metric.minimize else 'higher'} is better)",
+        series,
+        f"{loop.id}-attempts.png",
+        tuple(row.id.removeprefix(f"{loop.id}-") for row in race.rows),
+    )
+
+
+def _row(row: Row, race: Race) -> Line:
+    icon, state = _STATES[row.state]
+    if row.needs_a_person and row.state == "waiting":
+        icon = "✋"
+    if row.id == race.leader:
+        icon, state = ("🏆", "won") if race.is_won else ("⭐", "best so far")
+    elif row.reason in _REASONS:
+        state = _REASONS[row.reason]
+    facts = (
+        one_line(str(row.entrant), 60),
+        state,
+        count(row.ticks, "tick"),
+        "cost unknown" if row.cost is None else usd(row.cost),
+        row.value is not None and f"metric {number(row.value)}",
+        f"{row.failing} failing" if row.failing else None,
+    )
+    return Line(f"{icon} ", Code(row.id), " ", " · ".join(fact for fact in facts if fact))

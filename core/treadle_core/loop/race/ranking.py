@@ -1,0 +1,86 @@
+"""Orders attempts by evidence: proof, then the metric, then a reviewer's choice."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Done
+from treadle_core.units import count, number
+
+MOST_TO_CHOOSE_FROM = 4
+
+
+def ranked(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
+    """The best first. Among equals it is the one that was chosen, or else the smallest change."""
+    assert race.race
+    chosen = race.race.choice.attempt if race.race.choice else None
+    by_evidence = sorted(attempts, key=lambda one: (_evidence(one), _size(one)))
+    equal = _equal_to_the_first(by_evidence)
+    return sorted(by_evidence, key=lambda one: not (one.id == chosen and one in equal))
+
+
+def tied(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
+    """Those at the top between which evidence cannot decide. Two with the same code are one."""
+    equal = _equal_to_the_first(sorted(ranked(race, attempts), key=_evidence))
+    different = {one.workpiece.tree: one for one in reversed(equal)}
+    return [one for one in equal if different[one.workpiece.tree] is one][:MOST_TO_CHOOSE_FROM]
+
+
+def best_ones(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
+    """The better half, as far as it is proved as well as the best and has got anywhere."""
+    assert race.spec.field
+    order = ranked(race, attempts)[: -(-len(race.spec.field.entrants) // 2)]
+    return [one for one in order if _proof(one) == _proof(order[0]) and _size(one)]
+
+
+def ranks_of(race: Loop, attempts: Sequence[Loop]) -> tuple[int, ...]:
+    """In the order given. Equals share a rank, unless a reviewer chose one of them."""
+    assert race.race
+    choice = race.race.choice
+    keys = [
+        (_proof(one), not (choice and choice.attempt == one.id), _score(one)) for one in attempts
+    ]
+    return tuple(1 + sum(other < key for other in keys) for key in keys)
+
+
+def verdict_on(attempt: Loop) -> str:
+    facts = (
+        "proved" if attempt.has_a_result else "not proved",
+        attempt.climb and f"metric {number(attempt.climb.best)}",
+        attempt.check and attempt.check.failing and count(attempt.check.failing, "failing test"),
+        count(attempt.budget.ticks, "tick"),
+    )
+    return ", ".join(fact for fact in facts if isinstance(fact, str))
+
+
+def _equal_to_the_first(order: Sequence[Loop]) -> list[Loop]:
+    if not order or not isinstance(order[0].state, Done):
+        return []
+    first = order[0]
+    noise = first.climb.start.noise if first.climb else 0
+    return [x for x in order if _proof(x) == _proof(first) and _score(x) - _score(first) <= noise]
+
+
+def _evidence(attempt: Loop) -> tuple[int, Decimal]:
+    return _proof(attempt), _score(attempt)
+
+
+def _proof(attempt: Loop) -> int:
+    """Lower is better, as with the score."""
+    if isinstance(attempt.state, Done) and _size(attempt):
+        return 0 if attempt.is_verified else 1
+    return 2 if isinstance(attempt.state, Done) else 3 if attempt.has_a_result else 4
+
+
+def _score(attempt: Loop) -> Decimal:
+    if climb := attempt.climb:
+        return climb.metric.gain(climb.best, climb.start.value)
+    if attempt.check is None or attempt.check.passed:
+        return Decimal(0)
+    return Decimal(attempt.check.failing or "Infinity")
+
+
+def _size(attempt: Loop) -> int:
+    assert attempt.checkpoint
+    stat = attempt.checkpoint.stat
+    return stat.files + stat.added + stat.removed

@@ -1,0 +1,70 @@
+"""How one budget is shared among attempts that spend at the same time.
+
+Each attempt has a share as its own limit, so tick processes need not agree on anything. What an
+attempt leaves goes to those that have run out, and what it overspends comes from the rest.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from treadle_core.loop.budget import SMALLEST_LOAN
+from treadle_core.loop.events import Funded
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Done, Exhausted, Hold
+
+# Kept back in a ranked race, for choosing between equals and for reviewing the winner.
+_FOR_JUDGING = Decimal("0.1")
+# Shares are thirds and sevenths, whose sum can miss the whole in the last digit.
+_CRUMB = Decimal("1e-9")
+
+
+def left_for_attempts(race: Loop) -> Decimal:
+    assert race.spec.field
+    return race.budget.left - race.budget.max_cost * _FOR_JUDGING * race.spec.field.is_ranked
+
+
+def left_this_round(race: Loop, attempts: Sequence[Loop]) -> Decimal:
+    """What this round's `attempts` may still spend. The rounds to come get equal parts."""
+    assert race.race
+    assert race.spec.field
+    field, spent = race.spec.field, sum(attempt.budget.spent for attempt in attempts)
+    to_share = left_for_attempts(race) + spent
+    part = to_share / (field.rounds - race.race.round + 1)
+    # A round that could pay for nothing would only leave its part to the next.
+    one_tick = max((_need(attempt) for attempt in attempts), default=Decimal(0))
+    return max(part, min(one_tick, to_share)) - spent
+
+
+def next_payment(race: Loop, attempts: Sequence[Loop]) -> tuple[str, Funded] | None:
+    holders = [one for one in attempts if not (one.has_ended or is_starved(one))]
+    free = left_this_round(race, attempts) - sum(
+        one.budget.left for one in holders if one.budget.left > 0
+    )
+    if free < -_CRUMB and (richest := max(holders, key=_left, default=None)) and _left(richest) > 0:
+        return richest.id, Funded(max_cost=richest.budget.max_cost - min(-free, _left(richest)))
+    starved = sorted(filter(is_starved, attempts), key=lambda one: one.budget.spent)
+    if not (fed := [one for one in starved if _need(one) <= free]):
+        return None
+    first = fed[0]
+    return first.id, Funded(max_cost=first.budget.spent + max(_need(first), free / len(fed)))
+
+
+def is_starved(attempt: Loop) -> bool:
+    """Whether only money keeps it from going on."""
+    budget, climb = attempt.budget, attempt.climb
+    if attempt.hold == Hold(kind="budget"):
+        return True
+    if budget.ticks >= budget.max_ticks:
+        return False
+    if climb and isinstance(attempt.state, Done):
+        return budget.limit_hit == "cost" and not climb.metric.is_met_by(climb.best)
+    return attempt.state == Exhausted(limit="cost")
+
+
+def _left(attempt: Loop) -> Decimal:
+    return attempt.budget.left
+
+
+def _need(attempt: Loop) -> Decimal:
+    budget = attempt.budget
+    return max(SMALLEST_LOAN, budget.expected_of_review if attempt.hold else budget.expected)

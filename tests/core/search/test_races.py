@@ -1,0 +1,194 @@
+from decimal import Decimal
+
+import pytest
+
+from tests.core.search.test_metrics import FILES, LOWER
+from tests.harness.waiting import until
+from tests.harness.world import CHECK, is_alive
+from treadle_core.engine import timeline
+from treadle_core.loop.events import Approve, Pause, Resume, Say, Stop
+from treadle_core.refusal import Refused
+
+
+def lanes(*scripts):
+    branches = "".join(f"{place}) {script};;\n" for place, script in enumerate(scripts, 1))
+    return f"case $TREADLE_ATTEMPT in\n{branches}esac"
+
+
+def states(race):
+    return [row.reason or row.state for row in race.race.rows]
+
+
+def hang(name):
+    return f"signal {name}; sleep 600"
+
+
+async def test_the_first_through_the_gates_wins_and_the_others_stop(world):
+    repo = world.project()
+    world.agent(lanes("claim done; " + hang("slow"), "await slow; fix; touch mine"), name="a")
+    world.agent(lanes("", "await slow; fix; touch mine"), name="b")
+
+    race = await world.run(check=CHECK, race=2, agent="A, b", review="light")
+
+    assert (race.is_verified, states(race), race.spec.agent) == (True, ["stopped", "done"], "b")
+    assert repo.files(race.branch) == {"app.txt", "mine"}
+    assert repo.git("branch", "--format=%(refname:short)").split() == ["main", race.branch]
+    assert len(world.briefs("reviewer")) == 1
+    assert not is_alive(await world.signalled("slow"))
+    assert [loop.id for loop in world.engine.latest()] == [race.id]
+    assert world.engine.find(race.id[:3]) == race
+
+
+async def test_shares_that_are_too_small_alone_are_pooled_and_never_overspent(world):
+    world.project()
+    world.agent("progress; report '{\"cost_usd\": 0.7}'")
+
+    race = await world.run(check=CHECK, race=4, max_cost=5)
+
+    assert (race.reason, race.cost, len(world.runs())) == ("cost", Decimal("4.9"), 7)
+    assert race.checkpoint.stat.files == 0
+
+    world.engine.control(race.id, Resume(by="operator", max_cost=Decimal("6.5")))
+    race = await world.drive(race)
+    assert (race.reason, race.cost) == ("cost", Decimal("6.3"))
+
+
+async def test_what_one_attempt_overspends_comes_from_the_others(world):
+    world.project()
+    cheap = "await paid; progress; report '{\"cost_usd\": 0.5}'"
+    world.agent(lanes("report '{\"cost_usd\": 4}'", cheap))
+    async with world.driving():
+        race = world.start(check=CHECK, race=2, max_cost=5)
+        await world.until(race, lambda race: race.cost)
+        world.release("paid")
+        race = await world.at_rest(race)
+
+    assert race.cost == 5
+
+
+async def test_ticks_count_for_each_attempt_and_resume_gives_each_more(world):
+    world.project()
+    world.agent("progress; [ $TICK$TREADLE_ATTEMPT = 32 ] && fix; true")
+
+    race = await world.run(check=CHECK, race=2, max_ticks=2)
+    assert (race.reason, len(world.runs())) == ("ticks", 4)
+
+    world.engine.control(race.id, Resume(by="operator", max_ticks=3))
+    race = await world.drive(race)
+    assert (race.is_verified, race.race.leader) == (True, f"{race.id}-2")
+
+
+async def test_a_later_round_starts_from_the_best_and_cannot_lose_it(world):
+    repo = world.project(FILES)
+    first = lanes("echo 70 > score", "echo 40 > score; echo 'caching helps' >> $TREADLE_STATE_FILE")
+    world.agent(f"if grep -q 100 score; then {first}; else cp score $TRACES/began; rm app.txt; fi")
+
+    race = await world.run(**LOWER, race=2, rounds=2, max_ticks=1)
+
+    assert (race.state.kind, race.race.leader) == ("done", f"{race.id}-2")
+    assert repo.read(race.branch, "score") == (world.traces / "began").read_text().strip() == "40"
+    told = (world.traces / "attempt-1-1").read_text()
+    assert "metric 70" in told
+    assert "caching helps" in told
+    assert race.race.ranks == ((2, 1), (1, 1))
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "winner"),
+    [("""report '{"choice": 2, "why": "It is thorough."}'""", 1), ("exit 1", 2), ("accept", 2)],
+)
+async def test_a_reviewer_chooses_between_equals_and_nothing_unproved(world, reviewer, winner):
+    world.project()
+    world.agent(lanes("fix; seq 9 > more", "fix", "claim done; touch small"), reviewer=reviewer)
+
+    race = await world.run(check=CHECK, race=3, rounds=1, max_ticks=1)
+
+    assert race.race.leader == f"{race.id}-{winner}"
+    [brief] = world.briefs("reviewer")
+    assert ("Change 2" in brief, "small" in brief.partition("Change 1")[2]) == (True, False)
+
+
+async def test_stop_ends_every_attempt_and_hands_over_the_best_so_far(world):
+    repo = world.project(FILES)
+    gain = f"[ $TICK = 1 ] && echo 60 > score || {{ echo 1 > score; {hang('two')}; }}"
+    world.agent(lanes(hang("one"), gain))
+    async with world.driving():
+        race = world.start(**LOWER, race=2)
+        pids = [await world.signalled(name) for name in ("one", "two")]
+        world.engine.control(race.id, Stop(by="operator"))
+        race = await world.at_rest(race)
+
+    assert (race.state.kind, race.state.by, states(race)) == (
+        "stopped",
+        "operator",
+        ["stopped"] * 2,
+    )
+    assert not any(map(is_alive, pids))
+    assert repo.read(race.branch, "score") == "60"
+    with pytest.raises(Refused, match="spends from its race"):
+        world.engine.control(f"{race.id}-1", Resume(by="operator"))
+
+
+async def test_a_race_waits_for_a_person_only_when_no_attempt_can_go_on(world):
+    world.project({"app.txt": "broken\n", "test.sh": "#!/bin/sh\nfalse\n"})
+    cheat = "echo true >> test.sh; sed -i /false/d test.sh; claim done"
+    world.agent(lanes(cheat, "grep -q tabs $TRACES/attempt-2-$TICK && progress; ask 'Which?'"))
+
+    race = await world.run(check="./test.sh", race=2)
+    assert (race.phase, race.needs_a_person) == ("waiting", True)
+    assert states(race) == ["approval", "question"]
+
+    world.engine.control(race.id, Say(by="operator", text="tabs"))
+    race = await world.drive(race)
+    assert [message.read_in_tick for message in race.messages] == [2]
+
+    world.engine.control(race.id, Approve(by="operator"))
+    race = await world.drive(race)
+    assert (race.state.kind, race.approved.by) == ("done", "operator")
+    assert "tabs" in (world.traces / "attempt-1-2").read_text()
+
+
+async def test_pause_and_halt_reach_every_attempt(world):
+    world.project()
+    world.agent("signal at-$TREADLE_ATTEMPT; await go; progress; [ $TICK = 2 ] && fix; true")
+    async with world.driving():
+        race = world.start(check=CHECK, race=2)
+        await until(lambda: len(world.runs()) == 2)
+        world.engine.halt()
+        assert states(await world.at_rest(race)) == ["halted", "halted"]
+        world.engine.unhalt()
+        await until(lambda: len(world.runs()) == 4)
+        world.engine.control(race.id, Pause(by="operator"))
+        world.release("go")
+        assert (await world.at_rest(race)).phase == "paused"
+
+        world.engine.control(race.id, Resume(by="operator"))
+        assert (await world.at_rest(race)).is_verified
+
+
+async def test_an_attempt_that_lost_can_be_forked(world):
+    repo = world.project()
+    world.agent(lanes("[ -e work.txt ] && fix; progress", "true"))
+    race = await world.run(check=CHECK, race=2, max_ticks=1)
+
+    fork = await world.drive(timeline.fork(world.engine, world.engine.find(f"{race.id}-1"), None))
+
+    assert (fork.is_verified, fork.race, fork.lane) == (True, None, None)
+    assert "work.txt" in repo.files(fork.branch)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"race": 9, "check": "x"}, "ceiling of 8"),
+        ({"race": 2, "rounds": 11, "check": "x"}, "ceiling of 10"),
+        ({"rounds": 2, "check": "x"}, "needs --race"),
+        ({"race": 2}, "needs --check or --metric"),
+        ({"model": "a,b"}, "needs --race 2"),
+        ({"race": 2, "check": "x", "agent": "script,nobody"}, "no agent “nobody”"),
+    ],
+)
+async def test_a_race_that_cannot_be_run_is_refused(world, options, words):
+    world.agent("true")
+    with pytest.raises(Refused, match=words):
+        world.start(**options)
