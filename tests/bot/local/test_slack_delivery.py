@@ -6,12 +6,10 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
-from aiohttp.test_utils import TestServer
-from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from tests.harness.bolt_app import Bot
 from treadle_bot.local.slack import LocalSlack, Message, NotAcknowledged, Refusal
 from treadle_bot.local.slack.api import responses
 from treadle_bot.local.slack.delivery import courier
@@ -27,50 +25,13 @@ STOP = {
 CARD = [{"type": "actions", "elements": [STOP]}]
 
 
-class Bot:
-    """A Bolt app that acknowledges everything and keeps the requests."""
+async def responder_for(bot) -> AsyncWebhookClient:
+    return AsyncWebhookClient((await bot.body())["response_url"])
 
-    def __init__(self, slack: LocalSlack) -> None:
-        self.slack = slack
-        self.client = AsyncWebClient(slack.bot_token, base_url=slack.api_url)
-        self.app = AsyncApp(client=self.client, signing_secret=slack.signing_secret)
-        self.answer = {}
-        self.requests = asyncio.Queue()
 
-        async def keep(ack, request):
-            self.requests.put_nowait(request)
-            await ack(**self.answer)
-
-        self.app.command("/loop")(keep)
-        self.app.action("stop")(keep)
-        self.app.event("message")(keep)
-        self.app.event("app_mention")(keep)
-
-    async def body(self) -> dict:
-        return (await self.requests.get()).body
-
-    async def responder(self) -> AsyncWebhookClient:
-        return AsyncWebhookClient((await self.body())["response_url"])
-
-    async def post_card(self) -> Message:
-        await self.client.chat_postMessage(channel=self.slack.general, text="card", blocks=CARD)
-        return self.slack.messages()[-1]
-
-    @asynccontextmanager
-    async def over_socket(self) -> AsyncIterator[None]:
-        handler = AsyncSocketModeHandler(self.app, self.slack.app_token)
-        await handler.connect_async()
-        await self.slack.connected()
-        try:
-            yield
-        finally:
-            await handler.close_async()
-
-    @asynccontextmanager
-    async def over_http(self) -> AsyncIterator[None]:
-        async with TestServer(self.app.web_app(), host="127.0.0.1") as server:
-            self.slack.deliver_over_http(str(server.make_url("/slack/events")))
-            yield
+async def post_card(bot) -> Message:
+    await bot.client.chat_postMessage(channel=bot.slack.general, text="card", blocks=CARD)
+    return bot.slack.messages()[-1]
 
 
 @pytest.fixture
@@ -141,7 +102,7 @@ async def test_a_command_is_encoded_unless_it_is_raw(slack, bot):
 
 async def test_a_response_url_works_five_times(slack, bot):
     await slack.command("list")
-    responder = await bot.responder()
+    responder = await responder_for(bot)
     await responder.send(text="for all", response_type="in_channel")
     statuses = [(await responder.send(text="more")).status_code for _ in range(5)]
     assert statuses == [200, 200, 200, 200, 404]
@@ -151,12 +112,12 @@ async def test_a_response_url_works_five_times(slack, bot):
 async def test_a_response_url_expires(slack, bot, monkeypatch):
     await slack.command("list")
     monkeypatch.setattr(responses, "LIFETIME_SECONDS", 0)
-    assert (await (await bot.responder()).send(text="late")).body == "expired_url"
+    assert (await (await responder_for(bot)).send(text="late")).body == "expired_url"
 
 
 async def test_a_response_to_a_click_overwrites_the_message_unless_told_not_to(slack, bot):
-    await slack.click(await bot.post_card(), "stop")
-    responder = await bot.responder()
+    await slack.click(await post_card(bot), "stop")
+    responder = await responder_for(bot)
     await responder.send(text="aside", replace_original=False)
     assert [m.text for m in slack.messages() + slack.ephemerals()] == ["card", "aside"]
     await responder.send(text="overwritten")
@@ -166,7 +127,7 @@ async def test_a_response_to_a_click_overwrites_the_message_unless_told_not_to(s
 
 
 async def test_a_stale_button_can_be_clicked(slack, bot):
-    card = await bot.post_card()
+    card = await post_card(bot)
     await bot.client.chat_update(channel=card.channel, ts=card.ts, text="done")
     await slack.click(card, "stop", user=slack.outsider)
     body = await bot.body()
@@ -187,7 +148,7 @@ async def test_a_click_on_an_ephemeral_message_comes_without_the_message(slack, 
 
 
 async def test_a_mention_arrives_twice_and_a_retry_repeats_both_ids(slack, bot):
-    card = await bot.post_card()
+    card = await post_card(bot)
     await slack.redeliver(await slack.say("@Treadle stop", thread_ts=card.ts))
     requests = [await bot.requests.get() for _ in range(4)]
     events = [request.body["event"] for request in requests]

@@ -1,16 +1,13 @@
 """Modals, shortcuts and the Home tab, with a real Bolt app."""
 
-import asyncio
 from collections.abc import AsyncIterator
 
 import pytest
 from aiohttp.test_utils import TestServer
-from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
 from slack_sdk.errors import SlackApiError
-from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from tests.harness.bolt_app import Bot
 from treadle_bot.local.slack import FormRefused, LocalSlack, Refusal, View
 from treadle_bot.local.slack.api import triggers
 
@@ -59,33 +56,14 @@ FORM = modal(
 )
 
 
-class Bot:
-    """A Bolt app that keeps the body of each request."""
+async def trigger(bot) -> str:
+    await bot.slack.command("")
+    return (await bot.body())["trigger_id"]
 
-    def __init__(self, slack: LocalSlack) -> None:
-        self.slack = slack
-        self.client = AsyncWebClient(slack.bot_token, base_url=slack.api_url)
-        self.app = AsyncApp(client=self.client, signing_secret=slack.signing_secret)
-        self.answer = {}
-        self.bodies = asyncio.Queue()
 
-        async def keep(ack, body):
-            self.bodies.put_nowait(body)
-            await ack(**self.answer)
-
-        self.app.command("/loop")(keep)
-        self.app.view("new")(keep)
-        self.app.action("stop")(keep)
-        self.app.message_shortcut("start")(keep)
-        self.app.event("app_home_opened")(keep)
-
-    async def trigger(self) -> str:
-        await self.slack.command("")
-        return (await self.bodies.get())["trigger_id"]
-
-    async def open(self, view) -> View:
-        await self.client.views_open(trigger_id=await self.trigger(), view=view)
-        return self.slack.modal()
+async def open_view(bot, view) -> View:
+    await bot.client.views_open(trigger_id=await trigger(bot), view=view)
+    return bot.slack.modal()
 
 
 @pytest.fixture
@@ -98,11 +76,8 @@ async def slack() -> AsyncIterator[LocalSlack]:
 @pytest.fixture
 async def bot(slack) -> AsyncIterator[Bot]:
     bot = Bot(slack)
-    handler = AsyncSocketModeHandler(bot.app, slack.app_token)
-    await handler.connect_async()
-    await slack.connected()
-    yield bot
-    await handler.close_async()
+    async with bot.over_socket():
+        yield bot
 
 
 async def error_of(call) -> str:
@@ -112,13 +87,13 @@ async def error_of(call) -> str:
 
 
 async def test_a_submission_carries_every_field_and_closes_the_modal(slack, bot):
-    view = await bot.open(FORM)
+    view = await open_view(bot, FORM)
     assert view.shown == "New\ngoal\ncheck\nagent\nOne"
     assert view.fields == {"goal": "", "check": "", "agent": "one"}
     assert view.options == {"agent": ["one", "two"]}
     assert slack.modal(slack.outsider) is None
     await slack.submit({"goal": "a && b"})
-    submitted = (await bot.bodies.get())["view"]
+    submitted = (await bot.body())["view"]
     values = {name: block["value"] for name, block in submitted["state"]["values"].items()}
     assert (values["goal"]["value"], values["check"]["value"]) == ("a && b", None)
     assert values["agent"]["selected_option"]["value"] == "one"
@@ -126,7 +101,7 @@ async def test_a_submission_carries_every_field_and_closes_the_modal(slack, bot)
 
 
 async def test_errors_in_the_ack_keep_the_modal_open_over_both_transports(slack, bot):
-    await bot.open(FORM)
+    await open_view(bot, FORM)
     bot.answer = {"response_action": "errors", "errors": {"goal": "Too vague."}}
     await slack.submit({"goal": "fix"})
     assert slack.modal().errors == {"goal": "Too vague."}
@@ -145,19 +120,19 @@ async def test_errors_in_the_ack_keep_the_modal_open_over_both_transports(slack,
     [{"goal": " "}, {"goal": "x" * 11}, {"goal": "a\nb"}, {"agent": "three"}, {"agent": ""}],
 )
 async def test_what_the_client_would_refuse_never_reaches_the_app(slack, bot, values):
-    await bot.open(FORM)
+    await open_view(bot, FORM)
     with pytest.raises(FormRefused):
         await slack.submit({"goal": "fix"} | values)
     assert slack.modal().errors.keys() == values.keys()
-    assert bot.bodies.empty()
+    assert bot.requests.empty()
 
 
 async def test_an_outsider_can_submit_the_operators_view(slack, bot):
-    view = await bot.open(FORM)
+    view = await open_view(bot, FORM)
     with pytest.raises(LookupError, match="no modal"):
         await slack.submit({"goal": "fix"}, slack.outsider)
     await slack.submit({"goal": "fix"}, slack.outsider, view=view)
-    assert (await bot.bodies.get())["user"]["id"] == slack.outsider
+    assert (await bot.body())["user"]["id"] == slack.outsider
     assert slack.modal() == view
 
 
@@ -165,12 +140,12 @@ async def test_a_trigger_works_once_and_not_for_long(bot, monkeypatch):
     def opening(trigger_id):
         return bot.client.views_open(trigger_id=trigger_id, view=FORM)
 
-    trigger_id = await bot.trigger()
+    trigger_id = await trigger(bot)
     await opening(trigger_id)
     assert await error_of(opening(trigger_id)) == "exchanged_trigger_id"
     assert await error_of(opening("made-up")) == "invalid_trigger_id"
     monkeypatch.setattr(triggers, "LIFETIME_SECONDS", 0)
-    assert await error_of(opening(await bot.trigger())) == "expired_trigger_id"
+    assert await error_of(opening(await trigger(bot))) == "expired_trigger_id"
 
 
 async def test_a_modal_beyond_slacks_limits_is_refused(slack, bot):
@@ -188,9 +163,9 @@ async def test_a_modal_beyond_slacks_limits_is_refused(slack, bot):
         modal(select(option("one"), initial_option=option("two"))),
         {"type": "home", "blocks": []},
     ):
-        assert await error_of(bot.open(view)) == "invalid_arguments", view
+        assert await error_of(open_view(bot, view)) == "invalid_arguments", view
     long = {"type": "section", "text": plain("x" * 3000)}
-    assert await error_of(bot.open(modal(*[long] * 100))) == "view_too_large"
+    assert await error_of(open_view(bot, modal(*[long] * 100))) == "view_too_large"
     assert slack.modal() is None
 
 
@@ -198,7 +173,7 @@ async def test_a_shortcut_brings_its_message_even_where_the_bot_is_no_member(sla
     channel = slack.add_channel("alerts", private=True, bot_is_member=False)
     alert = await slack.say("Disk full", channel=channel, as_bot=True)
     await slack.shortcut("start", alert)
-    body = await bot.bodies.get()
+    body = await bot.body()
     assert (body["channel"]["id"], body["message_ts"]) == (channel, alert.ts)
     assert body["message"]["text"] == "Disk full"
     await bot.client.views_open(trigger_id=body["trigger_id"], view=FORM)
@@ -210,14 +185,14 @@ async def test_a_shortcut_brings_its_message_even_where_the_bot_is_no_member(sla
 
 async def test_a_click_on_the_home_tab_has_no_channel_to_answer_in(slack, bot):
     await slack.open_home()
-    event = (await bot.bodies.get())["event"]
+    event = (await bot.body())["event"]
     assert (event["tab"], event["user"], slack.home()) == ("home", slack.operator, None)
     view = {"type": "home", "blocks": [*[DIVIDER] * 99, buttons(pause="6", stop="7")]}
     await bot.client.views_publish(user_id=slack.operator, view=view)
     home = slack.home()
     assert (home.buttons, slack.home(slack.outsider)) == ({"pause": "6", "stop": "7"}, None)
     await slack.click(home, "stop")
-    body = await bot.bodies.get()
+    body = await bot.body()
     assert body["container"] == {"type": "view", "view_id": home.id}
     assert (body["view"]["type"], body["actions"][0]["value"]) == ("home", "7")
     assert not {"channel", "response_url", "message"} & body.keys()
@@ -235,4 +210,4 @@ async def test_each_of_a_messages_buttons_can_be_told_apart(slack, bot):
     [card] = slack.messages()
     assert card.buttons == {"pause": "5", "fork": "6", "stop": "7"}
     await slack.click(card, "stop")
-    assert (await bot.bodies.get())["actions"][0]["value"] == "7"
+    assert (await bot.body())["actions"][0]["value"] == "7"
