@@ -11,7 +11,11 @@ from treadle_bot.slack.pacer import Pacer, Urgency
 
 Json = dict[str, Any]
 
-_PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_PASSING = {
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    # The workspace is being moved into an Enterprise organization.
+    *("team_added_to_org", "org_login_required"),
+}
 # These last until someone mends the installation. What is owed meanwhile must not be dropped.
 BAD_TOKEN = {
     *("invalid_auth", "not_authed", "not_allowed_token_type"),

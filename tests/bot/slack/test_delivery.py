@@ -148,3 +148,23 @@ async def test_a_restart_sends_what_is_owed_and_nothing_twice(world, workspace):
 
     assert "Done" in chat.card_now(loop).shown
     assert (len(chat.slack.messages()), len(chat.posts(loop))) == (1, 1)
+
+
+async def test_a_private_reply_waits_out_a_rate_limit(chat):
+    chat.slack.fail("chat.postEphemeral", "ratelimited", retry_after=0)
+
+    reply = await chat.reply_to(chat.slack.say("list", channel=chat.slack.dm(chat.slack.operator)))
+
+    assert "No loop is live" in reply.shown
+
+
+async def test_a_workspace_that_is_being_migrated_loses_no_card(world, chat):
+    for error in ("team_added_to_org", "org_login_required"):
+        chat.slack.fail("chat.update", error, times=3)
+    loop = await chat.start(START)
+    await chat.card(loop)
+    world.release("go")
+
+    await chat.settled(loop)
+
+    assert "stop" not in chat.card_now(loop).buttons

@@ -1,10 +1,13 @@
 """The form, the shortcut, App Home, and who may use them."""
 
+import threading
+
 import pytest
 from slack_bolt.async_app import AsyncApp
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
+from treadle_bot.local.slack.api import responses
 from treadle_bot.slack.inbound.listeners import Listeners
 
 
@@ -24,11 +27,13 @@ async def test_a_bare_command_opens_a_form_that_validates_inline(world, chat):
         "max_ticks": {"goal": "x", "max_ticks": "many"},
         "max_cost": {"goal": "x", "max_cost": "80"},
         "set": {"file": "upgrade"},
+        "goal max_cost max_ticks": {"max_ticks": "many", "max_cost": "80"},
+        "max_ticks set": {"file": "upgrade", "max_ticks": "many"},
     }
 
-    for field, values in wrong.items():
+    for fields, values in wrong.items():
         await chat.slack.submit(values)
-        assert list(chat.slack.modal().errors) == [field]
+        assert sorted(chat.slack.modal().errors) == fields.split()
     await chat.slack.submit(
         {"file": "upgrade", "set": "package=six\n", "check": "grep “fixed” app.txt"}
     )
@@ -53,6 +58,42 @@ async def test_the_shortcut_starts_a_loop_from_an_alert(world, chat, is_readable
     assert "KeyError: 'sku'" in world.prompt(loop, 1).partition("# Quoted material")[2]
     assert loop.spec.goal == "fix this"
     assert chat.card_now(loop).thread_ts == (alert.ts if is_readable else None)
+
+
+async def test_a_form_that_is_slow_to_judge_closes_in_time_and_is_refused_afterwards(
+    world, chat, monkeypatch
+):
+    closed, plan = threading.Event(), world.engine.plan
+    monkeypatch.setattr(world.engine, "plan", lambda asked: closed.wait(10) and plan(asked))
+    monkeypatch.setattr("treadle_bot.slack.inbound.form._JUDGE_WITHIN_S", 0.01)
+    await chat.slack.command("")
+    await until(chat.slack.modal)
+
+    await chat.slack.submit({"goal": "x", "max_cost": "80"})
+    closed.set()
+
+    assert chat.slack.modal() is None
+    [refusal] = await until(chat.slack.ephemerals)
+    assert "above the ceiling" in refusal.shown
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+@pytest.mark.parametrize("has_replies", [False, True])
+async def test_the_answer_to_a_form_is_shown_however_long_it_was_open(
+    world, chat, monkeypatch, has_replies, has_expired
+):
+    root = await chat.slack.say("the cart is broken")
+    message = await chat.slack.say("yes", thread_ts=root.ts) if has_replies else root
+    await chat.slack.shortcut("start_loop", message)
+    await until(chat.slack.modal)
+    world.engine.halt()
+    if has_expired:
+        monkeypatch.setattr(responses, "LIFETIME_SECONDS", 0)
+
+    refusal = await chat.reply_to(chat.slack.submit({"goal": "fix this"}))
+
+    assert "halted" in refusal.shown
+    assert refusal.thread_ts == message.thread_ts
 
 
 async def test_home_shows_operators_the_fleet_and_others_nothing(world, chat):

@@ -101,6 +101,12 @@ class Workspace:
         self.changes.announce()
         return message
 
+    def post(self, message: Message) -> Message:
+        """Slack takes an ephemeral message for a thread with no replies, and never shows it."""
+        root = message.thread_ts
+        is_unseen = message.only_for and root and not self.replies(message.channel, root)
+        return message if is_unseen else self.put(message)
+
     def delete(self, message: Message) -> None:
         self._messages.pop(message.ts, None)
         self.changes.announce()

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 from slack_bolt.async_app import AsyncAck
 
@@ -29,6 +28,8 @@ from treadle_core.units import usd
 FORM, SHORTCUT = "start_form", "start_loop"
 _MAX_METADATA = 3_000
 _MAX_CHOICES = 100
+# Slack waits three seconds for an answer, and judging may have to ask a remote.
+_JUDGE_WITHIN_S = 2
 
 
 class Context(Frozen):
@@ -38,6 +39,8 @@ class Context(Frozen):
     thread: str | None = None
     message: str | None = None
     response_url: str
+    # Not always `thread`: Slack shows no private reply under a message that has no replies yet.
+    answer_in: str | None = None
     # For a channel that Treadle cannot read.
     excerpt: str = ""
 
@@ -51,7 +54,9 @@ class Form:
     async def open(self, body: Json) -> None:
         channel = current_origin().channel
         assert channel
-        context = Context(channel=channel, response_url=body["response_url"])
+        context = Context(
+            channel=channel, response_url=body["response_url"], answer_in=Asker.of(body).thread
+        )
         if message := body.get("message"):
             thread = message.get("thread_ts") or message["ts"]
             context = context.but(thread=thread, message=message["ts"], excerpt=quote(message))
@@ -72,18 +77,28 @@ class Form:
             current_origin().but(**context.model_dump(include={"channel", "thread", "message"}))
         )
         typed = {name: _value(inputs["value"]) for name, inputs in view["state"]["values"].items()}
+        with suppress(TimeoutError):
+            judging = asyncio.to_thread(self._errors, typed)
+            if errors := await asyncio.wait_for(judging, _JUDGE_WITHIN_S):
+                await ack(response_action="errors", errors=errors)
+                return
+        await ack()
+        asker = Asker(context.response_url, context.answer_in)
+        async with self._desk.explaining(asker):
+            command, quoted = _command(typed), await self._quoted(context)
+            call = Call(self._engine, command, key=f"form:{view['id']}", quoted=quoted)
+            await self._desk.perform(asker, call)
+
+    def _errors(self, typed: dict[str, str]) -> dict[str, str]:
+        """A refusal names one fault, so the form is judged again without that field's value."""
         try:
-            call = Call(self._engine, _command(typed), key=f"form:{view['id']}")
-            await asyncio.to_thread(lambda: self._engine.plan(request_of(call)))
+            self._engine.plan(request_of(Call(self._engine, _command(typed))))
         except Refused as refusal:
             field = next((name for name in typed if name == refusal.about), "goal")
             said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
-            await ack(response_action="errors", errors={field: head(said, 1_000)})
-            return
-        await ack()
-        asker = Asker(context.response_url, context.thread)
-        async with self._desk.explaining(asker):
-            await self._desk.perform(asker, replace(call, quoted=await self._quoted(context)))
+            rest = _without(field, typed)
+            return ({} if rest == typed else self._errors(rest)) | {field: head(said, 1_000)}
+        return {}
 
     async def _quoted(self, context: Context) -> str:
         if context.thread is None:
@@ -140,6 +155,13 @@ def _command(typed: dict[str, str]) -> Command:
             text = unquoted(as_in_a_shell(text)) or as_in_a_shell(text)
         given += [(option, line) for line in text.split("\n") if line.strip()]
     return Command(VERBS["start"], typed["goal"], read_options(given))
+
+
+def _without(field: str, typed: dict[str, str]) -> dict[str, str]:
+    """Unchanged for a fault that involves the loop file, on which every other field may depend."""
+    if typed["file"] and field in ("goal", "file", "set"):
+        return typed
+    return typed | {field: "any goal" if field == "goal" else ""}
 
 
 def _value(state: Json) -> str:

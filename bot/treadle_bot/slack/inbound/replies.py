@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import aiohttp
 
 from treadle_bot.slack.attachments import attachments, stage
 from treadle_bot.slack.blocks import NO_UNFURL, ONE_PRESS, Drawing
-from treadle_bot.slack.web import Declined, Json, TryLater, Web
+from treadle_bot.slack.web import Declined, Json, Throttled, TryLater, Web
 from treadle_bot.views.parts import Aside, Person, View
 from treadle_core.engine.engine import Engine
 from treadle_core.origin import current_origin
@@ -54,25 +55,30 @@ class Replies:
             task.cancel()
 
     async def privately(self, asker: Asker, view: View) -> None:
-        origin = current_origin()
         try:
             view = await self._with_files_sent(view)
-            message = await asyncio.to_thread(self._drawing.message, view)
-            if asker.response_url:
-                in_place = {
-                    "replace_original": False,
-                    **({"thread_ts": asker.thread} if asker.thread else {}),
-                }
-                await self._respond(asker.response_url, {**message, **NO_UNFURL, **in_place})
-            elif origin.channel:
-                where = {"channel": origin.channel, "user": origin.user, "thread_ts": asker.thread}
-                await self._web.call("chat.postEphemeral", **where, **message)
-            else:
-                await self._web.call(
-                    "chat.postMessage", channel=origin.user, **message, **NO_UNFURL
-                )
+            await self._send(asker, await asyncio.to_thread(self._drawing.message, view))
         except (Declined, TryLater) as failure:
             log.warning("A private reply was lost: %s", failure)
+
+    async def _send(self, asker: Asker, message: Json) -> None:
+        if asker.thread:
+            message = {**message, "thread_ts": asker.thread}
+        if asker.response_url:
+            # It lasts half an hour, and a form can be open for longer.
+            with suppress(Declined):
+                in_place = {**message, **NO_UNFURL, "replace_original": False}
+                return await self._respond(asker.response_url, in_place)
+        while True:
+            with suppress(Throttled):
+                return await self._post(message)
+
+    async def _post(self, message: Json) -> None:
+        user, channel = current_origin().user, current_origin().channel
+        if channel:
+            await self._web.call("chat.postEphemeral", channel=channel, user=user, **message)
+        else:
+            await self._web.call("chat.postMessage", channel=user, **message, **NO_UNFURL)
 
     async def use_up_buttons(self, body: Json, label: str) -> None:
         """Show who pressed, in place of buttons that have had their one press."""
@@ -89,7 +95,7 @@ class Replies:
             update = {"text": body["message"]["text"], "blocks": blocks, "replace_original": True}
         try:
             await self._respond(body["response_url"], {**update, **NO_UNFURL})
-        except TryLater as failure:
+        except (Declined, TryLater) as failure:
             log.warning("The buttons stay: %s", failure)
 
     @property
@@ -115,6 +121,8 @@ class Replies:
     async def _respond(self, url: str, message: Json) -> None:
         try:
             async with self._web.session.post(url, json=message) as response:
+                if 400 <= response.status < 429:
+                    raise Declined("response_url", str(response.status))
                 response.raise_for_status()
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise TryLater(f"response_url: {type(failure).__name__}") from None

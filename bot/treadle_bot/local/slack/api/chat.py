@@ -58,7 +58,7 @@ class Chat:
         if not channel.is_open_to(whisper.user):
             raise Refusal("user_not_in_channel")
         draft = self.workspace.draft(channel.id, BOT_USER, whisper.thread_ts)
-        self.workspace.put(draft.changed(**whisper.message_fields(), only_for=whisper.user))
+        self.workspace.post(draft.changed(**whisper.message_fields(), only_for=whisper.user))
         return {"message_ts": draft.ts}
 
     def _update(self, arguments: Json) -> Json:

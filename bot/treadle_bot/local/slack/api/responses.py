@@ -75,7 +75,7 @@ class Responses:
         thread_ts = response.thread_ts or (exchange.clicked.thread_ts if exchange.clicked else None)
         only_for = exchange.user if response.response_type == "ephemeral" else None
         draft = self._workspace.draft(exchange.channel, BOT_USER, thread_ts)
-        return self._workspace.put(draft.changed(**response.message_fields(), only_for=only_for))
+        return self._workspace.post(draft.changed(**response.message_fields(), only_for=only_for))
 
     async def _serve(self, request: web.Request) -> web.Response:
         exchange = self._exchanges.get(request.match_info["secret"])
