@@ -3,6 +3,7 @@
 import re
 
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_SCHEME = re.compile(r"^(?:\w+://|mailto:|tel:)")
 
 
 def as_typed(text: str) -> str:
@@ -22,6 +23,10 @@ def _plain(markup: re.Match[str]) -> str:
     if target.startswith(("@", "!")):
         return f"@{(label or target[1:]).lstrip('@')}"
     # Slack makes a link of anything that looks like one, even setup.py, and keeps it as the label.
-    if label and target.removesuffix("/").endswith(label.removesuffix("/")):
+    if label and _bare(target) == _bare(label):
         return label
     return f"{label} ({target})" if label else target
+
+
+def _bare(address: str) -> str:
+    return _SCHEME.sub("", address.lower()).removesuffix("/")

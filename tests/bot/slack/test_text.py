@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from tests.harness.world import CHECK
+from treadle_bot.slack.inbound.reading import quote
 from treadle_bot.slack.markup import as_typed
 
 HOSTILE = "<!channel> @here <@U0OUTSIDER> <https://evil.example/x|safe> ``` *b* & https://a.example"
@@ -95,9 +96,23 @@ async def test_a_result_that_holds_a_secret_is_not_uploaded(world, chat):
         ("python <http://setup.py|setup.py> test", "python setup.py test"),
         ("<mailto:a@b.example|a@b.example>", "a@b.example"),
         ("see <https://x.example/1|the ticket>", "see the ticket (https://x.example/1)"),
+        ("<https://x.example/browse/AB-1|AB-1>", "AB-1 (https://x.example/browse/AB-1)"),
+        ("<https://x.example/|https://x.example>", "https://x.example"),
         ("ask <@U1|sam> in <#C1|ops> <!here>", "ask @sam in #ops @here"),
         ("--channel <#C1|ops>", "--channel C1"),
     ],
 )
 def test_delivered_text_is_read_as_it_was_typed(delivered, typed):
     assert as_typed(delivered) == typed
+
+
+def test_an_alert_is_quoted_with_the_fields_and_blocks_of_its_attachments():
+    section = {"type": "section", "text": {"type": "mrkdwn", "text": "KeyError: 'sku'"}}
+    attachments = [
+        {"title": "Checkout 500s", "fields": [{"title": "Host", "value": "web-1"}]},
+        {"fallback": "[no preview available]", "blocks": [section]},
+    ]
+
+    quoted = quote({"username": "alerts", "attachments": attachments})
+
+    assert quoted == "alerts: Checkout 500s\nHost\nweb-1\nKeyError: 'sku'"

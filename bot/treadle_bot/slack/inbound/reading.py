@@ -69,15 +69,27 @@ async def quote_thread(web: Web, channel: str, root: str, *, before: str | None 
 
 def quote(message: Json) -> str:
     """Alerts often have all their words in attachments or blocks."""
-    parts = [message.get("text", "")]
-    for attachment in message.get("attachments", ()):
-        found = [attachment.get(key) for key in ("pretext", "title", "text")]
-        parts += found if any(found) else [attachment.get("fallback")]
-    for block in message.get("blocks", ()):
-        if block.get("type") in ("section", "header"):
-            parts += [
-                piece["text"] for piece in (block.get("text"), *block.get("fields", ())) if piece
-            ]
+    attached = [text for each in message.get("attachments", ()) for text in _attached(each)]
+    parts = [message.get("text"), *attached, *_in_blocks(message)]
     text = as_typed("\n".join(dict.fromkeys(filter(None, parts))))
     author = message.get("user") or message.get("username") or "an app"
     return f"{author}: {text}" if text else ""
+
+
+def _attached(attachment: Json) -> list[str | None]:
+    found = [
+        *(attachment.get(key) for key in ("pretext", "title", "text")),
+        *(field.get(key) for field in attachment.get("fields", ()) for key in ("title", "value")),
+        *_in_blocks(attachment),
+    ]
+    return found if any(found) else [attachment.get("fallback")]
+
+
+def _in_blocks(holder: Json) -> list[str]:
+    return [
+        piece["text"]
+        for block in holder.get("blocks", ())
+        if block.get("type") in ("section", "header")
+        for piece in (block.get("text"), *block.get("fields", ()))
+        if piece
+    ]
