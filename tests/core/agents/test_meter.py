@@ -2,10 +2,16 @@ import json
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+import aiohttp
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
+from treadle_core.agents.claude.agent import Account
 from treadle_core.agents.claude.faults import diagnose
+from treadle_core.agents.claude.gateway import Gateway
 from treadle_core.agents.claude.meter import Meter, price
+from treadle_core.loop.outcomes import Failed, Outage
 
 MODEL = "claude-sonnet-4-5"
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
@@ -16,6 +22,9 @@ class Purse:
 
     def charge(self, usd, *, metered):
         self.total += usd
+
+    def refusal(self):
+        return None
 
 
 @pytest.mark.parametrize(
@@ -68,3 +77,25 @@ def test_a_rate_limit_lasts_until_the_stated_time(status, headers, message, wait
 
 def test_an_error_in_the_request_is_left_to_the_agent():
     assert diagnose(400, {}, "prompt is too long", "KEY", NOW) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [("overloaded_error", Outage), ("timeout_error", Outage), ("billing_error", Failed)],
+)
+async def test_an_error_in_mid_stream_counts_as_its_status_would(kind, fault):
+    async def break_off(_):
+        event = json.dumps({"type": "error", "error": {"type": kind, "message": "No"}})
+        return web.Response(text=f"data: {event}\n\n", content_type="text/event-stream")
+
+    async with RawTestServer(break_off, host="127.0.0.1") as provider:
+        url = f"http://127.0.0.1:{provider.port}"
+        gateway = Gateway(Account(url=url, variable="KEY", secret="dummy"), Purse(), None)
+        key = {"x-api-key": gateway.token}
+        async with (
+            gateway.serving() as door,
+            aiohttp.request("POST", f"{door}/v1/messages", headers=key) as reply,
+        ):
+            await reply.read()
+
+    assert isinstance(gateway.fault, fault)

@@ -12,7 +12,16 @@ Fault = RateLimited | Outage | Failed
 
 USUAL_WAIT = timedelta(minutes=1)
 LONGEST_WAIT = timedelta(days=32)
-STATUS_OF_ERROR = {"rate_limit_error": 429, "overloaded_error": 529, "api_error": 500}
+STATUS_OF_ERROR = {
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
 
 
 def diagnose(
