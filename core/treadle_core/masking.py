@@ -36,9 +36,13 @@ _TOKEN_SHAPES = (
 )
 _LOGIN = r"(?<=://)[^\s/:@]{0,200}:[^\s/]{1,200}(?=@)"
 # Code is full of addresses with a variable for a password, or a host that only a test can reach.
+_NO_REAL_HOST = r"127\.|\[::1]|(?:[\w-]+\.)?example\.|(?:localhost|host|hostname)(?![\w-]|\.\w)"
 _REAL_LOGIN = (
-    r"(?<=://)[^\s/:@]{0,200}:(?!password@)(?:[^\s/{}$<>*%]|%[0-9A-Fa-f]{2}){8,200}"
-    r"@(?!127\.|(?:[\w-]+\.)?example\.)[\w-]+\.\w"
+    r"(?<=://)(?P<user>[^\s/:@]{0,200}):(?!password@)"
+    # A container's stock login, as in postgres:postgres@db.
+    r"(?!(?P=user)@[\w-]+(?![\w-]|\.\w))"
+    r"(?:[^\s/{}$<>*%]|%[0-9A-Fa-f]{2}){8,200}"
+    rf"@(?!{_NO_REAL_HOST})(?:\w|\[[0-9A-Fa-f]*:)"
 )
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -92,6 +92,14 @@ def test_long_hostile_text_is_got_through(unit):
         ("https://ann:correct-horse@www.example.com", False),
         ("postgres://app:s3cr%21t-9000@db.shop.net", True),
         ("postgres://app:the-known-one@localhost", True),
+        ("postgres://app:s3cr3t-9000@prod-db:5432/shop", True),
+        ("redis://:s3cr3t-9000@cache", True),
+        ("postgres://app:s3cr3t-9000@[fd00::5]/shop", True),
+        ("postgres://postgres:postgres@db.shop.net", True),
+        ("postgres://postgres:postgres@db/test", False),
+        ("postgres://app:s3cr3t-9000@localhost:5432", False),
+        ("postgres://app:s3cr3t-9000@[::1]", False),
+        ("postgres://user:mypassword@host:port/name", False),
     ],
 )
 def test_only_a_login_that_could_be_real_holds_work_back(address, holds_back):
