@@ -27,7 +27,7 @@ class Checks:
 
     @classmethod
     async def of(cls, pulls: Pulls, commit: str) -> "Checks":
-        """Both lists hold only the latest result under each name."""
+        """GitHub gives the latest status under each name, and the latest run in each suite."""
         path = f"{pulls.repository}/commits/{commit}"
         return cls(
             await pulls.api.every(CheckRun, f"{path}/check-runs", under="check_runs"),
@@ -37,8 +37,16 @@ class Checks:
     @property
     def have_passed(self) -> bool:
         """A commit with no checks may be one whose checks have yet to start."""
-        results = [run.conclusion for run in self.runs] + [each.state for each in self.statuses]
+        runs = [run for run in self.runs if not self._was_replaced(run)]
+        results = [run.conclusion for run in runs] + [each.state for each in self.statuses]
         return "success" in results and all(result in _HARMLESS for result in results)
+
+    def _was_replaced(self, run: CheckRun) -> bool:
+        """A failed run never is: its namesake may belong to another workflow."""
+        return run.conclusion == "cancelled" and any(
+            (other.app, other.name) == (run.app, run.name) and other.conclusion != "cancelled"
+            for other in self.runs
+        )
 
     async def failures(self, pulls: Pulls, mask: Masker) -> list[Feedback]:
         heard = pulls.loop.feedback_heard
@@ -47,18 +55,26 @@ class Checks:
             s for s in self.statuses if s.state in _FAILED and f"status:{s.id}" not in heard
         ]
         found = [
-            _failure(f"check:{run.id}", run.name, await _report(pulls, run), mask)
+            _failure(
+                f"check:{run.id}", run.name, _page(pulls, run), await _report(pulls, run), mask
+            )
             for run in runs[:MAX_FAILURES]
         ]
         return found + [
-            _failure(f"status:{s.id}", s.context, _joined(s.description, s.target_url), mask)
+            _failure(f"status:{s.id}", s.context, s.target_url, s.description or "", mask)
             for s in statuses[:MAX_FAILURES]
         ]
 
 
-def _failure(key: str, name: str, text: str, mask: Masker) -> Feedback:
+def _failure(key: str, name: str, url: str | None, report: str, mask: Masker) -> Feedback:
     title = f"CI failed: {one_line(mask(name), 200)}"
-    return Feedback(id=key, kind="ci", title=title, text=tail(mask(text), MAX_LOG_CHARACTERS))
+    text = _joined(url and one_line(mask(url), 500), tail(mask(report), MAX_LOG_CHARACTERS))
+    return Feedback(id=key, kind="ci", title=title, text=text)
+
+
+def _page(pulls: Pulls, run: CheckRun) -> str:
+    assert pulls.loop.spec.ship
+    return f"{pulls.api.access.site.origin}/{pulls.loop.spec.ship.github}/runs/{run.id}"
 
 
 async def _report(pulls: Pulls, run: CheckRun) -> str:

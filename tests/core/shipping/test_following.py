@@ -11,8 +11,9 @@ from tests.harness.world import CHECK
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_core.engine import following
 from treadle_core.shipping.access import Access
-from treadle_core.shipping.checks import MAX_LOG_CHARACTERS
+from treadle_core.shipping.checks import MAX_LOG_CHARACTERS, Checks
 from treadle_core.shipping.pulls import Pulls
+from treadle_core.shipping.shapes import App, CheckRun
 from treadle_core.shipping.trouble import Declined
 
 
@@ -48,6 +49,7 @@ async def test_failed_ci_wakes_the_loop_with_the_end_of_its_log(world, github):
         "fine\nused [secret]\n##[error]total is off",
         "Summary of expired",
         "no such host",
+        f"{github.url}/{NAME}/runs/{github.check_runs[2]['id']}\n",
     ):
         assert text in prompt
     assert len(prompt) < len(world.prompt(loop, 1)) + 2 * MAX_LOG_CHARACTERS
@@ -176,6 +178,24 @@ async def test_auto_merge_waits_for_the_checks_the_writers_and_the_halt(world, g
 
     assert loop.is_verified
     assert (pull.merged, pull.last_head) == (True, commit)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "has_passed"),
+    [
+        ({"conclusion": "cancelled"}, True),
+        ({"conclusion": "cancelled", "name": "lint"}, False),
+        ({"conclusion": "cancelled", "app": App(slug="another")}, False),
+        ({"conclusion": "failure"}, False),
+        ({"conclusion": None}, False),
+    ],
+)
+def test_only_a_cancelled_run_gives_way_to_its_replacement(earlier, has_passed):
+    passed = CheckRun(id=2, name="tests", conclusion="success", app=App(slug="github-actions"))
+
+    checks = Checks([passed.model_copy(update={"id": 1, **earlier}), passed], [])
+
+    assert checks.have_passed == has_passed
 
 
 async def test_auto_merge_leaves_a_branch_that_has_moved(world, github):

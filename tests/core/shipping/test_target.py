@@ -100,3 +100,13 @@ async def test_doctor_checks_the_account(world, github):
     finding = next(Checkup(world.env).projects())
     assert (finding.check, finding.status) == ("github", "failed")
     assert "github.account" in finding.fix
+
+
+async def test_doctor_finds_a_token_that_cannot_read_check_runs(world, github):
+    github.fail("GET", "/check-runs", 403)
+
+    finding = next(Checkup(world.env).projects())
+
+    assert (finding.check, finding.status) == ("github", "failed")
+    assert f"check runs of {NAME}" in finding.detail
+    assert "classic" in finding.fix

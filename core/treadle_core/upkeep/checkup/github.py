@@ -1,11 +1,22 @@
 """Whether Treadle could ship to GitHub."""
 
+import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http import HTTPStatus
+from urllib.parse import quote
 
 from treadle_core.config.settings import Settings
+from treadle_core.loop.shipments import Target
+from treadle_core.refusal import Refused
 from treadle_core.shipping.access import Access
 from treadle_core.shipping.account import require_account
+from treadle_core.shipping.shapes import Shape
+from treadle_core.shipping.target import find_target
+from treadle_core.shipping.trouble import Declined
 from treadle_core.upkeep.checkup.finding import Finding, ok
+from treadle_core.workspace.git import Git, remote_access
 
 
 def examine_github(settings: Settings) -> Iterator[Finding]:
@@ -17,4 +28,32 @@ def examine_github(settings: Settings) -> Iterator[Finding]:
     require_account(access)
     for repository in named:
         require_account(access, repository)
-    yield ok("github", f"GITHUB_TOKEN acts as {access.account} on {access.site.host}")
+    targets = {target.github: target for target in _targets(settings, access) if target.github}
+    # The caller's thread may have an event loop of its own.
+    with ThreadPoolExecutor(1) as thread:
+        for target in targets.values():
+            thread.submit(asyncio.run, _require_check_runs(access, target)).result()
+    tried = f", and reads the check runs of {', '.join(targets)}" if targets else ""
+    yield ok("github", f"GITHUB_TOKEN acts as {access.account} on {access.site.host}{tried}")
+
+
+def _targets(settings: Settings, access: Access) -> Iterator[Target]:
+    git = Git(remote_access(settings.env))
+    for project in settings.config.projects.values():
+        # A project may be meant never to ship.
+        with suppress(Refused):
+            yield find_target(project, project.base, git, access)
+
+
+async def _require_check_runs(access: Access, target: Target) -> None:
+    branch = quote(target.base_branch, safe="")
+    try:
+        async with access.connect() as api:
+            await api.get(Shape, f"/repos/{target.github}/commits/{branch}/check-runs?per_page=1")
+    except Declined as declined:
+        if declined.status != HTTPStatus.FORBIDDEN:
+            raise
+        raise Refused(
+            f"GITHUB_TOKEN may not read the check runs of {target.github}, so its pull requests "
+            "cannot be followed. Use a classic personal access token with the scope `repo`."
+        ) from None
