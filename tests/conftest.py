@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness.chat import open_chat
+from tests.harness.github import shipping_to_github
 from tests.harness.world import World
 from treadle_core.engine import runner
 from treadle_core.engine.launcher import Launcher
@@ -44,6 +45,12 @@ async def world(tmp_path_factory):
     world = World(tmp_path_factory.mktemp("w"))
     yield world
     await world.close()
+
+
+@pytest.fixture
+def hub(world):
+    with shipping_to_github(world) as hub:
+        yield hub
 
 
 @pytest.fixture

@@ -97,6 +97,13 @@ class World:
         draft.replace(file)
         self.configure(agents={name: {"command": [str(file)], **keys}}, defaults={"agent": name})
 
+    def routine(self, name, goal="", **keys):
+        """Save a loop file with a schedule."""
+        keys = {"schedule": "0 3 * * *", "channel": "C0456"} | keys
+        header = "".join(f"{key}: {value}\n" for key, value in keys.items())
+        (self.home / "loops").mkdir(exist_ok=True)
+        (self.home / "loops" / f"{name}.md").write_text(f"---\n{header}---\n{goal}\n")
+
     def use_model(self, model, variable="ANTHROPIC_API_KEY", secret="dummy-key-for-tests"):
         """Point Claude Code at a scripted model. Call it before the engine is first used."""
         self.env |= {"ANTHROPIC_BASE_URL": model.url, variable: secret}

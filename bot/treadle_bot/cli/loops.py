@@ -19,7 +19,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.runner import wind_down
 from treadle_core.loop.model import Loop
 
-_ONLY_LOOK = ("list", "status", "log", "diff")
+_ONLY_LOOK = ("list", "status", "log", "diff", "digest")
 
 
 def carry_out(command: Command, screen: Screen) -> int:

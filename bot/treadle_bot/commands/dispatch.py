@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from treadle_bot.commands import actions, queries
+from treadle_bot.commands import actions, queries, routines
 from treadle_bot.commands.call import Answer, Call
 from treadle_bot.commands.help import help_view
 from treadle_bot.commands.rules import rules
@@ -20,6 +20,8 @@ _HANDLERS: dict[str, Callable[[Call], Answer]] = {
     "approve": actions.approve,
     "reject": actions.reject,
     "rules": rules,
+    "routines": routines.routines,
+    "digest": routines.report,
     "halt": actions.halt,
     "unhalt": actions.unhalt,
     "help": lambda call: Answer(help_view(call.command.text, in_terminal=call.in_terminal)),

@@ -12,7 +12,12 @@ from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
 
 _ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
-_WHAT_FOLLOWS = {"rewind": r"\d+", "fork": r"\d*", "help": "|".join(["", *VERBS])}
+_WHAT_FOLLOWS = {
+    "rewind": r"\d+",
+    "fork": r"\d*",
+    "help": "|".join(["", *VERBS]),
+    "routines": r"list|(run|pause|resume) \S+",
+}
 
 
 def as_command(

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 
 from treadle_bot.commands.options import LOOP_OPTIONS, Option
+from treadle_bot.commands.routine_keys import ROUTINE_KEYS
 from treadle_core.config.home import Home
 from treadle_core.config.schema import named, nearest
 from treadle_core.excerpts import one_line
@@ -17,11 +18,12 @@ from treadle_core.refusal import Refused
 from treadle_core.typography import straighten
 
 MAX_BYTES = 64_000
-_EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = Path(__file__).parent / "examples"
 _OPTIONS = {option.name: option for option in LOOP_OPTIONS if option.name not in ("file", "set")}
 # Not ${{ … }}, which belongs to CI files that a goal may quote.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([\w-]+) *\}\}")
-_STARTS_WITH_ONE = re.compile(r"(?m)^([\w -]+: +)(\{\{.*?)\s*$")
+# YAML would read a leading placeholder as a mapping, and refuse a cron line's leading * or @.
+_NEEDS_QUOTES = re.compile(r"(?m)^([\w -]+: +)(\{\{.*\S|[*@][^#\n]*[^#\s])")
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,13 @@ class LoopFile:
             raise Refused(f"{self.path.name} has no {{{{{spare[0]}}}}} to fill.", about="set")
         goal = _PLACEHOLDER.sub(lambda found: values[_key(found[1])], self.body)
         extra = "" if "goal" in self.placeholders else values.get("goal", "")
-        given = [(_OPTIONS[key], text) for key, text in self.header.items() if key in _OPTIONS]
-        options = {option.key: self._read(option, text, values) for option, text in given}
-        return {**options, "goal": f"{goal}\n\n{extra}".strip()}
+        return {**self.values_of(_OPTIONS.values(), values), "goal": f"{goal}\n\n{extra}".strip()}
+
+    def values_of(self, options: Iterable[Option], values: Mapping[str, str]) -> dict[str, object]:
+        given = (option for option in options if option.name in self.header)
+        return {
+            option.key: self._read(option, self.header[option.name], values) for option in given
+        }
 
     def _read(self, option: Option, text: str, values: Mapping[str, str]) -> object:
         def fill(found: re.Match[str]) -> str:
@@ -64,10 +70,13 @@ class LoopFile:
 
 def available(home: Home) -> dict[str, Path]:
     """The operator's own take the place of examples of the same name."""
-    files = [
-        file for folder in (_EXAMPLES, home.path / "loops") for file in folder.glob("*.[mM][dD]")
-    ]
+    files = [*files_in(EXAMPLES), *files_in(home.loop_files)]
     return dict(sorted({file.stem.lower(): file for file in files}.items()))
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Without the lock files and shadows that editors and macOS leave beside them."""
+    return sorted(file for file in folder.glob("*.[mM][dD]") if not file.name.startswith("."))
 
 
 def find(typed: str, home: Home, folder: Path | None) -> LoopFile:
@@ -104,8 +113,7 @@ def read(path: Path) -> LoopFile:
 
 
 def _header(raw: str) -> dict[str, str]:
-    # YAML would read a value that starts with a placeholder as a mapping.
-    raw = _STARTS_WITH_ONE.sub(
+    raw = _NEEDS_QUOTES.sub(
         lambda m: f"{m[1]}'{m[2].replace(chr(39), chr(39) * 2)}'", straighten(raw)
     )
     # Nodes keep every value as it was typed, and show a key that is there twice.
@@ -115,7 +123,7 @@ def _header(raw: str) -> dict[str, str]:
     header: dict[str, str] = {}
     for key, value in root.value if root else ():
         name = re.sub("[_ ]", "-", str(key.value).lower()).removeprefix("--")
-        if name not in (known := [*_OPTIONS, "description"]):
+        if name not in (known := [*_OPTIONS, *(key.name for key in ROUTINE_KEYS), "description"]):
             hint = (
                 f"did you mean “{guess}”?"
                 if (guess := nearest(name, known))

@@ -100,10 +100,13 @@ def _pair(text: str) -> dict[str, str]:
     return {name.strip().lower().replace("-", "_"): unquoted}
 
 
-def _level(text: str) -> str:
-    if text.lower() not in ("light", "full"):
-        raise ValueError("needs light or full")
-    return text.lower()
+def one_of(*words: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in words:
+            raise ValueError(f"needs {', '.join(words[:-1])} or {words[-1]}")
+        return text.lower()
+
+    return parse
 
 
 _channel = _shaped(r"[CGD](?=.*\d)[A-Z0-9_]+", "needs a channel's id, such as C0456")
@@ -125,7 +128,7 @@ LOOP_OPTIONS = (
     Option("model", "NAME", "The model that the agent uses"),
     Option("base", "REF", "The branch, tag or commit to start from"),
     Option("critique-every", "N", "Have a critic read the work every N ticks", parse_count),
-    Option("review", "light|full", "At least one reviewer, or three", _level),
+    Option("review", "light|full", "At least one reviewer, or three", one_of("light", "full")),
     Option("ship", "", "Push the branch, and open and follow a pull request"),
     Option("metric", "CMD", "A command whose last line is a number. Only gains are kept"),
     Option("minimize", "", "A lower metric is better"),

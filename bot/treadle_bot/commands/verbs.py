@@ -4,6 +4,24 @@ from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS, Opti
 from treadle_bot.commands.rule_options import RULE_OPTIONS
 from treadle_bot.commands.terminal_verbs import TERMINAL_VERBS
 from treadle_bot.commands.verb import Verb as Verb
+from treadle_core.units import parse_count
+
+ROUTINE_ACTIONS = {
+    "list": "Show each routine, its next run and its alarms",
+    "run NAME": "Run it now, beside its schedule",
+    "pause NAME": "Start nothing more. A loop under way goes on",
+    "resume NAME": "Go on from the next slot, and count its tripwires afresh",
+    "example [NAME]": "Give an example's file, to save in the home's loops folder",
+    "take KEY": "Start work that a routine has offered",
+}
+MAX_DIGEST_DAYS = 92
+
+
+def _days(text: str) -> int:
+    if (days := parse_count(text)) > MAX_DIGEST_DAYS:
+        raise ValueError(f"needs a number up to {MAX_DIGEST_DAYS}")
+    return days
+
 
 _SHARED = (
     Verb("start", "GOAL", "Start a loop", LOOP_OPTIONS),
@@ -20,7 +38,9 @@ _SHARED = (
     Verb("rewind", "ID TICK", "Take its code and notes back to a tick"),
     Verb("fork", "ID [TICK]", "Start a new loop from a tick", (MAX_TICKS, MAX_COST)),
     Verb("rules", "ACTION [TEXT]", "See and change what a project has learned", RULE_OPTIONS),
-    Verb("halt", "", "Interrupt and hold all loops, and refuse new ones"),
+    Verb("routines", "ACTION [NAME]", "See, run and pause the loops that start by themselves"),
+    Verb("digest", "", "Report on the fleet", (Option("days", "N", "How far back (7)", _days),)),
+    Verb("halt", "", "Interrupt and hold all loops and routines, and refuse new ones"),
     Verb("unhalt", "", "Let them go on"),
     Verb("help", "[VERB]", "Show this, or one verb's options"),
 )

@@ -44,10 +44,10 @@ def _draw(axes: Axes, series: Series) -> None:
             axes.plot(xs, ys, "o", color=_GOOD, markersize=8, label=label)
         case "crosses":
             axes.plot(xs, ys, "X", color=_BAD, markersize=8, label=label)
-        case "ticks":
-            on_the_axis = axes.get_xaxis_transform()
-            floor = [0.025] * len(xs)
-            axes.plot(xs, floor, "v", color=_BAD, mfc="white", transform=on_the_axis, label=label)
+        case "bands":
+            for x in xs:
+                axes.axvspan(x - 0.15, x + 0.15, color=_BAD, alpha=0.18, lw=0, label=label)
+                label = ""
         case "level":
             axes.axhline(ys[0], color=_PLAIN, linestyle="--", linewidth=1, label=label)
         case "bars":

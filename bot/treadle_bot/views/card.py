@@ -20,6 +20,7 @@ from treadle_bot.views.parts import (
 )
 from treadle_bot.views.standing import doing, standing
 from treadle_core.excerpts import head, one_line
+from treadle_core.loop.duties import Issue
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Racing, Running
 from treadle_core.units import count, duration, usd
@@ -33,6 +34,11 @@ def card(loop: Loop, now: datetime) -> View:
     parts: list[Part] = [
         headline(loop),
         Quote(head(loop.spec.goal, GOAL_CHARACTERS)),
+        *(
+            [Line(Strong("Issue"), f"  {loop.matter.title}")]
+            if isinstance(loop.matter, Issue)
+            else []
+        ),
         Facts(
             {
                 "Ticks": _bar(loop),

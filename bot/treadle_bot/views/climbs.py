@@ -49,7 +49,7 @@ def chart(loop: Loop) -> Chart | None:
         Series("Kept", "dots", tuple((t.tick, value) for t, value in measured if t.is_kept)),
         Series("Dropped", "crosses", tuple((t.tick, v) for t, v in measured if not t.is_kept)),
         Series(
-            "Dropped unmeasured", "ticks", tuple((t.tick, 0) for t in trials if t.value is None)
+            "Dropped unmeasured", "bands", tuple((t.tick, 0) for t in trials if t.value is None)
         ),
         Series("Target", "level", () if target is None else ((0, float(target)),)),
     )

@@ -34,6 +34,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "question": reason.text if isinstance(reason, Question) else asked,
         "choices": list(reason.choices) if isinstance(reason, Question) else [],
         "parent": loop.parent,
+        "routine": loop.spec.duty.routine if loop.spec.duty else None,
         "review_level": loop.level.name,
         "shipped_commit": loop.shipment.commit if loop.shipment else None,
         "pull_request": request.url if request else None,

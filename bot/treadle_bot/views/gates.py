@@ -28,7 +28,8 @@ PASSED, FAILED, UNDER_WAY, NEEDS_YOU, WAIVED, AHEAD = "✅", "❌", "🔄", "✋
 def gate_line(loop: Loop) -> Line | None:
     """For the present commit. None while the proof is the only gate."""
     gates = [f"{mark} {name}" for name, mark in _gates(loop)]
-    return Line(Strong("Gates"), "  ", "  →  ".join(gates)) if len(gates) > 1 else None
+    has_gates = len(gates) > 1 and not loop.only_inspects
+    return Line(Strong("Gates"), "  ", "  →  ".join(gates)) if has_gates else None
 
 
 def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
@@ -86,12 +87,13 @@ def revise_post(loop: Loop) -> View:
 
 
 def feedback_post(loop: Loop) -> View:
-    titles = [item.title for item in loop.feedback[:5]] or ["It conflicts with its base."]
-    title = Line("🔔 ", Strong("The pull request needs more work"))
-    return View(
-        f"Loop {loop.id}: its pull request needs more work",
-        (title, *(Quote(head(t, 300)) for t in titles)),
-    )
+    parts: list[Part] = [Line("🔔 ", Strong("The pull request needs more work"))]
+    for item in loop.feedback[:5]:
+        parts.append(Quote(head(item.title, 300)))
+        parts += [Line(Link(item.url, "Open the run"))] if item.url else []
+    if not loop.feedback:
+        parts.append(Quote("It conflicts with its base."))
+    return View(f"Loop {loop.id}: its pull request needs more work", tuple(parts))
 
 
 def objection(loop: Loop, reason: Objection) -> Iterator[Part]:

@@ -13,6 +13,7 @@ from treadle_core.loop.outcomes import (
     Failed,
     HandedOver,
     Interrupted,
+    NothingToDo,
     NotShipped,
     Prepared,
     Proved,
@@ -85,6 +86,8 @@ def job_line(record: JobRecord) -> str | None:
             return f"Merged in {base.commit[:10]} · {count(len(conflicts), 'conflict')}"
         case WentBack(checkpoint=checkpoint):
             return f"Went back · {checkpoint.commit[:10]} ({diffstat(checkpoint.stat)})"
+        case NothingToDo():
+            return "Start · the check passes, so there is nothing to do"
         case Interrupted():
             return "Interrupted"
         case Failed(detail=detail):

@@ -118,8 +118,8 @@ class Buttons:
 @dataclass(frozen=True)
 class Series:
     label: str
-    # Dots for what counts, crosses for what does not, and ticks on the axis for what has no value.
-    style: Literal["dots", "crosses", "ticks", "steps", "level", "bars", "hatched"]
+    # Dots for what counts, crosses for what does not, and bands for what has no value.
+    style: Literal["dots", "crosses", "bands", "steps", "level", "bars", "hatched"]
     points: tuple[tuple[int, float], ...]
 
 

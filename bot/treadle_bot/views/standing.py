@@ -71,6 +71,8 @@ _DOING = {
 _EVIDENCE = {
     "verified": (VERIFIED, "Done", "verified: the check went from red to green"),
     "measured": (VERIFIED, "Done", "measured again on a fresh checkout"),
+    "reviewed": (TICKED, "Reviewed", "what it found in the diff goes on the pull request"),
+    "nothing_to_do": (TICKED, "Nothing to do", "the check passes already"),
     "still_passes": (TICKED, "Done", "the check still passes"),
     "agents_word": (TICKED, "Done", "no check: the agent's word"),
 }
@@ -85,6 +87,7 @@ _CAUSES = {
     "setup": "set-up did not work",
     "check": "the check cannot be run",
     "metric": "the metric cannot be measured",
+    "audit": "the result did not hold",
     "credentials": "the model provider refused the account",
     "agent": "the agent could not work",
     "interrupted": "its process kept being killed",

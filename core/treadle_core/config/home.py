@@ -34,6 +34,10 @@ class Home:
         return self.path / "treadle.db"
 
     @property
+    def loop_files(self) -> Path:
+        return self.path / "loops"
+
+    @property
     def workspaces(self) -> Path:
         return self.path / "workspaces"
 

@@ -1,6 +1,7 @@
 """What every new loop starts with, whoever asked for it."""
 
 import secrets
+from datetime import datetime
 
 from treadle_core.engine.admission import HALT
 from treadle_core.loop.budget import Budget
@@ -10,6 +11,7 @@ from treadle_core.loop.spec import Spec
 from treadle_core.origin import Origin
 from treadle_core.refusal import Refused
 from treadle_core.store.library.recall import recall
+from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 from treadle_core.tick.state_file import first_notes
 
@@ -17,8 +19,8 @@ from treadle_core.tick.state_file import first_notes
 _ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 3
 
 
-def refuse_if_halted(store: Writer) -> None:
-    if HALT in store.holds(store.now):
+def refuse_if_halted(store: Reader, now: datetime) -> None:
+    if HALT in store.holds(now):
         raise Refused("Treadle is halted, and starts no loop until someone says `unhalt`.")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sized
 from contextlib import suppress
 
 from treadle_core.config.settings import Settings
-from treadle_core.engine.admission import agent_at_work
+from treadle_core.engine.admission import agent_at_work, left_to
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.offspring import hand_back, start_children
@@ -92,8 +92,11 @@ class JobDriver:
                 if not self._folder.started():
                     raise
         with self._engine.store.read() as store:
-            knowledge = knowledge_for(store.lessons, self._loop)
-        return order_for(self._loop, settings, agent).but(knowledge=knowledge)
+            knowledge, duty = knowledge_for(store.lessons, self._loop), self._loop.spec.duty
+            ceiling = left_to(duty, store, self._engine.store.clock()) if duty else None
+        if ceiling and self._loop.lane:
+            ceiling /= self._loop.lane.of
+        return order_for(self._loop, settings, agent).but(knowledge=knowledge, ceiling=ceiling)
 
     def _refuse_an_untimely_reflection(self, settings: Settings) -> None:
         """It does not queue like other jobs that spend, since the ending must not wait for that."""

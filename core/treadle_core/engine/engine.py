@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from treadle_core.config.settings import LiveSettings
@@ -81,7 +80,7 @@ class Engine:
         with self.writing() as store:
             if key and (earlier := store.heard_by(key)):
                 return earlier
-            refuse_if_halted(store)
+            refuse_if_halted(store, store.now)
             loop = new_loop(store, origin, spec, budget)
             files = save_attachments(self.workspace(loop.id), request.attachments)
             store.add(loop := loop.but(spec=spec.but(files=files)))
@@ -164,7 +163,7 @@ class Engine:
     @property
     def is_halted(self) -> bool:
         with self.store.read() as store:
-            return HALT in store.holds(datetime.now(UTC))
+            return HALT in store.holds(self.store.clock())
 
     def history(self, loop: Loop, after_job: int = 0) -> list[JobRecord]:
         with self.store.read() as store:

@@ -39,6 +39,7 @@ def _child(store: Writer, parent: Loop, request: ChildRequest, origin: Origin) -
         ship=None,
         metric=None,
         field=None,
+        duty=parent.spec.duty and parent.spec.duty.handed_down,
     )
     budget = Budget(max_ticks=parent.budget.max_ticks, max_cost=request.max_cost)
     return new_loop(store, origin, spec, budget).but(parent=parent.id)

@@ -11,7 +11,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import project_config
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
-from treadle_core.loop.states import Refresh, Ship
+from treadle_core.loop.states import Prepare, Refresh, Ship
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
 from treadle_core.sandbox.policy import around, policy_for, require_sandbox, without
@@ -48,6 +48,8 @@ def _held_out(settings: Settings) -> list[str]:
 
 
 def _talks_to_github(loop: Loop) -> bool:
+    if loop.matter and loop.only_inspects:
+        return loop.matter.target is not None and isinstance(loop.next_job, Prepare)
     target = loop.spec.ship
     return bool(target and target.github) and isinstance(loop.next_job, Ship | Refresh)
 

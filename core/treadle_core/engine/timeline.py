@@ -61,7 +61,7 @@ def fork(
     at = snapshot(engine, source, tick)
     assert source.baseline
     told = [m for m in source.messages if tick is None or (m.read_in_tick or tick + 1) <= tick]
-    spec = source.spec.but(field=None)
+    spec = source.spec.but(field=None, duty=None)
     if source.parent:
         # A child leaves the project's gates to its parent, and its fork has no parent.
         gated = engine.find(source.parent).spec
@@ -73,7 +73,7 @@ def fork(
     with engine.writing() as store:
         if key and (earlier := store.heard_by(key)):
             return earlier
-        refuse_if_halted(store)
+        refuse_if_halted(store, store.now)
         loop = new_loop(store, current_origin(), spec, budget).but(
             seed=Seed(loop=source.id, baseline=source.baseline, at=at),
             messages=tuple(message.but(source=None, read_in_tick=None) for message in told),

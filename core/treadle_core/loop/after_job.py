@@ -27,6 +27,7 @@ from treadle_core.loop.outcomes import (
     Failed,
     HandedOver,
     Interrupted,
+    NothingToDo,
     Outcome,
     OutOfMoney,
     Prepared,
@@ -40,6 +41,7 @@ from treadle_core.loop.shipping import after_shipping
 from treadle_core.loop.states import (
     Choose,
     Critique,
+    Done,
     Exhausted,
     GoBack,
     HandOver,
@@ -94,6 +96,8 @@ def _after_work(loop: Loop, job: Work, outcome: Outcome, now: datetime) -> Loop:
             return after_shipping(loop, shipping, outcome)
         case _, Failed() as failed:
             return rest(loop, failed)
+        case _, NothingToDo():
+            return rest(loop, Done(evidence="nothing_to_do"))
         case _, Prepared(baseline=Baseline(check=CheckRun(ran_no_tests=True))):
             return wait(loop, NoTestsRan())
         case _, Prepared():

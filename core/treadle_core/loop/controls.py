@@ -146,6 +146,8 @@ def rewind(loop: Loop, event: Rewind) -> Loop:
     _require_unmerged(loop)
     if loop.lane or (loop.race and not loop.race.is_won):
         raise Refused("A race cannot go back. `fork` one of its attempts at that tick instead.")
+    if loop.only_inspects:
+        raise Refused(f"Loop {loop.id} only inspects a change, and has no tick to go back to.")
     job = GoBack(to=event.to)
     match loop.state:
         case Running(cut_for=Stopped()) | Running(job=HandOver(then=Stopped())):

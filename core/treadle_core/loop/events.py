@@ -9,7 +9,7 @@ from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.model import Child, Loop
 from treadle_core.loop.notes import Message, Snapshot
-from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.outcomes import Advised, Chosen, Outcome, Reflected, Reviewed, Ticked
 from treadle_core.loop.race.field import Row
 from treadle_core.loop.shipments import Feedback, PullRequest
 from treadle_core.loop.states import Contender, Ending, Hold, Progress
@@ -40,6 +40,12 @@ class Finished(Frozen):
     outcome: Outcome
     cost: Cost | None = None
     processes_ended: int = 0
+
+    @property
+    def is_unpriced(self) -> bool:
+        """Whether an agent ran without saying what it cost."""
+        ran = isinstance(self.outcome, Ticked | Reviewed | Advised | Chosen | Reflected)
+        return ran and self.cost is None
 
 
 class Reminded(Frozen):

@@ -16,14 +16,15 @@ from treadle_core.loop.states import (
     Waiting,
     Work,
 )
-from treadle_core.loop.verdicts import Round
+from treadle_core.loop.verdicts import ATTEMPTS_PER_REVIEWER, Round
 
-ATTEMPTS_PER_REVIEWER = 2
 LAST_ROUND = 5
 
 
 def through_gates(loop: Loop) -> Loop:
     """Go to the first gate that the proved commit has not passed."""
+    if loop.only_inspects:
+        return carry_on(loop)
     assert loop.proof
     assert loop.is_proved
     commit = loop.proof.commit

@@ -3,15 +3,13 @@
 from typing import assert_never
 
 from treadle_core.loop.events import Finished
-from treadle_core.loop.evidence import CheckRun, Proof
+from treadle_core.loop.evidence import Checkpoint, CheckRun, Proof
 from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.metrics import Candidate, Climb
 from treadle_core.loop.model import LastTick, Loop, Streaks
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import (
-    Advised,
     AgentEnd,
-    Chosen,
     Crashed,
     Failed,
     Interrupted,
@@ -20,7 +18,6 @@ from treadle_core.loop.outcomes import (
     Prepared,
     Proved,
     RateLimited,
-    Reflected,
     Refreshed,
     Returned,
     Reviewed,
@@ -36,16 +33,16 @@ from treadle_core.loop.states import (
     Running,
     Tick,
 )
-from treadle_core.loop.verdicts import Verdict
+from treadle_core.loop.verdicts import Round, Verdict
 
 
 def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
     budget = loop.budget.charged(finished.cost, for_a_tick=isinstance(running.job, Tick))
-    is_unpriced = finished.cost is None and isinstance(
-        finished.outcome, Ticked | Reviewed | Advised | Chosen | Reflected
-    )
-    loop = loop.but(budget=budget.but(has_gaps=budget.has_gaps or is_unpriced))
+    loop = loop.but(budget=budget.but(has_gaps=budget.has_gaps or finished.is_unpriced))
     match finished.outcome:
+        case Prepared(baseline=baseline, given=Checkpoint() as given):
+            review = Round(commit=given.commit, number=1, reviewers=1)
+            return loop.but(baseline=baseline, checkpoint=given, round=review)
         case Prepared(baseline=baseline):
             start = baseline.start
             loop = loop.but(baseline=baseline, checkpoint=start, seen_trees=(start.tree,))

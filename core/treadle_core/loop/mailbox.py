@@ -20,6 +20,8 @@ def say(loop: Loop, event: Say, now: datetime) -> Loop:
         raise Refused(
             f"Loop {loop.id} has ended as {loop.state.kind}. Use `resume {loop.id}` first."
         )
+    if loop.only_inspects:
+        raise Refused(f"Loop {loop.id} only inspects a change, and has no agent to steer.")
     _check_length(event.text)
     if sum(len(message.text) for message in loop.unread) > MAX_UNREAD_CHARACTERS:
         raise Refused(f"Loop {loop.id} has too much to read already. Wait for its next tick.")

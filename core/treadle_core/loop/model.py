@@ -7,6 +7,7 @@ from treadle_core.frozen import Frozen
 from treadle_core.learning.knowledge import News, Recalled
 from treadle_core.learning.wording import is_chatter
 from treadle_core.loop.budget import Budget
+from treadle_core.loop.duties import Audit, Matter, PullReview
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
 from treadle_core.loop.levels import ReviewLevel, Risk, review_level
 from treadle_core.loop.metrics import Climb
@@ -192,8 +193,22 @@ class Loop(Frozen):
 
     @property
     def is_quiet(self) -> bool:
-        """It has no card, and leaves no branch and no memory."""
-        return self.lane is not None
+        """It has no card. A routine's loop gets one when it turns out to have work, or fails."""
+        is_looking = self.baseline is None and not isinstance(self.state, Failed)
+        return bool(self.lane or isinstance(self.matter, Audit) or (self.spec.duty and is_looking))
+
+    @property
+    def matter(self) -> Matter | None:
+        return self.spec.duty.matter if self.spec.duty else None
+
+    @property
+    def only_inspects(self) -> bool:
+        return isinstance(self.matter, PullReview | Audit)
+
+    @property
+    def leaves_work(self) -> bool:
+        """Whether it leaves a branch, a memory and lessons of its own."""
+        return not (self.is_quiet or self.only_inspects)
 
     @property
     def has_a_result(self) -> bool:

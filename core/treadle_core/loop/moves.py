@@ -24,6 +24,7 @@ from treadle_core.loop.states import (
     Reason,
     Reflect,
     Rest,
+    Review,
     Running,
     Stalled,
     Stopped,
@@ -32,6 +33,7 @@ from treadle_core.loop.states import (
     Weigh,
     Work,
 )
+from treadle_core.loop.verdicts import ATTEMPTS_PER_REVIEWER
 
 FIRST_BACKOFF = timedelta(seconds=15)
 LONGEST_BACKOFF = timedelta(minutes=15)
@@ -54,7 +56,7 @@ def run(loop: Loop, job: Job) -> Loop:
 def rest(loop: Loop, state: Rest) -> Loop:
     """Wait or end, once the work so far has been handed over."""
     delivered = loop.delivery.commit if loop.delivery else None
-    if loop.checkpoint and loop.checkpoint.commit != delivered and not loop.is_quiet:
+    if loop.checkpoint and loop.checkpoint.commit != delivered and loop.leaves_work:
         return run(loop, HandOver(then=state))
     return settle(loop, state)
 
@@ -99,6 +101,8 @@ def carry_on(loop: Loop) -> Loop:
     """Queue another tick, if one is worth its cost."""
     if loop.baseline is None:
         return queue(loop, Prepare())
+    if loop.only_inspects:
+        return _get_a_verdict(loop)
     if loop.race and not loop.race.is_won:
         return loop.but(state=Racing())
     if loop.streaks.crashes >= STRIKES and loop.last_tick:
@@ -135,6 +139,21 @@ def finish(loop: Loop) -> Loop:
     if loop.climb:
         return rest(loop, Done(evidence="measured"))
     return rest(loop, Done(evidence="still_passes" if loop.spec.check else "agents_word"))
+
+
+def _get_a_verdict(loop: Loop) -> Loop:
+    """For someone else's change, where any verdict is the result."""
+    assert loop.round
+    if loop.round.verdicts:
+        return rest(loop, Done(evidence="reviewed"))
+    if len(loop.round.troubles) >= ATTEMPTS_PER_REVIEWER:
+        detail = f"The reviewer gave no verdict. {loop.round.troubles[-1]}"
+        return rest(
+            loop.but(round=loop.round.but(troubles=())), Failed(cause="agent", detail=detail)
+        )
+    if not loop.budget.affords_a_review:
+        return rest(loop, Exhausted(limit="cost"))
+    return queue(loop, Review())
 
 
 def _is_due_its_last_measurement(loop: Loop) -> bool:

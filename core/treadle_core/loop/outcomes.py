@@ -16,6 +16,7 @@ Cause = Literal[
     "setup",
     "check",
     "metric",
+    "audit",
     "credentials",
     "agent",
     "interrupted",
@@ -74,6 +75,14 @@ AgentEnd = Annotated[
 class Prepared(Frozen):
     kind: Literal["prepared"] = "prepared"
     baseline: Baseline
+    # The change to be reviewed, for a loop that makes none of its own.
+    given: Checkpoint | None = None
+
+
+class NothingToDo(Frozen):
+    """The check passes already. The loop's files have been cleared away."""
+
+    kind: Literal["nothing_to_do"] = "nothing_to_do"
 
 
 class Ticked(Frozen):
@@ -163,6 +172,7 @@ class Refreshed(Frozen):
 
 Outcome = Annotated[
     Prepared
+    | NothingToDo
     | Ticked
     | Proved
     | Weighed

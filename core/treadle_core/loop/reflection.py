@@ -27,7 +27,7 @@ def wants_reflection(loop: Loop, ending: Rest) -> bool:
     was_long = budget.ticks - loop.reflected_after.ticks >= LONG_STRUGGLE_TICKS
     has_a_lesson = bool(loop.corrections) or loop.has_new_mishaps or was_long
     return (
-        can_run and can_pay and has_a_lesson and loop.spec.project is not None and not loop.is_quiet
+        can_run and can_pay and has_a_lesson and loop.spec.project is not None and loop.leaves_work
     )
 
 

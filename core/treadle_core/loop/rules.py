@@ -36,11 +36,13 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
     if after.lane:
         is_asking = isinstance(after.state, Waiting) and after.reason in _ASKED_OF_PEOPLE
         return ["rest"] if is_asking and after.state != before.state else []
+    if after.is_quiet:
+        return told
     if (before.streaks.false_claims, after.streaks.false_claims) == (0, 1):
         told.append("false_claim")
     if after.advice and after.advice.text and after.advice != before.advice:
         told.append("advice")
-    if _was_sent_back(after) and not _was_sent_back(before):
+    if not after.only_inspects and _was_sent_back(after) and not _was_sent_back(before):
         told.append("revise")
     if after.feedback_heard != before.feedback_heard:
         told.append("feedback")

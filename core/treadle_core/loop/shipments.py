@@ -33,3 +33,4 @@ class Feedback(Frozen):
     kind: Literal["ci", "conflict", "comment"]
     title: str
     text: str = ""
+    url: str | None = None

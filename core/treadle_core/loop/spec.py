@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from treadle_core.frozen import Frozen
+from treadle_core.loop.duties import Duty
 from treadle_core.loop.levels import Floor
 from treadle_core.loop.metrics import Metric
 from treadle_core.loop.race.field import Field
@@ -52,6 +53,7 @@ class Spec(Frozen):
     ship: Target | None = None
     metric: Metric | None = None
     field: Field | None = None
+    duty: Duty | None = None
 
     @property
     def workdir(self) -> str:

@@ -137,7 +137,9 @@ class Paused(Frozen):
     then: Work = Tick()
 
 
-Evidence = Literal["verified", "measured", "still_passes", "agents_word"]
+Evidence = Literal[
+    "verified", "measured", "still_passes", "agents_word", "reviewed", "nothing_to_do"
+]
 
 
 class Done(Frozen):

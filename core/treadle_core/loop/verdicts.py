@@ -6,6 +6,8 @@ from treadle_core.frozen import Frozen
 
 Decision = Literal["accept", "revise", "reject"]
 
+ATTEMPTS_PER_REVIEWER = 2
+
 
 class Finding(Frozen):
     path: str

@@ -1,14 +1,17 @@
 """Treadle's identity on GitHub, and the one place that its token may go."""
 
+import asyncio
 import importlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import Field
 
 from treadle_core.config.settings import Settings
 from treadle_core.frozen import Frozen
 from treadle_core.shipping.addresses import Address
+from treadle_core.shipping.shapes import User
 from treadle_core.shipping.trouble import Trouble
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ _CREDENTIAL_HELPER = (
     '!f() { test "$1" != get || '
     f'{{ echo username=x-access-token; echo "password=${_TOKEN_VARIABLE}"; }}; }}; f'
 )
+
+Answer = TypeVar("Answer")
 
 
 class Access(Frozen):
@@ -67,6 +72,21 @@ class Access(Frozen):
             raise Trouble(f"GITHUB_API_URL is not a web address. Give one like {_PUBLIC_API}.")
         api: Api = importlib.import_module(API_MODULE).Api(self, {} if cache is None else cache)
         return api
+
+    def ask(
+        self, question: "Callable[[Api], Awaitable[Answer]]", cache: "Cache | None" = None
+    ) -> Answer:
+        """Blocks, and may be called from a thread that has an event loop of its own."""
+
+        async def connected() -> Answer:
+            async with self.connect(cache) as api:
+                return await question(api)
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, connected()).result()
+
+    def is_own(self, user: User | None) -> bool:
+        return user is not None and user.login.lower() == (self.account or "").lower()
 
     def lent_to_git(self, env: Mapping[str, str]) -> dict[str, str]:
         """Git asks a helper anew for each host, where it would send a fixed header to any."""

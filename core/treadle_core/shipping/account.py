@@ -1,7 +1,6 @@
 """Makes sure of whom the token acts as."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING
 
 from treadle_core.refusal import Refused
@@ -23,18 +22,15 @@ async def check_account(api: "Api") -> None:
 
 
 def require_account(access: Access, repository: str | None = None) -> None:
-    """Blocks, and may be called from a thread that has an event loop of its own."""
     try:
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, _check(access, repository)).result()
+        access.ask(partial(_check, repository))
     except PassingTrouble as trouble:
         raise Refused(f"{trouble} Try again later, or check GITHUB_API_URL.") from None
     except Trouble as trouble:
         raise Refused(str(trouble)) from None
 
 
-async def _check(access: Access, repository: str | None) -> None:
-    async with access.connect() as api:
-        await check_account(api)
-        if repository and not (await api.get(Repository, f"/repos/{repository}")).permissions.push:
-            raise Trouble(f"{access.account} may not push to {repository}. Give it write access.")
+async def _check(repository: str | None, api: "Api") -> None:
+    await check_account(api)
+    if repository and not (await api.get(Repository, f"/repos/{repository}")).permissions.push:
+        raise Trouble(f"{api.access.account} may not push to {repository}. Give it write access.")

@@ -14,7 +14,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import httpx
 from githubkit import GitHub
 from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 
 from treadle_core.excerpts import one_line
 from treadle_core.shipping.access import Access
@@ -99,6 +99,10 @@ class Api:
         with _sorting_failures(f"{method} {path}"):
             reply = await self._github.arequest(method, path, json=body, headers=_VERSION)
             return shape.model_validate_json(reply.content)
+
+    async def tell(self, method: str, path: str, **body: JsonValue) -> None:
+        with _sorting_failures(f"{method} {path}"):
+            await self._github.arequest(method, path, json=body or None, headers=_VERSION)
 
     async def end_of(self, path: str, limit: int) -> str:
         """The last whole lines of a download, of which little more than `limit` is ever held."""

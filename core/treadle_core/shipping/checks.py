@@ -69,7 +69,8 @@ class Checks:
 def _failure(key: str, name: str, url: str | None, report: str, mask: Masker) -> Feedback:
     title = f"CI failed: {one_line(mask(name), 200)}"
     text = _joined(url and one_line(mask(url), 500), tail(mask(report), MAX_LOG_CHARACTERS))
-    return Feedback(id=key, kind="ci", title=title, text=text)
+    link = url if url and re.fullmatch(r"https?://\S{1,500}", url) and mask(url) == url else None
+    return Feedback(id=key, kind="ci", title=title, text=text, url=link)
 
 
 def _page(pulls: Pulls, run: CheckRun) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from treadle_core.excerpts import head, one_line
+from treadle_core.loop.duties import Issue
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
 from treadle_core.units import count, number, usd
@@ -20,7 +21,8 @@ _LIVE = re.compile(r"@|#(?=[^\s#])|\bGH-|/(?:issues|pull)(?=/)|!(?=\[)", re.IGNO
 
 
 def title_of(loop: Loop, mask: Masker) -> str:
-    return inert(one_line(mask(loop.spec.goal).splitlines()[0], _MAX_TITLE_CHARACTERS))
+    said = mask(loop.matter.title if isinstance(loop.matter, Issue) else loop.spec.goal)
+    return inert(one_line(said.strip().partition("\n")[0] or loop.branch, _MAX_TITLE_CHARACTERS))
 
 
 def body_of(loop: Loop, mask: Masker, earlier: str | None = None) -> str:
@@ -34,6 +36,8 @@ def body_of(loop: Loop, mask: Masker, earlier: str | None = None) -> str:
 def _paragraphs(loop: Loop) -> Iterator[str]:
     assert loop.checkpoint
     stat, progress = loop.checkpoint.stat, _PROGRESS.search(loop.notes.text)
+    if isinstance(loop.matter, Issue):
+        yield f"Closes #{loop.matter.number}."
     yield from ("## Goal", _quoted(loop.spec.goal), "## Summary")
     if progress and progress[2].strip():
         yield _quoted(progress[2])
@@ -75,8 +79,12 @@ def _verdicts(loop: Loop) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    plain = html.escape(inert(text.strip()), quote=False).replace("\\", "\\\\")
-    return head("\n".join(f"> {line}" for line in plain.splitlines()), _MAX_QUOTED_CHARACTERS)
+    lines = harmless(text).splitlines()
+    return head("\n".join(f"> {line}" for line in lines), _MAX_QUOTED_CHARACTERS)
+
+
+def harmless(text: str) -> str:
+    return html.escape(inert(text.strip()), quote=False).replace("\\", "\\\\")
 
 
 def inert(text: str) -> str:

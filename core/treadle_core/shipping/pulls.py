@@ -18,6 +18,10 @@ def shipped_branch(loop: Loop) -> str:
     return f"treadle/{loop.id}"
 
 
+def loop_of_branch(branch: str) -> str | None:
+    return branch.removeprefix("treadle/") if branch.startswith("treadle/") else None
+
+
 @dataclass(frozen=True)
 class Pulls:
     api: "Api"

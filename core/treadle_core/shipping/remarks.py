@@ -1,14 +1,11 @@
 """What the repository's writers say on a pull request."""
 
-from http import HTTPStatus
-from urllib.parse import quote
-
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.shipments import Feedback
 from treadle_core.masking import Masker
 from treadle_core.shipping.pulls import Pulls
-from treadle_core.shipping.shapes import Collaborator, Remark, User
-from treadle_core.shipping.trouble import Declined
+from treadle_core.shipping.shapes import Remark
+from treadle_core.shipping.writers import Writers
 
 MAX_REMARKS = 30
 MAX_REMARK_CHARACTERS = 4_000
@@ -19,7 +16,7 @@ class Remarks:
     def __init__(self, pulls: Pulls, number: int) -> None:
         self._pulls = pulls
         self._number = number
-        self._writers: dict[str, bool] = {}
+        self._writers = Writers(pulls.api, pulls.repository)
 
     async def unheard(self, mask: Masker) -> list[Feedback]:
         """Any beyond the limit are still unheard at the next look."""
@@ -34,7 +31,7 @@ class Remarks:
             for remark in remarks
             if (key := f"{kind}:{remark.id}") not in self._pulls.loop.feedback_heard
             and (remark.body or "").strip()
-            and await self._is_a_writer(remark.user)
+            and await self._writers.include(remark.user)
         ]
         return found[:MAX_REMARKS]
 
@@ -42,7 +39,7 @@ class Remarks:
         """Whether a writer's last decision is to ask for changes."""
         last = {r.user: r.state for r in await self._reviews() if r.state in _DECISIONS}
         objectors = [user for user, state in last.items() if state == "CHANGES_REQUESTED"]
-        return any([await self._is_a_writer(user) for user in objectors])
+        return any([await self._writers.include(user) for user in objectors])
 
     async def _reviews(self) -> list[Remark]:
         return await self._listed("pulls", "reviews")
@@ -50,24 +47,6 @@ class Remarks:
     async def _listed(self, side: str, what: str) -> list[Remark]:
         path = f"{self._pulls.repository}/{side}/{self._number}/{what}"
         return await self._pulls.api.every(Remark, path)
-
-    async def _is_a_writer(self, user: User | None) -> bool:
-        """A comment's `author_association` will not do: a member may have read access only."""
-        own = (self._pulls.api.access.account or "").lower()
-        if user is None or user.type != "User" or user.login.lower() == own:
-            return False
-        if user.login not in self._writers:
-            self._writers[user.login] = await self._permission(user.login) in ("admin", "write")
-        return self._writers[user.login]
-
-    async def _permission(self, login: str) -> str:
-        path = f"{self._pulls.repository}/collaborators/{quote(login, safe='')}/permission"
-        try:
-            return (await self._pulls.api.get(Collaborator, path)).permission
-        except Declined as declined:
-            if declined.status == HTTPStatus.NOT_FOUND:
-                return "none"
-            raise
 
 
 def _asks_for_work(review: Remark) -> bool:

@@ -79,6 +79,9 @@ class Remote:
         tips = {name: self.vault.git("rev-parse", f"refs/shipping/{name}") for name in there}
         return Tips(tips[base], tips.get(self.branch))
 
+    def fetch_commits(self, *commits: str) -> None:
+        self._run(*FETCH_AND_NO_MORE, "--", self.target.remote, *commits)
+
     def fetch_large_files(self, commit: str, tips: Tips) -> None:
         if self.vault.uses_lfs:
             fetch_large_files(self.vault, self._outward, self.target, tips.base, commit)

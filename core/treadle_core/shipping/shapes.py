@@ -1,6 +1,6 @@
 """As much of GitHub's answers as Treadle reads. Any other field may come, go or change."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from treadle_core.loop.shipments import PullRequest
 
@@ -34,9 +34,15 @@ class Collaborator(Shape):
     permission: str
 
 
+class Named(Shape):
+    full_name: str
+
+
 class Tip(Shape):
     ref: str
     sha: str
+    # None for a fork that was deleted.
+    repo: Named | None = None
 
 
 class Pull(Shape):
@@ -45,6 +51,9 @@ class Pull(Shape):
     state: str
     head: Tip
     base: Tip
+    title: str = ""
+    user: User | None = None
+    merge_commit_sha: str | None = None
     body: str | None = None
     draft: bool = False
     merged_at: str | None = None
@@ -108,3 +117,37 @@ class Remark(Shape):
     path: str | None = None
     line: int | None = None
     original_line: int | None = None
+    commit_id: str | None = None
+    created_at: AwareDatetime | None = None
+
+
+class ChangedFile(Shape):
+    filename: str
+    status: str
+    # None for a binary file, or one whose diff is too large.
+    patch: str | None = None
+
+
+class Label(Shape):
+    name: str
+
+
+class Issue(Shape):
+    number: int
+    title: str
+    state: str
+    body: str | None = None
+    labels: tuple[Label, ...] = ()
+    # GitHub lists pull requests among the issues.
+    pull_request: Shape | None = None
+
+    @property
+    def label_names(self) -> set[str]:
+        return {label.name.lower() for label in self.labels}
+
+
+class IssueEvent(Shape):
+    event: str
+    created_at: AwareDatetime
+    actor: User | None = None
+    label: Label | None = None

@@ -39,6 +39,18 @@ def find_target(project: ProjectConfig, ref: str | None, git: Git, access: Acces
     return Target(remote=remote, base_branch=branch, github=github)
 
 
+def github_target(project: ProjectConfig, git: Git, access: Access) -> Target | None:
+    """Where to read from, with no request made. None for a project that is not on GitHub."""
+    ask = ("-C", project.repo, "remote", "get-url", "origin")
+    remote = project.repo if is_git_url(project.repo) else git.maybe(*ask)
+    if not remote or not (
+        github := project.github or _github_repository(Address.of(remote), access)
+    ):
+        return None
+    remote = _without_password(remote, access, is_github=True)
+    return Target(remote=remote, base_branch=project.base or "HEAD", github=github)
+
+
 def _origin(repo: str, git: Git) -> str:
     if url := git.maybe("-C", repo, "remote", "get-url", "--push", "origin"):
         is_a_path = Address.of(url).scheme == "file" and not is_git_url(url)

@@ -59,7 +59,8 @@ class Behind(NamedTuple):
 
 
 def open_card(connection: Connection, loop: Loop) -> None:
-    if loop.origin.channel and not loop.is_quiet:
+    own = select(cards.c.loop_id).where(cards.c.loop_id == loop.id)
+    if loop.origin.channel and not loop.is_quiet and not connection.scalar(own):
         card = Card(channel=loop.origin.channel, thread=loop.origin.thread)
         connection.execute(insert(cards), {"loop_id": loop.id, "revision": 0, **_row(card)})
 

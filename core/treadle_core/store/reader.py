@@ -1,5 +1,6 @@
 """Questions to the store."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,7 +10,9 @@ from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
 from treadle_core.store.library.shelves import Lessons, Memories
+from treadle_core.store.logbook import Logbook
 from treadle_core.store.tables import events, heard, holds, loops
+from treadle_core.store.tallies import Tallies
 
 ACTIVE = ("queued", "running")
 LIVE = (*ACTIVE, "waiting", "paused")
@@ -21,7 +24,11 @@ _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
 _LOOP = select(loops.c.document, loops.c.revision).where(loops.c.id == bindparam("id"))
 _HOLDS = select(holds.c.name, holds.c.document)
 _ACTIVE = (
-    select(*loops.c["id", "state", "reason", "job", "project", "expected_usd", "parent", "mail"])
+    select(
+        *loops.c[
+            "id", "state", "reason", "job", "project", "expected_usd", "parent", "routine", "mail"
+        ]
+    )
     # A race whose attempts are at work has no job of its own.
     .where(loops.c.state.in_(ACTIVE), loops.c.job.is_not(None))
     .order_by(loops.c.since, loops.c.revision)
@@ -45,7 +52,12 @@ class Active(NamedTuple):
     project: str | None
     expected_usd: float
     parent: str | None
+    routine: str | None
     mail: str
+
+    @property
+    def root(self) -> str:
+        return self.parent or self.id
 
     @property
     def takes_a_slot(self) -> bool:
@@ -67,6 +79,8 @@ class Reader:
         self._connection = connection
         self.memories = Memories(connection)
         self.lessons = Lessons(connection)
+        self.tallies = Tallies(connection)
+        self.logbook = Logbook(connection)
 
     def revision(self) -> int:
         return int(self._connection.execute(_REVISION).scalar_one())
@@ -115,6 +129,49 @@ class Reader:
     def count_by_state(self) -> dict[str, int]:
         counted = select(loops.c.state, func.count()).where(_IS_LISTED).group_by(loops.c.state)
         return dict(self._connection.execute(counted).all())
+
+    def count_endings(self, since: datetime) -> dict[tuple[str, str | None], int]:
+        """By state and reason. Children, attempts and audits are parts of other loops' work."""
+        counted = select(loops.c.state, loops.c.reason, func.count()).where(
+            loops.c.state.not_in(LIVE),
+            loops.c.since >= since.timestamp(),
+            loops.c.parent.is_(None),
+            ~func.coalesce(loops.c.subject, "").startswith("audit "),
+        )
+        rows = self._connection.execute(counted.group_by(loops.c.state, loops.c.reason))
+        return {(state, reason): many for state, reason, many in rows}
+
+    def ended_as(self, state: str, project: str | None, since: datetime) -> list[Loop]:
+        """With no project, those of all."""
+        is_recent, is_own = loops.c.since >= since.timestamp(), loops.c.parent.is_(None)
+        scope = [loops.c.project == project] if project else []
+        return self._loops(loops.c.state == state, is_recent, is_own, *scope)
+
+    def races(self) -> list[Loop]:
+        """The latest thousand, the oldest first."""
+        return self._loops(loops.c.kind == "race", limit=1_000)[::-1]
+
+    def live_of(self, routine: str) -> list[Loop]:
+        return self._loops(loops.c.routine == routine, loops.c.state.in_(LIVE), _IS_LISTED)
+
+    def last_of(self, routine: str) -> Loop | None:
+        """Its latest loop that had anything to do."""
+        had_work = func.coalesce(loops.c.reason, "") != "nothing_to_do"
+        return next(iter(self._loops(loops.c.routine == routine, had_work, limit=1)), None)
+
+    def routines_of(self, ids: Iterable[str]) -> list[str | None]:
+        return list(self._connection.scalars(select(loops.c.routine).where(loops.c.id.in_([*ids]))))
+
+    def live_subjects(self) -> set[str | None]:
+        return set(self._connection.scalars(select(loops.c.subject).where(loops.c.state.in_(LIVE))))
+
+    def states_about(self, subject: str) -> list[str]:
+        return list(
+            self._connection.scalars(select(loops.c.state).where(loops.c.subject == subject))
+        )
+
+    def last_event(self) -> int:
+        return self._connection.scalar(select(func.max(events.c.id))) or 0
 
     def active(self) -> list[Active]:
         """Those that have been in their state longest come first."""

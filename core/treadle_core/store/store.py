@@ -3,6 +3,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from treadle_core.masking import Masker
@@ -16,6 +17,7 @@ _POLL_S = 0.25
 
 class Store:
     def __init__(self, path: Path, mask: Callable[[], Masker] = Masker) -> None:
+        self.clock: Callable[[], datetime] = partial(datetime.now, UTC)
         self._mask = mask
         self.database = Database(path)
         self.outbox = Outbox(self.database)
@@ -29,7 +31,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Writer]:
         with self.database.writing() as connection:
-            writer = Writer(connection, datetime.now(UTC), self._mask())
+            writer = Writer(connection, self.clock(), self._mask())
             yield writer
         if writer.news:
             for listener in [*self._listeners]:

@@ -22,12 +22,16 @@ loops = Table(
     # Rises across all loops with every write: a version for this row, and a cursor for readers.
     Column("revision", BigInteger, nullable=False, unique=True),
     Column("state", String, nullable=False),
+    # For a loop that is done, its evidence.
     Column("reason", String),
     Column("job", String),
     Column("project", String),
     Column("parent", String, index=True),
     # A race, one of its attempts, or a plain loop.
     Column("kind", String, nullable=False, server_default="loop"),
+    Column("routine", String),
+    # The issue, commit or result that a routine's loop is about.
+    Column("subject", String, index=True),
     # Changes whenever a message comes, is edited, goes, or is read.
     Column("mail", String, nullable=False),
     Column("expected_usd", Double, nullable=False),
@@ -36,6 +40,7 @@ loops = Table(
     Column("wakes_at", Double, index=True),
     Column("document", Text, nullable=False),
     Index("ix_loops_state_reason", "state", "reason"),
+    Index("ix_loops_routine", "routine", "state"),
 )
 
 events = Table(
@@ -116,4 +121,52 @@ lesson_events = Table(
     Column("lesson_id", Integer, ForeignKey("lessons.id"), nullable=False, index=True),
     Column("at", Double, nullable=False),
     Column("document", Text, nullable=False),
+)
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("routine", String, nullable=False),
+    Column("at", Double, nullable=False, index=True),
+    Column("kind", String, nullable=False),
+    Column("usd", Double, nullable=False),
+    Index("ix_facts_routine", "routine", "at"),
+)
+
+routines = Table(
+    "routines",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("document", Text, nullable=False),
+)
+
+# Its key is what makes a slot fire once, whatever the clocks do and however many servers there are.
+runs = Table(
+    "runs",
+    metadata,
+    Column("routine", String, primary_key=True),
+    Column("slot", Double, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("result", String, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+# How far an issue, a pull request or the tripwires have been told of the loop that is about them.
+reports = Table(
+    "reports",
+    metadata,
+    Column("loop_id", String, ForeignKey("loops.id"), primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("standing", String),
+    Column("due_at", Double),
+)
+
+# Posts that are owed to a channel, and belong to no loop.
+bulletins = Table(
+    "bulletins",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("document", Text, nullable=False),
+    sqlite_autoincrement=True,
 )

@@ -7,12 +7,13 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, delete, insert, update
 
 from treadle_core.loop.events import Approve, Control, Edited, Event, Glimpse, Reject
+from treadle_core.loop.facts import facts_of
 from treadle_core.loop.family import consequences, report_of
 from treadle_core.loop.model import Loop
 from treadle_core.loop.race import referee
 from treadle_core.loop.race.field import root_id
 from treadle_core.loop.rules import advance, notices
-from treadle_core.loop.states import Hold, Queued, Racing, Running, Tick
+from treadle_core.loop.states import Done, Hold, Queued, Racing, Running, Tick
 from treadle_core.masking import Masker
 from treadle_core.refusal import Refused
 from treadle_core.store.library.study import Study
@@ -76,6 +77,10 @@ class Writer(Reader):
         if is_news:
             self._append(before, event)
             self.news[after.id] = after
+        for fact in facts_of(before, event, after):
+            self.tallies.add(after, fact, self.now)
+        if before.is_quiet:
+            open_card(self._connection, after)
         for notice in notices(before, after):
             queue_post(self._connection, after, notice, self.now)
         self._pass_on(consequences(before, after))
@@ -126,11 +131,13 @@ class Writer(Reader):
         return {
             "revision": self.revision() + 1,
             "state": loop.phase,
-            "reason": loop.reason,
+            "reason": loop.state.evidence if isinstance(loop.state, Done) else loop.reason,
             "job": loop.state.job.kind if isinstance(loop.state, Queued | Running) else None,
             "project": loop.spec.project.name if loop.spec.project else None,
             "parent": loop.parent,
             "kind": "attempt" if loop.lane else "race" if loop.race else "loop",
+            "routine": loop.spec.duty.routine if loop.spec.duty else None,
+            "subject": loop.matter.subject if loop.matter else None,
             "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
             "expected_usd": float(
                 loop.budget.expected

@@ -9,7 +9,7 @@ from treadle_core.loop.states import Contender
 from treadle_core.tick.context import Context
 from treadle_core.tick.lore import standing_orders
 from treadle_core.tick.mail import letters
-from treadle_core.tick.markdown import fenced, report_of, section, template
+from treadle_core.tick.markdown import fenced, quotation, report_of, section, template
 from treadle_core.workspace.places import Workspace
 
 MAX_DIFF_BYTES = 120_000
@@ -94,6 +94,8 @@ def _standing(job: Context, room: Workspace, text: Template) -> str:
 
 
 def _additions(job: Context) -> Iterator[str]:
+    if job.loop.spec.quoted:
+        yield section("Quoted material", quotation(job.loop.spec.quoted))
     if messages := job.loop.messages:
         yield section("What the operator added to the goal", letters(messages, job.workspace))
 

@@ -57,7 +57,8 @@ class Journal:
 
     @property
     def _allowance(self) -> Decimal:
-        left = self._order.loop.budget.left
+        left, ceiling = self._order.loop.budget.left, self._order.ceiling
+        left = left if ceiling is None else min(left, ceiling)
         match self._order.loop.next_job:
             case Critique():
                 return left * _CRITICS_SHARE

@@ -36,6 +36,8 @@ class Order(Frozen):
     setup_limit: timedelta
     check_limit: timedelta
     daily_cost: Decimal
+    # What the loop's routine leaves for this job today.
+    ceiling: Decimal | None = None
 
     @property
     def can_block(self) -> bool:

@@ -1,7 +1,9 @@
 """Before any spend: copy the repository, run set-up, and see how the check stands."""
 
+from treadle_core.loop.duties import Audit, PullReview
 from treadle_core.loop.evidence import Baseline, CheckRun
-from treadle_core.loop.outcomes import Failed, Prepared
+from treadle_core.loop.outcomes import Failed, NothingToDo, Prepared
+from treadle_core.tick import inspection
 from treadle_core.tick.context import Context
 from treadle_core.tick.prompt import gather_instructions
 from treadle_core.units import duration
@@ -16,8 +18,8 @@ _CANNOT_RUN = {
 }
 
 
-def prepare(job: Context) -> Prepared | Failed:
-    spec, bench = job.loop.spec, job.bench
+def prepare(job: Context) -> Prepared | NothingToDo | Failed:
+    spec, bench, matter = job.loop.spec, job.bench, job.loop.matter
     try:
         base = _copy_repository(job)
     except GitError as error:
@@ -30,12 +32,24 @@ def prepare(job: Context) -> Prepared | Failed:
         detail = f"The base has no folder {workdir}. Correct the project's workdir."
         return Failed(cause="repository", detail=detail)
     job.workspace.instructions.write_text(gather_instructions(job.vault, base, workdir), "utf-8")
+    if isinstance(matter, PullReview):
+        return inspection.ready_for_review(job, base, matter)
     if failed := bench.set_up():
         detail = f"Set-up `{failed.command}` {failed.result}. Fix it, or give another --setup."
         return Failed(cause="setup", detail=detail, output=failed.output)
     check = bench.check(spec.check) if spec.check else None
     if check and (problem := _why_unusable(job, check)):
         return Failed(cause="check", detail=problem, output=check.output)
+    if isinstance(matter, Audit):
+        return inspection.audited(job, check)
+    if spec.duty and spec.duty.only_if_red and check and check.passed and not check.ran_no_tests:
+        inspection.clear_away(job)
+        return NothingToDo()
+    return _with_baseline(job, base, check)
+
+
+def _with_baseline(job: Context, base: str, check: CheckRun | None) -> Prepared | Failed:
+    spec, bench = job.loop.spec, job.bench
     second_passed = bool(spec.second_check and bench.check(spec.second_check).passed)
     start = job.vault.checkpoint(base, base)
     baseline = Baseline(start=start, check=check, second_check_passed=second_passed)
@@ -59,6 +73,7 @@ def _copy_repository(job: Context) -> str:
             # A parent may have moved on to a base that only the remote and its own vault have.
             parents = job.workspace.of(parent).vault if parent else None
             base = job.vault.clone(project.repo, job.loop.spec.base or "HEAD", parents)
+            base = inspection.fetch(job) or base
             fetch_submodules(job.vault, base, project.repo)
         job.bench.lay_out(base)
     return base

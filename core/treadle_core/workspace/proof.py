@@ -69,7 +69,7 @@ class Prover:
 
     def _measured(self, proof: Proof, again_after: Callable[[Decimal], bool]) -> Proof:
         """With the protected paths as they were, so that no change to them can move the number."""
-        if self._spec.metric is None:
+        if self._spec.metric is None or (proof.protected and proof.protected.needs_approval):
             return proof
         commit = proof.protected.undone.commit if proof.protected else proof.commit
         if self._ready != commit and (failed := self._get_ready(commit)):

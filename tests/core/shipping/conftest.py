@@ -1,10 +1,7 @@
 import pytest
 
-from tests.harness.github import shipping_to_github
-
 
 @pytest.fixture
-def github(world):
+def github(world, hub):
     world.agent("fix; progress; claim done")
-    with shipping_to_github(world) as hub:
-        yield hub
+    return hub

@@ -1,9 +1,11 @@
 """What the stand-in knows, and what people and CI can do there."""
 
 import itertools
+import re
 import subprocess
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from tests.harness.repo import GIT_ENV, Repo
 
@@ -20,9 +22,24 @@ class Pull:
     body: str
     state: str = "open"
     merged: bool = False
+    merge_commit: str | None = None
+    author: str = ACCOUNT
+    repository: str = NAME
+    draft: bool = False
     # Where the branch was when it was closed.
     last_head: str | None = None
     said: dict = field(default_factory=lambda: {"reviews": [], "lines": [], "comments": []})
+
+
+@dataclass
+class Issue:
+    number: int
+    title: str
+    body: str
+    state: str = "open"
+    labels: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+    said: dict = field(default_factory=lambda: {"comments": []})
 
 
 @dataclass
@@ -45,6 +62,7 @@ class Hub:
         self.logins = {TOKEN: ACCOUNT}
         self.permissions = {ACCOUNT: "write", "writer": "write", "reader": "read"}
         self.pulls, self.check_runs, self.statuses, self.logs = [], [], [], {}
+        self.issues = []
         self.page_size = 100
         self.faults, self.limited_until = [], 0
         # Each is a method, a path and a status.
@@ -70,6 +88,12 @@ class Hub:
         """None if it conflicts."""
         return self.git("merge-tree", "--write-tree", pull.base, self.head(pull), check=False)
 
+    def next_number(self):
+        return len(self.pulls) + len(self.issues) + 1
+
+    def numbered(self, number):
+        return next((one for one in (*self.pulls, *self.issues) if one.number == number), None)
+
     def count(self, method, path_end, status=None):
         return sum(
             m == method and path.endswith(path_end) and status in (None, s)
@@ -85,18 +109,38 @@ class Hub:
         clone.git("push", self.bare, f"HEAD:{branch}")
         return commit
 
+    def open_issue(self, title, body="", *, labelled_by=None):
+        self.issues.append(issue := Issue(self.next_number(), title, body))
+        if labelled_by:
+            self.label(issue, "agent-ready", labelled_by)
+        return issue
+
+    def label(self, issue, name, login, event="labeled"):
+        issue.labels = [one for one in issue.labels if one != name] + [name] * (event == "labeled")
+        facts = {"event": event, "actor": user(login), "label": {"name": name}}
+        issue.events.append({**facts, "created_at": _now()})
+
+    def open_pull(self, branch, files, author="writer", **facts):
+        self.git("branch", branch, "main")
+        self.push(branch, files)
+        pull = Pull(self.next_number(), branch, "main", "A change", "", author=author, **facts)
+        self.pulls.append(pull)
+        return pull
+
     def merge(self, pull):
         parents = ("-p", pull.base, "-p", self.head(pull))
         commit = self.git("commit-tree", *parents, "-m", "Merge", self.merged_tree(pull))
         self.git("update-ref", f"refs/heads/{pull.base}", commit)
-        pull.merged = True
+        pull.merged, pull.merge_commit = True, commit
+        for number in re.findall(r"(?i)closes #(\d+)", pull.body):
+            self.numbered(int(number)).state = "closed"
         self.close(pull)
         return commit
 
     def close(self, pull):
         pull.last_head, pull.state = self.head(pull), "closed"
 
-    def check(self, commit, conclusion, *, name="tests", log=None):
+    def check(self, commit, conclusion, *, name="tests", log=None, suite=1):
         """A conclusion of None stands for a run that is under way."""
         run_id = next(self._ids)
         if log is not None:
@@ -106,6 +150,7 @@ class Hub:
                 "id": run_id,
                 "name": name,
                 "head_sha": commit,
+                "check_suite": {"id": suite},
                 "status": "completed" if conclusion else "in_progress",
                 "conclusion": conclusion,
                 "output": {"title": None, "summary": f"Summary of {name}", "text": None},
@@ -118,9 +163,9 @@ class Hub:
         self.statuses.append({"id": next(self._ids), "target_url": None, **facts})
 
     def say(self, pull, login, body, where="comments", **facts):
-        user = {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
-        said = {"id": next(self._ids), "user": user, "body": body, "author_association": "MEMBER"}
-        pull.said[where].append(said | facts)
+        said = {"id": next(self._ids), "user": user(login), "body": body, "created_at": _now()}
+        pull.said[where].append(said | {"author_association": "MEMBER"} | facts)
+        return pull.said[where][-1]
 
     # Bad luck
 
@@ -129,3 +174,11 @@ class Hub:
 
     def use_up_the_rate_limit(self, seconds):
         self.limited_until = int(time.time()) + seconds
+
+
+def user(login):
+    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def _now():
+    return datetime.now(UTC).isoformat()

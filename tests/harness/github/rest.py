@@ -4,9 +4,9 @@ import json
 
 from aiohttp import web
 
-from tests.harness.github.hub import NAME, OWNER, Pull
+from tests.harness.github.hub import NAME, OWNER, Pull, user
 
-_REPO = f"/api/v3/repos/{NAME}"
+REPO = f"/api/v3/repos/{NAME}"
 
 
 def refusal(kind, message, headers=None, **more):
@@ -14,7 +14,7 @@ def refusal(kind, message, headers=None, **more):
     return kind(text=text, content_type="application/json", headers=headers)
 
 
-def _invalid(message):
+def invalid(message):
     errors = [{"resource": "PullRequest", "code": "custom", "message": message}]
     return refusal(web.HTTPUnprocessableEntity, "Validation Failed", errors=errors)
 
@@ -24,22 +24,22 @@ class Rest:
         self.hub = hub
 
     def routes(self):
-        pull = _REPO + r"/pulls/{number:\d+}"
+        pull = REPO + r"/pulls/{number:\d+}"
         return [
             web.get("/api/v3/user", self.user),
-            web.get(_REPO, self.repository),
-            web.get(_REPO + "/collaborators/{login}/permission", self.permission),
-            web.get(_REPO + "/pulls", self.list_pulls),
-            web.post(_REPO + "/pulls", self.create_pull),
+            web.get(REPO, self.repository),
+            web.get(REPO + "/collaborators/{login}/permission", self.permission),
+            web.get(REPO + "/pulls", self.list_pulls),
+            web.post(REPO + "/pulls", self.create_pull),
             web.get(pull, self.get_pull),
             web.patch(pull, self.update_pull),
             web.put(pull + "/merge", self.merge),
             web.get(pull + "/reviews", self.said("reviews")),
             web.get(pull + "/comments", self.said("lines")),
-            web.get(_REPO + r"/issues/{number:\d+}/comments", self.said("comments")),
-            web.get(_REPO + "/commits/{sha}/check-runs", self.check_runs),
-            web.get(_REPO + "/commits/{sha}/status", self.status),
-            web.get(_REPO + r"/actions/jobs/{job:\d+}/logs", self.log),
+            web.get(REPO + r"/issues/{number:\d+}/comments", self.said("comments")),
+            web.get(REPO + "/commits/{sha}/check-runs", self.check_runs),
+            web.get(REPO + "/commits/{sha}/status", self.status),
+            web.get(REPO + r"/actions/jobs/{job:\d+}/logs", self.log),
         ]
 
     async def user(self, request):
@@ -62,17 +62,19 @@ class Rest:
             if state in ("all", pull.state)
             and (":" not in head or head == f"{OWNER}:{pull.branch}")
         ]
-        return self._page(request, found)
+        return self._page(
+            request, found[::-1] if request.query.get("direction") == "asc" else found
+        )
 
     async def create_pull(self, request):
         asked = await self._body(request, "title", "body", "head", "base")
         if not (self.hub.tip(asked["head"]) and self.hub.tip(asked["base"])):
-            raise _invalid("The head or the base is invalid.")
+            raise invalid("The head or the base is invalid.")
         if any(pull.branch == asked["head"] and pull.state == "open" for pull in self.hub.pulls):
-            raise _invalid(f"A pull request already exists for {OWNER}:{asked['head']}.")
+            raise invalid(f"A pull request already exists for {OWNER}:{asked['head']}.")
         if not self.hub.git("rev-list", f"{asked['base']}..{asked['head']}"):
-            raise _invalid("No commits between the base and the head.")
-        number = len(self.hub.pulls) + 1
+            raise invalid("No commits between the base and the head.")
+        number = self.hub.next_number()
         pull = Pull(number, asked["head"], asked["base"], asked["title"], asked["body"])
         self.hub.pulls.append(pull)
         return web.json_response(self._whole(pull), status=201)
@@ -102,7 +104,11 @@ class Rest:
 
     async def check_runs(self, request):
         runs = [run for run in self.hub.check_runs if run["head_sha"] == request.match_info["sha"]]
-        return self._page(request, [*{run["name"]: run for run in runs}.values()], "check_runs")
+        return self._page(
+            request,
+            [*{(r["check_suite"]["id"], r["name"]): r for r in runs}.values()],
+            "check_runs",
+        )
 
     async def status(self, request):
         found = [each for each in self.hub.statuses if each["sha"] == request.match_info["sha"]]
@@ -117,16 +123,16 @@ class Rest:
         return self.hub.logins[request.headers["Authorization"].split()[1]]
 
     def _pull(self, request):
-        if (number := int(request.match_info["number"])) > len(self.hub.pulls):
+        if not (found := self.hub.numbered(int(request.match_info["number"]))):
             raise refusal(web.HTTPNotFound, "Not Found")
-        return self.hub.pulls[number - 1]
+        return found
 
     async def _body(self, request, *keys):
         asked = await request.json()
         if asked.keys() != {*keys}:
-            raise _invalid(f"It takes exactly {keys}.")
+            raise invalid(f"It takes exactly {keys}.")
         if len(asked.get("body", "")) > 65_536 or len(asked.get("title", "")) > 256:
-            raise _invalid("The title or the body is too long.")
+            raise invalid("The title or the body is too long.")
         return asked
 
     def _brief(self, pull):
@@ -137,7 +143,15 @@ class Rest:
             "state": pull.state,
             "body": pull.body,
             "merged_at": "2026-01-01T00:00:00Z" if pull.merged else None,
-            "head": {"ref": pull.branch, "sha": self.hub.head(pull)},
+            "title": pull.title,
+            "user": user(pull.author),
+            "draft": pull.draft,
+            "merge_commit_sha": pull.merge_commit,
+            "head": {
+                "ref": pull.branch,
+                "sha": self.hub.head(pull),
+                "repo": {"full_name": pull.repository},
+            },
             "base": {"ref": pull.base, "sha": self.hub.tip(pull.base)},
         }
 

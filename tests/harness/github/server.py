@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from tests.harness.github.hub import NAME
-from tests.harness.github.rest import Rest, refusal
+from tests.harness.github.rest import refusal
+from tests.harness.github.tracker import Tracker
 from tests.harness.repo import GIT_ENV
 
 
@@ -105,7 +106,7 @@ async def _listen(routes, middlewares=()):
 @contextmanager
 def served(hub):
     loop, front = asyncio.new_event_loop(), Front(hub)
-    routes = [*Rest(hub).routes(), web.route("*", f"/{NAME}.git/{{rest:.*}}", front.git)]
+    routes = [*Tracker(hub).routes(), web.route("*", f"/{NAME}.git/{{rest:.*}}", front.git)]
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
 

@@ -27,7 +27,7 @@ from treadle_core.refusal import Refused
 
 # A second press of any other button finds that the loop has moved on, or changes nothing.
 _NOT_TWICE = ("start", "fork", "say")
-_HAS_AN_ANSWER = ("status", "diff", "log", "rules")
+_HAS_AN_ANSWER = ("routines", "status", "diff", "log", "rules")
 _ACK_WITHIN_S = 0.1
 
 

@@ -7,6 +7,7 @@ import asyncio
 from contextlib import suppress
 
 from treadle_bot.slack.outbound.conversation import Conversation
+from treadle_bot.slack.outbound.herald import Herald
 from treadle_bot.slack.outbound.ledger import Ledger
 from treadle_bot.slack.web import Web
 from treadle_core.engine.engine import Engine
@@ -32,6 +33,7 @@ class Courier:
         with lock, self._engine.store.changes() as changes:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._keep_time())
+                tasks.create_task(Herald(self._engine, self._web, self._first_operator).run())
                 while True:
                     with suppress(StoreUnavailable):
                         await self._take_news(tasks)

@@ -61,7 +61,8 @@ def row_of(attempt: Loop) -> Row:
 def _attempt(race: Loop, start: Loop, entrant: Entrant, budget: Budget, now: datetime) -> Loop:
     assert race.spec.field
     assert start.checkpoint
-    spec = race.spec.but(agent=entrant.agent, model=entrant.model, field=None)
+    duty = race.spec.duty and race.spec.duty.handed_down
+    spec = race.spec.but(agent=entrant.agent, model=entrant.model, field=None, duty=duty)
     if race.spec.field.is_ranked:
         # Only the winner is worth the reviewers' cost, and it meets them as the race.
         spec = spec.but(review="none", ship=None)

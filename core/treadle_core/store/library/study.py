@@ -39,7 +39,7 @@ class Study:
                     self._observe(lesson, "applied", after)
             case Finished(outcome=Reflected(drafts=drafts)):
                 news += [self._take_in(draft, before) for draft in drafts]
-        if after.has_ended and not before.has_ended and not after.is_quiet:
+        if after.has_ended and not before.has_ended and after.leaves_work:
             self._remember(after)
             news += self._look_back(after, told={item.lesson.id for item in news})
         return after.but(learned=tuple(news[:_MOST_NEWS]))

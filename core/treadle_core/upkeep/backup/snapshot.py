@@ -78,7 +78,7 @@ def _write(home: Home, target: Path, *, with_secrets: bool) -> list[Loop]:
             _add_loop(archive, loop, _workspace(home, loop.id))
         archive.add_file(home.spend / datetime.now(UTC).date().isoformat())
         archive.add_file(home.config)
-        for loop_file in filter(Path.is_file, sorted((home.path / "loops").rglob("*"))):
+        for loop_file in filter(Path.is_file, sorted(home.loop_files.rglob("*"))):
             archive.add_file(loop_file)
         if with_secrets:
             archive.add_file(home.dotenv)

@@ -1,0 +1,85 @@
+"""Finds the loop files that have a schedule, and reads each as a routine."""
+
+import os
+import re
+from functools import lru_cache, partial
+from pathlib import Path
+
+from treadle_bot.commands import loop_files
+from treadle_bot.commands.routine_keys import ROUTINE_KEYS
+from treadle_core.config.home import Home
+from treadle_core.engine.request import Request
+from treadle_core.fleet.schedule import Schedule
+from treadle_core.refusal import Refused
+from treadle_core.routines.routine import BadFile, Roster, Routine
+
+EXAMPLES = loop_files.EXAMPLES / "routines"
+
+# A file that cannot be read was meant as a routine if it has anything like one of these keys.
+_MEANT_AS_ONE = re.compile(r"(?im)^\W*(s[ch]+edul\w*|cron|time.?zone|task)\W*[:=]")
+_CHANNEL = re.compile(r"(?im)^channel\W+([CGD](?=[A-Z_]*\d)[A-Z0-9_]+)")
+_NEEDS_NO_GOAL = ("audit", "scout", "digest", "issues", "reviews")
+
+
+def roster_of(home: Home) -> Roster:
+    return partial(_roster, home.loop_files)
+
+
+def _roster(folder: Path) -> list[Routine | BadFile]:
+    found = {}
+    for path in loop_files.files_in(folder):
+        # The file may go between the listing and the look.
+        stamp = (
+            (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size) if (stat := _stat(path)) else None
+        )
+        if stamp and (entry := _entry(path, stamp)):
+            found[entry.name] = entry
+    return [found[name] for name in sorted(found)]
+
+
+def _stat(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=512)
+def _entry(path: Path, _stamp: tuple[int, ...]) -> Routine | BadFile | None:
+    name = re.sub(r"\s+", "-", path.stem.strip().lower())
+    try:
+        file = loop_files.read(path)
+        is_meant = any(option.name in file.header for option in ROUTINE_KEYS)
+        if is_meant or _MEANT_AS_ONE.search(_header_of(path)):
+            return _routine(name, file)
+    except Refused as refusal:
+        if _MEANT_AS_ONE.search(text := _header_of(path)):
+            channel = _CHANNEL.search(text)
+            return BadFile(name=name, problem=str(refusal), channel=channel and channel[1].upper())
+    return None
+
+
+def _header_of(path: Path) -> str:
+    """Its start, whatever its encoding, up to the first blank line after any front matter."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(4_000).replace(b"\0", b"").decode("ascii", "ignore")
+    except OSError:
+        return "schedule:"
+    return re.split(r"\n---|\n\s*\n(?!\w[\w-]*:)", text.lstrip(), maxsplit=1)[0]
+
+
+def _routine(name: str, file: loop_files.LoopFile) -> Routine:
+    asked, own = file.filled({}), file.values_of(ROUTINE_KEYS, {})
+    for key, given in (("schedule", own), ("channel", asked)):
+        if key not in given:
+            raise Refused(f"{file.path}: a routine needs `{key}:` between its two `---` lines.")
+    if not asked["goal"] and own.get("task") not in _NEEDS_NO_GOAL:
+        raise Refused(f"{file.path}: it has no goal. Write one below the front matter.")
+    if "thread" in asked:
+        raise Refused(f"{file.path}: a routine posts to its channel, and takes no `thread:`.")
+    schedule = Schedule(cron=own.pop("schedule"), timezone=own.pop("timezone", "UTC"))
+    request = Request.model_validate(asked)
+    return Routine.model_validate(
+        {"name": name, "schedule": schedule, "channel": request.channel, "request": request, **own}
+    )

@@ -1,0 +1,80 @@
+"""`routines ACTION` and `digest`."""
+
+from dataclasses import replace
+
+from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.grammar import split_verb
+from treadle_bot.commands.routine_files import EXAMPLES, roster_of
+from treadle_bot.commands.verbs import ROUTINE_ACTIONS
+from treadle_bot.views import digests
+from treadle_bot.views import routines as views
+from treadle_bot.views.parts import Listing, View, sentence
+from treadle_core.config.schema import named
+from treadle_core.refusal import Refused
+from treadle_core.routines import desk, digest
+from treadle_core.routines.firing import fire
+from treadle_core.routines.offers import take_offer
+from treadle_core.routines.routine import BadFile, Routine
+
+
+def routines(call: Call) -> Answer:
+    word, rest = split_verb(call.command.text)
+    action = named(word or "list", [usage.split()[0] for usage in ROUTINE_ACTIONS], "action")
+    if action == "list":
+        return _list(call)
+    if action == "example":
+        return _example(rest)
+    if not rest:
+        raise Refused(f"Use `routines {action} {'KEY' if action == 'take' else 'NAME'}`.")
+    if action == "take":
+        loop = take_offer(call.engine, rest)
+        return replace(call.answer(loop, f"Started loop `{loop.id}`."), started=loop)
+    entries = {entry.name: entry for entry in roster_of(call.engine.home)()}
+    entry = entries[named(rest.strip("`").lower().removesuffix(".md"), entries, "routine")]
+    if action == "run":
+        return _run(call, entry)
+    if action == "pause":
+        desk.pause(call.engine, entry.name, call.by)
+    else:
+        desk.resume(call.engine, entry.name)
+    status = desk.status_of(call.engine, entry)
+    return Answer(views.listing([status]), views.routine_data(status))
+
+
+def report(call: Call) -> Answer:
+    engine, days = call.engine, call.command.number("days") or digest.WEEK
+    entries = roster_of(engine.home)()
+    zones = (e.schedule.timezone for e in entries if isinstance(e, Routine) and e.task == "digest")
+    mask, now = engine.settings.last_good().mask, engine.store.clock()
+    with engine.store.read() as store:
+        found = digest.gather(store, entries, mask, now, next(zones, "UTC"), days)
+    return Answer(digests.view(found), digests.data(found))
+
+
+def _list(call: Call) -> Answer:
+    found = [desk.status_of(call.engine, entry) for entry in roster_of(call.engine.home)()]
+    if not found:
+        where = call.engine.home.loop_files
+        text = f"There is no routine. Put a loop file with a schedule in {where}."
+        return Answer(sentence(f"{text} `routines example` has some to start from."), [])
+    return Answer(views.listing(found), [views.routine_data(status) for status in found])
+
+
+def _example(name: str) -> Answer:
+    files = {file.stem: file for file in sorted(EXAMPLES.glob("*.md"))}
+    if not name:
+        return Answer(sentence(f"Use `routines example NAME`: {', '.join(files)}."), [*files])
+    file = files[named(name, files, "example")]
+    text = file.read_text("utf-8")
+    return Answer(View(f"The routine {file.stem}", (Listing(text, file.name),)), text)
+
+
+def _run(call: Call, entry: Routine | BadFile) -> Answer:
+    if isinstance(entry, BadFile):
+        raise Refused(entry.problem)
+    is_again = call.key and not call.engine.note_heard(f"run:{call.key}")
+    run = None if is_again else fire(call.engine, roster_of(call.engine.home), entry, None, {})
+    if run and run.result in ("failed", "missed", "waived"):
+        raise Refused(f"The routine {entry.name} did not run: {run.detail.rstrip('.')}.")
+    status = desk.status_of(call.engine, entry)
+    return Answer(views.just_ran(status), views.routine_data(status), status.loops)

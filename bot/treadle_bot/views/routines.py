@@ -1,0 +1,161 @@
+"""Routines, and what they and their tripwires post."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import assert_never
+from zoneinfo import ZoneInfo
+
+from pydantic import JsonValue
+
+from treadle_bot.views import digests
+from treadle_bot.views.parts import (
+    Aside,
+    Button,
+    Buttons,
+    Code,
+    Line,
+    Listing,
+    Part,
+    Person,
+    Strong,
+    View,
+    marked_up,
+    sentence,
+)
+from treadle_bot.views.standing import standing
+from treadle_core.excerpts import head
+from treadle_core.fleet.bulletins import Digest, News, Offered, Tripped, Unreadable
+from treadle_core.routines.desk import Status
+from treadle_core.routines.routine import BadFile, Routine
+from treadle_core.units import count, usd
+
+_WIRES = {
+    "failures": "It keeps failing",
+    "silent": "It has gone silent",
+    "reviewers": "Reviewers accept everything",
+    "audit": "An audit failed",
+    "spend": "Spend is far above the usual",
+    "github": "GitHub refuses its reports",
+    "unknown": "A measure is unknown",
+}
+
+
+def listing(statuses: Sequence[Status]) -> View:
+    parts = [part for status in statuses for part in _entry(status)]
+    return View(count(len(statuses), "routine"), tuple(parts))
+
+
+def just_ran(status: Status) -> View:
+    name, run = status.entry.name, status.last_run
+    if status.loops:
+        return sentence(
+            f"The routine {name} started {', '.join(f'`{x.id}`' for x in status.loops)}."
+        )
+    if run and run.result == "posted":
+        return sentence(f"The routine {name} has a post for its channel.")
+    return sentence(f"The routine {name} has nothing to do: {run.detail if run else 'it has run'}.")
+
+
+def bulletin(news: News) -> View:
+    match news:
+        case Digest():
+            return digests.view(news)
+        case Tripped():
+            return _tripped(news)
+        case Unreadable(routine=name, problem=problem):
+            title = Line("⚠️ ", Strong("A routine cannot be read"), " · ", Code(name))
+            after = Aside(("It does not run until its file is mended. The others do.",))
+            return View("A routine cannot be read", (title, marked_up(head(problem, 1_500)), after))
+        case Offered():
+            return _offered(news)
+        case _:
+            assert_never(news)
+
+
+def routine_data(status: Status) -> dict[str, JsonValue]:
+    entry, run = status.entry, status.last_run
+    routine = entry if isinstance(entry, Routine) else None
+    return {
+        "name": entry.name,
+        "next_run": _local(status, status.next_run).isoformat() if status.next_run else None,
+        "task": routine.task if routine else None,
+        "schedule": routine.schedule.cron if routine else None,
+        "timezone": routine.schedule.timezone if routine else None,
+        "channel": entry.channel,
+        "paused": status.record.paused_by is not None,
+        "problem": entry.problem if isinstance(entry, BadFile) else None,
+        "alarms": [{"wire": alarm.wire, "text": alarm.text} for alarm in status.alarms],
+        "daily_cost_usd": float(routine.daily_cost) if routine else None,
+        "spent_today_usd": None if _is_unpriced(status) else float(status.spent_today),
+        "last_run": run.model_dump(mode="json") if run else None,
+    }
+
+
+def _entry(status: Status) -> Iterator[Part]:
+    entry, paused_by = status.entry, status.record.paused_by
+    if isinstance(entry, BadFile):
+        yield Line("⚠️ ", Code(entry.name), " ", Strong("Cannot be read"))
+        yield marked_up(head(entry.problem, 600))
+        return
+    if paused_by:
+        yield Line("⏸️ ", Code(entry.name), " ", Strong("Paused"), " by ", Person(paused_by))
+    elif status.next_run:
+        when = f"{_local(status, status.next_run):%a %-d %b %H:%M %Z}"
+        yield Line("🚨 " if status.alarms else "🕒 ", Code(entry.name), f" next on {when}")
+    yield from (marked_up(head(alarm.text, 400)) for alarm in status.alarms[-2:])
+    spent = "unknown" if _is_unpriced(status) else usd(status.spent_today)
+    facts = (
+        entry.task,
+        entry.schedule.cron,
+        f"today {spent} of {usd(entry.daily_cost)}",
+        _last(status),
+    )
+    yield Line("      ", " · ".join(facts))
+
+
+def _last(status: Status) -> str:
+    if (run := status.last_run) is None:
+        return "not run yet"
+    ways = [f"{loop.id} {standing(loop).title.lower()}" for loop in status.loops]
+    how = ", ".join(ways) or " ".join(
+        filter(None, [run.result, run.detail and f"({head(run.detail, 200)})"])
+    )
+    return f"last {_local(status, run.at):%-d %b %H:%M}: {how}"
+
+
+def _is_unpriced(status: Status) -> bool:
+    return any(alarm.wire == "unknown" for alarm in status.alarms)
+
+
+def _local(status: Status, moment: datetime) -> datetime:
+    zone = status.entry.schedule.timezone if isinstance(status.entry, Routine) else "UTC"
+    return moment.astimezone(ZoneInfo(zone))
+
+
+def _tripped(news: Tripped) -> View:
+    alarm, about = news.alarm, (" · routine ", Code(news.routine)) if news.routine else ()
+    parts: list[Part] = [
+        Line("🚨 ", Strong(_WIRES[alarm.wire]), *about),
+        marked_up(head(alarm.text, 1_500)),
+    ]
+    buttons = []
+    if alarm.output.strip():
+        parts.append(Listing(alarm.output, "audit.txt", keep="end"))
+    if news.remedy:
+        buttons.append(Button(news.remedy.title, f"routines take {news.remedy.key}", "primary"))
+    if news.has_paused:
+        parts.append(Aside(("The routine is paused until someone resumes it.",)))
+        buttons.append(Button("Resume the routine", f"routines resume {news.routine}"))
+    parts += [Buttons(tuple(buttons))] if buttons else []
+    return View(f"Tripwire: {_WIRES[alarm.wire].lower()}", tuple(parts), keeps_buttons=True)
+
+
+def _offered(news: Offered) -> View:
+    parts: list[Part] = [
+        Line("🧭 ", Strong("The crew is idle"), " · here is what it could take on")
+    ]
+    for offer in news.offers:
+        parts.append(Line(Strong(offer.title), f"\n{offer.why}"))
+        parts.append(Buttons((Button("Start this", f"routines take {offer.key}"),)))
+    parts.append(Aside((f"From the routine {news.routine}. Nothing starts until you press.",)))
+    return View("The crew is idle, and has work to offer", tuple(parts), keeps_buttons=True)

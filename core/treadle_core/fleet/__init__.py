@@ -1,0 +1,1 @@
+"""What routines and the fleet's watch are made of. No I/O and no clock."""

@@ -1,0 +1,45 @@
+"""Rates agents and models by how they have done against each other in races."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from treadle_core.frozen import Frozen
+from treadle_core.loop.race.field import Entrant, Race
+
+
+class Rating(Frozen):
+    entrant: Entrant
+    skill: float
+    # One standard deviation of the skill.
+    doubt: float
+    rounds: int
+
+
+def ratings(races: Iterable[Race]) -> list[Rating]:
+    """From the oldest race on. Whoever is surest to be good comes first."""
+    # Imported here, because only a digest needs it.
+    from openskill.models import PlackettLuce, PlackettLuceRating
+
+    model, played = PlackettLuce(), Counter[Entrant]()
+    known: dict[Entrant, PlackettLuceRating] = {}
+    for game in (game for race in races for game in _games(race) if len(game) > 1):
+        teams = [[known.get(entrant) or model.rating()] for entrant in game]
+        rated = model.rate(teams, ranks=[*game.values()])
+        known |= {entrant: team[0] for entrant, team in zip(game, rated, strict=True)}
+        played.update(game.keys())
+    return [
+        Rating(entrant=entrant, skill=rating.mu, doubt=rating.sigma, rounds=played[entrant])
+        for entrant, rating in sorted(known.items(), key=lambda item: -item[1].ordinal())
+    ]
+
+
+def _games(race: Race) -> Iterator[dict[Entrant, float]]:
+    """One with several attempts in a round has the mean of their ranks, not the luckiest."""
+    for number, ranks in enumerate(race.ranks, 1):
+        rows = [row for row in race.rows if row.round == number]
+        if any(row.is_proved for row in rows):
+            attempts = Counter(row.entrant for row in rows)
+            yield {
+                entrant: sum(ranks[row.place - 1] for row in rows if row.entrant == entrant) / many
+                for entrant, many in attempts.items()
+            }

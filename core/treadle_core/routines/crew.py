@@ -1,0 +1,124 @@
+"""Keeps all routines going: it reads their files, fires their slots, and watches them."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from treadle_core.engine.engine import Engine
+from treadle_core.fleet.bulletins import Bulletin, Unreadable
+from treadle_core.fleet.records import Record
+from treadle_core.refusal import Refused
+from treadle_core.routines.firing import fire
+from treadle_core.routines.reporting import Reporter
+from treadle_core.routines.routine import BadFile, Roster, Routine
+from treadle_core.routines.signs import alarms_of
+from treadle_core.routines.watch import has_changed, update_alarms
+from treadle_core.store.tallies import PEOPLE
+
+if TYPE_CHECKING:
+    from treadle_core.shipping.api import Cache
+
+log = logging.getLogger(__name__)
+
+_TURN_S = 1
+_IDLE_TURN_S = 5
+_WATCH_AT_LEAST_EVERY = timedelta(minutes=1)
+# A cursor further ahead than this was left by a wrong clock, and would silence the routine.
+_MOST_AHEAD = timedelta(days=1)
+_MOST_PAGES = 2_000
+
+
+class Crew:
+    def __init__(self, engine: Engine, roster: Roster) -> None:
+        self._engine = engine
+        self._roster = roster
+        self._pages: Cache = {}
+        self._reporter = Reporter(engine, self._pages)
+        self._watched: tuple[int, datetime] | None = None
+
+    async def run(self) -> None:
+        while True:
+            has_routines = True
+            try:
+                has_routines = await asyncio.to_thread(self.turn)
+            except Exception as error:
+                log.error("Routines must wait: %s", error, exc_info=not isinstance(error, Refused))
+            await asyncio.sleep(_TURN_S if has_routines else _IDLE_TURN_S)
+
+    def turn(self) -> bool:
+        """Do all that is due now. False if there is no routine."""
+        entries, now = self._roster(), self._engine.store.clock()
+        due = [entry for entry in entries if self._take_note(entry, now).due(now)]
+        is_halted = self._engine.is_halted
+        # Labels come first, so that an issue whose last attempt has just failed is not taken again.
+        is_told = not is_halted and self._reporter.report_all()
+        ready = [
+            entry
+            for entry in due
+            if isinstance(entry, Routine) and not is_halted and (is_told or entry.task != "issues")
+        ]
+        self._watch(entries, now, about_to_fire=ready)
+        for routine in ready:
+            self._fire(routine, now)
+        if ready:
+            self._watch(entries, now, about_to_fire=())
+        if len(self._pages) > _MOST_PAGES:
+            self._pages.clear()
+        return bool(entries)
+
+    def _take_note(self, entry: Routine | BadFile, now: datetime) -> Record:
+        with self._engine.store.read() as store:
+            record = store.logbook.record(entry.name, now)
+        if _as_read(record, entry, now) == record:
+            return record
+        with self._engine.store.write() as store:
+            before = store.logbook.record(entry.name, now)
+            store.logbook.save(record := _as_read(before, entry, now))
+            if record.problem and record.problem != before.problem:
+                news = Unreadable(routine=entry.name, problem=record.problem)
+                store.logbook.post(Bulletin(channel=record.channel, news=news))
+        return record
+
+    def _fire(self, routine: Routine, now: datetime) -> None:
+        """A tripwire may have paused it since its record was read."""
+        with self._engine.store.read() as store:
+            slot = store.logbook.record(routine.name, now).due(now)
+        if slot and (run := fire(self._engine, self._roster, routine, slot, self._pages)):
+            log.info("Routine %s: %s %s", routine.name, run.result, run.detail)
+
+    def _watch(
+        self, entries: Sequence[Routine | BadFile], now: datetime, about_to_fire: Sequence[Routine]
+    ) -> None:
+        """A routine that is about to catch up after downtime is late, and not silent."""
+        with self._engine.store.read() as store:
+            latest = store.last_event()
+            if not about_to_fire and self._is_fresh(latest, now, has_routines=bool(entries)):
+                return
+            names = (PEOPLE, *(entry.name for entry in entries))
+            records = [store.logbook.record(name, now) for name in names]
+            found = [(record, alarms_of(store, record, now)) for record in records]
+        late = {routine.name for routine in about_to_fire}
+        digests = (e.channel for e in entries if isinstance(e, Routine) and e.task == "digest")
+        for_the_fleet = next(digests, None)
+        for record, tripped in found:
+            alarms = [one for one in tripped if one.wire != "silent" or record.name not in late]
+            if has_changed(record, alarms):
+                with self._engine.store.write() as store:
+                    update_alarms(store, record.name, alarms, record.channel or for_the_fleet)
+        self._watched = None if late else (latest, now)
+
+    def _is_fresh(self, latest: int, now: datetime, *, has_routines: bool) -> bool:
+        if self._watched is None:
+            return False
+        seen, at = self._watched
+        return abs(now - at) < _WATCH_AT_LEAST_EVERY and (seen == latest or not has_routines)
+
+
+def _as_read(record: Record, entry: Routine | BadFile, now: datetime) -> Record:
+    if isinstance(entry, BadFile):
+        return record.but(problem=entry.problem, channel=entry.channel or record.channel)
+    starts_afresh = entry.schedule != record.schedule or record.cursor > now + _MOST_AHEAD
+    record = record.but(cursor=now, owed_since=None) if starts_afresh else record
+    return record.but(schedule=entry.schedule, channel=entry.channel, problem=None)

@@ -1,0 +1,60 @@
+"""What operators can see of routines, and do with them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from treadle_core.engine.engine import Engine
+from treadle_core.fleet.records import Alarm, Record, Run
+from treadle_core.loop.duties import midnight
+from treadle_core.loop.model import Loop
+from treadle_core.refusal import Refused
+from treadle_core.routines.routine import BadFile, Routine
+from treadle_core.routines.signs import alarms_of
+
+
+@dataclass(frozen=True)
+class Status:
+    entry: Routine | BadFile
+    record: Record
+    alarms: tuple[Alarm, ...]
+    last_run: Run | None
+    loops: tuple[Loop, ...]
+    spent_today: Decimal
+    next_run: datetime | None
+
+
+def status_of(engine: Engine, entry: Routine | BadFile) -> Status:
+    now = engine.store.clock()
+    schedule = entry.schedule if isinstance(entry, Routine) else None
+    with engine.store.read() as store:
+        record = store.logbook.record(entry.name, now)
+        last = next(iter(store.logbook.last_runs(entry.name, 1)), None)
+        today = midnight(now, schedule.timezone if schedule else "UTC")
+        return Status(
+            entry=entry,
+            record=record,
+            alarms=record.alarms or tuple(alarms_of(store, record, now)),
+            last_run=last,
+            loops=tuple(map(store.loop, last.loops if last else ())),
+            spent_today=store.tallies.spent(entry.name, today),
+            next_run=schedule.after(now) if schedule and not record.paused_by else None,
+        )
+
+
+def pause(engine: Engine, name: str, by: str) -> None:
+    """A loop that it has started goes on."""
+    with engine.store.write() as store:
+        record = store.logbook.record(name, store.now)
+        store.logbook.save(record.but(paused_by=record.paused_by or by))
+
+
+def resume(engine: Engine, name: str) -> None:
+    """The slots of its pause are not made up, and its tripwires count afresh."""
+    with engine.store.write() as store:
+        record, now = store.logbook.record(name, store.now), store.now
+        if not record.paused_by:
+            raise Refused(f"The routine {name} is not paused.")
+        alarms = tuple(alarm for alarm in record.alarms if alarm.wire == "unknown")
+        fresh = record.but(paused_by=None, alarms=alarms, owed_since=None)
+        store.logbook.save(fresh.but(cursor=max(now, record.cursor), resumed_at=now))

@@ -1,0 +1,48 @@
+"""What a routine's file asks for."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Literal
+
+from treadle_core.engine.request import Request
+from treadle_core.fleet.schedule import Schedule
+from treadle_core.frozen import Frozen
+from treadle_core.loop.duties import Duty, Matter
+from treadle_core.origin import Origin
+
+Task = Literal["goal", "issues", "reviews", "audit", "scout", "digest"]
+
+
+class Routine(Frozen):
+    name: str
+    schedule: Schedule
+    channel: str
+    task: Task = "goal"
+    daily_cost: Decimal = Decimal(10)
+    when: Literal["red", "always"] = "red"
+    # How many pull requests, results or offers one run takes on at most.
+    sample: int = 3
+    request: Request
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(user=f"routine {self.name}", channel=self.channel)
+
+    def duty(self, matter: Matter | None = None) -> Duty:
+        return Duty(
+            routine=self.name,
+            daily_cost=self.daily_cost,
+            timezone=self.schedule.timezone,
+            only_if_red=self.task == "goal" and self.when == "red" and not self.request.metric,
+            matter=matter,
+        )
+
+
+class BadFile(Frozen):
+    name: str
+    problem: str
+    channel: str | None = None
+
+
+# Reads the files as they stand now.
+Roster = Callable[[], Sequence[Routine | BadFile]]

@@ -1,0 +1,90 @@
+"""Reads from the store what the tripwires look at."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+
+from treadle_core.engine.admission import HALT
+from treadle_core.excerpts import one_line
+from treadle_core.fleet import tripwires
+from treadle_core.fleet.records import Alarm, Record, Run
+from treadle_core.loop.duties import midnight
+from treadle_core.loop.facts import VERDICTS
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
+from treadle_core.store.reader import Reader
+from treadle_core.store.tallies import PEOPLE
+
+_RUNS_LOOKED_AT = 30
+_JOBS_LOOKED_AT = 20
+
+
+def alarms_of(store: Reader, record: Record, now: datetime) -> list[Alarm]:
+    """A record that cannot be read must not pass for a clean one."""
+    try:
+        return list(tripwires.tripped(_signs(store, record, now)))
+    except (ValueError, LookupError, ArithmeticError) as error:
+        text = f"Its health is unknown: its figures cannot be worked out ({type(error).__name__})."
+        return [Alarm(wire="unknown", text=text)]
+
+
+def failure_of(store: Reader, run: Run) -> str | None:
+    if run.result == "failed":
+        return run.detail
+    return next(filter(None, (_failure(store.loop(loop_id)) for loop_id in run.loops)), None)
+
+
+def _signs(store: Reader, record: Record, now: datetime) -> tripwires.Signs:
+    name, since, tallies = record.name, record.resumed_at, store.tallies
+    zone = record.schedule.timezone if record.schedule else "UTC"
+    today = midnight(now, zone)
+    priced = tallies.latest(name, ("spend", "unpriced"), _JOBS_LOOKED_AT, since=None)
+    return tripwires.Signs(
+        failures=list(islice(_failures(store, record), tripwires.FAILURES)),
+        silence=_silence(store, record, now),
+        verdicts=tallies.latest(name, VERDICTS, tripwires.VERDICTS, since),
+        spent_today=tallies.spent(name, max(today, since or today)),
+        spent_before=tallies.spent_daily(name, midnight(now, zone, -tripwires.USUAL_DAYS), today),
+        # The digest's own figures say so for the rest, where it needs no post.
+        has_unpriced_work="unpriced" in priced and name != PEOPLE,
+    )
+
+
+def _failures(store: Reader, record: Record) -> Iterator[str | None]:
+    """A run that is under way, or that someone stopped, is neither a failure nor a success."""
+    counted = ("started", "posted", "idle", "failed")
+    for run in store.logbook.last_runs(record.name, _RUNS_LOOKED_AT, counted):
+        if record.resumed_at and run.at < record.resumed_at:
+            return
+        loops = [store.loop(loop_id) for loop_id in run.loops]
+        if (failure := failure_of(store, run)) or all(map(_has_come_through, loops)):
+            yield failure
+
+
+def _has_come_through(loop: Loop) -> bool:
+    return loop.phase == "done" or loop.reason in ("pull_request", "audit")
+
+
+def _failure(loop: Loop) -> str | None:
+    if isinstance(loop.state, Failed) and loop.reason != "audit":
+        return f"loop {loop.id} failed. {one_line(loop.state.detail, 300)}"
+    if loop.phase == "exhausted":
+        return f"loop {loop.id} ended short of its goal ({loop.reason})."
+    return None
+
+
+def _silence(store: Reader, record: Record, now: datetime) -> tuple[timedelta, str] | None:
+    owed = record.owed_since or record.due(now)
+    if owed is None or record.paused_by or HALT in store.holds(now):
+        return None
+    # A long loop is no silence for as long as it moves, or waits for a time that is set.
+    loops = store.live_of(record.name)
+    if any(loop.wakes_at and loop.wakes_at > now and loop.reason == "budget" for loop in loops):
+        return None
+    last_sign = max([owed, *(loop.since for loop in loops if loop.phase == "running")])
+    last = store.logbook.last_runs(record.name, 1)
+    if record.problem:
+        return now - last_sign, "Its file cannot be read."
+    if record.owed_since and last:
+        return now - last_sign, f"At its last slot, {last[0].detail.rstrip('.')}."
+    return now - last_sign, "Is a server running?"

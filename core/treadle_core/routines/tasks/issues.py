@@ -1,0 +1,121 @@
+"""Works on GitHub issues that a writer has labelled, and keeps their labels true."""
+
+from datetime import datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from treadle_core.excerpts import one_line
+from treadle_core.loop import duties
+from treadle_core.loop.model import Loop
+from treadle_core.routines.outing import Found, Outing
+from treadle_core.shipping.account import check_account
+from treadle_core.shipping.issues import (
+    DONE,
+    IN_REVIEW,
+    NEEDS_HUMAN,
+    READY,
+    STUCK,
+    WORKING,
+    ClaimState,
+    Issues,
+)
+from treadle_core.shipping.pulls import loop_of_branch
+from treadle_core.shipping.reviews import Reviews
+from treadle_core.shipping.shapes import Issue
+
+if TYPE_CHECKING:
+    from treadle_core.shipping.api import Api
+
+LOCK = timedelta(hours=1)
+RENEW_EVERY = timedelta(minutes=10)
+MOST_ATTEMPTS = 3
+MOST_IN_REVIEW = 3
+
+Standing = Literal["working", "asking", "in review", "merged", "failed", "left"]
+
+# For each: the state of the lock, the labels that the issue gets, and what its comment says.
+_MIRROR: dict[Standing, tuple[ClaimState, set[str], str]] = {
+    "working": ("held", {WORKING}, "is working on this"),
+    "asking": ("held", {WORKING, NEEDS_HUMAN}, "waits for an operator in Slack"),
+    "in review": ("held", {IN_REVIEW}, "has opened a pull request"),
+    "merged": ("over", {DONE}, "has had its pull request merged"),
+    "failed": ("failed", set(), "did not get there"),
+    "left": ("over", {NEEDS_HUMAN}, "has ended with nothing merged, and a person should look"),
+}
+
+
+def find(outing: Outing) -> Found:
+    target, github = outing.require_github()
+    issue = outing.ask(partial(_next_issue, outing, github))
+    if isinstance(issue, str):
+        return Found(why_not=issue)
+    spec, budget = outing.plan(
+        goal=f"Resolve issue #{issue.number}.\n\n{outing.routine.request.goal}",
+        quoted=f"{issue.title}\n\n{issue.body or ''}",
+        ship=True,
+    )
+    # Last, so that a run which is refused leaves no lock behind.
+    now = outing.now
+    claim = outing.ask(lambda api: Issues(api, github).claim(issue.number, now, now + LOCK))
+    if claim is None:
+        return Found(why_not=f"another Treadle took issue #{issue.number} first")
+    title = one_line(outing.settings.mask(issue.title), 200)
+    matter = duties.Issue(target=target, number=issue.number, title=title, claim=claim)
+    return Found(loops=((spec.but(duty=outing.routine.duty(matter)), budget),))
+
+
+async def _next_issue(outing: Outing, github: str, api: "Api") -> Issue | str:
+    """Or why there is none."""
+    await check_account(api)
+    issues = Issues(api, github)
+    if not (labelled := await issues.open(labels=READY)):
+        return f"no issue is labelled {READY}"
+    branches = [pull.head.ref for pull in await Reviews(api, github).open_pulls()]
+    with outing.engine.store.read() as store:
+        own = store.routines_of(filter(None, map(loop_of_branch, branches)))
+        live = store.live_subjects()
+    if own.count(outing.routine.name) >= MOST_IN_REVIEW:
+        return f"{MOST_IN_REVIEW} of its pull requests await review"
+    for issue in labelled:
+        is_open_to_us = not issue.label_names & {NEEDS_HUMAN, STUCK}
+        if is_open_to_us and duties.issue_subject(github, issue.number) not in live:
+            since = await issues.cleared_at(issue.number)
+            is_free = since and await issues.holder(issue.number, outing.now) is None
+            if since and is_free and await _failures(issues, issue.number, since) < MOST_ATTEMPTS:
+                return issue
+    return f"no issue labelled {READY} is free to take"
+
+
+def standing_of(loop: Loop) -> Standing:
+    if loop.is_merged:
+        return "merged"
+    if loop.has_ended:
+        return "failed" if loop.phase in ("failed", "exhausted") and not loop.shipment else "left"
+    if loop.needs_a_person and loop.reason not in (None, "halted"):
+        return "asking"
+    return "in review" if loop.pull_request else "working"
+
+
+async def mirror(
+    api: "Api", loop: Loop, matter: duties.Issue, now: datetime, *, is_news: bool
+) -> bool:
+    """Renews the lock, and if `is_news` sets the labels. False if the loop should stop."""
+    assert matter.target.github
+    issues, standing = Issues(api, matter.target.github), standing_of(loop)
+    issue, (state, labels, words) = await issues.get(matter.number), _MIRROR[standing]
+    if await issues.holder(matter.number, now) not in (None, matter.claim):
+        return False
+    await issues.amend(matter.claim, state, now + LOCK, f"Treadle's loop `{loop.id}` {words}.")
+    if standing == "failed":
+        since = await issues.cleared_at(matter.number)
+        is_stuck = since and await _failures(issues, matter.number, since) >= MOST_ATTEMPTS
+        labels = {STUCK} if is_stuck else labels
+    if is_news:
+        outdated = {WORKING, IN_REVIEW, *([READY] if standing == "merged" else [])}
+        await issues.relabel(issue, add=labels, remove=outdated)
+    return bool(loop.shipment) or (issue.state == "open" and READY in issue.label_names)
+
+
+async def _failures(issues: Issues, number: int, since: datetime) -> int:
+    claims = await issues.claims(number)
+    return sum(claim.state == "failed" and claim.made_at >= since for claim in claims)

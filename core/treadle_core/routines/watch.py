@@ -1,0 +1,44 @@
+"""Posts each alarm once, and pauses the routine that it concerns."""
+
+from collections.abc import Sequence
+
+from treadle_core.fleet.bulletins import Bulletin, Tripped
+from treadle_core.fleet.records import Alarm, Offer, Record
+from treadle_core.store.tallies import PEOPLE
+from treadle_core.store.writer import Writer
+
+TRIPWIRE = "a tripwire"
+
+
+def update_alarms(store: Writer, name: str, alarms: Sequence[Alarm], channel: str | None) -> None:
+    """One that has paused its routine stands until a resume. Any other clears with its cause."""
+    record = store.logbook.record(name, store.now)
+    wires = {alarm.wire for alarm in alarms}
+    standing = tuple(old for old in record.alarms if old.wire in wires or record.paused_by)
+    store.logbook.save(record.but(alarms=standing))
+    for alarm in alarms:
+        if alarm.wire not in {old.wire for old in standing}:
+            sound(store, name, alarm, channel)
+
+
+def has_changed(record: Record, alarms: Sequence[Alarm]) -> bool:
+    now, before = {alarm.wire for alarm in alarms}, {alarm.wire for alarm in record.alarms}
+    return not now <= before if record.paused_by else now != before
+
+
+def sound(
+    store: Writer,
+    name: str,
+    alarm: Alarm,
+    channel: str | None,
+    remedy: Offer | None = None,
+) -> None:
+    """What is merely unknown stops nothing, or an agent that reports no cost could never run."""
+    record, pauses = (
+        store.logbook.record(name, store.now),
+        name != PEOPLE and alarm.wire != "unknown",
+    )
+    paused_by = record.paused_by or (TRIPWIRE if pauses else None)
+    store.logbook.save(record.but(alarms=(*record.alarms, alarm), paused_by=paused_by))
+    news = Tripped(routine=name or None, alarm=alarm, has_paused=pauses, remedy=remedy)
+    store.logbook.post(Bulletin(channel=channel, news=news))

@@ -1,0 +1,100 @@
+"""A repository's issues, with labels for their state and a comment as the lock on one."""
+
+import re
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from treadle_core.shipping.shapes import Issue, IssueEvent, Remark
+from treadle_core.shipping.trouble import Declined
+from treadle_core.shipping.writers import Writers
+
+if TYPE_CHECKING:
+    from treadle_core.shipping.api import Api
+
+READY, WORKING, IN_REVIEW, DONE = "agent-ready", "agent-working", "agent-review", "agent-done"
+STUCK, NEEDS_HUMAN = "stuck", "needs-human"
+
+ClaimState = Literal["held", "failed", "over"]
+
+_MARK = re.compile(r"\A<!-- treadle:claim (held|failed|over) (\d{1,11}) -->")
+
+
+class Claim(NamedTuple):
+    comment: int
+    state: str
+    until: datetime
+    made_at: datetime
+
+
+class Issues:
+    def __init__(self, api: "Api", github: str) -> None:
+        self._api = api
+        self._path = f"/repos/{github}/issues"
+        self._writers = Writers(api, f"/repos/{github}")
+
+    async def open(self, **filters: str) -> list[Issue]:
+        """The oldest first."""
+        order = {"state": "open", "sort": "created", "direction": "asc"}
+        listed = await self._api.every(Issue, self._path, under=None, **order, **filters)
+        return [issue for issue in listed if issue.pull_request is None]
+
+    async def get(self, number: int) -> Issue:
+        return await self._api.get(Issue, f"{self._path}/{number}")
+
+    async def cleared_at(self, number: int) -> datetime | None:
+        """When a writer last cleared it for work. None if anyone else had the last word."""
+        events = await self._api.every(IssueEvent, f"{self._path}/{number}/events")
+        last = {(e.event, e.label.name.lower()): e for e in events if e.label}
+        clearing = [("labeled", READY), ("unlabeled", STUCK), ("unlabeled", NEEDS_HUMAN)]
+        found = [last[key] for key in clearing if key in last]
+        if clearing[0] not in last or not all(
+            [await self._writers.include(e.actor) for e in found]
+        ):
+            return None
+        return max(event.created_at for event in found)
+
+    async def claims(self, number: int) -> list[Claim]:
+        """The oldest first. Anyone can write the mark, so only Treadle's own comments count."""
+        comments = await self._api.every(Remark, f"{self._path}/{number}/comments")
+        return [
+            Claim(one.id, mark[1], datetime.fromtimestamp(int(mark[2]), UTC), one.created_at)
+            for one in comments
+            if self._api.access.is_own(one.user)
+            and one.created_at
+            and (mark := _MARK.match(one.body or ""))
+        ]
+
+    async def holder(self, number: int, now: datetime) -> int | None:
+        """The comment that has the lock: the first that has not expired."""
+        held = (c.comment for c in await self.claims(number) if c.state == "held" and c.until > now)
+        return next(held, None)
+
+    async def claim(self, number: int, now: datetime, until: datetime) -> int | None:
+        """None if another got there first."""
+        body = _marked("held", until, "Treadle is taking this up.")
+        own = await self._api.send(Remark, "POST", f"{self._path}/{number}/comments", body=body)
+        if await self.holder(number, now) == own.id:
+            return own.id
+        await self._api.tell("DELETE", f"{self._path}/comments/{own.id}")
+        return None
+
+    async def amend(self, comment: int, state: ClaimState, until: datetime, text: str) -> None:
+        await self._unless_gone("PATCH", f"comments/{comment}", body=_marked(state, until, text))
+
+    async def relabel(self, issue: Issue, *, add: set[str], remove: set[str]) -> None:
+        if missing := sorted(add - issue.label_names):
+            await self._api.tell("POST", f"{self._path}/{issue.number}/labels", labels=[*missing])
+        for name in sorted((remove - add) & issue.label_names):
+            await self._unless_gone("DELETE", f"{issue.number}/labels/{name}")
+
+    async def _unless_gone(self, method: str, path: str, **body: str) -> None:
+        try:
+            await self._api.tell(method, f"{self._path}/{path}", **body)
+        except Declined as declined:
+            if declined.status != HTTPStatus.NOT_FOUND:
+                raise
+
+
+def _marked(state: ClaimState, until: datetime, text: str) -> str:
+    return f"<!-- treadle:claim {state} {int(until.timestamp())} -->\n{text}"

@@ -1,0 +1,181 @@
+"""A simulated month, through restarts, downtime and a change of the clocks."""
+
+import random
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.harness.crew import Shifts
+from treadle_core.loop import events as e
+from treadle_core.loop import outcomes as o
+from treadle_core.loop import states as s
+from treadle_core.loop.budget import Cost
+from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
+from treadle_core.loop.notes import Notes
+from treadle_core.loop.verdicts import Verdict
+
+BERLIN = ZoneInfo("Europe/Berlin")
+RED, GREEN = (CheckRun(command="check", exit_code=code, output="") for code in (1, 0))
+BASE = Checkpoint(commit="base", tree="base")
+FIXED = Checkpoint(commit="fixed", tree="fixed", stat=Diffstat(files=1, added=1))
+
+
+def play(world, habits):
+    """Carry every job out at once, as its routine's habit has it, with no process."""
+    with world.engine.store.write() as store:
+        while rows := store.active():
+            loop = store.apply(rows[0].id, e.Admitted())
+            habit = habits.get(loop.spec.duty.routine, {})
+            spends = isinstance(loop.state.job, s.AgentWork) and habit.get("cost", "0.1")
+            cost = Cost(usd=Decimal(spends), metered=True) if spends else None
+            store.apply(loop.id, e.Finished(job=loop.jobs, outcome=outcome(loop, habit), cost=cost))
+
+
+def outcome(loop, habit):
+    match loop.state.job:
+        case s.Prepare() if habit.get("fails"):
+            return o.Failed(cause="setup", detail="Set-up broke.")
+        case s.Prepare() if not habit:
+            return o.NothingToDo()
+        case s.Prepare():
+            return o.Prepared(baseline=Baseline(start=BASE, check=RED))
+        case s.Tick() if habit.get("asks"):
+            notes = Notes(text="").asking("Which?", [])
+            return o.Ticked(end=o.Returned(), checkpoint=BASE, notes=notes, check=RED)
+        case s.Tick():
+            notes = Notes(text="", status="done")
+            return o.Ticked(end=o.Returned(), checkpoint=FIXED, notes=notes, check=GREEN)
+        case s.Prove():
+            return o.Proved(proof=Proof(commit="fixed", run=GREEN))
+        case s.Review():
+            return o.Reviewed(end=o.Returned(), verdict=Verdict(decision="accept"))
+        case s.HandOver():
+            commit = loop.checkpoint.commit
+            return o.HandedOver(delivery=Delivery(commit=commit, form="branch", branch="b"))
+
+
+@pytest.mark.parametrize("change", ["2027-03-28T01:00+00:00", "2027-10-31T01:00+00:00"])
+async def test_each_slot_fires_exactly_once(world, change):
+    change = datetime.fromisoformat(change)
+    world.agent("true")
+    world.routine("nightly", "fix", schedule="30 2 * * *", timezone="europe/berlin")
+    world.routine("often", "fix", schedule="0 */8 * * *", timezone="UTC")
+    dice, shifts = random.Random(1), Shifts(world, f"{change:%Y-%m}-10T12:01+00:00")
+    start, other_server = shifts.now, Shifts(world)
+    shifts.crew.turn()
+
+    def set_the_clock_back():
+        shifts.go(minutes=-50)
+        shifts.go(minutes=50)
+
+    while shifts.now < start + timedelta(days=30):
+        is_near_the_change = abs(shifts.now - change) < timedelta(hours=8)
+        shifts.go(minutes=25 if is_near_the_change else dice.randint(200, 470))
+        dice.choice([shifts.restart, other_server.crew.turn, set_the_clock_back])()
+        play(world, {})
+
+    nights = [run.slot.astimezone(BERLIN) for run in shifts.runs("nightly")]
+    first = start.date() + timedelta(days=1)
+    assert [night.date() for night in nights] == [first + timedelta(days=n) for n in range(30)]
+    odd = {f"{night:%d %H:%M}" for night in nights if f"{night:%H:%M}" != "02:30"}
+    assert odd == ({"28 03:00"} if start.month == 3 else set())
+    slots = [run.slot for run in shifts.runs("often")]
+    expected = [start + timedelta(hours=8 * n - 4, minutes=-1) for n in range(1, 91)]
+    assert slots[:90] == expected
+    assert Counter(x.spec.duty.routine for x in world.engine.latest()) == {
+        "nightly": 30,
+        "often": len(slots),
+    }
+    assert (shifts.alarms(), world.engine.store.outbox.behind(0)) == ([], [])
+
+
+async def test_each_tripwire_fires_once_on_its_cause_and_on_nothing_else(world):
+    world.project(check="check")
+    world.agent("true")
+    names = ["healthy", "flaky", "failing", "stuck", "broken", "lenient", "costly", "unpriced"]
+    for name in names:
+        level = {"review": "light"} if name == "lenient" else {}
+        world.routine(name, "fix", timezone="Europe/Berlin", **level)
+    shifts, heard = Shifts(world, "2027-03-01T00:30+00:00"), {}
+    shifts.crew.turn()
+
+    for day in range(1, 31):
+        habits = {
+            "healthy": {"cost": "0.9" if day == 12 else "0.3"},
+            "flaky": {"fails": len(shifts.runs("flaky")) % 3 != 0},
+            "failing": {"fails": day >= 5},
+            "stuck": {"asks": day == 7},
+            "lenient": {"cost": "0.1"},
+            "costly": {"cost": "4" if day == 25 else "0.5"},
+            "unpriced": {"cost": "0.1" if day < 27 else None},
+        }
+        if day == 9:
+            (world.home / "loops/broken.md").write_text("---\nschedule: often\n---\nfix")
+        for _ in range(4):
+            # The server is down for two days, and then restarts.
+            if day in (15, 16):
+                shifts.now += timedelta(hours=6)
+                shifts.restart()
+                continue
+            shifts.go(hours=6)
+            play(world, habits)
+            shifts.crew.turn()
+            heard = dict.fromkeys(shifts.alarms(), day) | heard
+
+    assert heard == {
+        ("failing", "failures"): 7,
+        ("stuck", "silent"): 8,
+        ("broken", "silent"): 9,
+        ("lenient", "reviewers"): 22,
+        ("costly", "spend"): 25,
+        ("unpriced", "unknown"): 27,
+    }
+    assert len(shifts.alarms()) == len(heard)
+    assert shifts.paused() == ["broken", "costly", "failing", "lenient", "stuck"]
+    assert len(shifts.news("unreadable")) == 1
+    assert len(shifts.runs("healthy")) == 28
+
+    shifts.type("routines resume lenient")
+    shifts.go(hours=24)
+    play(world, habits)
+    shifts.crew.turn()
+    assert ("lenient" in shifts.paused(), len(shifts.alarms())) == (False, len(heard))
+
+
+async def test_after_downtime_it_catches_up_once_and_a_wrong_clock_does_not_silence_it(world):
+    world.agent("true")
+    world.routine("hourly", "fix", schedule="@hourly")
+    shifts = Shifts(world, "2027-01-01T00:30+00:00")
+    shifts.crew.turn()
+
+    for span in ({"days": 3}, {"minutes": 1}, {"days": 365}, {"days": -365}, {"hours": 2}):
+        shifts.go(**span)
+        play(world, {})
+
+    fired = [run.at for run in shifts.runs("hourly")]
+    assert sorted(fired) == [
+        datetime(2027, 1, 4, 0, 30, tzinfo=UTC),
+        datetime(2027, 1, 4, 2, 31, tzinfo=UTC),
+        datetime(2028, 1, 4, 0, 31, tzinfo=UTC),
+    ]
+
+
+async def test_a_routine_keeps_to_its_own_day_of_money_and_to_the_halt(world):
+    world.project(check="check")
+    world.agent("true")
+    world.routine("hourly", "fix", schedule="@hourly", timezone="Asia/Tokyo", daily_cost="$1")
+    shifts = Shifts(world, "2027-01-01T10:30+00:00")
+    shifts.crew.turn()
+
+    for hour in range(7):
+        if hour == 5:
+            world.engine.halt()
+        shifts.go(hours=1)
+        play(world, {"hourly": {"cost": "0.5"}})
+
+    results = [run.result for run in shifts.runs("hourly")]
+    assert results == ["started", "started", "waived", "waived", "started"]
+    assert {loop.budget.max_cost for loop in world.engine.latest()} == {1}
