@@ -9,9 +9,11 @@ from hypothesis import HealthCheck, settings
 
 from tests.harness.chat import open_chat
 from tests.harness.github import shipping_to_github
+from tests.harness.postgres import Cluster
 from tests.harness.world import World
 from treadle_core.engine import runner
 from treadle_core.engine.launcher import Launcher
+from treadle_core.workers import worker
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
@@ -35,14 +37,38 @@ def one_nursery(tmp_path_factory):
     launcher = Launcher(tmp_path_factory.mktemp("nursery") / "tick-errors.log")
     lent = SimpleNamespace(launch=launcher.launch, log=launcher.log, close=lambda: None)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "Launcher", lambda _: lent)
+        for module in (runner, worker):
+            patch.setattr(module, "Launcher", lambda _: lent)
         yield launcher
     launcher.close()
 
 
+def pytest_generate_tests(metafunc):
+    """Store and acceptance tests run on both databases, unless they say otherwise."""
+    if "database" not in metafunc.fixturenames:
+        return
+    if marker := metafunc.definition.get_closest_marker("on"):
+        metafunc.parametrize("database", marker.args, indirect=True)
+    elif metafunc.definition.path.parent.name in ("acceptance", "store"):
+        metafunc.parametrize("database", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Cluster() as cluster:
+        yield cluster
+
+
 @pytest.fixture
-async def world(tmp_path_factory):
-    world = World(tmp_path_factory.mktemp("w"))
+def database(request):
+    """The URL of an empty Postgres database, or None for SQLite."""
+    chosen = getattr(request, "param", os.environ.get("TREADLE_TEST_DATABASE"))
+    return request.getfixturevalue("postgres").create() if chosen == "postgres" else None
+
+
+@pytest.fixture
+async def world(tmp_path_factory, database):
+    world = World(tmp_path_factory.mktemp("w"), database)
     yield world
     await world.close()
 

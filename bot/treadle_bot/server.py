@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from treadle_bot.commands.routine_files import roster_of
 from treadle_bot.slack.app import Installation, serve_slack
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.leading import lead
 from treadle_core.engine.runner import driving
 from treadle_core.routines.crew import Crew
 
@@ -16,7 +17,7 @@ async def serving(engine: Engine, installation: Installation) -> AsyncIterator[N
     """Enters once Slack is connected. Loops run from the first moment, whether it is or not."""
     connected = asyncio.Event()
     async with driving(engine), asyncio.TaskGroup() as tasks:
-        crew = tasks.create_task(Crew(engine, roster_of(engine.home)).run())
+        crew = tasks.create_task(lead(engine, "crew", Crew(engine, roster_of(engine)).run))
         slack = tasks.create_task(serve_slack(engine, installation, connected.set))
         await connected.wait()
         yield

@@ -28,7 +28,7 @@ async def test_an_issue_goes_from_label_to_merged_pull_request(world, hub, works
 
         world.routine("auditor", task="audit", channel=GENERAL)
         await workspace.ask("routines run auditor")
-        audit = await world.at_rest(world.engine.latest()[0])
+        audit = await world.at_rest((await world.json("routines"))[0]["last_run"]["loops"][0])
 
     assert (issue.state, hub.git("show", "main:app.txt")) == ("closed", "fixed")
     assert (audit.matter.commit, audit.phase) == (hub.tip("main"), "done")

@@ -1,6 +1,6 @@
 """The real Bolt app, connected to the local Slack."""
 
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from tests.harness.waiting import until
@@ -17,8 +17,11 @@ class Chat:
         # Operators come from config.toml, as they do with real Slack.
         self.installation = replace(installation, operators=())
 
-    def serving(self, **changes):
-        return serving(self.world.engine, replace(self.installation, **changes))
+    @asynccontextmanager
+    async def serving(self, **changes):
+        worker = self.world.driving() if self.world.is_shared else nullcontext()
+        async with worker, serving(self.world.engine, replace(self.installation, **changes)):
+            yield
 
     async def spawn_server(self, *options):
         """`treadle serve` as a process of its own, which keeps to Slack's real rate limits."""

@@ -20,7 +20,7 @@ class Shifts:
         self.restart()
 
     def restart(self):
-        self.crew = Crew(self.world.engine, roster_of(self.world.engine.home))
+        self.crew = Crew(self.world.engine, roster_of(self.world.engine))
 
     def go(self, **span):
         self.now += timedelta(**span)

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 
-def need(program):
+def need(program, also_in=()):
     """Its full path. Without it the test is skipped, except in CI, where it fails."""
-    if path := shutil.which(program):
+    if path := shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *also_in])):
         return path
     reason = f"This test needs `{program}` on PATH."
     if os.environ.get("CI") == "true":

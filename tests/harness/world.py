@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -18,11 +18,15 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Request
 from treadle_core.engine.runner import driving, wind_down
 from treadle_core.origin import Origin, act_for
+from treadle_core.tick.folder import JobFolder
+from treadle_core.workers.worker import Worker
 
 TREADLE = str(Path(sys.executable).with_name("treadle"))
 # Passes once the agent has run `fix`.
 CHECK = "grep -q fixed app.txt"
 NOWHERE = "http://127.0.0.1:9"
+# With SQLite these drive loops themselves. With Postgres a worker must.
+_NEED_A_HAND = ("run", "watch", "serve", "mcp")
 
 # What an agent's script can use. $TRACES is a folder that both it and the test can reach.
 PRELUDE = r"""#!/bin/bash
@@ -52,7 +56,7 @@ await() {{ until [ -e "$TRACES/$1" ]; do sleep 0.05; done; }}
 
 
 class World:
-    def __init__(self, root):
+    def __init__(self, root, database_url=None):
         self.root = root
         self.home = root / "treadle"
         self.traces = root / "traces"
@@ -67,7 +71,11 @@ class World:
             "ANTHROPIC_BASE_URL": NOWHERE,
             "SLACK_API_URL": NOWHERE,
         }
+        if database_url:
+            self.env["TREADLE_DATABASE_URL"] = database_url
+        self.is_shared = database_url is not None
         self.config = {}
+        self._hand = None
         self._processes = []
 
     def configure(self, **keys):
@@ -119,7 +127,28 @@ class World:
         return self.engine.start(Request(goal=goal, **options))
 
     def driving(self):
-        return driving(self.engine)
+        return self._working() if self.is_shared else driving(self.engine)
+
+    @asynccontextmanager
+    async def _working(self):
+        engine = Engine(self.machine("first"))
+        task = asyncio.create_task(Worker(engine).run())
+        try:
+            yield
+        finally:
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+            engine.store.database.close()
+
+    def machine(self, name, **env):
+        """The environment of another home, which shares only the configuration with this one."""
+        home = self.root / f"machine-{name}"
+        if not home.exists():
+            home.mkdir()
+            for file in ("config.toml", "loops"):
+                (home / file).symlink_to(self.home / file)
+        return {**self.env, "TREADLE_HOME": str(home), **env}
 
     async def run(self, goal="fix the app", **options):
         """Start a loop, and drive it until it ends or waits."""
@@ -141,11 +170,23 @@ class World:
 
     def spawn(self, *arguments, cwd=None, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        if (
+            self.is_shared
+            and not self._hand
+            and "env" not in options
+            and arguments[0] in _NEED_A_HAND
+        ):
+            self._hand = self.spawn_worker("hand")
+        options = {**pipes, "env": self.env, **options}
         process = subprocess.Popen(
-            [TREADLE, *arguments], cwd=cwd or self.root, env=self.env, text=True, **pipes | options
+            [TREADLE, *arguments], cwd=cwd or self.root, text=True, **options
         )
         self._processes.append(process)
         return process
+
+    def spawn_worker(self, name, **env):
+        with (self.root / f"worker-{name}.log").open("a") as log:
+            return self.spawn("worker", env=self.machine(name, **env), stdout=log, stderr=log)
 
     async def cli(self, *arguments, cwd=None):
         process = self.spawn(*arguments, cwd=cwd)
@@ -184,7 +225,13 @@ class World:
             process.wait()
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
                 pipe.close()
-        if (self.home / "treadle.db").exists():
+        if self.is_shared:
+            # No worker is left to see a stop, and a tick would run on until its lease ends.
+            for started in self.root.glob("machine-*/workspaces/*/jobs/*/started"):
+                JobFolder(started.parent).cut()
+            if "engine" in vars(self):
+                self.engine.store.database.close()
+        elif (self.home / "treadle.db").exists():
             (self.home / "config.toml").write_text(tomlkit.dumps(self.config))
             await wind_down(self.engine, self.engine.stop_all("the test"))
             self.engine.store.database.close()

@@ -8,10 +8,10 @@ from pathlib import Path
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
-from treadle_core.config.home import Home
+from treadle_core.config.settings import LiveSettings
 from treadle_core.refusal import Refused
 from treadle_core.units import count
-from treadle_core.upkeep.backup.snapshot import Backup, back_up
+from treadle_core.upkeep.backup.snapshot import DUMP, Backup, back_up
 from treadle_core.upkeep.sizes import size
 
 
@@ -21,7 +21,8 @@ def backup(command: Command, screen: Screen) -> int:
     if command.text.endswith("/") and not Path(command.text).expanduser().is_dir():
         raise Refused(f"There is no folder {command.text}. Make it first.")
     with_secrets = "with_secrets" in command.options
-    made = back_up(Home.find(os.environ), Path(command.text), with_secrets=with_secrets)
+    settings = LiveSettings(os.environ, despite_errors=True).last_good()
+    made = back_up(settings, Path(command.text), with_secrets=with_secrets)
     in_bytes = made.path.stat().st_size
     screen.result(
         View("A backup", tuple(map(marked_up, _lines(made, in_bytes)))),
@@ -49,4 +50,8 @@ def _lines(made: Backup, in_bytes: int) -> list[str]:
         if made.has_secrets
         else "It does not include .env. Keep that elsewhere, or add `--with-secrets`.",
         f"To restore into an empty home: `tar -xzf {shlex.quote(str(made.path))} -C HOME_FOLDER`",
+        *(
+            [f"Then, into an empty database: `pg_restore --no-owner -d URL {DUMP}`"]
+            * made.is_a_dump
+        ),
     ]

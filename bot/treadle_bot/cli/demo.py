@@ -97,7 +97,7 @@ async def _narrate(engine: Engine, screen: Screen) -> Loop:
             for loop in engine.latest()[-1:]:
                 for record in engine.history(loop, after_job=told):
                     told = record.finished.job
-                    if line := job_line(record):
+                    if line := job_line(record, loop):
                         screen.remark(line)
                 if loop.has_ended or loop.needs_a_person:
                     print(summary(loop), flush=True)

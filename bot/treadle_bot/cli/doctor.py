@@ -12,9 +12,12 @@ from rich.text import Text
 from treadle_bot.cli.doctor_slack import examine_slack
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
+from treadle_bot.commands.routine_files import read_roster
 from treadle_bot.views.parts import Line, Strong, View, marked_up
+from treadle_core.config.settings import Settings
+from treadle_core.routines.routine import BadFile
 from treadle_core.units import count
-from treadle_core.upkeep.checkup.finding import Finding, guarded
+from treadle_core.upkeep.checkup.finding import Finding, failed, guarded, ok
 from treadle_core.upkeep.checkup.rounds import Checkup
 
 _LABELS = {
@@ -47,11 +50,20 @@ def doctor(_command: Command, screen: Screen) -> int:
 def _findings(checkup: Checkup, screen: Screen) -> Iterator[Finding]:
     yield from checkup.installation()
     yield from checkup.agents()
+    yield from guarded("routines", partial(_routines, checkup.settings), "Correct that file.")
     slack = partial(examine_slack, checkup.settings, has_config=checkup.has_config)
     yield from guarded("slack", slack, "Check SLACK_API_URL, and copy the tokens again.")
     if checkup.settings.config.projects and screen.err.is_terminal:
         screen.err.print("Running each project's set-up and check. Ctrl-C ends it.", style="dim")
     yield from checkup.projects()
+
+
+def _routines(settings: Settings) -> Iterator[Finding]:
+    for entry in read_roster(settings):
+        if isinstance(entry, BadFile):
+            yield failed("routine", entry.problem, "Correct that file.")
+        else:
+            yield ok("routine", f"{entry.name}: {entry.schedule.cron}, {entry.schedule.timezone}")
 
 
 def _show(finding: Finding, screen: Screen) -> None:

@@ -1,10 +1,21 @@
 import asyncio
 import errno
+import logging
 import signal
 from collections.abc import Awaitable
 from contextlib import suppress
 
+from treadle_core.engine.engine import Engine
+from treadle_core.logs import JsonLines
 from treadle_core.refusal import Refused
+
+
+def log_as_json(engine: Engine) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines(lambda text: engine.settings.last_good().mask(text)))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    for package in ("treadle_core", "treadle_bot"):
+        logging.getLogger(package).setLevel(logging.INFO)
 
 
 def until_signalled(work: Awaitable[None]) -> None:

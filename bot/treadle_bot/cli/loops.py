@@ -1,13 +1,14 @@
 """The verbs that every front end has, as a terminal carries them out."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from treadle_bot.cli.screen import Screen
 from treadle_bot.cli.session import open_engine
 from treadle_bot.cli.watch import Watch
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.call import Answer, Call, how_to_drive
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.verbs import VERBS
@@ -29,12 +30,7 @@ def carry_out(command: Command, screen: Screen) -> int:
     if command.verb.name not in _ONLY_LOOK and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(wind_down(engine, answer.loops)), screen)
     screen.result(answer.view, answer.data)
-    idle = [loop for loop in answer.loops if loop.phase == "queued"]
-    if idle and not any(engine.is_driven(loop.id) for loop in idle):
-        screen.remark(
-            "No server is running, so nothing will happen until you run "
-            f"`treadle serve` or `treadle watch {idle[0].id}`."
-        )
+    _say_if_unattended(engine, answer.loops, screen)
     return 0
 
 
@@ -42,13 +38,28 @@ def run(command: Command, screen: Screen) -> int:
     engine = open_engine(screen)
     loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
     screen.remark(f"Started loop `{loop.id}`. Ctrl-C stops it.")
+    if engine.store.is_shared:
+        _say_if_unattended(engine, [loop], screen)
     return asyncio.run(Watch(engine, screen, loop.id, owns_it=True).follow())
 
 
 def watch(command: Command, screen: Screen) -> int:
     engine = open_engine(screen)
     loop = _call(engine, command).loop()
+    if engine.store.is_shared:
+        _say_if_unattended(engine, [loop], screen)
     return asyncio.run(Watch(engine, screen, loop.id, owns_it=False).follow())
+
+
+def _say_if_unattended(engine: Engine, loops: Iterable[Loop], screen: Screen) -> None:
+    is_shared = engine.store.is_shared
+    idle = [x for x in loops if x.phase == "queued" or (is_shared and not x.is_at_rest)]
+    if idle and not any(engine.is_driven(loop.id) for loop in idle):
+        who = "worker" if is_shared else "server"
+        screen.remark(
+            f"No {who} is running, so nothing will happen until you run "
+            f"{how_to_drive(engine, idle[0])}."
+        )
 
 
 def _call(engine: Engine, command: Command) -> Call:

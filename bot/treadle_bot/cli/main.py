@@ -20,6 +20,8 @@ _HANDLERS = {
     "watch": "loops:watch",
     "mcp": "mcp:mcp",
     "serve": "serve:serve",
+    "worker": "worker:worker",
+    "migrate": "worker:migrate",
     "demo": "demo:demo",
     "init": "init:init",
     "doctor": "doctor:doctor",

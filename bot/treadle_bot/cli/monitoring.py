@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 from treadle_bot.listening import listening
 from treadle_core.engine.engine import Engine
 from treadle_core.store.database import StoreUnavailable
-from treadle_core.upkeep.vitals import Vitals, read_vitals, require_readable_store
+from treadle_core.upkeep.vitals import Vitals, read_vitals
 
 
 @asynccontextmanager
@@ -36,7 +36,7 @@ async def _answer(respond: Callable[[], web.Response], _request: web.Request) ->
 
 
 def _health(engine: Engine) -> web.Response:
-    require_readable_store(engine)
+    engine.store.database.probe()
     return web.Response(text="ok\n")
 
 
@@ -56,6 +56,7 @@ class _Gauges(Collector):
         yield Gauge("treadle_spend_today_usd", "Spend since midnight UTC.", float(now.spent_today))
         yield Gauge("treadle_daily_limit_usd", "limits.daily_cost.", float(now.daily_limit))
         yield Gauge("treadle_posts_owed", "Posts that Slack has yet to take.", now.posts_owed)
+        yield Gauge("treadle_workers", "Live workers, with Postgres.", now.workers)
         yield Gauge("treadle_halted", "1 between halt and unhalt.", int(now.is_halted))
 
 

@@ -5,7 +5,7 @@ import logging
 import os
 from contextlib import AsyncExitStack
 
-from treadle_bot.cli.lifetime import until_signalled
+from treadle_bot.cli.lifetime import log_as_json, until_signalled
 from treadle_bot.cli.monitoring import monitored
 from treadle_bot.cli.screen import Screen
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
@@ -14,7 +14,6 @@ from treadle_bot.local.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.slack.app import HTTP_PATH, Installation
 from treadle_core.engine.engine import Engine
-from treadle_core.logs import JsonLines
 from treadle_core.refusal import Refused
 
 log = logging.getLogger(__name__)
@@ -31,17 +30,11 @@ def serve(command: Command, _screen: Screen) -> int:
     for listener in ("monitor", "webhook"):
         if f"{listener}_host" in command.options and listener not in command.options:
             raise Refused(f"--{listener}-host needs --{listener} PORT.")
-    _log_as_json(engine)
+    log_as_json(engine)
+    if engine.store.is_shared and not engine.is_served:
+        log.warning("No worker is running, so no loop moves until you run `treadle worker`")
     until_signalled(_serve(engine, command))
     return 0
-
-
-def _log_as_json(engine: Engine) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines(lambda text: engine.settings.last_good().mask(text)))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for package in ("treadle_core", "treadle_bot"):
-        logging.getLogger(package).setLevel(logging.INFO)
 
 
 async def _serve(engine: Engine, command: Command) -> None:

@@ -23,6 +23,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.runner import driving
 from treadle_core.loop.events import Stop
 from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Running
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
 
@@ -46,7 +47,8 @@ class Watch:
         self._owns_it = owns_it
         self._can_ask = sys.stdin is not None and sys.stdin.isatty()
         self._is_detached = False
-        self._last_job_told = 0
+        self._last_job_told: dict[str, int] = {}
+        self._rows_told: dict[str, object] = {}
         self._last_wait_told: datetime | None = None
 
     async def follow(self) -> int:
@@ -67,11 +69,22 @@ class Watch:
         return status
 
     def _look(self) -> Loop:
-        loop = self._screen.mask.model(self._engine.find(self._id))
-        for record in self._engine.history(loop, after_job=self._last_job_told):
-            self._last_job_told = record.finished.job
-            if line := job_line(record):
-                self._screen.remark(line)
+        loop = self._tell_of(self._id)
+        for row in loop.race.rows if loop.race else ():
+            if self._rows_told.get(row.id) != (now := (row.state, row.ticks, row.value)):
+                self._rows_told[row.id] = now
+                self._tell_of(row.id)
+        return loop
+
+    def _tell_of(self, loop_id: str) -> Loop:
+        loop = self._screen.mask.model(self._engine.find(loop_id))
+        for record in self._engine.history(loop, after_job=self._last_job_told.get(loop_id, 0)):
+            # The loop was read first, and cannot say what became of a later job.
+            if record.finished.job > loop.jobs - isinstance(loop.state, Running):
+                break
+            self._last_job_told[loop_id] = record.finished.job
+            if line := job_line(record, loop):
+                self._screen.remark(f"{loop.id}: {line}" if loop.lane else line)
         return loop
 
     def _exit_status(self, loop: Loop) -> int | None:

@@ -64,3 +64,9 @@ class Call:
 
     def answer(self, loop: Loop, text: str) -> Answer:
         return Answer(sentence(text), loop_data(self.shown(loop)), (loop,))
+
+
+def how_to_drive(engine: Engine, loop: Loop) -> str:
+    if engine.store.is_shared:
+        return "`treadle worker`"
+    return f"`treadle serve` or `treadle watch {loop.id}`"

@@ -126,12 +126,16 @@ def _header(raw: str) -> dict[str, str]:
         if name not in (known := [*_OPTIONS, *(key.name for key in ROUTINE_KEYS), "description"]):
             hint = (
                 f"did you mean “{guess}”?"
-                if (guess := nearest(name, known))
+                if (guess := "schedule" if name == "cron" else nearest(name, known))
                 else "see `help start`"
             )
             raise ValueError(f"there is no key “{one_line(str(key.value), 40)}”; {hint}")
         if name in header or not isinstance(value, yaml.ScalarNode):
             raise ValueError(f"“{name}” must be there once, with one plain value")
+        if not value.value and name != "description":
+            raise ValueError(
+                f"“{name}” has no value; a # begins a comment, and a channel needs its id"
+            )
         is_cut = value.style is None and re.match(r" +#", raw[value.end_mark.index :])
         if is_cut and (value.value.count('"') % 2 or value.value.count("'") % 2):
             raise ValueError(f"YAML ends “{name}” at its ` #`; put the whole value in quotes")

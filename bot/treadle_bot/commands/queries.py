@@ -1,5 +1,6 @@
 """Commands that only look."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from textwrap import indent
 
@@ -10,6 +11,7 @@ from treadle_bot.views import overview
 from treadle_bot.views.data import loop_data, tick_data
 from treadle_bot.views.history import job_line
 from treadle_bot.views.parts import Listing, View, sentence
+from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
 from treadle_core.tick.folder import JobFolder
@@ -48,9 +50,10 @@ def diff(call: Call) -> Answer:
 def log(call: Call) -> Answer:
     loop, mask = call.loop(), call.engine.settings.last_good().mask
     records = [r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop)]
-    entries = [(record.finished.job, job_line(record)) for record in records]
+    entries = [(record.finished.job, job_line(record, loop)) for record in records]
     if isinstance(loop.state, Running):
         entries.append((loop.jobs, "Under way"))
+    call.engine.luggage.fetch_files(loop.id, "jobs/")
     sections, room = [], MAX_LOG_CHARACTERS
     for job, line in reversed([entry for entry in entries if entry[1]]):
         file = JobFolder(call.engine.workspace(loop.id).job(job)).log("agent")
@@ -60,13 +63,17 @@ def log(call: Call) -> Answer:
     for row in loop.race.rows if loop.race else ():
         sections.insert(0, f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n")
     text = "".join(reversed(sections)) or "Nothing has run yet."
-    ticks: list[JsonValue] = [
-        tick_data(record, record.finished.outcome)
-        for record in records
-        if isinstance(record.finished.outcome, Ticked)
-    ]
+    ticks: list[JsonValue] = [*_ticks_of(call, loop)]
+    for row in loop.race.rows if loop.race else ():
+        ticks += [{"attempt": row.id, **tick} for tick in _ticks_of(call, call.engine.find(row.id))]
     view = View(f"The log of loop {loop.id}", (Listing(text, f"{loop.id}-log.txt", keep="end"),))
     return Answer(view, ticks, (loop,))
+
+
+def _ticks_of(call: Call, loop: Loop) -> Iterator[dict[str, JsonValue]]:
+    for record in call.engine.history(loop):
+        if isinstance(tick := record.finished.outcome, Ticked):
+            yield tick_data(record, call.engine.settings.last_good().mask.model(tick))
 
 
 def _none_live(call: Call) -> str:

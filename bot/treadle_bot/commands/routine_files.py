@@ -2,12 +2,15 @@
 
 import os
 import re
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from treadle_bot.commands import loop_files
 from treadle_bot.commands.routine_keys import ROUTINE_KEYS
-from treadle_core.config.home import Home
+from treadle_core.config.schema import Config
+from treadle_core.config.settings import Settings
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.plan import check_request
 from treadle_core.engine.request import Request
 from treadle_core.fleet.schedule import Schedule
 from treadle_core.refusal import Refused
@@ -21,20 +24,32 @@ _CHANNEL = re.compile(r"(?im)^channel\W+([CGD](?=[A-Z_]*\d)[A-Z0-9_]+)")
 _NEEDS_NO_GOAL = ("audit", "scout", "digest", "issues", "reviews")
 
 
-def roster_of(home: Home) -> Roster:
-    return partial(_roster, home.loop_files)
+def roster_of(engine: Engine) -> Roster:
+    return lambda: read_roster(engine.settings.last_good())
 
 
-def _roster(folder: Path) -> list[Routine | BadFile]:
+def read_roster(settings: Settings) -> list[Routine | BadFile]:
     found = {}
-    for path in loop_files.files_in(folder):
+    for path in loop_files.files_in(settings.home.loop_files):
         # The file may go between the listing and the look.
         stamp = (
             (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size) if (stat := _stat(path)) else None
         )
         if stamp and (entry := _entry(path, stamp)):
-            found[entry.name] = entry
+            found[entry.name] = _checked(entry, path, settings.config)
     return [found[name] for name in sorted(found)]
+
+
+def _checked(entry: Routine | BadFile, path: Path, config: Config) -> Routine | BadFile:
+    """Now, and not by failing on three nights."""
+    try:
+        if isinstance(entry, Routine):
+            check_request(
+                entry.request, config, entry.channel, needs_a_project=entry.task != "digest"
+            )
+    except Refused as refusal:
+        return BadFile(name=entry.name, problem=f"{path}: {refusal}", channel=entry.channel)
+    return entry
 
 
 def _stat(path: Path) -> os.stat_result | None:
@@ -73,7 +88,8 @@ def _routine(name: str, file: loop_files.LoopFile) -> Routine:
     asked, own = file.filled({}), file.values_of(ROUTINE_KEYS, {})
     for key, given in (("schedule", own), ("channel", asked)):
         if key not in given:
-            raise Refused(f"{file.path}: a routine needs `{key}:` between its two `---` lines.")
+            where = "" if file.header else " The first line must be `---`."
+            raise Refused(f"{file.path}: a routine needs `{key}:` in its front matter.{where}")
     if not asked["goal"] and own.get("task") not in _NEEDS_NO_GOAL:
         raise Refused(f"{file.path}: it has no goal. Write one below the front matter.")
     if "thread" in asked:

@@ -10,11 +10,14 @@ from treadle_bot.views import digests
 from treadle_bot.views import routines as views
 from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.config.schema import named
+from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
 from treadle_core.routines import desk, digest
 from treadle_core.routines.firing import fire
 from treadle_core.routines.offers import take_offer
 from treadle_core.routines.routine import BadFile, Routine
+
+_UNSET = "YOUR-CHANNEL-ID"
 
 
 def routines(call: Call) -> Answer:
@@ -29,7 +32,7 @@ def routines(call: Call) -> Answer:
     if action == "take":
         loop = take_offer(call.engine, rest)
         return replace(call.answer(loop, f"Started loop `{loop.id}`."), started=loop)
-    entries = {entry.name: entry for entry in roster_of(call.engine.home)()}
+    entries = {entry.name: entry for entry in roster_of(call.engine)()}
     entry = entries[named(rest.strip("`").lower().removesuffix(".md"), entries, "routine")]
     if action == "run":
         return _run(call, entry)
@@ -43,7 +46,7 @@ def routines(call: Call) -> Answer:
 
 def report(call: Call) -> Answer:
     engine, days = call.engine, call.command.number("days") or digest.WEEK
-    entries = roster_of(engine.home)()
+    entries = roster_of(engine)()
     zones = (e.schedule.timezone for e in entries if isinstance(e, Routine) and e.task == "digest")
     mask, now = engine.settings.last_good().mask, engine.store.clock()
     with engine.store.read() as store:
@@ -52,7 +55,7 @@ def report(call: Call) -> Answer:
 
 
 def _list(call: Call) -> Answer:
-    found = [desk.status_of(call.engine, entry) for entry in roster_of(call.engine.home)()]
+    found = [desk.status_of(call.engine, entry) for entry in roster_of(call.engine)()]
     if not found:
         where = call.engine.home.loop_files
         text = f"There is no routine. Put a loop file with a schedule in {where}."
@@ -65,7 +68,7 @@ def _example(name: str) -> Answer:
     if not name:
         return Answer(sentence(f"Use `routines example NAME`: {', '.join(files)}."), [*files])
     file = files[named(name, files, "example")]
-    text = file.read_text("utf-8")
+    text = file.read_text("utf-8").replace(_UNSET, current_origin().channel or _UNSET)
     return Answer(View(f"The routine {file.stem}", (Listing(text, file.name),)), text)
 
 
@@ -73,8 +76,8 @@ def _run(call: Call, entry: Routine | BadFile) -> Answer:
     if isinstance(entry, BadFile):
         raise Refused(entry.problem)
     is_again = call.key and not call.engine.note_heard(f"run:{call.key}")
-    run = None if is_again else fire(call.engine, roster_of(call.engine.home), entry, None, {})
-    if run and run.result in ("failed", "missed", "waived"):
+    run = None if is_again else fire(call.engine, roster_of(call.engine), entry, None, {})
+    if run and run.result in ("failed", "missed", "deferred", "waived"):
         raise Refused(f"The routine {entry.name} did not run: {run.detail.rstrip('.')}.")
     status = desk.status_of(call.engine, entry)
     return Answer(views.just_ran(status), views.routine_data(status), status.loops)

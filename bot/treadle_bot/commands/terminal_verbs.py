@@ -44,6 +44,14 @@ TERMINAL_VERBS = (
         ),
         True,
     ),
+    Verb(
+        "worker",
+        "[NAME]",
+        "Run loops for a Postgres database that several machines share",
+        (Option("drain", "", "Have this home's worker, or NAME, finish its jobs and leave"),),
+        True,
+    ),
+    Verb("migrate", "", "Move this home's SQLite database into Postgres", (), True),
     Verb("init", "", "Set up Slack, the model, an operator and a project", (), True),
     Verb("doctor", "", "Check the installation, and name each fix", (), True),
     Verb(

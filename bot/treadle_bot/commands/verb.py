@@ -13,7 +13,7 @@ class Verb:
 
     @property
     def prints_json(self) -> bool:
-        return self.name not in ("help", "serve", "demo", "init", "mcp")
+        return self.name not in ("help", "serve", "demo", "init", "mcp", "worker")
 
     @property
     def usage(self) -> str:

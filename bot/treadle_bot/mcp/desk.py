@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp import types
 
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.call import Answer, Call, how_to_drive
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.mcp.tools import MAX_WAIT_S, Arguments, find_tool, wait_of
 from treadle_bot.views.data import loop_data
@@ -63,11 +63,12 @@ class Desk:
         return await asyncio.to_thread(self._engine.find, loop.id)
 
     def _remarks(self, loop: Loop) -> list[str]:
-        if _is_at_rest(loop) or loop.id in self.started or self._engine.is_driven(loop.id):
+        is_own = loop.id in self.started and not self._engine.store.is_shared
+        if _is_at_rest(loop) or is_own or self._engine.is_driven(loop.id):
             return []
         return [
             "Nothing drives this loop, so it will not go on until a person runs "
-            f"`treadle serve` or `treadle watch {loop.id}`."
+            f"{how_to_drive(self._engine, loop)}."
         ]
 
 

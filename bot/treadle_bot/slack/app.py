@@ -21,6 +21,7 @@ from treadle_bot.slack.outbound.courier import Courier
 from treadle_bot.slack.pacer import Pacer
 from treadle_bot.slack.web import BAD_TOKEN, Json, Web, error_code
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.leading import lead
 from treadle_core.refusal import Refused
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,12 @@ async def serve_slack(
             ready()
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(reception.run())
-                tasks.create_task(Courier(engine, web, bot.team).run())
+                # A second server stands by, and sends once the first has gone.
+                await lead(
+                    engine,
+                    f"courier-{bot.team}",
+                    lambda: Courier(engine, web, bot.team, installation.operators).run(),
+                )
 
 
 def _app(installation: Installation, identity: Json) -> AsyncApp:

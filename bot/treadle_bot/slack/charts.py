@@ -12,6 +12,7 @@ from treadle_bot.views.parts import Chart, Series
 # Told apart by shape as well, for those who cannot tell the colours.
 _GOOD, _BAD, _PLAIN, _FAINT = "#0072b2", "#d55e00", "#555555", "#e3e3e3"
 _MOST_NAMES = 10
+_WIDEST_LINEAR_SPAN = 30
 
 
 def as_png(chart: Chart) -> bytes:
@@ -27,6 +28,11 @@ def as_png(chart: Chart) -> bytes:
         every = -(-len(names) // _MOST_NAMES)
         axes.set_xticks(range(0, len(names), every), names[::every])
     axes.ticklabel_format(axis="y", useOffset=False)
+    values = [y for series in chart.series if series.style != "bands" for _, y in series.points]
+    if 0 < _WIDEST_LINEAR_SPAN * min(values) < max(values) and all(
+        one.style != "bars" for one in chart.series
+    ):
+        axes.set_yscale("log")
     axes.grid(axis="y", color=_FAINT)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=5, frameon=False, columnspacing=1.2)
@@ -52,7 +58,5 @@ def _draw(axes: Axes, series: Series) -> None:
             axes.axhline(ys[0], color=_PLAIN, linestyle="--", linewidth=1, label=label)
         case "bars":
             axes.bar(xs, ys, color=_GOOD, label=label)
-        case "hatched":
-            axes.bar(xs, ys, color="white", edgecolor=_BAD, hatch="///", label=label)
         case _:
             assert_never(series.style)

@@ -111,6 +111,8 @@ def elapsed(loop: Loop, now: datetime) -> str:
 
 def _bar(loop: Loop) -> Line:
     used, most = loop.budget.ticks, loop.budget.max_ticks
+    if loop.race and not loop.race.is_won:
+        return Line(f"up to {most} for each attempt")
     filled = BAR_CELLS if used >= most else min(BAR_CELLS - 1, -(-BAR_CELLS * used // most))
     return Line(Code("█" * filled + "░" * (BAR_CELLS - filled)), f" {used} of {most}")
 
@@ -123,9 +125,7 @@ def _understood(loop: Loop) -> Aside:
         spec.check and f"check: {one_line(spec.check, 300)}",
         aim_of(spec.metric) if spec.metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
-        f"a race of {len(spec.field.entrants)}, with ticks counted for each"
-        if spec.field
-        else agent,
+        f"a race of {len(spec.field.entrants)}" if spec.field else agent,
         f"{duration(spec.tick_timeout)} a tick",
         f"a critic every {count(spec.critique_every, 'tick')}" if spec.critique_every else None,
         loop.parent and f"{'attempt' if loop.lane else 'child'} of {loop.parent}",

@@ -18,7 +18,7 @@ def metric_line(climb: Climb) -> Line:
     facts = (
         _journey(climb),
         target is not None and f"target {number(target)}",
-        f"noise {number(climb.start.noise)}",
+        f"noise {number(climb.noise)}",
         f"{kept} kept, {len(climb.trials) - kept} dropped",
     )
     return Line(Strong("Metric"), "  ", " · ".join(fact for fact in facts if fact))
@@ -33,7 +33,8 @@ def outcome(loop: Loop) -> Iterator[Part]:
     if climb.metric.target is not None and not climb.has_succeeded:
         yield Line(f"It did not reach its target of {number(climb.metric.target)}.")
     if climb.trials:
-        yield Listing("\n".join(map(_row, climb.trials)), f"{loop.id}-ticks.txt", keep="end")
+        fates = (f"Tick {trial.tick} {fate_of(trial)}" for trial in climb.trials)
+        yield Listing("\n".join(fates), f"{loop.id}-ticks.txt", keep="end")
     if climb.candidate and climb.candidate.paths:
         yield Aside(("Its last work was not measured, so is not on the branch. Resume has it.",))
 
@@ -66,6 +67,5 @@ def _journey(climb: Climb) -> str:
     return f"{number(start)} → {number(best)}{change}"
 
 
-def _row(trial: Trial) -> str:
-    how = f"kept: {number(trial.best)}" if trial.is_kept else f"dropped: {trial.why_dropped}"
-    return f"Tick {trial.tick} {how}"
+def fate_of(trial: Trial) -> str:
+    return f"kept: {number(trial.best)}" if trial.is_kept else f"dropped: {trial.why_dropped}"

@@ -28,6 +28,8 @@ def controls(loop: Loop) -> tuple[Button, ...]:
     """For the card."""
     if loop.reason == "stopping":
         return ()
+    if loop.lane and loop.has_ended:
+        return Button("Diff", f"diff {loop.id}"), Button("Fork", f"fork {loop.id}", seen=loop.turn)
     buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
     if loop.state.kind in ("stopped", "failed") or loop.will_pause:
         buttons.append(go_on(loop))
@@ -35,7 +37,7 @@ def controls(loop: Loop) -> tuple[Button, ...]:
         buttons.append(Button("Pause", f"pause {loop.id}"))
     if loop.checkpoint and loop.checkpoint.stat.files:
         buttons.append(Button("Diff", f"diff {loop.id}"))
-    if loop.is_at_rest and len(loop.lineage) > 1 and not loop.is_merged:
+    if loop.is_at_rest and len(loop.lineage) > 1 and not (loop.is_merged or loop.lane):
         back = loop.lineage[-2]
         label = f"Back to tick {back}" if back else "Back to the start"
         buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.turn)]

@@ -65,7 +65,7 @@ def _metric_data(climb: Climb) -> dict[str, JsonValue]:
 def _race_data(race: Race) -> dict[str, JsonValue]:
     attempts: list[JsonValue] = [
         {
-            **row.model_dump(include={"id", "round", "place", "state", "reason", "ticks"}),
+            **row.model_dump(include={"id", "round", "state", "reason", "ticks"}),
             **row.entrant.model_dump(),
             "cost_usd": _float(row.cost),
             "proved": row.is_proved,

@@ -1,19 +1,23 @@
 """The fleet's report."""
 
 from collections.abc import Iterator
-from decimal import Decimal
 
 from pydantic import JsonValue
 
 from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Series, Strong, View, marked_up
 from treadle_bot.views.standing import moment
 from treadle_core.excerpts import head, one_line
-from treadle_core.fleet.bulletins import Digest
+from treadle_core.fleet.bulletins import Concern, Digest
 from treadle_core.units import count, usd
 
 ROWS = 8
 
-_ENDINGS = {"done": "done", "exhausted": "out of budget", "stopped": "stopped", "failed": "failed"}
+_ENDINGS = {
+    "done": "done",
+    "exhausted": "out of budget or at a plateau",
+    "stopped": "stopped",
+    "failed": "failed",
+}
 _VERDICTS = {"accept": "accepted", "revise": "sent back", "reject": "rejected"}
 _VERDICTS |= {"no_verdict": "gave no verdict"}
 
@@ -65,16 +69,21 @@ def _figures(digest: Digest) -> Iterator[Part]:
     ]
     idle = [f"{count(digest.idle_runs, 'run')} with nothing to do"] if digest.idle_runs else []
     reviews = [f"{many} {_VERDICTS[kind]}" for kind, many in digest.verdicts.items() if many]
-    per_result = digest.cost_per_result
     figures = {
         "Loops": " · ".join([*(ended or ["none ended"]), *idle]),
         "Spend": f"unknown, at least {usd(digest.spent)}" if digest.unpriced else usd(digest.spent),
-        "Cost for each proved result": f"{'unknown' if per_result is None else usd(per_result)}"
-        f" ({digest.proved:,} proved)",
+        "Cost for each proved result": f"{_per_result(digest)} ({digest.proved:,} proved)",
         "False claims of done caught": f"{digest.false_claims:,}",
         "Reviews": " · ".join(reviews) or "none",
     }
     return (Line(Strong(name), f"  {value}") for name, value in figures.items())
+
+
+def _per_result(digest: Digest) -> str:
+    if digest.cost_per_result is not None:
+        return usd(digest.cost_per_result)
+    is_bounded = digest.proved and digest.spent
+    return f"unknown, at least {usd(digest.spent / digest.proved)}" if is_bounded else "unknown"
 
 
 def _unknowns(digest: Digest) -> Iterator[str]:
@@ -84,14 +93,17 @@ def _unknowns(digest: Digest) -> Iterator[str]:
         yield "The cost of a proved result is unknown: nothing was proved."
 
 
+def concern_line(concern: Concern) -> Line:
+    name = (
+        (Code(concern.routine), " is paused. " if concern.is_paused else " ")
+        if concern.routine
+        else ()
+    )
+    return Line("🚨 ", *name, *marked_up(head(concern.text, 300)).spans)
+
+
 def _concerns(digest: Digest) -> Iterator[Line]:
-    for concern in digest.concerns:
-        name = (
-            (Code(concern.routine), " is paused. " if concern.is_paused else " ")
-            if concern.routine
-            else ()
-        )
-        yield Line("🚨 ", *name, *marked_up(head(concern.text, 300)).spans)
+    yield from map(concern_line, digest.concerns)
     yield from (Line(f"⚠️ {text}") for text in _unknowns(digest))
 
 
@@ -105,13 +117,15 @@ def _ratings(digest: Digest) -> Iterator[Part]:
     rows = [
         Line(
             one_line(str(one.entrant), 60),
-            f": {one.skill:.1f} ± {one.doubt:.1f}, over {count(one.rounds, 'round')}",
+            f": {one.skill:.1f} ± {one.doubt:.1f}, over {count(one.races, 'race')}",
         )
         for one in digest.ratings
     ]
     if rows:
         yield from _section("Ratings from all races", rows)
-        yield Aside(("All start at 25 ± 8.3. Two whose ranges overlap cannot be told apart yet.",))
+        yield Aside(
+            ("The surest first. All start at 25 ± 8.3, and two that overlap may be equal.",)
+        )
 
 
 def _section(title: str, rows: list[Line]) -> Iterator[Part]:
@@ -123,15 +137,9 @@ def _section(title: str, rows: list[Line]) -> Iterator[Part]:
 
 def _chart(digest: Digest) -> Chart:
     days = list(enumerate(digest.days))
-    # A day of unknown spend must not look like a day of none.
-    floor = max(*(day.spent for day in digest.days), Decimal(1)) / 10
     series = (
-        Series("Spend", "bars", tuple((n, float(d.spent)) for n, d in days if not d.unpriced)),
-        Series(
-            "Unknown",
-            "hatched",
-            tuple((n, float(max(d.spent, floor))) for n, d in days if d.unpriced),
-        ),
+        Series("Known spend", "bars", tuple((n, float(day.spent)) for n, day in days)),
+        Series("More is unknown", "bands", tuple((n, 0) for n, day in days if day.unpriced)),
     )
     names = tuple(f"{day.day:%-d %b}" for day in digest.days)
     return Chart("Spend by day", "", "US dollars", series, "digest.png", names)

@@ -2,9 +2,11 @@
 
 from typing import assert_never
 
+from treadle_bot.views.climbs import fate_of
 from treadle_bot.views.reports import diffstat
 from treadle_core.excerpts import one_line
 from treadle_core.loop.evidence import CheckRun, Proof
+from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
@@ -38,7 +40,7 @@ _ENDS = {
 }
 
 
-def job_line(record: JobRecord) -> str | None:
+def job_line(record: JobRecord, loop: Loop) -> str | None:
     """None for a job that is mere housekeeping."""
     match outcome := record.finished.outcome:
         case Prepared(baseline=baseline):
@@ -55,15 +57,16 @@ def job_line(record: JobRecord) -> str | None:
                 _check(outcome.check) if outcome.check else None,
                 f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)} so far)",
                 _cost(record),
+                None if outcome.is_worth_weighing else _fate(loop, record.ticks_before + 1),
             )
             return " · ".join(filter(None, facts))
         case Proved(proof=proof):
             passed = proof.hidden_check_passed
             hidden = "" if passed is None else f" · hidden check {'passed' if passed else 'failed'}"
             return f"Proof of {proof.commit[:10]} · {_check(proof.run)}{hidden}{_value(proof)}"
-        case Weighed(proof=proof):
-            found = f"{_check(proof.run)}{_value(proof)}"
-            return f"Tick {record.ticks_before} on a fresh checkout · {found}"
+        case Weighed():
+            tick = record.ticks_before
+            return f"Tick {tick} on a fresh checkout · {_fate(loop, tick) or 'not judged'}"
         case Reviewed(verdict=verdict, trouble=trouble):
             said = verdict.decision if verdict else f"no verdict: {trouble}"
             return f"Review · {said} · {_cost(record)}"
@@ -96,6 +99,11 @@ def job_line(record: JobRecord) -> str | None:
             return None
         case _:
             assert_never(outcome)
+
+
+def _fate(loop: Loop, tick: int) -> str | None:
+    trials = loop.climb.trials if loop.climb else ()
+    return next((fate_of(trial) for trial in trials if trial.tick == tick), None)
 
 
 def _value(proof: Proof) -> str:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from treadle_bot.views.controls import controls, decisions
+from treadle_bot.views.digests import concern_line
 from treadle_bot.views.overview import row
 from treadle_bot.views.parts import (
     Aside,
     Button,
     Buttons,
+    Code,
     Divider,
     Heading,
     Line,
@@ -18,23 +20,33 @@ from treadle_bot.views.parts import (
     View,
     marked_up,
 )
+from treadle_bot.views.races import questions
 from treadle_bot.views.standing import standing
 from treadle_core.excerpts import head
+from treadle_core.fleet.bulletins import Concern, Day
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Question, Waiting
-from treadle_core.units import usd
+from treadle_core.store.roll import Member
+from treadle_core.units import count, usd
 
 # At four blocks a row, all of Home and its lessons stay under Slack's hundred.
 ROWS = 5
+_WORKERS = 20
 _ABOUT = "Treadle runs coding agents in loops, and hands back a git branch with proof."
 
 FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see and run loops.")))
 
 
 def home(
-    live: Sequence[Loop], ended: Sequence[Loop], spent: Decimal, limit: Decimal, *, is_halted: bool
+    live: Sequence[Loop],
+    ended: Sequence[Loop],
+    concerns: Sequence[Concern],
+    today: Day,
+    limit: Decimal,
+    *,
+    is_halted: bool,
 ) -> View:
-    hedge = "at least " if any(loop.budget.has_gaps for loop in (*live, *ended)) else ""
+    hedge, spent = "at least " if today.unpriced else "", today.spent
     parts: list[Part] = [Line(Strong("Spent today"), f"  {hedge}{usd(spent)} of {usd(limit)}")]
     if is_halted:
         parts += [
@@ -43,10 +55,28 @@ def home(
         ]
     if not live and not ended:
         parts.append(marked_up(f"{_ABOUT} Type `/loop` in a channel to start one."))
-    parts += _section("Needs you", [loop for loop in live if loop.needs_a_person])
-    parts += _section("Running", [loop for loop in live if not loop.needs_a_person])
+    parts += map(concern_line, concerns[:ROWS])
+    parts += _section("Needs you", [loop for loop in live if _is_asking(loop)])
+    parts += _section("Running", [loop for loop in live if not _is_asking(loop)])
     parts += _section("Ended", ended[:ROWS])
     return View("Treadle", tuple(parts), keeps_buttons=True)
+
+
+def workers(members: Sequence[Member]) -> Iterator[Part]:
+    yield Heading("Workers")
+    if not members:
+        yield marked_up("⚠️ None is running, so no loop moves. Run `treadle worker`.")
+    for member in members[:_WORKERS]:
+        unreachable = sum(map(bool, member.profile.reach.values()))
+        lack = f" · ⚠️ cannot reach {count(unreachable, 'repository', 'repositories')}"
+        yield Line(Code(member.name), f" {member.standing}", lack * bool(unreachable))
+    if members[_WORKERS:]:
+        yield marked_up(f"And {len(members) - _WORKERS} more. `treadle doctor` lists them all.")
+
+
+def _is_asking(loop: Loop) -> bool:
+    attempts = loop.race.present_rows if loop.race else ()
+    return loop.needs_a_person or any(attempt.needs_a_person for attempt in attempts)
 
 
 def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
@@ -57,6 +87,7 @@ def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
         yield row(loop)
         if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Question):
             yield Quote(head(loop.state.reason.text, 300))
+        yield from questions(loop)
         yield Aside((standing(loop).why,))
         if buttons := _buttons(loop):
             yield Buttons(buttons)

@@ -119,7 +119,7 @@ class Buttons:
 class Series:
     label: str
     # Dots for what counts, crosses for what does not, and bands for what has no value.
-    style: Literal["dots", "crosses", "bands", "steps", "level", "bars", "hatched"]
+    style: Literal["dots", "crosses", "bands", "steps", "level", "bars"]
     points: tuple[tuple[int, float], ...]
 
 

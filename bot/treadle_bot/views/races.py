@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Series, Strong
-from treadle_core.excerpts import one_line
+from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Quote, Series, Strong, marked_up
+from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Loop
 from treadle_core.loop.race.field import Race, Row
 from treadle_core.units import count, number, usd
@@ -39,7 +39,14 @@ def rows(loop: Loop) -> Iterator[Part]:
         yield Line(Strong(f"Round {race.round} of {field.rounds}"))
     for row in race.rows:
         if row.round == race.round or row.id == race.leader:
-            yield _row(row, race)
+            yield row_line(row, race)
+    yield from questions(loop)
+
+
+def questions(loop: Loop) -> Iterator[Part]:
+    for row in loop.race.present_rows if loop.race else ():
+        if row.question:
+            yield Quote(f"{row.id} asks: {head(row.question, 300)}")
 
 
 def outcome(loop: Loop) -> Iterator[Part]:
@@ -48,9 +55,7 @@ def outcome(loop: Loop) -> Iterator[Part]:
     leader = next((row for row in race.rows if row.id == race.leader), None)
     if leader is None:
         yield Line("No attempt was proved, so the branch has no change.")
-        yield Aside(
-            (f"Their work is kept: diff {race.rows[-1].id} shows one's, and fork goes on.",)
-        )
+        yield marked_up("Each one's work is kept. `diff` and `fork` take an attempt's id.")
         return
     title = "Winner" if race.is_won else "Best so far"
     yield Line(Strong(title), "  ", Code(leader.id), f" · {one_line(str(leader.entrant), 80)}")
@@ -77,11 +82,11 @@ def chart(loop: Loop) -> Chart | None:
         f"Metric ({'lower' if climb.metric.minimize else 'higher'} is better)",
         series,
         f"{loop.id}-attempts.png",
-        tuple(row.id.removeprefix(f"{loop.id}-") for row in race.rows),
+        tuple(f"{n}\n{head(row.entrant.agent, 9)}" for n, row in enumerate(race.rows, 1)),
     )
 
 
-def _row(row: Row, race: Race) -> Line:
+def row_line(row: Row, race: Race) -> Line:
     icon, state = _STATES[row.state]
     if row.needs_a_person and row.state == "waiting":
         icon = "✋"
@@ -93,7 +98,7 @@ def _row(row: Row, race: Race) -> Line:
         one_line(str(row.entrant), 60),
         state,
         count(row.ticks, "tick"),
-        "cost unknown" if row.cost is None else usd(row.cost),
+        "cost unknown" if row.cost is None else "at least " * row.has_gaps + usd(row.cost),
         row.value is not None and f"metric {number(row.value)}",
         f"{row.failing} failing" if row.failing else None,
     )

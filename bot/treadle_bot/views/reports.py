@@ -140,7 +140,8 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             yield Quote(text)
             if choices and loop.origin.channel is None:
                 yield Line("It suggests: ", " · ".join(choices))
-            yield marked_up(f"Answer {_how_to_speak(loop)}. Nothing is spent meanwhile.")
+            meanwhile = "The others race on" if loop.lane else "Nothing is spent"
+            yield marked_up(f"Answer {_how_to_speak(loop)}. {meanwhile} meanwhile.")
         case Children():
             yield Line("It goes on when they have ended, and spends nothing meanwhile.")
         case Approval():

@@ -29,6 +29,7 @@ from treadle_core.routines.desk import Status
 from treadle_core.routines.routine import BadFile, Routine
 from treadle_core.units import count, usd
 
+_RESULTS = {"posted": "made its post", "idle": "nothing to do", "waived": "passed over"}
 _WIRES = {
     "failures": "It keeps failing",
     "silent": "It has gone silent",
@@ -118,7 +119,10 @@ def _last(status: Status) -> str:
         return "not run yet"
     ways = [f"{loop.id} {standing(loop).title.lower()}" for loop in status.loops]
     how = ", ".join(ways) or " ".join(
-        filter(None, [run.result, run.detail and f"({head(run.detail, 200)})"])
+        filter(
+            None,
+            [_RESULTS.get(run.result, run.result), run.detail and f"({head(run.detail, 200)})"],
+        )
     )
     return f"last {_local(status, run.at):%-d %b %H:%M}: {how}"
 

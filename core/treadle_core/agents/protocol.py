@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -28,6 +29,9 @@ class Purse(Protocol):
 
     @property
     def cost(self) -> Cost | None: ...
+
+    def pledging(self, estimate: Callable[[], Decimal]) -> AbstractAsyncContextManager[None]:
+        """Wraps one request to a model."""
 
     def refusal(self) -> OutOfMoney | None:
         """Why nothing more may be spent, if that is so."""

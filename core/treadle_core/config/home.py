@@ -42,6 +42,10 @@ class Home:
         return self.path / "workspaces"
 
     @property
+    def worker_name(self) -> Path:
+        return self.path / "worker-name"
+
+    @property
     def locks(self) -> Path:
         return self.path / "locks"
 

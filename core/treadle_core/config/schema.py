@@ -136,6 +136,19 @@ class Limits(Table):
     goal_length: Count = 10_000
 
 
+class Workers(Table):
+    # How long a tick runs on while its worker cannot reach the database.
+    lease: Annotated[Duration, Field(ge=timedelta(seconds=3))] = timedelta(seconds=15)
+
+    @property
+    def takeover(self) -> timedelta:
+        return self.lease * 5 / 3
+
+    @property
+    def beat_s(self) -> float:
+        return min(1, self.lease.total_seconds() / 15)
+
+
 class GitHubConfig(Table):
     account: Annotated[str, AfterValidator(lambda text: text.strip().lstrip("@"))] | None = None
     poll_interval: Duration = timedelta(minutes=1)
@@ -199,6 +212,7 @@ class Config(Table):
     defaults: Defaults = Defaults()
     limits: Limits = Limits()
     github: GitHubConfig = GitHubConfig()
+    workers: Workers = Workers()
     projects: dict[str, ProjectConfig] = Field(default_factory=dict)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
 

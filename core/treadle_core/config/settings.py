@@ -5,10 +5,12 @@ import re
 import threading
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dotenv import dotenv_values
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -26,6 +28,7 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECAS
 _COMPLAINTS = {
     "missing": "is missing",
     "tuple_type": 'needs a list, such as ["one", "two"]',
+    "greater_than_equal": "is too short: 3s is the least",
     "too_short": "may not be empty",
     "string_type": "needs text in quotes",
     "bool_parsing": "needs true or false",
@@ -77,7 +80,8 @@ class LiveSettings:
         except Refused as problem:
             if not despite_errors:
                 raise
-            self._last_good, self._problem = Settings(self._home, Config(), environ), problem
+            env = _as_far_as_it_reads(self._home, environ)
+            self._last_good, self._problem = Settings(self._home, Config(), env), problem
         self._reading = threading.Lock()
 
     def strict(self) -> Settings:
@@ -107,6 +111,14 @@ class LiveSettings:
 
     def _file_stamps(self) -> list[tuple[int, ...]]:
         return [_stamp(self._home.config), _stamp(self._home.dotenv)]
+
+
+def _as_far_as_it_reads(home: Home, environ: Mapping[str, str]) -> dict[str, str]:
+    """Even a stop must find the right database."""
+    with suppress(OSError, UnicodeError):
+        saved = dotenv_values(home.dotenv, interpolate=False, encoding="utf-8-sig")
+        environ = {**{name.upper(): value for name, value in saved.items() if value}, **environ}
+    return {name: value for name, value in environ.items() if value}
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -1,10 +1,11 @@
 """Decides which queued loops may run now, which must wait, and which have waited enough."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import TYPE_CHECKING, Protocol
 
 from treadle_core.config.schema import Config
 from treadle_core.loop.duties import Duty, midnight
@@ -15,6 +16,9 @@ from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
 from treadle_core.tick.tally import next_day
 from treadle_core.units import usd
+
+if TYPE_CHECKING:
+    from treadle_core.engine.engine import Engine
 
 HALT = "halt"
 
@@ -30,11 +34,38 @@ def agent_at_work(loop: Loop) -> str:
 
 def left_to(duty: Duty, store: Reader, now: datetime) -> Decimal:
     """Of its routine's budget for the day."""
-    return duty.daily_cost - store.tallies.spent(duty.routine, midnight(now, duty.timezone))
+    return duty.daily_cost - store.tallies.spent_on(duty.routine, now, duty.timezone)
 
 
 def release_all(store: Writer, reason: str) -> list[Loop]:
     return [store.apply(loop_id, Released()) for loop_id in store.waiting_for(reason)]
+
+
+class Host(Protocol):
+    """The machine on whose behalf loops are admitted."""
+
+    def attends(self, row: Active) -> bool:
+        """A loop that nobody drives takes no slot and no place in the queue."""
+
+    def take(self, row: Active, running: Sequence[Active]) -> Active | None:
+        """The row as it will run here. None if there is no slot for it."""
+
+
+class Gate:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._daily_cost: Decimal | None = None
+
+    @property
+    def has_a_new_limit(self) -> bool:
+        return self._daily_cost != self._engine.settings.last_good().config.limits.daily_cost
+
+    def admit(self, store: Writer, host: Host) -> None:
+        config = self._engine.settings.last_good().config
+        if self.has_a_new_limit:
+            self._daily_cost = config.limits.daily_cost
+            release_all(store, "budget")
+        Admission(store, config, self._engine.spent_today(store), host).admit()
 
 
 @dataclass(frozen=True)
@@ -42,8 +73,7 @@ class Admission:
     store: Writer
     config: Config
     spent_today: Decimal
-    # A loop that nobody drives takes no slot and no place in the queue.
-    is_attended: Callable[[str], bool]
+    host: Host
 
     def admit(self) -> None:
         """First come, first served. A loop queues again after each job, so all get their turn."""
@@ -54,18 +84,14 @@ class Admission:
             )
         if HALT not in holds:
             release_all(self.store, "halted")
-        active = [
-            row
-            for row in self.store.active()
-            if self.is_attended(row.root) or self.is_attended(row.id)
-        ]
+        active = [row for row in self.store.active() if self.host.attends(row)]
         running = [row for row in active if row.takes_a_slot]
         for row in (row for row in active if row.state == "queued"):
             if hold := self._hold_on(row, holds):
                 self.store.apply(row.id, Held(hold=hold))
-            elif self._has_room(row, running):
+            elif self._has_room(row, running) and (taken := self.host.take(row, running)):
                 self.store.apply(row.id, Admitted())
-                running.append(row)
+                running.append(taken)
 
     def _hold_on(self, row: Active, holds: dict[str, Hold]) -> Hold | None:
         if HALT in holds or not row.spends:
@@ -89,10 +115,7 @@ class Admission:
         return Hold(kind="budget", until=midnight(self.store.now, duty.timezone, 1), detail=limit)
 
     def _has_room(self, row: Active, running: list[Active]) -> bool:
-        if len(running) >= self.config.limits.max_running:
-            return False
-        # A routine never overlaps itself, even when a pull request wakes one of its earlier loops.
-        if row.routine and any(o.routine == row.routine and o.root != row.root for o in running):
+        if row.routine and not self._suits_its_routine(row, running):
             return False
         project = self.config.projects.get(row.project or "")
         in_project = Counter(other.project for other in running)[row.project]
@@ -101,6 +124,16 @@ class Admission:
         # Agents that report afterwards cannot be cut off, so their likely cost is set aside.
         promised = sum(other.expected_usd for other in (*running, row) if other.spends)
         return not row.spends or promised <= self._left_today
+
+    def _suits_its_routine(self, row: Active, running: list[Active]) -> bool:
+        """It never overlaps itself, even when a pull request wakes one of its earlier loops."""
+        beside = [other for other in running if other.routine == row.routine]
+        if not beside or any(other.root != row.root for other in beside):
+            return not beside
+        duty = self.store.loop(row.id).spec.duty
+        assert duty
+        promised = sum(other.expected_usd for other in (*beside, row) if other.spends)
+        return promised <= left_to(duty, self.store, self.store.now)
 
     @property
     def _left_today(self) -> float:

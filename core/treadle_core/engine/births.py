@@ -2,11 +2,13 @@
 
 import secrets
 from datetime import datetime
+from decimal import Decimal
 
 from treadle_core.engine.admission import HALT
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.model import Loop
-from treadle_core.loop.race.field import Race
+from treadle_core.loop.race.attempts import entrant_of
+from treadle_core.loop.race.field import Field, Race
 from treadle_core.loop.spec import Spec
 from treadle_core.origin import Origin
 from treadle_core.refusal import Refused
@@ -17,6 +19,7 @@ from treadle_core.tick.state_file import first_notes
 
 # Letters and digits in turn, so that an id is never a word or a number.
 _ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 3
+_LOOPS_LOOKED_AT = 50
 
 
 def refuse_if_halted(store: Reader, now: datetime) -> None:
@@ -30,7 +33,7 @@ def new_loop(store: Writer, origin: Origin, spec: Spec, budget: Budget) -> Loop:
     return Loop(
         id=loop_id,
         origin=origin,
-        spec=spec,
+        spec=spec.but(field=_with_tick_costs(store, spec.field)) if spec.field else spec,
         race=Race() if spec.field else None,
         budget=budget,
         notes=first_notes(spec.goal),
@@ -38,3 +41,10 @@ def new_loop(store: Writer, origin: Origin, spec: Spec, budget: Budget) -> Loop:
         created_at=store.now,
         since=store.now,
     )
+
+
+def _with_tick_costs(store: Reader, field: Field) -> Field:
+    """All attempts start at once, so their price cannot be learned from the first."""
+    lately = reversed(store.all_loops(_LOOPS_LOOKED_AT))
+    costs = {entrant_of(loop): loop.budget.expected for loop in lately if loop.budget.expected}
+    return field.but(tick_costs=tuple(costs.get(entrant, Decimal(0)) for entrant in field.entrants))

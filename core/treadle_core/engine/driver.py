@@ -19,14 +19,16 @@ from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import AgentWork, Reflect, Running
 from treadle_core.refusal import Refused
 from treadle_core.sandbox.supervisor import end_marked
+from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.library.recall import knowledge_for
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.order import Order
-from treadle_core.tick.tally import Tally
 
 # One to do the job, and the rest to salvage it if that process dies.
 MAX_LAUNCHES = 4
 _LOOK_EVERY_S = 0.5
+# On a worker, each request to a model waits until it has been reported.
+_ANSWER_WITHIN_S = 0.1
 _REPORTS_PER_S = 20
 
 
@@ -40,6 +42,7 @@ class JobDriver:
         self._progress = loop.state.progress
         self._folder = JobFolder(engine.workspace(loop.id).job(loop.jobs))
         self._peers = peers
+        self._is_leased = self._folder.lease.exists()
         self._reported_at = time.monotonic()
         self._launches = 0
         self._children_started = 0
@@ -67,6 +70,8 @@ class JobDriver:
         with lock:
             if result := self._folder.result():
                 return result
+            if self._folder.has_lost_its_lease:
+                return None
             if self._launches == MAX_LAUNCHES:
                 detail = (
                     f"The tick process keeps dying. Is the disk full? See {self._launcher.log}."
@@ -74,11 +79,15 @@ class JobDriver:
                 return await self._give_up(Failed(cause="internal", detail=detail))
             try:
                 order = self._order()
+            except StoreUnavailable:
+                raise
             except Refused as refusal:
                 return await self._give_up(Failed(cause="agent", detail=str(refusal)))
             self._launches += 1
             self._drop_bell()
-            self._bell = await self._launcher.launch(order, lock)
+            self._bell = await self._launcher.launch(
+                order, lock, self._folder.lease if self._is_leased else None
+            )
         return None
 
     def _order(self) -> Order:
@@ -87,9 +96,9 @@ class JobDriver:
             try:
                 self._refuse_an_untimely_reflection(settings)
                 agent = agent_for(self._loop.spec.but(agent=agent_at_work(self._loop)), settings)
-            except Refused:
+            except Refused as refusal:
                 # Work that was begun can be salvaged without an agent.
-                if not self._folder.started():
+                if isinstance(refusal, StoreUnavailable) or not self._folder.started():
                     raise
         with self._engine.store.read() as store:
             knowledge, duty = knowledge_for(store.lessons, self._loop), self._loop.spec.duty
@@ -101,7 +110,8 @@ class JobDriver:
     def _refuse_an_untimely_reflection(self, settings: Settings) -> None:
         """It does not queue like other jobs that spend, since the ending must not wait for that."""
         if isinstance(self._running.job, Reflect):
-            spent = Tally(settings.home.spend).total()
+            with self._engine.store.read() as store:
+                spent = self._engine.spent_today(store)
             if self._engine.is_halted or spent >= settings.config.limits.daily_cost:
                 raise Refused("Nothing may be spent now.")
 
@@ -116,7 +126,7 @@ class JobDriver:
             await asyncio.sleep(_LOOK_EVERY_S / 4)
             return
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LOOK_EVERY_S):
+            async with asyncio.timeout(_ANSWER_WITHIN_S if self._is_leased else _LOOK_EVERY_S):
                 with suppress(ConnectionError):
                     await asyncio.get_running_loop().sock_recv(self._bell, 1)
             self._drop_bell()
@@ -124,10 +134,14 @@ class JobDriver:
     async def _report_progress(self) -> None:
         """Drivers share one allowance of writes, so chatty agents cannot swamp the store."""
         pause = max(_LOOK_EVERY_S / 2, len(self._peers) / _REPORTS_PER_S)
-        if time.monotonic() < self._reported_at + pause:
+        is_awaited = (
+            self._is_leased and self._folder.last_entry().requests > self._folder.acknowledged
+        )
+        if time.monotonic() < self._reported_at + pause and not is_awaited:
             return
         self._reported_at = time.monotonic()
-        if self._folder.has_result or (progress := self._folder.progress()) == self._progress:
+        progress = self._folder.progress()
+        if self._folder.has_result or (progress == self._progress and not is_awaited):
             return
         self._progress = progress
         await asyncio.to_thread(self._store, Progressed(job=self._loop.jobs, progress=progress))
@@ -143,7 +157,9 @@ class JobDriver:
 
     def _store(self, event: Progressed) -> None:
         with self._engine.store.write() as store:
-            store.apply(self._loop.id, event)
+            loop = store.apply(self._loop.id, event)
+        if self._is_leased and isinstance(loop.state, Running) and loop.jobs == event.job:
+            self._folder.acknowledge(event.progress.requests)
 
     def _drop_bell(self) -> None:
         if self._bell:

@@ -1,14 +1,16 @@
 """What a front end can ask of Treadle. Methods block, and are safe to call from any thread."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 from pathlib import Path
 
 from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.admission import HALT, account_of, release_all
-from treadle_core.engine.attachments import save_attachments
+from treadle_core.engine.attachments import Attachment, save_attachments
 from treadle_core.engine.births import new_loop, refuse_if_halted
+from treadle_core.engine.luggage import Luggage
 from treadle_core.engine.orders import check_can_run
 from treadle_core.engine.plan import check_ceilings, plan
 from treadle_core.engine.request import Request
@@ -16,15 +18,19 @@ from treadle_core.locks import is_held
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Control, Edited, Held, Released, Resume, Stop
 from treadle_core.loop.model import Loop
+from treadle_core.loop.race.field import root_id
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Errand, Hold, Running, Tick
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
-from treadle_core.store.reader import JobRecord
+from treadle_core.store.opening import open_database
+from treadle_core.store.reader import JobRecord, Reader
+from treadle_core.store.roll import Member
 from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
-from treadle_core.workspace.git import Git, remote_access
+from treadle_core.tick.tally import Tally
+from treadle_core.workspace.git import Git, GitError, remote_access
 from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.vault import Vault
 
@@ -41,7 +47,9 @@ class Engine:
             raise Refused(
                 f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME."
             ) from None
-        self.store = Store(self.home.database, lambda: self.settings.last_good().mask)
+        database = open_database(self.home, self.settings.last_good().env)
+        self.store = Store(database, lambda: self.settings.last_good().mask)
+        self._tally = Tally(self.home.spend)
         # Set by the runner of a server.
         self.is_server = False
 
@@ -51,7 +59,19 @@ class Engine:
 
     @property
     def is_served(self) -> bool:
+        if self.store.is_shared:
+            return any(not member.has_expired for member in self.workers())
         return self.is_server or is_held(self.server_lock)
+
+    def workers(self) -> list[Member]:
+        with self.store.read() as store:
+            return store.roll.members() if self.store.is_shared else []
+
+    def spent_today(self, store: Reader) -> Decimal:
+        """Since midnight UTC, on all machines."""
+        if self.store.is_shared:
+            return store.tallies.spent_on(None, self.store.clock(), "UTC") + store.live_spend()
+        return self._tally.total()
 
     def claim_file(self, loop_id: str) -> Path:
         """Whoever holds its lock drives the loop."""
@@ -66,8 +86,8 @@ class Engine:
         if request.thread and not (request.channel or origin.channel):
             raise Refused("--thread needs --channel, to say where that thread is.")
         spec, budget = plan(request, settings, request.channel or origin.channel)
-        # A server elsewhere has an environment of its own, and will judge for itself.
-        if self.is_server or not self.is_served:
+        # A server or a worker elsewhere has an environment of its own, and will judge for itself.
+        if not self.store.is_shared and (self.is_server or not self.is_served):
             check_can_run(spec, settings)
         return spec, budget
 
@@ -82,11 +102,28 @@ class Engine:
                 return earlier
             refuse_if_halted(store, store.now)
             loop = new_loop(store, origin, spec, budget)
-            files = save_attachments(self.workspace(loop.id), request.attachments)
-            store.add(loop := loop.but(spec=spec.but(files=files)))
+            files = self.attach(loop.id, request.attachments)
+            store.add(loop := loop.but(spec=loop.spec.but(files=files)))
             store.hear(key, loop.id)
         log.info("Loop %s started", loop.id, extra={"loop": loop.id})
         return loop
+
+    def attach(self, loop_id: str, attachments: Sequence[Attachment]) -> tuple[str, ...]:
+        """Returns their names in the loop's folder."""
+        workspace = self.workspace(root_id(loop_id))
+        names = save_attachments(workspace, attachments)
+        if names:
+            self.luggage.send_files(
+                root_id(loop_id), [workspace.attachments / name for name in names]
+            )
+        return names
+
+    def delivered(self, loop: Loop) -> tuple[Path, ...]:
+        """The files that were handed over, at their place on this machine."""
+        self.luggage.fetch_files(loop.id, "handover/")
+        made = loop.delivery.files if loop.delivery else ()
+        inner = (path.partition(f"/{loop.id}/handover/")[2] for path in made)
+        return tuple(self.workspace(loop.id).handover / path for path in inner)
 
     def find(self, prefix: str) -> Loop:
         with self.store.read() as store:
@@ -172,15 +209,27 @@ class Engine:
     def diff(self, loop: Loop) -> str:
         if loop.baseline is None or loop.checkpoint is None:
             return ""
-        patch = self.vault(loop.id).diff(loop.baseline.start.commit, loop.checkpoint.commit)
+        try:
+            self.luggage.fetch_commits(loop)
+            patch = self.vault(loop.id).diff(loop.baseline.start.commit, loop.checkpoint.commit)
+        except GitError as error:
+            raise Refused(f"The commits of loop {loop.id} cannot be read here: {error}") from None
         return self.settings.last_good().mask(patch)
 
+    @property
+    def git(self) -> Git:
+        """With the operator's access to remotes."""
+        return Git(remote_access(self.settings.last_good().env))
+
+    @property
+    def luggage(self) -> Luggage:
+        return Luggage(self.store.database, self.home, self.git)
+
     def vault(self, loop_id: str) -> Vault:
-        git = Git(remote_access(self.settings.last_good().env))
-        return Vault(self.workspace(loop_id).vault, git)
+        return Vault(self.workspace(loop_id).vault, self.git)
 
     def workspace(self, loop_id: str) -> Workspace:
-        return Workspace(self.home.workspaces / loop_id)
+        return Workspace.at(self.home, loop_id)
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
@@ -195,6 +244,9 @@ class Engine:
         if not isinstance(loop.state, Running) or isinstance(loop.state.job, Errand):
             return
         folder = JobFolder(self.workspace(loop.id).job(loop.jobs))
+        if self.store.is_shared and not folder.lease.exists():
+            # It runs on another machine, whose worker will see the change.
+            return
         if loop.state.cut_for:
             folder.cut()
         elif isinstance(loop.state.job, Tick) and loop.messages_ever:

@@ -8,7 +8,6 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
@@ -34,21 +33,17 @@ _LONGEST_LOOK_S = 120
 
 def prompt_a_look(engine: Engine, repository: str) -> None:
     """Have the pull requests in this repository polled now, by whichever process follows them."""
-    with engine.store.read() as store:
-        waiting = [store.loop(loop_id) for loop_id in store.waiting_for("pull_request")]
-    for loop in waiting:
-        if loop.spec.ship and (loop.spec.ship.github or "").lower() == repository.lower():
-            _prompt_file(engine, loop.id).touch()
-
-
-def _prompt_file(engine: Engine, loop_id: str) -> Path:
-    return engine.workspace(loop_id).path / "poll-now"
+    with engine.store.write() as store:
+        for loop in map(store.loop, store.following()):
+            if loop.spec.ship and (loop.spec.ship.github or "").lower() == repository.lower():
+                store.prompt(loop.id)
 
 
 @dataclass
 class _Watch:
     lookout: Lookout
     looked_at: float = -math.inf
+    prompted_at: float | None = None
     failures: int = 0
 
     def is_due(self, interval_s: float) -> bool:
@@ -60,6 +55,7 @@ class Follower:
     def __init__(self, engine: Engine, only: Collection[str] | None) -> None:
         self._engine = engine
         self._only = only
+        self._prompts: dict[str, float | None] = {}
         self._watches: dict[str, _Watch] = {}
         # The rate limit is the token's, and so holds for all loops.
         self._quiet_until = -math.inf
@@ -78,7 +74,7 @@ class Follower:
 
     def _due(self, interval_s: float) -> list[str]:
         with self._engine.store.read() as store:
-            waiting = store.waiting_for("pull_request")
+            self._prompts = waiting = store.following()
         self._watches = {
             loop_id: self._watches.get(loop_id) or _Watch(Lookout(self._may_merge))
             for loop_id in waiting
@@ -87,12 +83,13 @@ class Follower:
         return [
             loop_id
             for loop_id, watch in self._watches.items()
-            if watch.is_due(interval_s) or _prompt_file(self._engine, loop_id).exists()
+            if watch.is_due(interval_s) or watch.prompted_at != waiting[loop_id]
         ]
 
     async def _follow(self, loop_id: str, settings: Settings) -> None:
         current_loop.set(loop_id)
         watch = self._watches[loop_id]
+        watch.prompted_at = self._prompts[loop_id]
         try:
             async with asyncio.timeout(_LONGEST_LOOK_S):
                 await self._look(loop_id, watch.lookout, settings)
@@ -113,7 +110,6 @@ class Follower:
         watch.looked_at = time.monotonic()
 
     async def _look(self, loop_id: str, lookout: Lookout, settings: Settings) -> None:
-        _prompt_file(self._engine, loop_id).unlink(missing_ok=True)
         await asyncio.to_thread(importlib.import_module, API_MODULE)
         loop = await asyncio.to_thread(self._engine.find, loop_id)
         if loop.reason != "pull_request" or loop.shipment is None:

@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from treadle_core.locks import Lock
@@ -20,7 +20,7 @@ class Launcher:
         self.log = log
         self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    async def launch(self, order: Order, lock: Lock) -> socket.socket:
+    async def launch(self, order: Order, lock: Lock, lease: Path | None = None) -> socket.socket:
         """Start a process that inherits `lock`. The socket turns readable when it is done.
 
         The lock is never free in between, so no other driver can start the job a second time.
@@ -28,8 +28,9 @@ class Launcher:
         bell, link = socket.socketpair()
         bell.setblocking(False)
         try:
-            with link:
-                while not self._send(order, [lock.fd, link.fileno()]):
+            with link, lease.open("rb") if lease else nullcontext() as leased:
+                fds = [lock.fd, link.fileno(), *([leased.fileno()] if leased else [])]
+                while not self._send(order, fds):
                     await asyncio.sleep(0.05)
             with suppress(ConnectionError):
                 line = f"{order.model_dump_json()}\n".encode()

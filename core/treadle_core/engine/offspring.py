@@ -10,6 +10,7 @@ from treadle_core.origin import Origin
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.mail import child_patch
+from treadle_core.workspace.places import write_whole
 
 
 def start_children(engine: Engine, store: Writer, parent_id: str) -> None:
@@ -57,9 +58,7 @@ def hand_back(engine: Engine, parent: Loop) -> None:
     for child in parent.children:
         file = child_patch(engine.workspace(parent.id), child.id)
         if child.report and not file.exists() and (patch := _patch(engine, engine.find(child.id))):
-            file.parent.mkdir(exist_ok=True)
-            file.with_suffix(".draft").write_bytes(patch)
-            file.with_suffix(".draft").replace(file)
+            write_whole(file, patch)
 
 
 def _patch(engine: Engine, child: Loop) -> bytes:

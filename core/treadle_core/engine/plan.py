@@ -63,6 +63,18 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
     )
 
 
+def check_request(
+    request: Request, config: Config, channel: str | None, *, needs_a_project: bool
+) -> None:
+    """The refusals of `plan` that need no look at a repository."""
+    check_ceilings(config, request.max_ticks, request.max_cost, request.tick_timeout)
+    metric_of(request)
+    for agent, model in pairings(request):
+        _entrant(agent, model, ProjectConfig(repo="/"), config)
+    if needs_a_project:
+        choose_project(request, config, channel, Git({}))
+
+
 def project_config(config: Config, spec: Spec) -> ProjectConfig | None:
     """Grants are looked up afresh for each job, so that mending one reaches a loop under way."""
     found = config.projects.get(spec.project.name) if spec.project else None

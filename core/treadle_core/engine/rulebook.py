@@ -13,7 +13,6 @@ from treadle_core.learning.wording import is_word_for_word
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
 from treadle_core.store.writer import Writer
-from treadle_core.workspace.git import Git, remote_access
 
 MAX_AT_ONCE = 200
 
@@ -22,8 +21,7 @@ def project_scope(engine: Engine, name: str | None, folder: Path | None) -> str:
     """The project that a loop asked for in the same way would work on."""
     settings = engine.settings.strict()
     request = Request(goal="", project=name, folder=folder, base="HEAD")
-    git = Git(remote_access(settings.env))
-    chosen = choose_project(request, settings.config, current_origin().channel, git)
+    chosen = choose_project(request, settings.config, current_origin().channel, engine.git)
     if chosen is None:
         raise Refused("Rules belong to a project. Name one with --project.")
     return scope_of(*chosen, settings.config)

@@ -3,27 +3,26 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import ExitStack, asynccontextmanager
-from decimal import Decimal
+from dataclasses import dataclass
 
-from treadle_core.engine.admission import Admission, account_of, release_all
+from treadle_core.engine.admission import Gate
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.following import Follower
 from treadle_core.engine.launcher import Launcher
-from treadle_core.engine.offspring import start_children
+from treadle_core.engine.results import record
 from treadle_core.locks import Lock, is_held
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import RateLimited
-from treadle_core.loop.states import Hold, Running
+from treadle_core.loop.states import Running
 from treadle_core.origin import act_for
 from treadle_core.store.database import StoreUnavailable
+from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
-from treadle_core.tick.tally import Tally
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,13 @@ _RETRY_AFTER_S = 2
 async def driving(
     engine: Engine, only: Collection[str] | None = None, *, admits: bool = True
 ) -> AsyncIterator[None]:
-    """Drive loops during this block. Tick processes outlive it, for the next runner to take up."""
+    """Drive loops during this block. Tick processes outlive it, for the next runner to take up.
+
+    With a shared database, that is the workers' part, and this does nothing.
+    """
+    if engine.store.is_shared:
+        yield
+        return
     async with asyncio.TaskGroup() as tasks:
         runner = tasks.create_task(Runner(engine, only, admits=admits).run())
         yield
@@ -49,8 +54,27 @@ async def wind_down(engine: Engine, loops: Collection[Loop]) -> list[Loop]:
     async with driving(engine, ids, admits=False):
         with engine.store.changes() as changes:
             while any(engine.find(loop_id).is_winding_down for loop_id in ids):
+                if engine.store.is_shared and not engine.is_served:
+                    break
                 await changes.wait(_SWEEP_EVERY_S)
     return [engine.find(loop.id) for loop in loops]
+
+
+@dataclass(frozen=True)
+class _ThisMachine:
+    engine: Engine
+    store: Reader
+
+    def attends(self, row: Active) -> bool:
+        """A tick goes on by itself after its terminal has left."""
+        if self.engine.is_driven(row.root) or self.engine.is_driven(row.id):
+            return True
+        job = self.engine.workspace(row.id).job(self.store.loop(row.id).jobs)
+        return is_held(JobFolder(job).lock)
+
+    def take(self, row: Active, running: Sequence[Active]) -> Active | None:
+        slots = self.engine.settings.last_good().config.limits.max_running
+        return row if len(running) < slots else None
 
 
 class Runner:
@@ -59,8 +83,7 @@ class Runner:
         self._engine = engine
         self._only = only
         self._launcher = Launcher(engine.home.path / "tick-errors.log")
-        self._tally = Tally(engine.home.spend)
-        self._daily_cost: Decimal | None = None
+        self._gate = Gate(engine)
         self._next_sweep_in: float = _SWEEP_EVERY_S
         self._signalled: set[tuple[str, str | None, str]] = set()
         self._claims: dict[str, Lock] = {}
@@ -129,11 +152,7 @@ class Runner:
 
     def _record(self, loop_id: str, finished: Finished) -> Loop:
         with self._engine.writing() as store:
-            start_children(self._engine, store, loop_id)
-            if isinstance(end := getattr(finished.outcome, "end", None), RateLimited):
-                account = account_of(store.loop(loop_id))
-                store.set_hold(account, Hold(kind="rate_limit", until=end.until))
-            store.apply(loop_id, finished)
+            record(self._engine, store, loop_id, finished)
             # In the same transaction, so that a loop with a free slot is never seen as queued.
             self._admit(store)
             return store.loop(loop_id)
@@ -155,21 +174,8 @@ class Runner:
         return [row.id for row in running if only is None or row.id in only or row.parent in only]
 
     def _admit(self, store: Writer) -> None:
-        if not self._admits:
-            return
-        config = self._engine.settings.last_good().config
-        if self._daily_cost != config.limits.daily_cost:
-            self._daily_cost = config.limits.daily_cost
-            release_all(store, "budget")
-
-        def is_attended(loop_id: str) -> bool:
-            """A tick goes on by itself after its terminal has left."""
-            if self._engine.is_driven(loop_id):
-                return True
-            job = self._engine.workspace(loop_id).job(store.loop(loop_id).jobs)
-            return is_held(JobFolder(job).lock)
-
-        Admission(store, config, self._tally.total(), is_attended).admit()
+        if self._admits:
+            self._gate.admit(store, _ThisMachine(self._engine, store))
 
     def _let_go(self) -> None:
         self._launcher.close()

@@ -1,7 +1,7 @@
 """Rates agents and models by how they have done against each other in races."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.race.field import Entrant, Race
@@ -12,7 +12,7 @@ class Rating(Frozen):
     skill: float
     # One standard deviation of the skill.
     doubt: float
-    rounds: int
+    races: int
 
 
 def ratings(races: Iterable[Race]) -> list[Rating]:
@@ -22,24 +22,22 @@ def ratings(races: Iterable[Race]) -> list[Rating]:
 
     model, played = PlackettLuce(), Counter[Entrant]()
     known: dict[Entrant, PlackettLuceRating] = {}
-    for game in (game for race in races for game in _games(race) if len(game) > 1):
+    for game in (game for game in map(_game, races) if len(game) > 1):
         teams = [[known.get(entrant) or model.rating()] for entrant in game]
         rated = model.rate(teams, ranks=[*game.values()])
         known |= {entrant: team[0] for entrant, team in zip(game, rated, strict=True)}
         played.update(game.keys())
     return [
-        Rating(entrant=entrant, skill=rating.mu, doubt=rating.sigma, rounds=played[entrant])
+        Rating(entrant=entrant, skill=rating.mu, doubt=rating.sigma, races=played[entrant])
         for entrant, rating in sorted(known.items(), key=lambda item: -item[1].ordinal())
     ]
 
 
-def _games(race: Race) -> Iterator[dict[Entrant, float]]:
-    """One with several attempts in a round has the mean of their ranks, not the luckiest."""
-    for number, ranks in enumerate(race.ranks, 1):
-        rows = [row for row in race.rows if row.round == number]
-        if any(row.is_proved for row in rows):
-            attempts = Counter(row.entrant for row in rows)
-            yield {
-                entrant: sum(ranks[row.place - 1] for row in rows if row.entrant == entrant) / many
-                for entrant, many in attempts.items()
-            }
+def _game(race: Race) -> dict[Entrant, float]:
+    """One with several attempts has the mean of their ranks, not the luckiest."""
+    ranks = list(zip(race.rows, race.ranks, strict=False))
+    attempts = Counter(row.entrant for row, _ in ranks if any(row.is_proved for row, _ in ranks))
+    return {
+        entrant: sum(rank for row, rank in ranks if row.entrant == entrant) / many
+        for entrant, many in attempts.items()
+    }

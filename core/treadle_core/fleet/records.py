@@ -34,8 +34,8 @@ class Offer(Frozen):
 class Run(Frozen):
     slot: AwareDatetime
     at: AwareDatetime
-    # One that is `waived` had a good reason not to start. One that is `missed` is still owed.
-    result: Literal["started", "posted", "idle", "waived", "missed", "failed"]
+    # `waived` has a good reason, `missed` is behind its last loop, `deferred` is tried again.
+    result: Literal["started", "posted", "idle", "waived", "missed", "deferred", "failed"]
     detail: str = ""
     loops: tuple[str, ...] = ()
 
@@ -47,7 +47,7 @@ class Record(Frozen):
     channel: str | None = None
     # Slots up to here have been dealt with.
     cursor: AwareDatetime
-    # The first of the slots that have been missed in a row.
+    # Since when all of its slots have been missed or deferred.
     owed_since: AwareDatetime | None = None
     # Tripwires look no further back, so that a resume is a fresh start.
     resumed_at: AwareDatetime | None = None

@@ -28,7 +28,8 @@ class Signs:
     failures: Sequence[str | None] = ()
     # For how long a slot has been owed with nothing moving, and what is in its way.
     silence: tuple[timedelta, str] | None = None
-    verdicts: Sequence[str] = ()
+    # For each change that was reviewed: whether it was accepted.
+    verdicts: Sequence[bool] = ()
     spent_today: Decimal = Decimal(0)
     spent_before: Sequence[Decimal] = ()
     has_unpriced_work: bool = False
@@ -51,7 +52,7 @@ def tripped(signs: Signs) -> Iterator[Alarm]:
         yield Alarm(
             wire="silent", text=f"It has been due for {duration(span)}, and has not run. {why}"
         )
-    accepted = signs.verdicts[:VERDICTS].count("accept")
+    accepted = sum(signs.verdicts[:VERDICTS])
     if len(signs.verdicts) >= VERDICTS and accepted > MOST_ACCEPTED * VERDICTS:
         text = f"Reviewers accepted {accepted} of the last {VERDICTS} changes. Can they refuse one?"
         yield Alarm(wire="reviewers", text=text)

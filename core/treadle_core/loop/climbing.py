@@ -15,13 +15,14 @@ from treadle_core.units import number
 
 def after_tick(loop: Loop, tick: Ticked) -> Loop:
     """Only work that could be kept is worth a fresh checkout."""
+    if tick.is_worth_weighing:
+        return queue(loop, Weigh())
     if not tick.changed:
         return _go_on(loop if tick.notes.question else _drop(loop, "it changed nothing"))
     if tick.check and not tick.check.passed:
         return _go_on(_drop(loop, f"the check {tick.check.result}", failure=tick.check))
-    if faults := (*tick.breaches, *tick.checkpoint.left_out):
-        return _go_on(_drop(loop, one_line(faults[0], 200).rstrip(".")))
-    return queue(loop, Weigh())
+    fault, *_ = (*tick.breaches, *tick.checkpoint.left_out)
+    return _go_on(_drop(loop, one_line(fault, 200).rstrip(".")))
 
 
 def after_weighing(loop: Loop, weighed: Weighed) -> Loop:
@@ -43,9 +44,10 @@ def after_last_proof(loop: Loop, proof: Proof) -> Loop:
     climb, is_level = loop.climb, loop.streaks.drops >= PLATEAU
     if proof.value is not None:
         climb = climb.but(best=proof.value)
-    loop = loop.but(climb=climb).counting(drops=0)
-    if proof.passed and climb.has_succeeded:
-        return through_gates(loop.but(conflicts=()))
+    loop = loop.but(climb=climb)
+    # Once a newer base is merged in, its own changes have moved the number too.
+    if proof.passed and (climb.has_succeeded or loop.refreshed_after is not None):
+        return through_gates(loop.but(conflicts=()).counting(drops=0))
     return rest(loop, Exhausted(limit="plateau")) if is_level else carry_on(loop)
 
 
@@ -60,7 +62,7 @@ def _objection(loop: Loop, proof: Proof) -> str | None:
     if proof.protected and proof.protected.needs_approval:
         return f"it changed {one_line(', '.join(proof.protected.paths), 200)}, which is protected"
     for value in proof.values:
-        if not climb.is_worth_keeping(value, is_mending=loop.is_mending):
+        if not loop.would_keep(value):
             is_better = climb.metric.gain(climb.best, value) > 0
             how = "within the noise of" if is_better else "no better than"
             return f"{number(value)} is {how} {number(climb.best)}"
@@ -90,7 +92,8 @@ def _record(
         best=climb.best,
         checkpoint=loop.checkpoint,
     )
-    return loop.but(climb=climb.but(trials=(*climb.trials, trial), candidate=None, failure=failure))
+    climb = climb.but(trials=(*climb.trials, trial), candidate=None, failure=failure)
+    return loop.but(climb=climb.but(has_left_litter=bool(candidate.checkpoint.left_out)))
 
 
 def _go_on(loop: Loop) -> Loop:

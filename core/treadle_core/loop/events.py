@@ -48,6 +48,13 @@ class Finished(Frozen):
         return ran and self.cost is None
 
 
+class Charged(Frozen):
+    """A job that was given up with its worker turns out to have cost this much more."""
+
+    kind: Literal["charged"] = "charged"
+    usd: Decimal
+
+
 class Reminded(Frozen):
     kind: Literal["reminded"] = "reminded"
 
@@ -69,7 +76,6 @@ class Reported(Frozen):
 
     kind: Literal["reported"] = "reported"
     row: Row
-    has_gaps: bool
     read: tuple[Message, ...]
 
 
@@ -78,6 +84,7 @@ class Funded(Frozen):
 
     kind: Literal["funded"] = "funded"
     max_cost: Decimal
+    is_paused: bool = False
 
 
 class Reentered(Frozen):
@@ -173,6 +180,7 @@ Report = (
     | Reminded
     | Progressed
     | Finished
+    | Charged
     | ChildStarted
     | ChildEnded
     | Followed

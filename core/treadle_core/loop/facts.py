@@ -4,11 +4,21 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from treadle_core.loop.events import Event, Finished
+from treadle_core.loop.events import Charged, Event, Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Reviewed
 
-Kind = Literal["spend", "unpriced", "false_claim", "accept", "revise", "reject", "no_verdict"]
+Kind = Literal[
+    "spend",
+    "unpriced",
+    "false_claim",
+    "accept",
+    "revise",
+    "reject",
+    "no_verdict",
+    "passed_review",
+    "failed_review",
+]
 
 VERDICTS: tuple[Kind, ...] = ("accept", "revise", "reject")
 
@@ -19,6 +29,8 @@ class Fact(NamedTuple):
 
 
 def facts_of(before: Loop, event: Event, after: Loop) -> Iterator[Fact]:
+    if isinstance(event, Charged):
+        yield Fact("spend", event.usd)
     if not isinstance(event, Finished):
         return
     if event.cost:
@@ -29,3 +41,8 @@ def facts_of(before: Loop, event: Event, after: Loop) -> Iterator[Fact]:
         yield Fact("false_claim")
     if isinstance(review := event.outcome, Reviewed):
         yield Fact(review.verdict.decision if review.verdict else "no_verdict")
+        # Several reviewers may read one change, and the last of them settles it.
+        if review.verdict and before.round:
+            settled = before.round.but(verdicts=(*before.round.verdicts, review.verdict)).decision
+            if settled:
+                yield Fact("passed_review" if settled == "accept" else "failed_review")

@@ -63,7 +63,7 @@ def consequences(before: Loop, after: Loop) -> Iterator[tuple[str, Event]]:
 
 def report_of(attempt: Loop) -> Reported:
     read = tuple(message for message in attempt.messages if message.read_in_tick)
-    return Reported(row=row_of(attempt), has_gaps=attempt.budget.has_gaps, read=read)
+    return Reported(row=row_of(attempt), read=read)
 
 
 def _report(child: Loop) -> str:

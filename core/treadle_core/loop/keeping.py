@@ -153,7 +153,7 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
     loop = loop.but(notes=tick.notes, last_tick=last, proof=None, lessons_used=used)
     if loop.climb:
         work = Candidate(checkpoint=tick.checkpoint, check=tick.check, paths=tick.changed)
-        return loop.but(climb=loop.climb.but(candidate=work))
+        return loop.but(climb=loop.climb.but(candidate=work, has_left_litter=False))
     return loop.but(
         checkpoint=tick.checkpoint, check=tick.check or loop.check, breaches=tick.breaches
     )

@@ -55,6 +55,14 @@ class Climb(Frozen):
     candidate: Candidate | None = None
     # What failed in the last tick that was dropped.
     failure: CheckRun | None = None
+    # That tick left files which no commit holds, and which going back would not remove.
+    has_left_litter: bool = False
+
+    @property
+    def noise(self) -> Decimal:
+        """A time that has shrunk below the first runs' range could never improve on that."""
+        has_shrunk = self.metric.minimize and 0 < self.best < self.start.value / 2
+        return min(self.start.noise, self.best / 2) if has_shrunk else self.start.noise
 
     @property
     def has_improved(self) -> bool:
@@ -63,8 +71,3 @@ class Climb(Frozen):
     @property
     def has_succeeded(self) -> bool:
         return self.has_improved if self.metric.target is None else self.metric.is_met_by(self.best)
-
-    def is_worth_keeping(self, value: Decimal, *, is_mending: bool) -> bool:
-        """A tick that answers a reviewer or CI need only be no worse."""
-        gain = self.metric.gain(self.best, value)
-        return gain >= -self.start.noise if is_mending else gain > self.start.noise

@@ -233,6 +233,12 @@ class Loop(Frozen):
         """Whether a reviewer or the pull request has asked for something that is not done yet."""
         return self.is_sent_back or bool(self.feedback or self.conflicts)
 
+    def would_keep(self, value: Decimal) -> bool:
+        """A tick that answers a reviewer or CI need only be no worse. A merge has no measure."""
+        assert self.climb
+        gain, noise = self.climb.metric.gain(self.climb.best, value), self.climb.noise
+        return bool(self.conflicts) or (gain >= -noise if self.is_mending else gain > noise)
+
     @property
     def is_proved(self) -> bool:
         """Whether the present commit has passed its proof."""

@@ -99,6 +99,11 @@ class Ticked(Frozen):
     # For a metric loop: some of the paths in which the work differs from the best so far.
     changed: tuple[str, ...] = ()
 
+    @property
+    def is_worth_weighing(self) -> bool:
+        is_sound = not (self.breaches or self.checkpoint.left_out)
+        return bool(self.changed) and is_sound and (self.check is None or self.check.passed)
+
 
 class Proved(Frozen):
     kind: Literal["proved"] = "proved"
@@ -189,3 +194,18 @@ Outcome = Annotated[
     | Failed,
     Field(discriminator="kind"),
 ]
+
+
+def commits_of(outcome: Outcome) -> list[str]:
+    """Those that a loop may go on from."""
+    found: list[Checkpoint | None] = []
+    match outcome:
+        case Prepared(baseline=baseline, given=given):
+            found = [baseline.start, given]
+        case Ticked() | Weighed() | WentBack():
+            found = [outcome.checkpoint]
+        case Refreshed():
+            found = [outcome.base, outcome.checkpoint]
+        case Proved(proof=proof) if proof.protected:
+            found = [proof.protected.undone]
+    return [checkpoint.commit for checkpoint in found if checkpoint]

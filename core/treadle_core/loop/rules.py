@@ -110,6 +110,8 @@ def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) ->
             if isinstance(event, events.Progressed):
                 return loop.but(state=state.but(progress=event.progress))
             return after_job(loop, state, event, now)
+        case events.Charged():
+            return loop.but(budget=loop.budget.but(spent=loop.budget.spent + event.usd))
         case events.Followed():
             return shipping.followed(loop, event)
         case events.LostTrack():

@@ -199,6 +199,9 @@ class Progress(Frozen):
     activity: str = ""
     # None while an agent works that has not said what it costs.
     spent: Decimal | None = Decimal(0)
+    # On a worker: how many requests the model has been asked, and what the open ones may cost.
+    requests: int = 0
+    in_flight: Decimal = Decimal(0)
 
 
 class Queued(Frozen):

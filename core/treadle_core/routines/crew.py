@@ -27,6 +27,7 @@ _IDLE_TURN_S = 5
 _WATCH_AT_LEAST_EVERY = timedelta(minutes=1)
 # A cursor further ahead than this was left by a wrong clock, and would silence the routine.
 _MOST_AHEAD = timedelta(days=1)
+_TRY_AGAIN_AFTER = timedelta(minutes=5)
 _MOST_PAGES = 2_000
 
 
@@ -50,7 +51,7 @@ class Crew:
     def turn(self) -> bool:
         """Do all that is due now. False if there is no routine."""
         entries, now = self._roster(), self._engine.store.clock()
-        due = [entry for entry in entries if self._take_note(entry, now).due(now)]
+        due = [entry for entry in entries if self._is_due(self._take_note(entry, now), now)]
         is_halted = self._engine.is_halted
         # Labels come first, so that an issue whose last attempt has just failed is not taken again.
         is_told = not is_halted and self._reporter.report_all()
@@ -81,11 +82,23 @@ class Crew:
                 store.logbook.post(Bulletin(channel=record.channel, news=news))
         return record
 
+    def _is_due(self, record: Record, now: datetime) -> bool:
+        if record.due(now) or record.paused_by or not record.owed_since:
+            return record.due(now) is not None
+        with self._engine.store.read() as store:
+            [last] = store.logbook.last_runs(record.name, 1)
+        return last.result == "deferred" and now - last.at >= _TRY_AGAIN_AFTER
+
     def _fire(self, routine: Routine, now: datetime) -> None:
         """A tripwire may have paused it since its record was read."""
         with self._engine.store.read() as store:
-            slot = store.logbook.record(routine.name, now).due(now)
-        if slot and (run := fire(self._engine, self._roster, routine, slot, self._pages)):
+            record = store.logbook.record(routine.name, now)
+        slot = record.due(now)
+        if (
+            not record.paused_by
+            and (slot or record.owed_since)
+            and (run := fire(self._engine, self._roster, routine, slot, self._pages))
+        ):
             log.info("Routine %s: %s %s", routine.name, run.result, run.detail)
 
     def _watch(

@@ -6,11 +6,10 @@ from decimal import Decimal
 
 from treadle_core.engine.engine import Engine
 from treadle_core.fleet.records import Alarm, Record, Run
-from treadle_core.loop.duties import midnight
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
 from treadle_core.routines.routine import BadFile, Routine
-from treadle_core.routines.signs import alarms_of
+from treadle_core.routines.signs import all_alarms_of
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,15 @@ def status_of(engine: Engine, entry: Routine | BadFile) -> Status:
     with engine.store.read() as store:
         record = store.logbook.record(entry.name, now)
         last = next(iter(store.logbook.last_runs(entry.name, 1)), None)
-        today = midnight(now, schedule.timezone if schedule else "UTC")
         return Status(
             entry=entry,
             record=record,
-            alarms=record.alarms or tuple(alarms_of(store, record, now)),
+            alarms=all_alarms_of(store, record, now),
             last_run=last,
             loops=tuple(map(store.loop, last.loops if last else ())),
-            spent_today=store.tallies.spent(entry.name, today),
+            spent_today=store.tallies.spent_on(
+                entry.name, now, schedule.timezone if schedule else "UTC"
+            ),
             next_run=schedule.after(now) if schedule and not record.paused_by else None,
         )
 

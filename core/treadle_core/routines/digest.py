@@ -12,7 +12,7 @@ from treadle_core.loop.duties import Audit, midnight
 from treadle_core.loop.facts import VERDICTS
 from treadle_core.masking import Masker
 from treadle_core.routines.routine import BadFile, Routine
-from treadle_core.routines.signs import alarms_of
+from treadle_core.routines.signs import alarms_of, all_alarms_of
 from treadle_core.routines.tasks.audits import alarm_for
 from treadle_core.store.reader import Reader
 from treadle_core.store.tallies import PEOPLE
@@ -39,7 +39,7 @@ def gather(
     for (state, _), loops in endings.items():
         by_state[state] += loops
     return Digest(
-        days=tuple(_day(store, *span) for span in pairwise(edges)),
+        days=tuple(day_of(store, *span) for span in pairwise(edges)),
         timezone=timezone,
         endings=by_state,
         proved=sum(endings.get(("done", proof), 0) for proof in _PROOFS),
@@ -53,11 +53,11 @@ def gather(
         ),
         waiting=tuple(_waiting(store, mask)),
         ratings=tuple(ratings(loop.race for loop in store.races() if loop.race)),
-        concerns=(*_concerns(store, roster, now), *_failed_audits(store, start)),
+        concerns=(*concerns_about(store, roster, now), *_failed_audits(store, start)),
     )
 
 
-def _day(store: Reader, start: datetime, end: datetime) -> Day:
+def day_of(store: Reader, start: datetime, end: datetime) -> Day:
     unpriced = store.tallies.counts(None, start, end).get("unpriced", 0)
     return Day(day=start.date(), spent=store.tallies.spent(None, start, end), unpriced=unpriced)
 
@@ -69,14 +69,14 @@ def _waiting(store: Reader, mask: Masker) -> Iterator[Waiter]:
             yield Waiter(id=loop.id, reason=loop.reason or loop.phase, goal=goal, since=loop.since)
 
 
-def _concerns(
+def concerns_about(
     store: Reader, roster: Sequence[Routine | BadFile], now: datetime
 ) -> Iterator[Concern]:
     """Worked out afresh, so that a digest from a terminal also shows a server that is down."""
     for entry in roster:
         record = store.logbook.record(entry.name, now)
         texts = [entry.problem] if isinstance(entry, BadFile) else []
-        alarms = record.alarms or alarms_of(store, record, now)
+        alarms = all_alarms_of(store, record, now)
         texts += ["An audit failed." if one.wire == "audit" else one.text for one in alarms]
         if record.paused_by and not texts:
             texts = [f"It was paused by {record.paused_by}."]

@@ -14,7 +14,6 @@ from treadle_core.engine.births import new_loop, refuse_if_halted
 from treadle_core.engine.engine import Engine
 from treadle_core.fleet.bulletins import Bulletin, Offered
 from treadle_core.fleet.records import Run
-from treadle_core.loop.duties import midnight
 from treadle_core.origin import act_for
 from treadle_core.refusal import Refused
 from treadle_core.routines import digest
@@ -56,7 +55,8 @@ def fire(
             run = _hindrance(store, routine, blank) or _start(store, routine, run, found)
             store.logbook.add_run(routine.name, run)
         record = store.logbook.record(routine.name, now)
-        owed = record.owed_since or slot if run.result == "missed" else None
+        is_owed = run.result in ("missed", "deferred")
+        owed = record.owed_since or (slot and now) if is_owed else None
         # One run makes up for all the slots that have passed.
         cursor = max(now if is_new else slot, record.cursor) if slot else record.cursor
         store.logbook.save(record.but(cursor=cursor, owed_since=owed))
@@ -73,11 +73,13 @@ def _hindrance(store: Reader, routine: Routine, run: Run) -> Run | None:
         return run.but(result="missed", detail=f"loop {loop.id} was still {loop.phase}")
     if routine.task not in _SPENDERS:
         return None
-    today = midnight(run.at, routine.schedule.timezone)
-    spent, last = store.tallies.spent(routine.name, today), store.last_of(routine.name)
+    spent = store.tallies.spent_on(routine.name, run.at, routine.schedule.timezone)
+    last = store.last_of(routine.name)
     needed = max(last.budget.expected, last.budget.expected_of_review) if last and spent else 0
     if spent >= routine.daily_cost or spent + needed > routine.daily_cost:
-        detail = f"it has spent {usd(spent)} of its {usd(routine.daily_cost)} for the day"
+        detail = (
+            f"with {usd(spent)} spent, another tick would pass its {usd(routine.daily_cost)} a day"
+        )
         return run.but(result="waived", detail=detail)
     return None
 
@@ -92,7 +94,7 @@ def _look(outing: Outing, roster: Roster, run: Run) -> tuple[Run, Found]:
         if not isinstance(error, Refused | Trouble):
             log.exception("Routine %s met an error", outing.routine.name)
         detail = outing.engine.settings.last_good().mask(str(error) or type(error).__name__)
-        result = "missed" if isinstance(error, PassingTrouble) else "failed"
+        result = "deferred" if isinstance(error, PassingTrouble) else "failed"
         return run.but(result=result, detail=detail), Found()
     return run.but(detail=found.why_not), found
 

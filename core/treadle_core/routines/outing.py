@@ -19,7 +19,6 @@ from treadle_core.refusal import Refused
 from treadle_core.routines.routine import Routine
 from treadle_core.shipping.access import Access
 from treadle_core.shipping.target import github_target
-from treadle_core.workspace.git import Git, remote_access
 
 if TYPE_CHECKING:
     from treadle_core.shipping.api import Api, Cache
@@ -47,15 +46,11 @@ class Outing:
     def settings(self) -> Settings:
         return self.engine.settings.strict()
 
-    @property
-    def git(self) -> Git:
-        return Git(remote_access(self.settings.env))
-
     @cached_property
     def project(self) -> tuple[str, ProjectConfig]:
         routine = self.routine
         if found := choose_project(
-            routine.request, self.settings.config, routine.channel, self.git
+            routine.request, self.settings.config, routine.channel, self.engine.git
         ):
             return found
         raise Refused(f"`task: {routine.task}` needs a project. Add `project:` to the file.")
@@ -63,7 +58,7 @@ class Outing:
     @cached_property
     def target(self) -> Target | None:
         """None for a project that is not on GitHub."""
-        return github_target(self.project[1], self.git, Access.find(self.settings))
+        return github_target(self.project[1], self.engine.git, Access.find(self.settings))
 
     def require_github(self) -> tuple[Target, str]:
         if self.target is None or self.target.github is None:

@@ -7,9 +7,8 @@ from itertools import islice
 from treadle_core.engine.admission import HALT
 from treadle_core.excerpts import one_line
 from treadle_core.fleet import tripwires
-from treadle_core.fleet.records import Alarm, Record, Run
+from treadle_core.fleet.records import Alarm, Record
 from treadle_core.loop.duties import midnight
-from treadle_core.loop.facts import VERDICTS
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.store.reader import Reader
@@ -28,10 +27,11 @@ def alarms_of(store: Reader, record: Record, now: datetime) -> list[Alarm]:
         return [Alarm(wire="unknown", text=text)]
 
 
-def failure_of(store: Reader, run: Run) -> str | None:
-    if run.result == "failed":
-        return run.detail
-    return next(filter(None, (_failure(store.loop(loop_id)) for loop_id in run.loops)), None)
+def all_alarms_of(store: Reader, record: Record, now: datetime) -> tuple[Alarm, ...]:
+    """Those that stand, and those that a server would sound if one were running."""
+    return tuple(
+        {one.wire: one for one in (*alarms_of(store, record, now), *record.alarms)}.values()
+    )
 
 
 def _signs(store: Reader, record: Record, now: datetime) -> tripwires.Signs:
@@ -39,25 +39,34 @@ def _signs(store: Reader, record: Record, now: datetime) -> tripwires.Signs:
     zone = record.schedule.timezone if record.schedule else "UTC"
     today = midnight(now, zone)
     priced = tallies.latest(name, ("spend", "unpriced"), _JOBS_LOOKED_AT, since=None)
+    reviews = tallies.latest(name, ("passed_review", "failed_review"), tripwires.VERDICTS, since)
     return tripwires.Signs(
-        failures=list(islice(_failures(store, record), tripwires.FAILURES)),
+        failures=list(islice(_failures(store, record, now), tripwires.FAILURES)),
         silence=_silence(store, record, now),
-        verdicts=tallies.latest(name, VERDICTS, tripwires.VERDICTS, since),
-        spent_today=tallies.spent(name, max(today, since or today)),
+        verdicts=[kind == "passed_review" for kind in reviews],
+        spent_today=tallies.spent(name, max(today, since or today), midnight(now, zone, 1)),
         spent_before=tallies.spent_daily(name, midnight(now, zone, -tripwires.USUAL_DAYS), today),
         # The digest's own figures say so for the rest, where it needs no post.
         has_unpriced_work="unpriced" in priced and name != PEOPLE,
     )
 
 
-def _failures(store: Reader, record: Record) -> Iterator[str | None]:
+def _failures(store: Reader, record: Record, now: datetime) -> Iterator[str | None]:
     """A run that is under way, or that someone stopped, is neither a failure nor a success."""
-    counted = ("started", "posted", "idle", "failed")
+    counted, too_hard = ("started", "posted", "idle", "failed"), set[str]()
     for run in store.logbook.last_runs(record.name, _RUNS_LOOKED_AT, counted):
         if record.resumed_at and run.at < record.resumed_at:
             return
         loops = [store.loop(loop_id) for loop_id in run.loops]
-        if (failure := failure_of(store, run)) or all(map(_has_come_through, loops)):
+        # One issue that is too hard gets its own label, and says nothing of the routine.
+        subjects = {x.matter.subject for x in loops if x.matter and x.phase == "exhausted"}
+        if subjects & too_hard or run.at > now:
+            continue
+        too_hard |= subjects
+        failure = (
+            run.detail if run.result == "failed" else next(filter(None, map(_failure, loops)), None)
+        )
+        if failure or all(map(_has_come_through, loops)):
             yield failure
 
 
@@ -77,14 +86,16 @@ def _silence(store: Reader, record: Record, now: datetime) -> tuple[timedelta, s
     owed = record.owed_since or record.due(now)
     if owed is None or record.paused_by or HALT in store.holds(now):
         return None
-    # A long loop is no silence for as long as it moves, or waits for a time that is set.
-    loops = store.live_of(record.name)
-    if any(loop.wakes_at and loop.wakes_at > now and loop.reason == "budget" for loop in loops):
+    loops, last = store.live_of(record.name), store.logbook.last_runs(record.name, 1)
+    if any(loop.wakes_at and loop.reason == "budget" for loop in loops):
         return None
-    last_sign = max([owed, *(loop.since for loop in loops if loop.phase == "running")])
-    last = store.logbook.last_runs(record.name, 1)
+    if last and last[0].result == "missed" and not loops:
+        # What was in its way has ended, and it owes nothing until its next slot.
+        owed = record.due(now) or now
+    # A long loop is no silence for as long as it moves.
+    silence = now - max([owed, *(loop.since for loop in loops)])
     if record.problem:
-        return now - last_sign, "Its file cannot be read."
-    if record.owed_since and last:
-        return now - last_sign, f"At its last slot, {last[0].detail.rstrip('.')}."
-    return now - last_sign, "Is a server running?"
+        return silence, "Its file cannot be read."
+    if record.owed_since and last and not record.due(now):
+        return silence, f"At its last try, {last[0].detail.rstrip('.')}."
+    return silence, "Is a server running?"

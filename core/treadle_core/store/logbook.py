@@ -51,7 +51,7 @@ class Logbook:
     def add_run(self, name: str, run: Run) -> None:
         old = runs.c.slot < (run.at - _RUNS_KEPT_FOR).timestamp()
         # Failures stay, or a monthly routine could never be seen to fail three times.
-        is_dull = runs.c.result.in_(("waived", "missed"))
+        is_dull = runs.c.result.in_(("waived", "missed", "deferred"))
         self._connection.execute(delete(runs).where(runs.c.routine == name, old, is_dull))
         row = {"routine": name, "slot": run.slot.timestamp(), "at": run.at.timestamp()}
         document = run.model_dump_json()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
@@ -11,6 +12,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
 from treadle_core.store.library.shelves import Lessons, Memories
 from treadle_core.store.logbook import Logbook
+from treadle_core.store.roll import Roll
 from treadle_core.store.tables import events, heard, holds, loops
 from treadle_core.store.tallies import Tallies
 
@@ -18,6 +20,7 @@ ACTIVE = ("queued", "running")
 LIVE = (*ACTIVE, "waiting", "paused")
 
 _IS_LISTED = loops.c.kind != "attempt"
+_HAD_WORK = func.coalesce(loops.c.reason, "") != "nothing_to_do"
 
 # Built once, because building a statement costs more than running it, and these run every tick.
 _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
@@ -26,7 +29,16 @@ _HOLDS = select(holds.c.name, holds.c.document)
 _ACTIVE = (
     select(
         *loops.c[
-            "id", "state", "reason", "job", "project", "expected_usd", "parent", "routine", "mail"
+            "id",
+            "state",
+            "reason",
+            "job",
+            "project",
+            "expected_usd",
+            "parent",
+            "routine",
+            "worker",
+            "mail",
         ]
     )
     # A race whose attempts are at work has no job of its own.
@@ -53,6 +65,7 @@ class Active(NamedTuple):
     expected_usd: float
     parent: str | None
     routine: str | None
+    worker: str | None
     mail: str
 
     @property
@@ -81,6 +94,7 @@ class Reader:
         self.lessons = Lessons(connection)
         self.tallies = Tallies(connection)
         self.logbook = Logbook(connection)
+        self.roll = Roll(connection)
 
     def revision(self) -> int:
         return int(self._connection.execute(_REVISION).scalar_one())
@@ -110,11 +124,11 @@ class Reader:
         return self._loops(loops.c.state.in_(LIVE), _IS_LISTED, limit=limit)
 
     def latest(self, limit: int | None) -> list[Loop]:
-        return self._loops(_IS_LISTED, limit=limit)
+        return self._loops(_IS_LISTED, _HAD_WORK, limit=limit)
 
-    def all_loops(self) -> list[Loop]:
-        """With the attempts of races."""
-        return self._loops()
+    def all_loops(self, limit: int | None = None) -> list[Loop]:
+        """With the attempts of races, and the runs that had nothing to do."""
+        return self._loops(limit=limit)
 
     def attempts(self, race_id: str) -> list[Loop]:
         """In the order in which they were entered."""
@@ -122,7 +136,7 @@ class Reader:
         return sorted(found, key=lambda attempt: (len(attempt.id), attempt.id))
 
     def last_ended(self, limit: int) -> list[Loop]:
-        found = select(loops.c.document).where(loops.c.state.not_in(LIVE), _IS_LISTED)
+        found = select(loops.c.document).where(loops.c.state.not_in(LIVE), _IS_LISTED, _HAD_WORK)
         documents = self._connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
         return list(map(Loop.model_validate_json, documents))
 
@@ -156,8 +170,7 @@ class Reader:
 
     def last_of(self, routine: str) -> Loop | None:
         """Its latest loop that had anything to do."""
-        had_work = func.coalesce(loops.c.reason, "") != "nothing_to_do"
-        return next(iter(self._loops(loops.c.routine == routine, had_work, limit=1)), None)
+        return next(iter(self._loops(loops.c.routine == routine, _HAD_WORK, limit=1)), None)
 
     def routines_of(self, ids: Iterable[str]) -> list[str | None]:
         return list(self._connection.scalars(select(loops.c.routine).where(loops.c.id.in_([*ids]))))
@@ -169,6 +182,16 @@ class Reader:
         return list(
             self._connection.scalars(select(loops.c.state).where(loops.c.subject == subject))
         )
+
+    def live_spend(self) -> Decimal:
+        total = select(func.sum(loops.c.live_usd)).where(loops.c.state == "running")
+        return Decimal(f"{self._connection.scalar(total) or 0:.8f}")
+
+    def following(self) -> dict[str, float | None]:
+        """The loops that wait on a pull request, and when GitHub last said that it had news."""
+        found = select(loops.c.id, loops.c.prompted_at).order_by(loops.c.since)
+        waiting = found.where(loops.c.state == "waiting", loops.c.reason == "pull_request")
+        return dict(self._connection.execute(waiting).all())
 
     def last_event(self) -> int:
         return self._connection.scalar(select(func.max(events.c.id))) or 0

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from treadle_core.masking import Masker
 from treadle_core.store.database import Database, StoreUnavailable
@@ -16,10 +15,11 @@ _POLL_S = 0.25
 
 
 class Store:
-    def __init__(self, path: Path, mask: Callable[[], Masker] = Masker) -> None:
+    def __init__(self, database: Database, mask: Callable[[], Masker] = Masker) -> None:
         self.clock: Callable[[], datetime] = partial(datetime.now, UTC)
         self._mask = mask
-        self.database = Database(path)
+        self.database = database
+        self.is_shared = database.is_shared
         self.outbox = Outbox(self.database)
         self._listeners: list[Callable[[], object]] = []
 
@@ -31,7 +31,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Writer]:
         with self.database.writing() as connection:
-            writer = Writer(connection, self.clock(), self._mask())
+            writer = Writer(connection, self.clock(), self._mask(), is_shared=self.is_shared)
             yield writer
         if writer.news:
             for listener in [*self._listeners]:
@@ -65,7 +65,9 @@ class Changes:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_S):
                     await self._bell.wait()
-            if self._moved() or self._bell.is_set() or time.monotonic() >= deadline:
+            # A file answers at once. A network may not, and must not hold up the event loop.
+            moved = await asyncio.to_thread(self._moved) if self._store.is_shared else self._moved()
+            if moved or self._bell.is_set() or time.monotonic() >= deadline:
                 self._bell.clear()
                 return
 

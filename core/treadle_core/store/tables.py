@@ -2,11 +2,13 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
@@ -38,7 +40,14 @@ loops = Table(
     Column("created_at", Double, nullable=False, index=True),
     Column("since", Double, nullable=False),
     Column("wakes_at", Double, index=True),
+    Column("jobs", Integer, nullable=False, server_default="0"),
+    # What its running job has spent so far.
+    Column("live_usd", Double, nullable=False, server_default="0"),
     Column("document", Text, nullable=False),
+    # These two are not in the document: where its checkout is, and when GitHub last had news of it.
+    Column("worker", String),
+    Column("prompted_at", Double),
+    Index("ix_loops_worker", "worker", "state"),
     Index("ix_loops_state_reason", "state", "reason"),
     Index("ix_loops_routine", "routine", "state"),
 )
@@ -169,4 +178,45 @@ bulletins = Table(
     Column("id", Integer, primary_key=True),
     Column("document", Text, nullable=False),
     sqlite_autoincrement=True,
+)
+
+# The rest are used only where several machines share the database.
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    # From then on its loops may be taken over.
+    Column("expires_at", Double, nullable=False),
+    Column("is_draining", Boolean, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+# Jobs whose cost was estimated. If their worker comes back, it says what they really cost.
+lost_jobs = Table(
+    "lost_jobs",
+    metadata,
+    Column("loop_id", String, primary_key=True),
+    Column("job", Integer, primary_key=True),
+    Column("worker", String, nullable=False),
+    Column("charged", Double, nullable=False),
+)
+
+leads = Table(
+    "leads",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("holder", String, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
+parcels = Table(
+    "parcels",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("owner", String, nullable=False),
+    # For a file, its path in the workspace of its owner.
+    Column("name", String, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Index("ix_parcels_name", "owner", "name", unique=True),
 )

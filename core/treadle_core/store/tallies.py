@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, insert, select
 
+from treadle_core.loop.duties import midnight
 from treadle_core.loop.facts import Fact, Kind
 from treadle_core.loop.model import Loop
 from treadle_core.store.tables import facts
@@ -28,9 +29,12 @@ class Tallies:
         row = {"routine": routine, "at": now.timestamp(), "kind": fact.kind, "usd": float(fact.usd)}
         self._connection.execute(_ADD, row)
 
-    def spent(self, routine: str | None, start: datetime, end: datetime | None = None) -> Decimal:
+    def spent(self, routine: str | None, start: datetime, end: datetime) -> Decimal:
         total = select(func.sum(facts.c.usd)).where(*_within(routine, start, end))
         return _usd(self._connection.scalar(total) or 0)
+
+    def spent_on(self, routine: str | None, day: datetime, timezone: str) -> Decimal:
+        return self.spent(routine, midnight(day, timezone), midnight(day, timezone, 1))
 
     def spent_daily(self, routine: str, start: datetime, end: datetime) -> list[Decimal]:
         """For each 24 hours from `start` in which anything was spent."""

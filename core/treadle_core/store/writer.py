@@ -26,8 +26,12 @@ _APPEND = insert(events)
 
 
 class Writer(Reader):
-    def __init__(self, connection: Connection, now: datetime, mask: Masker) -> None:
+    def __init__(
+        self, connection: Connection, now: datetime, mask: Masker, *, is_shared: bool
+    ) -> None:
         super().__init__(connection)
+        self.connection = connection
+        self._is_shared = is_shared
         self.now = now
         self._mask = mask
         # The loops that changed in ways that others should hear of at once.
@@ -77,6 +81,8 @@ class Writer(Reader):
         if is_news:
             self._append(before, event)
             self.news[after.id] = after
+        if self._is_shared and after.jobs != before.jobs:
+            self.dispatch(after)
         for fact in facts_of(before, event, after):
             self.tallies.add(after, fact, self.now)
         if before.is_quiet:
@@ -100,6 +106,18 @@ class Writer(Reader):
                     self._step(race_id, report_of(attempt))
             else:
                 self._step(*call)
+
+    def dispatch(self, loop: Loop) -> None:
+        """Put its job in its worker's queue. One that has no worker waits to be adopted."""
+        # Imported here, because only the extra `postgres` brings what it needs.
+        from treadle_core.store.dispatch import enqueue
+
+        if isinstance(loop.state, Running) and (worker := self.roll.worker_of(loop.id)):
+            enqueue(self._connection, worker, loop.id, loop.jobs)
+
+    def prompt(self, loop_id: str) -> None:
+        prompted = update(loops).where(loops.c.id == loop_id)
+        self._connection.execute(prompted, {"prompted_at": self.now.timestamp()})
 
     def lose_card(self, loop_id: str, message: str) -> None:
         """The new revision is what brings this to the notice of whichever server is sending."""
@@ -144,6 +162,8 @@ class Writer(Reader):
                 if isinstance(loop.next_job, Tick)
                 else loop.budget.expected_of_review
             ),
+            "jobs": loop.jobs,
+            "live_usd": float(isinstance(loop.state, Running) and (loop.state.progress.spent or 0)),
             "since": loop.since.timestamp(),
             "wakes_at": alarm.timestamp() if alarm else None,
             "document": loop.model_dump_json(),

@@ -24,6 +24,8 @@ from treadle_core.loop.events import Finished
 from treadle_core.loop.family import ChildRequest
 from treadle_core.loop.notes import Message
 from treadle_core.loop.states import Progress, Stage
+from treadle_core.tick.lease import has_run_out
+from treadle_core.workspace.places import write_whole
 
 ACTIVITY_CHARACTERS = 200
 _TAIL_BYTES = 16_384
@@ -42,6 +44,8 @@ class Entry(Frozen):
     stage: Stage = "starting"
     agent_began: bool = False
     cost: Cost | None = None
+    requests: int = 0
+    in_flight: Decimal = Decimal(0)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,26 @@ class JobFolder:
     @property
     def lock(self) -> Path:
         return self.path / "lock"
+
+    @property
+    def lease(self) -> Path:
+        return self.path / "lease"
+
+    @property
+    def has_lost_its_lease(self) -> bool:
+        if not self.lease.exists():
+            return False
+        with self.lease.open("rb") as file:
+            return has_run_out(file.fileno())
+
+    def acknowledge(self, requests: int) -> None:
+        """Say that the store knows of this many requests."""
+        write_whole(self.path / "acknowledged", str(requests))
+
+    @property
+    def acknowledged(self) -> int:
+        file = self.path / "acknowledged"
+        return int(file.read_text()) if file.exists() else 0
 
     def log(self, stage: Stage) -> Path:
         return self.path / f"{stage}.log"
@@ -94,6 +118,8 @@ class JobFolder:
             stage=entry.stage,
             activity=one_line(printed[-1], ACTIVITY_CHARACTERS) if printed else "",
             spent=entry.cost.usd if entry.cost else None if entry.agent_began else Decimal(0),
+            requests=entry.requests,
+            in_flight=entry.in_flight,
         )
 
     def set_inbox(self, messages: Collection[Message]) -> None:

@@ -1,5 +1,8 @@
 """A tick process's running record of its stage and its spend."""
 
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from decimal import Decimal
 
 from treadle_core.config.home import Home
@@ -15,6 +18,7 @@ from treadle_core.tick.tally import Tally
 
 # So that a critic cannot use up the money for the tick that it advises.
 _CRITICS_SHARE = Decimal("0.25")
+_LOOK_EVERY_S = 0.01
 
 
 class Journal:
@@ -40,8 +44,7 @@ class Journal:
         return self._entry.cost
 
     def begin(self, stage: Stage) -> Transcript:
-        self._entry = self._entry.but(stage=stage, agent_began=self.agent_began or stage == "agent")
-        self._folder.append(self._entry)
+        self._note(stage=stage, agent_began=self.agent_began or stage == "agent")
         return Transcript(self._folder.log(stage), self._mask)
 
     def charge(self, usd: Decimal, *, metered: bool) -> None:
@@ -49,6 +52,25 @@ class Journal:
         self._folder.append(self._entry, durably=bool(usd))
         if usd:
             self._tally.add(usd)
+
+    @asynccontextmanager
+    async def pledging(self, estimate: Callable[[], Decimal]) -> AsyncIterator[None]:
+        """On a worker, a request waits until the store knows what to charge if the worker dies."""
+        if not self._folder.lease.exists():
+            yield
+            return
+        usd, number = estimate(), self._entry.requests + 1
+        self._note(requests=number, in_flight=self._entry.in_flight + usd)
+        try:
+            while self._folder.acknowledged < number:
+                await asyncio.sleep(_LOOK_EVERY_S)
+            yield
+        finally:
+            self._note(in_flight=self._entry.in_flight - usd)
+
+    def _note(self, **changes: object) -> None:
+        self._entry = self._entry.but(**changes)
+        self._folder.append(self._entry)
 
     @property
     def left(self) -> Decimal:

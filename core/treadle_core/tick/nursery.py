@@ -5,6 +5,7 @@ It lives as long as its driver. The processes that it forks live on without eith
 
 import importlib
 import os
+import select
 import signal
 import socket
 import sys
@@ -19,12 +20,14 @@ from treadle_core.sandbox.landlock import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
 from treadle_core.shipping.access import API_MODULE
 from treadle_core.tick.folder import Entry, Started
+from treadle_core.tick.lease import has_run_out
 from treadle_core.tick.order import Order
 from treadle_core.tick.process import serve_order
 
 # What each kind of job needs that is slow to import. It is loaded when first asked for.
 _HEAVY_MODULES = {"claude": claude.SESSION_MODULE, "acp": acp.SESSION_MODULE, "github": API_MODULE}
 _KNOCK_BYTES = 16
+_LOOK_EVERY_S = 0.2
 
 
 def knock_for(order: Order) -> bytes:
@@ -42,22 +45,28 @@ def main() -> None:
     driver = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     while True:
-        knock, fds, _, _ = socket.recv_fds(driver, _KNOCK_BYTES, 2)
+        knock, fds, _, _ = socket.recv_fds(driver, _KNOCK_BYTES, 3)
         if not knock:
             return
         if module := _HEAVY_MODULES.get(knock.decode().strip()):
             importlib.import_module(module)
-        _fork(partial(_keep, driver, link=fds[1]))
+        _fork(partial(_keep, driver, *fds[1:]))
         for fd in fds:
             os.close(fd)
 
 
-def _keep(driver: socket.socket, link: int) -> None:
-    """Stand over the working process, to end what it started if it is killed."""
+def _keep(driver: socket.socket, link: int, lease: int | None = None) -> None:
+    """Stand over the working process, to end what it started if it is killed or its lease ends."""
     driver.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     adopt_orphans()
-    os.waitpid(_fork(partial(_work, link)), 0)
+    worker = _fork(partial(_work, link))
+    if lease is None:
+        os.waitpid(worker, 0)
+    else:
+        ended = os.pidfd_open(worker)
+        while not has_run_out(lease) and not select.select([ended], [], [], _LOOK_EVERY_S)[0]:
+            pass
     end_descendants()
 
 

@@ -46,4 +46,4 @@ class Order(Frozen):
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(Home(self.home).workspaces / self.loop.id)
+        return Workspace.at(Home(self.home), self.loop.id)

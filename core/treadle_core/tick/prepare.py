@@ -9,7 +9,7 @@ from treadle_core.tick.prompt import gather_instructions
 from treadle_core.units import duration
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.measuring import Unmeasurable, first_reading
-from treadle_core.workspace.places import remove
+from treadle_core.workspace.places import remove, write_whole
 from treadle_core.workspace.submodules import fetch_submodules
 
 _CANNOT_RUN = {
@@ -68,13 +68,14 @@ def _copy_repository(job: Context) -> str:
     project, parent = job.loop.spec.project, job.loop.parent
     with job.supervisor.watching(job.order.setup_limit):
         if project is None:
-            base = job.vault.create_empty()
+            base = origin = job.vault.create_empty()
         else:
             # A parent may have moved on to a base that only the remote and its own vault have.
             parents = job.workspace.of(parent).vault if parent else None
-            base = job.vault.clone(project.repo, job.loop.spec.base or "HEAD", parents)
-            base = inspection.fetch(job) or base
+            origin = job.vault.clone(project.repo, job.loop.spec.base or "HEAD", parents)
+            base = inspection.fetch(job) or origin
             fetch_submodules(job.vault, base, project.repo)
+        write_whole(job.vault.origin_file, origin)
         job.bench.lay_out(base)
     return base
 

@@ -26,7 +26,7 @@ def weigh(job: Context) -> Weighed:
     proof = _proof(
         job,
         loop.but(checkpoint=work),
-        lambda value: climb.is_worth_keeping(value, is_mending=loop.is_mending),
+        loop.would_keep,
     )
     if proof.value is None:
         return Weighed(proof=proof, checkpoint=work)

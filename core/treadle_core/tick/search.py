@@ -23,8 +23,8 @@ def how_ticks_are_kept(metric: Metric, check: str | None) -> str:
 def metric_so_far(climb: Climb) -> str:
     target = climb.metric.target
     lines = [
-        f"It was {number(climb.start.value)} at the start, with a noise of "
-        f"{number(climb.start.noise)}. The best so far is {number(climb.best)}."
+        f"It was {number(climb.start.value)} at the start. The best so far is "
+        f"{number(climb.best)}, and the noise is {number(climb.noise)}."
         + ("" if target is None else f" The target is {number(target)}."),
         "",
         *map(_line, climb.trials[-_TRIALS_SHOWN:]),

@@ -1,9 +1,12 @@
 """What all loops have spent today. Tick processes share it even while no server runs."""
 
 import re
+import threading
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
+
+from treadle_core.workspace.places import write_whole
 
 # The closing mark sets a whole entry apart from one that a full disk cut off.
 _ENTRY = re.compile(rb"\n(-?\d+\.\d+);")
@@ -19,12 +22,29 @@ class Tally:
         self._read_file: Path | None = None
         self._read_bytes = 0
         self._sum = Decimal(0)
+        self._reading = threading.Lock()
 
     def add(self, usd: Decimal) -> None:
         with self._today.open("a") as file:
             file.write(f"\n{usd:.8f};")
 
+    def agree_with(self, fleet_total: Decimal) -> None:
+        """On a worker: take in what the other machines have spent."""
+        if (elsewhere := max(Decimal(0), fleet_total - self._here())) != self._elsewhere():
+            write_whole(self._today.with_suffix(".elsewhere"), str(elsewhere))
+
     def total(self) -> Decimal:
+        return self._here() + self._elsewhere()
+
+    def _elsewhere(self) -> Decimal:
+        file = self._today.with_suffix(".elsewhere")
+        return Decimal(file.read_text() if file.exists() else 0)
+
+    def _here(self) -> Decimal:
+        with self._reading:
+            return self._read_on()
+
+    def _read_on(self) -> Decimal:
         today = self._today
         if today != self._read_file:
             self._read_file, self._read_bytes, self._sum = today, 0, Decimal(0)

@@ -62,7 +62,7 @@ def _get_ready(job: Context) -> None:
     if job.supervisor.is_cut:
         raise CutShort
     checkout = job.bench.checkout
-    if not _has_checkout(job):
+    if not _has_checkout(job) or (job.loop.climb and job.loop.climb.has_left_litter):
         job.bench.lay_out(job.loop.workpiece.commit)
         job.bench.set_up()
     elif checkout.commit != job.loop.workpiece.commit:

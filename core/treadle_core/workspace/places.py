@@ -1,6 +1,7 @@
 """Where a loop's files lie."""
 
 import os
+import secrets
 import shutil
 import stat
 import subprocess
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
+from treadle_core.config.home import Home
 from treadle_core.loop.race.field import root_id
 
 
@@ -56,6 +58,10 @@ class Site:
 
 @dataclass(frozen=True)
 class Workspace(Site):
+    @classmethod
+    def at(cls, home: Home, loop_id: str) -> "Workspace":
+        return cls(home.workspaces / loop_id)
+
     @property
     def vault(self) -> Path:
         return self._shared / "vault.git"
@@ -117,10 +123,11 @@ def remove(path: Path) -> None:
             raise OSError(f"{path} cannot be deleted") from None
 
 
-def write_whole(path: Path, text: str) -> None:
-    """A crash leaves the old text or the new."""
-    draft = path.with_suffix(".draft")
-    draft.write_text(text)
+def write_whole(path: Path, content: str | bytes) -> None:
+    """A crash leaves the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(4)}.draft")
+    draft.write_bytes(content.encode() if isinstance(content, str) else content)
     draft.replace(path)
 
 

@@ -1,6 +1,7 @@
 """Which of a loop's changes could bend its own check, and how to take just those back."""
 
 import posixpath
+import sys
 from dataclasses import dataclass
 from functools import partial
 
@@ -77,13 +78,22 @@ class Protection:
         """Some names count only in the folder where commands start."""
         return any(map(STEERING.match_file, {path, path.removeprefix(f"{self._workdir}/")}))
 
+    def _moves_the_metric(self, path: str) -> bool:
+        """Python looks beside a script before it looks in its own library."""
+        folders = {posixpath.dirname(script) for script in self._metric_scripts}
+        module = path.removesuffix(".py").removesuffix("/__init__")
+        folder, name = posixpath.split(module)
+        is_new_module = module != path and path not in self._existing
+        is_a_shadow = is_new_module and folder in folders and name in sys.stdlib_module_names
+        return path in self._metric_scripts or is_a_shadow
+
     def _judge(self, change: Change) -> Touched | None:
         path = change.path
         if GOVERNING.match_file(path):
             return Touched(change.before, only_adds_test_lines=False)
         if self._released.match_file(path):
             return None
-        if self._added.match_file(path) or self._steers(path) or path in self._metric_scripts:
+        if self._added.match_file(path) or self._steers(path) or self._moves_the_metric(path):
             return Touched(change.before, only_adds_test_lines=False)
         if path in self._existing and TESTS.match_file(path):
             return Touched(change.before, only_adds_test_lines=change.only_adds_lines)

@@ -56,6 +56,11 @@ class Vault:
         return self.remote.sealed().at(self.path)
 
     @property
+    def origin_file(self) -> Path:
+        """It names the commit that the vault began with, and is written once the vault is whole."""
+        return self.path / "origin"
+
+    @property
     def uses_lfs(self) -> bool:
         return LFS_FILTER in (self.path / "config").read_text()
 

@@ -7,6 +7,7 @@ from tests.harness.repo import Repo
 from tests.harness.world import CHECK
 from treadle_core.learning.lessons import Form
 from treadle_core.masking import Masker
+from treadle_core.store.sqlite import SQLite
 from treadle_core.store.store import Store
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -81,7 +82,7 @@ TEXTS = st.lists(st.sampled_from(["cart", "2cart", "tax", '"', "*", "OR", "é"])
 @settings(max_examples=40)
 @given(st.lists(st.tuples(PROJECTS, TEXTS), max_size=8), PROJECTS, TEXTS)
 def test_nothing_crosses_projects(tmp_path_factory, stored, project, query):
-    store = Store(tmp_path_factory.mktemp("store") / "db")
+    store = Store(SQLite(tmp_path_factory.mktemp("store") / "db"))
     with store.write() as writer:
         for number, (owner, text) in enumerate(stored):
             writer.memories.keep(owner, str(number), owner, text, Masker())

@@ -42,7 +42,11 @@ async def test_a_file_as_people_save_it_gives_the_same_next_run(world, content):
         (GOOD.replace("schedule", "shedule").encode(), "did you mean “schedule”"),
         (GOOD.replace("channel: C0456\n", "").encode(), "needs `channel:`"),
         (GOOD.replace("Fix.", "").encode(), "no goal"),
-        (GOOD.removeprefix("---\n").encode(), "between its two `---` lines"),
+        (GOOD.removeprefix("---\n").encode(), "first line must be `---`"),
+        (GOOD.replace("C0456", "#general").encode(), "a # begins a comment"),
+        (GOOD.replace("schedule", "cron").encode(), "did you mean “schedule”"),
+        (GOOD.replace("channel", "agent: godo\nchannel").encode(), "no agent “godo”"),
+        (GOOD.replace("channel", "max-ticks: 900\nchannel").encode(), "above the ceiling"),
         (GOOD.encode("utf-16"), "UTF-8"),
     ],
 )
@@ -63,6 +67,9 @@ async def test_every_example_is_a_routine_once_it_is_saved(world):
     (world.home / "loops").mkdir()
     for name in names:
         (world.home / f"loops/{name}.md").write_text(shifts.type(f"routines example {name}").data)
+    assert all("channel's id" in one["problem"] for one in shifts.type("routines list").data)
+    for file in (world.home / "loops").iterdir():
+        file.write_text(file.read_text().replace("YOUR-CHANNEL-ID", "C0456"))
 
     found = shifts.type("routines list").data
 

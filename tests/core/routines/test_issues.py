@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -50,6 +51,7 @@ async def test_the_third_failed_attempt_marks_it_stuck_until_a_person_clears_tha
     for labels in (["agent-ready"], ["agent-ready"], ["agent-ready", "stuck"]):
         assert len(await shifts.run("worker")) == 1
         assert issue.labels == labels
+    assert shifts.paused() == []
     assert await shifts.run("worker") == []
 
     hub.label(issue, "stuck", "writer", "unlabeled")
@@ -85,7 +87,8 @@ async def test_it_takes_no_new_issue_while_three_pull_requests_await_review(hub,
 
     assert [len(await shifts.run("worker")) for _ in range(4)] == [1, 1, 1, 0]
 
-    hub.close(hub.pulls[1])
+    hub.close(closed := hub.pulls[1])
+    hub.pulls.append(replace(closed, number=99, state="open", author="reader", repository="a/fork"))
     assert len(await shifts.run("worker")) == 1
 
 

@@ -85,7 +85,10 @@ async def test_each_slot_fires_exactly_once(world, change):
     slots = [run.slot for run in shifts.runs("often")]
     expected = [start + timedelta(hours=8 * n - 4, minutes=-1) for n in range(1, 91)]
     assert slots[:90] == expected
-    assert Counter(x.spec.duty.routine for x in world.engine.latest()) == {
+    assert world.engine.latest() == []
+    assert Counter(
+        name for name in ("nightly", "often") for run in shifts.runs(name) for _ in run.loops
+    ) == {
         "nightly": 30,
         "often": len(slots),
     }
@@ -97,7 +100,7 @@ async def test_each_tripwire_fires_once_on_its_cause_and_on_nothing_else(world):
     world.agent("true")
     names = ["healthy", "flaky", "failing", "stuck", "broken", "lenient", "costly", "unpriced"]
     for name in names:
-        level = {"review": "light"} if name == "lenient" else {}
+        level = {"review": "full"} if name == "lenient" else {}
         world.routine(name, "fix", timezone="Europe/Berlin", **level)
     shifts, heard = Shifts(world, "2027-03-01T00:30+00:00"), {}
     shifts.crew.turn()
@@ -153,6 +156,7 @@ async def test_after_downtime_it_catches_up_once_and_a_wrong_clock_does_not_sile
 
     for span in ({"days": 3}, {"minutes": 1}, {"days": 365}, {"days": -365}, {"hours": 2}):
         shifts.go(**span)
+        shifts.crew.turn()
         play(world, {})
 
     fired = [run.at for run in shifts.runs("hourly")]
@@ -179,3 +183,37 @@ async def test_a_routine_keeps_to_its_own_day_of_money_and_to_the_halt(world):
     results = [run.result for run in shifts.runs("hourly")]
     assert results == ["started", "started", "waived", "waived", "started"]
     assert {loop.budget.max_cost for loop in world.engine.latest()} == {1}
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+async def test_a_long_loop_is_no_silence_while_it_moves_or_once_it_has_ended(world, is_down):
+    world.agent("true")
+    world.routine("hourly", "fix", schedule="@hourly", check="check")
+    shifts = Shifts(world, "2027-01-01T00:30+00:00")
+    shifts.crew.turn()
+    shifts.go(minutes=31)
+
+    for hours in (9,) if is_down else (1, 3):
+        shifts.go(hours=hours)
+    with world.engine.store.write() as store:
+        store.apply(store.active()[0].id, e.Admitted())
+    shifts.go(hours=4)
+    play(world, {"hourly": {"cost": "0.1"}})
+    shifts.go(minutes=2)
+
+    assert (len(world.engine.latest()), shifts.alarms()) == (1, [])
+
+
+async def test_a_slot_that_github_was_down_for_is_made_up(world, hub):
+    world.routine("daily", task="reviews")
+    shifts = Shifts(world, "2027-01-01T02:30+00:00")
+    shifts.crew.turn()
+    hub.fail("GET", "/user", 503)
+
+    for hours in (1, 1, 8):
+        shifts.go(hours=hours)
+
+    assert ([run.result for run in shifts.runs("daily")], shifts.alarms()) == (
+        ["deferred", "idle"],
+        [],
+    )

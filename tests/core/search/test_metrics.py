@@ -71,14 +71,22 @@ async def test_a_gain_must_pass_the_noise_in_every_run(world):
 async def test_nothing_outside_the_commit_or_in_the_metrics_scripts_can_move_the_number(world):
     bench = "#!/bin/sh\ncat cache 2>/dev/null || cat score\n"
     world.project({**FILES, ".gitignore": "cache\n", "tests/bench.sh": bench})
-    world.agent(ticks("echo 1 > cache; progress", "echo 'echo 1' >> tests/bench.sh", "rm score"))
+    world.agent(
+        ticks(
+            "echo 1 > cache; progress",
+            "echo 'echo 1' >> tests/bench.sh",
+            "rm score",
+            "touch tests/timeit.py",
+        )
+    )
 
-    loop = await world.run(**LOWER | {"metric": "tests/bench.sh"}, max_ticks=3)
+    loop = await world.run(**LOWER | {"metric": "tests/bench.sh"}, max_ticks=4)
 
     assert verdicts(loop) == [
         "100 is no better than 100",
         "it changed tests/bench.sh, which is protected",
         "on a fresh checkout, `tests/bench.sh` exited with 1",
+        "it changed tests/timeit.py, which is protected",
     ]
     assert (loop.state.kind, loop.checkpoint.stat.files) == ("exhausted", 0)
 
@@ -155,3 +163,34 @@ async def test_half_a_metric_is_refused(world, options):
     world.agent("true")
     with pytest.raises(Refused, match="--metric"):
         world.start(**options)
+
+
+async def test_a_file_that_no_commit_could_hold_goes_with_its_dropped_tick(world):
+    world.project(FILES)
+    world.agent(ticks("echo 90 > score; truncate -s 200M profile", "echo 50 > score"))
+
+    assert (await world.run(**LOWER, max_ticks=2)).climb.best == 50
+
+
+async def test_a_conflict_is_resolved_although_the_new_base_is_slower(world, hub):
+    hub.push(
+        "main", FILES | {"load": "0", "bench.sh": "#!/bin/sh\nexpr $(cat score) + $(cat load)"}
+    )
+    hub.clone.git("pull", str(hub.bare), "main")
+    world.agent("echo 50 > score")
+    async with world.driving():
+        loop = await world.at_rest(world.start(**LOWER, target=50, ship=True))
+        hub.push("main", {"score": "99\n", "load": "5"})
+        loop = await world.until(loop, lambda now: now.is_at_rest and now.budget.ticks > 1)
+
+    assert (loop.reason, loop.climb.best, loop.budget.ticks) == ("pull_request", 55, 2)
+
+
+async def test_a_metric_that_has_shrunk_below_its_first_noise_can_still_improve(world):
+    first_runs_vary = f"echo >> {world.traces}/n; [ $(wc -l < {world.traces}/n) = 1 ] && echo 130"
+    world.project({**FILES, "bench.sh": f"#!/bin/sh\n{first_runs_vary} || cat score\n"})
+    world.agent(ticks("echo 8 > score", "echo 5 > score", "echo 1 > score"))
+
+    loop = await world.run(**LOWER, target=1)
+
+    assert (loop.climb.start.noise, verdicts(loop)) == (30, [8, "5 is within the noise of 8", 1])

@@ -71,7 +71,7 @@ async def test_a_search_keeps_its_budget_crowns_only_the_proved_and_never_hangs(
                 assert not loop.has_ended or all(attempt.has_ended for attempt in attempts)
                 if loop.state.kind == "done":
                     assert loop.is_proved
-                    assert not loop.climb or loop.climb.has_succeeded
+                    assert not loop.climb or loop.climb.has_succeeded or loop.shipment
             assert loop.has_ended or loop.needs_a_person or loop.reason == "pull_request", loop
             endings.add(loop.phase)
         store._connection.rollback()

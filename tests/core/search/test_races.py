@@ -4,7 +4,7 @@ import pytest
 
 from tests.core.search.test_metrics import FILES, LOWER
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK, is_alive, ticks
 from treadle_core.engine import timeline
 from treadle_core.loop.events import Approve, Pause, Resume, Say, Stop
 from treadle_core.refusal import Refused
@@ -90,7 +90,8 @@ async def test_a_later_round_starts_from_the_best_and_cannot_lose_it(world):
     told = (world.traces / "attempt-1-1").read_text()
     assert "metric 70" in told
     assert "caching helps" in told
-    assert race.race.ranks == ((2, 1), (1, 1))
+    assert race.race.ranks == (2, 1)
+    assert timeline.snapshot(world.engine, world.engine.find(f"{race.id}-3"), 0).value == 40
 
 
 @pytest.mark.parametrize(
@@ -192,3 +193,48 @@ async def test_a_race_that_cannot_be_run_is_refused(world, options, words):
     world.agent("true")
     with pytest.raises(Refused, match=words):
         world.start(**options)
+
+
+async def test_the_number_decides_whoever_has_ended_or_added_a_test(world):
+    suite = "for test in tests/*; do sh $test || exit 1; done"
+    repo = world.project({**FILES, "tests/old": "true"})
+    with_a_test = "echo 90 > score; touch new; echo 'test -e new' > tests/new"
+    world.agent(lanes(ticks("echo 10 > score", "ask 'More?'"), with_a_test))
+
+    race = await world.run(**LOWER | {"check": suite}, race=2, max_ticks=3)
+
+    assert (race.phase, repo.read(race.branch, "score"), race.proof.value) == ("done", "10", 10)
+
+
+async def test_doing_nothing_does_not_win_on_a_green_project(world):
+    world.project({"app.txt": "fixed\n"}, check=CHECK)
+    world.agent(lanes("claim done", "await go; touch feature; claim done"))
+    async with world.driving():
+        race = world.start(race=2)
+        await world.until(race, lambda race: states(race)[:1] == ["done"])
+        world.release("go")
+        assert (await world.at_rest(race)).race.leader == f"{race.id}-2"
+
+
+async def test_money_that_is_freed_starts_no_tick_in_a_pause_and_revives_none_that_was_stopped(
+    world,
+):
+    world.project()
+    world.agent(lanes("progress; report '{\"cost_usd\": 1.5}'", hang("busy")))
+    async with world.driving():
+        race = world.start(check=CHECK, race=2, max_cost=5, max_ticks=2)
+        await world.until(race, lambda race: states(race) == ["cost", "running"])
+        world.engine.control(race.id, Pause(by="operator"))
+        world.engine.control(f"{race.id}-2", Stop(by="operator"))
+        assert states(await world.at_rest(race)) == ["paused", "stopped"]
+
+        world.engine.control(race.id, Resume(by="operator"))
+        assert states(await world.at_rest(race)) == ["ticks", "stopped"]
+
+
+async def test_a_price_that_an_earlier_loop_has_shown_holds_back_the_first_ticks(world):
+    world.project()
+    world.agent("progress; report '{\"cost_usd\": 0.9}'")
+    await world.run(check=CHECK, max_ticks=1)
+
+    assert (await world.run(check=CHECK, race=4, max_cost=2)).cost == Decimal("1.8")

@@ -1,4 +1,4 @@
-import sqlite3
+import asyncio
 from contextlib import closing
 
 import pytest
@@ -6,35 +6,96 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from treadle_core.config.home import Home
+from treadle_core.engine.engine import Engine
+from treadle_core.loop.events import Say
 from treadle_core.refusal import Refused
-from treadle_core.store.database import MIGRATIONS, SCHEMA, Database, StoreUnavailable
+from treadle_core.store.database import MIGRATIONS, SCHEMA, StoreUnavailable
+from treadle_core.store.opening import URL, open_database
 from treadle_core.store.tables import metadata
 
 
-def test_the_migrations_build_exactly_the_tables_that_the_code_uses(tmp_path):
-    with closing(Database(tmp_path / "db")) as database, database.reading() as connection:
-        but_full_text = {"include_name": lambda name, *_: "_index" not in (name or "")}
-        context = MigrationContext.configure(connection, opts=but_full_text)
-        assert compare_metadata(context, metadata) == []
+async def test_the_migrations_build_exactly_the_tables_that_the_code_uses(world):
+    def is_ours(name, *_):
+        return not any(part in (name or "") for part in ("_index", "procrastinate"))
+
+    with world.engine.store.database.reading() as connection:
+        options = {"include_name": is_ours, "compare_type": False}
+        assert (
+            compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+        )
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == SCHEMA
 
 
-def test_a_database_from_a_newer_version_is_refused(tmp_path):
-    Database(tmp_path / "db").close()
-    with closing(sqlite3.connect(tmp_path / "db")) as raw, raw:
-        raw.execute("UPDATE alembic_version SET version_num = '9999'")
+async def test_several_that_start_at_once_on_nothing_all_get_the_schema(world, request):
+    if world.is_shared:
+        world.env[URL] = request.getfixturevalue("postgres").create(template="template0")
 
+    answers = await asyncio.gather(*(world.cli("list", "--json") for _ in range(3)))
+
+    assert [(answer.stdout, answer.stderr) for answer in answers] == [("[]\n", "")] * 3
+
+
+async def test_a_database_from_a_newer_version_is_refused(world):
+    with world.engine.store.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Refused, match="A newer Treadle"):
-        Database(tmp_path / "db")
+        Engine(world.env)
 
 
-def test_a_damaged_database_is_named(tmp_path):
-    (tmp_path / "db").write_bytes(b"not a database" * 100)
+async def test_writers_in_two_engines_lose_no_change_and_a_refusal_keeps_none(world):
+    world.agent("true")
+    loop, other = world.start(), Engine(world.env)
 
+    def say_ten(engine):
+        for number in range(10):
+            engine.control(loop.id, Say(by="operator", text=f"{number} \0 % :name"))
+
+    with closing(other.store.database):
+        await asyncio.gather(*(asyncio.to_thread(say_ten, one) for one in (world.engine, other)))
+    with pytest.raises(Refused):
+        world.engine.control(loop.id, *(Say(by="operator", text=t) for t in ("a", "a" * 9_000)))
+
+    assert [message.number for message in world.engine.find(loop.id[:2]).messages] == [
+        *range(1, 21)
+    ]
+
+
+async def test_recall_prefers_rare_words_knows_their_forms_and_stays_in_its_project(world):
+    texts = ["checkout totals round wrongly", *[f"tests fail in module{n}" for n in range(9)]]
+    with world.engine.store.write() as store:
+        mask = world.engine.settings.last_good().mask
+        for number, text in enumerate(texts):
+            store.memories.keep("shop", f"loop{number}", text, text, mask)
+        store.memories.keep("other", "x", "rounding the checkout", "rounding the checkout", mask)
+        store.memories.keep("shop", "loop9", "replaced", "it's o'clock & | ! tests", mask)
+
+        assert store.memories.like("shop", "failing tests: rounding", 2) == [texts[0], texts[8]]
+        assert store.memories.like("shop", "o'clock's ' \\ :* &", 5) == ["replaced"]
+        assert store.memories.like("shop", "the", 5) == []
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("mysql://host/db", "must start with postgresql://"),
+        ("postgresql://me:sec%ret@127.0.0.1:9/db", "%25"),
+        ("postgresql+psycopg://me:secret@127.0.0.1:9/db", "db on 127.0.0.1 cannot be used"),
+    ],
+)
+def test_a_url_that_does_not_work_is_named_without_its_password(tmp_path, url, words):
+    with pytest.raises(Refused, match=words) as refusal:
+        open_database(Home(tmp_path), {URL: url})
+    assert "sec" not in str(refusal.value)
+
+
+def test_a_damaged_file_is_named(tmp_path):
+    Home(tmp_path).database.write_bytes(b"not a database" * 100)
     with pytest.raises(StoreUnavailable, match="Restore it from a backup"):
-        Database(tmp_path / "db")
+        open_database(Home(tmp_path), {})
 
 
+@pytest.mark.on("sqlite")
 async def test_a_full_disk_is_named_and_leaves_the_store_whole(world):
     world.agent("true")
     kept = world.start()

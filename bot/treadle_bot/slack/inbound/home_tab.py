@@ -4,16 +4,17 @@ import asyncio
 import logging
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
 
+from treadle_bot.commands.routine_files import read_roster
 from treadle_bot.slack.blocks import Drawing
 from treadle_bot.slack.inbound.operators import Operators
 from treadle_bot.slack.web import Declined, Json, TryLater, Web
-from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home
+from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home, workers
 from treadle_bot.views.lessons import at_home
 from treadle_core.engine.engine import Engine
+from treadle_core.loop.duties import midnight
+from treadle_core.routines import digest
 from treadle_core.store.database import StoreUnavailable
-from treadle_core.tick.tally import Tally
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +57,15 @@ class HomeTab:
     def _blocks(self, is_operator: bool) -> list[Json]:
         engine, settings, view = self._engine, self._engine.settings.last_good(), FOR_OUTSIDERS
         if is_operator:
-            spent, limit = Tally(engine.home.spend).total(), settings.config.limits.daily_cost
             with engine.store.read() as store:
+                now, limit = engine.store.clock(), settings.config.limits.daily_cost
+                today = digest.day_of(store, midnight(now, "UTC"), midnight(now, "UTC", 1))
+                today = today.but(spent=engine.spent_today(store))
+                concerns = [*digest.concerns_about(store, read_roster(settings), now)]
                 live, ended = store.live(), store.last_ended(ROWS)
                 lessons = store.lessons.at(None, "lesson", "rule", "guard")
             live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))
-            view = home(live, ended, spent, limit, is_halted=engine.is_halted)
-            view = replace(view, parts=(*view.parts, *at_home(lessons, datetime.now(UTC))))
+            view = home(live, ended, concerns, today, limit, is_halted=engine.is_halted)
+            fleet = workers(engine.workers()) if engine.store.is_shared else ()
+            view = replace(view, parts=(*view.parts, *fleet, *at_home(lessons, now)))
         return list(Drawing(settings.mask).blocks(list(view.parts)))

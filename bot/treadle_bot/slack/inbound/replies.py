@@ -108,14 +108,15 @@ class Replies:
         files = await asyncio.to_thread(attachments, view, mask)
         if not files:
             return view
+        what = "chart" if view.chart else "whole text"
         try:
             dm = await self._web.call("conversations.open", users=current_origin().user)
             staged = await stage(self._web, files)
             share = {"files": staged, "channel_id": dm["channel"]["id"]}
             await self._web.call("files.completeUploadExternal", **share)
-            remark = "The whole text is in your DM with Treadle."
+            remark = f"The {what} is in your DM with Treadle."
         except (Declined, TryLater) as failure:
-            remark = f"The whole text could not be uploaded ({failure}). A terminal shows it."
+            remark = f"The {what} could not be uploaded ({failure}). A terminal shows it."
         return replace(view, parts=(*view.parts, Aside((remark,))))
 
     async def _respond(self, url: str, message: Json) -> None:

@@ -11,7 +11,6 @@ from treadle_bot.slack.outbound.herald import Herald
 from treadle_bot.slack.outbound.ledger import Ledger
 from treadle_bot.slack.web import Web
 from treadle_core.engine.engine import Engine
-from treadle_core.locks import Lock
 from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.outbox import Behind
 
@@ -19,7 +18,8 @@ _CLOCK_TICK_S = 20
 
 
 class Courier:
-    def __init__(self, engine: Engine, web: Web, team: str) -> None:
+    def __init__(self, engine: Engine, web: Web, team: str, operators: tuple[str, ...]) -> None:
+        self._operators = operators
         self._engine = engine
         self._web = web
         self._team = team
@@ -27,10 +27,7 @@ class Courier:
         self._revision = 0
 
     async def run(self) -> None:
-        # A second server stands by, and takes over when the first one dies.
-        while not (lock := Lock.take(self._engine.home.locks / f"courier-{self._team}")):
-            await asyncio.sleep(1)
-        with lock, self._engine.store.changes() as changes:
+        with self._engine.store.changes() as changes:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._keep_time())
                 tasks.create_task(Herald(self._engine, self._web, self._first_operator).run())
@@ -65,5 +62,5 @@ class Courier:
                 conversation.card.poke()
 
     def _first_operator(self) -> str | None:
-        listed = self._engine.settings.last_good().config.operators
+        listed = (*self._operators, *self._engine.settings.last_good().config.operators)
         return next((name for name in listed if not name.startswith("S")), None)

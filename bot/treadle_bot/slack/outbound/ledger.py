@@ -1,6 +1,7 @@
 """One loop's rows in the outbox, for the tasks that tend its conversation."""
 
 import asyncio
+from pathlib import Path
 
 from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
@@ -29,6 +30,9 @@ class Ledger:
 
     async def loop(self) -> Loop:
         return await asyncio.to_thread(lambda: self.mask.model(self._engine.find(self.loop_id)))
+
+    async def delivered(self, loop: Loop) -> tuple[Path, ...]:
+        return await asyncio.to_thread(self._engine.delivered, loop)
 
     async def posts(self) -> dict[int, Post]:
         return await asyncio.to_thread(self._outbox.posts, self.loop_id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.attachments import attachments, stage
@@ -72,6 +73,8 @@ class Poster:
         )
 
     async def _send_files(self, number: int, post: Post, view: View) -> None:
+        if view.files:
+            view = replace(view, files=await self._ledger.delivered(post.loop))
         files = await asyncio.to_thread(attachments, view, self._ledger.mask)
         if not files or (post.upload and await self._arrived(post, post.upload)):
             return

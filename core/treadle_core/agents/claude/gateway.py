@@ -4,15 +4,16 @@ import asyncio
 import json
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import aiohttp
 from aiohttp import web
 
 from treadle_core.agents.claude.agent import Account
 from treadle_core.agents.claude.faults import STATUS_OF_ERROR, Fault, diagnose
-from treadle_core.agents.claude.meter import Meter
+from treadle_core.agents.claude.meter import Meter, likely_price
 from treadle_core.agents.protocol import Purse
 from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney
 
@@ -59,6 +60,11 @@ class Gateway:
         if refusal := self._purse.refusal():
             self._note(request, refusal)
             return _error(400, "invalid_request_error", "The budget is spent.")
+        is_free = request.path != _MESSAGES
+        async with nullcontext() if is_free else self._purse.pledging(partial(likely_price, body)):
+            return await self._ask(request, body)
+
+    async def _ask(self, request: web.Request, body: bytes) -> web.StreamResponse:
         try:
             async with self._provider.post(
                 self._account.url + request.path,

@@ -13,6 +13,7 @@ from treadle_core.agents.protocol import Purse
 STAND_IN_MODEL = "claude-opus-4-1"
 _CHARACTERS_PER_TOKEN = 4
 _ESTIMATE_EVERY = 2_000
+_LONG_REPLY_TOKENS = 4_000
 
 
 def price(model: str, usage: dict[str, Any]) -> Decimal:
@@ -34,6 +35,15 @@ def price(model: str, usage: dict[str, Any]) -> Decimal:
     with suppress(LookupError):
         return calc_price(counts, model, provider_id="anthropic").total_price
     return calc_price(counts, STAND_IN_MODEL, provider_id="anthropic").total_price
+
+
+def likely_price(request: bytes) -> Decimal:
+    """On the dear side: with nothing cached, and a long reply."""
+    model = STAND_IN_MODEL
+    with suppress(ValueError, LookupError, TypeError):
+        model = str(json.loads(request)["model"])
+    read = len(request) // _CHARACTERS_PER_TOKEN
+    return price(model, {"cache_creation_input_tokens": read, "output_tokens": _LONG_REPLY_TOKENS})
 
 
 class Meter:

@@ -6,8 +6,9 @@ from decimal import Decimal
 
 from treadle_core.excerpts import head
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.model import Loop
+from treadle_core.loop.model import Loop, Seed
 from treadle_core.loop.moves import carry_on
+from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.race.field import Entrant, Lane, Row, attempt_id
 from treadle_core.loop.race.ranking import best_ones, verdict_on
 from treadle_core.loop.race.stakes import left_this_round
@@ -21,7 +22,6 @@ def enter(race: Loop, earlier: Sequence[Loop], now: datetime) -> list[Loop]:
     assert race.race
     assert race.spec.field
     entrants, starts = race.spec.field.entrants, best_ones(race, earlier) or [race]
-    share = left_this_round(race, ()) / len(entrants)
     attempts = []
     for place, entrant in enumerate(entrants, 1):
         start = starts[(place - 1) % len(starts)]
@@ -31,7 +31,7 @@ def enter(race: Loop, earlier: Sequence[Loop], now: datetime) -> list[Loop]:
             of=len(entrants),
             findings=_findings(earlier[-len(entrants) :], start),
         )
-        attempt = _attempt(race, start, entrant, _budget(race, earlier, entrant, share), now)
+        attempt = _attempt(race, start, entrant, _budget(race, earlier, place), now)
         number = len(earlier) + place
         attempts.append(carry_on(attempt.but(id=attempt_id(race.id, number), lane=lane)))
     return attempts
@@ -44,7 +44,7 @@ def row_of(attempt: Loop) -> Row:
         id=attempt.id,
         round=attempt.lane.round,
         place=attempt.lane.place,
-        entrant=_entrant_of(attempt),
+        entrant=entrant_of(attempt),
         state=attempt.phase,
         reason=attempt.reason,
         needs_a_person=attempt.needs_a_person,
@@ -52,6 +52,7 @@ def row_of(attempt: Loop) -> Row:
         ticks=attempt.budget.ticks,
         spent=attempt.budget.spent,
         cost=attempt.cost,
+        has_gaps=attempt.budget.has_gaps,
         is_proved=attempt.has_a_result,
         failing=attempt.check.failing if attempt.check else None,
         value=attempt.climb.best if attempt.climb else None,
@@ -85,19 +86,40 @@ def _attempt(race: Loop, start: Loop, entrant: Entrant, budget: Budget, now: dat
         trend=start.trend[-1:],
         notes=start.notes.but(status="in-progress", question=None, choices=()),
         approved=start.approved,
+        seed=_seed(start) if start.lane else None,
         climb=start.climb and start.climb.but(trials=(), candidate=None, failure=None),
     )
 
 
-def _budget(race: Loop, earlier: Sequence[Loop], entrant: Entrant, share: Decimal) -> Budget:
+def _seed(start: Loop) -> Seed:
+    assert start.baseline
+    assert start.checkpoint
+    value = start.climb.best if start.climb else None
+    at = Snapshot(
+        tick=start.budget.ticks,
+        checkpoint=start.checkpoint,
+        notes=start.notes,
+        check=start.check,
+        value=value,
+    )
+    return Seed(loop=start.id, baseline=start.baseline, at=at)
+
+
+def _budget(race: Loop, earlier: Sequence[Loop], place: int) -> Budget:
     """What a tick of this agent has cost before keeps it from a share that is too small."""
-    known = [one.budget.expected for one in earlier if _entrant_of(one) == entrant]
+    assert race.spec.field
+    field, left = race.spec.field, left_this_round(race, ())
+    known = [x.budget.expected for x in earlier if entrant_of(x) == field.entrants[place - 1]]
+    # Other goals may have been dearer, and one attempt must get to try.
+    guess = min(field.tick_costs[place - 1], left) if field.tick_costs else Decimal(0)
     return Budget(
-        max_ticks=race.budget.max_ticks, max_cost=share, expected=max(known, default=Decimal(0))
+        max_ticks=race.budget.max_ticks,
+        max_cost=left / len(field.entrants),
+        expected=max(known, default=guess),
     )
 
 
-def _entrant_of(attempt: Loop) -> Entrant:
+def entrant_of(attempt: Loop) -> Entrant:
     return Entrant(agent=attempt.spec.agent, model=attempt.spec.model)
 
 

@@ -22,6 +22,8 @@ class Field(Frozen):
     rounds: int = 1
     # Otherwise the first attempt through the gates wins.
     is_ranked: bool = False
+    # For each entrant that reports its cost only afterwards: what a tick of it last cost.
+    tick_costs: tuple[Decimal, ...] = ()
 
 
 class Lane(Frozen):
@@ -49,6 +51,7 @@ class Row(Frozen):
     spent: Decimal
     # With the running tick's. None if the agent has not said.
     cost: Decimal | None
+    has_gaps: bool
     is_proved: bool
     failing: int | None
     value: Decimal | None
@@ -65,8 +68,8 @@ class Choice(Frozen):
 class Race(Frozen):
     round: int = 1
     rows: tuple[Row, ...] = ()
-    # For each round that was run to its end: its attempts' ranks, from 1, by their places.
-    ranks: tuple[tuple[int, ...], ...] = ()
+    # The first round's, from 1, by place. Later attempts start from each other's work.
+    ranks: tuple[int, ...] = ()
     choice: Choice | None = None
     # The attempt whose work is on the branch. It has won only if the race `is_won`.
     leader: str | None = None

@@ -14,7 +14,10 @@ def ranked(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
     """The best first. Among equals it is the one that was chosen, or else the smallest change."""
     assert race.race
     chosen = race.race.choice.attempt if race.race.choice else None
-    by_evidence = sorted(attempts, key=lambda one: (_evidence(one), _size(one)))
+    # One that has added nothing to an earlier result must not win by measuring it with more luck.
+    proved = {(one.id, _tree(one)) for one in attempts if one.has_a_result}
+    own = [x for x in attempts if not (x.seed and (x.seed.loop, _tree(x)) in proved)]
+    by_evidence = sorted(own, key=lambda one: (_evidence(one), _size(one)))
     equal = _equal_to_the_first(by_evidence)
     return sorted(by_evidence, key=lambda one: not (one.id == chosen and one in equal))
 
@@ -22,8 +25,8 @@ def ranked(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
 def tied(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
     """Those at the top between which evidence cannot decide. Two with the same code are one."""
     equal = _equal_to_the_first(sorted(ranked(race, attempts), key=_evidence))
-    different = {one.workpiece.tree: one for one in reversed(equal)}
-    return [one for one in equal if different[one.workpiece.tree] is one][:MOST_TO_CHOOSE_FROM]
+    different = {_tree(one): one for one in reversed(equal)}
+    return [one for one in equal if different[_tree(one)] is one][:MOST_TO_CHOOSE_FROM]
 
 
 def best_ones(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
@@ -54,10 +57,10 @@ def verdict_on(attempt: Loop) -> str:
 
 
 def _equal_to_the_first(order: Sequence[Loop]) -> list[Loop]:
-    if not order or not isinstance(order[0].state, Done):
+    if not order or not order[0].has_a_result:
         return []
     first = order[0]
-    noise = first.climb.start.noise if first.climb else 0
+    noise = first.climb.noise if first.climb else 0
     return [x for x in order if _proof(x) == _proof(first) and _score(x) - _score(first) <= noise]
 
 
@@ -67,9 +70,12 @@ def _evidence(attempt: Loop) -> tuple[int, Decimal]:
 
 def _proof(attempt: Loop) -> int:
     """Lower is better, as with the score."""
+    if attempt.climb and attempt.has_a_result and _size(attempt):
+        # Each tick that was kept has been proved, so only the number tells these apart.
+        return 0
     if isinstance(attempt.state, Done) and _size(attempt):
         return 0 if attempt.is_verified else 1
-    return 2 if isinstance(attempt.state, Done) else 3 if attempt.has_a_result else 4
+    return 2 if attempt.has_a_result else 3
 
 
 def _score(attempt: Loop) -> Decimal:
@@ -78,6 +84,11 @@ def _score(attempt: Loop) -> Decimal:
     if attempt.check is None or attempt.check.passed:
         return Decimal(0)
     return Decimal(attempt.check.failing or "Infinity")
+
+
+def _tree(attempt: Loop) -> str:
+    assert attempt.checkpoint
+    return attempt.checkpoint.tree
 
 
 def _size(attempt: Loop) -> int:

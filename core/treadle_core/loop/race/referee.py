@@ -39,7 +39,9 @@ def next_call(race: Loop, attempts: Sequence[Loop], now: datetime) -> Call | lis
 
 def passed_on(race: Loop, attempts: Sequence[Loop], event: events.Event) -> Iterator[Call]:
     """What an operator says to a race is meant for its attempts."""
-    for attempt in _of_this_round(race, attempts):
+    present = _of_this_round(race, attempts)
+    still_in = [one for one in present if not _was_withdrawn(one)]
+    for attempt in still_in or present:
         match event:
             case events.Resume():
                 yield attempt.id, events.Reentered(max_ticks=race.budget.max_ticks)
@@ -58,6 +60,10 @@ def awaiting_a_decision(race: Loop, attempts: Sequence[Loop]) -> str:
     raise Refused(f"No attempt of race {race.id} has anything to approve or reject.")
 
 
+def _was_withdrawn(attempt: Loop) -> bool:
+    return isinstance(attempt.state, Stopped) and attempt.state.by != _STOP.by
+
+
 def _of_this_round(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
     assert race.race
     return [one for one in attempts if one.lane and one.lane.round == race.race.round]
@@ -65,7 +71,13 @@ def _of_this_round(race: Loop, attempts: Sequence[Loop]) -> list[Loop]:
 
 def _is_decided(race: Loop, present: Sequence[Loop]) -> bool:
     assert race.spec.field
-    return not race.spec.field.is_ranked and any(isinstance(one.state, Done) for one in present)
+    return not race.spec.field.is_ranked and any(map(_has_delivered, present))
+
+
+def _has_delivered(attempt: Loop) -> bool:
+    """On a project whose check passes anyway, doing nothing is done too."""
+    has_a_change = attempt.checkpoint is not None and attempt.checkpoint.stat.files > 0
+    return isinstance(attempt.state, Done) and has_a_change
 
 
 def _holds_up_the_round(race: Loop, attempt: Loop, attempts: Sequence[Loop]) -> bool:
@@ -76,7 +88,7 @@ def _holds_up_the_round(race: Loop, attempt: Loop, attempts: Sequence[Loop]) -> 
         return True
     if attempt.reason == "stalled" and _has_more_rounds(race):
         return False
-    return not any(isinstance(other.state, Done) for other in attempts)
+    return not any(map(_has_delivered, attempts))
 
 
 def _close_round(race: Loop, attempts: Sequence[Loop], present: Sequence[Loop]) -> events.Event:
@@ -87,7 +99,9 @@ def _close_round(race: Loop, attempts: Sequence[Loop], present: Sequence[Loop]) 
     is_chosen = choice is not None and choice.round == race.race.round
     equals = tied(race, attempts) if race.spec.field.is_ranked else []
     if len(equals) > 1 and not (stopped or is_chosen) and race.budget.affords_a_review:
-        contenders = (Contender(id=one.id, commit=one.workpiece.commit) for one in equals)
+        contenders = (
+            Contender(id=one.id, commit=one.checkpoint.commit) for one in equals if one.checkpoint
+        )
         return events.Tied(contenders=tuple(contenders))
     best = next(iter(ranked(race, attempts)), None)
     goes_on = not stopped and _is_worth_another_round(race, best, present)
@@ -118,6 +132,8 @@ def _is_worth_another_round(race: Loop, best: Loop | None, present: Sequence[Loo
 def _ending(best: Loop | None, present: Sequence[Loop]) -> Ending:
     if best and isinstance(best.state, Done):
         return best.state
+    if best and best.has_a_result and best.climb and best.climb.has_succeeded:
+        return Done(evidence="measured")
     endings = [one.state for one in present]
     if exhausted := [ending for ending in endings if isinstance(ending, Exhausted)]:
         return max(exhausted, key=lambda ending: ending.limit == "cost")

@@ -7,7 +7,7 @@ from treadle_core.loop.moves import carry_on, queue, rest
 from treadle_core.loop.outcomes import Chosen, Outcome
 from treadle_core.loop.race.field import Choice
 from treadle_core.loop.race.stakes import is_starved
-from treadle_core.loop.states import Choose, Done, Paused, Racing, Stopped, Tick, Waiting
+from treadle_core.loop.states import Choose, Done, Paused, Prove, Racing, Stopped, Tick, Waiting
 
 _NO_CHOICE = "the reviewer made no choice, so the evidence and the smaller change decided"
 
@@ -41,6 +41,7 @@ def after_choosing(race: Loop, outcome: Outcome) -> Loop:
 def _funded(attempt: Loop, event: Funded) -> Loop:
     funded = attempt.but(budget=attempt.budget.but(max_cost=event.max_cost))
     if is_starved(attempt):
+        funded = funded.but(will_pause=event.is_paused)
         return go_on(funded, attempt.state.then if isinstance(attempt.state, Waiting) else Tick())
     is_about_to_spend = attempt.phase == "queued" and isinstance(attempt.next_job, Tick)
     return carry_on(funded) if is_about_to_spend else funded
@@ -64,7 +65,7 @@ def _reported(race: Loop, event: Reported) -> Loop:
     standings = race.race.but(rows=tuple((rows | {row.id: row}).values()))
     budget = race.budget.but(
         spent=race.budget.spent + more,
-        has_gaps=race.budget.has_gaps or event.has_gaps,
+        has_gaps=race.budget.has_gaps or row.has_gaps,
         ticks=max((row.ticks for row in standings.present_rows), default=0),
     )
     read = {(message.sender, message.sent_at): message.read_in_tick for message in event.read}
@@ -78,8 +79,8 @@ def _reported(race: Loop, event: Reported) -> Loop:
 def _round_ended(race: Loop, event: RoundEnded) -> Loop:
     assert race.race
     standings = race.race
-    if event.ranks:
-        standings = standings.but(ranks=(*standings.ranks[: standings.round - 1], event.ranks))
+    if event.ranks and standings.round == 1:
+        standings = standings.but(ranks=event.ranks)
     race = race.but(race=standings)
     if event.leader:
         race = _led_by(race, event.leader)
@@ -89,7 +90,8 @@ def _round_ended(race: Loop, event: RoundEnded) -> Loop:
             return race.but(race=race.race.but(round=standings.round + 1))
         case Done():
             assert event.leader
-            return through_gates(_won_by(race, event.leader))
+            race = _won_by(race, event.leader)
+            return through_gates(race) if race.is_proved else queue(race, Prove())
         case Stopped() as stopped:
             return rest(race, stopped.but(processes_ended=event.processes_ended))
         case ending:
@@ -98,9 +100,11 @@ def _round_ended(race: Loop, event: RoundEnded) -> Loop:
 
 def _led_by(race: Loop, attempt: Loop) -> Loop:
     assert race.race
-    taken = ("checkpoint", "check", "trend", "proof", "notes", "last_tick", "climb", "approved")
+    taken = ("checkpoint", "check", "trend", "proof", "notes", "last_tick", "approved")
     return race.but(
-        race=race.race.but(leader=attempt.id), **{name: getattr(attempt, name) for name in taken}
+        race=race.race.but(leader=attempt.id),
+        climb=attempt.climb and attempt.climb.but(candidate=None),
+        **{name: getattr(attempt, name) for name in taken},
     )
 
 
@@ -108,12 +112,15 @@ def _won_by(race: Loop, winner: Loop) -> Loop:
     """From here on it is a loop like any other, which has just done what the winner did."""
     assert race.race
     read = {(one.sender, one.sent_at): one.read_in_tick for one in winner.messages}
+    budget = race.budget.but(ticks=winner.budget.ticks, expected=winner.budget.expected)
+    # What only other attempts have read is still owed a tick, if there is room for one.
+    messages = (m.but(read_in_tick=read.get((m.sender, m.sent_at))) for m in race.messages)
     taken = ("round", "seen_trees", "lessons_used", "mishaps", "has_new_mishaps", "check_history")
     return race.but(
         race=race.race.but(is_won=True),
         spec=race.spec.but(agent=winner.spec.agent, model=winner.spec.model),
-        budget=race.budget.but(ticks=winner.budget.ticks, expected=winner.budget.expected),
-        messages=tuple(m.but(read_in_tick=read.get((m.sender, m.sent_at))) for m in race.messages),
+        budget=budget,
+        messages=race.messages if budget.limit_hit else tuple(messages),
         lineage=(),
         **{name: getattr(winner, name) for name in taken},
     )

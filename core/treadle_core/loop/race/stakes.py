@@ -46,7 +46,8 @@ def next_payment(race: Loop, attempts: Sequence[Loop]) -> tuple[str, Funded] | N
     if not (fed := [one for one in starved if _need(one) <= free]):
         return None
     first = fed[0]
-    return first.id, Funded(max_cost=first.budget.spent + max(_need(first), free / len(fed)))
+    limit = first.budget.spent + max(_need(first), free / len(fed))
+    return first.id, Funded(max_cost=limit, is_paused=race.will_pause)
 
 
 def is_starved(attempt: Loop) -> bool:

@@ -68,7 +68,7 @@ def _as_merged(outing: Outing, loop: Loop) -> Audit | None:
         return Audit(of=loop.id, commit=landed, target=target) if landed else None
     project, commit = loop.spec.project, loop.checkpoint.commit
     is_in = ("merge-base", "--is-ancestor", commit, outing.project[1].base or "HEAD")
-    if project.is_local and outing.git.maybe("-C", project.repo, *is_in) is not None:
+    if project.is_local and outing.engine.git.maybe("-C", project.repo, *is_in) is not None:
         return Audit(of=loop.id, commit=commit)
     return None
 

@@ -70,7 +70,8 @@ async def _next_issue(outing: Outing, github: str, api: "Api") -> Issue | str:
     issues = Issues(api, github)
     if not (labelled := await issues.open(labels=READY)):
         return f"no issue is labelled {READY}"
-    branches = [pull.head.ref for pull in await Reviews(api, github).open_pulls()]
+    pulls = await Reviews(api, github).open_pulls()
+    branches = [pull.head.ref for pull in pulls if api.access.is_own(pull.user)]
     with outing.engine.store.read() as store:
         own = store.routines_of(filter(None, map(loop_of_branch, branches)))
         live = store.live_subjects()

@@ -65,7 +65,9 @@ def _markers(outing: Outing) -> Iterator[Offer]:
         "--",
         project.workdir,
     )
-    found = None if is_git_url(project.repo) else outing.git.maybe("-C", project.repo, *search)
+    found = (
+        None if is_git_url(project.repo) else outing.engine.git.maybe("-C", project.repo, *search)
+    )
     for line in printable((found or "")[:_MOST_MARKER_BYTES]).split("\n"):
         if line.count("\0") == 2:
             place, number, text = line.split("\0")

@@ -8,22 +8,23 @@ from treadle_core.learning.evolution import Happening, born, evolve
 from treadle_core.learning.lessons import RETIRE_AFTER, Form, Lesson, Stage
 from treadle_core.masking import Masker
 from treadle_core.refusal import Refused
-from treadle_core.store.library.index import Index
+from treadle_core.store.library.index import index_of
 from treadle_core.store.tables import lesson_events, lessons, memories
 
 
 class Memories:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._index = Index(connection, "memories")
+        self._index = index_of(connection, "memories")
 
     def keep(self, project: str, loop_id: str, memory: str, about: str, mask: Masker) -> None:
         """A loop that ends again replaces its memory. `about` is the text that finds it."""
         same = memories.c.loop_id == loop_id
         number = self._connection.scalar(select(memories.c.id).where(same))
         self._connection.execute(delete(memories).where(same))
-        row = {"id": number, "project": project, "loop_id": loop_id, "text": mask(memory)}
-        stored = self._connection.execute(insert(memories).returning(memories.c.id), row)
+        row = {"project": project, "loop_id": loop_id, "text": mask(memory).replace("\0", "")}
+        kept = insert(memories).values({"id": number} if number else {})
+        stored = self._connection.execute(kept.returning(memories.c.id), row)
         self._index.put(stored.scalar_one(), project, mask(about))
 
     def like(self, project: str, query: str, most: int) -> list[str]:
@@ -36,7 +37,7 @@ class Memories:
 class Lessons:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._index = Index(connection, "lessons")
+        self._index = index_of(connection, "lessons")
 
     def get(self, lesson_id: str) -> Lesson:
         found = self._where(lessons.c.id == _row_of(lesson_id))

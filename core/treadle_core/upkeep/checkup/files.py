@@ -3,16 +3,11 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import closing
-from datetime import UTC, datetime
 
 from treadle_core.config.environment import read_environment
 from treadle_core.config.home import Home
 from treadle_core.config.settings import read_config
-from treadle_core.engine.admission import HALT
-from treadle_core.excerpts import one_line
 from treadle_core.refusal import Refused
-from treadle_core.store.store import Store
 from treadle_core.units import count
 from treadle_core.upkeep.checkup.finding import Finding, failed, ok, skipped, warning
 
@@ -58,24 +53,3 @@ def examine_dotenv(home: Home) -> Iterator[Finding]:
         return
     if not is_open:
         yield ok("secrets", f".env is private, and sets {count(len(names), 'variable')}")
-
-
-def examine_database(home: Home) -> Iterator[Finding]:
-    if not home.database.exists():
-        yield skipped("database", "There is none yet. The first loop or server makes it.")
-        return
-    store = Store(home.database)
-    with closing(store.database) as database:
-        with database.reading() as connection:
-            verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
-        if verdict != "ok":
-            detail = f"{home.database} is damaged: {one_line(verdict, 200)}"
-            yield failed("database", detail, "Restore it from a backup.")
-            return
-        # As a writer, to find a file that is locked or read-only.
-        with store.write() as writer:
-            loops, holds = sum(writer.count_by_state().values()), writer.holds(datetime.now(UTC))
-    if HALT in holds:
-        yield warning("database", "Treadle is halted, so no loop runs.", "`treadle unhalt`")
-    else:
-        yield ok("database", f"sound, with {count(loops, 'loop')}")

@@ -51,7 +51,7 @@ def _see_through(order: Order, folder: JobFolder) -> Prepared | Failed:
 def _loop(spec: Spec, settings: Settings) -> Loop:
     now = datetime.now(UTC)
     return Loop(
-        id=f"doctor-{secrets.token_hex(4)}",
+        id=f"doctor_{secrets.token_hex(4)}",
         origin=Origin(user="doctor"),
         spec=spec,
         budget=Budget(max_ticks=1, max_cost=settings.config.defaults.max_cost),

@@ -11,6 +11,7 @@ from treadle_core.config.settings import Settings, read_config
 from treadle_core.refusal import Refused
 from treadle_core.upkeep.checkup import files, machine
 from treadle_core.upkeep.checkup.agents import examine_agent
+from treadle_core.upkeep.checkup.database import examine_database
 from treadle_core.upkeep.checkup.finding import Finding, guarded, skipped
 from treadle_core.upkeep.checkup.github import examine_github
 from treadle_core.upkeep.checkup.projects import examine_project
@@ -35,7 +36,7 @@ class Checkup:
             "home": partial(files.examine_home, home),
             "configuration": partial(files.examine_config, home),
             "secrets": partial(files.examine_dotenv, home),
-            "database": partial(files.examine_database, home),
+            "database": partial(examine_database, settings),
             "disk": partial(machine.examine_disk, home),
             "git": partial(machine.examine_git, settings),
             "user": machine.examine_user,

@@ -15,7 +15,7 @@ from treadle_core.units import count
 from treadle_core.upkeep.bulk import bulk_of
 from treadle_core.upkeep.pruning import traces
 from treadle_core.upkeep.sizes import disk_usage
-from treadle_core.workspace.git import Git, GitError, remote_access
+from treadle_core.workspace.git import GitError
 from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.vault import Vault
 
@@ -50,7 +50,7 @@ def survey(engine: Engine, older_than: timedelta) -> Iterator[Candidate]:
     paths = sorted(engine.home.workspaces.iterdir())
     with engine.store.read() as store:
         loops = {loop.id: loop for loop in store.all_loops()}
-    git, now = Git(remote_access(engine.settings.last_good().env)), datetime.now(UTC)
+    git, now = engine.git, datetime.now(UTC)
     for path in paths:
         loop, workspace = loops.get(path.name), Workspace(path)
         if loop and not (loop.has_ended and now - loop.since >= older_than):
@@ -71,9 +71,18 @@ def _judge(
         return None
     if loop is None:
         return _orphan(workspace, vault)
+    if engine.store.is_shared:
+        return _copy(workspace, vault, loop)
     if not bulk_of(workspace):
         return None
     return _ended(workspace, vault, loop, owes_posts=bool(engine.store.outbox.posts(loop.id)))
+
+
+def _copy(workspace: Workspace, vault: Vault, loop: Loop) -> Candidate:
+    path = workspace.path
+    if vault.path.exists() and (paths := traces.uncommitted(workspace, vault)):
+        return Candidate(path, "ambiguous", f"it holds uncommitted work: {_some(paths)}", (), loop)
+    return Candidate(path, "stale", "the database has its commits and files", (path,), loop)
 
 
 def _orphan(workspace: Workspace, vault: Vault) -> Candidate:

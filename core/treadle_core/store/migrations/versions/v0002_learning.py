@@ -32,4 +32,10 @@ def upgrade() -> None:
         sa.Column("document", sa.Text, nullable=False),
     )
     for shelf in ("memories", "lessons"):
-        op.execute(f"CREATE VIRTUAL TABLE {shelf}_index USING fts5(words, tokenize = porter)")
+        if op.get_bind().dialect.name == "sqlite":
+            op.execute(f"CREATE VIRTUAL TABLE {shelf}_index USING fts5(words, tokenize = porter)")
+            continue
+        columns = "id integer PRIMARY KEY, project text, size integer, words tsvector"
+        op.execute(f"CREATE TABLE {shelf}_index ({columns})")
+        op.execute(f"CREATE INDEX ON {shelf}_index USING gin (words) WITH (fastupdate = off)")
+        op.execute(f"CREATE INDEX ON {shelf}_index (project) INCLUDE (size)")

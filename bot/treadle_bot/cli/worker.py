@@ -1,0 +1,101 @@
+"""`treadle worker` and `treadle migrate`, which are for a shared database."""
+
+import asyncio
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from pydantic import JsonValue
+
+from treadle_bot.cli.lifetime import log_as_json
+from treadle_bot.cli.screen import Screen
+from treadle_bot.commands.grammar import Command
+from treadle_bot.views.parts import View, marked_up
+from treadle_core.config.schema import named
+from treadle_core.config.settings import Settings
+from treadle_core.engine.engine import Engine
+from treadle_core.refusal import Refused
+from treadle_core.store.opening import URL
+from treadle_core.units import count
+
+if TYPE_CHECKING:
+    from treadle_core.workers.worker import Worker
+
+# Each job may be cloning or sending at once, and none of that needs a core.
+_THREADS = 64
+
+
+def worker(command: Command, screen: Screen) -> int:
+    engine = _shared_engine("worker", "With SQLite, `treadle serve` runs the loops itself.")
+    if "drain" in command.options:
+        return _drain(engine, command.text, screen)
+    if command.text:
+        raise Refused("A worker names itself. To drain one, use `worker NAME --drain`.")
+    from treadle_core.workers.worker import Worker
+
+    log_as_json(engine)
+    asyncio.run(_work(Worker(engine)))
+    return 0
+
+
+def migrate(_command: Command, screen: Screen) -> int:
+    engine = _shared_engine("migrate", "It names the empty database to move into.")
+    from treadle_core.upkeep.moving import move_in
+
+    moved = move_in(engine)
+    lines = [
+        f"Moved {count(moved.loops, 'loop')} into {engine.store.database.name}.",
+        "The SQLite file is kept as treadle.moved.db.",
+        f"Keep {URL} set, and start `treadle serve` and `treadle worker`.",
+    ]
+    if moved.without_vault:
+        lines.append(f"No commits of {', '.join(moved.without_vault)}: the workspace is gone.")
+    if engine.is_halted:
+        lines.append("Treadle is still halted. `treadle unhalt` lets the loops go on.")
+    data: JsonValue = {
+        "loops": moved.loops,
+        "rows": moved.rows,
+        "without_vault": [*moved.without_vault],
+    }
+    screen.result(View("The move", tuple(map(marked_up, lines))), data)
+    return 0
+
+
+def _shared_engine(verb: str, why: str) -> Engine:
+    if URL not in Settings.read(os.environ).env:
+        raise Refused(f"`treadle {verb}` needs {URL} to point at Postgres. {why}")
+    return Engine(os.environ)
+
+
+async def _work(one: "Worker") -> None:
+    events = asyncio.get_running_loop()
+    events.set_default_executor(ThreadPoolExecutor(_THREADS))
+
+    def drain() -> None:
+        print("Draining. A second signal leaves at once, and cuts its ticks off.", flush=True)
+        one.drain()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            events.add_signal_handler(number, os._exit, 128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        events.add_signal_handler(number, drain)
+    await one.run(lambda: print(f"Worker {one.name} is at work. Ctrl-C drains it.", flush=True))
+    print(f"Worker {one.name} has drained.", flush=True)
+
+
+def _drain(engine: Engine, typed: str, screen: Screen) -> int:
+    own = engine.home.worker_name.read_text().strip() if engine.home.worker_name.exists() else None
+    if not (typed or own):
+        raise Refused(
+            "This home has no worker. Name one from `treadle doctor`: `worker NAME --drain`."
+        )
+    name = named(typed or own or "", [member.name for member in engine.workers()], "worker")
+    with engine.store.write() as store:
+        store.roll.drain(name)
+    screen.remark(f"Waiting for {name} to finish its jobs. Ctrl-C only stops the waiting.")
+    while any(member.name == name and not member.has_expired for member in engine.workers()):
+        time.sleep(0.2)
+    screen.remark(f"{name} has left.")
+    return 0

@@ -1,0 +1,77 @@
+"""The database, and the workers that share it."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from treadle_core.config.settings import Settings
+from treadle_core.engine.admission import HALT
+from treadle_core.excerpts import one_line
+from treadle_core.store.opening import URL, open_database
+from treadle_core.store.roll import Member
+from treadle_core.store.store import Store
+from treadle_core.units import count
+from treadle_core.upkeep.checkup.finding import Finding, failed, ok, skipped, warning
+
+
+def examine_database(settings: Settings) -> Iterator[Finding]:
+    home = settings.home
+    if URL not in settings.env and not home.database.exists():
+        yield skipped("database", "There is none yet. The first loop or server makes it.")
+        return
+    store = Store(open_database(home, settings.env))
+    with closing(store.database):
+        if not store.is_shared and (damage := _damage(store)):
+            yield failed(
+                "database", f"{home.database} is damaged: {damage}", "Restore it from a backup."
+            )
+            return
+        # As a writer, to find one that is locked or read-only.
+        with store.write() as writer:
+            loops, is_halted = (
+                sum(writer.count_by_state().values()),
+                HALT in writer.holds(writer.now),
+            )
+            members = writer.roll.members() if store.is_shared else []
+    if is_halted:
+        yield warning("database", "Treadle is halted, so no loop runs.", "`treadle unhalt`")
+    else:
+        yield ok("database", f"sound, with {count(loops, 'loop')}")
+    if store.is_shared:
+        yield from _sharing(settings, members)
+
+
+def _damage(store: Store) -> str | None:
+    with store.database.reading() as connection:
+        verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+    return None if verdict == "ok" else one_line(verdict, 200)
+
+
+def _sharing(settings: Settings, members: list[Member]) -> Iterator[Finding]:
+    if settings.home.database.exists():
+        detail = f"{settings.home.database} is left from SQLite, and its loops are not in Postgres."
+        yield warning("database", detail, "`treadle migrate`, or delete that file.")
+    if _admits_anyone(settings):
+        detail = "Postgres lets this user in with no password, so an agent could change any loop."
+        yield warning("database", detail, "Require one in pg_hba.conf, and put it in the URL.")
+    if not members:
+        yield warning("workers", "None is running, so no loop moves.", "Run `treadle worker`.")
+    for member in members:
+        yield from _examine_worker(member)
+
+
+def _admits_anyone(settings: Settings) -> bool:
+    from treadle_core.store.postgres import Postgres
+
+    with closing(Postgres(settings.env[URL].strip())) as database:
+        return database.needs_no_password()
+
+
+def _examine_worker(member: Member) -> Iterator[Finding]:
+    if member.has_expired:
+        yield warning("worker", f"{member.name}: {member.standing}", "Start it, or any other.")
+    else:
+        yield ok("worker", f"{member.name}: {member.standing}")
+    for repo, why in member.profile.reach.items():
+        if why:
+            fix = "Give that machine access, or use a URL as the project's repo."
+            yield failed("worker", f"{member.name} cannot reach {repo}.", fix, why)

@@ -1,0 +1,1 @@
+"""Runs loops on several machines that share a Postgres database, and nothing else."""

@@ -1,0 +1,123 @@
+"""One job on a worker: fetch what it needs, drive it as anywhere, and send back what it made."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sized
+from pathlib import Path
+
+from treadle_core.engine.driver import JobDriver
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.launcher import Launcher
+from treadle_core.engine.results import record
+from treadle_core.logs import current_loop
+from treadle_core.loop.events import Finished
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed, HandedOver, commits_of
+from treadle_core.loop.race.field import root_id
+from treadle_core.origin import act_for
+from treadle_core.store.database import StoreUnavailable
+from treadle_core.store.writer import Writer
+from treadle_core.tick.folder import JobFolder
+from treadle_core.tick.mail import child_patch
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.places import remove, write_whole
+
+log = logging.getLogger(__name__)
+
+_RETRY_AFTER_S = 1
+
+
+class Assignment:
+    def __init__(self, engine: Engine, worker: str, loop: Loop) -> None:
+        self._engine = engine
+        self._worker = worker
+        self._workspace = engine.workspace(loop.id)
+        self.loop = loop
+        self.folder = JobFolder(self._workspace.job(loop.jobs))
+        # The reason and the mail of which its process has been told.
+        self.told: tuple[str | None, str] | None = None
+
+    async def carry_out(
+        self, launcher: Launcher, peers: Sized, then: Callable[[Writer], None]
+    ) -> None:
+        """Until its result is in the store, where `then` shares the transaction."""
+        current_loop.set(self.loop.id)
+        act_for(self.loop.origin)
+        while True:
+            try:
+                finished = await asyncio.to_thread(self._unpack)
+                finished = (
+                    finished or await JobDriver(self._engine, launcher, self.loop, peers).result()
+                )
+                finished = await asyncio.to_thread(self._pack, finished)
+                return await asyncio.to_thread(self._record, finished, then)
+            except Exception as error:
+                # The job's result stays on disk, so the next attempt loses nothing.
+                is_expected = isinstance(error, StoreUnavailable | OSError)
+                log.error("Cannot go on for now: %s", error, exc_info=not is_expected)
+                await asyncio.sleep(_RETRY_AFTER_S)
+
+    def pass_on_news(self) -> None:
+        """Attachments come first, so that no message names a file that is not there."""
+        loop = self._engine.find(self.loop.id)
+        if loop.jobs == self.loop.jobs:
+            if any(message.files for message in loop.unread):
+                self._engine.luggage.fetch_files(root_id(loop.id), "attachments/")
+            self._engine.signal(loop)
+
+    def _unpack(self) -> Finished | None:
+        """Returns a failure if the loop cannot be brought to this machine."""
+        if self.folder.started():
+            return None
+        if not self._last_job.exists() or self._last_job.read_text() != str(self.loop.jobs - 1):
+            # Whatever is in the checkout is from before the loop went elsewhere.
+            remove(self._workspace.records)
+        try:
+            for loop in self._needed():
+                self._engine.luggage.fetch_commits(loop)
+                self._engine.luggage.fetch_files(root_id(loop.id), "attachments/")
+        except GitError as error:
+            detail = (
+                f"The worker {self._worker} could not fetch the repository and the checkpoints."
+            )
+            failed = Failed(cause="repository", detail=detail, output=str(error))
+            return Finished(job=self.loop.jobs, outcome=failed)
+        return None
+
+    def _needed(self) -> list[Loop]:
+        loop = self.loop
+        sources = [loop.seed.loop if loop.seed else loop.parent] if loop.baseline is None else []
+        children = [
+            child.id
+            for child in loop.children
+            if child.report and not child_patch(self._workspace, child.id).exists()
+        ]
+        return [loop, *(self._engine.find(other) for other in (*sources, *children) if other)]
+
+    def _pack(self, finished: Finished) -> Finished:
+        """Before the result is recorded, so that the store never names a commit that it lacks."""
+        loop, luggage, outcome = self.loop, self._engine.luggage, finished.outcome
+        handed_over = outcome.delivery.files if isinstance(outcome, HandedOver) else ()
+        try:
+            if commits := commits_of(outcome):
+                seed = [loop.seed.at.checkpoint.commit] if loop.seed and not loop.baseline else []
+                luggage.send_commits(loop, [*commits, *seed])
+            luggage.send_files(loop.id, [self.folder.log("agent"), *map(Path, handed_over)])
+        except GitError as error:
+            detail = f"The job's work could not be stored, and is left out. {error}"
+            return finished.but(outcome=Failed(cause="internal", detail=detail))
+        return finished
+
+    def _record(self, finished: Finished, then: Callable[[Writer], None]) -> None:
+        write_whole(self._last_job, str(finished.job))
+        with self._engine.writing() as store:
+            if store.roll.running_on(self._worker).get(self.loop.id) == finished.job:
+                record(self._engine, store, self.loop.id, finished)
+                then(store)
+                log.info("Job %d %s", finished.job, finished.outcome.kind)
+            else:
+                remove(self._last_job)
+
+    @property
+    def _last_job(self) -> Path:
+        return self._workspace.path / "last-job"

@@ -1,0 +1,69 @@
+"""Which of the fleet's loops one worker takes. Each worker decides only for itself."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+
+from treadle_core.excerpts import one_line
+from treadle_core.loop.events import Held
+from treadle_core.loop.states import Hold
+from treadle_core.store.reader import Active
+from treadle_core.store.roll import Member
+from treadle_core.store.writer import Writer
+
+_TRY_AGAIN_AFTER = timedelta(minutes=1)
+
+
+class Placement:
+    def __init__(self, store: Writer, name: str, stale_after_s: float) -> None:
+        self._store = store
+        members = {member.name: member for member in store.roll.members()}
+        self._me = members.get(name)
+        self._keepers = {name for name, member in members.items() if not member.is_draining}
+        # One that has gone quiet keeps its loops until it is taken over, and is given no more.
+        self._takers = [
+            m for m in members.values() if not m.is_draining and m.silent_s < stale_after_s
+        ]
+        self._load = Counter(row.worker for row in store.active())
+
+    def attends(self, row: Active) -> bool:
+        return True
+
+    def take(self, row: Active, running: Sequence[Active]) -> Active | None:
+        me = self._me
+        if me is None or me.is_draining:
+            return None
+        if sum(other.worker == me.name for other in running) >= me.profile.slots:
+            return None
+        if row.worker != me.name:
+            if row.worker in self._keepers or not self._is_best_placed(me, row):
+                return None
+            self._store.roll.assign(row.id, me.name)
+            self._load[me.name] += 1
+        return row._replace(worker=me.name)
+
+    def adopt_errands(self) -> None:
+        """These take no slot, and began while their loop had no worker."""
+        me = self._me
+        for row in self._store.active() if me and not me.is_draining else ():
+            is_orphan = row.state == "running" and row.worker is None
+            if me and is_orphan and me.profile.can_reach(self._repo_of(row)):
+                self._store.roll.assign(row.id, me.name)
+                self._store.dispatch(self._store.loop(row.id))
+
+    def _is_best_placed(self, me: Member, row: Active) -> bool:
+        repo = self._repo_of(row)
+        able = [member for member in self._takers if member.profile.can_reach(repo)]
+        if repo and self._takers and all(member.profile.reach.get(repo) for member in self._takers):
+            why = one_line(me.profile.reach.get(repo) or "", 500)
+            detail = f"No worker can reach the repository. {me.name} says: {why}"
+            hold = Hold(kind="remote", until=self._store.now + _TRY_AGAIN_AFTER, detail=detail)
+            self._store.apply(row.id, Held(hold=hold))
+        return me in able and self._burden(me) <= min(map(self._burden, able))
+
+    def _burden(self, member: Member) -> float:
+        return self._load[member.name] / member.profile.slots
+
+    def _repo_of(self, row: Active) -> str | None:
+        project = self._store.loop(row.id).spec.project if row.project else None
+        return project.repo if project else None

@@ -1,0 +1,64 @@
+"""What becomes of a dead worker's jobs, and of their cost if it comes back."""
+
+import logging
+from decimal import Decimal
+
+from treadle_core.engine.engine import Engine
+from treadle_core.locks import is_held
+from treadle_core.loop.budget import Cost
+from treadle_core.loop.events import Charged, Finished
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Interrupted, Ticked
+from treadle_core.loop.states import AgentWork, Errand, Reflect, Running, Tick
+from treadle_core.store import dispatch
+from treadle_core.store.roll import LostJob
+from treadle_core.store.writer import Writer
+from treadle_core.tick.folder import JobFolder
+
+log = logging.getLogger(__name__)
+
+
+def take_over(store: Writer, name: str) -> None:
+    """Its ticks have killed themselves by now. An errand is simply run again."""
+    if (running := store.roll.strike_off(name, only_if_expired=True)) is None:
+        return
+    log.warning("Worker %s has gone silent, and its %d jobs are taken over", name, len(running))
+    dispatch.clear(store.connection, name)
+    for loop in map(store.loop, running):
+        if isinstance(loop.state, Running) and not isinstance(loop.state.job, Errand):
+            finished = _as_interrupted(loop, loop.state)
+            if isinstance(loop.state.job, AgentWork | Reflect):
+                charged = finished.cost.usd if finished.cost else Decimal(0)
+                store.roll.note_lost(name, loop.id, loop.jobs, charged)
+            store.apply(loop.id, finished)
+
+
+def settle(engine: Engine, lost: LostJob) -> None:
+    """An estimate that proves too low is made up. One that may be too high stands."""
+    folder = JobFolder(engine.workspace(lost.loop_id).job(lost.job))
+    if is_held(folder.lock):
+        return
+    progress = folder.progress()
+    more = (progress.spent or 0) + progress.in_flight - Decimal(f"{lost.charged:.8f}")
+    with engine.writing() as store:
+        if store.roll.forget(lost) and more > 0:
+            store.apply(lost.loop_id, Charged(usd=more))
+
+
+def _as_interrupted(loop: Loop, running: Running) -> Finished:
+    cost = _estimate(loop, running) if isinstance(running.job, AgentWork | Reflect) else None
+    if not isinstance(running.job, Tick):
+        return Finished(job=loop.jobs, outcome=Interrupted(), cost=cost)
+    ticked = Ticked(end=Interrupted(), checkpoint=loop.workpiece, notes=loop.notes)
+    return Finished(job=loop.jobs, outcome=ticked, cost=cost)
+
+
+def _estimate(loop: Loop, running: Running) -> Cost | None:
+    """An agent that reports only afterwards is charged what its last run cost."""
+    progress, budget = running.progress, loop.budget
+    usual = budget.expected if isinstance(running.job, Tick) else budget.expected_of_review
+    known = (progress.spent or 0) + progress.in_flight
+    has_spent_nothing = progress.stage == "agent" and progress.spent == 0
+    if not (known or usual or has_spent_nothing):
+        return None
+    return Cost(usd=known or usual, metered=not usual)
