@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from playwright.async_api import expect
 
 from tests.harness.browser import open_page, send
@@ -31,6 +32,7 @@ async def test_a_loop_is_started_on_the_page_and_stopped_with_its_button(world):
     assert repo.read(world.engine.latest()[0].branch, "work.txt") == "tick 1"
 
 
+@pytest.mark.on("sqlite")
 async def test_the_demo_says_that_it_is_scripted_and_catches_a_false_done(world):
     demo = world.spawn("demo", "--no-browser")
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,7 @@ def treadle(request, tmp_path):
     shutil.rmtree(tmp_path / "tools")
 
 
+@pytest.mark.on("sqlite")
 async def test_run_and_demo_work_outside_the_checkout(world, treadle):
     repo = world.project()
     world.agent("fix")
@@ -48,6 +50,9 @@ async def test_run_and_demo_work_outside_the_checkout(world, treadle):
     assert loop["verified"]
     assert repo.read(loop["branch"], "app.txt") == "fixed"
     assert "Done (verified" in demo
+    on_postgres = env | {"TREADLE_DATABASE_URL": "postgresql://127.0.0.1:9/none"}
+    refused = subprocess.run([treadle, "list"], env=on_postgres, capture_output=True, text=True)
+    assert "without its extra postgres" in refused.stderr
 
 
 def _copy_of_the_working_tree(target):

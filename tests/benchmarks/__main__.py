@@ -6,7 +6,16 @@ import platform
 import sys
 import traceback
 
-from tests.benchmarks import checkpoints, crashes, latency, overhead, rate_limits, recall, store
+from tests.benchmarks import (
+    checkpoints,
+    crashes,
+    latency,
+    overhead,
+    rate_limits,
+    recall,
+    store,
+    workers,
+)
 from tests.benchmarks.figures import Figure, table
 
 ROWS = {
@@ -20,6 +29,10 @@ ROWS = {
     "idle": store.waiting_loops,
     "queries": store.list_and_status,
     "recall": recall.recall_at_scale,
+    "workers": workers.more_workers,
+    "takeover": workers.takeover,
+    "far-stop": workers.far_stop,
+    "ordeal": workers.ordeal,
 }
 
 

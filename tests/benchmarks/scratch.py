@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from tests.harness.chat import FAST, open_chat
+from tests.harness.postgres import Cluster
 from tests.harness.world import World
 
 
@@ -18,3 +19,17 @@ async def installation(*, real_limits=False):
                 yield world, chat
             finally:
                 await world.close()
+
+
+@asynccontextmanager
+async def shared_installation():
+    """Yields a world and its Postgres, which syncs to disk as a real one does."""
+    with (
+        tempfile.TemporaryDirectory(prefix="treadle-benchmark-") as folder,
+        Cluster(is_durable=True) as cluster,
+    ):
+        world = World(Path(folder).resolve(), cluster.create())
+        try:
+            yield world, cluster
+        finally:
+            await world.close()

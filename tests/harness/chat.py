@@ -23,7 +23,7 @@ class Chat:
         async with worker, serving(self.world.engine, replace(self.installation, **changes)):
             yield
 
-    async def spawn_server(self, *options):
+    async def spawn_server(self, *options, **how):
         """`treadle serve` as a process of its own, which keeps to Slack's real rate limits."""
         self.world.env |= {
             "SLACK_API_URL": self.slack.api_url,
@@ -34,7 +34,7 @@ class Chat:
         log = self.world.root / "server.log"
         with log.open("a") as file:
             earlier = log.read_text().count("Treadle is serving")
-            server = self.world.spawn("serve", *options, stdout=file, stderr=file)
+            server = self.world.spawn("serve", *options, stdout=file, stderr=file, **how)
         await until(lambda: log.read_text().count("Treadle is serving") > earlier)
         return server
 

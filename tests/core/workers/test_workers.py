@@ -7,6 +7,7 @@ from tests.harness.farm import Farm
 from tests.harness.postgres import Wire
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, is_alive, ticks
+from tests.stored.scene import REPO, reaching
 from treadle_core.engine import timeline
 from treadle_core.engine.attachments import Attachment
 from treadle_core.loop.events import Admitted, Resume, Say, Stop
@@ -145,20 +146,13 @@ async def test_a_worker_drains_after_its_tick_and_its_loop_moves_on_whole(world,
 
 async def test_a_worker_that_cannot_reach_the_repository_says_so_and_leaves_the_loop(world, farm):
     repo = world.project()
-    world.configure(projects={"shop": {"repo": "https://git.invalid/shop"}})
+    world.configure(projects={"shop": {"repo": REPO}})
     world.agent("fix")
 
-    def git_goes_to(place):
-        rule = {
-            "GIT_CONFIG_KEY_0": f"url.{place}.insteadOf",
-            "GIT_CONFIG_VALUE_0": "https://git.invalid/shop",
-        }
-        return {"GIT_CONFIG_COUNT": "1", **rule}
-
-    await farm.start("blind", **git_goes_to(world.root / "nowhere"))
+    await farm.start("blind", **reaching(world.root / "nowhere"))
     loop = await world.at_rest(world.start(check=CHECK))
     assert "No worker can reach the repository" in loop.hold.detail
-    world.env |= git_goes_to(repo.path)
+    world.env |= reaching(repo.path)
     checks = (await world.json("doctor"))["checks"]
     assert any("cannot reach" in one["detail"] and one["check"] == "worker" for one in checks)
 

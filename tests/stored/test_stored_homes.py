@@ -1,0 +1,71 @@
+import asyncio
+import json
+import shutil
+import tarfile
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.harness.crew import Shifts
+from tests.stored.scene import reaching
+from treadle_core.store.database import SCHEMA
+
+HOMES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
+# What takes each loop on to done. The rest go on by themselves.
+NUDGES = {
+    "question": "say {} That one.",
+    "race": "say {} That one.",
+    "no_project": "say {} That one.",
+    **dict.fromkeys(["approval", "review", "stalled", "baseline"], "approve {}"),
+    **dict.fromkeys(["failed", "stopped", "paused", "rate_limit"], "resume {}"),
+    **dict.fromkeys(["exhausted", "metric"], "resume {} --max-ticks 9"),
+}
+
+
+def test_the_present_format_has_a_stored_home():
+    assert HOMES[-1].name == f"format-{SCHEMA}.tar.xz"
+
+
+@pytest.mark.on("sqlite", "postgres")
+@pytest.mark.parametrize("stored", HOMES, ids=lambda path: path.name)
+async def test_it_opens_whole_and_every_loop_goes_on_to_done(world, stored):
+    with tarfile.open(stored) as archive:
+        archive.extractall(world.root, filter="data")
+    before = json.loads((world.root / "loops.json").read_text())
+    world.config = tomllib.loads((world.home / "config.toml").read_text())
+    world.env |= reaching(world.root / "shop") | {"RESUMED": "1"}
+    is_moved = world.is_shared and await move_to_postgres(world, len(before))
+    shifts = Shifts(world)
+
+    for name, then in before.items():
+        now = shifts.type(f"status {then['id']}").data
+        if not (is_moved and name in ("running", "queued")):
+            assert {key: now[key] for key in then} == then
+    assert "+fixed" in shifts.type(f"diff {before['done']['id']}").data
+    assert [rule["text"] for rule in shifts.type("rules list").data] == ["Keep prices in cents."]
+    assert shifts.paused() == ["nightly"]
+    assert world.engine.store.outbox.posts(before["question"]["id"])
+    assert any("Goal: plod" in memory for memory in world.start("plodding").recalled.memories)
+
+    for name, nudge in NUDGES.items():
+        shifts.type(nudge.format(before[name]["id"]))
+    await shifts.settle()
+
+    loops = {name: world.engine.find(then["id"]) for name, then in before.items()}
+    assert {name: loop.phase for name, loop in loops.items()} == dict.fromkeys(before, "done")
+    for name in ("running", "stopped", "exhausted", "queued", "race", "no_project"):
+        assert "+tick 1" in world.engine.diff(loops[name])
+    assert all(loops[name].cost >= (then["cost_usd"] or 0) for name, then in before.items())
+
+
+async def move_to_postgres(world, loops):
+    assert "treadle halt" in (await world.cli("migrate")).stderr
+    on_sqlite = {name: value for name, value in world.env.items() if name != "TREADLE_DATABASE_URL"}
+    await asyncio.to_thread(world.spawn("halt", env=on_sqlite).wait)
+
+    assert (await world.json("migrate"))["loops"] == loops
+
+    shutil.rmtree(world.home / "workspaces")
+    world.engine.unhalt()
+    return True
