@@ -63,7 +63,12 @@ def postgres():
 def database(request):
     """The URL of an empty Postgres database, or None for SQLite."""
     chosen = getattr(request, "param", os.environ.get("TREADLE_TEST_DATABASE"))
-    return request.getfixturevalue("postgres").create() if chosen == "postgres" else None
+    if chosen != "postgres":
+        yield None
+        return
+    cluster = request.getfixturevalue("postgres")
+    yield (url := cluster.create())
+    cluster.drop(url)
 
 
 @pytest.fixture

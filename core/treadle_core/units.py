@@ -43,6 +43,11 @@ def number(value: Decimal) -> str:
     return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{float(value):,.6g}"
 
 
+def dollars(stored: float | None) -> Decimal:
+    """From a column, where a sum of no rows is None."""
+    return Decimal(f"{stored or 0:.8f}")
+
+
 def usd(amount: Decimal) -> str:
     """Cents, with more digits only where cents would read as nothing."""
     return f"${amount:.4f}" if 0 < amount < Decimal("0.01") else f"${amount:,.2f}"

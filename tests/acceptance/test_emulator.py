@@ -77,7 +77,7 @@ class Emulated:
     async def deliver(self, loop):
         """Run the loop to its end. The agent waits until its card has been drawn and marked."""
         engine, outbox = self.world.engine, self.world.engine.store.outbox
-        courier = asyncio.create_task(Courier(engine, self.web, loop.origin.team).run())
+        courier = asyncio.create_task(Courier(engine, self.web, loop.origin.team, ()).run())
         try:
             async with self.world.driving():
                 await until(lambda: outbox.card(loop.id).mark)

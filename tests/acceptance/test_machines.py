@@ -40,7 +40,7 @@ async def test_two_servers_post_once_and_fire_once_and_one_goes_on_for_the_other
     await until(lambda: len(world.engine.latest()) == 3)
     loops = [await workspace.settled(loop) for loop in world.engine.latest()]
 
-    assert len(workspace.slack.messages()) == len(world.runs()) == 3
+    assert len(workspace.slack.messages()) == len(world.engine.latest()) == 3
     for loop in loops:
         posts = workspace.posts(loop)
         assert Counter(file.content for post in posts for file in post.files) == {b"made\n": 1}

@@ -6,6 +6,7 @@ import os
 import pwd
 import signal
 import subprocess
+from contextlib import asynccontextmanager, nullcontext
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -22,12 +23,14 @@ HELLO = {
 }
 
 
-def connect(world, folder=None):
-    return Client(
-        StdioServerParameters(
-            command=TREADLE, args=["mcp"], env=world.env, cwd=folder or world.root
-        )
+@asynccontextmanager
+async def connect(world, folder=None):
+    """With Postgres, nothing but a worker runs a loop."""
+    server = StdioServerParameters(
+        command=TREADLE, args=["mcp"], env=world.env, cwd=folder or world.root
     )
+    async with world.driving() if world.is_shared else nullcontext(), Client(server) as client:
+        yield client
 
 
 async def call(client, tool, **arguments):
@@ -98,6 +101,7 @@ async def test_stop_answers_once_the_processes_are_gone_and_the_work_is_kept(wor
     assert (origin.user, origin.channel, origin.thread) == (SENDER, "C0456", "1767225600.000100")
 
 
+@pytest.mark.on("sqlite")
 async def test_it_leaves_other_loops_to_a_server_and_says_when_there_is_none(world):
     world.project()
     world.agent("fix")

@@ -54,9 +54,15 @@ class Cluster:
     def create(self, name=None, template="ready"):
         """By default it has the schema already, which saves each test a second."""
         name = name or f"test{next(self._numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    def drop(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def url(self, name):
         return f"postgresql://treadle:{PASSWORD}@127.0.0.1:{self.port}/{name}"

@@ -15,7 +15,7 @@ from tests.harness.waiting import until
 from tests.harness.world import World, is_alive
 from tests.stored.scene import CONFIG, FILES, reaching
 from treadle_core.engine import timeline
-from treadle_core.engine.attachments import Attachment
+from treadle_core.engine.request import Attachment
 from treadle_core.locks import is_held
 from treadle_core.loop.events import Pause, Say, Stop
 from treadle_core.tick.folder import JobFolder

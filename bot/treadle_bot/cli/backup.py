@@ -44,14 +44,13 @@ def _lines(made: Backup, in_bytes: int) -> list[str]:
         lines.append(f"{made.running:,} running, which a restore takes up at the last checkpoint.")
     if made.without_vault:
         lines.append(f"No commits of {', '.join(made.without_vault)}: the workspace is gone.")
-    return [
-        *lines,
+    lines.append(
         "It includes .env, so keep it as you would the tokens."
         if made.has_secrets
-        else "It does not include .env. Keep that elsewhere, or add `--with-secrets`.",
-        f"To restore into an empty home: `tar -xzf {shlex.quote(str(made.path))} -C HOME_FOLDER`",
-        *(
-            [f"Then, into an empty database: `pg_restore --no-owner -d URL {DUMP}`"]
-            * made.is_a_dump
-        ),
-    ]
+        else "It does not include .env. Keep that elsewhere, or add `--with-secrets`."
+    )
+    unpack = f"tar -xzf {shlex.quote(str(made.path))} -C HOME_FOLDER"
+    lines.append(f"To restore into an empty home: `{unpack}`")
+    if made.is_a_dump:
+        lines.append(f"Then, into an empty database: `pg_restore --no-owner -d URL {DUMP}`")
+    return lines

@@ -63,6 +63,7 @@ class Watch:
                     await changes.wait(0.5)
         if status == DETACHED:
             self._screen.remark(f"Detached. `treadle watch {self._id}` takes it up again.")
+        loop = self._engine.belongings.at_hand(loop)
         shown = (status == NEEDS_A_PERSON and self._in_need(loop)) or loop
         view = report(shown) if shown.is_at_rest else card(shown, datetime.now(UTC))
         self._screen.result(view, loop_data(loop))
@@ -78,9 +79,10 @@ class Watch:
 
     def _tell_of(self, loop_id: str) -> Loop:
         loop = self._screen.mask.model(self._engine.find(loop_id))
+        last_job = loop.jobs - 1 if isinstance(loop.state, Running) else loop.jobs
         for record in self._engine.history(loop, after_job=self._last_job_told.get(loop_id, 0)):
             # The loop was read first, and cannot say what became of a later job.
-            if record.finished.job > loop.jobs - isinstance(loop.state, Running):
+            if record.finished.job > last_job:
                 break
             self._last_job_told[loop_id] = record.finished.job
             if line := job_line(record, loop):

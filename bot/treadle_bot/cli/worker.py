@@ -13,10 +13,10 @@ from treadle_bot.cli.lifetime import log_as_json
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
-from treadle_core.config.schema import named
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.refusal import Refused
+from treadle_core.spelling import named
 from treadle_core.store.opening import URL
 from treadle_core.units import count
 

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.data import loop_data
 from treadle_bot.views.parts import View, sentence
-from treadle_core.engine.attachments import Attachment
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.request import Attachment
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from treadle_bot.commands.free_text import NearMiss, split_options
 from treadle_bot.commands.options import DASHES, JSON, Option, exact, near, read_options
 from treadle_bot.commands.verbs import VERBS, Verb
-from treadle_core.config.schema import nearest
 from treadle_core.refusal import Refused
+from treadle_core.spelling import nearest
 from treadle_core.typography import straighten
 
 MAX_COMMAND_CHARACTERS = 40_000

@@ -2,7 +2,7 @@ from treadle_bot.commands.options import JSON
 from treadle_bot.commands.rule_options import ACTIONS
 from treadle_bot.commands.verbs import ROUTINE_ACTIONS, VERBS, Verb
 from treadle_bot.views.parts import Code, Line, Part, Strong, View
-from treadle_core.config.schema import named
+from treadle_core.spelling import named
 
 _EXAMPLE = 'make the checkout tests pass --check "pytest -q" --max-cost 3'
 

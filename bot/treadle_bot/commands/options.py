@@ -80,7 +80,9 @@ def read_options(given: Iterable[tuple[Option, str | None]]) -> dict[str, object
                 "put that in quotes."
             )
         values[option.key] = value
-    return values
+    # A switch that is off is as if not given, unless a loop file could have turned it on.
+    overriding = {option.key for option in LOOP_OPTIONS}
+    return {key: one for key, one in values.items() if one is not False or key in overriding}
 
 
 def _shaped(pattern: str, complaint: str) -> Callable[[str], str]:

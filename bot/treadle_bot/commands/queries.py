@@ -14,7 +14,6 @@ from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
-from treadle_core.tick.folder import JobFolder
 
 ROWS_IN_CHAT = 40
 MAX_LOG_CHARACTERS = 20_000_000
@@ -34,13 +33,13 @@ def list_loops(call: Call) -> Answer:
 
 
 def status(call: Call) -> Answer:
-    loop = call.loop()
+    loop = call.engine.belongings.at_hand(call.loop()) if call.in_terminal else call.loop()
     return Answer(overview.status(loop, datetime.now(UTC)), loop_data(loop), (loop,))
 
 
 def diff(call: Call) -> Answer:
     loop = call.loop()
-    patch = call.engine.diff(loop)
+    patch = call.engine.belongings.diff(loop)
     if not patch:
         return Answer(sentence(f"Loop {loop.id} has changed nothing yet."), "", (loop,))
     view = View(f"The change of loop {loop.id}", (Listing(patch, f"{loop.id}.diff"),))
@@ -48,26 +47,29 @@ def diff(call: Call) -> Answer:
 
 
 def log(call: Call) -> Answer:
-    loop, mask = call.loop(), call.engine.settings.last_good().mask
-    records = [r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop)]
-    entries = [(record.finished.job, job_line(record, loop)) for record in records]
-    if isinstance(loop.state, Running):
-        entries.append((loop.jobs, "Under way"))
-    call.engine.luggage.fetch_files(loop.id, "jobs/")
-    sections, room = [], MAX_LOG_CHARACTERS
-    for job, line in reversed([entry for entry in entries if entry[1]]):
-        file = JobFolder(call.engine.workspace(loop.id).job(job)).log("agent")
-        printed = file.read_text("utf-8", "replace") if file.exists() and room > 0 else ""
-        room -= len(printed)
-        sections.append(f"{line}\n{indent(printed, '    ')}")
-    for row in loop.race.rows if loop.race else ():
-        sections.insert(0, f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n")
-    text = "".join(reversed(sections)) or "Nothing has run yet."
+    loop = call.loop()
     ticks: list[JsonValue] = [*_ticks_of(call, loop)]
+    text = "".join(reversed([*_jobs_from_the_last(call, loop)]))
     for row in loop.race.rows if loop.race else ():
         ticks += [{"attempt": row.id, **tick} for tick in _ticks_of(call, call.engine.find(row.id))]
-    view = View(f"The log of loop {loop.id}", (Listing(text, f"{loop.id}-log.txt", keep="end"),))
-    return Answer(view, ticks, (loop,))
+        text += f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n"
+    listing = Listing(text or "Nothing has run yet.", f"{loop.id}-log.txt", keep="end")
+    return Answer(View(f"The log of loop {loop.id}", (listing,)), ticks, (loop,))
+
+
+def _jobs_from_the_last(call: Call, loop: Loop) -> Iterator[str]:
+    """In that order, so that it is the oldest output which does not fit."""
+    mask, logs = call.engine.settings.last_good().mask, call.engine.belongings.agent_logs(loop)
+    records = (r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop))
+    lines = {record.finished.job: job_line(record, loop) for record in records}
+    if isinstance(loop.state, Running):
+        lines[loop.jobs] = "Under way"
+    room = MAX_LOG_CHARACTERS
+    for job, line in reversed(lines.items()):
+        printed = logs[job].read_text("utf-8", "replace") if job in logs and room > 0 else ""
+        room -= len(printed)
+        if line:
+            yield f"{line}\n{indent(printed, '    ')}"
 
 
 def _ticks_of(call: Call, loop: Loop) -> Iterator[dict[str, JsonValue]]:

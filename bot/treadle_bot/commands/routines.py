@@ -9,13 +9,13 @@ from treadle_bot.commands.verbs import ROUTINE_ACTIONS
 from treadle_bot.views import digests
 from treadle_bot.views import routines as views
 from treadle_bot.views.parts import Listing, View, sentence
-from treadle_core.config.schema import named
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
 from treadle_core.routines import desk, digest
 from treadle_core.routines.firing import fire
 from treadle_core.routines.offers import take_offer
 from treadle_core.routines.routine import BadFile, Routine
+from treadle_core.spelling import named
 
 _UNSET = "YOUR-CHANNEL-ID"
 

@@ -8,13 +8,13 @@ from treadle_bot.commands.grammar import split_verb
 from treadle_bot.commands.rule_options import ACTIONS, guard_from
 from treadle_bot.views import lessons as views
 from treadle_bot.views.parts import Listing, View, sentence
-from treadle_core.config.schema import named
 from treadle_core.engine import rulebook
 from treadle_core.learning.evolution import Decided
 from treadle_core.learning.guards import try_out
 from treadle_core.learning.lessons import Lesson, Stage
 from treadle_core.learning.markdown import export_rules, import_rules
 from treadle_core.refusal import Refused
+from treadle_core.spelling import named
 
 ROWS_IN_CHAT = 10
 MAX_IMPORT_BYTES = 200_000

@@ -45,7 +45,7 @@ class Desk:
         elif wait_s and not _is_at_rest(loop):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._change_in(loop), wait_s)
-        loop = await self._look_at(loop)
+        loop = await asyncio.to_thread(self._engine.belongings.at_hand, await self._look_at(loop))
         return _result(loop_data(call.shown(loop)), *self._remarks(loop))
 
     async def _perform(self, call: Call) -> Answer:

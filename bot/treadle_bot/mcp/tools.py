@@ -9,8 +9,8 @@ from pydantic import JsonValue
 from treadle_bot.commands.grammar import Command, parse_argv
 from treadle_bot.commands.options import SET, Option
 from treadle_bot.commands.verbs import VERBS
-from treadle_core.config.schema import named
 from treadle_core.refusal import Refused
+from treadle_core.spelling import named
 
 Arguments = Mapping[str, JsonValue]
 

@@ -93,6 +93,20 @@ class Web:
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return
 
+    async def join(self, channel: str) -> bool:
+        """False if that is refused, or if Treadle was in it already and so has another trouble."""
+        try:
+            return not (await self.call("conversations.join", channel=channel)).get("warning")
+        except Declined:
+            return False
+
+    async def dm_of(self, user: str) -> str:
+        return str((await self.call("conversations.open", users=user))["channel"]["id"])
+
+    async def share(self, staged: list[dict[str, str]], channel: str, thread: str | None) -> None:
+        where = {"channel_id": channel, "thread_ts": thread}
+        await self.call("files.completeUploadExternal", files=staged, **where)
+
     async def stage_file(self, name: str, content: bytes) -> str:
         """Upload a file that nobody sees yet. Returns its id."""
         slot = await self.call("files.getUploadURLExternal", filename=name, length=len(content))

@@ -7,6 +7,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import (
     Approval,
     CannotShip,
+    Choose,
     Exhausted,
     Hold,
     NoTestsRan,
@@ -35,7 +36,7 @@ def controls(loop: Loop) -> tuple[Button, ...]:
         buttons.append(go_on(loop))
     elif not loop.has_ended and not loop.needs_a_person:
         buttons.append(Button("Pause", f"pause {loop.id}"))
-    if loop.checkpoint and loop.checkpoint.stat.files:
+    if loop.has_a_change:
         buttons.append(Button("Diff", f"diff {loop.id}"))
     if loop.is_at_rest and len(loop.lineage) > 1 and not (loop.is_merged or loop.lane):
         back = loop.lineage[-2]
@@ -79,7 +80,7 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
 def go_on(loop: Loop) -> Button:
     """It names new totals rather than increments, so that a second press adds nothing."""
     budget, more, options = loop.budget, [], ""
-    needs_a_tick = not isinstance(loop.next_job, Review | Ship | Refresh)
+    needs_a_tick = not isinstance(loop.next_job, Review | Choose | Ship | Refresh)
     needed = budget.expected if needs_a_tick else budget.expected_of_review
     if needs_a_tick and budget.ticks >= budget.max_ticks:
         more.append(f"{MORE_TICKS} more ticks")

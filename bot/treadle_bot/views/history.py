@@ -3,7 +3,6 @@
 from typing import assert_never
 
 from treadle_bot.views.climbs import fate_of
-from treadle_bot.views.reports import diffstat
 from treadle_core.excerpts import one_line
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
@@ -55,7 +54,7 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
                 f"breaks {count(len(outcome.breaches), 'guard')}" if outcome.breaches else None,
                 _check(outcome.check) if outcome.check else None,
-                f"{outcome.checkpoint.commit[:10]} ({diffstat(outcome.checkpoint.stat)} so far)",
+                f"{outcome.checkpoint.commit[:10]} ({outcome.checkpoint.stat} so far)",
                 _cost(record),
                 None if outcome.is_worth_weighing else _fate(loop, record.ticks_before + 1),
             )
@@ -88,7 +87,7 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
         case Refreshed(base=base, conflicts=conflicts):
             return f"Merged in {base.commit[:10]} · {count(len(conflicts), 'conflict')}"
         case WentBack(checkpoint=checkpoint):
-            return f"Went back · {checkpoint.commit[:10]} ({diffstat(checkpoint.stat)})"
+            return f"Went back · {checkpoint.commit[:10]} ({checkpoint.stat})"
         case NothingToDo():
             return "Start · the check passes, so there is nothing to do"
         case Interrupted():

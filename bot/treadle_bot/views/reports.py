@@ -23,7 +23,7 @@ from treadle_bot.views.parts import (
 )
 from treadle_bot.views.standing import standing
 from treadle_core.excerpts import head, one_line
-from treadle_core.loop.evidence import CheckRun, Diffstat
+from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.rules import Notice
@@ -94,12 +94,6 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from learned(loop.learned, loop.since)
         used = f"{count(loop.budget.ticks, 'tick')} · spend {spend(loop)}"
         yield Aside((f"{used} · {duration(loop.since - loop.created_at)}",))
-
-
-def diffstat(stat: Diffstat) -> str:
-    if not stat.files:
-        return "no changes"
-    return f"{count(stat.files, 'file')} changed, +{stat.added:,} −{stat.removed:,}"
 
 
 def _is_worth_an_alert(loop: Loop) -> bool:
@@ -226,7 +220,7 @@ def _result(loop: Loop) -> Iterator[Part]:
     delivery = loop.delivery
     if delivery is None or loop.checkpoint is None:
         return
-    commit, stat = Code(delivery.commit[:10]), f" · {diffstat(loop.checkpoint.stat)}"
+    commit, stat = Code(delivery.commit[:10]), f" · {loop.checkpoint.stat}"
     if delivery.form == "files":
         yield Line(Strong("Result"), "  commit ", commit, stat)
     else:

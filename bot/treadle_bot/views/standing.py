@@ -227,7 +227,7 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
                 "rate_limit": f"rate-limited until {until}",
                 "outage": f"the model provider is down; next try {until}",
                 "budget": f"the daily limit of {reason.detail} is reached; goes on {until}",
-                "remote": f"the remote is not taking requests; next try {until}",
+                "remote": f"the repository is out of reach for now; next try {until}",
                 "halted": "Treadle is halted",
             }
             return Standing(ASLEEP, "Waiting", why[reason.kind])

@@ -4,15 +4,15 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from treadle_core.agents.protocol import Purse, Shift
+from treadle_core.agents.result_file import Nonsense, read_answer
 from treadle_core.frozen import Frozen
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, RateLimited, Returned, TimedOut
 from treadle_core.sandbox.cell import NOT_FOUND
-from treadle_core.workspace.places import Workspace, read_untrusted
+from treadle_core.workspace.places import Workspace
 
-MAX_REPORT_BYTES = 1_000_000
 _WEEK_S = 7 * 24 * 3600
 
 
@@ -50,15 +50,10 @@ class CommandAgent(Frozen):
 
 def _charge(workspace: Workspace, purse: Purse) -> Report | Crashed:
     """A report that cannot be read fails the tick, or its cost would go uncounted for ever."""
-    written = read_untrusted(workspace.result_file, MAX_REPORT_BYTES + 1) or b""
-    if len(written) > MAX_REPORT_BYTES:
-        return Crashed(detail="Its result file is larger than 1 MB.")
     try:
-        report = Report.model_validate_json(written.decode("utf-8-sig", "replace").strip() or "{}")
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = "".join(f"{part}: " for part in first["loc"][:1])
-        return Crashed(detail=f"Its result file cannot be read. {key}{first['msg']}.")
+        report = read_answer(workspace.result_file, Report, if_missing="{}")
+    except Nonsense as nonsense:
+        return Crashed(detail=str(nonsense))
     if report.cost_usd is not None and purse.cost is None:
         purse.charge(report.cost_usd, metered=False)
     return report

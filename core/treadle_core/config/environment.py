@@ -20,16 +20,26 @@ OWN_SECRETS = NEVER_SHARED + MODEL_CREDENTIALS
 _OWN_NAMES = (*OWN_SECRETS, "SLACK_API_URL", "ANTHROPIC_BASE_URL", "GITHUB_API_URL")
 
 
-def read_environment(dotenv: Path, environ: Mapping[str, str]) -> dict[str, str]:
+def read_environment(
+    dotenv: Path, environ: Mapping[str, str], *, skips_bad_lines: bool = False
+) -> dict[str, str]:
     """The process's own variables win over the file's. An empty variable counts as unset."""
-    saved = dict(_assignments(dotenv)) if dotenv.exists() else {}
+    saved = dict(_assignments(dotenv, skips_bad_lines)) if dotenv.exists() else {}
     return {name: value for source in (saved, environ) for name, value in source.items() if value}
 
 
-def _assignments(dotenv: Path) -> Iterator[tuple[str, str]]:
+def as_far_as_it_reads(dotenv: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """For when the file may have an error: even a stop must find the right database."""
+    try:
+        return read_environment(dotenv, environ, skips_bad_lines=True)
+    except (OSError, UnicodeError):
+        return {name: value for name, value in environ.items() if value}
+
+
+def _assignments(dotenv: Path, skips_bad_lines: bool) -> Iterator[tuple[str, str]]:
     with dotenv.open(encoding="utf-8-sig") as file:
         for name, value, original, is_broken in parse_stream(file):
-            if is_broken or (name and value is None):
+            if (is_broken or (name and value is None)) and not skips_bad_lines:
                 blank_lines = original.string.removesuffix(original.string.lstrip()).count("\n")
                 # Without the line itself, which is likely to hold a secret.
                 raise Refused(

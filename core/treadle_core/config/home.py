@@ -42,6 +42,10 @@ class Home:
         return self.path / "workspaces"
 
     @property
+    def tick_errors(self) -> Path:
+        return self.path / "tick-errors.log"
+
+    @property
     def worker_name(self) -> Path:
         return self.path / "worker-name"
 

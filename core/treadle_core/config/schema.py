@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
-from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
@@ -13,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from treadle_core.config.environment import NEVER_SHARED, OWN_SECRETS
 from treadle_core.frozen import Frozen
-from treadle_core.refusal import Refused
+from treadle_core.spelling import nearest
 from treadle_core.units import parse_count, parse_duration, parse_usd
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
@@ -22,21 +21,6 @@ GITHUB_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
 
 def is_git_url(text: str) -> bool:
     return _GIT_URL.match(text) is not None
-
-
-def nearest(word: str, known: list[str]) -> str | None:
-    return next(iter(get_close_matches(word.lower(), known, n=1, cutoff=0.5)), None)
-
-
-def named(typed: str, names: Iterable[str], kind: str) -> str:
-    """The name that was meant, in whatever letter case it was typed."""
-    known = {name.lower(): name for name in names}
-    if found := known.get(typed.lower()):
-        return found
-    guess = nearest(typed, list(known))
-    hint = f"Did you mean “{known[guess]}”? " if guess else ""
-    listed = ", ".join(known.values()) or "none"
-    raise Refused(f"There is no {kind} “{typed}”. {hint}Known {kind}s: {listed}.")
 
 
 def _typed(parse: Callable[[str], object]) -> BeforeValidator:

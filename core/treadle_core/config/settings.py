@@ -5,16 +5,14 @@ import re
 import threading
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dotenv import dotenv_values
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from treadle_core.config.environment import OWN_SECRETS, read_environment
+from treadle_core.config.environment import OWN_SECRETS, as_far_as_it_reads, read_environment
 from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
 from treadle_core.masking import Masker
@@ -80,7 +78,7 @@ class LiveSettings:
         except Refused as problem:
             if not despite_errors:
                 raise
-            env = _as_far_as_it_reads(self._home, environ)
+            env = as_far_as_it_reads(self._home.dotenv, environ)
             self._last_good, self._problem = Settings(self._home, Config(), env), problem
         self._reading = threading.Lock()
 
@@ -111,14 +109,6 @@ class LiveSettings:
 
     def _file_stamps(self) -> list[tuple[int, ...]]:
         return [_stamp(self._home.config), _stamp(self._home.dotenv)]
-
-
-def _as_far_as_it_reads(home: Home, environ: Mapping[str, str]) -> dict[str, str]:
-    """Even a stop must find the right database."""
-    with suppress(OSError, UnicodeError):
-        saved = dotenv_values(home.dotenv, interpolate=False, encoding="utf-8-sig")
-        environ = {**{name.upper(): value for name, value in saved.items() if value}, **environ}
-    return {name: value for name, value in environ.items() if value}
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -14,7 +14,6 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Choose, Critique, Hold, Reflect, Review
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
-from treadle_core.tick.tally import next_day
 from treadle_core.units import usd
 
 if TYPE_CHECKING:
@@ -51,7 +50,9 @@ class Host(Protocol):
         """The row as it will run here. None if there is no slot for it."""
 
 
-class Gate:
+class Doorman:
+    """Admits time after time, and lets loops go on when the daily limit has been changed."""
+
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._daily_cost: Decimal | None = None
@@ -99,7 +100,7 @@ class Admission:
         if self._left_today <= 0 or row.expected_usd > self._left_today:
             limit = usd(self.config.limits.daily_cost)
             fits_a_day = row.expected_usd <= self.config.limits.daily_cost
-            until = next_day(self.store.now) if fits_a_day else None
+            until = midnight(self.store.now, "UTC", 1) if fits_a_day else None
             return Hold(kind="budget", until=until, detail=limit)
         if row.routine and (hold := self._routines_hold(row)):
             return hold

@@ -1,14 +1,14 @@
 """What a front end can ask of Treadle. Methods block, and are safe to call from any thread."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 
 from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.admission import HALT, account_of, release_all
-from treadle_core.engine.attachments import Attachment, save_attachments
+from treadle_core.engine.belongings import Belongings
 from treadle_core.engine.births import new_loop, refuse_if_halted
 from treadle_core.engine.luggage import Luggage
 from treadle_core.engine.orders import check_can_run
@@ -18,7 +18,6 @@ from treadle_core.locks import is_held
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Control, Edited, Held, Released, Resume, Stop
 from treadle_core.loop.model import Loop
-from treadle_core.loop.race.field import root_id
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Errand, Hold, Running, Tick
 from treadle_core.origin import current_origin
@@ -28,11 +27,10 @@ from treadle_core.store.reader import JobRecord, Reader
 from treadle_core.store.roll import Member
 from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
+from treadle_core.tick.daily_spend import DailySpend
 from treadle_core.tick.folder import JobFolder
-from treadle_core.tick.tally import Tally
-from treadle_core.workspace.git import Git, GitError, remote_access
+from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.places import Workspace
-from treadle_core.workspace.vault import Vault
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +47,7 @@ class Engine:
             ) from None
         database = open_database(self.home, self.settings.last_good().env)
         self.store = Store(database, lambda: self.settings.last_good().mask)
-        self._tally = Tally(self.home.spend)
+        self._daily_spend = DailySpend(self.home.spend)
         # Set by the runner of a server.
         self.is_server = False
 
@@ -71,7 +69,7 @@ class Engine:
         """Since midnight UTC, on all machines."""
         if self.store.is_shared:
             return store.tallies.spent_on(None, self.store.clock(), "UTC") + store.live_spend()
-        return self._tally.total()
+        return self._daily_spend.total()
 
     def claim_file(self, loop_id: str) -> Path:
         """Whoever holds its lock drives the loop."""
@@ -102,28 +100,11 @@ class Engine:
                 return earlier
             refuse_if_halted(store, store.now)
             loop = new_loop(store, origin, spec, budget)
-            files = self.attach(loop.id, request.attachments)
+            files = self.belongings.attach(loop.id, request.attachments)
             store.add(loop := loop.but(spec=loop.spec.but(files=files)))
             store.hear(key, loop.id)
         log.info("Loop %s started", loop.id, extra={"loop": loop.id})
         return loop
-
-    def attach(self, loop_id: str, attachments: Sequence[Attachment]) -> tuple[str, ...]:
-        """Returns their names in the loop's folder."""
-        workspace = self.workspace(root_id(loop_id))
-        names = save_attachments(workspace, attachments)
-        if names:
-            self.luggage.send_files(
-                root_id(loop_id), [workspace.attachments / name for name in names]
-            )
-        return names
-
-    def delivered(self, loop: Loop) -> tuple[Path, ...]:
-        """The files that were handed over, at their place on this machine."""
-        self.luggage.fetch_files(loop.id, "handover/")
-        made = loop.delivery.files if loop.delivery else ()
-        inner = (path.partition(f"/{loop.id}/handover/")[2] for path in made)
-        return tuple(self.workspace(loop.id).handover / path for path in inner)
 
     def find(self, prefix: str) -> Loop:
         with self.store.read() as store:
@@ -206,16 +187,6 @@ class Engine:
         with self.store.read() as store:
             return store.jobs(loop.id, after_job)
 
-    def diff(self, loop: Loop) -> str:
-        if loop.baseline is None or loop.checkpoint is None:
-            return ""
-        try:
-            self.luggage.fetch_commits(loop)
-            patch = self.vault(loop.id).diff(loop.baseline.start.commit, loop.checkpoint.commit)
-        except GitError as error:
-            raise Refused(f"The commits of loop {loop.id} cannot be read here: {error}") from None
-        return self.settings.last_good().mask(patch)
-
     @property
     def git(self) -> Git:
         """With the operator's access to remotes."""
@@ -225,8 +196,9 @@ class Engine:
     def luggage(self) -> Luggage:
         return Luggage(self.store.database, self.home, self.git)
 
-    def vault(self, loop_id: str) -> Vault:
-        return Vault(self.workspace(loop_id).vault, self.git)
+    @property
+    def belongings(self) -> Belongings:
+        return Belongings(self.luggage, self.settings.last_good().mask)
 
     def workspace(self, loop_id: str) -> Workspace:
         return Workspace.at(self.home, loop_id)

@@ -2,77 +2,79 @@
 
 import asyncio
 import logging
-import secrets
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from pathlib import Path
 
 from treadle_core.engine.engine import Engine
 from treadle_core.locks import Lock
 from treadle_core.store.database import StoreUnavailable
+from treadle_core.tick.lease import uptime
 
 log = logging.getLogger(__name__)
 
 Work = Callable[[], Coroutine[None, None, None]]
 
 _TRY_EVERY_S = 1
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 async def lead(engine: Engine, name: str, work: Work) -> None:
     """Until cancelled. `work` is begun afresh each time that this process takes the lead."""
-    if engine.store.is_shared:
-        await _Lease(engine, name).hold(work)
-        return
-    while not (lock := Lock.take(engine.home.locks / name)):
+    path = engine.home.locks / name
+    while not (lock := Lock.take(path)):
         await asyncio.sleep(_TRY_EVERY_S)
     with lock:
-        await work()
+        await (
+            _Lease(engine, name, _holder_of(path)).hold(work) if engine.store.is_shared else work()
+        )
+
+
+def _holder_of(lock: Path) -> str:
+    """Whoever has this very lock is the only one, so a restart need not wait for its own lease."""
+    file = lock.stat()
+    return f"{_BOOT_ID.read_text().strip()}:{file.st_dev}:{file.st_ino}"
 
 
 class _Lease:
     """Its holder gives up by its own clock well before another may take over."""
 
-    def __init__(self, engine: Engine, name: str) -> None:
+    def __init__(self, engine: Engine, name: str, holder: str) -> None:
         self._engine = engine
         self._name = name
-        self._holder = secrets.token_hex(8)
+        self._holder = holder
         self._timing = engine.settings.last_good().config.workers
 
     async def hold(self, work: Work) -> None:
         try:
             while True:
-                if until := await self._renew():
-                    await self._while_it_lasts(work, until)
+                with suppress(StoreUnavailable):
+                    if until := await self._renew():
+                        await self._while_it_lasts(work, until)
                 await asyncio.sleep(min(_TRY_EVERY_S, self._timing.beat_s))
         finally:
             with suppress(StoreUnavailable, TimeoutError):
                 await asyncio.wait_for(asyncio.to_thread(self._step_down), 2)
 
-    async def _while_it_lasts(self, work: Work, until: float | None) -> None:
+    async def _while_it_lasts(self, work: Work, until: float) -> None:
         async with asyncio.TaskGroup() as tasks:
             working = tasks.create_task(work())
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None) as limit:
-                    while True:
-                        if until:
-                            limit.reschedule(
-                                asyncio.get_running_loop().time() + until - time.monotonic()
-                            )
-                        await asyncio.sleep(self._timing.beat_s)
-                        until = await self._renew()
+            while uptime() < until:
+                await asyncio.sleep(min(self._timing.beat_s, until - uptime()))
+                with suppress(StoreUnavailable, TimeoutError):
+                    until = await asyncio.wait_for(self._renew(), until - uptime())
             log.warning("This process no longer leads as %s", self._name)
             working.cancel()
 
-    async def _renew(self) -> float | None:
-        until = time.monotonic() + self._timing.lease.total_seconds()
-        with suppress(StoreUnavailable):
-            return until if await asyncio.to_thread(self._claim) else None
-        return None
+    async def _renew(self) -> float:
+        """Until when it may lead, which is 0 if another does."""
+        until = uptime() + self._timing.lease.total_seconds()
+        return until if await asyncio.to_thread(self._claim) else 0
 
     def _claim(self) -> bool:
-        with self._engine.store.read() as store:
-            return store.roll.lead(self._name, self._holder, self._timing.takeover)
+        with self._engine.store.roll() as roll:
+            return roll.lead(self._name, self._holder, self._timing.takeover)
 
     def _step_down(self) -> None:
-        with self._engine.store.read() as store:
-            store.roll.step_down(self._name, self._holder)
+        with self._engine.store.roll() as roll:
+            roll.step_down(self._name, self._holder)

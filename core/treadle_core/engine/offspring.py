@@ -66,4 +66,4 @@ def _patch(engine: Engine, child: Loop) -> bytes:
     if child.baseline is None or child.checkpoint is None:
         return b""
     span = (child.baseline.start.commit, child.checkpoint.commit)
-    return engine.vault(child.id).git.raw("diff-tree", "-p", "--binary", *span)
+    return engine.luggage.vault_of(child).git.raw("diff-tree", "-p", "--binary", *span)

@@ -6,7 +6,7 @@ from pathlib import Path
 from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.claude.agent import Account, ClaudeAgent
 from treadle_core.agents.command import CommandAgent
-from treadle_core.config.schema import AgentConfig, named
+from treadle_core.config.schema import AgentConfig
 from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import project_config
 from treadle_core.loop.model import Loop
@@ -16,6 +16,7 @@ from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
 from treadle_core.sandbox.policy import around, policy_for, require_sandbox, without
 from treadle_core.shipping.access import Access
+from treadle_core.spelling import named
 from treadle_core.tick.order import AnyAgent, Order
 from treadle_core.workspace.git import remote_access
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from treadle_core.config.schema import Config, Defaults, ProjectConfig, is_git_url, named
+from treadle_core.config.schema import Config, Defaults, ProjectConfig, is_git_url
 from treadle_core.config.settings import Settings
 from treadle_core.engine.contest import field_of, metric_of, pairings
 from treadle_core.engine.projects import choose_project, scope_of
@@ -19,6 +19,7 @@ from treadle_core.loop.spec import Project, Spec
 from treadle_core.refusal import Refused
 from treadle_core.shipping.access import Access
 from treadle_core.shipping.target import find_target
+from treadle_core.spelling import named
 from treadle_core.units import duration, usd
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.source import Source

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from treadle_core.config.schema import Config, ProjectConfig, is_git_url, named
+from treadle_core.config.schema import Config, ProjectConfig, is_git_url
 from treadle_core.engine.request import Request
 from treadle_core.excerpts import head
 from treadle_core.refusal import Refused
+from treadle_core.spelling import named
 from treadle_core.workspace.git import Git
 from treadle_core.workspace.source import Source
 

@@ -2,9 +2,16 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
-from treadle_core.engine.attachments import Attachment
 from treadle_core.frozen import Frozen
 from treadle_core.loop.levels import Floor
+
+MAX_ATTACHMENTS = 5
+MAX_ATTACHMENT_BYTES = 5_000_000
+
+
+class Attachment(Frozen):
+    name: str
+    content: bytes
 
 
 class Request(Frozen):

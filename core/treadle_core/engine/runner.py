@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from treadle_core.engine.admission import Gate
+from treadle_core.engine.admission import Doorman
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.following import Follower
@@ -82,8 +82,8 @@ class Runner:
         self._admits = admits
         self._engine = engine
         self._only = only
-        self._launcher = Launcher(engine.home.path / "tick-errors.log")
-        self._gate = Gate(engine)
+        self._launcher = Launcher(engine.home.tick_errors)
+        self._doorman = Doorman(engine)
         self._next_sweep_in: float = _SWEEP_EVERY_S
         self._signalled: set[tuple[str, str | None, str]] = set()
         self._claims: dict[str, Lock] = {}
@@ -175,7 +175,7 @@ class Runner:
 
     def _admit(self, store: Writer) -> None:
         if self._admits:
-            self._gate.admit(store, _ThisMachine(self._engine, store))
+            self._doorman.admit(store, _ThisMachine(self._engine, store))
 
     def _let_go(self) -> None:
         self._launcher.close()

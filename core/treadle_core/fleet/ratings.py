@@ -36,7 +36,9 @@ def ratings(races: Iterable[Race]) -> list[Rating]:
 def _game(race: Race) -> dict[Entrant, float]:
     """One with several attempts has the mean of their ranks, not the luckiest."""
     ranks = list(zip(race.rows, race.ranks, strict=False))
-    attempts = Counter(row.entrant for row, _ in ranks if any(row.is_proved for row, _ in ranks))
+    if not any(row.is_proved for row, _ in ranks):
+        return {}
+    attempts = Counter(row.entrant for row, _ in ranks)
     return {
         entrant: sum(rank for row, rank in ranks if row.entrant == entrant) / many
         for entrant, many in attempts.items()

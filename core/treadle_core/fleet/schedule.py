@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from treadle_core.config.schema import nearest
 from treadle_core.frozen import Frozen
+from treadle_core.spelling import nearest
 
 _NAMED = {
     "@hourly": "0 * * * *",

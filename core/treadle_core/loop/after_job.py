@@ -115,7 +115,8 @@ def _after_work(loop: Loop, job: Work, outcome: Outcome, now: datetime) -> Loop:
 def _after_critique(loop: Loop, outcome: Outcome) -> Loop:
     """A critic that fails has simply given no advice."""
     advice = outcome.advice if isinstance(outcome, Advised) else Advice(tick=loop.budget.ticks)
-    loop = loop.counting(stall_critiques=int(is_stalled(loop)) or loop.streaks.stall_critiques)
+    if is_stalled(loop):
+        loop = loop.counting(stall_critiques=1)
     loop = loop.but(advice=advice)
     return wait(loop, Question(text=advice.question)) if advice.question else carry_on(loop)
 

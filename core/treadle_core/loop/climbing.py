@@ -73,8 +73,9 @@ def _drop(
     loop: Loop, why: str, value: Decimal | None = None, failure: CheckRun | None = None
 ) -> Loop:
     _, candidate = _work_of(loop)
-    tried = f" It had changed {one_line(', '.join(candidate.paths), 200)}." * bool(candidate.paths)
-    line = f"- Treadle dropped tick {loop.budget.ticks}: {why}.{tried}"
+    line = f"- Treadle dropped tick {loop.budget.ticks}: {why}."
+    if candidate.paths:
+        line += f" It had changed {one_line(', '.join(candidate.paths), 200)}."
     loop = loop.but(notes=loop.notes.but(text=f"{loop.notes.text.rstrip()}\n{line}\n"))
     return _record(loop, value, why, failure).counting(drops=loop.streaks.drops + 1)
 

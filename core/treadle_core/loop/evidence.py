@@ -49,6 +49,11 @@ class Diffstat(Frozen):
     added: int = 0
     removed: int = 0
 
+    def __str__(self) -> str:
+        if not self.files:
+            return "no changes"
+        return f"{count(self.files, 'file')} changed, +{self.added:,} −{self.removed:,}"
+
 
 class Checkpoint(Frozen):
     commit: str
@@ -72,6 +77,8 @@ class Baseline(Frozen):
     check: CheckRun | None
     second_check_passed: bool = False
     reading: Reading | None = None
+    # Another machine gets this commit from the project, and all later ones from the store.
+    anchor: str = ""
 
     @property
     def is_red(self) -> bool:

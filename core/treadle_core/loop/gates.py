@@ -38,8 +38,7 @@ def through_gates(loop: Loop) -> Loop:
     is_approved = loop.approved is not None and loop.approved.commit == commit
     if loop.level.name == "operator" and not is_approved:
         return wait(loop, Approval())
-    has_a_change = loop.checkpoint is not None and loop.checkpoint.stat.files > 0
-    ships = loop.spec.ship and loop.lane is None and (has_a_change or loop.shipment)
+    ships = loop.spec.ship and loop.lane is None and (loop.has_a_change or loop.shipment)
     return queue(loop, Ship()) if ships else finish(loop)
 
 
@@ -73,7 +72,7 @@ def overrule(loop: Loop, by: str, *, accept: bool, remark: str = "") -> Loop:
 
 def _with_round(loop: Loop) -> Loop:
     assert loop.checkpoint
-    if loop.present_round or not loop.level.reviewers or not loop.checkpoint.stat.files:
+    if loop.present_round or not loop.level.reviewers or not loop.has_a_change:
         return loop
     last = loop.round
     is_same_dispute = last is not None and last.decision != "accept" and not last.overruled

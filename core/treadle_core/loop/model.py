@@ -31,6 +31,7 @@ from treadle_core.loop.states import (
     Running,
     State,
     Stopped,
+    Tick,
     Waiting,
 )
 from treadle_core.loop.verdicts import Advice, Round
@@ -218,6 +219,10 @@ class Loop(Frozen):
         )
 
     @property
+    def has_a_change(self) -> bool:
+        return self.checkpoint is not None and self.checkpoint.stat.files > 0
+
+    @property
     def workpiece(self) -> Checkpoint:
         """What the next tick starts from."""
         assert self.checkpoint
@@ -273,6 +278,12 @@ class Loop(Frozen):
                 return job
             case _:
                 return None
+
+    @property
+    def likely_cost(self) -> Decimal:
+        """Of its next job, with an agent that reports only afterwards."""
+        is_a_tick = isinstance(self.next_job, Tick)
+        return self.budget.expected if is_a_tick else self.budget.expected_of_review
 
     @property
     def is_verified(self) -> bool:

@@ -1,7 +1,7 @@
 """Every situation that a loop can be in."""
 
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AwareDatetime, Field
 
@@ -189,6 +189,12 @@ Job = Annotated[
     Prepare | AgentWork | Prove | Weigh | Ship | Refresh | Reflect | Errand,
     Field(discriminator="kind"),
 ]
+
+
+def kinds_of(jobs: object) -> frozenset[str]:
+    return frozenset(job.model_fields["kind"].default for job in get_args(jobs))
+
+
 Stage = Literal[
     "starting", "checkout", "setup", "agent", "checkpoint", "check", "hidden_check", "metric"
 ]

@@ -2,25 +2,19 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, JsonValue, ValidationError
 
-from treadle_core.agents.command import MAX_REPORT_BYTES
+from treadle_core.agents.result_file import Nonsense, read_answer
 from treadle_core.excerpts import head, tail
 from treadle_core.loop.notes import MAX_QUESTION_CHARACTERS
 from treadle_core.loop.verdicts import Advice, Decision, Finding, Verdict
 from treadle_core.review.anchors import Anchors, Place
-from treadle_core.workspace.places import read_untrusted
 
 MAX_FINDINGS = 20
 MAX_FINDING_CHARACTERS = 1_000
 MAX_ADVICE_CHARACTERS = 2_500
-Shape = TypeVar("Shape", bound=BaseModel)
-
-
-class Nonsense(Exception):
-    """Why an answer is no verdict."""
 
 
 class _Review(BaseModel):
@@ -81,15 +75,3 @@ def read_choice(file: Path, among: int) -> tuple[int, str]:
     if not 1 <= answer.choice <= among:
         raise Nonsense("It chose a change that was not offered.")
     return answer.choice - 1, head(answer.why or "a reviewer preferred it", MAX_FINDING_CHARACTERS)
-
-
-def read_answer(file: Path, shape: type[Shape]) -> Shape:
-    written = read_untrusted(file, MAX_REPORT_BYTES)
-    if not written:
-        raise Nonsense("It wrote no result file.")
-    try:
-        return shape.model_validate_json(written.decode("utf-8-sig", "replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = "".join(f"{part}: " for part in first["loc"][:1])
-        raise Nonsense(f"Its result file cannot be read. {key}{first['msg']}.") from None

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 
+from treadle_core.agents.result_file import Nonsense, read_answer
 from treadle_core.learning.guards import Guard, try_out
 from treadle_core.learning.knowledge import Draft
 from treadle_core.learning.lessons import MAX_CHARACTERS
 from treadle_core.learning.wording import is_chatter
 from treadle_core.refusal import Refused
-from treadle_core.review.answers import Nonsense, read_answer
 
 MAX_DRAFTS = 3
 

@@ -106,7 +106,7 @@ class Crew:
     ) -> None:
         """A routine that is about to catch up after downtime is late, and not silent."""
         with self._engine.store.read() as store:
-            latest = store.last_event()
+            latest = store.census.last_event()
             if not about_to_fire and self._is_fresh(latest, now, has_routines=bool(entries)):
                 return
             names = (PEOPLE, *(entry.name for entry in entries))

@@ -33,7 +33,7 @@ def gather(
     """Of today so far and the `days` before it, so that a weekly one leaves no hour out."""
     edges = [midnight(now, timezone, on) for on in range(-days, 2)]
     start = edges[0]
-    facts, endings = store.tallies.counts(None, start), store.count_endings(start)
+    facts, endings = store.tallies.counts(start), store.census.count_endings(start)
     idle_runs = endings.pop(("done", "nothing_to_do"), 0)
     by_state = Counter[str]()
     for (state, _), loops in endings.items():
@@ -52,13 +52,13 @@ def gather(
             if any(receipt.at >= start for receipt in lesson.receipts)
         ),
         waiting=tuple(_waiting(store, mask)),
-        ratings=tuple(ratings(loop.race for loop in store.races() if loop.race)),
+        ratings=tuple(ratings(loop.race for loop in store.census.races() if loop.race)),
         concerns=(*concerns_about(store, roster, now), *_failed_audits(store, start)),
     )
 
 
 def day_of(store: Reader, start: datetime, end: datetime) -> Day:
-    unpriced = store.tallies.counts(None, start, end).get("unpriced", 0)
+    unpriced = store.tallies.counts(start, end).get("unpriced", 0)
     return Day(day=start.date(), spent=store.tallies.spent(None, start, end), unpriced=unpriced)
 
 
@@ -87,7 +87,7 @@ def concerns_about(
 
 
 def _failed_audits(store: Reader, start: datetime) -> Iterator[Concern]:
-    for audit in store.ended_as("failed", None, start):
+    for audit in store.census.ended_as("failed", None, start):
         if isinstance(audit.matter, Audit) and (
             found := alarm_for(audit, store.loop(audit.matter.of))
         ):

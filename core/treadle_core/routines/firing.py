@@ -55,8 +55,9 @@ def fire(
             run = _hindrance(store, routine, blank) or _start(store, routine, run, found)
             store.logbook.add_run(routine.name, run)
         record = store.logbook.record(routine.name, now)
-        is_owed = run.result in ("missed", "deferred")
-        owed = record.owed_since or (slot and now) if is_owed else None
+        owed = None
+        if run.result in ("missed", "deferred"):
+            owed = record.owed_since or (now if slot else None)
         # One run makes up for all the slots that have passed.
         cursor = max(now if is_new else slot, record.cursor) if slot else record.cursor
         store.logbook.save(record.but(cursor=cursor, owed_since=owed))
@@ -64,7 +65,7 @@ def fire(
 
 
 def _hindrance(store: Reader, routine: Routine, run: Run) -> Run | None:
-    for loop in store.live_of(routine.name):
+    for loop in store.census.live_of(routine.name):
         # With one issue in people's hands, the next can begin.
         if routine.task == "issues" and loop.is_at_rest and not loop.hold:
             continue
@@ -74,7 +75,7 @@ def _hindrance(store: Reader, routine: Routine, run: Run) -> Run | None:
     if routine.task not in _SPENDERS:
         return None
     spent = store.tallies.spent_on(routine.name, run.at, routine.schedule.timezone)
-    last = store.last_of(routine.name)
+    last = store.census.last_of(routine.name)
     needed = max(last.budget.expected, last.budget.expected_of_review) if last and spent else 0
     if spent >= routine.daily_cost or spent + needed > routine.daily_cost:
         detail = (

@@ -86,7 +86,7 @@ def _silence(store: Reader, record: Record, now: datetime) -> tuple[timedelta, s
     owed = record.owed_since or record.due(now)
     if owed is None or record.paused_by or HALT in store.holds(now):
         return None
-    loops, last = store.live_of(record.name), store.logbook.last_runs(record.name, 1)
+    loops, last = store.census.live_of(record.name), store.logbook.last_runs(record.name, 1)
     if any(loop.wakes_at and loop.reason == "budget" for loop in loops):
         return None
     if last and last[0].result == "missed" and not loops:

@@ -34,10 +34,8 @@ def sound(
     remedy: Offer | None = None,
 ) -> None:
     """What is merely unknown stops nothing, or an agent that reports no cost could never run."""
-    record, pauses = (
-        store.logbook.record(name, store.now),
-        name != PEOPLE and alarm.wire != "unknown",
-    )
+    record = store.logbook.record(name, store.now)
+    pauses = name != PEOPLE and alarm.wire != "unknown"
     paused_by = record.paused_by or (TRIPWIRE if pauses else None)
     store.logbook.save(record.but(alarms=(*record.alarms, alarm), paused_by=paused_by))
     news = Tripped(routine=name or None, alarm=alarm, has_paused=pauses, remedy=remedy)

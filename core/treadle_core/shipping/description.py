@@ -41,7 +41,7 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
     yield from ("## Goal", _quoted(loop.spec.goal), "## Summary")
     if progress and progress[2].strip():
         yield _quoted(progress[2])
-    yield f"{count(stat.files, 'file')} changed, +{stat.added:,} −{stat.removed:,}."
+    yield f"{stat}."
     yield from ("## Proof", *_proof(loop), "## Verdicts", *_verdicts(loop), "## Cost")
     spent = "Not reported by the agent" if loop.cost is None else usd(loop.cost)
     yield f"{spent}, in {count(loop.budget.ticks, 'tick')} of the Treadle loop `{loop.id}`."

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from treadle_core.refusal import Refused
 
@@ -43,6 +44,8 @@ class Database(ABC):
             raise
         except DBAPIError as error:
             raise self._unavailable(error.orig or error) from None
+        except PoolTimeout as error:
+            raise self._unavailable(error) from None
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:

@@ -53,7 +53,7 @@ class Logbook:
         # Failures stay, or a monthly routine could never be seen to fail three times.
         is_dull = runs.c.result.in_(("waived", "missed", "deferred"))
         self._connection.execute(delete(runs).where(runs.c.routine == name, old, is_dull))
-        row = {"routine": name, "slot": run.slot.timestamp(), "at": run.at.timestamp()}
+        row = {"routine": name, "slot": run.slot.timestamp()}
         document = run.model_dump_json()
         self._connection.execute(insert(runs), {**row, "result": run.result, "document": document})
 

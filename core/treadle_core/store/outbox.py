@@ -11,7 +11,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.race.field import root_id
 from treadle_core.loop.rules import Notice
 from treadle_core.store.database import Database
-from treadle_core.store.reader import ACTIVE, LIVE
+from treadle_core.store.selections import ACTIVE, LIVE
 from treadle_core.store.tables import cards, loops, posts
 
 
@@ -41,7 +41,6 @@ class Post(Frozen):
     notice: Notice
     # As it was at the time.
     loop: Loop
-    at: AwareDatetime
     is_text_sent: bool = False
     tried_at: AwareDatetime | None = None
     # A file of the upload that was tried, by which to tell whether it arrived.
@@ -69,9 +68,9 @@ def _row(card: Card) -> dict[str, object]:
     return {"channel": card.channel, "root": card.root, "document": card.model_dump_json()}
 
 
-def queue_post(connection: Connection, loop: Loop, notice: Notice, now: datetime) -> None:
+def queue_post(connection: Connection, loop: Loop, notice: Notice) -> None:
     if loop.origin.channel:
-        post = Post(notice=notice, loop=loop, at=now)
+        post = Post(notice=notice, loop=loop)
         # An attempt speaks in the thread of its race.
         row = {"loop_id": root_id(loop.id), "document": post.model_dump_json()}
         connection.execute(insert(posts), row)

@@ -1,7 +1,10 @@
 """A loop's files in the database, for machines that share no disk. A parcel never changes."""
 
-from sqlalchemy import Connection, delete, select, text
+from dataclasses import dataclass
 
+from sqlalchemy import ColumnElement, delete, select, text
+
+from treadle_core.store.database import Database
 from treadle_core.store.tables import parcels
 
 _PUT = text(f"""
@@ -10,24 +13,32 @@ _PUT = text(f"""
 """)
 
 
+@dataclass(frozen=True)
 class Parcels:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    """Each call borrows a connection of its own, so that none is held while git works."""
 
-    def put(self, owner: str, name: str, content: bytes) -> None:
-        self._connection.execute(_PUT, {"owner": owner, "name": name, "content": content})
+    database: Database
+    owner: str
 
-    def names(self, owner: str, start: str = "") -> list[str]:
+    def put(self, name: str, content: bytes) -> None:
+        with self.database.reading() as connection:
+            connection.execute(_PUT, {"owner": self.owner, "name": name, "content": content})
+
+    def names(self, start: str = "") -> list[str]:
         """In the order in which they came."""
-        own = (parcels.c.owner == owner, parcels.c.name.startswith(start, autoescape=True))
-        found = select(parcels.c.name).where(*own).order_by(parcels.c.id)
-        return list(self._connection.scalars(found))
+        found = select(parcels.c.name).where(self._starting(start)).order_by(parcels.c.id)
+        with self.database.reading() as connection:
+            return list(connection.scalars(found))
 
-    def get(self, owner: str, name: str) -> bytes | None:
-        found = select(parcels.c.content).where(parcels.c.owner == owner, parcels.c.name == name)
-        content: bytes | None = self._connection.scalar(found)
-        return content
+    def get(self, name: str) -> bytes:
+        """Empty if it has been dropped."""
+        named = (parcels.c.owner == self.owner, parcels.c.name == name)
+        with self.database.reading() as connection:
+            return connection.scalar(select(parcels.c.content).where(*named)) or b""
 
-    def drop(self, owner: str, start: str) -> None:
-        own = (parcels.c.owner == owner, parcels.c.name.startswith(start, autoescape=True))
-        self._connection.execute(delete(parcels).where(*own))
+    def drop(self, start: str) -> None:
+        with self.database.reading() as connection:
+            connection.execute(delete(parcels).where(self._starting(start)))
+
+    def _starting(self, start: str) -> ColumnElement[bool]:
+        return (parcels.c.owner == self.owner) & parcels.c.name.startswith(start, autoescape=True)

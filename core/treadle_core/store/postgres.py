@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -36,14 +36,7 @@ class Postgres(Database):
     is_shared = True
 
     def __init__(self, url: str) -> None:
-        try:
-            given = conninfo_to_dict(re.sub(r"^\w+(\+\w+)?://", "postgresql://", url))
-        except psycopg.Error:
-            # Without libpq's own words, which quote the password.
-            raise Refused(
-                "TREADLE_DATABASE_URL cannot be read. Write it as postgresql://USER:PASSWORD@HOST/NAME"
-                ", with %40 for an @ in the password and %25 for a %."
-            ) from None
+        given = _parts_of(url)
         self.settings: dict[str, Any] = {**_IMPATIENT, **given}
         engine = create_engine(
             "postgresql+psycopg://",
@@ -91,6 +84,20 @@ class Postgres(Database):
             if not inspect(connection).has_table("procrastinate_jobs"):
                 driver_of(connection).execute(SchemaManager.get_schema())
             yield connection
+
+
+def _parts_of(url: str) -> dict[str, Any]:
+    with suppress(psycopg.Error):
+        given = conninfo_to_dict(re.sub(r"^\w+(\+\w+)?://", "postgresql://", url))
+        # A password with a bare / or @ in it is read as a port, a host or the database's name.
+        has_a_port = re.fullmatch(r"[\d,]*", str(given.get("port", "")))
+        if has_a_port and "@" not in f"{given.get('host')}{given.get('dbname')}":
+            return given
+    # Without libpq's own words, which quote the password.
+    raise Refused(
+        "TREADLE_DATABASE_URL cannot be read. Write it as postgresql://USER:PASSWORD@HOST/NAME. "
+        "In the password, write %40 for @, %2F for / and %25 for %."
+    )
 
 
 def driver_of(connection: Connection) -> psycopg.Connection[Any]:

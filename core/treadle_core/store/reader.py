@@ -1,26 +1,24 @@
 """Questions to the store."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Hold
+from treadle_core.loop.states import AgentWork, Errand, Hold, Reflect, kinds_of
+from treadle_core.store.census import Census
 from treadle_core.store.library.shelves import Lessons, Memories
 from treadle_core.store.logbook import Logbook
 from treadle_core.store.roll import Roll
+from treadle_core.store.selections import ACTIVE, HAD_WORK, IS_LISTED, LIVE, newest_loops
 from treadle_core.store.tables import events, heard, holds, loops
 from treadle_core.store.tallies import Tallies
+from treadle_core.units import dollars
 
-ACTIVE = ("queued", "running")
-LIVE = (*ACTIVE, "waiting", "paused")
-
-_IS_LISTED = loops.c.kind != "attempt"
-_HAD_WORK = func.coalesce(loops.c.reason, "") != "nothing_to_do"
+_NEED_NO_SLOT, _SPEND = kinds_of(Errand | Reflect), kinds_of(AgentWork)
 
 # Built once, because building a statement costs more than running it, and these run every tick.
 _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
@@ -74,11 +72,11 @@ class Active(NamedTuple):
 
     @property
     def takes_a_slot(self) -> bool:
-        return self.state == "running" and self.job not in ("hand_over", "go_back", "reflect")
+        return self.state == "running" and self.job not in _NEED_NO_SLOT
 
     @property
     def spends(self) -> bool:
-        return self.job in ("tick", "review", "critique", "choose")
+        return self.job in _SPEND
 
 
 class JobRecord(NamedTuple):
@@ -94,6 +92,7 @@ class Reader:
         self.lessons = Lessons(connection)
         self.tallies = Tallies(connection)
         self.logbook = Logbook(connection)
+        self.census = Census(connection)
         self.roll = Roll(connection)
 
     def revision(self) -> int:
@@ -108,7 +107,7 @@ class Reader:
 
     def ids_starting_with(self, prefix: str) -> list[str]:
         """An attempt is found only by its whole id."""
-        fits = loops.c.id.between(prefix, f"{prefix}zzzzzz") & _IS_LISTED
+        fits = loops.c.id.between(prefix, f"{prefix}zzzzzz") & IS_LISTED
         found = select(loops.c.id).where(fits | (loops.c.id == prefix)).limit(5)
         return list(self._connection.scalars(found))
 
@@ -121,80 +120,38 @@ class Reader:
         return self.loop(loop_id) if loop_id else None
 
     def live(self, limit: int | None = None) -> list[Loop]:
-        return self._loops(loops.c.state.in_(LIVE), _IS_LISTED, limit=limit)
+        return newest_loops(self._connection, loops.c.state.in_(LIVE), IS_LISTED, limit=limit)
 
     def latest(self, limit: int | None) -> list[Loop]:
-        return self._loops(_IS_LISTED, _HAD_WORK, limit=limit)
+        return newest_loops(self._connection, IS_LISTED, HAD_WORK, limit=limit)
 
     def all_loops(self, limit: int | None = None) -> list[Loop]:
         """With the attempts of races, and the runs that had nothing to do."""
-        return self._loops(limit=limit)
+        return newest_loops(self._connection, limit=limit)
 
     def attempts(self, race_id: str) -> list[Loop]:
         """In the order in which they were entered."""
-        found = self._loops(loops.c.parent == race_id, ~_IS_LISTED)
+        found = newest_loops(self._connection, loops.c.parent == race_id, ~IS_LISTED)
         return sorted(found, key=lambda attempt: (len(attempt.id), attempt.id))
 
     def last_ended(self, limit: int) -> list[Loop]:
-        found = select(loops.c.document).where(loops.c.state.not_in(LIVE), _IS_LISTED, _HAD_WORK)
+        found = select(loops.c.document).where(loops.c.state.not_in(LIVE), IS_LISTED, HAD_WORK)
         documents = self._connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
         return list(map(Loop.model_validate_json, documents))
 
     def count_by_state(self) -> dict[str, int]:
-        counted = select(loops.c.state, func.count()).where(_IS_LISTED).group_by(loops.c.state)
+        counted = select(loops.c.state, func.count()).where(IS_LISTED).group_by(loops.c.state)
         return dict(self._connection.execute(counted).all())
-
-    def count_endings(self, since: datetime) -> dict[tuple[str, str | None], int]:
-        """By state and reason. Children, attempts and audits are parts of other loops' work."""
-        counted = select(loops.c.state, loops.c.reason, func.count()).where(
-            loops.c.state.not_in(LIVE),
-            loops.c.since >= since.timestamp(),
-            loops.c.parent.is_(None),
-            ~func.coalesce(loops.c.subject, "").startswith("audit "),
-        )
-        rows = self._connection.execute(counted.group_by(loops.c.state, loops.c.reason))
-        return {(state, reason): many for state, reason, many in rows}
-
-    def ended_as(self, state: str, project: str | None, since: datetime) -> list[Loop]:
-        """With no project, those of all."""
-        is_recent, is_own = loops.c.since >= since.timestamp(), loops.c.parent.is_(None)
-        scope = [loops.c.project == project] if project else []
-        return self._loops(loops.c.state == state, is_recent, is_own, *scope)
-
-    def races(self) -> list[Loop]:
-        """The latest thousand, the oldest first."""
-        return self._loops(loops.c.kind == "race", limit=1_000)[::-1]
-
-    def live_of(self, routine: str) -> list[Loop]:
-        return self._loops(loops.c.routine == routine, loops.c.state.in_(LIVE), _IS_LISTED)
-
-    def last_of(self, routine: str) -> Loop | None:
-        """Its latest loop that had anything to do."""
-        return next(iter(self._loops(loops.c.routine == routine, _HAD_WORK, limit=1)), None)
-
-    def routines_of(self, ids: Iterable[str]) -> list[str | None]:
-        return list(self._connection.scalars(select(loops.c.routine).where(loops.c.id.in_([*ids]))))
-
-    def live_subjects(self) -> set[str | None]:
-        return set(self._connection.scalars(select(loops.c.subject).where(loops.c.state.in_(LIVE))))
-
-    def states_about(self, subject: str) -> list[str]:
-        return list(
-            self._connection.scalars(select(loops.c.state).where(loops.c.subject == subject))
-        )
 
     def live_spend(self) -> Decimal:
         total = select(func.sum(loops.c.live_usd)).where(loops.c.state == "running")
-        return Decimal(f"{self._connection.scalar(total) or 0:.8f}")
+        return dollars(self._connection.scalar(total))
 
     def following(self) -> dict[str, float | None]:
         """The loops that wait on a pull request, and when GitHub last said that it had news."""
         found = select(loops.c.id, loops.c.prompted_at).order_by(loops.c.since)
         waiting = found.where(loops.c.state == "waiting", loops.c.reason == "pull_request")
         return dict(self._connection.execute(waiting).all())
-
-    def last_event(self) -> int:
-        return self._connection.scalar(select(func.max(events.c.id))) or 0
 
     def active(self) -> list[Active]:
         """Those that have been in their state longest come first."""
@@ -227,7 +184,3 @@ class Reader:
             JobRecord(datetime.fromtimestamp(at, UTC), ticks, Finished.model_validate_json(event))
             for at, ticks, event in self._connection.execute(found)
         ]
-
-    def _loops(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Loop]:
-        found = select(loops.c.document).where(*conditions).order_by(loops.c.created_at.desc())
-        return list(map(Loop.model_validate_json, self._connection.scalars(found.limit(limit))))

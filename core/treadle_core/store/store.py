@@ -9,6 +9,7 @@ from treadle_core.masking import Masker
 from treadle_core.store.database import Database, StoreUnavailable
 from treadle_core.store.outbox import Outbox
 from treadle_core.store.reader import Reader
+from treadle_core.store.roll import Roll
 from treadle_core.store.writer import Writer
 
 _POLL_S = 0.25
@@ -27,6 +28,12 @@ class Store:
     def read(self) -> Iterator[Reader]:
         with self.database.reading() as connection:
             yield Reader(connection)
+
+    @contextmanager
+    def roll(self) -> Iterator[Roll]:
+        """For heartbeats and leases, which must not queue behind writers. Each is one statement."""
+        with self.database.reading() as connection:
+            yield Roll(connection)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:

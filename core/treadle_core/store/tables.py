@@ -156,7 +156,6 @@ runs = Table(
     metadata,
     Column("routine", String, primary_key=True),
     Column("slot", Double, primary_key=True),
-    Column("at", Double, nullable=False),
     Column("result", String, nullable=False),
     Column("document", Text, nullable=False),
 )

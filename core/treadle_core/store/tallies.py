@@ -10,6 +10,7 @@ from treadle_core.loop.duties import midnight
 from treadle_core.loop.facts import Fact, Kind
 from treadle_core.loop.model import Loop
 from treadle_core.store.tables import facts
+from treadle_core.units import dollars
 
 # In place of a routine's name: the loops that people started.
 PEOPLE = ""
@@ -31,7 +32,7 @@ class Tallies:
 
     def spent(self, routine: str | None, start: datetime, end: datetime) -> Decimal:
         total = select(func.sum(facts.c.usd)).where(*_within(routine, start, end))
-        return _usd(self._connection.scalar(total) or 0)
+        return dollars(self._connection.scalar(total))
 
     def spent_on(self, routine: str | None, day: datetime, timezone: str) -> Decimal:
         return self.spent(routine, midnight(day, timezone), midnight(day, timezone, 1))
@@ -41,26 +42,20 @@ class Tallies:
         day = ((cast(facts.c.at, BigInteger) - int(start.timestamp())) // _DAY_S).label("day")
         totals = select(day, func.sum(facts.c.usd)).where(*_within(routine, start, end))
         return [
-            _usd(total) for _, total in self._connection.execute(totals.group_by("day")) if total
+            dollars(total) for _, total in self._connection.execute(totals.group_by("day")) if total
         ]
 
-    def counts(
-        self, routine: str | None, start: datetime, end: datetime | None = None
-    ) -> dict[str, int]:
-        counted = select(facts.c.kind, func.count()).where(*_within(routine, start, end))
+    def counts(self, start: datetime, end: datetime | None = None) -> dict[str, int]:
+        counted = select(facts.c.kind, func.count()).where(*_within(None, start, end))
         return dict(self._connection.execute(counted.group_by(facts.c.kind)).all())
 
     def latest(
-        self, routine: str | None, kinds: Collection[Kind], most: int, since: datetime | None
+        self, routine: str, kinds: Collection[Kind], most: int, since: datetime | None
     ) -> list[str]:
         """Their kinds, the newest first."""
         start = since or datetime.fromtimestamp(0, UTC)
         found = select(facts.c.kind).where(facts.c.kind.in_(kinds), *_within(routine, start, None))
         return list(self._connection.scalars(found.order_by(facts.c.at.desc()).limit(most)))
-
-
-def _usd(total: float) -> Decimal:
-    return Decimal(f"{total:.8f}")
 
 
 def _within(

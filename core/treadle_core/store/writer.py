@@ -13,7 +13,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.race import referee
 from treadle_core.loop.race.field import root_id
 from treadle_core.loop.rules import advance, notices
-from treadle_core.loop.states import Done, Hold, Queued, Racing, Running, Tick
+from treadle_core.loop.states import Done, Hold, Queued, Racing, Running
 from treadle_core.masking import Masker
 from treadle_core.refusal import Refused
 from treadle_core.store.library.study import Study
@@ -88,7 +88,7 @@ class Writer(Reader):
         if before.is_quiet:
             open_card(self._connection, after)
         for notice in notices(before, after):
-            queue_post(self._connection, after, notice, self.now)
+            queue_post(self._connection, after, notice)
         self._pass_on(consequences(before, after))
         return self.news[after.id] if is_news else after
 
@@ -146,6 +146,7 @@ class Writer(Reader):
 
     def _row(self, loop: Loop) -> dict[str, object]:
         alarm = loop.wakes_at or loop.reminds_at
+        live = loop.state.progress.spent if isinstance(loop.state, Running) else None
         return {
             "revision": self.revision() + 1,
             "state": loop.phase,
@@ -157,13 +158,9 @@ class Writer(Reader):
             "routine": loop.spec.duty.routine if loop.spec.duty else None,
             "subject": loop.matter.subject if loop.matter else None,
             "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
-            "expected_usd": float(
-                loop.budget.expected
-                if isinstance(loop.next_job, Tick)
-                else loop.budget.expected_of_review
-            ),
+            "expected_usd": float(loop.likely_cost),
             "jobs": loop.jobs,
-            "live_usd": float(isinstance(loop.state, Running) and (loop.state.progress.spent or 0)),
+            "live_usd": float(live or 0),
             "since": loop.since.timestamp(),
             "wakes_at": alarm.timestamp() if alarm else None,
             "document": loop.model_dump_json(),

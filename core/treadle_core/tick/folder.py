@@ -5,7 +5,6 @@ must not be begun again. `result.json` appears whole or not at all.
 """
 
 import os
-import secrets
 import signal
 from collections.abc import Collection
 from contextlib import suppress
@@ -163,13 +162,7 @@ class JobFolder:
                     process.send_signal(signal.SIGTERM)
 
     def _publish(self, name: str, value: Frozen, *, durably: bool = True) -> None:
-        draft = self.path / f"{name}.{secrets.token_hex(4)}.draft"
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(value.model_dump_json())
-            if durably:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(self.path / name)
+        write_whole(self.path / name, value.model_dump_json(), durably=durably)
 
 
 def _age_stamp(process: psutil.Process) -> float:

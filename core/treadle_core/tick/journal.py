@@ -12,9 +12,9 @@ from treadle_core.loop.reflection import MOST_TO_SPEND
 from treadle_core.loop.states import Critique, Reflect, Stage
 from treadle_core.masking import Masker
 from treadle_core.sandbox.transcript import Transcript
+from treadle_core.tick.daily_spend import DailySpend
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.order import Order
-from treadle_core.tick.tally import Tally
 
 # So that a critic cannot use up the money for the tick that it advises.
 _CRITICS_SHARE = Decimal("0.25")
@@ -28,7 +28,7 @@ class Journal:
         self._folder = folder
         self._order = order
         self._mask = mask
-        self._tally = Tally(Home(order.home).spend)
+        self._daily_spend = DailySpend(Home(order.home).spend)
         self._entry = folder.last_entry()
 
     @property
@@ -51,7 +51,7 @@ class Journal:
         self._entry = self._entry.but(cost=Cost(usd=self._spent + usd, metered=metered))
         self._folder.append(self._entry, durably=bool(usd))
         if usd:
-            self._tally.add(usd)
+            self._daily_spend.add(usd)
 
     @asynccontextmanager
     async def pledging(self, estimate: Callable[[], Decimal]) -> AsyncIterator[None]:
@@ -67,6 +67,12 @@ class Journal:
             yield
         finally:
             self._note(in_flight=self._entry.in_flight - usd)
+
+    def charge_what_was_in_flight(self) -> None:
+        """For a process that died before the replies came."""
+        if usd := self._entry.in_flight:
+            self._entry = self._entry.but(in_flight=Decimal(0))
+            self.charge(usd, metered=True)
 
     def _note(self, **changes: object) -> None:
         self._entry = self._entry.but(**changes)
@@ -92,7 +98,9 @@ class Journal:
     def refusal(self) -> OutOfMoney | None:
         if self.left <= 0:
             return OutOfMoney(daily=False)
-        return OutOfMoney(daily=True) if self._tally.total() >= self._order.daily_cost else None
+        return (
+            OutOfMoney(daily=True) if self._daily_spend.total() >= self._order.daily_cost else None
+        )
 
     @property
     def _spent(self) -> Decimal:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.protocol import Prompt
+from treadle_core.agents.result_file import Nonsense
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
@@ -21,7 +22,7 @@ from treadle_core.loop.outcomes import (
 from treadle_core.loop.states import Choose
 from treadle_core.loop.verdicts import Advice
 from treadle_core.review.anchors import Anchors
-from treadle_core.review.answers import Nonsense, read_advice, read_choice, read_verdict
+from treadle_core.review.answers import read_advice, read_choice, read_verdict
 from treadle_core.review.drafts import read_drafts
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.briefs import (

@@ -3,6 +3,7 @@
 from treadle_core.loop.duties import Audit, PullReview
 from treadle_core.loop.evidence import Baseline, CheckRun
 from treadle_core.loop.outcomes import Failed, NothingToDo, Prepared
+from treadle_core.sandbox.cell import NOT_EXECUTABLE, NOT_FOUND
 from treadle_core.tick import inspection
 from treadle_core.tick.context import Context
 from treadle_core.tick.prompt import gather_instructions
@@ -13,20 +14,28 @@ from treadle_core.workspace.places import remove, write_whole
 from treadle_core.workspace.submodules import fetch_submodules
 
 _CANNOT_RUN = {
-    126: "Make it executable, or add its folder to the project's `read`",
-    127: "Check its spelling, or install it with --setup",
+    NOT_EXECUTABLE: "Make it executable, or add its folder to the project's `read`",
+    NOT_FOUND: "Check its spelling, or install it with --setup",
 }
 
 
 def prepare(job: Context) -> Prepared | NothingToDo | Failed:
-    spec, bench, matter = job.loop.spec, job.bench, job.loop.matter
     try:
-        base = _copy_repository(job)
+        base, anchor = _copy_repository(job)
     except GitError as error:
         if job.supervisor.is_cut:
             raise
         detail = "The repository could not be copied. Check its address, the base and your access."
         return Failed(cause="repository", detail=detail, output=str(error))
+    outcome = _try_out(job, base)
+    if not isinstance(outcome, Prepared):
+        return outcome
+    write_whole(job.vault.anchor_file, anchor)
+    return outcome.but(baseline=outcome.baseline.but(anchor=anchor))
+
+
+def _try_out(job: Context, base: str) -> Prepared | NothingToDo | Failed:
+    spec, bench, matter = job.loop.spec, job.bench, job.loop.matter
     workdir = spec.workdir
     if not bench.folder.is_dir():
         detail = f"The base has no folder {workdir}. Correct the project's workdir."
@@ -62,22 +71,22 @@ def _with_baseline(job: Context, base: str, check: CheckRun | None) -> Prepared 
     return Prepared(baseline=baseline.but(reading=reading))
 
 
-def _copy_repository(job: Context) -> str:
+def _copy_repository(job: Context) -> tuple[str, str]:
+    """Returns the base and the anchor."""
     job.journal.begin("checkout")
     remove(job.vault.path)
     project, parent = job.loop.spec.project, job.loop.parent
     with job.supervisor.watching(job.order.setup_limit):
         if project is None:
-            base = origin = job.vault.create_empty()
+            base, anchor = job.vault.create_empty(), ""
         else:
             # A parent may have moved on to a base that only the remote and its own vault have.
             parents = job.workspace.of(parent).vault if parent else None
             origin = job.vault.clone(project.repo, job.loop.spec.base or "HEAD", parents)
-            base = inspection.fetch(job) or origin
+            base, anchor = inspection.fetch(job) or origin, job.vault.anchor_of(origin)
             fetch_submodules(job.vault, base, project.repo)
-        write_whole(job.vault.origin_file, origin)
         job.bench.lay_out(base)
-    return base
+    return base, anchor
 
 
 def _why_unusable(job: Context, check: CheckRun) -> str | None:

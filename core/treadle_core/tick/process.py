@@ -113,6 +113,7 @@ def _carry_out(job: Context, kind: Job) -> Outcome:
 
 
 def _recover(job: Context, kind: Job) -> Outcome:
+    job.journal.charge_what_was_in_flight()
     match kind:
         case Tick():
             return salvage(job)

@@ -31,7 +31,7 @@ def weigh(job: Context) -> Weighed:
     if proof.value is None:
         return Weighed(proof=proof, checkpoint=work)
     message = f"Tick {loop.budget.ticks}: {number(climb.best)} → {number(proof.value)}"
-    commit = job.vault.git("commit-tree", "-p", loop.checkpoint.commit, work.tree, stdin=message)
+    commit = job.vault.commit_on(loop.checkpoint.commit, work.tree, message)
     return Weighed(proof=proof, checkpoint=work.but(commit=commit))
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Literal
 
-from treadle_core.agents.protocol import Exchange, Prompt, Shift
+from treadle_core.agents.protocol import Agent, Exchange, Prompt, Shift
 from treadle_core.loop.outcomes import AgentEnd, Interrupted
 from treadle_core.loop.spec import Spec
 from treadle_core.sandbox.supervisor import CutShort
@@ -26,8 +26,9 @@ def run_agent(
     exchange: Exchange | None = None,
 ) -> tuple[AgentEnd, str]:
     """How it ended, and the end of what it printed. It can write only inside `room`."""
-    agent, attachments = job.order.agent, job.workspace.attachments
-    assert agent
+    assert job.order.agent
+    agent: Agent = job.order.agent
+    attachments = job.workspace.attachments
     attachments.mkdir(exist_ok=True)
     variables = {
         "TREADLE_TICK": str(job.loop.budget.ticks + (role == "worker")),

@@ -17,7 +17,7 @@ def go_back(job: Context, snapshot: Snapshot) -> WentBack:
     if tree == now.tree:
         return WentBack(checkpoint=now)
     message = f"Go back to tick {snapshot.tick}"
-    commit = job.vault.git("commit-tree", "-p", now.commit, tree, stdin=message)
+    commit = job.vault.commit_on(now.commit, tree, message)
     return WentBack(checkpoint=job.vault.checkpoint(job.loop.baseline.start.commit, commit, tree))
 
 

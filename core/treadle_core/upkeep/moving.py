@@ -77,7 +77,7 @@ def _send_luggage(engine: Engine, store: Reader, loop: Loop) -> bool:
     workspace = engine.workspace(loop.id)
     files = (*workspace.path.glob("attachments/*"), *workspace.path.glob("jobs/*/agent.log"))
     # The home may have been restored under another path.
-    handed_over = engine.delivered(loop) if loop.delivery else ()
+    handed_over = engine.belongings.delivered(loop) if loop.delivery else ()
     engine.luggage.send_files(loop.id, [*files, *handed_over])
     if loop.baseline is None or loop.checkpoint is None:
         return True

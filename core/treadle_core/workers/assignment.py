@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sized
+from dataclasses import replace
 from pathlib import Path
 
 from treadle_core.engine.driver import JobDriver
@@ -12,10 +13,12 @@ from treadle_core.engine.results import record
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed, HandedOver, commits_of
+from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, commits_of
 from treadle_core.loop.race.field import root_id
 from treadle_core.origin import act_for
+from treadle_core.shipping.remote import reaching
 from treadle_core.store.database import StoreUnavailable
+from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.mail import child_patch
@@ -35,7 +38,7 @@ class Assignment:
         self.loop = loop
         self.folder = JobFolder(self._workspace.job(loop.jobs))
         # The reason and the mail of which its process has been told.
-        self.told: tuple[str | None, str] | None = None
+        self._told: tuple[str | None, str] | None = None
 
     async def carry_out(
         self, launcher: Launcher, peers: Sized, then: Callable[[Writer], None]
@@ -57,26 +60,33 @@ class Assignment:
                 log.error("Cannot go on for now: %s", error, exc_info=not is_expected)
                 await asyncio.sleep(_RETRY_AFTER_S)
 
-    def pass_on_news(self) -> None:
+    def pass_on_news(self, row: Active) -> None:
         """Attachments come first, so that no message names a file that is not there."""
+        if (news := (row.reason, row.mail)) == self._told:
+            return
         loop = self._engine.find(self.loop.id)
         if loop.jobs == self.loop.jobs:
             if any(message.files for message in loop.unread):
                 self._engine.luggage.fetch_files(root_id(loop.id), "attachments/")
             self._engine.signal(loop)
+        self._told = news
 
     def _unpack(self) -> Finished | None:
-        """Returns a failure if the loop cannot be brought to this machine."""
+        """Returns the job's result if the loop is not brought to this machine."""
         if self.folder.started():
             return None
         if not self._last_job.exists() or self._last_job.read_text() != str(self.loop.jobs - 1):
             # Whatever is in the checkout is from before the loop went elsewhere.
             remove(self._workspace.records)
+        git = reaching(self._engine.git, None).until(lambda: self.folder.is_cut)
+        luggage = replace(self._engine.luggage, git=git)
         try:
             for loop in self._needed():
-                self._engine.luggage.fetch_commits(loop)
-                self._engine.luggage.fetch_files(root_id(loop.id), "attachments/")
+                luggage.fetch_commits(loop)
+                luggage.fetch_files(root_id(loop.id), "attachments/")
         except GitError as error:
+            if self.folder.is_cut:
+                return Finished(job=self.loop.jobs, outcome=Interrupted())
             detail = (
                 f"The worker {self._worker} could not fetch the repository and the checkpoints."
             )

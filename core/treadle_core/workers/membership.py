@@ -55,15 +55,15 @@ class Membership:
     def beat(self, reach: dict[str, str | None]) -> dict[str, int]:
         """Returns the jobs that are this worker's, and that the new lease covers."""
         began, profile, span = uptime(), self._profile(reach), self.timing.takeover
-        with self._engine.store.read() as store:
-            must_drain = store.roll.renew(self.name, profile, span)
+        with self._engine.store.roll() as roll:
+            must_drain = roll.renew(self.name, profile, span)
         if must_drain is None:
             with self._engine.store.write() as writer:
                 writer.roll.join(self.name, profile, span)
-        with self._engine.store.read() as store:
+        with self._engine.store.roll() as roll:
             if self.is_draining and not must_drain:
-                store.roll.drain(self.name)
-            running = store.roll.running_on(self.name)
+                roll.drain(self.name)
+            running = roll.running_on(self.name)
         self.is_draining = self.is_draining or bool(must_drain)
         last_beat = self.lease_until - self.timing.lease.total_seconds()
         if uptime() - last_beat > 3 * self.timing.beat_s:

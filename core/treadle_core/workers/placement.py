@@ -44,17 +44,24 @@ class Placement:
 
     def adopt_errands(self) -> None:
         """These take no slot, and began while their loop had no worker."""
-        me = self._me
-        for row in self._store.active() if me and not me.is_draining else ():
-            is_orphan = row.state == "running" and row.worker is None
-            if me and is_orphan and me.profile.can_reach(self._repo_of(row)):
-                self._store.roll.assign(row.id, me.name)
-                self._store.dispatch(self._store.loop(row.id))
+        if (me := self._me) is None or me.is_draining:
+            return
+        for row in self._store.active():
+            if row.state == "running" and row.worker is None:
+                repo = self._repo_of(row)
+                # If nobody can, it is better to fail with the reason than to run for ever.
+                if me.profile.can_reach(repo) or self._is_beyond_all(repo):
+                    self._store.roll.assign(row.id, me.name)
+                    self._store.dispatch(self._store.loop(row.id))
+
+    def _is_beyond_all(self, repo: str | None) -> bool:
+        reasons = [member.profile.reach.get(repo or "") for member in self._takers]
+        return bool(reasons) and all(reasons)
 
     def _is_best_placed(self, me: Member, row: Active) -> bool:
         repo = self._repo_of(row)
         able = [member for member in self._takers if member.profile.can_reach(repo)]
-        if repo and self._takers and all(member.profile.reach.get(repo) for member in self._takers):
+        if repo and self._is_beyond_all(repo):
             why = one_line(me.profile.reach.get(repo) or "", 500)
             detail = f"No worker can reach the repository. {me.name} says: {why}"
             hold = Hold(kind="remote", until=self._store.now + _TRY_AGAIN_AFTER, detail=detail)

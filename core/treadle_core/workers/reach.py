@@ -32,13 +32,13 @@ class Reach:
         self._tried_at[repo] = time.monotonic()
 
     async def try_out(self, repo: str) -> None:
-        mask, git = self._engine.settings.last_good().mask, reaching(self._engine.git, None)
+        mask, deadline = self._engine.settings.last_good().mask, time.monotonic() + _LONGEST_TRY_S
+        git = reaching(self._engine.git, None).until(lambda: time.monotonic() > deadline)
         try:
-            async with asyncio.timeout(_LONGEST_TRY_S):
-                await asyncio.to_thread(git, "ls-remote", "--", repo, "HEAD")
+            await asyncio.to_thread(git, "ls-remote", "--", repo, "HEAD")
             why = None
-        except (GitError, TimeoutError) as error:
-            why = one_line(mask(str(error)) or "It did not answer.", 300)
+        except (GitError, OSError) as error:
+            why = one_line(mask(str(error)), 300)
         if why and why != self.found.get(repo):
             log.error("This worker cannot reach %s, and takes none of its loops: %s", repo, why)
         self.found = self.found | {repo: why}

@@ -14,6 +14,7 @@ from treadle_core.store import dispatch
 from treadle_core.store.roll import LostJob
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
+from treadle_core.units import dollars
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def settle(engine: Engine, lost: LostJob) -> None:
     if is_held(folder.lock):
         return
     progress = folder.progress()
-    more = (progress.spent or 0) + progress.in_flight - Decimal(f"{lost.charged:.8f}")
+    more = (progress.spent or 0) + progress.in_flight - dollars(lost.charged)
     with engine.writing() as store:
         if store.roll.forget(lost) and more > 0:
             store.apply(lost.loop_id, Charged(usd=more))
@@ -55,8 +56,7 @@ def _as_interrupted(loop: Loop, running: Running) -> Finished:
 
 def _estimate(loop: Loop, running: Running) -> Cost | None:
     """An agent that reports only afterwards is charged what its last run cost."""
-    progress, budget = running.progress, loop.budget
-    usual = budget.expected if isinstance(running.job, Tick) else budget.expected_of_review
+    progress, usual = running.progress, loop.likely_cost
     known = (progress.spent or 0) + progress.in_flight
     has_spent_nothing = progress.stage == "agent" and progress.spent == 0
     if not (known or usual or has_spent_nothing):

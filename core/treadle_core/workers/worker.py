@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-from treadle_core.engine.admission import Gate
+from treadle_core.engine.admission import Doorman
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.following import Follower
 from treadle_core.engine.launcher import Launcher
@@ -18,7 +18,7 @@ from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
 from treadle_core.tick import lease
-from treadle_core.tick.tally import Tally
+from treadle_core.tick.daily_spend import DailySpend
 from treadle_core.workers.assignment import Assignment
 from treadle_core.workers.inbox import consume
 from treadle_core.workers.membership import Membership
@@ -34,11 +34,12 @@ class Worker:
         self._engine = engine
         self._member = Membership(engine)
         self._reach = Reach(engine)
-        self._gate = Gate(engine)
-        self._tally = Tally(engine.home.spend)
-        self._launcher = Launcher(engine.home.path / "tick-errors.log")
+        self._doorman = Doorman(engine)
+        self._daily_spend = DailySpend(engine.home.spend)
+        self._launcher = Launcher(engine.home.tick_errors)
         self._jobs: dict[tuple[str, int], tuple[Assignment, asyncio.Task[None]]] = {}
         self._beat_now = asyncio.Event()
+        self._has_a_lease = asyncio.Event()
         self.name = self._member.name
 
     def drain(self) -> None:
@@ -74,6 +75,7 @@ class Worker:
             known = dict(self._jobs)
             try:
                 own = await run(pulse, member.beat, self._reach.found)
+                self._has_a_lease.set()
                 for (loop_id, job), (assignment, task) in known.items():
                     if own.get(loop_id) == job:
                         self._extend(assignment, member.lease_until)
@@ -88,6 +90,7 @@ class Worker:
 
     async def _drive(self, loop_id: str, job: int) -> None:
         """The queue's task. A job that is delivered again joins the run that is under way."""
+        await self._has_a_lease.wait()
         # From before the look, so that it cannot outlast a takeover which the look did not see.
         until = self._member.lease_until
         loop = await asyncio.to_thread(self._if_own, loop_id, job)
@@ -117,10 +120,9 @@ class Worker:
     async def _sweep(self) -> None:
         with self._engine.store.changes() as changes:
             while True:
+                assignments = [assignment for assignment, _ in self._jobs.values()]
                 try:
-                    repos = await asyncio.to_thread(
-                        self._look, [one for one, _ in self._jobs.values()]
-                    )
+                    repos = await asyncio.to_thread(self._look, assignments)
                     for repo in self._reach.due(repos):
                         self._reach.begin(repo)
                         self._tasks.create_task(self._try_out(repo))
@@ -136,21 +138,15 @@ class Worker:
     def _look(self, assignments: list[Assignment]) -> set[str]:
         """Returns the repositories of the loops that have no worker."""
         with self._engine.store.read() as store:
-            active, lost = {row.id: row for row in store.active()}, store.roll.lost_by(self.name)
+            active = {row.id: row for row in store.active()}
+            lost = store.roll.lost_by(self.name)
             dead = [member.name for member in store.roll.members() if member.has_expired]
-            self._tally.agree_with(self._engine.spent_today(store))
+            self._daily_spend.agree_with(self._engine.spent_today(store))
             has_work = self._may_have_work(store, [*active.values()])
-            free = (
-                store.loop(row.id) for row in active.values() if row.worker is None and row.project
-            )
-            repos = {loop.spec.project.repo for loop in free if loop.spec.project}
+            free = [store.loop(row.id) for row in active.values() if row.worker is None]
         for assignment in assignments:
-            if (row := active.get(assignment.loop.id)) and assignment.told != (
-                row.reason,
-                row.mail,
-            ):
-                assignment.pass_on_news()
-                assignment.told = row.reason, row.mail
+            if row := active.get(assignment.loop.id):
+                assignment.pass_on_news(row)
         for job in lost:
             settle(self._engine, job)
         if has_work or dead:
@@ -158,14 +154,14 @@ class Worker:
                 for name in dead if self._member.can_judge_others else ():
                     take_over(writer, name)
                 self._admit(writer)
-        return repos
+        return {loop.spec.project.repo for loop in free if loop.spec.project}
 
     def _may_have_work(self, store: Reader, active: list[Active]) -> bool:
         """Found by reading, so that a worker with nothing to take does not queue to write."""
         slots = self._engine.settings.last_good().config.limits.max_running
         has_a_slot = sum(row.worker == self.name and row.takes_a_slot for row in active) < slots
         return (
-            self._gate.has_a_new_limit
+            self._doorman.has_a_new_limit
             or bool(store.due(self._engine.store.clock()))
             or any(row.worker is None if row.state == "running" else has_a_slot for row in active)
         )
@@ -174,5 +170,5 @@ class Worker:
         if self._member.is_draining:
             store.roll.drain(self.name)
         placement = Placement(store, self.name, stale_after_s=3 * self._member.timing.beat_s)
-        self._gate.admit(store, placement)
+        self._doorman.admit(store, placement)
         placement.adopt_errands()

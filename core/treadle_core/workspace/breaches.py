@@ -55,9 +55,7 @@ def _edit(vault: Vault, change: Change, *, with_text: bool) -> Edit:
     if not with_text or change.after.mode in (ABSENT, GITLINK):
         return edit
     old, new = (
-        ""
-        if entry.mode in (ABSENT, GITLINK)
-        else vault.git.raw("cat-file", "blob", entry.blob).decode(errors="replace")
+        "" if entry.mode in (ABSENT, GITLINK) else vault.blob(entry).decode(errors="replace")
         for entry in (change.before, change.after)
     )
     return edit.between(old, new)

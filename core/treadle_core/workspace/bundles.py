@@ -1,5 +1,6 @@
 """Moves a vault's own commits to another machine, which clones the project for the rest."""
 
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,8 +24,14 @@ def unbundle(vault: Vault, content: bytes) -> None:
         vault.git("bundle", "unbundle", file.name)
 
 
-def own_large_files(vault: Vault) -> list[Path]:
-    """The LFS objects that did not come with the clone."""
-    cloned_at = vault.origin_file.stat().st_mtime_ns
-    objects = (vault.path / "lfs/objects").glob("*/*/*")
-    return [path for path in objects if path.stat().st_mtime_ns >= cloned_at]
+def new_large_files(vault: Vault, anchor: str, commit: str) -> list[Path]:
+    """The LFS objects that `commit` points to, and that a clone at `anchor` does not bring."""
+    if not vault.uses_lfs:
+        return []
+    oids = _large_files(vault, commit) - _large_files(vault, anchor)
+    return [vault.path / "lfs/objects" / oid[:2] / oid[2:4] / oid for oid in sorted(oids)]
+
+
+def _large_files(vault: Vault, commit: str) -> set[str]:
+    listed = vault.git("lfs", "ls-files", "--long", commit)
+    return set(re.findall(r"^[0-9a-f]{64}", listed, re.MULTILINE))

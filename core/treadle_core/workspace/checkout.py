@@ -114,7 +114,7 @@ class Checkout:
         left_out += stage(self._git, work[:MAX_FILES])
         tree = self._git("write-tree")
         if tree != last.tree:
-            commit = self._git("commit-tree", "-p", last.commit, tree, stdin=message)
+            commit = self.vault.commit_on(last.commit, tree, message)
             last = self.vault.checkpoint(base, commit, tree)
             write_whole(self._head, commit)
         return last.but(left_out=tuple(map(printable, left_out[:MAX_REASONS])))

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from treadle_core.sandbox.toolchains import search_path
 
 _TIME_LIMIT_S = 30 * 60
 _PATIENCE_S = 2
+_LOOK_EVERY_S = 0.25
 _FOR_REMOTES = re.compile(
     r"HOME|USER|XDG_CONFIG_HOME|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|SSL_CERT_\w+"
     r"|GIT_(SSH|SSL|ASKPASS|CONFIG)\w*|(?i:\w+_proxy)"
@@ -57,10 +59,15 @@ class Git:
     cwd: Path = Path("/")
     # Called once for a command that is slow, in case it is stuck.
     unblock: Callable[[], None] | None = None
+    # Asked while a command runs, which is killed if the answer is yes.
+    is_called_off: Callable[[], bool] = lambda: False
 
     def sealed(self) -> "Git":
         """Without the operator's configuration, whose filters an agent's files could trigger."""
         return replace(self, env={"PATH": self.env["PATH"], "LC_ALL": "C", **_SEALED})
+
+    def until(self, is_called_off: Callable[[], bool]) -> "Git":
+        return replace(self, is_called_off=is_called_off)
 
     def at(self, git_dir: Path) -> "Git":
         return replace(self, env={**self.env, "GIT_DIR": str(git_dir)})
@@ -96,7 +103,7 @@ class Git:
                     output, errors = self._wait_for(git)
                 finally:
                     git.kill()
-        except (FileNotFoundError, subprocess.TimeoutExpired) as error:
+        except FileNotFoundError as error:
             raise GitError(f"git did not run to its end: {error}") from None
         if git.returncode:
             raise GitError(errors.decode(errors="replace").strip() or "git failed")
@@ -131,11 +138,16 @@ class Git:
         )
 
     def _wait_for(self, git: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
-        if self.unblock:
+        began, unblock = time.monotonic(), self.unblock
+        while True:
             with suppress(subprocess.TimeoutExpired):
-                return git.communicate(timeout=_PATIENCE_S)
-            self.unblock()
-        return git.communicate(timeout=_TIME_LIMIT_S)
+                return git.communicate(timeout=_LOOK_EVERY_S)
+            waited = time.monotonic() - began
+            if waited > _TIME_LIMIT_S or self.is_called_off():
+                raise GitError(f"git did not run to its end: it was ended after {waited:.0f} s")
+            if unblock and waited > _PATIENCE_S:
+                unblock()
+                unblock = None
 
 
 @contextmanager

@@ -29,16 +29,26 @@ def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> D
             delivery = delivery.but(remark=remark)
     if commit == base:
         return delivery
-    folder = workspace.handover / commit[:12]
-    if project:
-        place = _bundle(vault, loop, base, folder)
-        files: tuple[str, ...] = (place,)
-    else:
-        place, files = str(folder), _export_files(vault, commit, folder)
+    place, files = export(vault, workspace, loop, commit)
     if reason := _why_not_to_post(vault, f"{base}..{commit}", files, mask):
         remark = " ".join(filter(None, [delivery.remark, f"The result is not posted: {reason}."]))
         return delivery.but(place=place, remark=remark)
     return delivery.but(place=place, files=files)
+
+
+def export(
+    vault: Vault, workspace: Workspace, loop: Loop, commit: str
+) -> tuple[str, tuple[str, ...]]:
+    """Returns the bundle or the folder, and the files to post."""
+    assert loop.baseline
+    folder = workspace.handover / commit[:12]
+    if loop.spec.project is None:
+        return str(folder), _export_files(vault, commit, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    bundle = folder / f"treadle-{loop.id}.bundle"
+    vault.git("update-ref", f"refs/heads/{loop.branch}", commit)
+    vault.git("bundle", "create", bundle, loop.branch, f"^{loop.baseline.start.commit}")
+    return str(bundle), (str(bundle),)
 
 
 def _why_not_to_post(vault: Vault, commits: str, files: Iterable[str], mask: Masker) -> str | None:
@@ -90,13 +100,6 @@ def _add(source: str, target: str) -> None:
         shutil.copy(source, target)
 
 
-def _bundle(vault: Vault, loop: Loop, base: str, folder: Path) -> str:
-    folder.mkdir(parents=True, exist_ok=True)
-    bundle = folder / f"treadle-{loop.id}.bundle"
-    vault.git("bundle", "create", bundle, loop.branch, f"^{base}")
-    return str(bundle)
-
-
 def _export_files(vault: Vault, commit: str, folder: Path) -> tuple[str, ...]:
     """Plain files only: a link could lead whoever opens it anywhere on this machine."""
     remove(folder)
@@ -106,7 +109,7 @@ def _export_files(vault: Vault, commit: str, folder: Path) -> tuple[str, ...]:
     }
     for path, entry in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(vault.git.raw("cat-file", "blob", entry.blob))
+        path.write_bytes(vault.blob(entry))
         path.chmod(int(entry.mode[-3:], 8))
     if len(files) > MAX_LOOSE_FILES:
         return (shutil.make_archive(str(folder), "zip", folder),)

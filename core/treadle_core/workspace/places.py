@@ -123,11 +123,15 @@ def remove(path: Path) -> None:
             raise OSError(f"{path} cannot be deleted") from None
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """A crash leaves the old content or the new."""
+def write_whole(path: Path, content: str | bytes, *, durably: bool = False) -> None:
+    """A crash leaves the old content or the new. With `durably`, so does a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(4)}.draft")
-    draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    with draft.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        if durably:
+            file.flush()
+            os.fsync(file.fileno())
     draft.replace(path)
 
 

@@ -119,4 +119,4 @@ class Protection:
     def _text(self, entry: Entry) -> str:
         if entry.mode == ABSENT:
             return ""
-        return self._vault.git.raw("cat-file", "blob", entry.blob).decode(errors="surrogateescape")
+        return self._vault.blob(entry).decode(errors="surrogateescape")

@@ -56,9 +56,9 @@ class Vault:
         return self.remote.sealed().at(self.path)
 
     @property
-    def origin_file(self) -> Path:
-        """It names the commit that the vault began with, and is written once the vault is whole."""
-        return self.path / "origin"
+    def anchor_file(self) -> Path:
+        """It holds the baseline's anchor, and is written once the vault is whole."""
+        return self.path / "anchor"
 
     @property
     def uses_lfs(self) -> bool:
@@ -82,8 +82,12 @@ class Vault:
         if commit is None:
             self.remote.at(self.path)("fetch", "--update-shallow", "--", holder or "origin", ref)
             commit = self.git("rev-parse", "FETCH_HEAD^{commit}")
-        self._fetch_large_files(commit)
+        self.fetch_large_files(commit)
         return commit
+
+    def anchor_of(self, commit: str) -> str:
+        """Its newest ancestor on the source's default branch, since other branches get deleted."""
+        return self.git.maybe("merge-base", commit, "HEAD") or commit
 
     def resolve(self, ref: str) -> str | None:
         return self.git.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -109,6 +113,12 @@ class Vault:
     def diff(self, old: str, new: str, limit: int = MAX_DIFF_BYTES) -> str:
         return self.git.text("diff-tree", "-p", "-M", old, new, limit=limit)
 
+    def blob(self, entry: Entry) -> bytes:
+        return self.git.raw("cat-file", "blob", entry.blob)
+
+    def commit_on(self, parent: str, tree: str, message: str) -> str:
+        return self.git("commit-tree", "-p", parent, tree, stdin=message)
+
     def commit_with(self, parent: str, entries: Mapping[str, Entry], message: str) -> str:
         """A child of `parent` in which these paths are replaced, added or removed."""
         listing = "".join(f"{mode} {blob}\t{path}\0" for path, (mode, blob) in entries.items())
@@ -116,7 +126,7 @@ class Vault:
             git = self.git.with_index(Path(scratch, "index"))
             git("read-tree", parent)
             git("update-index", "-z", "--index-info", stdin=listing)
-            return git("commit-tree", "-p", parent, git("write-tree"), stdin=message)
+            return self.commit_on(parent, git("write-tree"), message)
 
     def checkpoint(self, base: str, commit: str, tree: str | None = None) -> Checkpoint:
         changes = self.changes(base, commit)
@@ -131,7 +141,7 @@ class Vault:
             adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
         )
 
-    def _fetch_large_files(self, commit: str) -> None:
+    def fetch_large_files(self, commit: str) -> None:
         search = ("grep", "-q", "^[^#]*filter=lfs", commit, "--", ":(glob)**/.gitattributes")
         if self.remote.at(self.path).maybe(*search) is None:
             return

@@ -9,8 +9,8 @@ from tests.harness.waiting import until
 from tests.harness.world import CHECK, World, is_alive
 from treadle_core.engine.runner import wind_down
 from treadle_core.loop.events import Resume, Say, Stop
+from treadle_core.tick.daily_spend import DailySpend
 from treadle_core.tick.folder import JobFolder
-from treadle_core.tick.tally import Tally
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ async def test_running_waiting_and_ended_loops_all_go_on_after_a_restore(world, 
 
     states = {loop["id"]: loop["state"] for loop in await restored.json("list", "--all")}
     assert states == {ended.id: "exhausted", waiting.id: "waiting", running.id: "running"}
-    assert Tally(restored.home / "spend").total() == Decimal("0.75")
+    assert DailySpend(restored.home / "spend").total() == Decimal("0.75")
     restored.engine.control(ended.id, Resume(by="operator", max_ticks=3))
     restored.engine.control(waiting.id, Say(by="operator", text="The first."))
     async with restored.driving():

@@ -40,7 +40,7 @@ async def test_a_stale_loop_is_trimmed_only_with_apply_and_can_still_be_resumed(
     assert 0 < row["frees_bytes"] < row["bytes"]
     assert names(folder(world, loop)).isdisjoint({"work", "home", "tmp", "records", "jobs"})
     assert await prune(world) == {}
-    assert "+tick 1" in world.engine.diff(loop)
+    assert "+tick 1" in world.engine.belongings.diff(loop)
     assert (await world.cli("log", loop.id)).returncode == 0
 
     resumed = await world.drive(world.engine.control(loop.id, Resume(by="operator", max_ticks=3)))
@@ -59,7 +59,7 @@ async def test_the_only_copy_of_a_result_outlives_the_trimming(world):
 
     for loop in loops:
         assert (rows[loop.id]["kind"], rows[loop.id]["action"]) == ("ambiguous", "trimmed")
-        assert "+fixed" in world.engine.diff(loop)
+        assert "+fixed" in world.engine.belongings.diff(loop)
     for loop in loops[1:]:
         assert loop.delivery.files
         assert {*loop.delivery.files} <= {*map(str, folder(world, loop).rglob("*"))}

@@ -162,3 +162,10 @@ def test_any_text_is_refused_or_begins_with_its_goal(text):
     except Refused:
         return
     assert text.strip().startswith(goal)
+
+
+def test_a_switch_that_is_set_to_false_is_off():
+    assert parse_argv(["prune", "--apply=false"]).options == {}
+    assert parse_argv(["backup", "--with-secrets=no"]).options == {}
+    assert parse_chat("stop k3 --all false").options == {}
+    assert parse_chat("start fix it --ship=false").options == {"ship": False}

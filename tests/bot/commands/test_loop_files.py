@@ -62,7 +62,7 @@ async def test_typed_options_win_and_typed_text_is_added(world):
         ("---\nmax-ticks: 3\nMax_Ticks: 4\n---\nGo", "“max-ticks” must be there once"),
         ("---\ncheck: [a, b]\n---\nGo", "“check” must be there once, with one plain value"),
         ('---\ncheck: grep " #ok" a\n---\nGo', "YAML ends “check” at"),
-        ("---\ncheck:\n---\nGo", "check needs a value"),
+        ("---\ncheck:\n---\nGo", "“check” has no value"),
         ("---\ncheck: a: b\n---\nGo", "line 2"),
         ("---\ncheck: true\nGo", "no closing"),
         ("---\n- a\n---\nGo", "not made of"),

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -22,6 +23,9 @@ class Purse:
 
     def charge(self, usd, *, metered):
         self.total += usd
+
+    def pledging(self, estimate):
+        return nullcontext()
 
     def refusal(self):
         return None

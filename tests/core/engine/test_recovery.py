@@ -11,7 +11,8 @@ import pytest
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, is_alive
-from treadle_core.store import database
+from treadle_core.store import sqlite
+from treadle_core.store.database import StoreUnavailable
 from treadle_core.tick.folder import JobFolder
 
 SLOW = """
@@ -137,14 +138,14 @@ async def test_two_servers_and_a_terminal_never_run_a_tick_twice(world, workspac
 async def test_a_locked_database_is_named_and_the_loop_goes_on_afterwards(
     world, repo, monkeypatch, caplog
 ):
-    monkeypatch.setattr(database, "_BUSY_TIMEOUT_S", 0.05)
+    monkeypatch.setattr(sqlite, "_BUSY_TIMEOUT_S", 0.05)
     async with world.driving():
         loop = world.start(check=CHECK)
         await world.signalled("agent-1")
 
         with closing(sqlite3.connect(world.home / "treadle.db")) as intruder:
             intruder.execute("BEGIN IMMEDIATE")
-            with pytest.raises(database.StoreUnavailable, match="Another program is holding it"):
+            with pytest.raises(StoreUnavailable, match="Another program is holding it"):
                 world.start(check=CHECK)
             world.release("go")
             await until(lambda: "Cannot go on for now" in caplog.text)

@@ -127,7 +127,7 @@ async def test_treadle_runs_no_hook_filter_or_monitor_that_the_agent_plants(worl
     loop = await world.run()
 
     assert loop.state.kind == "done"
-    assert "+fixed" in world.engine.diff(loop)
+    assert "+fixed" in world.engine.belongings.diff(loop)
     assert "nested/x" in repo.files(loop.branch)
     assert not sprung.exists()
     work = world.engine.workspace(loop.id).work

@@ -6,7 +6,9 @@ from tests.core.search.test_metrics import FILES, LOWER
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, is_alive, ticks
 from treadle_core.engine import timeline
+from treadle_core.engine.rulebook import state_rules
 from treadle_core.loop.events import Approve, Pause, Resume, Say, Stop
+from treadle_core.origin import Origin, act_for
 from treadle_core.refusal import Refused
 
 
@@ -238,3 +240,15 @@ async def test_a_price_that_an_earlier_loop_has_shown_holds_back_the_first_ticks
     await world.run(check=CHECK, max_ticks=1)
 
     assert (await world.run(check=CHECK, race=4, max_cost=2)).cost == Decimal("1.8")
+
+
+async def test_a_race_counts_once_towards_a_rule_that_its_attempts_were_told(world):
+    world.project()
+    world.agent("fix")
+    act_for(Origin(user="operator"))
+    [rule] = state_rules(world.engine, "shop", [("Use tabs.", None)])
+
+    race = await world.run(check=CHECK, race=2)
+
+    with world.engine.store.read() as store:
+        assert store.lessons.get(rule.id).held_in == (race.id,)

@@ -80,6 +80,8 @@ async def test_recall_prefers_rare_words_knows_their_forms_and_stays_in_its_proj
     [
         ("mysql://host/db", "must start with postgresql://"),
         ("postgresql://me:sec%ret@127.0.0.1:9/db", "%25"),
+        ("postgresql://127.0.0.1:sec/ret+sec@127.0.0.1:9/db", "%2F"),
+        ("postgresql://127.0.0.1:9/secret@127.0.0.1:9/db", "%2F"),
         ("postgresql+psycopg://me:secret@127.0.0.1:9/db", "db on 127.0.0.1 cannot be used"),
     ],
 )
@@ -108,3 +110,13 @@ async def test_a_full_disk_is_named_and_leaves_the_store_whole(world):
     assert world.engine.latest() == [kept]
     with world.engine.store.database.reading() as connection:
         assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+
+
+@pytest.mark.on("postgres")
+async def test_halt_finds_the_database_despite_errors_in_the_settings(world):
+    assert not world.engine.is_halted
+    (world.home / ".env").write_text(f"a bad line\n{URL}={world.env.pop(URL)}\n")
+
+    await world.cli("halt")
+
+    assert world.engine.is_halted

@@ -11,7 +11,8 @@ from treadle_bot.local.model import Reply, ScriptedModel, bash, by_tick
 pytestmark = pytest.mark.on("postgres")
 
 
-async def test_a_request_in_flight_is_charged_as_an_estimate(world):
+@pytest.mark.parametrize("heir", ["a", "b"], ids=["the same worker", "another"])
+async def test_a_request_in_flight_is_charged_as_an_estimate(world, heir):
     world.project()
     async with ScriptedModel(by_tick([[Reply("Thinking", hangs=True)]])) as model:
         world.use_model(model)
@@ -21,8 +22,8 @@ async def test_a_request_in_flight_is_charged_as_an_estimate(world):
         running = await world.until(
             loop, lambda now: model.requests and now.state.progress.in_flight
         )
-        await farm.start("b")
         farm.kill("a")
+        await farm.start(heir)
         loop = await world.at_rest(loop)
 
     assert loop.cost >= running.state.progress.in_flight > 0.05

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 from decimal import Decimal
 
@@ -9,7 +10,8 @@ from tests.harness.waiting import until
 from tests.harness.world import CHECK, is_alive, ticks
 from tests.stored.scene import REPO, reaching
 from treadle_core.engine import timeline
-from treadle_core.engine.attachments import Attachment
+from treadle_core.engine.leading import lead
+from treadle_core.engine.request import Attachment
 from treadle_core.loop.events import Admitted, Resume, Say, Stop
 
 pytestmark = pytest.mark.on("postgres")
@@ -44,7 +46,7 @@ async def test_another_worker_goes_on_from_the_last_checkpoint_of_one_that_died(
     [attached] = world.root.glob(f"machine-{survivor}/workspaces/{loop.id}/attachments/*-spec")
     assert attached.read_bytes() == b"42"
     assert [member.name for member in world.engine.workers()] == [farm.name(survivor)]
-    assert "+fixed" in world.engine.diff(loop)
+    assert "+fixed" in world.engine.belongings.diff(loop)
 
 
 async def test_a_tick_that_is_cut_off_dies_before_the_next_begins(world, farm, postgres):
@@ -80,6 +82,26 @@ async def test_a_worker_that_comes_back_says_what_its_lost_tick_really_cost(worl
     await farm.start("a")
 
     assert (await world.until(loop, lambda now: now.cost)).cost == 2
+
+
+async def test_a_leader_stops_once_it_hears_of_another(world):
+    world.configure(workers={"lease": "1h"})
+    began, ended = asyncio.Event(), asyncio.Event()
+
+    async def work():
+        try:
+            began.set()
+            await asyncio.Future()
+        finally:
+            ended.set()
+
+    leading = asyncio.create_task(lead(world.engine, "courier", work))
+    await until(began.is_set)
+    with world.engine.store.database.reading() as connection:
+        connection.exec_driver_sql("UPDATE leads SET holder = 'another'")
+
+    await until(ended.is_set)
+    assert leading.cancel()
 
 
 async def test_a_restart_of_the_worker_or_of_postgres_interrupts_no_tick(world, postgres):
@@ -162,7 +184,7 @@ async def test_a_worker_that_cannot_reach_the_repository_says_so_and_leaves_the_
     loop = await world.at_rest(loop)
 
     assert (loop.is_verified, farm.machine_of(loop)) == (True, "able")
-    [bundle] = world.engine.delivered(loop)
+    [bundle] = world.engine.belongings.delivered(loop)
     assert bundle.is_relative_to(world.home)
     assert loop.checkpoint.commit in repo.git("bundle", "list-heads", bundle)
 

@@ -8,7 +8,7 @@ import aiohttp
 
 from treadle_bot.slack.markup import as_typed
 from treadle_bot.slack.web import Declined, Json, TryLater, Web
-from treadle_core.engine.attachments import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
+from treadle_core.engine.request import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _SLACK_HOSTS = ("files.slack.com", "files.slack-gov.com")
@@ -44,7 +44,8 @@ async def _content(web: Web, file: Json) -> bytes:
     try:
         headers = {"Authorization": f"Bearer {web.client.token}"}
         async with web.session.get(url, headers=headers) as response:
-            is_sign_in_page = response.content_type == "text/html" != file.get("mimetype")
+            is_a_page = response.content_type == "text/html"
+            is_sign_in_page = is_a_page and file.get("mimetype") != "text/html"
             if 400 <= response.status < 429 or (response.ok and is_sign_in_page):
                 raise Unusable("Slack would not hand it over")
             response.raise_for_status()

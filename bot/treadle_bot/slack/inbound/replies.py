@@ -110,10 +110,8 @@ class Replies:
             return view
         what = "chart" if view.chart else "whole text"
         try:
-            dm = await self._web.call("conversations.open", users=current_origin().user)
-            staged = await stage(self._web, files)
-            share = {"files": staged, "channel_id": dm["channel"]["id"]}
-            await self._web.call("files.completeUploadExternal", **share)
+            dm = await self._web.dm_of(current_origin().user)
+            await self._web.share(await stage(self._web, files), dm, None)
             remark = f"The {what} is in your DM with Treadle."
         except (Declined, TryLater) as failure:
             remark = f"The {what} could not be uploaded ({failure}). A terminal shows it."

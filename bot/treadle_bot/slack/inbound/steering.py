@@ -15,8 +15,8 @@ from treadle_bot.slack.web import TryLater, Web
 from treadle_bot.views.controls import go_on
 from treadle_bot.views.parts import Button, sentence
 from treadle_bot.views.standing import what_holds_mail
-from treadle_core.engine.attachments import Attachment
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.request import Attachment
 from treadle_core.engine.rulebook import state_rules
 from treadle_core.excerpts import one_line
 from treadle_core.loop.events import Control, Resume, Say
@@ -58,7 +58,9 @@ class Steering:
 
     async def deliver(self, said: Said, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
-        files = await asyncio.to_thread(self._engine.attach, loop_id, await self._files(said))
+        files = await asyncio.to_thread(
+            self._engine.belongings.attach, loop_id, await self._files(said)
+        )
         if not (said.text or files):
             return
         say = Say(

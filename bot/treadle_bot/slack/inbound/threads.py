@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
@@ -44,12 +44,11 @@ class Threads:
         self._unread: dict[Thread, None] = {}
         self._more_to_read = asyncio.Event()
         self._caught_up_at = datetime.now(UTC)
+        self._taking_stock = asyncio.Lock()
         self.suspect_a_gap()
 
     def suspect_a_gap(self) -> None:
-        with suppress(StoreUnavailable):
-            since = self._caught_up_at - _JUST_ENDED
-            self._unread |= dict.fromkeys(self._engine.store.outbox.live_threads(since))
+        self._may_have_missed_some = True
         self._more_to_read.set()
 
     async def catch_up(self) -> None:
@@ -61,11 +60,13 @@ class Threads:
             except TimeoutError:
                 self.suspect_a_gap()
             self._more_to_read.clear()
-            began, threads = datetime.now(UTC), [*self._unread]
+            began = datetime.now(UTC)
+            await self._take_stock()
+            threads = [*self._unread]
             for thread in threads:
                 async with self._turn(thread, is_urgent=False):
                     pass
-            if self._unread:
+            if self._unread or self._may_have_missed_some:
                 await asyncio.sleep(_RETRY_S / self._web.pacer.speed)
                 self._more_to_read.set()
             elif threads:
@@ -87,12 +88,25 @@ class Threads:
     async def _turn(self, thread: Thread, *, is_urgent: bool = True) -> AsyncIterator[None]:
         """One post of a thread at a time, and none before those that were missed."""
         async with self._locks.setdefault(thread, asyncio.Lock()):
+            await self._take_stock()
             if thread in self._unread:
                 await self._read(thread, is_urgent=is_urgent)
             try:
                 yield
             except (TryLater, StoreUnavailable) as failure:
                 self._read_again(thread, failure)
+
+    async def _take_stock(self) -> None:
+        """After a gap, any thread with a live loop may hold a post that was missed."""
+        async with self._taking_stock:
+            if self._may_have_missed_some:
+                self._may_have_missed_some = False
+                since, outbox = self._caught_up_at - _JUST_ENDED, self._engine.store.outbox
+                try:
+                    threads = await asyncio.to_thread(outbox.live_threads, since)
+                    self._unread |= dict.fromkeys(threads)
+                except StoreUnavailable:
+                    self._may_have_missed_some = True
 
     async def _read(self, thread: Thread, *, is_urgent: bool) -> None:
         del self._unread[thread]

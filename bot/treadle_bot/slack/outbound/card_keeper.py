@@ -5,7 +5,6 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -86,15 +85,12 @@ class CardKeeper:
         where, origin = self._ledger.card, self._ledger.origin
         if not refusal.error.startswith(_SHUT_OUT) or where.diverted_from:
             raise refusal
-        if refusal.error == "not_in_channel":
-            with suppress(Declined):
-                joined = await self._web.call("conversations.join", channel=where.channel)
-                if not joined.get("warning"):
-                    return
+        if refusal.error == "not_in_channel" and await self._web.join(where.channel):
+            return
         user = origin.user if origin.team else self._stand_in()
         if user is None:
             raise refusal
-        dm = (await self._web.call("conversations.open", users=user))["channel"]["id"]
+        dm = await self._web.dm_of(user)
         log.info("Moving to a DM: %s", refusal)
         await self.forget()
         await self._ledger.note(channel=dm, thread=None, diverted_from=where.channel, tried_at=None)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 
 from treadle_bot.slack.attachments import attachments, stage
@@ -76,26 +75,20 @@ class Herald:
             await self._note(
                 number, bulletin.but(tried_at=datetime.now(UTC), upload=staged[0]["id"])
             )
-            await self._web.call(
-                "files.completeUploadExternal", files=staged, channel_id=channel, thread_ts=thread
-            )
+            await self._web.share(staged, channel, thread)
 
     async def _can_go_elsewhere(self, number: int, bulletin: Bulletin, refusal: Declined) -> bool:
         """An alarm that its channel will not take must still reach someone."""
         if bulletin.channel is None or bulletin.message:
             return False
-        if refusal.error == "not_in_channel":
-            with suppress(Declined):
-                joined = await self._web.call("conversations.join", channel=bulletin.channel)
-                if not joined.get("warning"):
-                    return True
-        await self._note(number, bulletin.but(channel=None, tried_at=None))
+        if refusal.error != "not_in_channel" or not await self._web.join(bulletin.channel):
+            await self._note(number, bulletin.but(channel=None, tried_at=None))
         return True
 
     async def _direct_message(self) -> str:
         if (user := self._stand_in()) is None:
             raise Declined("conversations.open", "there is no operator to tell")
-        return str((await self._web.call("conversations.open", users=user))["channel"]["id"])
+        return await self._web.dm_of(user)
 
     def _pending(self) -> dict[int, Bulletin]:
         with self._engine.store.read() as store:

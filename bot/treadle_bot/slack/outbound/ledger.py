@@ -7,7 +7,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
 from treadle_core.store.outbox import Behind, Card, Post
-from treadle_core.store.reader import ACTIVE
+from treadle_core.store.selections import ACTIVE
 
 
 class Ledger:
@@ -32,7 +32,7 @@ class Ledger:
         return await asyncio.to_thread(lambda: self.mask.model(self._engine.find(self.loop_id)))
 
     async def delivered(self, loop: Loop) -> tuple[Path, ...]:
-        return await asyncio.to_thread(self._engine.delivered, loop)
+        return await asyncio.to_thread(self._engine.belongings.delivered, loop)
 
     async def posts(self) -> dict[int, Post]:
         return await asyncio.to_thread(self._outbox.posts, self.loop_id)

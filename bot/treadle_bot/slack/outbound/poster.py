@@ -82,12 +82,7 @@ class Poster:
             staged, where = await stage(self._web, files), await self._cards.place()
             tried = post.but(tried_at=datetime.now(UTC), upload=staged[0]["id"])
             await self._ledger.note_post(number, tried)
-            await self._web.call(
-                "files.completeUploadExternal",
-                files=staged,
-                channel_id=where.channel,
-                thread_ts=where.root,
-            )
+            await self._web.share(staged, where.channel, where.root)
         except Declined as refusal:
             log.warning("The post goes without its files: %s", refusal)
 

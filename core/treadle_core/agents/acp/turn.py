@@ -12,10 +12,10 @@ from treadle_core.agents.acp.client import Client
 from treadle_core.agents.acp.faults import diagnose
 from treadle_core.agents.acp.program import Program
 from treadle_core.agents.protocol import Shift
-from treadle_core.config.schema import nearest
 from treadle_core.excerpts import head
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Returned
 from treadle_core.refusal import Refused
+from treadle_core.spelling import nearest
 
 _TREADLE = schema.Implementation(name="treadle", version=version("treadle"))
 

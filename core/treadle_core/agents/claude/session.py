@@ -58,7 +58,9 @@ async def _converse(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
         end = await talk
         with suppress(Exception):
             await client.disconnect()
-    return end if isinstance(end, Returned) and not gateway.shut.is_set() else gateway.fault or end
+    if isinstance(end, Returned) and not gateway.shut.is_set():
+        return end
+    return gateway.fault or end
 
 
 async def _talk(client: sdk.ClaudeSDKClient, agent: ClaudeAgent, shift: Shift) -> AgentEnd:

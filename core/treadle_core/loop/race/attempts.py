@@ -43,7 +43,6 @@ def row_of(attempt: Loop) -> Row:
     return Row(
         id=attempt.id,
         round=attempt.lane.round,
-        place=attempt.lane.place,
         entrant=entrant_of(attempt),
         state=attempt.phase,
         reason=attempt.reason,

@@ -41,7 +41,6 @@ class Row(Frozen):
 
     id: str
     round: int
-    place: int
     entrant: Entrant
     state: str
     reason: str | None

@@ -76,8 +76,7 @@ def _is_decided(race: Loop, present: Sequence[Loop]) -> bool:
 
 def _has_delivered(attempt: Loop) -> bool:
     """On a project whose check passes anyway, doing nothing is done too."""
-    has_a_change = attempt.checkpoint is not None and attempt.checkpoint.stat.files > 0
-    return isinstance(attempt.state, Done) and has_a_change
+    return isinstance(attempt.state, Done) and attempt.has_a_change
 
 
 def _holds_up_the_round(race: Loop, attempt: Loop, attempts: Sequence[Loop]) -> bool:

@@ -20,7 +20,8 @@ _CRUMB = Decimal("1e-9")
 
 def left_for_attempts(race: Loop) -> Decimal:
     assert race.spec.field
-    return race.budget.left - race.budget.max_cost * _FOR_JUDGING * race.spec.field.is_ranked
+    kept_back = race.budget.max_cost * _FOR_JUDGING if race.spec.field.is_ranked else 0
+    return race.budget.left - kept_back
 
 
 def left_this_round(race: Loop, attempts: Sequence[Loop]) -> Decimal:

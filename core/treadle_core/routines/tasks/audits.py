@@ -19,11 +19,12 @@ LOOKS_BACK = timedelta(days=30)
 
 def find(outing: Outing) -> Found:
     with outing.engine.store.read() as store:
-        ended = store.ended_as("done", outing.project[0], since=outing.now - LOOKS_BACK)
+        ended = store.census.ended_as("done", outing.project[0], since=outing.now - LOOKS_BACK)
         results = [
             loop
             for loop in ended
-            if _is_a_result(loop) and not store.states_about(Audit(of=loop.id, commit="").subject)
+            if _is_a_result(loop)
+            and not store.census.states_about(Audit(of=loop.id, commit="").subject)
         ]
     random.shuffle(results)
     merged = ((loop, audit) for loop in results if (audit := _as_merged(outing, loop)))
@@ -55,8 +56,7 @@ def alarm_for(audit: Loop, result: Loop) -> tuple[Alarm, Offer | None] | None:
 
 
 def _is_a_result(loop: Loop) -> bool:
-    has_a_change = loop.checkpoint is not None and loop.checkpoint.stat.files > 0
-    return has_a_change and loop.spec.check is not None and not loop.only_inspects
+    return loop.has_a_change and loop.spec.check is not None and not loop.only_inspects
 
 
 def _as_merged(outing: Outing, loop: Loop) -> Audit | None:

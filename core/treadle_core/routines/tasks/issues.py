@@ -73,8 +73,8 @@ async def _next_issue(outing: Outing, github: str, api: "Api") -> Issue | str:
     pulls = await Reviews(api, github).open_pulls()
     branches = [pull.head.ref for pull in pulls if api.access.is_own(pull.user)]
     with outing.engine.store.read() as store:
-        own = store.routines_of(filter(None, map(loop_of_branch, branches)))
-        live = store.live_subjects()
+        own = store.census.routines_of(filter(None, map(loop_of_branch, branches)))
+        live = store.census.live_subjects()
     if own.count(outing.routine.name) >= MOST_IN_REVIEW:
         return f"{MOST_IN_REVIEW} of its pull requests await review"
     for issue in labelled:

@@ -37,7 +37,7 @@ async def _unreviewed(outing: Outing, target: Target, github: str, api: "Api") -
     reviews, found = Reviews(api, github), list[Pull]()
     for pull in await reviews.open_pulls():
         with outing.engine.store.read() as store:
-            tries = store.states_about(_matter(target, pull).subject)
+            tries = store.census.states_about(_matter(target, pull).subject)
         is_open_to_us = len(tries) < _MOST_TRIES and all(state == "failed" for state in tries)
         if (
             len(found) < outing.routine.sample

@@ -34,9 +34,9 @@ def find(outing: Outing) -> Found:
 
 def _unfinished(outing: Outing) -> Iterator[Offer]:
     with outing.engine.store.read() as store:
-        loops = store.ended_as("exhausted", outing.project[0], outing.now - _UNFINISHED_FOR)
+        loops = store.census.ended_as("exhausted", outing.project[0], outing.now - _UNFINISHED_FOR)
     for loop in loops:
-        if loop.checkpoint and loop.checkpoint.stat.files and not loop.only_inspects:
+        if loop.has_a_change and not loop.only_inspects:
             why = f"Loop {loop.id} ran out of budget, and this goes on from its work."
             yield _offer(outing, loop.id, loop.spec.goal, why, loop.spec.goal).but(fork_of=loop.id)
 

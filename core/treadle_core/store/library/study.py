@@ -12,6 +12,7 @@ from treadle_core.learning.wording import Kinship, is_word_for_word, kinship
 from treadle_core.loop.events import Event, Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Reflected, Ticked
+from treadle_core.loop.race.field import root_id
 from treadle_core.masking import Masker
 from treadle_core.store.library.shelves import Lessons, Memories
 
@@ -33,7 +34,7 @@ class Study:
         match event:
             # An agent can start children at will, so they are no evidence.
             case Finished(outcome=Ticked(lessons_used=used)) if (
-                after.budget.ticks > before.budget.ticks and after.parent is None
+                after.budget.ticks > before.budget.ticks and (after.parent is None or after.lane)
             ):
                 for lesson in self.lessons.among(self.project, [*used]):
                     self._observe(lesson, "applied", after)
@@ -96,8 +97,8 @@ class Study:
             "same": draft.same_as,
         }
         for claim, lesson_id in claimed.items():
-            for lesson in self.lessons.among(self.project, [lesson_id] if lesson_id else []):
-                return lesson, claim
+            if lesson_id and (named := self.lessons.among(self.project, [lesson_id])):
+                return named[0], claim
         for lesson in self.lessons.like(self.project, draft.text, _NEIGHBOURS):
             kin = kinship(draft.text, lesson.form.text)
             if kin == "same" or (kin and lesson.form.stage != "retired"):
@@ -105,4 +106,4 @@ class Study:
         return None, None
 
     def _observe(self, lesson: Lesson, kind: Observation, loop: Loop) -> Lesson:
-        return self.lessons.record(lesson, Observed(kind=kind, loop=loop.id), self.now)
+        return self.lessons.record(lesson, Observed(kind=kind, loop=root_id(loop.id)), self.now)

@@ -27,10 +27,8 @@ def examine_database(settings: Settings) -> Iterator[Finding]:
             return
         # As a writer, to find one that is locked or read-only.
         with store.write() as writer:
-            loops, is_halted = (
-                sum(writer.count_by_state().values()),
-                HALT in writer.holds(writer.now),
-            )
+            loops = sum(writer.count_by_state().values())
+            is_halted = HALT in writer.holds(writer.now)
             members = writer.roll.members() if store.is_shared else []
     if is_halted:
         yield warning("database", "Treadle is halted, so no loop runs.", "`treadle unhalt`")

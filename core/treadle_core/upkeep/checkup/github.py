@@ -1,8 +1,6 @@
 """Whether Treadle could ship to GitHub."""
 
-import asyncio
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import quote
@@ -29,10 +27,8 @@ def examine_github(settings: Settings) -> Iterator[Finding]:
     for repository in named:
         require_account(access, repository)
     targets = {target.github: target for target in _targets(settings, access) if target.github}
-    # The caller's thread may have an event loop of its own.
-    with ThreadPoolExecutor(1) as thread:
-        for target in targets.values():
-            thread.submit(asyncio.run, _require_check_runs(access, target)).result()
+    for target in targets.values():
+        _require_check_runs(access, target)
     tried = f", and reads the check runs of {', '.join(targets)}" if targets else ""
     yield ok("github", f"GITHUB_TOKEN acts as {access.account} on {access.site.host}{tried}")
 
@@ -45,11 +41,11 @@ def _targets(settings: Settings, access: Access) -> Iterator[Target]:
             yield find_target(project, project.base, git, access)
 
 
-async def _require_check_runs(access: Access, target: Target) -> None:
+def _require_check_runs(access: Access, target: Target) -> None:
     branch = quote(target.base_branch, safe="")
+    path = f"/repos/{target.github}/commits/{branch}/check-runs?per_page=1"
     try:
-        async with access.connect() as api:
-            await api.get(Shape, f"/repos/{target.github}/commits/{branch}/check-runs?per_page=1")
+        access.ask(lambda api: api.get(Shape, path))
     except Declined as declined:
         if declined.status != HTTPStatus.FORBIDDEN:
             raise

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from treadle_core.config.environment import read_environment
+from treadle_core.config.environment import as_far_as_it_reads
 from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings, read_config
@@ -20,11 +20,10 @@ from treadle_core.upkeep.checkup.sandbox import examine_landlock, probe_sandbox
 
 class Checkup:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        home, config, env = Home.find(environ), None, {k: v for k, v in environ.items() if v}
+        home, config = Home.find(environ), None
+        env = as_far_as_it_reads(home.dotenv, environ)
         with suppress(Refused, OSError, UnicodeError):
             config = read_config(home.config)
-        with suppress(Refused, OSError, UnicodeError):
-            env = read_environment(home.dotenv, environ)
         # Defaults stand in for a file that cannot be read, so that all else can be checked.
         self.settings = Settings(home, config or Config(), env)
         self.has_config = config is not None

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from treadle_core.engine.engine import Engine
 from treadle_core.refusal import Refused
-from treadle_core.store.parcels import Parcels
 from treadle_core.upkeep.bulk import DOOMED
 from treadle_core.upkeep.pruning.survey import Candidate
 from treadle_core.workspace.places import remove
@@ -29,7 +28,7 @@ def _set_aside(engine: Engine, candidate: Candidate) -> list[Path] | None:
     with engine.store.write() as store:
         if store.loop(candidate.loop.id) != candidate.loop:
             return None
-        Parcels(store.connection).drop(candidate.loop.id, "jobs/")
+        engine.luggage.drop_logs(candidate.loop.id)
         return [
             path.rename(path.with_name(f"{DOOMED}{secrets.token_hex(4)}"))
             for path in candidate.spare

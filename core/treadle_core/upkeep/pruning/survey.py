@@ -82,6 +82,9 @@ def _copy(workspace: Workspace, vault: Vault, loop: Loop) -> Candidate:
     path = workspace.path
     if vault.path.exists() and (paths := traces.uncommitted(workspace, vault)):
         return Candidate(path, "ambiguous", f"it holds uncommitted work: {_some(paths)}", (), loop)
+    if (path / workspace.vault.name).exists() and not traces.can_be_rebuilt(vault, loop):
+        reason = "its work builds on a commit that the repository no longer has"
+        return Candidate(path, "ambiguous", reason, bulk_of(workspace), loop)
     return Candidate(path, "stale", "the database has its commits and files", (path,), loop)
 
 

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
-from treadle_core.workspace.git import Git, GitError, printable
+from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError, printable
 from treadle_core.workspace.listing import differences
 from treadle_core.workspace.paths import NOT_IGNORED
 from treadle_core.workspace.places import Workspace
@@ -53,6 +54,16 @@ def branch_with(commit: str, project: Project, git: Git) -> str | None:
     """A branch of a local repository that holds the commit."""
     listing = ("for-each-ref", "--count=1", "--format=%(refname:short)", "--contains", commit)
     return git.maybe("-C", project.repo, *listing, "refs/heads") or None
+
+
+def can_be_rebuilt(vault: Vault, loop: Loop) -> bool:
+    """Whether a branch of the project still holds the commit that the loop's bundles build on."""
+    if not (loop.spec.project and loop.baseline and vault.resolve(loop.baseline.anchor)):
+        return True
+    branches = ("--prune", "--", loop.spec.project.repo, "+refs/heads/*:refs/today/*")
+    vault.remote.at(vault.path)(*FETCH_AND_NO_MORE, *branches)
+    holding = ("for-each-ref", "--count=1", "--contains", loop.baseline.anchor, "refs/today")
+    return bool(vault.git(*holding))
 
 
 def has_files(folder: Path) -> bool:

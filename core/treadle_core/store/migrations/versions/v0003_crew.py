@@ -32,7 +32,6 @@ def upgrade() -> None:
         "runs",
         sa.Column("routine", sa.String, primary_key=True),
         sa.Column("slot", sa.Double, primary_key=True),
-        sa.Column("at", sa.Double, nullable=False),
         sa.Column("result", sa.String, nullable=False),
         sa.Column("document", sa.Text, nullable=False),
     )

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,11 +12,7 @@ from treadle_core.workspace.places import write_whole
 _ENTRY = re.compile(rb"\n(-?\d+\.\d+);")
 
 
-def next_day(now: datetime) -> datetime:
-    return datetime.combine(now.astimezone(UTC).date() + timedelta(days=1), time(), UTC)
-
-
-class Tally:
+class DailySpend:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._read_file: Path | None = None
