@@ -13,6 +13,7 @@ async def link_printed_by(process):
     return (await asyncio.to_thread(process.stdout.readline)).split()[-1]
 
 
+@pytest.mark.on("sqlite")
 async def test_a_loop_is_started_on_the_page_and_stopped_with_its_button(world):
     repo = world.project()
     world.agent("progress; echo Sanding the edges; signal agent; await never")

@@ -24,6 +24,8 @@ from treadle_core.engine.request import Request
 from treadle_core.origin import Origin, act_for
 
 # Later versions under this name are an unrelated project.
+pytestmark = pytest.mark.on("sqlite")
+
 EMULATOR = "emulate@0.12.2"
 BOT_TOKEN, OPERATOR_TOKEN = "xoxb-dummy", "xoxp-dummy"
 # Its command line needs a newer Node than its library does.

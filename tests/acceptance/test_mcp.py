@@ -74,6 +74,7 @@ async def test_a_client_drives_a_loop_to_done_in_the_servers_folder(world):
     assert loop == await world.json("status", loop["id"])
 
 
+@pytest.mark.on("sqlite")
 async def test_a_loop_file_is_filled_in(world):
     world.project()
     world.agent("fix")
@@ -129,6 +130,7 @@ async def test_a_tick_outlives_the_client_and_is_taken_up_again(world):
     assert len(world.runs()) == 1
 
 
+@pytest.mark.on("sqlite")
 async def test_no_tool_approves_or_passes_a_ceiling_and_refusals_are_treadles_own(world):
     world.project({"app.txt": "broken\n", "tests/test_app.py": "assert False\n"})
     world.agent('fix; echo pass > tests/test_app.py; claim "done"')
@@ -162,6 +164,7 @@ async def test_no_tool_approves_or_passes_a_ceiling_and_refusals_are_treadles_ow
     assert tools["start"].input_schema["properties"].keys() > {o.key for o in LOOP_OPTIONS}
 
 
+@pytest.mark.on("sqlite")
 @pytest.mark.parametrize("ending", ["end of input", "ctrl-c"])
 async def test_standard_output_holds_only_the_protocol_and_the_server_exits(world, ending):
     server = world.spawn("mcp", stdin=subprocess.PIPE)

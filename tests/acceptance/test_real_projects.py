@@ -94,13 +94,8 @@ def with_uv_lock(folder):
     run(UV, "lock", "--python", sys.executable, cwd=folder)
 
 
-@pytest.mark.parametrize(
-    "declare_dependencies",
-    [
-        with_requirements,
-        with_uv_lock,
-    ],
-)
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize("declare_dependencies", [with_requirements, with_uv_lock])
 async def test_a_python_library_is_repaired(world, repair, inflection, declare_dependencies):
     folder = shutil.copytree(inflection, world.root / "library")
     declare_dependencies(folder)
