@@ -6,11 +6,9 @@ import os
 from contextlib import AsyncExitStack
 
 from treadle_bot.cli.lifetime import log_as_json, until_signalled
-from treadle_bot.cli.monitoring import monitored
 from treadle_bot.cli.screen import Screen
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_bot.commands.grammar import Command
-from treadle_bot.local.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.slack.app import HTTP_PATH, Installation
 from treadle_core.engine.engine import Engine
@@ -41,6 +39,9 @@ async def _serve(engine: Engine, command: Command) -> None:
     """The monitor comes up first, so that it answers while Slack cannot be reached."""
     async with AsyncExitStack() as stack:
         if port := command.number("monitor"):
+            # Imported here, as is the local Slack, to keep a plain server's memory down.
+            from treadle_bot.cli.monitoring import monitored
+
             host = str(command.options.get("monitor_host", HTTP_HOST))
             await stack.enter_async_context(monitored(engine, host, port))
             log.info("Serving /healthz and /metrics on %s:%d", host, port)
@@ -66,6 +67,8 @@ async def _for_real(engine: Engine, command: Command) -> None:
 
 
 async def _locally(engine: Engine, command: Command) -> None:
+    from treadle_bot.local.workspace import announce, local_slack
+
     kept_in = engine.home.path / "local-slack.json"
     async with (
         local_slack(port=command.number("port") or 0, state_file=kept_in) as (slack, installation),

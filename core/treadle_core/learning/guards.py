@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from typing import Annotated, Literal
 
-import regex
 from pathspec import GitIgnoreSpec
 from pydantic import Field
 
@@ -37,10 +36,10 @@ class DenyCommand(Frozen):
 
     def forbids_running(self, command: str) -> bool:
         """Its words in a row, with `*` for any text. A shell has ways round this."""
-        words = (regex.escape(word).replace(r"\*", ".*") for word in self.command.split())
+        words = (re.escape(word).replace(r"\*", ".*") for word in self.command.split())
         pattern = r"(?<![\w.-])" + r"\s+".join(words) + r"(?![\w-])"
         spoken = re.sub(r"""\\\n|["']""", "", command)
-        return regex.search(pattern, spoken, timeout=_PATTERN_TIMEOUT_S) is not None
+        return _occurs(pattern, spoken)
 
     def __str__(self) -> str:
         return f"never run `{self.command}` (best effort)"
@@ -62,8 +61,7 @@ class DenyPattern(Frozen):
     pattern: Text
 
     def forbids(self, edit: Edit) -> bool:
-        found = regex.search(self.pattern, edit.added, regex.MULTILINE, timeout=_PATTERN_TIMEOUT_S)
-        return bool(edit.added) and found is not None
+        return _occurs(self.pattern, edit.added) and bool(edit.added)
 
     def __str__(self) -> str:
         return f"never add a line that matches `{self.pattern}`"
@@ -116,6 +114,16 @@ EditGuard = DenyPath | DenyPattern | DenySecrets | MaxLines | NoRootFiles
 Guard = Annotated[EditGuard | DenyCommand | RunAfter, Field(discriminator="kind")]
 
 
+def _occurs(pattern: str, text: str) -> bool:
+    # Imported here, so that only a process which meets a guard spends the memory.
+    import regex
+
+    try:
+        return regex.search(pattern, text, regex.MULTILINE, timeout=_PATTERN_TIMEOUT_S) is not None
+    except regex.error as fault:
+        raise ValueError(fault) from None
+
+
 def try_out(guard: Guard, bad: str | None, good: str | None) -> None:
     """Refuses a guard that lets the bad sample through, or stops the good one."""
     usual_bad, usual_good = _usual_samples(guard)
@@ -123,7 +131,7 @@ def try_out(guard: Guard, bad: str | None, good: str | None) -> None:
     try:
         misses = bad is not None and not _catches(guard, bad)
         overreaches = _catches(guard, good)
-    except (regex.error, ValueError, TimeoutError) as fault:
+    except (ValueError, TimeoutError) as fault:
         hint = " Put a backslash before ( [ . * and their like." if guard.kind == "pattern" else ""
         raise Refused(f"That guard does not work: {fault}.{hint}") from None
     if misses:

@@ -13,6 +13,8 @@ from treadle_core.store.roll import Roll
 from treadle_core.store.writer import Writer
 
 _POLL_S = 0.25
+_QUIET_POLL_S = 0.6
+_QUIET_AFTER_S = 5
 
 
 class Store:
@@ -62,6 +64,7 @@ class Changes:
         self._loop = asyncio.get_running_loop()
         self._bell = asyncio.Event()
         self._seen = -1
+        self._moved_at = time.monotonic()
 
     def ring(self) -> None:
         self._loop.call_soon_threadsafe(self._bell.set)
@@ -69,11 +72,14 @@ class Changes:
     async def wait(self, at_most_s: float) -> None:
         deadline = time.monotonic() + at_most_s
         while True:
+            is_quiet = time.monotonic() > self._moved_at + _QUIET_AFTER_S
             with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_S):
+                async with asyncio.timeout(_QUIET_POLL_S if is_quiet else _POLL_S):
                     await self._bell.wait()
             # A file answers at once. A network may not, and must not hold up the event loop.
             moved = await asyncio.to_thread(self._moved) if self._store.is_shared else self._moved()
+            if moved:
+                self._moved_at = time.monotonic()
             if moved or self._bell.is_set() or time.monotonic() >= deadline:
                 self._bell.clear()
                 return

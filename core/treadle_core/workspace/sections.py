@@ -7,9 +7,6 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 Document = MutableMapping[str, Any]
 Key = tuple[str, ...]
 
@@ -35,6 +32,9 @@ def restore_sections(path: str, old: str, new: str, scripts: Collection[str]) ->
 
     `scripts` are the package scripts that the check runs.
     """
+    # Imported here and below, so that only a job which meets such a file spends the memory.
+    from tomlkit.exceptions import TOMLKitError
+
     form = _FORMATS[PurePosixPath(path).name]
     if len(new) > _MOST_CHARACTERS:
         return old
@@ -121,8 +121,18 @@ def _dump_ini(document: Document, _like: str) -> str:
     return "".join(text if text[-1:] in "\n" else f"{text}\n" for text in document.values())
 
 
+def _load_toml(text: str) -> Document:
+    import tomlkit
+
+    return tomlkit.parse(text)
+
+
+def _dump_toml(document: Any, _like: str) -> str:
+    return str(document.as_string())
+
+
 _FORMATS = {
-    "pyproject.toml": _Format(tomlkit.parse, lambda doc, _: tomlkit.dumps(doc), _pyproject_keys),
+    "pyproject.toml": _Format(_load_toml, _dump_toml, _pyproject_keys),
     "package.json": _Format(lambda text: json.loads(text or "{}"), _dump_json, _package_keys),
     "setup.cfg": _Format(_load_ini, _dump_ini, _setup_cfg_keys),
 }
