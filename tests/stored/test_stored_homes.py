@@ -64,7 +64,9 @@ async def move_to_postgres(world, loops):
     on_sqlite = {name: value for name, value in world.env.items() if name != "TREADLE_DATABASE_URL"}
     await asyncio.to_thread(world.spawn("halt", env=on_sqlite).wait)
 
+    assert "treadle migrate" in (await world.cli("list")).stderr
     assert (await world.json("migrate"))["loops"] == loops
+    assert "moved already" in (await world.cli("migrate")).stderr
 
     shutil.rmtree(world.home / "workspaces")
     world.engine.unhalt()

@@ -204,6 +204,12 @@ class Config(Table):
     def agent_names(self) -> list[str]:
         return list(dict.fromkeys(["claude", *self.agents]))
 
+    @property
+    def default_agents(self) -> set[str]:
+        """In lower case."""
+        chosen = [self.defaults.agent, *(project.agent for project in self.projects.values())]
+        return {name.lower() for name in chosen if name}
+
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         agents = {name.lower() for name in self.agent_names}

@@ -18,6 +18,7 @@ from treadle_core.store.sqlite import SQLite
 from treadle_core.workspace.git import GitError
 
 _BATCH = 1_000
+_KEPT_AS = ".moved.db"
 _SHELVES: tuple[Shelf, ...] = ("memories", "lessons")
 # These are of the new installation, which may have workers already.
 _NOT_MOVED = (tables.workers, tables.leads, tables.lost_jobs, tables.parcels)
@@ -35,6 +36,8 @@ def move_in(engine: Engine) -> Moved:
     home, target = engine.home, engine.store.database
     assert isinstance(target, Postgres)
     if not home.database.exists():
+        if home.database.with_suffix(_KEPT_AS).exists():
+            raise Refused(f"The SQLite database in {home.path} has been moved already.")
         raise Refused(f"{home.path} has no SQLite database to move. Is TREADLE_HOME right?")
     if is_held(engine.server_lock):
         raise Refused("A server is still using the SQLite database. Run `halt` there, and end it.")
@@ -56,7 +59,7 @@ def move_in(engine: Engine) -> Moved:
             for shelf in _SHELVES:
                 for entry in Fts5Index(source, shelf).entries():
                     PostgresIndex(connection, shelf).put(*entry)
-    home.database.rename(home.database.with_suffix(".moved.db"))
+    home.database.rename(home.database.with_suffix(_KEPT_AS))
     return Moved(sum(loop.lane is None for loop in loops), rows, missing)
 
 

@@ -189,6 +189,16 @@ async def test_a_worker_that_cannot_reach_the_repository_says_so_and_leaves_the_
     assert loop.checkpoint.commit in repo.git("bundle", "list-heads", bundle)
 
 
+async def test_doctor_expects_the_models_key_of_workers_and_not_of_the_server(world, farm):
+    await farm.start("a")
+
+    checks = (await world.json("doctor"))["checks"]
+
+    failures = [one for one in checks if one["status"] == "failed"]
+    assert not any(one["check"].startswith("agent") for one in failures)
+    assert any("cannot run the agent claude" in one["detail"] for one in failures)
+
+
 async def test_a_race_spans_workers_and_a_copied_home_is_refused(world, farm):
     repo = world.project()
     world.configure(limits={"max_running": 1})

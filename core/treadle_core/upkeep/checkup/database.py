@@ -69,6 +69,8 @@ def _examine_worker(member: Member) -> Iterator[Finding]:
         yield warning("worker", f"{member.name}: {member.standing}", "Start it, or any other.")
     else:
         yield ok("worker", f"{member.name}: {member.standing}")
+    for agent, lack in member.profile.lacks.items():
+        yield failed("worker", f"{member.name} cannot run the agent {agent}.", f"There: {lack}")
     for repo, why in member.profile.reach.items():
         if why:
             fix = "Give that machine access, or use a URL as the project's repo."

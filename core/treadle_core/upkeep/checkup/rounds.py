@@ -9,6 +9,7 @@ from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings, read_config
 from treadle_core.refusal import Refused
+from treadle_core.store.opening import URL
 from treadle_core.upkeep.checkup import files, machine
 from treadle_core.upkeep.checkup.agents import examine_agent
 from treadle_core.upkeep.checkup.database import examine_database
@@ -46,8 +47,12 @@ class Checkup:
             yield from guarded(check, examine, usable)
 
     def agents(self) -> Iterator[Finding]:
+        if URL in self.settings.env and not self.settings.home.worker_name.exists():
+            yield skipped("agents", "Only workers run them, and none has run in this home.")
+            return
         for name in self.settings.config.agent_names:
-            examine = partial(examine_agent, name, self.settings, is_needed=self._uses(name))
+            is_needed = self.has_config and name.lower() in self.settings.config.default_agents
+            examine = partial(examine_agent, name, self.settings, is_needed=is_needed)
             yield from guarded(f"agent {name}", examine, "Install its program again.")
 
     def projects(self) -> Iterator[Finding]:
@@ -60,8 +65,3 @@ class Checkup:
         for name in self.settings.config.projects:
             examine = partial(examine_project, name, self.settings)
             yield from guarded(f"project {name}", examine, f"Correct projects.{name}.")
-
-    def _uses(self, agent: str) -> bool:
-        config = self.settings.config
-        chosen = [config.defaults.agent, *(project.agent for project in config.projects.values())]
-        return self.has_config and agent.lower() in (name.lower() for name in chosen if name)
