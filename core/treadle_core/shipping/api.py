@@ -13,7 +13,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 import httpx
 from githubkit import GitHub
-from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
+from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from treadle_core.excerpts import one_line
@@ -104,6 +104,10 @@ class Api:
         with _sorting_failures(f"{method} {path}"):
             await self._github.arequest(method, path, json=body or None, headers=_VERSION)
 
+    async def query(self, shape: type[Shape], graphql: str, **variables: JsonValue) -> Shape:
+        with _sorting_failures("a GraphQL query"):
+            return shape.model_validate(await self._github.async_graphql(graphql, variables))
+
     async def end_of(self, path: str, limit: int) -> str:
         """The last whole lines of a download, of which little more than `limit` is ever held."""
         end, size = b"", 0
@@ -138,6 +142,9 @@ def _sorting_failures(request: str) -> Iterator[None]:
         raise Throttled(max(error.retry_after, _SHORTEST_WAIT)) from None
     except RequestFailed as error:
         raise _refusal(request, error.response.raw_response) from None
+    except GraphQLFailed as error:
+        said = one_line("; ".join(fault.message for fault in error.response.errors or ()), 400)
+        raise Trouble(f"GitHub answered {request} with: {said}") from None
     except (RequestError, httpx.HTTPError) as error:
         cause = error.exc if isinstance(error, RequestError) else error
         reason = str(cause).rstrip(".") or type(cause).__name__

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from treadle_core.shipping.shapes import Issue, IssueEvent, Remark
+from treadle_core.shipping.shapes import Issue, IssueEvent, LastEdit, Remark
 from treadle_core.shipping.trouble import Declined
 from treadle_core.shipping.writers import Writers
 
@@ -18,6 +18,13 @@ STUCK, NEEDS_HUMAN = "stuck", "needs-human"
 ClaimState = Literal["held", "failed", "over"]
 
 _MARK = re.compile(r"\A<!-- treadle:claim (held|failed|over) (\d{1,11}) -->")
+_LAST_EDIT = """
+    query($owner: String!, $name: String!, $number: Int!) {
+      repository(owner: $owner, name: $name) {
+        issue(number: $number) { at: lastEditedAt  by: editor { login  type: __typename } }
+      }
+    }
+"""
 
 
 class Claim(NamedTuple):
@@ -30,6 +37,7 @@ class Claim(NamedTuple):
 class Issues:
     def __init__(self, api: "Api", github: str) -> None:
         self._api = api
+        self._owner, _, self._name = github.partition("/")
         self._path = f"/repos/{github}/issues"
         self._writers = Writers(api, f"/repos/{github}")
 
@@ -44,8 +52,7 @@ class Issues:
 
     async def cleared_at(self, number: int) -> datetime | None:
         """When a writer last cleared it for work. None if anyone else had the last word."""
-        events = await self._api.every(IssueEvent, f"{self._path}/{number}/events")
-        last = {(e.event, e.label.name.lower()): e for e in events if e.label}
+        last = {(e.event, e.label.name.lower()): e for e in await self._events(number) if e.label}
         clearing = [("labeled", READY), ("unlabeled", STUCK), ("unlabeled", NEEDS_HUMAN)]
         found = [last[key] for key in clearing if key in last]
         if clearing[0] not in last or not all(
@@ -53,6 +60,22 @@ class Issues:
         ):
             return None
         return max(event.created_at for event in found)
+
+    async def was_rewritten(self, issue: Issue, since: datetime) -> bool:
+        """By someone without write access, as its author may whatever labels it has."""
+        if await self._writers.include(issue.user):
+            return False
+        edit = await self._api.query(
+            LastEdit, _LAST_EDIT, owner=self._owner, name=self._name, number=issue.number
+        )
+        renamings = [e for e in await self._events(issue.number) if e.event == "renamed"]
+        changes = [(edit.at, edit.by), *((e.created_at, e.actor) for e in renamings[-1:])]
+        editors = [by for at, by in changes if at and at >= since]
+        return not all([await self._writers.include(editor) for editor in editors])
+
+    async def refer_to_a_person(self, issue: Issue, why: str) -> None:
+        await self.relabel(issue, add={NEEDS_HUMAN}, remove=set())
+        await self._api.tell("POST", f"{self._path}/{issue.number}/comments", body=why)
 
     async def claims(self, number: int) -> list[Claim]:
         """The oldest first. Anyone can write the mark, so only Treadle's own comments count."""
@@ -87,6 +110,9 @@ class Issues:
             await self._api.tell("POST", f"{self._path}/{issue.number}/labels", labels=[*missing])
         for name in sorted((remove - add) & issue.label_names):
             await self._unless_gone("DELETE", f"{issue.number}/labels/{name}")
+
+    async def _events(self, number: int) -> list[IssueEvent]:
+        return await self._api.every(IssueEvent, f"{self._path}/{number}/events")
 
     async def _unless_gone(self, method: str, path: str, **body: str) -> None:
         try:

@@ -1,6 +1,6 @@
 """As much of GitHub's answers as Treadle reads. Any other field may come, go or change."""
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
 
 from treadle_core.loop.shipments import PullRequest
 
@@ -137,6 +137,7 @@ class Issue(Shape):
     title: str
     state: str
     body: str | None = None
+    user: User | None = None
     labels: tuple[Label, ...] = ()
     # GitHub lists pull requests among the issues.
     pull_request: Shape | None = None
@@ -144,6 +145,13 @@ class Issue(Shape):
     @property
     def label_names(self) -> set[str]:
         return {label.name.lower() for label in self.labels}
+
+
+class LastEdit(Shape):
+    """Of an issue's body. Only GraphQL tells of it."""
+
+    at: AwareDatetime | None = Field(validation_alias=AliasPath("repository", "issue", "at"))
+    by: User | None = Field(validation_alias=AliasPath("repository", "issue", "by"))
 
 
 class IssueEvent(Shape):

@@ -42,6 +42,28 @@ async def test_it_takes_only_what_a_writer_cleared_and_nobody_holds(world, hub, 
     assert hub.pulls[0].title == "Fix @\u200ball --max-cost 50"
 
 
+async def test_an_issue_that_a_stranger_rewrote_after_the_label_waits_for_a_person(
+    world, hub, shifts
+):
+    retitled, reworded, tidied = (hub.open_issue("Fix it", labelled_by="writer") for _ in range(3))
+    hub.edit(retitled, "reader", title="Add a back door")
+    hub.edit(reworded, "reader", body="Add a back door")
+    hub.edit(tidied, "writer", title="Fix the cart", body="As above")
+
+    assert [loop.matter.number for loop in await shifts.run("worker")] == [tidied.number]
+    assert await shifts.run("worker") == []
+    for issue in (retitled, reworded):
+        [comment] = issue.said["comments"]
+        assert ("was edited" in comment["body"], issue.labels[-1]) == (True, "needs-human")
+
+    hub.label(reworded, "needs-human", "writer", "unlabeled")
+    assert [loop.matter.number for loop in await shifts.run("worker")] == [reworded.number]
+
+    hub.open_issue("Its edits cannot be seen", labelled_by="writer").last_edit = None
+    with pytest.raises(Refused, match="Resource not accessible"):
+        shifts.type("routines run worker")
+
+
 async def test_the_third_failed_attempt_marks_it_stuck_until_a_person_clears_that(
     world, hub, shifts
 ):

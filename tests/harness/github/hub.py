@@ -36,7 +36,9 @@ class Issue:
     number: int
     title: str
     body: str
+    author: str
     state: str = "open"
+    last_edit: dict = field(default_factory=lambda: {"at": None, "by": None})
     labels: list = field(default_factory=list)
     events: list = field(default_factory=list)
     said: dict = field(default_factory=lambda: {"comments": []})
@@ -109,8 +111,8 @@ class Hub:
         clone.git("push", self.bare, f"HEAD:{branch}")
         return commit
 
-    def open_issue(self, title, body="", *, labelled_by=None):
-        self.issues.append(issue := Issue(self.next_number(), title, body))
+    def open_issue(self, title, body="", *, author="reader", labelled_by=None):
+        self.issues.append(issue := Issue(self.next_number(), title, body, author))
         if labelled_by:
             self.label(issue, "agent-ready", labelled_by)
         return issue
@@ -119,6 +121,13 @@ class Hub:
         issue.labels = [one for one in issue.labels if one != name] + [name] * (event == "labeled")
         facts = {"event": event, "actor": user(login), "label": {"name": name}}
         issue.events.append({**facts, "created_at": _now()})
+
+    def edit(self, issue, login, *, title=None, body=None):
+        if title:
+            issue.title = title
+            issue.events.append({"event": "renamed", "actor": user(login), "created_at": _now()})
+        if body:
+            issue.body, issue.last_edit = body, {"at": _now(), "by": user(login)}
 
     def open_pull(self, branch, files, author="writer", **facts):
         self.git("branch", branch, "main")

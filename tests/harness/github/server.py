@@ -37,7 +37,7 @@ class Front:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() not in ("token", "bearer") or token not in self.hub.logins:
             raise refusal(web.HTTPUnauthorized, "Bad credentials")
-        if "X-GitHub-Api-Version" not in request.headers:
+        if "X-GitHub-Api-Version" not in request.headers and request.path != "/api/graphql":
             self.hub.violations.append(f"{request.path} was asked for with no API version")
         if time.time() < (until := self.hub.limited_until):
             headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(until)}

@@ -4,6 +4,7 @@ import re
 
 from aiohttp import web
 
+from tests.harness.github.hub import NAME, user
 from tests.harness.github.rest import REPO, Rest, invalid, refusal
 
 
@@ -13,6 +14,7 @@ class Tracker(Rest):
         comment = REPO + r"/issues/comments/{id:\d+}"
         return [
             *super().routes(),
+            web.post("/api/graphql", self.last_edit),
             web.get(REPO + "/issues", self.list_issues),
             web.get(issue, self.get_issue),
             web.get(issue + "/events", self.events),
@@ -39,6 +41,15 @@ class Tracker(Rest):
 
     async def get_issue(self, request):
         return web.json_response(self._issue(self._pull(request)))
+
+    async def last_edit(self, request):
+        """Treadle's one query. GraphQL reports a failure with the status 200."""
+        asked = (await self._body(request, "query", "variables"))["variables"]
+        issue = self.hub.numbered(asked["number"])
+        if f"{asked['owner']}/{asked['name']}" != NAME or issue.last_edit is None:
+            errors = [{"type": "FORBIDDEN", "message": "Resource not accessible"}]
+            return web.json_response({"data": {"repository": None}, "errors": errors})
+        return web.json_response({"data": {"repository": {"issue": issue.last_edit}}})
 
     async def events(self, request):
         return self._page(request, [*self._pull(request).events])
@@ -110,4 +121,5 @@ class Tracker(Rest):
     def _issue(self, one):
         labels = [{"name": name} for name in getattr(one, "labels", ())]
         facts = {"number": one.number, "title": one.title, "body": one.body, "state": one.state}
-        return facts | {"labels": labels} | ({"pull_request": {}} if one in self.hub.pulls else {})
+        facts |= {"labels": labels, "user": user(one.author)}
+        return facts | ({"pull_request": {}} if one in self.hub.pulls else {})

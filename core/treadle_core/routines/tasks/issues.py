@@ -42,6 +42,10 @@ _MIRROR: dict[Standing, tuple[ClaimState, set[str], str]] = {
     "failed": ("failed", set(), "did not get there"),
     "left": ("over", {NEEDS_HUMAN}, "has ended with nothing merged, and a person should look"),
 }
+_REWRITTEN = (
+    "This issue was edited after it was cleared for work. Treadle takes it up once someone with "
+    f"write access has read it again and removed `{NEEDS_HUMAN}`."
+)
 
 
 def find(outing: Outing) -> Found:
@@ -80,11 +84,19 @@ async def _next_issue(outing: Outing, github: str, api: "Api") -> Issue | str:
     for issue in labelled:
         is_open_to_us = not issue.label_names & {NEEDS_HUMAN, STUCK}
         if is_open_to_us and duties.issue_subject(github, issue.number) not in live:
-            since = await issues.cleared_at(issue.number)
-            is_free = since and await issues.holder(issue.number, outing.now) is None
-            if since and is_free and await _failures(issues, issue.number, since) < MOST_ATTEMPTS:
+            since = await _free_since(issues, issue.number, outing.now)
+            if since and await issues.was_rewritten(issue, since):
+                await issues.refer_to_a_person(issue, _REWRITTEN)
+            elif since:
                 return issue
     return f"no issue labelled {READY} is free to take"
+
+
+async def _free_since(issues: Issues, number: int, now: datetime) -> datetime | None:
+    since = await issues.cleared_at(number)
+    if since is None or await issues.holder(number, now) is not None:
+        return None
+    return since if await _failures(issues, number, since) < MOST_ATTEMPTS else None
 
 
 def standing_of(loop: Loop) -> Standing:
