@@ -30,11 +30,14 @@ class Profile(Frozen):
     version: str
     # For each repository that it has tried: why it cannot be reached, or None.
     reach: dict[str, str | None] = Field(default_factory=dict)
-    # For each default agent that it cannot run: why.
+    # For each agent that it cannot run, in lower case: why.
     lacks: dict[str, str] = Field(default_factory=dict)
 
     def can_reach(self, repo: str | None) -> bool:
         return repo is None or self.reach.get(repo, "not tried yet") is None
+
+    def can_run(self, *agents: str | None) -> bool:
+        return not any(agent and agent.lower() in self.lacks for agent in agents)
 
 
 class Member(NamedTuple):

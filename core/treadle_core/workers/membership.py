@@ -1,6 +1,5 @@
 """A worker's place on the roll: its name, its heartbeat, and its leaving."""
 
-import logging
 import re
 import secrets
 import socket
@@ -8,17 +7,13 @@ import time
 from importlib.metadata import version
 
 from treadle_core.config.home import Home
-from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.orders import agent_for
-from treadle_core.loop.spec import Spec
 from treadle_core.refusal import Refused
 from treadle_core.store import dispatch
 from treadle_core.store.roll import Profile
 from treadle_core.tick.lease import uptime
+from treadle_core.workers.kit import Kit
 from treadle_core.workspace.places import write_whole
-
-log = logging.getLogger(__name__)
 
 
 def name_of(home: Home) -> str:
@@ -36,8 +31,7 @@ class Membership:
         self.name = name_of(engine.home)
         self.timing = engine.settings.last_good().config.workers
         self.is_draining = False
-        self._looked_with: Settings | None = None
-        self._lacking: dict[str, str] = {}
+        self._kit = Kit()
         # On this machine's clock: until when its jobs may run, and since when it has been in touch.
         self.lease_until = 0.0
         self._in_touch_since = 0.0
@@ -93,17 +87,6 @@ class Membership:
             return next((m.silent_s for m in store.roll.members() if m.name == self.name), None)
 
     def _profile(self, reach: dict[str, str | None]) -> Profile:
-        slots = self._engine.settings.last_good().config.limits.max_running
-        return Profile(slots=slots, version=self._version, reach=reach, lacks=self._lacks())
-
-    def _lacks(self) -> dict[str, str]:
-        settings, lacks = self._engine.settings.last_good(), {}
-        if self._looked_with is not settings:
-            for name in sorted(settings.config.default_agents):
-                try:
-                    agent_for(Spec(goal="", agent=name), settings)
-                except Refused as refusal:
-                    log.error("Loops with the agent %s will fail here: %s", name, refusal)
-                    lacks[name] = str(refusal)
-            self._looked_with, self._lacking = settings, lacks
-        return self._lacking
+        settings = self._engine.settings.last_good()
+        slots, lacks = settings.config.limits.max_running, self._kit.lacks(settings)
+        return Profile(slots=slots, version=self._version, reach=reach, lacks=lacks)

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from treadle_core.excerpts import one_line
 from treadle_core.loop.events import Held
+from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Hold
 from treadle_core.store.reader import Active
 from treadle_core.store.roll import Member
@@ -48,9 +49,9 @@ class Placement:
             return
         for row in self._store.active():
             if row.state == "running" and row.worker is None:
-                repo = self._repo_of(row)
+                spec = self._store.loop(row.id).spec
                 # If nobody can, it is better to fail with the reason than to run for ever.
-                if me.profile.can_reach(repo) or self._is_beyond_all(repo):
+                if me in self._able(spec) or self._is_beyond_all(_repo_of(spec)):
                     self._store.roll.assign(row.id, me.name)
                     self._store.dispatch(self._store.loop(row.id))
 
@@ -58,9 +59,14 @@ class Placement:
         reasons = [member.profile.reach.get(repo or "") for member in self._takers]
         return bool(reasons) and all(reasons)
 
+    def _able(self, spec: Spec) -> list[Member]:
+        """If none has the loop's agents, any may take it, and fail it with the reason."""
+        near = [one for one in self._takers if one.profile.can_reach(_repo_of(spec))]
+        return [one for one in near if one.profile.can_run(spec.agent, spec.reviewer)] or near
+
     def _is_best_placed(self, me: Member, row: Active) -> bool:
-        repo = self._repo_of(row)
-        able = [member for member in self._takers if member.profile.can_reach(repo)]
+        spec = self._store.loop(row.id).spec
+        repo, able = _repo_of(spec), self._able(spec)
         if repo and self._is_beyond_all(repo):
             why = one_line(me.profile.reach.get(repo) or "", 500)
             detail = f"No worker can reach the repository. {me.name} says: {why}"
@@ -71,6 +77,6 @@ class Placement:
     def _burden(self, member: Member) -> float:
         return self._load[member.name] / member.profile.slots
 
-    def _repo_of(self, row: Active) -> str | None:
-        project = self._store.loop(row.id).spec.project if row.project else None
-        return project.repo if project else None
+
+def _repo_of(spec: Spec) -> str | None:
+    return spec.project.repo if spec.project else None

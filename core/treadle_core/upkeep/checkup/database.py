@@ -54,7 +54,7 @@ def _sharing(settings: Settings, members: list[Member]) -> Iterator[Finding]:
     if not members:
         yield warning("workers", "None is running, so no loop moves.", "Run `treadle worker`.")
     for member in members:
-        yield from _examine_worker(member)
+        yield from _examine_worker(member, settings.config.default_agents)
 
 
 def _admits_anyone(settings: Settings) -> bool:
@@ -64,13 +64,14 @@ def _admits_anyone(settings: Settings) -> bool:
         return database.needs_no_password()
 
 
-def _examine_worker(member: Member) -> Iterator[Finding]:
+def _examine_worker(member: Member, default_agents: set[str]) -> Iterator[Finding]:
     if member.has_expired:
         yield warning("worker", f"{member.name}: {member.standing}", "Start it, or any other.")
     else:
         yield ok("worker", f"{member.name}: {member.standing}")
     for agent, lack in member.profile.lacks.items():
-        yield failed("worker", f"{member.name} cannot run the agent {agent}.", f"There: {lack}")
+        if agent in default_agents:
+            yield failed("worker", f"{member.name} cannot run the agent {agent}.", f"There: {lack}")
     for repo, why in member.profile.reach.items():
         if why:
             fix = "Give that machine access, or use a URL as the project's repo."
