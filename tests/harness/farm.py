@@ -23,8 +23,7 @@ class Farm:
         return file.read_text() if file.exists() else None
 
     def machine_of(self, loop):
-        with self.world.engine.store.read() as store:
-            worker = store.roll.worker_of(loop.id)
+        worker = self.world.engine.worker_of(loop)
         return next((machine for machine in self.processes if worker == self.name(machine)), None)
 
     def kill(self, machine):

@@ -34,7 +34,8 @@ def list_loops(call: Call) -> Answer:
 
 def status(call: Call) -> Answer:
     loop = call.engine.belongings.at_hand(call.loop()) if call.in_terminal else call.loop()
-    return Answer(overview.status(loop, datetime.now(UTC)), loop_data(loop), (loop,))
+    view = overview.status(loop, datetime.now(UTC), call.engine.worker_of(loop))
+    return Answer(view, loop_data(loop), (loop,))
 
 
 def diff(call: Call) -> Answer:

@@ -30,7 +30,7 @@ GOAL_CHARACTERS = 600
 TREND_POINTS = 6
 
 
-def card(loop: Loop, now: datetime) -> View:
+def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
     parts: list[Part] = [
         headline(loop),
         Quote(head(loop.spec.goal, GOAL_CHARACTERS)),
@@ -55,9 +55,9 @@ def card(loop: Loop, now: datetime) -> View:
         parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
-    elif request := loop.pull_request:
+    elif names_branch and (request := loop.pull_request):
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch), " · ", *pull_request(request)))
-    elif loop.delivery and loop.spec.project:
+    elif names_branch and loop.delivery and loop.spec.project:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
     parts.append(_understood(loop))
     if buttons := controls(loop):
@@ -132,4 +132,4 @@ def _understood(loop: Loop) -> Aside:
         f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
         None if spec.sandboxed else "sandbox off",
     ]
-    return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))
+    return Aside((Person(loop.origin.user), " ".join(f"· {fact}" for fact in facts if fact)))

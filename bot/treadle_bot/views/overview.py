@@ -29,10 +29,13 @@ def row(loop: Loop) -> Line:
     )
 
 
-def status(loop: Loop, now: datetime) -> View:
-    glance = card(loop, now)
+def status(loop: Loop, now: datetime, worker: str | None) -> View:
+    # The details of an ending name the branch, with its commit.
+    glance = card(loop, now, names_branch=not loop.has_ended)
     buttons = [part for part in glance.parts if isinstance(part, Buttons)]
     rest = [part for part in glance.parts if not isinstance(part, Buttons)]
+    if worker:
+        rest.append(Aside((f"Worker: {worker}",)))
     receipts = [
         Line(
             Person(message.sender),

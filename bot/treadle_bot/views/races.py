@@ -63,6 +63,15 @@ def outcome(loop: Loop) -> Iterator[Part]:
         yield Aside((f"Among equals: {one_line(race.choice.why, 300)}",))
 
 
+def effort(loop: Loop) -> str:
+    """A race that is won counts on from its winner's ticks."""
+    if (race := loop.race) is None:
+        return count(loop.budget.ticks, "tick")
+    won = race.leader if race.is_won else None
+    ticks = sum(loop.budget.ticks if row.id == won else row.ticks for row in race.rows)
+    return f"{count(ticks, 'tick')} in {count(len(race.rows), 'attempt')}"
+
+
 def chart(loop: Loop) -> Chart | None:
     """Ticks of different attempts are not in one line, so this is by attempt."""
     race, climb = loop.race, loop.climb

@@ -92,8 +92,8 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from gates.verdicts(loop)
         yield from _notes(loop)
         yield from learned(loop.learned, loop.since)
-        used = f"{count(loop.budget.ticks, 'tick')} · spend {spend(loop)}"
-        yield Aside((f"{used} · {duration(loop.since - loop.created_at)}",))
+        took = duration(loop.since - loop.created_at)
+        yield Aside((f"{races.effort(loop)} · spend {spend(loop)} · {took}",))
 
 
 def _is_worth_an_alert(loop: Loop) -> bool:

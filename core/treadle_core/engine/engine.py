@@ -65,6 +65,10 @@ class Engine:
         with self.store.read() as store:
             return store.roll.members() if self.store.is_shared else []
 
+    def worker_of(self, loop: Loop) -> str | None:
+        with self.store.read() as store:
+            return store.roll.worker_of(loop.id)
+
     def spent_today(self, store: Reader) -> Decimal:
         """Since midnight UTC, on all machines."""
         if self.store.is_shared:

@@ -39,6 +39,8 @@ async def test_the_first_through_the_gates_wins_and_the_others_stop(world):
     assert not is_alive(await world.signalled("slow"))
     assert [loop.id for loop in world.engine.latest()] == [race.id]
     assert world.engine.find(race.id[:3]) == race
+    shown = (await world.cli("status", race.id)).stdout
+    assert (shown.count(race.branch), "2 ticks in 2 attempts" in shown) == (1, True)
 
 
 async def test_shares_that_are_too_small_alone_are_pooled_and_never_overspent(world):

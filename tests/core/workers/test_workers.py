@@ -189,6 +189,23 @@ async def test_a_worker_that_cannot_reach_the_repository_says_so_and_leaves_the_
     assert loop.checkpoint.commit in repo.git("bundle", "list-heads", bundle)
 
 
+async def test_a_loop_goes_to_a_worker_that_has_its_agent(world, farm):
+    world.project()
+    (program := world.root / "tools" / "fixer").parent.mkdir()
+    program.write_text("#!/bin/sh\necho fixed > app.txt\n")
+    program.chmod(0o755)
+    world.configure(agents={"Fixer": {"command": ["fixer"]}})
+    await farm.start("bare")
+    await farm.start("fitted", PATH=f"{program.parent}:{world.env['PATH']}")
+    await until(lambda: all(member.profile.reach for member in world.engine.workers()))
+
+    started = [world.start(check=CHECK, agent="Fixer") for _ in range(2)]
+
+    for loop in started:
+        assert ((await world.at_rest(loop)).is_verified, farm.machine_of(loop)) == (True, "fitted")
+    assert farm.name("fitted") in (await world.cli("status", loop.id)).stdout
+
+
 async def test_doctor_expects_the_models_key_of_workers_and_not_of_the_server(world, farm):
     await farm.start("a")
 
