@@ -79,7 +79,7 @@ class Screen:
             case Heading(text=text):
                 return self._text(text, "bold")
             case Aside(spans=spans):
-                return Text(" ", "dim").join(map(self._span, spans))
+                return Text(" · ", "dim").join(map(self._span, spans))
             case Quote(text=text) | Listing(text=text):
                 return self._text("\n".join(f"  │ {line}" for line in text.rstrip().split("\n")))
             case Facts(rows=rows):

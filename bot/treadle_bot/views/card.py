@@ -132,4 +132,4 @@ def _understood(loop: Loop) -> Aside:
         f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
         None if spec.sandboxed else "sandbox off",
     ]
-    return Aside((Person(loop.origin.user), " ".join(f"· {fact}" for fact in facts if fact)))
+    return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))
