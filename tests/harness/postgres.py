@@ -24,7 +24,7 @@ _FOLDERS = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=T
 
 class Cluster:
     def __init__(self, *, is_durable=False):
-        self.programs = Path(need("initdb", _FOLDERS)).resolve().parent
+        self.programs = Path(need("initdb", _FOLDERS, called="Postgres")).resolve().parent
         self._settings = "" if is_durable else "-c fsync=off"
         self._numbers = itertools.count()
         # Postgres refuses to run as root.
