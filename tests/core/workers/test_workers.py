@@ -142,6 +142,19 @@ async def test_loops_spread_and_stop_halt_and_the_days_limit_reach_them_all(worl
     assert ((await world.at_rest(loops[0])).reason, len(world.runs())) == ("budget", 3)
 
 
+async def test_a_rate_limit_that_one_worker_met_holds_the_loops_of_another(world, farm):
+    world.project()
+    world.agent("""report '{"retry_after_s": 3600}'; exit 1""")
+    await farm.start("a")
+    first = await world.at_rest(world.start())
+    farm.kill("a")
+    await farm.start("b")
+
+    second = await world.at_rest(world.start())
+
+    assert (second.reason, second.wakes_at, len(world.runs())) == ("rate_limit", first.wakes_at, 1)
+
+
 async def test_a_worker_drains_after_its_tick_and_its_loop_moves_on_whole(world, farm):
     repo = world.project()
     world.agent(ticks("signal busy; await go; progress; echo said-by-one", "fix"))
