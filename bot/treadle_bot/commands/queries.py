@@ -14,6 +14,7 @@ from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
+from treadle_core.store.reader import JobRecord
 
 ROWS_IN_CHAT = 40
 MAX_LOG_CHARACTERS = 20_000_000
@@ -49,19 +50,25 @@ def diff(call: Call) -> Answer:
 
 def log(call: Call) -> Answer:
     loop = call.loop()
-    ticks: list[JsonValue] = [*_ticks_of(call, loop)]
-    text = "".join(reversed([*_jobs_from_the_last(call, loop)]))
+    records = _history(call, loop)
+    ticks: list[JsonValue] = [*_ticks(records)]
+    text = "".join(reversed([*_jobs_from_the_last(call, loop, records)]))
     for row in loop.race.rows if loop.race else ():
-        ticks += [{"attempt": row.id, **tick} for tick in _ticks_of(call, call.engine.find(row.id))]
+        attempt = _history(call, call.engine.find(row.id))
+        ticks += [{"attempt": row.id, **tick} for tick in _ticks(attempt)]
         text += f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n"
     listing = Listing(text or "Nothing has run yet.", f"{loop.id}-log.txt", keep="end")
     return Answer(View(f"The log of loop {loop.id}", (listing,)), ticks, (loop,))
 
 
-def _jobs_from_the_last(call: Call, loop: Loop) -> Iterator[str]:
+def _history(call: Call, loop: Loop) -> list[JobRecord]:
+    mask = call.engine.settings.last_good().mask
+    return [r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop)]
+
+
+def _jobs_from_the_last(call: Call, loop: Loop, records: list[JobRecord]) -> Iterator[str]:
     """In that order, so that it is the oldest output which does not fit."""
-    mask, logs = call.engine.settings.last_good().mask, call.engine.belongings.agent_logs(loop)
-    records = (r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop))
+    logs = call.engine.belongings.agent_logs(loop)
     lines = {record.finished.job: job_line(record, loop) for record in records}
     if isinstance(loop.state, Running):
         lines[loop.jobs] = "Under way"
@@ -73,10 +80,10 @@ def _jobs_from_the_last(call: Call, loop: Loop) -> Iterator[str]:
             yield f"{line}\n{indent(printed, '    ')}"
 
 
-def _ticks_of(call: Call, loop: Loop) -> Iterator[dict[str, JsonValue]]:
-    for record in call.engine.history(loop):
+def _ticks(records: list[JobRecord]) -> Iterator[dict[str, JsonValue]]:
+    for record in records:
         if isinstance(tick := record.finished.outcome, Ticked):
-            yield tick_data(record, call.engine.settings.last_good().mask.model(tick))
+            yield tick_data(record, tick)
 
 
 def _none_live(call: Call) -> str:

@@ -120,9 +120,15 @@ class Limits(Table):
     goal_length: Count = 10_000
 
 
+def _long_enough(lease: timedelta) -> timedelta:
+    if lease < timedelta(seconds=3):
+        raise ValueError("is too short: 3s is the least")
+    return lease
+
+
 class Workers(Table):
     # How long a tick runs on while its worker cannot reach the database.
-    lease: Annotated[Duration, Field(ge=timedelta(seconds=3))] = timedelta(seconds=15)
+    lease: Annotated[Duration, AfterValidator(_long_enough)] = timedelta(seconds=15)
 
     @property
     def takeover(self) -> timedelta:
@@ -131,6 +137,11 @@ class Workers(Table):
     @property
     def beat_s(self) -> float:
         return min(1, self.lease.total_seconds() / 15)
+
+    @property
+    def quiet_s(self) -> float:
+        """A worker that has been silent for longer is out of touch."""
+        return 3 * self.beat_s
 
 
 class GitHubConfig(Table):

@@ -26,7 +26,6 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECAS
 _COMPLAINTS = {
     "missing": "is missing",
     "tuple_type": 'needs a list, such as ["one", "two"]',
-    "greater_than_equal": "is too short: 3s is the least",
     "too_short": "may not be empty",
     "string_type": "needs text in quotes",
     "bool_parsing": "needs true or false",

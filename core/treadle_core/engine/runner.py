@@ -13,6 +13,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.following import Follower
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.results import record
+from treadle_core.engine.setbacks import log_setback
 from treadle_core.locks import Lock, is_held
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
@@ -142,8 +143,7 @@ class Runner:
                 log.info("Job %d %s; now %s", finished.job, finished.outcome.kind, loop.state.kind)
         except Exception as error:
             # The job's result stays on disk, so the next attempt loses nothing.
-            is_expected = isinstance(error, StoreUnavailable | OSError)
-            log.error("Cannot go on for now: %s", error, exc_info=not is_expected)
+            log_setback(log, "Cannot go on for now", error)
             await asyncio.sleep(_RETRY_AFTER_S)
         finally:
             del self._drivers[loop_id]

@@ -56,6 +56,10 @@ class Spec(Frozen):
     duty: Duty | None = None
 
     @property
+    def repo(self) -> str | None:
+        return self.project.repo if self.project else None
+
+    @property
     def workdir(self) -> str:
         return self.project.workdir if self.project else "."
 

@@ -83,8 +83,10 @@ class Crew:
         return record
 
     def _is_due(self, record: Record, now: datetime) -> bool:
-        if record.due(now) or record.paused_by or not record.owed_since:
-            return record.due(now) is not None
+        if record.due(now):
+            return True
+        if record.paused_by or not record.owed_since:
+            return False
         with self._engine.store.read() as store:
             [last] = store.logbook.last_runs(record.name, 1)
         return last.result == "deferred" and now - last.at >= _TRY_AGAIN_AFTER

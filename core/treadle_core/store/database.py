@@ -57,6 +57,10 @@ class Database(ABC):
     def close(self) -> None:
         self._engine.dispose()
 
+    def needs_no_password(self) -> bool:
+        """Whether anyone who can reach it over the network is let in."""
+        return False
+
     @abstractmethod
     def probe(self) -> None:
         """Raises `StoreUnavailable` unless it can be read now."""

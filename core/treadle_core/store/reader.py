@@ -87,7 +87,7 @@ class JobRecord(NamedTuple):
 
 class Reader:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
         self.memories = Memories(connection)
         self.lessons = Lessons(connection)
         self.tallies = Tallies(connection)
@@ -96,10 +96,10 @@ class Reader:
         self.roll = Roll(connection)
 
     def revision(self) -> int:
-        return int(self._connection.execute(_REVISION).scalar_one())
+        return int(self.connection.execute(_REVISION).scalar_one())
 
     def versioned(self, loop_id: str) -> tuple[Loop, int]:
-        document, revision = self._connection.execute(_LOOP, {"id": loop_id}).one()
+        document, revision = self.connection.execute(_LOOP, {"id": loop_id}).one()
         return Loop.model_validate_json(document), revision
 
     def loop(self, loop_id: str) -> Loop:
@@ -109,66 +109,66 @@ class Reader:
         """An attempt is found only by its whole id."""
         fits = loops.c.id.between(prefix, f"{prefix}zzzzzz") & IS_LISTED
         found = select(loops.c.id).where(fits | (loops.c.id == prefix)).limit(5)
-        return list(self._connection.scalars(found))
+        return list(self.connection.scalars(found))
 
     def has_heard(self, key: str) -> bool:
-        return self._connection.scalar(select(heard.c.key).where(heard.c.key == key)) is not None
+        return self.connection.scalar(select(heard.c.key).where(heard.c.key == key)) is not None
 
     def heard_by(self, key: str) -> Loop | None:
         """The loop that this message or click started or reached."""
-        loop_id = self._connection.scalar(select(heard.c.loop_id).where(heard.c.key == key))
+        loop_id = self.connection.scalar(select(heard.c.loop_id).where(heard.c.key == key))
         return self.loop(loop_id) if loop_id else None
 
     def live(self, limit: int | None = None) -> list[Loop]:
-        return newest_loops(self._connection, loops.c.state.in_(LIVE), IS_LISTED, limit=limit)
+        return newest_loops(self.connection, loops.c.state.in_(LIVE), IS_LISTED, limit=limit)
 
     def latest(self, limit: int | None) -> list[Loop]:
-        return newest_loops(self._connection, IS_LISTED, HAD_WORK, limit=limit)
+        return newest_loops(self.connection, IS_LISTED, HAD_WORK, limit=limit)
 
     def all_loops(self, limit: int | None = None) -> list[Loop]:
         """With the attempts of races, and the runs that had nothing to do."""
-        return newest_loops(self._connection, limit=limit)
+        return newest_loops(self.connection, limit=limit)
 
     def attempts(self, race_id: str) -> list[Loop]:
         """In the order in which they were entered."""
-        found = newest_loops(self._connection, loops.c.parent == race_id, ~IS_LISTED)
+        found = newest_loops(self.connection, loops.c.parent == race_id, ~IS_LISTED)
         return sorted(found, key=lambda attempt: (len(attempt.id), attempt.id))
 
     def last_ended(self, limit: int) -> list[Loop]:
         found = select(loops.c.document).where(loops.c.state.not_in(LIVE), IS_LISTED, HAD_WORK)
-        documents = self._connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
+        documents = self.connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
         return list(map(Loop.model_validate_json, documents))
 
     def count_by_state(self) -> dict[str, int]:
         counted = select(loops.c.state, func.count()).where(IS_LISTED).group_by(loops.c.state)
-        return dict(self._connection.execute(counted).all())
+        return dict(self.connection.execute(counted).all())
 
     def live_spend(self) -> Decimal:
         total = select(func.sum(loops.c.live_usd)).where(loops.c.state == "running")
-        return dollars(self._connection.scalar(total))
+        return dollars(self.connection.scalar(total))
 
     def following(self) -> dict[str, float | None]:
         """The loops that wait on a pull request, and when GitHub last said that it had news."""
         found = select(loops.c.id, loops.c.prompted_at).order_by(loops.c.since)
         waiting = found.where(loops.c.state == "waiting", loops.c.reason == "pull_request")
-        return dict(self._connection.execute(waiting).all())
+        return dict(self.connection.execute(waiting).all())
 
     def active(self) -> list[Active]:
         """Those that have been in their state longest come first."""
-        return [Active(*row) for row in self._connection.execute(_ACTIVE)]
+        return [Active(*row) for row in self.connection.execute(_ACTIVE)]
 
     def due(self, now: datetime) -> list[str]:
-        return list(self._connection.scalars(_DUE, {"now": now.timestamp()}))
+        return list(self.connection.scalars(_DUE, {"now": now.timestamp()}))
 
     def next_alarm(self) -> float | None:
         """The earliest time at which a loop is due, as a timestamp."""
-        return self._connection.execute(_NEXT_ALARM).scalar()
+        return self.connection.execute(_NEXT_ALARM).scalar()
 
     def waiting_for(self, reason: str) -> list[str]:
-        return list(self._connection.scalars(_WAITING_FOR, {"reason": reason}))
+        return list(self.connection.scalars(_WAITING_FOR, {"reason": reason}))
 
     def holds(self, now: datetime) -> dict[str, Hold]:
-        rows = self._connection.execute(_HOLDS)
+        rows = self.connection.execute(_HOLDS)
         stored = {name: Hold.model_validate_json(document) for name, document in rows}
         return {name: hold for name, hold in stored.items() if not hold.until or hold.until > now}
 
@@ -182,5 +182,5 @@ class Reader:
         )
         return [
             JobRecord(datetime.fromtimestamp(at, UTC), ticks, Finished.model_validate_json(event))
-            for at, ticks, event in self._connection.execute(found)
+            for at, ticks, event in self.connection.execute(found)
         ]

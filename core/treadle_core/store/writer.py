@@ -30,7 +30,6 @@ class Writer(Reader):
         self, connection: Connection, now: datetime, mask: Masker, *, is_shared: bool
     ) -> None:
         super().__init__(connection)
-        self.connection = connection
         self._is_shared = is_shared
         self.now = now
         self._mask = mask
@@ -39,13 +38,13 @@ class Writer(Reader):
 
     def add(self, loop: Loop) -> None:
         first = {"id": loop.id, "created_at": self.now.timestamp()}
-        self._connection.execute(insert(loops), {**first, **self._row(loop)})
-        open_card(self._connection, loop)
+        self.connection.execute(insert(loops), {**first, **self._row(loop)})
+        open_card(self.connection, loop)
         self.news[loop.id] = loop
 
     def hear(self, key: str | None, loop_id: str | None) -> bool:
         if is_new := key is not None and not self.has_heard(key):
-            self._connection.execute(insert(heard), {"key": key, "loop_id": loop_id})
+            self.connection.execute(insert(heard), {"key": key, "loop_id": loop_id})
         return is_new
 
     def apply(self, loop_id: str, event: Event) -> Loop:
@@ -76,7 +75,7 @@ class Writer(Reader):
             )
             after = study.of(before, event, after)
         guard = {"loop": after.id, "seen": revision}
-        if self._connection.execute(_SAVE, {**guard, **self._row(after)}).rowcount != 1:
+        if self.connection.execute(_SAVE, {**guard, **self._row(after)}).rowcount != 1:
             raise RuntimeError(f"Loop {after.id} changed inside another's transaction.")
         if is_news:
             self._append(before, event)
@@ -86,9 +85,9 @@ class Writer(Reader):
         for fact in facts_of(before, event, after):
             self.tallies.add(after, fact, self.now)
         if before.is_quiet:
-            open_card(self._connection, after)
+            open_card(self.connection, after)
         for notice in notices(before, after):
-            queue_post(self._connection, after, notice)
+            queue_post(self.connection, after, notice)
         self._pass_on(consequences(before, after))
         return self.news[after.id] if is_news else after
 
@@ -113,26 +112,26 @@ class Writer(Reader):
         from treadle_core.store.dispatch import enqueue
 
         if isinstance(loop.state, Running) and (worker := self.roll.worker_of(loop.id)):
-            enqueue(self._connection, worker, loop.id, loop.jobs)
+            enqueue(self.connection, worker, loop.id, loop.jobs)
 
     def prompt(self, loop_id: str) -> None:
         prompted = update(loops).where(loops.c.id == loop_id)
-        self._connection.execute(prompted, {"prompted_at": self.now.timestamp()})
+        self.connection.execute(prompted, {"prompted_at": self.now.timestamp()})
 
     def lose_card(self, loop_id: str, message: str) -> None:
         """The new revision is what brings this to the notice of whichever server is sending."""
-        self._connection.execute(
+        self.connection.execute(
             update(cards).where(cards.c.loop_id == loop_id), {"deleted": message}
         )
         loop, revision = self.versioned(loop_id)
-        self._connection.execute(_SAVE, {"loop": loop_id, "seen": revision, **self._row(loop)})
+        self.connection.execute(_SAVE, {"loop": loop_id, "seen": revision, **self._row(loop)})
         self.news[loop_id] = loop
 
     def set_hold(self, name: str, hold: Hold | None) -> None:
-        self._connection.execute(delete(holds).where(holds.c.name == name))
+        self.connection.execute(delete(holds).where(holds.c.name == name))
         if hold:
             row = {"name": name, "document": hold.model_dump_json()}
-            self._connection.execute(insert(holds), row)
+            self.connection.execute(insert(holds), row)
 
     def _append(self, before: Loop, event: Event) -> None:
         row = {
@@ -142,7 +141,7 @@ class Writer(Reader):
             "kind": event.kind,
             "document": event.model_dump_json(),
         }
-        self._connection.execute(_APPEND, row)
+        self.connection.execute(_APPEND, row)
 
     def _row(self, loop: Loop) -> dict[str, object]:
         alarm = loop.wakes_at or loop.reminds_at

@@ -10,6 +10,7 @@ from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.results import record
+from treadle_core.engine.setbacks import log_setback
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
@@ -17,7 +18,6 @@ from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, commits_
 from treadle_core.loop.race.field import root_id
 from treadle_core.origin import act_for
 from treadle_core.shipping.remote import reaching
-from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
@@ -56,8 +56,7 @@ class Assignment:
                 return await asyncio.to_thread(self._record, finished, then)
             except Exception as error:
                 # The job's result stays on disk, so the next attempt loses nothing.
-                is_expected = isinstance(error, StoreUnavailable | OSError)
-                log.error("Cannot go on for now: %s", error, exc_info=not is_expected)
+                log_setback(log, "Cannot go on for now", error)
                 await asyncio.sleep(_RETRY_AFTER_S)
 
     def pass_on_news(self, row: Active) -> None:

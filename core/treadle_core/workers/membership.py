@@ -39,9 +39,7 @@ class Membership:
     @property
     def can_judge_others(self) -> bool:
         """After an outage of the database, all have been silent and most are about to speak."""
-        return (
-            uptime() < self.lease_until and uptime() - self._in_touch_since > 3 * self.timing.beat_s
-        )
+        return uptime() < self.lease_until and uptime() - self._in_touch_since > self.timing.quiet_s
 
     def join(self) -> None:
         if (before := self._silence()) is not None and before < self.timing.lease.total_seconds():
@@ -68,7 +66,7 @@ class Membership:
             running = roll.running_on(self.name)
         self.is_draining = self.is_draining or bool(must_drain)
         last_beat = self.lease_until - self.timing.lease.total_seconds()
-        if uptime() - last_beat > 3 * self.timing.beat_s:
+        if uptime() - last_beat > self.timing.quiet_s:
             self._in_touch_since = uptime()
         self.lease_until = began + self.timing.lease.total_seconds()
         return running

@@ -51,7 +51,7 @@ class Placement:
             if row.state == "running" and row.worker is None:
                 spec = self._store.loop(row.id).spec
                 # If nobody can, it is better to fail with the reason than to run for ever.
-                if me in self._able(spec) or self._is_beyond_all(_repo_of(spec)):
+                if me in self._able(spec) or self._is_beyond_all(spec.repo):
                     self._store.roll.assign(row.id, me.name)
                     self._store.dispatch(self._store.loop(row.id))
 
@@ -61,12 +61,12 @@ class Placement:
 
     def _able(self, spec: Spec) -> list[Member]:
         """If none has the loop's agents, any may take it, and fail it with the reason."""
-        near = [one for one in self._takers if one.profile.can_reach(_repo_of(spec))]
+        near = [one for one in self._takers if one.profile.can_reach(spec.repo)]
         return [one for one in near if one.profile.can_run(spec.agent, spec.reviewer)] or near
 
     def _is_best_placed(self, me: Member, row: Active) -> bool:
         spec = self._store.loop(row.id).spec
-        repo, able = _repo_of(spec), self._able(spec)
+        repo, able = spec.repo, self._able(spec)
         if repo and self._is_beyond_all(repo):
             why = one_line(me.profile.reach.get(repo) or "", 500)
             detail = f"No worker can reach the repository. {me.name} says: {why}"
@@ -76,7 +76,3 @@ class Placement:
 
     def _burden(self, member: Member) -> float:
         return self._load[member.name] / member.profile.slots
-
-
-def _repo_of(spec: Spec) -> str | None:
-    return spec.project.repo if spec.project else None

@@ -11,6 +11,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.following import Follower
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.leading import lead
+from treadle_core.engine.setbacks import log_setback
 from treadle_core.locks import Lock
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
@@ -127,8 +128,7 @@ class Worker:
                         self._reach.begin(repo)
                         self._tasks.create_task(self._try_out(repo))
                 except Exception as error:
-                    is_expected = isinstance(error, StoreUnavailable | OSError)
-                    log.error("Cannot look for work: %s", error, exc_info=not is_expected)
+                    log_setback(log, "Cannot look for work", error)
                 await changes.wait(self._member.timing.beat_s)
 
     async def _try_out(self, repo: str) -> None:
@@ -154,7 +154,7 @@ class Worker:
                 for name in dead if self._member.can_judge_others else ():
                     take_over(writer, name)
                 self._admit(writer)
-        return {loop.spec.project.repo for loop in free if loop.spec.project}
+        return {loop.spec.repo for loop in free if loop.spec.repo}
 
     def _may_have_work(self, store: Reader, active: list[Active]) -> bool:
         """Found by reading, so that a worker with nothing to take does not queue to write."""
@@ -169,6 +169,6 @@ class Worker:
     def _admit(self, store: Writer) -> None:
         if self._member.is_draining:
             store.roll.drain(self.name)
-        placement = Placement(store, self.name, stale_after_s=3 * self._member.timing.beat_s)
+        placement = Placement(store, self.name, stale_after_s=self._member.timing.quiet_s)
         self._doorman.admit(store, placement)
         placement.adopt_errands()

@@ -71,6 +71,7 @@ def test_curly_quotes_inside_a_value_are_kept(read):
         ("limits.max_running = true", "limits.max_running needs a whole number"),
         ("limits.daily_cost = nan", "limits.daily_cost needs an amount of dollars"),
         ("limits.daily_cost = '1,5'", "limits.daily_cost needs an amount of dollars"),
+        ("workers.lease = '2s'", "workers.lease is too short: 3s is the least"),
         ("limits.check_timeout = 600", "limits.check_timeout needs a time with a unit"),
         ("limits.check_timeout = '0.0000001s'", "limits.check_timeout needs a time"),
         ("[projects.shop]", "projects.shop.repo is missing"),

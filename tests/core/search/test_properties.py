@@ -74,5 +74,5 @@ async def test_a_search_keeps_its_budget_crowns_only_the_proved_and_never_hangs(
                     assert not loop.climb or loop.climb.has_succeeded or loop.shipment
             assert loop.has_ended or loop.needs_a_person or loop.reason == "pull_request", loop
             endings.add(loop.phase)
-        store._connection.rollback()
+        store.connection.rollback()
     assert {"done", "exhausted", "stopped", "waiting"} <= endings

@@ -103,8 +103,8 @@ class Form:
     async def _quoted(self, context: Context) -> str:
         if context.thread is None:
             return ""
-        with suppress(Declined, TryLater):
-            await self._web.call("conversations.join", channel=context.channel)
+        with suppress(TryLater):
+            await self._web.join(context.channel)
         return await quote_thread(self._web, context.channel, context.thread) or context.excerpt
 
     def _view(self, context: Context) -> Json:

@@ -30,12 +30,13 @@ def examine_database(settings: Settings) -> Iterator[Finding]:
             loops = sum(writer.count_by_state().values())
             is_halted = HALT in writer.holds(writer.now)
             members = writer.roll.members() if store.is_shared else []
+        admits_anyone = store.database.needs_no_password()
     if is_halted:
         yield warning("database", "Treadle is halted, so no loop runs.", "`treadle unhalt`")
     else:
         yield ok("database", f"sound, with {count(loops, 'loop')}")
     if store.is_shared:
-        yield from _sharing(settings, members)
+        yield from _sharing(settings, members, admits_anyone=admits_anyone)
 
 
 def _damage(store: Store) -> str | None:
@@ -44,24 +45,19 @@ def _damage(store: Store) -> str | None:
     return None if verdict == "ok" else one_line(verdict, 200)
 
 
-def _sharing(settings: Settings, members: list[Member]) -> Iterator[Finding]:
+def _sharing(
+    settings: Settings, members: list[Member], *, admits_anyone: bool
+) -> Iterator[Finding]:
     if settings.home.database.exists():
         detail = f"{settings.home.database} is left from SQLite, and its loops are not in Postgres."
         yield warning("database", detail, "`treadle migrate`, or delete that file.")
-    if _admits_anyone(settings):
+    if admits_anyone:
         detail = "Postgres lets this user in with no password, so an agent could change any loop."
         yield warning("database", detail, "Require one in pg_hba.conf, and put it in the URL.")
     if not members:
         yield warning("workers", "None is running, so no loop moves.", "Run `treadle worker`.")
     for member in members:
         yield from _examine_worker(member, settings.config.default_agents)
-
-
-def _admits_anyone(settings: Settings) -> bool:
-    from treadle_core.store.postgres import Postgres
-
-    with closing(Postgres(settings.env[URL].strip())) as database:
-        return database.needs_no_password()
 
 
 def _examine_worker(member: Member, default_agents: set[str]) -> Iterator[Finding]:
