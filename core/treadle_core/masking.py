@@ -48,10 +48,13 @@ _REAL_LOGIN = (
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def real_secrets(secrets: Iterable[str]) -> set[str]:
+    return {secret for secret in map(str.strip, secrets) if len(secret) >= _SHORTEST_SECRET}
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        known = {secret for secret in map(str.strip, secrets) if len(secret) >= _SHORTEST_SECRET}
-        longest_first = sorted(known, key=len, reverse=True)
+        longest_first = sorted(real_secrets(secrets), key=len, reverse=True)
         shapes = "|".join([*map(re.escape, longest_first), *_TOKEN_SHAPES])
         self._secret = re.compile(f"{shapes}|{_LOGIN}")
         self._likely_secret = f"{shapes}|{_REAL_LOGIN}"

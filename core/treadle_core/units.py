@@ -29,6 +29,14 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def parse_size(text: str) -> int:
+    """In bytes. As with Docker and systemd, a G is 1,024 M."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([kmgt])(?:i?b)?", text.lower())
+    if not found or not float(found[1]):
+        raise ValueError("needs a size with a unit, such as 512M or 8G")
+    return int(float(found[1]) * 1024 ** " kmgt".index(found[2]))
+
+
 def parse_number(text: str) -> Decimal:
     plain = text.strip().replace("−", "-")
     if not re.fullmatch(
@@ -62,3 +70,16 @@ def duration(span: timedelta) -> str:
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def size(in_bytes: int) -> str:
+    for unit, name in ((10**12, "TB"), (10**9, "GB"), (10**6, "MB")):
+        if in_bytes >= unit:
+            return f"{in_bytes / unit:.1f} {name}"
+    return f"{in_bytes / 1000:.0f} kB"
+
+
+def size_as_typed(in_bytes: int) -> str:
+    """The way that config.toml has it."""
+    power = min(4, max(1, (in_bytes.bit_length() - 1) // 10))
+    return f"{in_bytes / 1024**power:.4g}{' KMGT'[power]}"

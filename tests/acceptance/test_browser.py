@@ -6,7 +6,8 @@ import pytest
 from playwright.async_api import expect
 
 from tests.harness.browser import open_page, send
-from tests.harness.world import CHECK, is_alive
+from tests.harness.processes import is_alive
+from tests.harness.world import CHECK
 
 
 async def link_printed_by(process):

@@ -2,8 +2,9 @@
 
 from decimal import Decimal
 
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 from treadle_bot.local.slack.workspace import GENERAL
 
 EVERY_SECOND = "* * * * * *"

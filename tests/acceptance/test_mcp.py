@@ -11,8 +11,9 @@ from contextlib import asynccontextmanager, nullcontext
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.harness.processes import is_alive
 from tests.harness.repo import Repo
-from tests.harness.world import CHECK, TREADLE, is_alive
+from tests.harness.world import CHECK, TREADLE
 from treadle_bot.commands.options import LOOP_OPTIONS
 
 SENDER = f"mcp:{pwd.getpwuid(os.getuid()).pw_name}"

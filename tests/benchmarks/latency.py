@@ -5,14 +5,13 @@ import math
 import time
 from collections import deque
 
-import psutil
-
 from tests.benchmarks.figures import Figure, percentile, took
 from tests.benchmarks.fleet import BUSY_AGENT, Fleet
 from tests.benchmarks.scratch import installation
+from tests.harness.processes import find, is_alive
 from tests.harness.waiting import until
-from tests.harness.world import is_alive
 from treadle_bot.local.slack import NotAcknowledged
+from treadle_core.tick.folder import JobFolder
 
 _REQUESTS_PER_S = 10
 _STUBBORN_AGENT = """
@@ -88,8 +87,11 @@ async def acknowledgement(quick):
 
 async def _time_stop(chat, loop):
     card = chat.card_now(loop)
-    agent = psutil.Process(int(await chat.world.signalled(loop.id)))
-    family, tick_process = [agent, *agent.children(recursive=True)], agent.ppid()
+    agent = find(await chat.world.signalled(loop.id))
+    folder = JobFolder(
+        chat.world.engine.workspace(loop.id).job(chat.world.engine.find(loop.id).jobs)
+    )
+    family, tick_process = [agent, *agent.children(recursive=True)], folder.started().pid
     assert len(family) > 1
     began = time.monotonic()
     await chat.slack.click(card, "stop")

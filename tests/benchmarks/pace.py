@@ -25,7 +25,9 @@ def source_files(count):
 def instant_agent(world):
     """Make it the default agent. Returns it, and a function that reads when it was started."""
     program, starts = world.root / "instant", world.traces / "starts"
-    program.write_text(f'#!/bin/bash\necho "$EPOCHREALTIME" >> {starts}\necho "$$" >> work.txt\n')
+    program.write_text(
+        f'#!/bin/bash\necho "$EPOCHREALTIME" >> {starts}\necho "$RANDOM" >> work.txt\n'
+    )
     program.chmod(0o755)
     starts.touch()
     world.configure(agents={"instant": {"command": [str(program)]}}, defaults={"agent": "instant"})

@@ -7,8 +7,9 @@ from tests.benchmarks.figures import Figure, percentile, took
 from tests.benchmarks.scratch import shared_installation
 from tests.harness.farm import Farm
 from tests.harness.ordeal import torment
+from tests.harness.processes import find, is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive, ticks
+from tests.harness.world import CHECK, ticks
 from treadle_core.loop.events import Resume, Say, Stop
 from treadle_core.units import usd
 
@@ -82,7 +83,7 @@ async def far_stop(quick):
         loops, samples = [world.start(check=CHECK, max_ticks=200) for _ in range(16)], []
         for number in range(8 if quick else 64):
             loop = loops[number % len(loops)]
-            pid = await world.signalled(f"{loop.id}-{number // len(loops) + 1}")
+            pid = find(await world.signalled(f"{loop.id}-{number // len(loops) + 1}")).pid
             began = time.monotonic()
             world.engine.control(loop.id, Stop(by="operator"))
             await until(lambda pid=pid: not is_alive(pid), every=0.002)

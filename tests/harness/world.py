@@ -9,15 +9,16 @@ from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-import psutil
 import tomlkit
 
+from tests.harness.processes import identity
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Request
 from treadle_core.engine.runner import driving, wind_down
 from treadle_core.origin import Origin, act_for
+from treadle_core.sandbox.backends import BACKENDS
 from treadle_core.tick.folder import JobFolder
 from treadle_core.workers.worker import Worker
 
@@ -25,11 +26,13 @@ TREADLE = str(Path(sys.executable).with_name("treadle"))
 # Passes once the agent has run `fix`.
 CHECK = "grep -q fixed app.txt"
 NOWHERE = "http://127.0.0.1:9"
+HAS_NAMESPACES = BACKENDS["full"].why_unavailable() is None
 # With SQLite these drive loops themselves. With Postgres a worker must.
 _NEED_A_HAND = ("run", "watch", "serve", "mcp")
 
 # What an agent's script can use. $TRACES is a folder that both it and the test can reach.
-PRELUDE = r"""#!/bin/bash
+PRELUDE = (
+    r"""#!/bin/bash
 TRACES={traces}
 TICK=$TREADLE_TICK
 if [ $TREADLE_ROLE = worker ]; then
@@ -50,9 +53,11 @@ progress() {{ echo "tick $TICK" >> work.txt; }}
 claim() {{ sed -i "s/^status: .*/status: $1/" "$TREADLE_STATE_FILE"; }}
 ask() {{ sed -i "s/^status: .*/status: blocked\nquestion: $1/" "$TREADLE_STATE_FILE"; }}
 report() {{ echo "$1" > "$TREADLE_RESULT_FILE"; }}
-signal() {{ echo "${{2:-$$}}" > "$TRACES/$1.part"; mv "$TRACES/$1.part" "$TRACES/$1"; }}
+signal() {{ echo "${{2:-$(identify $$)}}" > "$TRACES/$1.part"; mv "$TRACES/$1.part" "$TRACES/$1"; }}
 await() {{ until [ -e "$TRACES/$1" ]; do sleep 0.05; done; }}
 """
+    + f"identify() {{{{ echo {identity('$1')}; }}}}\n"
+)
 
 
 class World:
@@ -75,6 +80,8 @@ class World:
             self.env["TREADLE_DATABASE_URL"] = database_url
         self.is_shared = database_url is not None
         self.config = {}
+        if not HAS_NAMESPACES:
+            self.configure(sandbox="files")
         self._hand = None
         self._processes = []
 
@@ -211,7 +218,7 @@ class World:
         return file.read_text().splitlines() if file.exists() else []
 
     async def signalled(self, name):
-        """What the script gave to `signal NAME`: by default its process id."""
+        """What the script gave to `signal NAME`: by default its process's identity."""
         await until((self.traces / name).exists)
         return (self.traces / name).read_text().strip()
 
@@ -241,12 +248,6 @@ def ticks(*scripts):
     """An agent's script that does the first of these in tick 1, and so on."""
     branches = "".join(f"{tick}) {script};;\n" for tick, script in enumerate(scripts, 1))
     return f"case $TICK in\n{branches}esac"
-
-
-def is_alive(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def _merge(table, changes):

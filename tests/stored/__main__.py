@@ -10,9 +10,10 @@ import tarfile
 from pathlib import Path
 
 from tests.harness.crew import Shifts
+from tests.harness.processes import is_alive
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
-from tests.harness.world import World, is_alive
+from tests.harness.world import World
 from tests.stored.scene import CONFIG, FILES, reaching
 from treadle_core.engine import timeline
 from treadle_core.engine.request import Attachment

@@ -10,9 +10,8 @@ from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
 from treadle_core.config.settings import LiveSettings
 from treadle_core.refusal import Refused
-from treadle_core.units import count
+from treadle_core.units import count, size
 from treadle_core.upkeep.backup.snapshot import DUMP, Backup, back_up
-from treadle_core.upkeep.sizes import size
 
 
 def backup(command: Command, screen: Screen) -> int:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import tomlkit
@@ -21,13 +22,17 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.runner import wind_down
 from treadle_core.loop.model import Loop
 from treadle_core.refusal import Refused
+from treadle_core.sandbox.backends.protocol import Level
 from treadle_core.sandbox.policy import require_sandbox
 
 BANNER = (
     "Demo: the engine and the Claude Code program are real. The model is a fixed script, "
     "whatever the goal, and nothing is really spent."
 )
-NO_SANDBOX = " This kernel cannot sandbox it, so the script runs without a sandbox."
+_ON_SANDBOX = {
+    "files": " This host forbids user namespaces, so the sandbox guards files only.",
+    "off": " This kernel cannot sandbox it, so the script runs without a sandbox.",
+}
 _PAUSE_S = 1.5
 
 
@@ -39,11 +44,11 @@ def demo(command: Command, screen: Screen) -> int:
 
 
 async def _play(folder: Path, command: Command, screen: Screen, endings: list[Loop]) -> None:
-    once, sandboxed = "once" in command.options, _can_sandbox()
-    banner = BANNER + ("" if sandboxed else NO_SANDBOX)
+    once, level = "once" in command.options, _best_sandbox()
+    banner = BANNER + _ON_SANDBOX.get(level, "")
     screen.remark(banner)
     async with ScriptedModel(story.script, pause=0 if once else _PAUSE_S) as model:
-        engine = Engine(_stage(folder, model.url, sandboxed=sandboxed))
+        engine = Engine(_stage(folder, model.url, level))
         try:
             async with (
                 local_slack(port=command.number("port") or 0, banner=banner) as (
@@ -64,15 +69,15 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
             await wind_down(engine, engine.stop_all("the demo"))
 
 
-def _can_sandbox() -> bool:
-    try:
-        require_sandbox(None, {})
-    except Refused:
-        return False
-    return True
+def _best_sandbox() -> Level:
+    for level in ("full", "files"):
+        with suppress(Refused):
+            require_sandbox(level, None, {})
+            return level
+    return "off"
 
 
-def _stage(folder: Path, model_url: str, *, sandboxed: bool) -> dict[str, str]:
+def _stage(folder: Path, model_url: str, level: Level) -> dict[str, str]:
     """Returns an environment that has nothing of the user's but where programs are."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     env = {
@@ -84,7 +89,8 @@ def _stage(folder: Path, model_url: str, *, sandboxed: bool) -> dict[str, str]:
     }
     story.make_repository(folder / "shop", env)
     (folder / "treadle").mkdir()
-    config = {"sandbox": sandboxed, "projects": {"shop": {"repo": str(folder / "shop")}}}
+    sandbox = level if level == "files" else level == "full"
+    config = {"sandbox": sandbox, "projects": {"shop": {"repo": str(folder / "shop")}}}
     (folder / "treadle/config.toml").write_text(tomlkit.dumps(config))
     return env
 

@@ -11,6 +11,7 @@ from treadle_bot.slack.manifest import CREATE_APP_LINK
 from treadle_core.config.environment import MODEL_CREDENTIALS
 from treadle_core.config.settings import Settings
 from treadle_core.refusal import Refused
+from treadle_core.sandbox.backends import BACKENDS
 from treadle_core.upkeep.setup.config_draft import ConfigDraft
 from treadle_core.upkeep.setup.secrets_draft import SecretsDraft
 
@@ -49,6 +50,7 @@ def _interview(user: Interview, settings: Settings) -> None:
         user.begin("3. Operators", _OPERATOR_STEPS)
         user.ask("Member id to add", config.add_operators, now=", ".join(config.config.operators))
         _ask_for_project(user, config)
+        _ask_about_sandbox(user, config)
     except KeyboardInterrupt:
         user.say("\nNothing was written.")
         raise
@@ -79,7 +81,16 @@ def _ask_for_project(user: Interview, draft: ConfigDraft) -> None:
     repo = draft.config.projects[first].repo if first else None
     if name := user.ask("Repository (path or URL)", draft.add_project, now=repo) or first:
         check = draft.config.projects[name].check
+        if not check and (check := draft.suggested_check(name)):
+            user.say(f"Its files suggest `{check}`. Enter takes that, and `none` goes without.")
+            draft.set_check(name, check)
         user.ask(f"Check for {name}", partial(draft.set_check, name), now=check)
+
+
+def _ask_about_sandbox(user: Interview, draft: ConfigDraft) -> None:
+    if draft.config.sandbox == "full" and (why_not := BACKENDS["full"].why_unavailable()):
+        user.begin("5. The sandbox", why_not)
+        user.ask('Set sandbox = "files" (yes or no)', draft.use_files_sandbox, now="no")
 
 
 def _name_next_commands(user: Interview, settings: Settings) -> None:

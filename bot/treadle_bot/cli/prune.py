@@ -11,10 +11,9 @@ from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import Code, Line, Strong, View, marked_up, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.refusal import Refused
-from treadle_core.units import count
+from treadle_core.units import count, size
 from treadle_core.upkeep.pruning.clearing import clear
 from treadle_core.upkeep.pruning.survey import Candidate, survey
-from treadle_core.upkeep.sizes import size
 from treadle_core.workspace.git import printable
 
 OLDER_THAN = timedelta(days=7)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import get_args
 
 from rich.live import Live
 
@@ -23,6 +24,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.runner import driving
 from treadle_core.loop.events import Stop
 from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Resource
 from treadle_core.loop.states import Running
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
@@ -35,6 +37,8 @@ _PROMPTS = {
     "review": "Type `approve` to accept it anyway, `reject` to send it back, or `stop`:",
     "shipping": "Type `approve` to go on, or `stop`:",
     "baseline": "Type `approve` to go anyway, or `stop`:",
+    "network": "Type `approve` to allow that, `reject` to go without, or `stop`:",
+    **dict.fromkeys(get_args(Resource), "Type `resume` to go on, or `stop`:"),
     "stalled": "Type advice for the agent, `approve` to go on as before, or `stop`:",
 }
 
@@ -158,7 +162,7 @@ class Watch:
         """Read as a reply in the loop's thread would be."""
         own, has_loop = self._engine.find(self._id), self._engine.has_loop
         loop = self._in_need(own) or own
-        needs_a_decision = loop.reason in ("approval", "review", "baseline", "shipping")
+        needs_a_decision = loop.reason in ("approval", "review", "baseline", "shipping", "network")
         typed = _YES_OR_NO.get(typed.lower(), typed) if needs_a_decision else typed
         command = as_command(typed, [loop], has_loop, mentions_bot=False)
         if command is None and needs_a_decision:

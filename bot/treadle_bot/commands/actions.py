@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 
 from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.hosts import typed_host
 from treadle_bot.commands.requests import request_of
 from treadle_bot.views.data import loop_data
+from treadle_bot.views.network import awaited_hosts
 from treadle_bot.views.parts import sentence
 from treadle_bot.views.standing import what_holds_mail
 from treadle_core.engine import timeline
@@ -89,14 +91,22 @@ def _tick(call: Call) -> int | None:
 
 
 def approve(call: Call) -> Answer:
-    loop = call.engine.control(call.loop().id, Approve(by=call.by, seen=call.seen), key=call.key)
+    before, host = call.loop(), typed_host(call.rest) if call.rest else None
+    event = Approve(by=call.by, seen=call.seen, host=host)
+    loop = call.engine.control(before.id, event, key=call.key)
+    if hosts := awaited_hosts(before):
+        whose = "this project" if loop.spec.project else "this loop"
+        allowed = ", ".join([host] if host else hosts)
+        return call.answer(loop, f"Allowed `{allowed}` for {whose}. Loop `{loop.id}` tries again.")
     return call.answer(loop, f"Approved loop `{loop.id}`.")
 
 
 def reject(call: Call) -> Answer:
-    loop = call.engine.control(
-        call.loop().id, Reject(by=call.by, why=call.rest, seen=call.seen), key=call.key
-    )
+    before = call.loop()
+    event = Reject(by=call.by, why=call.rest, seen=call.seen)
+    loop = call.engine.control(before.id, event, key=call.key)
+    if hosts := awaited_hosts(before):
+        return call.answer(loop, f"Loop `{loop.id}` goes on without `{', '.join(hosts)}`.")
     return call.answer(loop, f"Rejected what loop `{loop.id}` was waiting for.")
 
 

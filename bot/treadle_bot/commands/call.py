@@ -10,6 +10,7 @@ from treadle_bot.views.data import loop_data
 from treadle_bot.views.parts import View, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
+from treadle_core.engine.rulebook import project_scope
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
 from treadle_core.refusal import Refused
@@ -34,7 +35,7 @@ class Call:
     key: str | None = None
     # From the button that was pressed, if it was one.
     seen: int | None = None
-    # For `rules`: the project of the loop in whose thread it was typed.
+    # For `rules` and `hosts`: the project of the loop in whose thread it was typed.
     scope: str | None = None
     # For `start`: what was said and attached where it was asked for.
     quoted: str = ""
@@ -57,6 +58,13 @@ class Call:
         if not self.command.text:
             raise Refused(f"Which loop? Use `{self.command.verb.usage}`. `list` shows their ids.")
         return self.shown(self.engine.find(self.command.text.split()[0].strip("`*.,:")))
+
+    def project(self) -> str:
+        """What the project that is meant is filed under."""
+        name = self.command.options.get("project")
+        if self.scope and not name:
+            return self.scope
+        return project_scope(self.engine, str(name) if name else None, self.folder)
 
     def shown(self, loop: Loop) -> Loop:
         """Masked before any view shortens it, so that no half of a secret gets out."""

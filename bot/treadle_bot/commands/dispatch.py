@@ -3,6 +3,7 @@ from collections.abc import Callable
 from treadle_bot.commands import actions, queries, routines
 from treadle_bot.commands.call import Answer, Call
 from treadle_bot.commands.help import help_view
+from treadle_bot.commands.hosts import hosts
 from treadle_bot.commands.rules import rules
 
 _HANDLERS: dict[str, Callable[[Call], Answer]] = {
@@ -20,6 +21,7 @@ _HANDLERS: dict[str, Callable[[Call], Answer]] = {
     "approve": actions.approve,
     "reject": actions.reject,
     "rules": rules,
+    "hosts": hosts,
     "routines": routines.routines,
     "digest": routines.report,
     "halt": actions.halt,

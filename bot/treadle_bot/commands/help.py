@@ -1,6 +1,6 @@
 from treadle_bot.commands.options import JSON
 from treadle_bot.commands.rule_options import ACTIONS
-from treadle_bot.commands.verbs import ROUTINE_ACTIONS, VERBS, Verb
+from treadle_bot.commands.verbs import HOST_ACTIONS, ROUTINE_ACTIONS, VERBS, Verb
 from treadle_bot.views.parts import Code, Line, Part, Strong, View
 from treadle_core.spelling import named
 
@@ -23,7 +23,9 @@ def help_view(topic: str, *, in_terminal: bool) -> View:
 def _one(verb: Verb, prefix: str, *, in_terminal: bool) -> View:
     options = (*verb.options, JSON) if in_terminal and verb.prints_json else verb.options
     rows = {f"{option.flag} {option.value}".strip(): option.summary for option in options}
-    rows = {"rules": ACTIONS, "routines": ROUTINE_ACTIONS}.get(verb.name, {}) | rows
+    rows = {"rules": ACTIONS, "routines": ROUTINE_ACTIONS, "hosts": HOST_ACTIONS}.get(
+        verb.name, {}
+    ) | rows
     title = Line(Code(f"{prefix} {verb.usage}"), f"  {verb.summary}.")
     return View(f"How to use {verb.name}", (title, *_table(rows, aligned=in_terminal)))
 

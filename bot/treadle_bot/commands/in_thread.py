@@ -15,6 +15,8 @@ _ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
 _WHAT_FOLLOWS = {
     "rewind": r"\d+",
     "fork": r"\d*",
+    "approve": r"(\S*[\w\]][.:]\S+)?",
+    "hosts": r"(list|forget \S+)?",
     "help": "|".join(["", *VERBS]),
     "routines": r"list|(run|pause|resume) \S+",
 }

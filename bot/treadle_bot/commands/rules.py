@@ -33,7 +33,7 @@ def rules(call: Call) -> Answer:
         raise Refused(f"Use `rules {usage}`.")
     if action == "add":
         guard = guard_from(call.command.options)
-        return _one(rulebook.state_rules(call.engine, _project(call), [(rest, guard)])[0])
+        return _one(rulebook.state_rules(call.engine, call.project(), [(rest, guard)])[0])
     if action == "import":
         return _import(call, rest)
     if action == "show":
@@ -48,15 +48,8 @@ def rules(call: Call) -> Answer:
     return _one(rulebook.decide(call.engine, rest, Decided.model_validate(decided)))
 
 
-def _project(call: Call) -> str:
-    name = call.command.options.get("project")
-    if call.scope and not name:
-        return call.scope
-    return rulebook.project_scope(call.engine, str(name) if name else None, call.folder)
-
-
 def _stored(call: Call, *stages: Stage) -> list[Lesson]:
-    project = _project(call)
+    project = call.project()
     with call.engine.store.read() as store:
         return store.lessons.at(project, *stages)
 
@@ -84,7 +77,7 @@ def _import(call: Call, given: str) -> Answer:
         raise Refused("There is no list item in that. Each rule is a line that starts with `- `.")
     for guard in filter(None, (guard for _, guard in found)):
         try_out(guard, None, None)
-    return _many(call, rulebook.state_rules(call.engine, _project(call), found))
+    return _many(call, rulebook.state_rules(call.engine, call.project(), found))
 
 
 def _read(path: Path) -> str:

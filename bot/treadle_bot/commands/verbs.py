@@ -14,7 +14,12 @@ ROUTINE_ACTIONS = {
     "example [NAME]": "Give an example's file, to save in the home's loops folder",
     "take KEY": "Start work that a routine has offered",
 }
+HOST_ACTIONS = {
+    "list": "Show the hosts that were allowed or declined, and those that set-up needs",
+    "forget HOST": "Take one off that list",
+}
 MAX_DIGEST_DAYS = 92
+_PROJECT = Option("project", "NAME", "The project. By default, the one that a loop would get")
 
 
 def _days(text: str) -> int:
@@ -33,11 +38,12 @@ _SHARED = (
     Verb("say", "ID TEXT", "Steer it, or answer its question"),
     Verb("pause", "ID", "Hold it after this tick"),
     Verb("resume", "ID", "Go on, also after an ending", (MAX_TICKS, MAX_COST)),
-    Verb("approve", "ID", "Accept what it waits for"),
+    Verb("approve", "ID [HOST]", "Accept what it waits for"),
     Verb("reject", "ID [WHY]", "Refuse what it waits for"),
     Verb("rewind", "ID TICK", "Take its code and notes back to a tick"),
     Verb("fork", "ID [TICK]", "Start a new loop from a tick", (MAX_TICKS, MAX_COST)),
     Verb("rules", "ACTION [TEXT]", "See and change what a project has learned", RULE_OPTIONS),
+    Verb("hosts", "[ACTION] [HOST]", "See and forget the hosts that loops have added", (_PROJECT,)),
     Verb("routines", "ACTION [NAME]", "See, run and pause the loops that start by themselves"),
     Verb("digest", "", "Report on the fleet", (Option("days", "N", "How far back (7)", _days),)),
     Verb("halt", "", "Interrupt and hold all loops and routines, and refuse new ones"),

@@ -28,6 +28,7 @@ from treadle_core.units import count, duration, usd
 BAR_CELLS = 10
 GOAL_CHARACTERS = 600
 TREND_POINTS = 6
+_SANDBOXES = {"files": "sandbox: files only, network open", "off": "sandbox off"}
 
 
 def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
@@ -130,6 +131,6 @@ def _understood(loop: Loop) -> Aside:
         f"a critic every {count(spec.critique_every, 'tick')}" if spec.critique_every else None,
         loop.parent and f"{'attempt' if loop.lane else 'child'} of {loop.parent}",
         f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
-        None if spec.sandboxed else "sandbox off",
+        _SANDBOXES.get(spec.sandbox),
     ]
     return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))

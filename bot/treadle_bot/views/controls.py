@@ -3,18 +3,20 @@
 import math
 
 from treadle_bot.views.parts import Button
+from treadle_core.excerpts import tail
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import (
     Approval,
     CannotShip,
     Choose,
+    DoubtfulCheck,
     Exhausted,
     Hold,
-    NoTestsRan,
     Objection,
     Paused,
     Question,
     Refresh,
+    RefusedHosts,
     Review,
     Ship,
     Stalled,
@@ -23,6 +25,8 @@ from treadle_core.loop.states import (
 
 MORE_TICKS = 5
 MORE_USD = 5
+# This many refused hosts get a button each.
+_HOSTS = 3
 
 
 def controls(loop: Loop) -> tuple[Button, ...]:
@@ -58,8 +62,16 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
             return (*(decide(choice, "say", choice) for choice in choices), _stop(loop))
         case Waiting(reason=Approval()):
             return decide("Approve", "approve"), decide("Reject", "reject"), _stop(loop)
-        case Waiting(reason=NoTestsRan()):
-            return decide("Go anyway", "approve"), _stop(loop)
+        case Waiting(reason=DoubtfulCheck(obstacle=obstacle)):
+            retry = [decide("Try again", "resume")] if obstacle else []
+            return decide("Go anyway", "approve"), *retry, _stop(loop)
+        case Waiting(reason=RefusedHosts(obstacle=obstacle)):
+            hosts = obstacle.hosts
+            each = [decide(f"Allow {tail(host, 60)}", "approve", host) for host in hosts[:_HOSTS]]
+            every = [decide(f"Allow all {len(hosts)}", "approve")] if hosts[1:] else []
+            return *each, *every, decide("Go without", "reject"), _stop(loop)
+        case Waiting() if loop.is_over_a_limit:
+            return go_on(loop), _stop(loop)
         case Waiting(reason=Stalled()):
             return decide("Go on", "approve"), _stop(loop)
         case Waiting(reason=Objection(why=why)):

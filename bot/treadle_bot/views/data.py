@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
+from treadle_bot.views.network import awaited_hosts
 from treadle_core.loop.metrics import Climb
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
@@ -33,6 +34,9 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "place": loop.delivery.place if loop.delivery else None,
         "question": reason.text if isinstance(reason, Question) else asked,
         "choices": list(reason.choices) if isinstance(reason, Question) else [],
+        "refused_hosts": [*(awaited_hosts(loop) or loop.refused_hosts)],
+        "ignored_files": _ignored_files(loop),
+        "sandbox": loop.spec.sandbox,
         "parent": loop.parent,
         "routine": loop.spec.duty.routine if loop.spec.duty else None,
         "review_level": loop.level.name,
@@ -45,6 +49,10 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
             for message in loop.messages
         ],
     }
+
+
+def _ignored_files(loop: Loop) -> list[JsonValue]:
+    return [f"{loop.ignored.place}/{name}" for name in loop.ignored.names] if loop.ignored else []
 
 
 def _metric_data(climb: Climb) -> dict[str, JsonValue]:

@@ -16,6 +16,8 @@ from treadle_core.loop.outcomes import (
     Interrupted,
     NothingToDo,
     NotShipped,
+    Obstructed,
+    OverLimit,
     Prepared,
     Proved,
     Reflected,
@@ -35,6 +37,7 @@ _ENDS = {
     "interrupted": "interrupted",
     "out_of_money": "cut off by the budget",
     "rate_limited": "rate-limited, so not counted",
+    "over_limit": "ended at a limit, so not counted",
     "outage": "the provider was down, so not counted",
 }
 
@@ -47,6 +50,11 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
             if reading := baseline.reading:
                 return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
             return start
+        case Obstructed(run=run, hosts=hosts):
+            why = f"refused {', '.join(hosts)}" if hosts else "it lacks something"
+            return f"Start · {one_line(run.command, 60)} {run.result} · {why}"
+        case OverLimit(limit=limit):
+            return f"Ended at the limit on {limit}"
         case Ticked():
             facts = (
                 f"Tick {record.ticks_before + 1}",

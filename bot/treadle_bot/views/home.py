@@ -97,7 +97,7 @@ def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
 
 def _buttons(loop: Loop) -> tuple[Button, ...]:
     """No Approve here: it belongs beside the diff or the findings that it decides on."""
-    if loop.reason in ("approval", "review"):
+    if loop.reason in ("approval", "review", "network"):
         return (Button("See why", f"status {loop.id}"),)
     if loop.needs_a_person or loop.has_ended:
         return decisions(loop)

@@ -1,10 +1,12 @@
 """A race's attempts, a row each."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Quote, Series, Strong, marked_up
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Resource
 from treadle_core.loop.race.field import Race, Row
 from treadle_core.units import count, number, usd
 
@@ -25,6 +27,7 @@ _REASONS = {
     "stalled": "stalled",
     "rate_limit": "rate-limited",
     "halted": "halted",
+    **{limit: f"held at the limit on {limit}" for limit in get_args(Resource)},
     "ticks": "out of ticks",
     "plateau": "plateau",
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import assert_never
 
-from treadle_bot.views import climbs, gates, races
+from treadle_bot.views import climbs, gates, network, races
 from treadle_bot.views.card import headline, spend, summary
 from treadle_bot.views.controls import decisions
 from treadle_bot.views.lessons import learned
@@ -25,18 +25,19 @@ from treadle_bot.views.standing import standing
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.outcomes import Failed, Obstructed
 from treadle_core.loop.rules import Notice
 from treadle_core.loop.states import (
     Approval,
     CannotShip,
     Children,
+    DoubtfulCheck,
     Hold,
-    NoTestsRan,
     Objection,
     OnGitHub,
     Question,
     Reason,
+    RefusedHosts,
     Stalled,
     Stopped,
     Waiting,
@@ -86,6 +87,8 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from _cause(loop)
         yield from races.outcome(loop)
         yield from _result(loop)
+        yield from _ignored_files(loop)
+        yield from network.refusals(loop)
         yield from climbs.outcome(loop)
         yield from gates.shipment(loop)
         yield from _evidence(loop)
@@ -140,7 +143,26 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             yield Line("It goes on when they have ended, and spends nothing meanwhile.")
         case Approval():
             yield from _protected_change(loop)
-        case NoTestsRan():
+        case RefusedHosts(obstacle=obstacle):
+            whose = "all loops of this project" if loop.spec.project else "this loop"
+            yield Line(
+                _command(obstacle.run),
+                f" {obstacle.run.result}, after the sandbox refused it ",
+                *network.listed(obstacle.hosts),
+                ". No money has been spent.",
+            )
+            yield from _output(obstacle.run.output, f"{loop.id}-check.txt")
+            yield Aside((f"A host that you allow is open to {whose}, agents included.",))
+        case DoubtfulCheck(obstacle=Obstructed(run=run, detail=detail)):
+            lacks = marked_up(f"{detail} No money has been spent.").spans
+            yield Line(_command(run), f" {run.result}. ", *lacks)
+            yield from _output(run.output, f"{loop.id}-check.txt")
+        case Hold(detail=detail) if loop.is_over_a_limit:
+            yield Line(
+                f"Its programs were ended, because they used {detail}. Its files are kept. "
+                "Raise the limit in config.toml, or resume to have the agent try with less."
+            )
+        case DoubtfulCheck():
             assert loop.check
             yield Line(
                 _command(loop.check),
@@ -151,6 +173,7 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             yield marked_up(f"Steer it {_how_to_speak(loop)}. This is what it has tried.")
             yield from _notes(loop)
             yield from _evidence(loop)
+            yield from network.refusals(loop)
         case Objection():
             yield from gates.objection(loop, reason)
         case CannotShip(detail=detail):
@@ -232,6 +255,13 @@ def _result(loop: Loop) -> Iterator[Part]:
         yield Aside((f"On Treadle's machine: {delivery.place}",))
     if delivery.remark:
         yield Line(head(delivery.remark, 1_000))
+
+
+def _ignored_files(loop: Loop) -> Iterator[Part]:
+    if ignored := loop.ignored:
+        names = head(", ".join(ignored.names), 500)
+        yield Line(Strong("Not committed"), f"  git ignores {names}")
+        yield Aside((f"Kept on Treadle's machine: {ignored.place}",))
 
 
 def _evidence(loop: Loop) -> Iterator[Part]:

@@ -13,11 +13,11 @@ from treadle_core.loop.states import (
     Choose,
     Critique,
     Done,
+    DoubtfulCheck,
     Exhausted,
     GoBack,
     HandOver,
     Hold,
-    NoTestsRan,
     Objection,
     OnGitHub,
     Paused,
@@ -29,6 +29,7 @@ from treadle_core.loop.states import (
     Reason,
     Reflect,
     Refresh,
+    RefusedHosts,
     Review,
     Running,
     Ship,
@@ -81,7 +82,7 @@ _OBJECTIONS = {
     "rounds": "five rounds of review did not settle it",
     "no_verdict": "a reviewer gave no verdict",
 }
-_DECIDED = ("baseline", "shipping")
+_DECIDED = ("baseline", "shipping", "network")
 _CAUSES = {
     "repository": "the repository could not be used",
     "setup": "set-up did not work",
@@ -92,6 +93,7 @@ _CAUSES = {
     "agent": "the agent could not work",
     "interrupted": "its process kept being killed",
     "handover": "its work could not be handed over",
+    "sandbox": "the sandbox could not be made",
     "internal": "Treadle could not go on",
 }
 
@@ -204,8 +206,14 @@ def _waiting(loop: Loop, reason: Reason) -> Standing:
             )
         case Approval():
             return Standing(HAND, "Needs approval", "it changed protected files")
-        case NoTestsRan():
-            return Standing(HAND, "Needs a decision", "the check ran no tests")
+        case DoubtfulCheck(obstacle=obstacle):
+            doubt = "the check lacks something" if obstacle else "the check ran no tests"
+            return Standing(HAND, "Needs a decision", doubt)
+        case RefusedHosts(obstacle=obstacle):
+            refused = count(len(obstacle.hosts), "host")
+            return Standing(HAND, "Needs a decision", f"the sandbox refused {refused}")
+        case Hold(kind=limit) if loop.is_over_a_limit:
+            return Standing(HAND, "Held", f"it passed its limit on {limit}")
         case Stalled() if loop.climb:
             return Standing(HAND, "Stalled", f"{PLATEAU} tries at mending it were dropped")
         case Stalled():

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from treadle_core.agents.configured import ConfiguredAgent
 from treadle_core.agents.protocol import Purse, Shift
 from treadle_core.agents.result_file import Nonsense, read_answer
-from treadle_core.frozen import Frozen
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, RateLimited, Returned, TimedOut
-from treadle_core.sandbox.cell import NOT_FOUND
+from treadle_core.sandbox.enter import NOT_FOUND
 from treadle_core.workspace.places import Workspace
 
 _WEEK_S = 7 * 24 * 3600
@@ -21,15 +21,12 @@ class Report(BaseModel):
     retry_after_s: Annotated[float, Field(ge=0, le=_WEEK_S)] | None = None
 
 
-class CommandAgent(Frozen):
+class CommandAgent(ConfiguredAgent):
     kind: Literal["command"] = "command"
-    command: tuple[str, ...]
-    env: dict[str, str]
-    read: tuple[str, ...]
 
     def work(self, shift: Shift) -> AgentEnd:
         model = {"TREADLE_MODEL": shift.model} if shift.model else {}
-        cell = shift.cell.allowing(read=self.read, env={**self.env, **model})
+        cell = self.cell_from(shift.cell).allowing(env=model)
         status = cell.run(self.command, shift.transcript, shift.limit, stdin=str(shift.prompt))
         report = _charge(shift.workspace, shift.purse)
         if status is None:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from treadle_core.workspace.places import read_untrusted
+from treadle_core.files import read_untrusted
 
 MAX_BYTES = 1_000_000
 

@@ -56,3 +56,8 @@ class Home:
     @property
     def spend(self) -> Path:
         return self.path / "spend"
+
+    @property
+    def cache(self) -> Path:
+        """What can be found out again."""
+        return self.path / "cache"

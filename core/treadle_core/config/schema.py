@@ -8,12 +8,21 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from treadle_core.config.environment import NEVER_SHARED, OWN_SECRETS
+from treadle_core.config.hosts import Host
 from treadle_core.frozen import Frozen
 from treadle_core.spelling import nearest
-from treadle_core.units import parse_count, parse_duration, parse_usd
+from treadle_core.typography import straighten
+from treadle_core.units import parse_count, parse_duration, parse_size, parse_usd
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
 GITHUB_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
@@ -74,6 +83,8 @@ def _none_of(secrets: tuple[str, ...]) -> AfterValidator:
 Count = Annotated[int, _typed(parse_count)]
 Dollars = Annotated[Decimal, _typed(parse_usd)]
 Duration = Annotated[timedelta, _typed(parse_duration)]
+Size = Annotated[int, _typed(parse_size)]
+HostName = Annotated[str, AfterValidator(lambda text: str(Host.parse(straighten(text))))]
 FullPath = Annotated[str, AfterValidator(_full_path)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 Repo = Annotated[str, AfterValidator(lambda text: text if is_git_url(text) else _full_path(text))]
@@ -118,6 +129,9 @@ class Limits(Table):
     check_timeout: Duration = timedelta(minutes=10)
     setup_timeout: Duration = timedelta(minutes=20)
     goal_length: Count = 10_000
+    memory: Size = 8 << 30
+    disk: Size = 20 << 30
+    processes: Count = 2048
 
 
 def _long_enough(lease: timedelta) -> timedelta:
@@ -162,6 +176,8 @@ class ProjectConfig(Table):
     read: tuple[FullPath, ...] = ()
     write: tuple[FullPath, ...] = ()
     sockets: tuple[FullPath, ...] = ()
+    hosts: tuple[HostName, ...] = ()
+    services: tuple[str, ...] = ()
     env: tuple[Annotated[str, _none_of(OWN_SECRETS)], ...] = ()
     copied: tuple[Annotated[InnerPath, AfterValidator(_not_the_checkout)], ...] = Field(
         (), alias="copy"
@@ -191,6 +207,8 @@ class AgentConfig(Table):
     acp: tuple[str, ...] = Field((), min_length=1)
     env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
     read: tuple[FullPath, ...] = ()
+    # None leaves it to Treadle to work out where its provider is.
+    hosts: tuple[HostName, ...] | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -201,9 +219,18 @@ class AgentConfig(Table):
         return self
 
 
+def _sandbox_level(value: object) -> str:
+    if str(value).strip().lower() == "files":
+        return "files"
+    try:
+        return "full" if TypeAdapter(bool).validate_python(value) else "off"
+    except ValidationError:
+        raise ValueError('needs true, "files" or false') from None
+
+
 class Config(Table):
     operators: tuple[Annotated[str, _slack_id("UWS", "U0123")], ...] = ()
-    sandbox: bool = True
+    sandbox: Annotated[Literal["full", "files", "off"], BeforeValidator(_sandbox_level)] = "full"
     defaults: Defaults = Defaults()
     limits: Limits = Limits()
     github: GitHubConfig = GitHubConfig()

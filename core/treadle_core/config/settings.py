@@ -22,7 +22,7 @@ from treadle_core.typography import straighten
 log = logging.getLogger(__name__)
 
 MAX_CONFIG_BYTES = 1 << 20
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
 _COMPLAINTS = {
     "missing": "is missing",
     "tuple_type": 'needs a list, such as ["one", "two"]',
@@ -55,7 +55,7 @@ class Settings:
     def secrets(self) -> tuple[str, ...]:
         lists = [project.env for project in self.config.projects.values()]
         lists += [agent.env for agent in self.config.agents.values()]
-        granted = [name for names in lists for name in names if _SECRET_NAME.search(name)]
+        granted = [name for names in lists for name in names if SECRET_NAME.search(name)]
         return tuple(self.env[name] for name in (*OWN_SECRETS, *granted) if name in self.env)
 
     @cached_property

@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from treadle_core.engine.luggage import Luggage
+from treadle_core.engine.luggage import IGNORED_FILES, Luggage
 from treadle_core.engine.request import Attachment
+from treadle_core.files import write_whole
 from treadle_core.loop.model import Loop
 from treadle_core.loop.race.field import root_id
 from treadle_core.masking import Masker
@@ -14,7 +15,7 @@ from treadle_core.refusal import Refused
 from treadle_core.tick.folder import JobFolder
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import export
-from treadle_core.workspace.places import Workspace, write_whole
+from treadle_core.workspace.places import Workspace
 
 
 class Belongings:
@@ -41,6 +42,10 @@ class Belongings:
     def at_hand(self, loop: Loop) -> Loop:
         """With its bundle or folder on this machine, if that can be had."""
         delivery = loop.delivery
+        if loop.ignored and self._luggage.database.is_shared:
+            self._luggage.fetch_files(loop.ignored.loop, IGNORED_FILES)
+            place = self._workspace(loop.ignored.loop).ignored_files
+            loop = loop.but(ignored=loop.ignored.but(place=str(place)))
         if not (self._luggage.database.is_shared and delivery and delivery.place):
             return loop
         place = self._here(loop, delivery.place)
@@ -48,9 +53,9 @@ class Belongings:
         if not place.exists():
             try:
                 self._luggage.fetch_commits(loop)
-                export(
-                    self._luggage.vault_of(loop), self._workspace(loop.id), loop, delivery.commit
-                )
+                assert loop.baseline
+                vault, base = self._luggage.vault_of(loop), loop.baseline.start.commit
+                export(vault, self._workspace(loop.id), loop, delivery.commit, [base])
             except GitError:
                 return loop
         return loop.but(delivery=delivery.but(place=str(place)))

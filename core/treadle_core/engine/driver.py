@@ -103,9 +103,11 @@ class JobDriver:
         with self._engine.store.read() as store:
             knowledge, duty = knowledge_for(store.lessons, self._loop), self._loop.spec.duty
             ceiling = left_to(duty, store, self._engine.store.clock()) if duty else None
+            known_hosts = store.hosts.of(self._loop.scope)
         if ceiling and self._loop.lane:
             ceiling /= self._loop.lane.of
-        return order_for(self._loop, settings, agent).but(knowledge=knowledge, ceiling=ceiling)
+        order = order_for(self._loop, settings, agent)
+        return order.but(knowledge=knowledge, ceiling=ceiling, known_hosts=known_hosts)
 
     def _refuse_an_untimely_reflection(self, settings: Settings) -> None:
         """It does not queue like other jobs that spend, since the ending must not wait for that."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle_core.config.home import Home
+from treadle_core.files import remove, write_whole
 from treadle_core.locks import Lock
 from treadle_core.loop.evidence import Baseline
 from treadle_core.loop.model import Loop
@@ -16,13 +17,14 @@ from treadle_core.store.database import Database
 from treadle_core.store.parcels import Parcels
 from treadle_core.workspace.bundles import bundle, new_large_files, unbundle
 from treadle_core.workspace.git import Git, GitError
-from treadle_core.workspace.places import Workspace, remove, write_whole
+from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.submodules import fetch_submodules
 from treadle_core.workspace.vault import Vault
 
 MAX_PARCEL_BYTES = 250_000_000
 MAX_LOG_BYTES = 1_000_000
 
+IGNORED_FILES = "ignored-files/"
 _LOGS = "jobs/"
 
 
@@ -78,6 +80,10 @@ class Luggage:
         for name in parcels.names():
             if name.startswith(starts) and not (top / name).exists():
                 write_whole(top / name, parcels.get(name))
+
+    def replace_ignored_files(self, owner: str) -> None:
+        Parcels(self.database, owner).drop(IGNORED_FILES)
+        self.send_files(owner, Workspace.at(self.home, owner).ignored_files.rglob("*"))
 
     def drop_logs(self, owner: str) -> None:
         if self.database.is_shared:

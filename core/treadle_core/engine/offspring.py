@@ -2,6 +2,7 @@
 
 from treadle_core.engine.births import new_loop
 from treadle_core.engine.engine import Engine
+from treadle_core.files import write_whole
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import ChildStarted
 from treadle_core.loop.family import ChildRequest
@@ -10,7 +11,6 @@ from treadle_core.origin import Origin
 from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.mail import child_patch
-from treadle_core.workspace.places import write_whole
 
 
 def start_children(engine: Engine, store: Writer, parent_id: str) -> None:

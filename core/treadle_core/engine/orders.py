@@ -2,10 +2,12 @@
 
 import shutil
 from pathlib import Path
+from typing import get_args
 
 from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.claude.agent import Account, ClaudeAgent
 from treadle_core.agents.command import CommandAgent
+from treadle_core.agents.providers import hosts_of_provider
 from treadle_core.config.schema import AgentConfig
 from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import project_config
@@ -14,7 +16,9 @@ from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Prepare, Refresh, Ship
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
-from treadle_core.sandbox.policy import around, policy_for, require_sandbox, without
+from treadle_core.sandbox.backends.protocol import Grants, Level
+from treadle_core.sandbox.paths import Named, around, links_to
+from treadle_core.sandbox.policy import policy_for, require_sandbox
 from treadle_core.shipping.access import Access
 from treadle_core.spelling import named
 from treadle_core.tick.order import AnyAgent, Order
@@ -22,18 +26,17 @@ from treadle_core.workspace.git import remote_access
 
 
 def order_for(loop: Loop, settings: Settings, agent: AnyAgent | None) -> Order:
-    config = settings.config
-    enforced = config.sandbox or loop.spec.sandboxed
-    project = project_config(config, loop.spec)
-    policy = policy_for(project, settings.env, hidden=settings.home.path, enforced=enforced)
-    held_out = _held_out(settings)
+    config, project = settings.config, project_config(settings.config, loop.spec)
+    # A change to the configuration can tighten a loop's sandbox, and never loosens it.
+    level = min(config.sandbox, loop.spec.sandbox, key=get_args(Level).index)
+    held_out = project.hidden_read if project else ()
     return Order(
         loop=loop,
         home=settings.home.path,
-        policy=policy.but(
-            read=without(held_out, policy.read), write=without(held_out, policy.write)
+        policy=policy_for(
+            project, settings.env, config.limits, hidden=_hidden(settings), level=level
         ),
-        hidden_read=around(settings.home.path, project.hidden_read if project else ()),
+        held_out=Grants(read=around([settings.home.path], held_out), links=links_to(held_out)),
         agent=agent,
         git_env=remote_access(settings.env),
         github=Access.find(settings) if _talks_to_github(loop) else None,
@@ -44,20 +47,20 @@ def order_for(loop: Loop, settings: Settings, agent: AnyAgent | None) -> Order:
     )
 
 
-def _held_out(settings: Settings) -> list[str]:
-    return [path for table in settings.config.projects.values() for path in table.hidden_read]
+def _hidden(settings: Settings) -> list[Named]:
+    held_out = [path for table in settings.config.projects.values() for path in table.hidden_read]
+    return [settings.home.path, *held_out]
 
 
 def _talks_to_github(loop: Loop) -> bool:
     if loop.matter and loop.only_inspects:
         return loop.matter.target is not None and isinstance(loop.next_job, Prepare)
     target = loop.spec.ship
-    return bool(target and target.github) and isinstance(loop.next_job, Ship | Refresh)
+    return bool(target and target.github) and isinstance(loop.next_job, Prepare | Ship | Refresh)
 
 
 def check_can_run(spec: Spec, settings: Settings) -> None:
-    if spec.sandboxed:
-        require_sandbox(project_config(settings.config, spec), settings.env)
+    require_sandbox(spec.sandbox, project_config(settings.config, spec), settings.env)
     for entrant in spec.field.entrants if spec.field else [spec]:
         agent_for(spec.but(agent=entrant.agent), settings)
 
@@ -87,8 +90,11 @@ def _configured_agent(name: str, table: AgentConfig, settings: Settings) -> AcpA
         program = str(found)
     files = [Path(word) for word in (program, *arguments) if word.startswith("/")]
     readable = [*toolchains.for_programs(files, settings.env), *map(Path, table.read)]
+    env = {name: settings.env[name] for name in table.env if name in settings.env}
     return (AcpAgent if table.acp else CommandAgent)(
         command=(program, *arguments),
-        env={name: settings.env[name] for name in table.env if name in settings.env},
-        read=without(_held_out(settings), around(settings.home.path, readable)),
+        env=env,
+        read=around(_hidden(settings), readable),
+        links=links_to([*files, *readable]),
+        hosts=hosts_of_provider(arguments, env) if table.hosts is None else table.hosts,
     )

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from treadle_core.loop import climbing
+from treadle_core.loop.duties import Audit
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import Baseline, CheckRun, Proof
 from treadle_core.loop.gates import after_review, go_on, through_gates
@@ -14,6 +15,7 @@ from treadle_core.loop.moves import (
     end_early,
     hold,
     is_stalled,
+    over_limit,
     queue,
     rest,
     run,
@@ -28,8 +30,11 @@ from treadle_core.loop.outcomes import (
     HandedOver,
     Interrupted,
     NothingToDo,
+    NotShipped,
+    Obstructed,
     Outcome,
     OutOfMoney,
+    OverLimit,
     Prepared,
     Proved,
     Ticked,
@@ -39,25 +44,29 @@ from treadle_core.loop.race.rules import after_choosing
 from treadle_core.loop.reflection import as_reflected
 from treadle_core.loop.shipping import after_shipping
 from treadle_core.loop.states import (
+    CannotShip,
     Choose,
     Critique,
     Done,
+    DoubtfulCheck,
     Exhausted,
     GoBack,
     HandOver,
     Hold,
-    NoTestsRan,
     Paused,
+    Prepare,
     Prove,
     Question,
     Reflect,
     Refresh,
+    RefusedHosts,
     Rest,
     Review,
     Running,
     Ship,
     Stopped,
     Tick,
+    Waiting,
     Work,
 )
 from treadle_core.loop.verdicts import Advice
@@ -78,7 +87,12 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
         if isinstance(outcome, Failed):
             return rest(loop, outcome)
         return rest(loop, Paused()) if loop.will_pause else carry_on(loop)
-    was_cut = isinstance(outcome.end if isinstance(outcome, Ticked) else outcome, Interrupted)
+    end = outcome.end if isinstance(outcome, Ticked) else outcome
+    if isinstance(end, OverLimit) and isinstance(loop.matter, Audit):
+        return rest(loop, Failed(cause="check", detail=f"It used {over_limit(end).detail}."))
+    if isinstance(end, OverLimit):
+        return hold(loop, over_limit(end), then=job)
+    was_cut = isinstance(end, Interrupted)
     if was_cut and (instead or not isinstance(job, Review | Critique | Choose)):
         return _after_interruption(loop, job, instead)
     return _after_work(loop.counting(interruptions=0), job, outcome, now)
@@ -98,8 +112,15 @@ def _after_work(loop: Loop, job: Work, outcome: Outcome, now: datetime) -> Loop:
             return rest(loop, failed)
         case _, NothingToDo():
             return rest(loop, Done(evidence="nothing_to_do"))
-        case _, Prepared(baseline=Baseline(check=CheckRun(ran_no_tests=True))):
-            return wait(loop, NoTestsRan())
+        case _, Obstructed() as obstacle:
+            reason = (RefusedHosts if obstacle.hosts else DoubtfulCheck)(obstacle=obstacle)
+            return rest(loop, Waiting(reason=reason, then=Prepare()))
+        case _, NotShipped(detail=detail):
+            return rest(loop, Waiting(reason=CannotShip(detail=detail), then=Prepare()))
+        case _, Prepared(baseline=Baseline(check=CheckRun(ran_no_tests=True))) if (
+            not loop.goes_anyway
+        ):
+            return wait(loop, DoubtfulCheck())
         case _, Prepared():
             return carry_on(loop)
         case _, Ticked() as tick:

@@ -10,22 +10,25 @@ from treadle_core.loop.states import (
     Approval,
     CannotShip,
     Choose,
+    DoubtfulCheck,
     GoBack,
     HandOver,
     Hold,
-    NoTestsRan,
     Objection,
     Paused,
+    Prove,
     Queued,
     Racing,
     Reflect,
     Refresh,
+    RefusedHosts,
     Review,
     Running,
     Ship,
     Stalled,
     Stopped,
     Waiting,
+    Weigh,
 )
 from treadle_core.refusal import Refused
 from treadle_core.units import count, usd
@@ -78,7 +81,7 @@ def resume(loop: Loop, event: Resume) -> Loop:
         _require_room(loop, budget)
     if loop.is_proved and (loop.reason == "handover" or _was_only_following(loop)):
         return through_gates(loop.but(budget=budget))
-    if isinstance(job, Review | Choose | Ship | Refresh) and goes_on:
+    if isinstance(job, Review | Choose | Ship | Refresh | Prove | Weigh) and goes_on:
         review = loop.round and loop.round.but(troubles=())
         return go_on(loop.but(budget=budget, will_pause=False, round=review), job)
     if (goes_on or budget != loop.budget) and not isinstance(loop.state, Racing):
@@ -98,8 +101,10 @@ def _can_be_resumed(loop: Loop) -> bool:
     match loop.state:
         case Paused() | Waiting(reason=Stalled() | CannotShip() | Objection(why="no_verdict")):
             return True
+        case Waiting(reason=RefusedHosts() | DoubtfulCheck()):
+            return loop.baseline is None
         case Racing():
-            return loop.reason == "stalled" or loop.phase == "paused"
+            return loop.reason == "stalled" or loop.phase == "paused" or loop.is_over_a_limit
         case Waiting(reason=Hold(kind=kind)):
             return kind != "halted"
         case _:
@@ -107,6 +112,8 @@ def _can_be_resumed(loop: Loop) -> bool:
 
 
 def approve(loop: Loop, event: Approve) -> Loop:
+    if event.host and loop.reason != "network":
+        raise Refused(f"Loop {loop.id} is not waiting for a host. Use `approve {loop.id}` alone.")
     match loop.state:
         case Waiting(reason=Approval()):
             assert loop.proof
@@ -115,7 +122,13 @@ def approve(loop: Loop, event: Approve) -> Loop:
             return overrule(loop, event.by, accept=True)
         case Waiting(reason=CannotShip(has_foreign_commits=foreign), then=job):
             return go_on(loop, Refresh() if foreign else job)
-        case Waiting(reason=NoTestsRan() | Stalled()):
+        case Waiting(reason=RefusedHosts(obstacle=obstacle)):
+            if event.host not in (None, *obstacle.hosts):
+                raise Refused(f"Loop {loop.id} waits only for {', '.join(obstacle.hosts)}.")
+            return carry_on(loop)
+        case Waiting(reason=DoubtfulCheck()):
+            return carry_on(loop.but(goes_anyway=True))
+        case Waiting(reason=Stalled()):
             return carry_on(loop.counting(idle=0))
         case _:
             raise _nothing_to_decide(loop)
@@ -135,7 +148,9 @@ def reject(loop: Loop, event: Reject) -> Loop:
             return carry_on(loop.counting(idle=0))
         case Waiting(reason=Objection()):
             return overrule(loop, event.by, accept=False, remark=event.why)
-        case Waiting(reason=NoTestsRan() | Stalled() | CannotShip()):
+        case Waiting(reason=RefusedHosts()):
+            return carry_on(loop)
+        case Waiting(reason=DoubtfulCheck() | Stalled() | CannotShip()):
             return rest(loop, Stopped(by=event.by))
         case _:
             raise _nothing_to_decide(loop)

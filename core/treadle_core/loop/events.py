@@ -40,6 +40,7 @@ class Finished(Frozen):
     outcome: Outcome
     cost: Cost | None = None
     processes_ended: int = 0
+    refused_hosts: tuple[str, ...] = ()
 
     @property
     def is_unpriced(self) -> bool:
@@ -151,6 +152,8 @@ class Resume(_Act):
 
 class Approve(_Act):
     kind: Literal["approve"] = "approve"
+    # Of the hosts that a loop waits for, the one to allow. None stands for all.
+    host: str | None = None
 
 
 class Reject(_Act):

@@ -22,6 +22,7 @@ class CheckRun(Frozen):
     dodged: int = 0
     # For a metric's command.
     lacks_a_number: bool = False
+    lacks_a_service: bool = False
 
     @property
     def passed(self) -> bool:
@@ -37,6 +38,8 @@ class CheckRun(Frozen):
     def result(self) -> str:
         if self.exit_code is None:
             return "ran out of time"
+        if self.lacks_a_service:
+            return "could not run, because a service did not start"
         if self.lacks_a_number:
             return "did not print a plain number as its last line"
         if self.dodged:
@@ -65,6 +68,14 @@ class Checkpoint(Frozen):
     left_out: tuple[str, ...] = ()
 
 
+class IgnoredFiles(Frozen):
+    """What an agent made and git ignores. No commit has these files, so copies are kept."""
+
+    loop: str
+    place: str
+    names: tuple[str, ...]
+
+
 class Reading(Frozen):
     """The median and the range of a metric's first runs."""
 
@@ -79,6 +90,8 @@ class Baseline(Frozen):
     reading: Reading | None = None
     # Another machine gets this commit from the project, and all later ones from the store.
     anchor: str = ""
+    # Whether the project could be installed only by going around its lock file or manifest.
+    is_lenient: bool = False
 
     @property
     def is_red(self) -> bool:

@@ -15,6 +15,7 @@ from treadle_core.loop.outcomes import (
     Interrupted,
     Outage,
     OutOfMoney,
+    OverLimit,
     Prepared,
     Proved,
     RateLimited,
@@ -35,10 +36,14 @@ from treadle_core.loop.states import (
 )
 from treadle_core.loop.verdicts import Round, Verdict
 
+_REFUSALS_KEPT = 20
+
 
 def keep(loop: Loop, running: Running, finished: Finished) -> Loop:
     budget = loop.budget.charged(finished.cost, for_a_tick=isinstance(running.job, Tick))
     loop = loop.but(budget=budget.but(has_gaps=budget.has_gaps or finished.is_unpriced))
+    refused = dict.fromkeys((*loop.refused_hosts, *finished.refused_hosts))
+    loop = loop.but(refused_hosts=tuple(refused)[-_REFUSALS_KEPT:] if loop.baseline else ())
     match finished.outcome:
         case Prepared(baseline=baseline, given=Checkpoint() as given):
             review = Round(commit=given.commit, number=1, reviewers=1)
@@ -118,7 +123,7 @@ def _keep_merge(loop: Loop, refreshed: Refreshed) -> Loop:
 def _uses_a_tick(end: AgentEnd, running: Running) -> bool:
     """A tick that was cut off through no fault of the loop's is free."""
     match end:
-        case RateLimited() | Outage():
+        case RateLimited() | Outage() | OverLimit():
             return False
         case OutOfMoney():
             return not end.daily
@@ -151,6 +156,8 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
     last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
     used = tuple(dict.fromkeys((*loop.lessons_used, *tick.lessons_used)))
     loop = loop.but(notes=tick.notes, last_tick=last, proof=None, lessons_used=used)
+    if tick.ignored:
+        loop = loop.but(ignored=tick.ignored if tick.ignored.names else None)
     if loop.climb:
         work = Candidate(checkpoint=tick.checkpoint, check=tick.check, paths=tick.changed)
         return loop.but(climb=loop.climb.but(candidate=work, has_left_litter=False))

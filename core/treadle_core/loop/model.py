@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import get_args
 
 from pydantic import AwareDatetime
 
@@ -8,12 +9,20 @@ from treadle_core.learning.knowledge import News, Recalled
 from treadle_core.learning.wording import is_chatter
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.duties import Audit, Matter, PullReview
-from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
+from treadle_core.loop.evidence import (
+    Baseline,
+    Checkpoint,
+    CheckRun,
+    Delivery,
+    Diffstat,
+    IgnoredFiles,
+    Proof,
+)
 from treadle_core.loop.levels import ReviewLevel, Risk, review_level
 from treadle_core.loop.metrics import Climb
 from treadle_core.loop.notes import Message, Notes, Snapshot
-from treadle_core.loop.outcomes import AgentEnd, Failed
-from treadle_core.loop.race.field import Lane, Race, Row
+from treadle_core.loop.outcomes import AgentEnd, Failed, Resource
+from treadle_core.loop.race.field import Lane, Race, Row, root_id
 from treadle_core.loop.shipments import Feedback, PullRequest, Shipment
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (
@@ -150,6 +159,10 @@ class Loop(Frozen):
     has_new_mishaps: bool = False
     reflected_after: Mark = Mark()
     learned: tuple[News, ...] = ()
+    # An operator has said to start, whatever stands in the way of the first check.
+    goes_anyway: bool = False
+    refused_hosts: tuple[str, ...] = ()
+    ignored: IgnoredFiles | None = None
 
     @property
     def branch(self) -> str:
@@ -195,12 +208,23 @@ class Loop(Frozen):
     @property
     def is_quiet(self) -> bool:
         """It has no card. A routine's loop gets one when it turns out to have work, or fails."""
-        is_looking = self.baseline is None and not isinstance(self.state, Failed)
+        is_looking = self.baseline is None and not (
+            self._is_stuck_at_the_start or isinstance(self.state, Failed)
+        )
         return bool(self.lane or isinstance(self.matter, Audit) or (self.spec.duty and is_looking))
+
+    @property
+    def _is_stuck_at_the_start(self) -> bool:
+        return self.decisions > 0 or (self.needs_a_person and self.reason not in (None, "halted"))
 
     @property
     def matter(self) -> Matter | None:
         return self.spec.duty.matter if self.spec.duty else None
+
+    @property
+    def scope(self) -> str:
+        """What its hosts are filed under."""
+        return self.spec.project.scope if self.spec.project else f"loop {root_id(self.id)}"
 
     @property
     def only_inspects(self) -> bool:
@@ -315,6 +339,11 @@ class Loop(Frozen):
         if isinstance(self.state, Waiting) and isinstance(self.state.reason, Hold):
             return self.state.reason
         return None
+
+    @property
+    def is_over_a_limit(self) -> bool:
+        """For a race, whether the attempt that speaks for it is."""
+        return self.phase == "waiting" and self.reason in get_args(Resource)
 
     @property
     def wakes_at(self) -> datetime | None:

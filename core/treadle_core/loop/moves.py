@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from treadle_core.loop.metrics import PLATEAU
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import AgentEnd, Failed, Outage, RateLimited
+from treadle_core.loop.outcomes import AgentEnd, Failed, Outage, OverLimit, RateLimited
 from treadle_core.loop.reflection import wants_reflection
 from treadle_core.loop.states import (
     Children,
@@ -34,6 +34,7 @@ from treadle_core.loop.states import (
     Work,
 )
 from treadle_core.loop.verdicts import ATTEMPTS_PER_REVIEWER
+from treadle_core.units import size_as_typed
 
 FIRST_BACKOFF = timedelta(seconds=15)
 LONGEST_BACKOFF = timedelta(minutes=15)
@@ -126,6 +127,14 @@ def setback(loop: Loop, end: AgentEnd, now: datetime) -> Hold | None:
     if isinstance(end, Outage):
         return Hold(kind="outage", until=now + backoff(loop), detail=end.detail)
     return None
+
+
+def over_limit(passed: OverLimit) -> Hold:
+    show = "{:,}".format if passed.limit == "processes" else size_as_typed
+    used = f"{show(passed.used)} {'' if passed.limit == 'processes' else 'of '}{passed.limit}"
+    return Hold(
+        kind=passed.limit, detail=f"{used}, and limits.{passed.limit} is {show(passed.allowed)}"
+    )
 
 
 def backoff(loop: Loop) -> timedelta:

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen
 from treadle_core.learning.knowledge import Draft
-from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Proof
+from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
 from treadle_core.loop.notes import Notes
 from treadle_core.loop.shipments import Shipment
 from treadle_core.loop.verdicts import Advice, Verdict
@@ -22,7 +22,10 @@ Cause = Literal[
     "interrupted",
     "handover",
     "internal",
+    "sandbox",
 ]
+
+Resource = Literal["memory", "disk", "processes"]
 
 
 class Returned(Frozen):
@@ -57,6 +60,15 @@ class Outage(Frozen):
     detail: str
 
 
+class OverLimit(Frozen):
+    """Its programs were killed for using more than a loop may."""
+
+    kind: Literal["over_limit"] = "over_limit"
+    limit: Resource
+    used: int
+    allowed: int
+
+
 class Failed(Frozen):
     """Something that trying again would not cure. It ends the job, and with it the loop."""
 
@@ -67,7 +79,15 @@ class Failed(Frozen):
 
 
 AgentEnd = Annotated[
-    Returned | Crashed | TimedOut | Interrupted | OutOfMoney | RateLimited | Outage | Failed,
+    Returned
+    | Crashed
+    | TimedOut
+    | Interrupted
+    | OutOfMoney
+    | RateLimited
+    | Outage
+    | OverLimit
+    | Failed,
     Field(discriminator="kind"),
 ]
 
@@ -77,6 +97,18 @@ class Prepared(Frozen):
     baseline: Baseline
     # The change to be reviewed, for a loop that makes none of its own.
     given: Checkpoint | None = None
+    # The hosts that set-up reached, which the project's later set-ups may reach too.
+    setup_hosts: tuple[str, ...] = ()
+
+
+class Obstructed(Frozen):
+    """The first set-up or check failed, and the fault seems to lie with the sandbox."""
+
+    kind: Literal["obstructed"] = "obstructed"
+    run: CheckRun
+    # The hosts that it was refused, or else what it lacked.
+    hosts: tuple[str, ...] = ()
+    detail: str = ""
 
 
 class NothingToDo(Frozen):
@@ -98,6 +130,8 @@ class Ticked(Frozen):
     breaches: tuple[str, ...] = ()
     # For a metric loop: some of the paths in which the work differs from the best so far.
     changed: tuple[str, ...] = ()
+    # None where it is as it was.
+    ignored: IgnoredFiles | None = None
 
     @property
     def is_worth_weighing(self) -> bool:
@@ -177,6 +211,8 @@ class Refreshed(Frozen):
 
 Outcome = Annotated[
     Prepared
+    | Obstructed
+    | OverLimit
     | NothingToDo
     | Ticked
     | Proved

@@ -34,7 +34,9 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
     """What the loop's conversation should hear about a change. A streak is told once."""
     told: list[Notice] = []
     if after.lane:
-        is_asking = isinstance(after.state, Waiting) and after.reason in _ASKED_OF_PEOPLE
+        is_asking = after.is_over_a_limit or (
+            isinstance(after.state, Waiting) and after.reason in _ASKED_OF_PEOPLE
+        )
         return ["rest"] if is_asking and after.state != before.state else []
     if after.is_quiet:
         return told

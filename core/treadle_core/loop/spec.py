@@ -1,6 +1,7 @@
 """What a loop was asked to do. It is fixed at the start."""
 
 from datetime import timedelta
+from typing import Literal
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.duties import Duty
@@ -33,12 +34,14 @@ class Spec(Frozen):
     project: Project | None = None
     base: str | None = None
     check: str | None = None
-    # None stands for what the lock file implies, and "" for no set-up at all.
+    # None stands for what the project's files imply, and "" for no set-up at all.
     setup: str | None = None
     agent: str = "claude"
     model: str | None = None
     tick_timeout: timedelta = timedelta(minutes=30)
     sandboxed: bool = True
+    # Whether the sandbox also gives it its own network and processes.
+    has_namespaces: bool = False
     # The operator wrote the check for this goal, so its turning green can stand for "done".
     has_own_check: bool = False
     # What was said where the loop was asked for, by anyone. It informs, and does not command.
@@ -54,6 +57,10 @@ class Spec(Frozen):
     metric: Metric | None = None
     field: Field | None = None
     duty: Duty | None = None
+
+    @property
+    def sandbox(self) -> Literal["full", "files", "off"]:
+        return "full" if self.has_namespaces else "files" if self.sandboxed else "off"
 
     @property
     def repo(self) -> str | None:

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Limit
 from treadle_core.loop.notes import Snapshot
-from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.outcomes import Failed, Obstructed, Resource
 
 
 class Prepare(Frozen):
@@ -79,8 +79,16 @@ class Approval(Frozen):
     kind: Literal["approval"] = "approval"
 
 
-class NoTestsRan(Frozen):
+class DoubtfulCheck(Frozen):
+    """The first check ran no test, or failed for want of something that the sandbox lacks."""
+
     kind: Literal["baseline"] = "baseline"
+    obstacle: Obstructed | None = None
+
+
+class RefusedHosts(Frozen):
+    kind: Literal["network"] = "network"
+    obstacle: Obstructed
 
 
 class Stalled(Frozen):
@@ -105,9 +113,9 @@ class OnGitHub(Frozen):
 
 
 class Hold(Frozen):
-    """A job that must wait: until a set time, for the halt to be lifted, or for more money."""
+    """A job that must wait: until a set time, for the halt to be lifted, or for a higher limit."""
 
-    kind: Literal["rate_limit", "outage", "remote", "budget", "halted"]
+    kind: Literal["rate_limit", "outage", "remote", "budget", "halted"] | Resource
     until: AwareDatetime | None = None
     detail: str = ""
 
@@ -116,7 +124,8 @@ Reason = Annotated[
     Question
     | Children
     | Approval
-    | NoTestsRan
+    | DoubtfulCheck
+    | RefusedHosts
     | Stalled
     | Objection
     | CannotShip

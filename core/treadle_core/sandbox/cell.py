@@ -1,99 +1,170 @@
 """One place where untrusted programs run: a folder, an environment and a set of grants."""
 
-import errno
-import json
+import importlib
 import os
+import pickle
 import shlex
+import shutil
 import subprocess
-import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import IO
 
-from treadle_core.sandbox.landlock import Grants, confine
+from treadle_core.config.hosts import Host
+from treadle_core.files import remove
+from treadle_core.sandbox import enter
+from treadle_core.sandbox.backends import BACKENDS
+from treadle_core.sandbox.backends.availability import python_running
+from treadle_core.sandbox.backends.mounts import tmp_names
+from treadle_core.sandbox.backends.protocol import Grants, Launch, Level
+from treadle_core.sandbox.limits import Allowance, DiskMeter, LimitPassed
+from treadle_core.sandbox.monitor import Monitor
+from treadle_core.sandbox.network.firewall import Firewall
 from treadle_core.sandbox.supervisor import CutShort, Supervisor
 from treadle_core.sandbox.transcript import Transcript
 
-NOT_EXECUTABLE = 126
-NOT_FOUND = 127
-_CANNOT_START = {
-    **dict.fromkeys([errno.ENOENT, errno.ENOTDIR, errno.ELOOP], NOT_FOUND),
-    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.ENOEXEC], NOT_EXECUTABLE),
-}
+
+class SandboxBroken(Exception):
+    """The sandbox could not be made. The text names the cause and the fix."""
+
+
+class NoService(Exception):
+    """A service did not start, and the transcript says why."""
 
 
 @dataclass(frozen=True)
 class Cell:
     supervisor: Supervisor
+    level: Level
     cwd: Path
     env: Mapping[str, str]
-    # None where the operator has turned the sandbox off.
-    grants: Grants | None
-
-    def within(self, folder: Path) -> "Cell":
-        return replace(self, cwd=folder)
+    grants: Grants
+    firewall: Firewall
+    allowance: Allowance
+    # The folder that the limit on disk is for, and the one inside it that serves as /tmp.
+    footprint: Path
+    tmp: Path
+    services: tuple[str, ...] = ()
+    needs_services: bool = True
 
     def allowing(
         self,
         *,
         read: Iterable[Path | str] = (),
         write: Iterable[Path | str] = (),
+        links: Iterable[tuple[str, str]] = (),
+        hosts: Iterable[Host] = (),
         env: Mapping[str, str],
     ) -> "Cell":
-        grants = self.grants and self.grants._replace(
-            read=(*self.grants.read, *map(str, read)), write=(*self.grants.write, *map(str, write))
+        grants = self.grants._replace(
+            read=(*self.grants.read, *map(os.path.realpath, read)),
+            write=(*self.grants.write, *map(os.path.realpath, write)),
+            links=(*self.grants.links, *links),
         )
-        return replace(self, env={**self.env, **env}, grants=grants)
+        firewall = self.firewall.allowing(*hosts)
+        return replace(self, env={**self.env, **env}, grants=grants, firewall=firewall)
 
     def run(
         self, argv: Sequence[str], transcript: Transcript, limit: timedelta, stdin: str = ""
     ) -> int | None:
         """The program's exit status, or None if it ran out of time."""
-        with self.supervisor.watching(limit) as watch:
-            try:
-                process = self._start(argv, stdin)
-            except OSError as error:
-                if error.errno not in _CANNOT_START:
-                    raise
-                transcript.write(f"{error.filename}: {error.strerror}\n")
-                return _CANNOT_START[error.errno]
+        with (
+            self.supervisor.watching(limit) as watch,
+            self.opened() as run,
+            tempfile.TemporaryFile(dir=self.tmp) as typed,
+        ):
+            typed.write(stdin.encode())
+            typed.seek(0)
+            process = run.start(argv, stdin=typed, stderr=subprocess.STDOUT)
             reader = threading.Thread(target=_drain, args=(process.stdout, transcript))
             reader.start()
             status = _wait_for(process)
-        # Only now is the pipe sure to close: a child in the background may have held it.
-        reader.join()
-        if self.supervisor.is_cut:
-            raise CutShort
+            # Only then is the pipe sure to close: a child in the background may hold it.
+            self.supervisor.clear()
+            reader.join()
         return None if watch.timed_out else status
 
+    @contextmanager
+    def opened(self) -> Iterator["Run"]:
+        """For one program. Afterwards, raises whatever it was that ended it from outside."""
+        disk = DiskMeter(self.footprint, self.allowance.disk)
+        monitor = Monitor(self.firewall, self.allowance, disk, self.supervisor.kill_all)
+        try:
+            yield Run(self, monitor)
+        finally:
+            self.supervisor.clear()
+            monitor.stop()
+        if self.supervisor.is_cut:
+            raise CutShort
+        if monitor.passed:
+            raise LimitPassed(monitor.passed)
+        if monitor.broken is not None:
+            why = BACKENDS[self.level].why_unavailable()
+            raise SandboxBroken(why or f"The sandbox could not be made: {monitor.broken}.")
+        if monitor.lacks_a_service:
+            raise NoService
+
+
+class Run:
+    def __init__(self, cell: Cell, monitor: Monitor) -> None:
+        self._cell = cell
+        self._monitor = monitor
+        self.env = {**cell.env, **(monitor.mirror_proxy.variables if monitor.mirror_proxy else {})}
+
+    def start(
+        self, argv: Sequence[str], *, stdin: int | IO[bytes], stderr: int
+    ) -> subprocess.Popen[bytes]:
+        if self._cell.services:
+            importlib.import_module(enter.SERVICES_MODULE)
+        process = subprocess.Popen(
+            argv,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+            # It never returns: the program is started from inside the sandbox.
+            preexec_fn=partial(enter.enter, self._launch(argv)),
+        )
+        self._monitor.start()
+        return process
+
     def write_wrapper(self, path: Path, program: Path) -> Path:
-        """A script that runs `program` in this cell, for a library that starts it by path."""
-        # -I -S: Python must load nothing from the agent's folders before it is confined.
-        boot = f"import sys; sys.path[:] = {sys.path!r}; import {__package__}.enter as e; e.main()"
-        argv = [sys.executable, "-I", "-S", "-c", boot, json.dumps(self.grants), str(program)]
+        """A script that runs `program` here, for a library that starts it by path, with `env`."""
+        saved = path.with_suffix(".launch")
+        saved.write_bytes(pickle.dumps(self._launch([os.path.realpath(program)])._replace(env={})))
+        argv = [*python_running(enter.__name__), str(saved)]
         path.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
         path.chmod(0o700)
+        self._monitor.start()
         return path
 
-    def _start(self, argv: Sequence[str], stdin: str) -> subprocess.Popen[bytes]:
-        with tempfile.TemporaryFile(dir=self.env["TMPDIR"]) as typed:
-            typed.write(stdin.encode())
-            typed.seek(0)
-            return subprocess.Popen(
-                argv,
-                cwd=self.cwd,
-                env=self.env,
-                stdin=typed,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                preexec_fn=partial(confine, self.grants) if self.grants else None,
-            )
+    def _launch(self, argv: Sequence[str]) -> Launch:
+        cell, (program, *arguments) = self._cell, argv
+        if "/" not in program:
+            program = shutil.which(program, path=cell.env["PATH"]) or program
+        launch = Launch(
+            level=cell.level,
+            argv=(program, *arguments),
+            cwd=str(cell.cwd),
+            env=self.env,
+            grants=cell.grants,
+            tmp=str(cell.tmp),
+            local_ports=self._monitor.local_ports,
+            local_names=cell.firewall.local_names(),
+            services=cell.services,
+            needs_services=cell.needs_services,
+            control=self._monitor.address,
+            **dict(cell.allowance),
+        )
+        for name in tmp_names(launch):
+            remove(cell.tmp / name)
+        return launch
 
 
 def _wait_for(process: subprocess.Popen[bytes]) -> int:

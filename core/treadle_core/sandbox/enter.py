@@ -1,19 +1,99 @@
-"""Confines itself and becomes another program. For libraries that insist on starting it."""
+"""Turns a new process into a sandbox, and runs the services and the program in it."""
 
-import json
+import errno
+import gc
 import os
+import pickle
+import resource
 import signal
+import socket
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NoReturn
 
-from treadle_core.sandbox.landlock import Grants, confine
+from treadle_core.sandbox.backends import BACKENDS, syscalls
+from treadle_core.sandbox.backends.namespaces import HELPER_NAME, exit_as
+from treadle_core.sandbox.backends.protocol import Launch, send
+
+SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+SERVICES_MODULE = "treadle_core.sandbox.services"
+NOT_STARTED = 125
+NOT_EXECUTABLE = 126
+NOT_FOUND = 127
+_MISSING = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+# Python ignores or handles these, and a program would inherit that.
+_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM, signal.SIGALRM, signal.SIGINT)
+# So that one file may pass the limit, which is how the loop comes to be held.
+_DISK_SLACK_BYTES = 1 << 30
 
 
 def main() -> None:
-    grants, program, *arguments = sys.argv[1:]
+    """For a library that insists on starting the program, and gives its arguments and variables."""
+    file, *arguments = sys.argv[1:]
+    with open(file, "rb") as saved:
+        launch: Launch = pickle.load(saved)
     os.setsid()
-    # Python ignores these, and a program would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    if granted := json.loads(grants):
-        confine(Grants(*granted))
-    os.execv(program, [program, *arguments])
+    enter(launch._replace(argv=(*launch.argv, *arguments), env=dict(os.environ)))
+
+
+def enter(launch: Launch) -> NoReturn:
+    try:
+        # A collection would close numbers that other files have by now.
+        gc.disable()
+        os.closerange(3, 2**31 - 1)
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        control.connect(launch.control)
+        try:
+            _run(launch, control)
+        except Exception as error:
+            send(control, "broken", str(error))
+    finally:
+        os._exit(NOT_STARTED)
+
+
+def _run(launch: Launch, control: socket.socket) -> NoReturn:
+    backend = BACKENDS[launch.level]
+    if launch.services:
+        # Imported here: it is slow, and Treadle's own files are out of sight further down.
+        from treadle_core.sandbox.services import start_services
+    _give_way(launch.disk)
+    env = {**launch.env, **backend.enter(launch, control)}
+    if not (backend.is_a_machine or launch.services):
+        _start(launch, env, in_place=True)
+    syscalls.hide_memory(HELPER_NAME)
+    syscalls.adopt_orphans()
+    if launch.services and (trouble := start_services(SHELL, launch.services, launch.cwd, env)):
+        os.write(2, f"{trouble}\n".encode(errors="replace"))
+        if launch.needs_services:
+            send(control, "no_service")
+            os._exit(NOT_STARTED)
+    program = _start(launch, env, in_place=False)
+    # Whoever reads its output must see the end when the program closes it.
+    os.closerange(0, 3)
+    while (ended := os.wait())[0] != program:
+        pass
+    exit_as(ended[1])
+
+
+def _give_way(disk: int) -> None:
+    """If the machine runs short before a limit is noticed, others must not be the ones to pay."""
+    with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
+        file.write(b"1000")
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (disk + _DISK_SLACK_BYTES,) * 2)
+
+
+def _start(launch: Launch, env: Mapping[str, str], *, in_place: bool) -> int:
+    name = launch.cwd
+    try:
+        os.chdir(launch.cwd)
+        name = launch.argv[0]
+        if in_place:
+            os.execve(name, launch.argv, env)
+        return os.posix_spawn(name, launch.argv, env, setsid=True)
+    except OSError as error:
+        os.write(2, os.fsencode(f"{name}: {error.strerror}\n"))
+        os._exit(NOT_FOUND if error.errno in _MISSING else NOT_EXECUTABLE)

@@ -1,30 +1,38 @@
-"""What every program of one loop may see: paths and variables, both by allow-list."""
+"""What every program of one loop may see: paths, variables and hosts, all by allow-list."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from treadle_core.config.schema import ProjectConfig
+from uv import find_uv_bin
+
+from treadle_core.config.schema import Limits, ProjectConfig
 from treadle_core.frozen import Frozen
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
-from treadle_core.sandbox.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
+from treadle_core.sandbox.backends import BACKENDS
+from treadle_core.sandbox.backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
+from treadle_core.sandbox.backends.protocol import Grants, Level
+from treadle_core.sandbox.enter import SHELL
+from treadle_core.sandbox.limits import Allowance
+from treadle_core.sandbox.paths import Named, around, lies_in, links_to, private_in
+from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
+from treadle_core.sandbox.registries.model import PackageSettings
+from treadle_core.sandbox.registries.settings import package_settings
 
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/shm")
-_CERTIFICATES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-    *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT"),
-)
-_HARMLESS = re.compile(
-    "LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|JAVA_HOME|GOROOT|PYENV_VERSION|(?i:(https?|no)_proxy)"
-)
+_CERTIFICATES = (*FILE_VARIABLES, "SSL_CERT_DIR")
+_HARMLESS = re.compile("LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|JAVA_HOME|GOROOT|PYENV_VERSION")
+_PROXY = re.compile("(https?|no)_proxy", re.IGNORECASE)
 _FIXED = {
     "CI": "true",
-    "NO_COLOR": "1",
-    "TERM": "dumb",
+    "TERM": "xterm-256color",
+    "SHELL": SHELL,
     # Python trusts a cached file whose source has the same size and second, as quick edits do.
     "PYTHONDONTWRITEBYTECODE": "1",
+    # Like pip, uv is to trust what this machine trusts. Its cache is on another mount.
+    "UV_SYSTEM_CERTS": "1",
+    "UV_LINK_MODE": "copy",
 }
 _RUNTIME_FOLDER = "/run"
 _CONTAINER_SOCKETS = ("docker.sock", "podman/podman.sock", "containerd/containerd.sock")
@@ -35,54 +43,56 @@ _TURN_OFF = (
 
 
 class Policy(Frozen):
-    enforced: bool
-    read: tuple[str, ...]
-    write: tuple[str, ...]
-    sockets: tuple[str, ...]
+    level: Level
+    grants: Grants
     env: dict[str, str]
+    # As much of `env` as finds this machine's own programs.
+    toolchain_env: dict[str, str]
+    hosts: tuple[str, ...]
+    services: tuple[str, ...]
+    allowance: Allowance
+    packages: PackageSettings
 
 
 def policy_for(
-    project: ProjectConfig | None, env: Mapping[str, str], *, hidden: Path, enforced: bool
+    project: ProjectConfig | None,
+    env: Mapping[str, str],
+    limits: Limits,
+    *,
+    hidden: Sequence[Named],
+    level: Level,
 ) -> Policy:
-    """`hidden` is Treadle's home, which no grant may open."""
-    project = project or ProjectConfig(repo=os.devnull)
-    certificates = [env[name] for name in _CERTIFICATES if name in env]
+    """No grant opens what is `hidden`, such as Treadle's home."""
+    project, packages = project or ProjectConfig(repo=os.devnull), package_settings(env)
+    is_a_machine = BACKENDS[level].is_a_machine
+    toolchain_env = {
+        **toolchains.manager_variables(env),
+        "PATH": os.pathsep.join(map(str, toolchains.search_path(env))),
+    }
     return Policy(
-        enforced=enforced,
-        read=around(hidden, [*toolchains.for_path(env), *certificates, *project.read]),
-        write=around(hidden, [*_DEVICES, *project.write]),
-        sockets=around(hidden, project.sockets),
+        level=level,
+        grants=_grants(project, env, packages, hidden, can_mask=is_a_machine),
         env={
-            **{name: value for name, value in env.items() if _may_pass(name, value)},
-            **toolchains.manager_variables(env),
+            "LANG": "C.UTF-8",
+            **{name: env[name] for name in env if _may_pass(name, env[name], not is_a_machine)},
             **_FIXED,
+            **packages.env,
             **{name: env[name] for name in project.env if name in env},
-            "PATH": os.pathsep.join(map(str, toolchains.search_path(env))),
+            **toolchain_env,
         },
+        toolchain_env=toolchain_env,
+        hosts=project.hosts,
+        services=project.services,
+        allowance=Allowance(memory=limits.memory, disk=limits.disk, processes=limits.processes),
+        packages=packages,
     )
 
 
-def without(hidden: Iterable[Path | str], grants: tuple[str, ...]) -> tuple[str, ...]:
-    for path in hidden:
-        grants = around(Path(path).resolve(), grants)
-    return grants
-
-
-def around(hidden: Path, paths: Iterable[Path | str]) -> tuple[str, ...]:
-    """Landlock cannot hide part of a grant, so a folder that holds `hidden` is split up."""
-    real = dict.fromkeys(Path(os.path.realpath(path)) for path in paths if os.path.exists(path))  # noqa: PTH110
-    return tuple(str(part) for path in real for part in _without(hidden, path))
-
-
-def require_sandbox(project: ProjectConfig | None, env: Mapping[str, str]) -> None:
-    abi = landlock_abi()
-    if not abi:
-        raise Refused(
-            "This kernel has no Landlock (Linux 5.13 or later), so Treadle cannot keep an agent "
-            f"inside its workspace and will not start a loop. {_TURN_OFF}"
-        )
-    if abi < ABI_WITH_SOCKET_RULES and (socket := _open_container_socket(project, env)):
+def require_sandbox(level: Level, project: ProjectConfig | None, env: Mapping[str, str]) -> None:
+    if why := BACKENDS[level].why_unavailable():
+        raise Refused(f"{why} {_TURN_OFF}" if level == "files" else why)
+    is_leaky = level == "files" and landlock_abi() < ABI_WITH_SOCKET_RULES
+    if is_leaky and (socket := _open_container_socket(project, env)):
         raise Refused(
             f"This kernel's Landlock cannot keep an agent away from {socket}, which is a way out "
             "of the sandbox. Run Treadle as a user who may not use it, or list it in the "
@@ -90,20 +100,43 @@ def require_sandbox(project: ProjectConfig | None, env: Mapping[str, str]) -> No
         )
 
 
-def _may_pass(name: str, value: str) -> bool:
-    has_a_password = "@" in value and name.lower().endswith("proxy")
-    return name in _CERTIFICATES or (bool(_HARMLESS.fullmatch(name)) and not has_a_password)
+def _grants(
+    project: ProjectConfig,
+    env: Mapping[str, str],
+    packages: PackageSettings,
+    hidden: Sequence[Named],
+    *,
+    can_mask: bool,
+) -> Grants:
+    certificates = [env[name] for name in _CERTIFICATES if name in env]
+    wanted = [*toolchains.for_path(env), find_uv_bin(), *certificates, *packages.read]
+    # Inside a folder that it may write, an agent could point such a path anywhere.
+    read, write, sockets = (
+        [path for path in map(str, paths) if not lies_in(os.path.dirname(path), project.write)]
+        for paths in ((*wanted, *project.read), project.write, project.sockets)
+    )
+    granted = around((), [*project.read, *project.write, *certificates])
+    secret = [path for path in around((), packages.secret_files) if path not in granted]
+    # A grant opens what lies in it, unless it is so wide that /etc comes with it.
+    narrow = [path for path in granted if not lies_in("/etc", [path])]
+    private = [
+        path
+        for path in private_in("/etc")
+        if not lies_in(path, narrow) and not any(lies_in(one, [path]) for one in narrow)
+    ]
+    return Grants(
+        read=around([*hidden, *(() if can_mask else secret)], read),
+        write=around(hidden, write),
+        sockets=around(hidden, sockets),
+        links=links_to([*read, *write, *sockets]),
+        masked=(*secret, *private) if can_mask else (),
+    )
 
 
-def _without(hidden: Path, path: Path) -> Iterator[Path]:
-    if path.is_relative_to(hidden):
-        return
-    if not hidden.is_relative_to(path):
-        yield path
-        return
-    for child in path.iterdir() if os.access(path, os.R_OK) else ():
-        if not child.is_symlink():
-            yield from _without(hidden, child)
+def _may_pass(name: str, value: str, is_network_open: bool) -> bool:
+    if _PROXY.fullmatch(name):
+        return is_network_open and "@" not in value
+    return name in _CERTIFICATES or bool(_HARMLESS.fullmatch(name))
 
 
 def _open_container_socket(project: ProjectConfig | None, env: Mapping[str, str]) -> Path | None:

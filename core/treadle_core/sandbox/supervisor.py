@@ -9,7 +9,8 @@ from datetime import timedelta
 
 import psutil
 
-from treadle_core.sandbox.landlock import adopt_orphans
+from treadle_core.sandbox.backends.namespaces import HELPER_NAME
+from treadle_core.sandbox.backends.syscalls import adopt_orphans
 
 # Every sandboxed process inherits this variable, with a value that only its job has.
 MARK = "TREADLE_JOB"
@@ -64,12 +65,16 @@ class Supervisor:
     def clear(self) -> None:
         self._count(end_descendants())
 
+    def kill_all(self) -> None:
+        """From any thread. Whoever waits for the programs reaps them."""
+        self._count(_kill(psutil.Process().children(recursive=True)))
+
     def _on_alarm(self) -> None:
         if watch := self._watch:
             # Taken away meanwhile, so that a slow sweep is not interrupted by the next one.
             self._watch = None
             watch.timed_out = watch.timed_out or not self.is_cut
-            self._count(_kill(psutil.Process().children(recursive=True)))
+            self.kill_all()
             self._watch = watch
 
     def _count(self, killed: set[int]) -> None:
@@ -110,11 +115,15 @@ def end_marked(mark: str) -> None:
 
 
 def _kill(processes: list[psutil.Process]) -> set[int]:
-    killed = set()
+    """Returns those that were alive. They are counted first, since a sandbox dies as one."""
+    alive = {process.pid for process in processes if _is_a_live_program(process)}
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            was_alive = process.status() != psutil.STATUS_ZOMBIE
             process.kill()
-            if was_alive:
-                killed.add(process.pid)
-    return killed
+    return alive
+
+
+def _is_a_live_program(process: psutil.Process) -> bool:
+    with suppress(psutil.Error), process.oneshot():
+        return process.status() != psutil.STATUS_ZOMBIE and process.name() != HELPER_NAME
+    return False

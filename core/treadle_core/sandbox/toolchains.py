@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 
 SYSTEM = tuple(
-    Path(folder)
-    for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys")
+    Path(folder) for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc")
 )
-_SYSTEM_EXTRAS = ("/etc/resolv.conf", "/nix/store", "/snap", "/dev/random", "/dev/urandom")
+_SYSTEM_EXTRAS = ("/etc/resolv.conf", "/nix/store", "/snap")
+_HOME_VARIABLES = ("JAVA_HOME", "GOROOT")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 # Signs that the whole of a folder is a toolchain: conda, a JDK, Go, Homebrew.
 _WHOLE_TOOLCHAIN = ("conda-meta", "lib/modules", "pkg/tool", "Cellar")
@@ -29,7 +29,9 @@ _MANAGERS = {
 
 def search_path(env: Mapping[str, str]) -> list[Path]:
     """PATH without its relative entries, which would name folders that an agent can write."""
-    folders = map(Path, env.get("PATH", os.defpath).split(os.pathsep))
+    folders = [*map(Path, env.get("PATH", os.defpath).split(os.pathsep))]
+    # uv would look for the Pythons that it has installed under HOME, which the sandbox replaces.
+    folders += sorted(Path(env.get("HOME", os.devnull)).glob(".local/share/uv/python/*/bin"))
     return [folder for folder in dict.fromkeys(folders) if folder.is_absolute()]
 
 
@@ -38,7 +40,7 @@ def manager_variables(env: Mapping[str, str]) -> dict[str, str]:
     found = {name: Path(env.get(name) or home / usual) for name, usual in _MANAGERS.items()}
     if home / ".local/bin" in search_path(env) and any(home.glob(".local/lib/python*")):
         found["PYTHONUSERBASE"] = home / ".local"
-    return {name: str(folder) for name, folder in found.items() if os.path.isdir(folder)}  # noqa: PTH112
+    return {name: str(folder) for name, folder in found.items() if os.path.isdir(folder)}
 
 
 def for_path(env: Mapping[str, str]) -> list[Path]:
@@ -46,10 +48,11 @@ def for_path(env: Mapping[str, str]) -> list[Path]:
     paths = [*SYSTEM, *map(Path, _SYSTEM_EXTRAS)]
     for folder in search_path(env):
         if os.access(folder, os.R_OK) and folder.is_dir():
-            paths += _for_folder(folder.resolve(), folder.stat().st_mtime_ns, home)
+            paths += [folder, *_for_folder(folder.resolve(), folder.stat().st_mtime_ns, home)]
+    paths += [Path(env[name]) for name in _HOME_VARIABLES if env.get(name, "").startswith("/")]
     managers = manager_variables(env)
     paths += [Path(managers[name]) for name in _MANAGERS if name in managers]
-    return [path for path in paths if not home.is_relative_to(path) or path in SYSTEM]
+    return [path for path in paths if not home.is_relative_to(path.resolve()) or path in SYSTEM]
 
 
 def for_programs(programs: Iterable[Path], env: Mapping[str, str]) -> list[Path]:
@@ -66,15 +69,15 @@ def _for_folder(folder: Path, _changed_at: int, home: Path) -> tuple[Path, ...]:
 
 def _for_program(program: Path, home: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(program))
-    if _is_system(target) or not os.path.isfile(target):  # noqa: PTH113
+    if _is_system(target) or not os.path.isfile(target):
         return
     packages = [folder for folder in target.parents if folder.name == "node_modules"]
-    yield packages[-1] if packages else target
+    yield from (program, *packages[-1:])
     if target.parent.name == "bin":
         yield from _with_surroundings(target.parent, home)
         # A virtual environment's Python is a link to the installation that it came from.
         for python in target.parent.glob("python3"):
-            yield from _with_surroundings(Path(os.path.realpath(python)).parent, home)
+            yield from (python, *_with_surroundings(Path(os.path.realpath(python)).parent, home))
 
 
 def _with_surroundings(folder: Path, home: Path) -> list[Path]:

@@ -11,7 +11,10 @@ MAX_LOG_CHARACTERS = 5_000_000
 KEPT_CHARACTERS = 8_000
 # Wider than what is kept, so that a secret which straddles the cut is still seen whole.
 _WINDOW = 4 * KEPT_CHARACTERS
-_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-Z])"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
 _UNFINISHED_KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----END.*\n)[\w\s+/=:,-])*\Z"
 )

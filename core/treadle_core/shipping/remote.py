@@ -95,15 +95,21 @@ class Remote:
         """Never by force, so a commit that arrives at the last moment is safe too."""
         if self.vault.uses_lfs:
             push_large_files(self.vault, self._outward, self.target, tips.base, commit)
-        alone = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         try:
-            self._run(
-                "push", *alone, "--", self.target.remote, f"{commit}:refs/heads/{self.branch}"
-            )
+            self._push(commit)
         except GitError as error:
             if re.search(r"\((fetch first|non-fast-forward)\)", str(error)):
                 raise ForeignCommits(self.branch) from None
             raise
+
+    def rehearse_push(self, commit: str) -> None:
+        """The remote is asked whether it would take a push, and is sent nothing."""
+        self._push(commit, "--dry-run")
+
+    def _push(self, commit: str, *options: str) -> None:
+        alone = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        where = (self.target.remote, f"{commit}:refs/heads/{self.branch}")
+        self._run("push", *alone, *options, "--", *where)
 
     def _run(self, *arguments: str) -> None:
         self._outward.at(self.vault.path)(*_NO_HOOKS, *arguments)

@@ -12,7 +12,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from treadle_core.refusal import Refused
 
-SCHEMA = "0004"
+SCHEMA = "0005"
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 

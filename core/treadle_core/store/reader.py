@@ -10,6 +10,7 @@ from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import AgentWork, Errand, Hold, Reflect, kinds_of
 from treadle_core.store.census import Census
+from treadle_core.store.hosts import Hosts
 from treadle_core.store.library.shelves import Lessons, Memories
 from treadle_core.store.logbook import Logbook
 from treadle_core.store.roll import Roll
@@ -90,6 +91,7 @@ class Reader:
         self.connection = connection
         self.memories = Memories(connection)
         self.lessons = Lessons(connection)
+        self.hosts = Hosts(connection)
         self.tallies = Tallies(connection)
         self.logbook = Logbook(connection)
         self.census = Census(connection)

@@ -179,6 +179,14 @@ bulletins = Table(
     sqlite_autoincrement=True,
 )
 
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("project", String, primary_key=True),
+    Column("host", String, primary_key=True),
+    Column("standing", String, primary_key=True),
+)
+
 # The rest are used only where several machines share the database.
 workers = Table(
     "workers",

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, update
 from treadle_core.loop.events import Approve, Control, Edited, Event, Glimpse, Reject
 from treadle_core.loop.facts import facts_of
 from treadle_core.loop.family import consequences, report_of
+from treadle_core.loop.hosts import hosts_settled
 from treadle_core.loop.model import Loop
 from treadle_core.loop.race import referee
 from treadle_core.loop.race.field import root_id
@@ -84,6 +85,7 @@ class Writer(Reader):
             self.dispatch(after)
         for fact in facts_of(before, event, after):
             self.tallies.add(after, fact, self.now)
+        self.hosts.add(after.scope, hosts_settled(before, event))
         if before.is_quiet:
             open_card(self.connection, after)
         for notice in notices(before, after):

@@ -1,14 +1,20 @@
 """The tools that every kind of job works with."""
 
 import secrets
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from treadle_core.config.home import Home
+from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
 from treadle_core.loop.race.field import root_id
 from treadle_core.masking import Masker
+from treadle_core.sandbox.backends import BACKENDS
+from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.cell import Cell
-from treadle_core.sandbox.landlock import Grants
-from treadle_core.sandbox.policy import Policy
+from treadle_core.sandbox.network.firewall import Firewall
+from treadle_core.sandbox.registries.certificates import Certificates
+from treadle_core.sandbox.registries.directory import Directory
 from treadle_core.sandbox.supervisor import MARK, Supervisor
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.journal import Journal
@@ -40,40 +46,77 @@ class Context:
         """The agent's own."""
         return self.bench_at(self.workspace)
 
-    def hidden_bench_at(self, site: Site) -> Bench:
-        """Without the project's shared folders, where the code under test could leave a copy."""
-        policy = self.order.policy
-        devices = tuple(path for path in policy.write if path.startswith("/dev/"))
-        readable = (*policy.read, *policy.write, *self.order.hidden_read)
-        return self.bench_at(site, policy.but(read=readable, write=devices))
+    @cached_property
+    def firewall(self) -> Firewall:
+        policy, cache = self.order.policy, Home(self.order.home).cache
+        certificates = Certificates(policy.packages, policy.env)
+        return Firewall(
+            registries=Directory(policy.packages, certificates, policy.toolchain_env, cache),
+            is_open=not BACKENDS[policy.level].is_a_machine,
+            hosts=tuple(map(Host.parse, (*policy.hosts, *self.order.known_hosts.allowed))),
+            # With no project there is no code to keep in, and research needs the web.
+            public_hosts=() if self.loop.spec.project else (Host(EVERY_PUBLIC_HOST),),
+        )
 
-    def bench_at(self, site: Site, policy: Policy | None = None) -> Bench:
-        policy = policy or self.order.policy
-        common = Cell(
-            supervisor=self.supervisor,
-            cwd=Path("/"),
-            env={**policy.env, "TREADLE_LOOP": root_id(self.loop.id), MARK: self._mark},
-            grants=Grants(policy.read, policy.write, policy.sockets) if policy.enforced else None,
-        )
-        return Bench(
-            checkout=Checkout(self.vault, site),
-            spec=self.loop.spec,
-            branch=self.loop.branch,
-            common=common,
-            begin=self.journal.begin,
-            setup_limit=self.order.setup_limit,
-            check_limit=self.order.check_limit,
-            shorten=self._shorten,
-        )
+    @property
+    def refused_hosts(self) -> tuple[str, ...]:
+        return tuple(self.mask(str(host)) for host in self.firewall.refused)
+
+    def hidden_bench_at(self, site: Site) -> Bench:
+        """Without the project's shared folders, where the code under test could leave a copy.
+
+        What it is refused is told to nobody, since a name can carry a message.
+        """
+        grants, held_out = self.order.policy.grants, self.order.held_out
+        readable = (*grants.read, *grants.write, *held_out.read)
+        grants = grants._replace(read=readable, write=(), links=(*grants.links, *held_out.links))
+        return self._bench(site, grants, replace(self.firewall, reached_openly={}, refused={}))
+
+    def bench_at(self, site: Site) -> Bench:
+        return self._bench(site, self.order.policy.grants, self.firewall)
 
     def close(self) -> None:
         for link in self._links:
             link.unlink(missing_ok=True)
 
-    def _shorten(self, folder: Path) -> Path:
+    def _bench(self, site: Site, grants: Grants, firewall: Firewall) -> Bench:
+        policy, baseline = self.order.policy, self.loop.baseline
+        own = {
+            "TREADLE_LOOP": root_id(self.loop.id),
+            MARK: self._mark,
+            "TMPDIR": self._tmpdir(site),
+        }
+        common = Cell(
+            supervisor=self.supervisor,
+            level=policy.level,
+            cwd=Path("/"),
+            env=policy.env | own,
+            grants=grants,
+            firewall=firewall,
+            allowance=policy.allowance,
+            footprint=self.workspace.path,
+            tmp=site.tmp,
+            services=policy.services,
+        )
+        return Bench(
+            checkout=Checkout(self.vault, site, self.order.secrets),
+            spec=self.loop.spec,
+            branch=self.loop.branch,
+            common=common,
+            settings_files=policy.packages.files,
+            setup_hosts=tuple(map(Host.parse, self.order.known_hosts.for_setup)),
+            is_lenient=baseline is not None and baseline.is_lenient,
+            begin=self.journal.begin,
+            setup_limit=self.order.setup_limit,
+            check_limit=self.order.check_limit,
+        )
+
+    def _tmpdir(self, site: Site) -> str:
         """Programs make Unix sockets in TMPDIR, and a socket's whole path must fit in 107 bytes."""
-        if len(bytes(folder)) <= _LONGEST_TMPDIR:
-            return folder
+        if BACKENDS[self.order.policy.level].is_a_machine:
+            return "/tmp"
+        if len(bytes(site.tmp)) <= _LONGEST_TMPDIR:
+            return str(site.tmp)
         self._links.append(link := Path("/tmp", f"treadle-{secrets.token_hex(8)}"))
-        link.symlink_to(folder)
-        return link
+        link.symlink_to(site.tmp)
+        return str(link)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
-from treadle_core.workspace.places import write_whole
+from treadle_core.files import write_whole
 
 # The closing mark sets a whole entry apart from one that a full disk cut off.
 _ENTRY = re.compile(rb"\n(-?\d+\.\d+);")

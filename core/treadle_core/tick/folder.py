@@ -17,6 +17,7 @@ import psutil
 from pydantic import ValidationError
 
 from treadle_core.excerpts import one_line
+from treadle_core.files import write_whole
 from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.events import Finished
@@ -24,7 +25,6 @@ from treadle_core.loop.family import ChildRequest
 from treadle_core.loop.notes import Message
 from treadle_core.loop.states import Progress, Stage
 from treadle_core.tick.lease import has_run_out
-from treadle_core.workspace.places import write_whole
 
 ACTIVITY_CHARACTERS = 200
 _TAIL_BYTES = 16_384

@@ -1,12 +1,12 @@
 """How a loop begins that is about someone else's commit."""
 
+from treadle_core.files import remove
 from treadle_core.loop.duties import Audit, PullReview
 from treadle_core.loop.evidence import Baseline, CheckRun
 from treadle_core.loop.outcomes import Failed, NothingToDo, Prepared
 from treadle_core.loop.shipments import Target
 from treadle_core.shipping.remote import Remote
 from treadle_core.tick.context import Context
-from treadle_core.workspace.places import remove
 
 
 def fetch(job: Context) -> str | None:

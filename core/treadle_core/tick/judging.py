@@ -8,6 +8,7 @@ from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.protocol import Prompt
 from treadle_core.agents.result_file import Nonsense
+from treadle_core.files import remove
 from treadle_core.loop.outcomes import (
     Advised,
     AgentEnd,
@@ -15,6 +16,7 @@ from treadle_core.loop.outcomes import (
     Crashed,
     Failed,
     Interrupted,
+    OverLimit,
     Reflected,
     Returned,
     Reviewed,
@@ -24,6 +26,7 @@ from treadle_core.loop.verdicts import Advice
 from treadle_core.review.anchors import Anchors
 from treadle_core.review.answers import read_advice, read_choice, read_verdict
 from treadle_core.review.drafts import read_drafts
+from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.briefs import (
     choosers_prompt,
@@ -34,7 +37,7 @@ from treadle_core.tick.briefs import (
 from treadle_core.tick.context import Context
 from treadle_core.tick.shift import Role, run_agent
 from treadle_core.tick.state_file import write_notes
-from treadle_core.workspace.places import Workspace, remove
+from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.protection import with_the_bases_agent
 
 
@@ -111,6 +114,8 @@ def _hear(
     end, printed = run_agent(job, role, bench, room, prompt)
     if isinstance(end, Interrupted):
         raise CutShort
+    if isinstance(end, OverLimit):
+        raise LimitPassed(end)
     return end, printed
 
 

@@ -16,7 +16,7 @@ from functools import partial
 from treadle_core.agents.acp import agent as acp
 from treadle_core.agents.claude import agent as claude
 from treadle_core.loop.events import Finished
-from treadle_core.sandbox.landlock import adopt_orphans
+from treadle_core.sandbox.backends.syscalls import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
 from treadle_core.shipping.access import API_MODULE
 from treadle_core.tick.folder import Entry, Started

@@ -13,7 +13,9 @@ from treadle_core.agents.command import CommandAgent
 from treadle_core.config.home import Home
 from treadle_core.frozen import Frozen
 from treadle_core.learning.knowledge import Knowledge
+from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
+from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.policy import Policy
 from treadle_core.shipping.access import Access
 from treadle_core.workspace.places import Workspace
@@ -25,7 +27,9 @@ class Order(Frozen):
     loop: Loop
     home: Path
     policy: Policy
-    hidden_read: tuple[str, ...] = ()
+    # What only the hidden check may read.
+    held_out: Grants = Grants()
+    known_hosts: KnownHosts = KnownHosts()
     # Only a job that runs an agent has one, and only while its configuration can be found.
     agent: AnyAgent | None
     git_env: dict[str, str]

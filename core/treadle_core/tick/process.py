@@ -24,6 +24,8 @@ from treadle_core.loop.states import (
     Tick,
     Weigh,
 )
+from treadle_core.sandbox.cell import SandboxBroken
+from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_marked
 from treadle_core.tick.context import Context
 from treadle_core.tick.judging import abandon, choose, critique, reflect, review
@@ -59,6 +61,7 @@ def serve_order(link: socket.socket) -> None:
             outcome=outcome,
             cost=job.journal.cost,
             processes_ended=supervisor.processes_ended,
+            refused_hosts=job.refused_hosts,
         )
     )
     with suppress(OSError):
@@ -72,6 +75,10 @@ def _attempt(job: Context, kind: Job, *, is_second_try: bool) -> Outcome:
         return _recover(job, kind) if is_second_try else _carry_out(job, kind)
     except CutShort:
         return Interrupted()
+    except LimitPassed as passed:
+        return passed.outcome
+    except SandboxBroken as broken:
+        return Failed(cause="sandbox", detail=str(broken))
     except (GitError, OSError) as error:
         if job.supervisor.is_cut and isinstance(kind, Prepare):
             return Interrupted()

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from treadle_core.agents.protocol import Prompt
 from treadle_core.excerpts import head, one_line
 from treadle_core.loop.model import Child, Loop
-from treadle_core.loop.outcomes import Crashed, Interrupted, TimedOut
+from treadle_core.loop.moves import over_limit
+from treadle_core.loop.outcomes import Crashed, Interrupted, OverLimit, TimedOut
 from treadle_core.tick.lore import past_section, standing_orders
 from treadle_core.tick.mail import attached, child_patch, mail_for_prompt
 from treadle_core.tick.markdown import fenced, quotation, report_of, section, template
@@ -45,6 +46,7 @@ def build_prompt(order: Order) -> Prompt:
     standing = _STANDING.substitute(
         state_file=workspace.state_file,
         proof=_how_done_is_proved(loop),
+        surroundings=_surroundings(order),
         goal=loop.spec.goal,
         instructions=standing_orders(order) + past_section(order),
         background="".join(section(*part) for part in _background(loop, workspace)),
@@ -69,6 +71,18 @@ def _how_done_is_proved(loop: Loop) -> str:
         f"Done is proved: Treadle runs `{loop.spec.check}` after each tick, and again on a fresh\n"
         "  checkout of the commit, where ignored files and anything outside the folder are gone."
     )
+
+
+def _surroundings(order: Order) -> str:
+    policy, hosts = order.policy, (*order.policy.hosts, *order.known_hosts.allowed)
+    lines = []
+    if policy.level == "full":
+        reach = "package registries" if order.loop.spec.project else "public hosts"
+        lines.append(f"The network reaches only {', '.join([reach, *hosts])}.")
+    if policy.services:
+        commands = ", ".join(f"`{command}`" for command in policy.services)
+        lines.append(f"These services are started afresh for you and for each check: {commands}.")
+    return "".join(f"\n- {line}" for line in lines)
 
 
 def _news(loop: Loop, workspace: Workspace) -> Iterator[tuple[str, str]]:
@@ -131,8 +145,15 @@ def _remarks(loop: Loop) -> Iterator[str]:
             yield "It ran out of time. Its work was kept. Take smaller steps, and take notes early."
         case Interrupted():
             yield "It was interrupted. Its work was kept, but may be ahead of the notes and check."
+        case OverLimit() as passed:
+            yield f"It was killed for using {over_limit(passed).detail}. Clean up, and use less."
         case Crashed(detail=detail):
             yield f"It failed. {detail}"
+    if loop.refused_hosts:
+        yield (
+            f"The sandbox refused connections to {', '.join(loop.refused_hosts)}. Only an operator "
+            "can allow a host, so ask if the goal needs one."
+        )
     if loop.rewound_to is not None:
         yield f"An operator took the code and the notes back to after tick {loop.rewound_to}."
     if loop.notes.status == "done" and not (loop.unread or loop.climb):

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from decimal import Decimal
 
+from treadle_core.files import remove
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Proved, Weighed
 from treadle_core.tick.context import Context
 from treadle_core.units import number
-from treadle_core.workspace.places import remove
 from treadle_core.workspace.proof import Prover
 
 

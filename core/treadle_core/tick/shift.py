@@ -6,6 +6,7 @@ from typing import Literal
 from treadle_core.agents.protocol import Agent, Exchange, Prompt, Shift
 from treadle_core.loop.outcomes import AgentEnd, Interrupted
 from treadle_core.loop.spec import Spec
+from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.tick.context import Context
 from treadle_core.workspace.bench import Bench
@@ -38,25 +39,27 @@ def run_agent(
         "TREADLE_RESULT_FILE": str(room.result_file),
     }
     limit = job.loop.spec.tick_timeout
-    shift = Shift(
-        prompt=prompt,
-        model=_model(job.loop.spec, role),
-        limit=min(limit, _LONGEST_REFLECTION) if role == "reflector" else limit,
-        cell=bench.cell.allowing(read=[attachments], write=[room.desk], env=variables),
-        workspace=room,
-        private=job.folder.path,
-        transcript=job.journal.begin("agent"),
-        purse=job.journal,
-        exchange=exchange,
-        attachments=attachments,
-        knowledge=job.order.knowledge,
-    )
+    transcript = job.journal.begin("agent")
     try:
-        end = agent.work(shift)
-    except CutShort:
+        with bench.for_the_agent() as cell:
+            shift = Shift(
+                prompt=prompt,
+                model=_model(job.loop.spec, role),
+                limit=min(limit, _LONGEST_REFLECTION) if role == "reflector" else limit,
+                cell=cell.allowing(read=[attachments], write=[room.desk], env=variables),
+                workspace=room,
+                private=job.folder.path,
+                transcript=transcript,
+                purse=job.journal,
+                exchange=exchange,
+                attachments=attachments,
+                knowledge=job.order.knowledge,
+            )
+            end = agent.work(shift)
+    except (CutShort, LimitPassed) as cut:
         agent.settle_up(room, job.journal)
-        end = Interrupted()
-    return end, shift.transcript.close()
+        end = cut.outcome if isinstance(cut, LimitPassed) else Interrupted()
+    return end, transcript.close()
 
 
 def _model(spec: Spec, role: Role) -> str | None:

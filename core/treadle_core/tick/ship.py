@@ -14,7 +14,7 @@ from treadle_core.shipping.account import check_account
 from treadle_core.shipping.leaks import require_no_secret
 from treadle_core.shipping.merging import Merged, merge_in, require_same_submodules
 from treadle_core.shipping.pulls import Pulls, shipped_branch
-from treadle_core.shipping.remote import Remote, contains, trouble_of, unseen_base
+from treadle_core.shipping.remote import Remote, Tips, contains, trouble_of, unseen_base
 from treadle_core.shipping.shapes import Pull
 from treadle_core.shipping.trouble import ForeignCommits, PassingTrouble, Throttled, Trouble
 from treadle_core.tick.context import Context
@@ -31,6 +31,19 @@ def ship(job: Context) -> Shipped | NotShipped:
         )
     except Trouble as trouble:
         return _not_shipped(job, trouble)
+
+
+def why_it_cannot_ship(job: Context, base: str) -> NotShipped | None:
+    """Asked before any spend. A remote that is only out of reach for now is no reason."""
+    if job.loop.spec.ship is None:
+        return None
+    try:
+        with _remote(job) as remote:
+            _require_base(job, remote, remote.fetch(), base)
+            remote.rehearse_push(base)
+    except Trouble as trouble:
+        return None if isinstance(trouble, PassingTrouble) else _not_shipped(job, trouble)
+    return None
 
 
 def refresh(job: Context) -> Refreshed | NotShipped:
@@ -65,13 +78,17 @@ def _push(job: Context) -> str:
     commit = job.loop.checkpoint.commit
     with _remote(job) as remote:
         tips = remote.fetch()
-        if not contains(job.vault, tips.base, job.loop.baseline.start.commit):
-            raise Trouble(unseen_base(remote.target.base_branch))
+        _require_base(job, remote, tips, job.loop.baseline.start.commit)
         remote.require_no_foreign_commits(commit, tips)
         if tips.branch != commit:
             require_no_secret(job.vault, [commit, "--not", *tips.commits], job.mask, job.loop.id)
             remote.push(commit, tips)
     return commit
+
+
+def _require_base(job: Context, remote: Remote, tips: Tips, base: str) -> None:
+    if not contains(job.vault, tips.base, base):
+        raise Trouble(unseen_base(remote.target.base_branch))
 
 
 def _take_in(job: Context, remote: Remote) -> Refreshed:
@@ -82,6 +99,7 @@ def _take_in(job: Context, remote: Remote) -> Refreshed:
             remote.fetch_large_files(tip, tips)
             merged = merge_in(job.vault, merged, tip, name)
     require_same_submodules(job.vault, job.loop.checkpoint.commit, merged.commit)
+    job.vault.git("update-ref", f"refs/remotes/origin/{remote.target.base_branch}", tips.base)
     return Refreshed(
         base=job.vault.checkpoint(tips.base, tips.base),
         checkpoint=job.vault.checkpoint(tips.base, merged.commit),

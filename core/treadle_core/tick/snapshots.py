@@ -2,11 +2,11 @@
 
 import shutil
 
+from treadle_core.files import remove
 from treadle_core.loop.model import Seed
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Prepared, WentBack
 from treadle_core.tick.context import Context
-from treadle_core.workspace.places import remove
 
 
 def go_back(job: Context, snapshot: Snapshot) -> WentBack:

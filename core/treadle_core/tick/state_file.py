@@ -9,9 +9,9 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 
 from treadle_core.excerpts import head, one_line
+from treadle_core.files import read_untrusted, remove
 from treadle_core.loop.notes import Notes, Status
 from treadle_core.typography import straighten
-from treadle_core.workspace.places import read_untrusted, remove
 
 MAX_BYTES = 64_000
 _READ_KEYS = ("status", "question", "choices")

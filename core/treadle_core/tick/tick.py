@@ -1,8 +1,11 @@
 """One tick: the agent, a checkpoint, the check."""
 
 from treadle_core.excerpts import one_line
-from treadle_core.loop.evidence import CheckRun
-from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, Ticked
+from treadle_core.files import remove
+from treadle_core.loop.evidence import CheckRun, IgnoredFiles
+from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, OverLimit, Ticked
+from treadle_core.sandbox.cell import SandboxBroken
+from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.shipping.description import inert
 from treadle_core.tick.context import Context
@@ -14,7 +17,6 @@ from treadle_core.tick.shift import run_agent
 from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
 from treadle_core.workspace.breaches import breaches
 from treadle_core.workspace.git import GitError, printable
-from treadle_core.workspace.places import remove
 
 _PATHS_NAMED = 5
 
@@ -26,7 +28,7 @@ def tick(job: Context) -> Ticked:
     end, output = run_agent(job, "worker", job.bench, job.workspace, prompt, exchange)
     ticked = exchange.added_to(_keep_work(job, end, output))
     ticked = ticked.but(lessons_used=lessons_used(job.order))
-    if isinstance(ticked.end, Interrupted | Failed):
+    if isinstance(ticked.end, Interrupted | OverLimit | Failed):
         return ticked
     try:
         assert job.loop.baseline
@@ -35,7 +37,9 @@ def tick(job: Context) -> Ticked:
         return ticked.but(check=check, breaches=broken)
     except CutShort:
         return ticked.but(end=Interrupted())
-    except (GitError, OSError) as error:
+    except LimitPassed as passed:
+        return ticked.but(end=passed.outcome)
+    except (GitError, OSError, SandboxBroken) as error:
         return ticked.but(end=Failed(cause="internal", detail=f"The check could not run: {error}"))
 
 
@@ -81,12 +85,23 @@ def _keep_work(job: Context, end: AgentEnd, output: str) -> Ticked:
     message = f"Tick {loop.budget.ticks + 1}: {inert(one_line(job.mask(loop.spec.goal), 60))}"
     notes = read_notes(job.workspace.state_file, earlier=for_next_tick(loop.notes))
     ticked = Ticked(end=end, checkpoint=loop.workpiece, notes=notes, output=output)
+    # A commit would store a second time whatever filled the disk, and for good.
+    if isinstance(end, OverLimit) and end.limit == "disk":
+        return ticked
     try:
         saved = job.bench.checkout.save(loop.baseline.start.commit, loop.workpiece, message)
+        ticked = ticked.but(ignored=_keep_ignored(job))
     except (GitError, OSError) as error:
         detail = f"The tick's work could not be committed, and is kept for a resume: {error}"
         return ticked.but(end=Failed(cause="internal", detail=detail))
     return ticked.but(checkpoint=saved, changed=_changed(job, saved.commit) if loop.climb else ())
+
+
+def _keep_ignored(job: Context) -> IgnoredFiles | None:
+    place = job.workspace.ignored_files
+    names = tuple(job.bench.checkout.keep_ignored(place))
+    is_news = names or job.loop.ignored
+    return IgnoredFiles(loop=job.loop.id, place=str(place), names=names) if is_news else None
 
 
 def _changed(job: Context, commit: str) -> tuple[str, ...]:

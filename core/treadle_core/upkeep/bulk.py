@@ -18,5 +18,12 @@ def is_bulk(workspace: Workspace, path: Path) -> bool:
 
 def _places(workspace: Workspace) -> tuple[Path, ...]:
     """Records come first: when they are gone, a tick knows to lay the checkout out again."""
-    site = (workspace.records, workspace.work, workspace.home, workspace.tmp)
-    return (*site, workspace.proof.path, workspace.desk, workspace.job(1).parent)
+    site = (workspace.records, workspace.work, workspace.home, workspace.agent_home)
+    return (
+        *site,
+        workspace.tmp,
+        workspace.tools,
+        workspace.proof.path,
+        workspace.desk,
+        workspace.job(1).parent,
+    )

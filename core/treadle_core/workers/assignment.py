@@ -9,12 +9,14 @@ from pathlib import Path
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.launcher import Launcher
+from treadle_core.engine.luggage import IGNORED_FILES
 from treadle_core.engine.results import record
 from treadle_core.engine.setbacks import log_setback
+from treadle_core.files import remove, write_whole
 from treadle_core.logs import current_loop
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, commits_of
+from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Ticked, commits_of
 from treadle_core.loop.race.field import root_id
 from treadle_core.origin import act_for
 from treadle_core.shipping.remote import reaching
@@ -23,7 +25,6 @@ from treadle_core.store.writer import Writer
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.mail import child_patch
 from treadle_core.workspace.git import GitError
-from treadle_core.workspace.places import remove, write_whole
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +84,8 @@ class Assignment:
             for loop in self._needed():
                 luggage.fetch_commits(loop)
                 luggage.fetch_files(root_id(loop.id), "attachments/")
+            if self.loop.ignored:
+                luggage.fetch_files(self.loop.id, IGNORED_FILES)
         except GitError as error:
             if self.folder.is_cut:
                 return Finished(job=self.loop.jobs, outcome=Interrupted())
@@ -112,6 +115,8 @@ class Assignment:
                 seed = [loop.seed.at.checkpoint.commit] if loop.seed and not loop.baseline else []
                 luggage.send_commits(loop, [*commits, *seed])
             luggage.send_files(loop.id, [self.folder.log("agent"), *map(Path, handed_over)])
+            if isinstance(outcome, Ticked) and outcome.ignored:
+                luggage.replace_ignored_files(loop.id)
         except GitError as error:
             detail = f"The job's work could not be stored, and is left out. {error}"
             return finished.but(outcome=Failed(cause="internal", detail=detail))

@@ -8,12 +8,12 @@ from importlib.metadata import version
 
 from treadle_core.config.home import Home
 from treadle_core.engine.engine import Engine
+from treadle_core.files import write_whole
 from treadle_core.refusal import Refused
 from treadle_core.store import dispatch
 from treadle_core.store.roll import Profile
 from treadle_core.tick.lease import uptime
 from treadle_core.workers.kit import Kit
-from treadle_core.workspace.places import write_whole
 
 
 def name_of(home: Home) -> str:

@@ -7,15 +7,26 @@ look into a submodule: both would run git, and its hooks, in any `.git` that the
 import os
 import posixpath
 import shutil
+from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 
+from treadle_core.files import is_inside, remove, write_whole
 from treadle_core.loop.evidence import Checkpoint
+from treadle_core.workspace.attributes import as_checked_out, needing_a_filter
 from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.ignored import keep_copies
 from treadle_core.workspace.listing import differences
-from treadle_core.workspace.paths import LITTER, NOT_IGNORED, NOT_LITTER, pattern_for
-from treadle_core.workspace.places import Site, is_inside, remove, write_whole
+from treadle_core.workspace.paths import (
+    LITTER,
+    MARKS_OF_A_TOOL,
+    NOT_IGNORED,
+    NOT_LITTER,
+    pattern_for,
+)
+from treadle_core.workspace.places import Site
 from treadle_core.workspace.residue import Residue
-from treadle_core.workspace.staging import stage
+from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.submodules import submodules_of
 from treadle_core.workspace.vault import LFS_FILTER, Vault
 
@@ -30,8 +41,12 @@ class CannotCopyIn(GitError):
 
 
 class Checkout:
-    def __init__(self, vault: Vault, site: Site) -> None:
+    def __init__(self, vault: Vault, site: Site, secrets: Collection[str] = ()) -> None:
         self.vault = vault
+        self._secrets = secrets
+        # Whether the agent's uncommitted files have been noted since any program last ran.
+        self._is_noted = False
+        self._not_ignored: Collection[str] = ()
         self.site = site
         self._index = site.records / "index"
         self._head = site.records / "head"
@@ -43,6 +58,7 @@ class Checkout:
 
     def create(self, commit: str) -> None:
         self.site.renew()
+        self._is_noted = False
         self.move_to(commit)
         for submodule in submodules_of(self.vault):
             submodule.fill(self.vault, self.site)
@@ -86,11 +102,16 @@ class Checkout:
         for kept in (self._index, self.vault.path / "packed-refs", self.vault.path / "shallow"):
             if kept.exists():
                 shutil.copy2(kept, git_dir)
+        # These have moved since the clone.
+        for moved in filter(Path.is_file, self.vault.path.glob("refs/remotes/**/*")):
+            write_whole(git_dir / moved.relative_to(self.vault.path), moved.read_bytes())
 
     def note_uncommitted(self) -> None:
         """Call before set-up or a check, so that what they change can be told from the rest."""
-        residue = Residue(self.site)
-        residue.note_uncommitted(self._all_differences(residue))
+        if not self._is_noted:
+            residue = Residue(self.site)
+            residue.note_uncommitted(self._all_differences(residue))
+        self._is_noted = False
 
     def disown_changes(self, *, new_files_for_good: bool) -> None:
         """Mark what has changed since `note_uncommitted` as not the agent's work."""
@@ -111,7 +132,7 @@ class Checkout:
         work, left_out = self._work(residue), self._submodule_edits(residue)
         if len(work) > MAX_FILES:
             left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
-        left_out += stage(self._git, work[:MAX_FILES])
+        left_out += stage(self._git, work[:MAX_FILES], partial(self._objections, base))
         tree = self._git("write-tree")
         if tree != last.tree:
             commit = self.vault.commit_on(last.commit, tree, message)
@@ -119,10 +140,51 @@ class Checkout:
             write_whole(self._head, commit)
         return last.but(left_out=tuple(map(printable, left_out[:MAX_REASONS])))
 
+    def keep_ignored(self, copies: Path) -> list[str]:
+        """Call it after `save`. Returns the names of the copies."""
+        residue = Residue(self.site)
+        differing, before = self._all_differences(residue), residue.uncommitted
+        residue.note_uncommitted(differing)
+        self._is_noted = True
+        now = residue.uncommitted
+        new = [p for p in now if differing[p] and p not in self._not_ignored]
+        changed = [p for p in new if now[p] != before.get(p) and not residue.was_made_by_a_check(p)]
+        return keep_copies(self.site.work, copies, changed, before.keys() - differing.keys(), new)
+
     def _work(self, residue: Residue) -> list[str]:
         inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.vault))
-        changed = differences(self._git, self._index, NOT_IGNORED)
-        return [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]
+        self._not_ignored = changed = differences(self._git, self._index, NOT_IGNORED)
+        if of_tools := self._folders_of_tools(path for path in changed if changed[path]):
+            residue.keep_out(of_tools)
+        work = [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]
+        untouched = as_checked_out(
+            self._git, self.site.records, [p for p in work if not changed[p]]
+        )
+        return [path for path in work if path not in untouched]
+
+    def _folders_of_tools(self, new: Iterable[str]) -> list[str]:
+        marks = tuple(f"/{mark}" for mark in MARKS_OF_A_TOOL)
+        marked = {
+            p.removesuffix(m) + "/"
+            for p in new
+            if p.endswith(marks)
+            for m in marks
+            if p.endswith(m)
+        }
+        return [folder for folder in marked if not self._git("ls-files", "--", folder)]
+
+    def _objections(self, base: str, paths: list[str]) -> dict[str, str]:
+        filtered = needing_a_filter(self._git, self.vault, base, paths)
+        return {
+            **{
+                path: f"must pass through the git filter “{name}”, which Treadle cannot run"
+                for path, name in filtered.items()
+            },
+            **dict.fromkeys(
+                holding_a_secret(self._git, base, paths, self._secrets),
+                "holds a key that was granted to the sandbox",
+            ),
+        }
 
     def _submodule_edits(self, residue: Residue) -> list[str]:
         reasons, submodules = [], submodules_of(self.vault)

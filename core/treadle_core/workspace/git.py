@@ -72,6 +72,9 @@ class Git:
     def at(self, git_dir: Path) -> "Git":
         return replace(self, env={**self.env, "GIT_DIR": str(git_dir)})
 
+    def inside(self, folder: str) -> "Git":
+        return replace(self, cwd=Path(folder))
+
     def with_index(self, index: Path) -> "Git":
         return replace(self, env={**self.env, "GIT_INDEX_FILE": str(index)})
 
@@ -87,9 +90,9 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.raw(*arguments)).split("\0")[:-1]
 
-    def maybe(self, *arguments: str | Path) -> str | None:
+    def maybe(self, *arguments: str | Path, stdin: str = "") -> str | None:
         try:
-            return self(*arguments)
+            return self(*arguments, stdin=stdin)
         except GitError:
             return None
 
@@ -103,7 +106,7 @@ class Git:
                     output, errors = self._wait_for(git)
                 finally:
                     git.kill()
-        except FileNotFoundError as error:
+        except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
             raise GitError(f"git did not run to its end: {error}") from None
         if git.returncode:
             raise GitError(errors.decode(errors="replace").strip() or "git failed")

@@ -1,18 +1,23 @@
 """Puts a loop's work where its operator can pick it up."""
 
 import shutil
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from treadle_core.files import disk_usage, remove
 from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
+from treadle_core.loop.spec import Project
 from treadle_core.masking import Masker
 from treadle_core.workspace.git import FETCH_AND_NO_MORE, GitError, printable
-from treadle_core.workspace.places import Workspace, remove
+from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.vault import Vault
 
 MAX_LOOSE_FILES = 6
 MAX_POSTED_BYTES = 20_000_000
+_ASK_REMOTE_FOR_S = 10
 
 
 def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> Delivery:
@@ -29,31 +34,55 @@ def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> D
             delivery = delivery.but(remark=remark)
     if commit == base:
         return delivery
-    place, files = export(vault, workspace, loop, commit)
-    if reason := _why_not_to_post(vault, f"{base}..{commit}", files, mask):
+    kept_by_all = _shared_with_remote(vault, project, base)
+    place, files = export(vault, workspace, loop, commit, kept_by_all)
+    commits = [commit, *(f"^{known}" for known in kept_by_all)]
+    if reason := _why_not_to_post(vault, commits, files, mask):
         remark = " ".join(filter(None, [delivery.remark, f"The result is not posted: {reason}."]))
         return delivery.but(place=place, remark=remark)
     return delivery.but(place=place, files=files)
 
 
 def export(
-    vault: Vault, workspace: Workspace, loop: Loop, commit: str
+    vault: Vault, workspace: Workspace, loop: Loop, commit: str, known: Sequence[str]
 ) -> tuple[str, tuple[str, ...]]:
-    """Returns the bundle or the folder, and the files to post."""
-    assert loop.baseline
+    """Returns the bundle or the folder, and the files to post.
+
+    A bundle to post leaves out the `known` commits, since a channel is no place for a project's
+    history. The one that stays here has it all if that is small, and so outlasts any force-push.
+    """
     folder = workspace.handover / commit[:12]
     if loop.spec.project is None:
         return str(folder), _export_files(vault, commit, folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    bundle = folder / f"treadle-{loop.id}.bundle"
+    whole, posted = (place / f"treadle-{loop.id}.bundle" for place in (folder / "whole", folder))
+    whole.parent.mkdir(parents=True, exist_ok=True)
     vault.git("update-ref", f"refs/heads/{loop.branch}", commit)
-    vault.git("bundle", "create", bundle, loop.branch, f"^{loop.baseline.start.commit}")
-    return str(bundle), (str(bundle),)
+    vault.git("bundle", "create", posted, loop.branch, *(f"^{one}" for one in known))
+    if loop.spec.project.is_local or disk_usage(vault.path / "objects") > MAX_POSTED_BYTES:
+        return str(posted), (str(posted),)
+    vault.git("bundle", "create", whole, loop.branch)
+    return str(whole), (str(posted),)
 
 
-def _why_not_to_post(vault: Vault, commits: str, files: Iterable[str], mask: Masker) -> str | None:
+def _shared_with_remote(vault: Vault, project: Project | None, base: str) -> list[str]:
+    """The base, or what is left of its history if it has been force-pushed away."""
+    if project is None or project.is_local:
+        return [base]
+    deadline = time.monotonic() + _ASK_REMOTE_FOR_S
+    patient = replace(vault, remote=vault.remote.until(lambda: time.monotonic() > deadline))
+    try:
+        patient.fetch_branches(project.repo)
+    except GitError:
+        return [base]
+    lost = vault.git("rev-list", "--boundary", base, "--not", "--glob=refs/today/*").split()
+    return [line[1:] for line in lost if line.startswith("-")] if lost else [base]
+
+
+def _why_not_to_post(
+    vault: Vault, commits: list[str], files: Iterable[str], mask: Masker
+) -> str | None:
     """Nothing can be masked inside a bundle or an archive, so one with a secret stays here."""
-    added = added_lines(vault, [commits], MAX_POSTED_BYTES)
+    added = added_lines(vault, commits, MAX_POSTED_BYTES)
     if added is None or sum(Path(file).stat().st_size for file in files) > MAX_POSTED_BYTES:
         return "it is larger than 20 MB"
     return "it holds what looks like a secret" if mask.finds(added) else None
@@ -78,14 +107,17 @@ def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Deliver
     if vault.uses_lfs and (vault.path / "lfs/objects").exists():
         store = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"), "lfs/objects")
         shutil.copytree(vault.path / "lfs/objects", store, dirs_exist_ok=True, copy_function=_add)
-    delivery = Delivery(commit=commit, form="branch", branch=loop.branch)
+    # A branch called treadle leaves no room for any under treadle/.
+    is_blocked = vault.remote.maybe("-C", repo, "show-ref", "--verify", "refs/heads/treadle")
+    stem = f"treadle{'-' if is_blocked else '/'}{loop.id}"
+    delivery = Delivery(commit=commit, form="branch", branch=loop.branch if loop.delivery else stem)
     listed = git("for-each-ref", "--format=%(objectname) %(worktreepath)", _ref(delivery))
     tip, _, checked_out_at = listed.partition(" ")
     if tip == commit:
         return delivery
     if tip and (checked_out_at or loop.delivery is None or tip != loop.delivery.commit):
         remark = f"{loop.branch} is checked out or has commits of yours, so it was left as it is."
-        delivery, tip = delivery.but(branch=f"treadle/{loop.id}-{commit[:7]}", remark=remark), ""
+        delivery, tip = delivery.but(branch=f"{stem}-{commit[:7]}", remark=remark), ""
     if vault.remote.maybe("-C", repo, "rev-parse", "--verify", _ref(delivery)) != commit:
         git("update-ref", _ref(delivery), commit, tip)
     return delivery

@@ -57,10 +57,28 @@ DEPENDENCIES = matching(
     """.split()  # noqa: SIM905
 )
 
+# What compilers and editors leave, which nobody will miss.
+BUILT = matching(
+    "*.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/".split()  # noqa: SIM905
+)
+DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
+# A new folder that has one of these is a tool's own: an environment, a cache or a build.
+MARKS_OF_A_TOOL = (
+    *(
+        "bin/activate",
+        "conda-meta/history",
+        "CACHEDIR.TAG",
+        "CMakeCache.txt",
+        "meson-info/meson-info.json",
+    ),
+)
+
 # Left by tools, and never part of anyone's work.
 LITTER = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
     *(".coverage", ".tox/", ".venv/", "*.egg-info/", "node_modules/", ".DS_Store"),
+    *(".nox/", ".eggs/", ".coverage.*", ".nyc_output/", ".eslintcache", ".pnpm-store/"),
+    *(".gradle/", "nohup.out", ".*.sw[op]", "dump.rdb"),
 )
 # Options for `git ls-files`. These outrank any `!` line in a `.gitignore`.
 NOT_LITTER = tuple(f"--exclude={pattern}" for pattern in LITTER)

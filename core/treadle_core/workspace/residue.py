@@ -2,21 +2,14 @@
 
 import json
 from collections.abc import Iterable
-from itertools import accumulate
-from pathlib import Path
+from itertools import accumulate, islice
 
-from treadle_core.workspace.places import Site, write_whole
+from treadle_core.files import stamp, write_whole
+from treadle_core.workspace.places import Site
 
 Stamps = dict[str, list[int]]
 
-
-def stamp(path: Path) -> list[int]:
-    """Changes whenever the file does. Empty if there is no file."""
-    try:
-        found = path.lstat()
-    except OSError:
-        return []
-    return [found.st_mtime_ns, found.st_size, found.st_ino, found.st_mode]
+_MOST_REMEMBERED = 1_000
 
 
 class Residue:
@@ -27,10 +20,13 @@ class Residue:
         # A folder's name ends with a slash.
         self.for_good: set[str] = set(saved.get("for_good", ()))
         self._until_edited: Stamps = saved.get("until_edited", {})
+        # The first files that checks have made. The agent makes them too, when it runs the tests.
+        self._made: set[str] = set(saved.get("made", ()))
         # The agent's own files that no checkpoint holds: ignored ones, and those left out.
         self.uncommitted: Stamps = saved.get("uncommitted", {})
 
-    def __contains__(self, path: str) -> bool:
+    def __contains__(self, path: object) -> bool:
+        path = str(path)
         folders = accumulate(f"{part}/" for part in path.split("/"))
         if path in self.for_good or not self.for_good.isdisjoint(folders):
             return True
@@ -39,6 +35,9 @@ class Residue:
     def note_uncommitted(self, differing: Iterable[str]) -> None:
         self.uncommitted = self._stamps(path for path in differing if path not in self)
         self._save()
+
+    def was_made_by_a_check(self, path: str) -> bool:
+        return path in self._made
 
     def is_as_the_agent_left_it(self, path: str) -> bool:
         return self.uncommitted.get(path) == stamp(self._work / path)
@@ -50,6 +49,7 @@ class Residue:
     def keep_out_until_edited(self, paths: Iterable[str]) -> None:
         """These take the place of those named before."""
         self._until_edited = self._stamps(paths)
+        self._made.update(islice(self._until_edited, max(0, _MOST_REMEMBERED - len(self._made))))
         self._save()
 
     def _stamps(self, paths: Iterable[str]) -> Stamps:
@@ -59,6 +59,7 @@ class Residue:
         record = {
             "for_good": sorted(self.for_good),
             "until_edited": self._until_edited,
+            "made": sorted(self._made),
             "uncommitted": self.uncommitted,
         }
         write_whole(self._record, json.dumps(record))

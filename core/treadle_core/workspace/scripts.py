@@ -8,7 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from itertools import pairwise
 
-from treadle_core.workspace.recipes import included_files, recipes_for
+from treadle_core.setups.recipes import included_files, recipes_for
 
 _TOKEN = re.compile(
     r"""(?P<comment>\#.*)|(?P<end>[;&|()\n`])|(?P<word>(?:"[^"]*"|'[^']*'|[^\s;&|()`"'])+)"""

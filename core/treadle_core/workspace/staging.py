@@ -3,17 +3,21 @@
 import os
 import posixpath
 import stat
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 
+from treadle_core.files import is_inside
+from treadle_core.masking import real_secrets
 from treadle_core.workspace.git import Git
-from treadle_core.workspace.places import is_inside
 
 MAX_FILE_BYTES = 100_000_000
 
 
-def stage(git: Git, paths: list[str]) -> list[str]:
-    """Returns the reasons why some of the paths were left out."""
+def stage(
+    git: Git, paths: list[str], objections: Callable[[list[str]], dict[str, str]]
+) -> list[str]:
+    """Returns the reasons why some of the paths were left out. `objections` adds its own."""
     is_reachable = cache(partial(is_inside, git.cwd))
     gone, present, left_out = [], [], []
     for path in paths:
@@ -23,6 +27,9 @@ def stage(git: Git, paths: list[str]) -> list[str]:
             left_out.append(f"{path} {problem}")
         else:
             present.append(path)
+    objected = objections(present)
+    left_out += [f"{path} {objection}" for path, objection in objected.items()]
+    present = [path for path in present if path not in objected]
     _update(git, gone, "--force-remove")
     # Git passes over a name such as `.GIT/x` and still succeeds.
     report = _update(git, present, "--add", "--replace", "--verbose")
@@ -53,3 +60,21 @@ def _problem_with(file: Path) -> str | None:
     if not stat.S_ISREG(found.st_mode) or not os.access(file, os.R_OK):
         return "cannot be read as a file"
     return "is larger than 100 MB" if found.st_size > MAX_FILE_BYTES else None
+
+
+def holding_a_secret(git: Git, base: str, paths: list[str], secrets: Iterable[str]) -> set[str]:
+    """In its name or its content. What the base has already is no secret."""
+
+    @cache
+    def is_new(secret: bytes) -> bool:
+        return git.maybe("grep", "-q", "-F", "-f", "-", base, stdin=os.fsdecode(secret)) is None
+
+    known = [os.fsencode(secret) for secret in real_secrets(secrets)]
+    contents = ((path, _name_and_content(git.cwd, path)) for path in (paths if known else ()))
+    return {path for path, text in contents if any(one in text and is_new(one) for one in known)}
+
+
+def _name_and_content(work: Path, path: str) -> bytes:
+    file = work / path
+    content = os.fsencode(file.readlink()) if file.is_symlink() else file.read_bytes()
+    return os.fsencode(path) + b"\0" + content

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from treadle_core.files import is_inside
 from treadle_core.workspace.git import Git, GitError
 from treadle_core.workspace.listing import differences
 from treadle_core.workspace.paths import NOT_IGNORED
-from treadle_core.workspace.places import Site, is_inside
+from treadle_core.workspace.places import Site
 from treadle_core.workspace.vault import GITLINK, Vault
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle_core.loop.evidence import Checkpoint, Diffstat
-from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.cloning import clone_local, clone_remote, fetch_missing_files
+from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
 from treadle_core.workspace.paths import TESTS
 
 MAX_DIFF_BYTES = 1_000_000
@@ -70,20 +71,28 @@ class Vault:
         return self.git("commit-tree", "-m", "Start", self.git("mktree"))
 
     def clone(self, source: str, ref: str, holder: Path | None = None) -> str:
-        """Copy what can be reached from the source's branches and `ref`. Returns that commit.
+        """Copy `ref`, and the branches that have been pushed. Returns that commit.
 
         `holder` is a repository that has `ref`, in case the source does not.
         """
-        # --no-local leaves behind what no branch holds, such as stashes.
-        clone = ("clone", "--bare", "--no-local", "--template=")
-        self.remote("-c", "clone.defaultRemoteName=origin", *clone, "--", source, self.path)
+        if source.startswith("/"):
+            clone_local(self.remote, source, self.path, ref)
+        else:
+            clone_remote(self.remote, source, self.path)
         self._configure(_SETTINGS)
-        commit = self.resolve(ref) or self.resolve(ref.removeprefix("origin/"))
+        commit = self.resolve("refs/base") or self.resolve(ref)
         if commit is None:
             self.remote.at(self.path)("fetch", "--update-shallow", "--", holder or "origin", ref)
             commit = self.git("rev-parse", "FETCH_HEAD^{commit}")
+        fetch_missing_files(self.remote.at(self.path), commit)
         self.fetch_large_files(commit)
         return commit
+
+    def fetch_branches(self, source: str) -> list[str]:
+        """Returns the tips that the source has today."""
+        branches = ("--prune", "--", source, "+refs/heads/*:refs/today/*")
+        self.remote.at(self.path)(*FETCH_AND_NO_MORE, *branches)
+        return self.git("for-each-ref", "--format=%(objectname)", "refs/today").split()
 
     def anchor_of(self, commit: str) -> str:
         """Its newest ancestor on the source's default branch, since other branches get deleted."""
@@ -141,9 +150,12 @@ class Vault:
             adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
         )
 
+    def attribute_lines(self, commit: str, holding: str) -> str:
+        search = ("grep", "-h", f"^[^#]*{holding}", commit, "--", ":(glob)**/.gitattributes")
+        return self.remote.at(self.path).maybe(*search) or ""
+
     def fetch_large_files(self, commit: str) -> None:
-        search = ("grep", "-q", "^[^#]*filter=lfs", commit, "--", ":(glob)**/.gitattributes")
-        if self.remote.at(self.path).maybe(*search) is None:
+        if not self.attribute_lines(commit, "filter=lfs"):
             return
         if self.remote.maybe("lfs", "version") is None:
             raise GitError("The repository uses Git LFS. Install git-lfs on this machine.")

@@ -5,8 +5,9 @@ from decimal import Decimal
 
 import pytest
 
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, World, is_alive
+from tests.harness.world import CHECK, World
 from treadle_core.engine.runner import wind_down
 from treadle_core.loop.events import Resume, Say, Stop
 from treadle_core.tick.daily_spend import DailySpend

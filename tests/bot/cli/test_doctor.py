@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from tests.harness.world import CHECK, is_alive
+from tests.harness.processes import identity, is_alive
+from tests.harness.world import CHECK
 from treadle_bot.cli.doctor_slack import examine_slack
 from treadle_bot.local.slack import LocalSlack
 from treadle_bot.slack import manifest
@@ -117,7 +118,9 @@ async def test_each_project_that_cannot_start_is_named_with_its_fix(world):
 
 async def test_ending_the_doctor_ends_the_check_that_it_runs(world):
     pid_file = world.traces / "check"
-    world.project(check=f"echo $$ > {pid_file}.part; mv {pid_file}.part {pid_file}; sleep 600")
+    world.project(
+        check=f"echo {identity()} > {pid_file}.part; mv {pid_file}.part {pid_file}; sleep 600"
+    )
     process = world.spawn("doctor")
     check = await world.signalled("check")
 

@@ -6,9 +6,10 @@ import signal
 
 import pytest
 
+from tests.harness.processes import is_alive
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 
 
 async def test_run_prints_the_loop_as_json_and_nothing_else(world):

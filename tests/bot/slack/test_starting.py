@@ -1,7 +1,8 @@
 import asyncio
 
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 
 
 async def test_a_slash_command_runs_to_a_proved_branch(world, chat):

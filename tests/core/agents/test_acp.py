@@ -12,8 +12,9 @@ import pytest
 
 from tests.harness import acp_agent
 from tests.harness.opencode import use_opencode
+from tests.harness.processes import programs_of
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 from treadle_bot.local.model import Reply, ScriptedModel
 from treadle_core.config.schema import Config
 from treadle_core.loop.events import Stop
@@ -200,14 +201,12 @@ async def test_after_a_single_report_no_tick_starts_that_would_not_fit(world):
 
 
 async def test_an_agent_that_ignores_the_cancel_is_killed(world):
-    use_agent(
-        world, "await agent.say(str(os.getpid())); await agent.cost(9); await agent.forever()"
-    )
+    use_agent(world, "await agent.cost(9); await agent.forever()")
 
     loop = await world.run(check=CHECK, max_cost=3)
 
     assert (loop.reason, loop.cost) == ("cost", 9)
-    assert not is_alive(loop.last_tick.output)
+    assert programs_of(loop) == []
 
 
 async def test_a_stopped_agent_may_still_give_its_cost(world):
@@ -262,8 +261,8 @@ async def test_what_it_prints_decides_nothing(one_nursery, world):
 async def test_a_program_that_dies_fails_the_tick_and_keeps_its_work_and_cost(world, repo):
     turn = """
         await agent.cost(1)
-        child = subprocess.Popen(["sleep", "999"], stdout=agent.wire, start_new_session=True)
-        open("work.txt", "w").write(str(child.pid))
+        subprocess.Popen(["sleep", "999"], stdout=agent.wire, start_new_session=True)
+        open("work.txt", "w").write("begun")
         os.write(2, b"My last words")
         os._exit(7)
     """
@@ -273,7 +272,7 @@ async def test_a_program_that_dies_fails_the_tick_and_keeps_its_work_and_cost(wo
 
     assert loop.last_tick.end.detail == "It exited with status 7 before it had finished."
     assert (loop.cost, "My last words" in loop.last_tick.output) == (1, True)
-    assert not is_alive(repo.read(loop.branch, "work.txt"))
+    assert (repo.read(loop.branch, "work.txt"), programs_of(loop)) == ("begun", [])
 
 
 async def test_a_program_that_does_not_speak_the_protocol_fails_the_loop(world):

@@ -10,8 +10,9 @@ import aiohttp
 import psutil
 import pytest
 
+from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, NOWHERE, is_alive
+from tests.harness.world import CHECK, NOWHERE
 from treadle_bot.local.model import Error, Reply, ScriptedModel, bash, by_tick
 from treadle_core.agents.claude.meter import price
 from treadle_core.loop.events import Stop
@@ -134,7 +135,9 @@ async def test_the_daily_limit_cuts_off_ticks_that_run_side_by_side(world, repo,
 @pytest.mark.parametrize("how", ["stop", "kill"])
 async def test_a_tick_cut_off_in_mid_reply_is_still_charged(world, repo, model, how):
     endless = Reply("word " * 2_000, hangs=True)
-    model.script = by_tick([[bash("sleep 999 > /dev/null 2>&1 & echo $! > work.txt"), endless]])
+    model.script = by_tick(
+        [[bash(f"sleep 999 > /dev/null 2>&1 & echo {identity('$!')} > work.txt"), endless]]
+    )
     owed = cost_of(FIX, Reply(output_tokens=2_500))
     async with world.driving():
         loop = world.start(check=CHECK, max_ticks=1)

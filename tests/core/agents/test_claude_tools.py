@@ -5,8 +5,9 @@ from decimal import Decimal
 
 import pytest
 
+from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 from treadle_bot.local.model import Error, Reply, ScriptedModel, bash, by_tick
 from treadle_core.loop.events import Say
 
@@ -30,7 +31,8 @@ def tool(name, **arguments):
 
 
 def gate(world, name):
-    signal = f"echo $$ > {world.traces}/x-{name}; mv {world.traces}/x-{name} {world.traces}/{name}"
+    file = world.traces / name
+    signal = f"echo {identity()} > {file}.part; mv {file}.part {file}"
     return bash(f"{signal}; until [ -e {world.traces}/go ]; do sleep 0.05; done")
 
 

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from tests.harness.opencode import use_opencode
-from tests.harness.world import CHECK, PRELUDE, is_alive
+from tests.harness.processes import is_alive
+from tests.harness.world import CHECK, PRELUDE
 from treadle_bot.local.model import Reply, ScriptedModel, bash
 from treadle_core.loop.events import Say, Stop
 from treadle_core.tick.folder import JobFolder
@@ -123,7 +124,7 @@ async def test_it_gets_an_operators_message_by_its_next_tick(world, agent):
 
 
 async def test_it_shows_activity_and_is_stopped_with_no_process_left(world, repo, agent):
-    agent.does("progress; trap '' TERM; setsid sleep 999 & signal child $!; sleep 999")
+    agent.does("progress; trap '' TERM; setsid sleep 999 & signal child $(identify $!); sleep 999")
     async with world.driving():
         loop = world.start(check=CHECK)
         child = int(await world.signalled("child"))

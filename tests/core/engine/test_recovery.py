@@ -9,15 +9,16 @@ from contextlib import closing
 import psutil
 import pytest
 
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 from treadle_core.store import sqlite
 from treadle_core.store.database import StoreUnavailable
 from treadle_core.tick.folder import JobFolder
 
 SLOW = """
 report '{"cost_usd": 1}'; progress; echo "Note $TICK" >> "$TREADLE_STATE_FILE"
-setsid sleep 999 & signal child-$TICK $!
+setsid sleep 999 & signal child-$TICK $(identify $!)
 signal agent-$TICK; await go; fix
 """
 

@@ -2,15 +2,16 @@ from datetime import timedelta
 
 import pytest
 
+from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 from treadle_core.loop.events import Resume, Stop
 from treadle_core.refusal import Refused
 
 STUBBORN = """
 trap '' TERM
 progress
-setsid env -i /bin/sleep 999 & signal child $!
+setsid env -i /bin/sleep 999 & signal child $(identify $!)
 signal agent
 sleep 999
 """
@@ -55,9 +56,8 @@ async def test_stop_wins_over_a_done_that_was_already_written(world):
 async def test_stop_works_at_every_stage_with_no_server(world, stage):
     world.project()
     world.agent("fix")
-    hang = (
-        f"{{ echo $$ > {world.traces}/pid; mv {world.traces}/pid {world.traces}/hung; sleep 999; }}"
-    )
+    hang = f"{{ echo {identity()} > {world.traces}/pid; "
+        f"mv {world.traces}/pid {world.traces}/hung; sleep 999; }}"
     options = {
         "setup": {"setup": hang, "check": CHECK},
         "first check": {"check": hang},
@@ -88,7 +88,7 @@ async def test_a_loop_that_is_stopped_before_it_runs_never_does(world):
 
 async def test_a_background_child_that_holds_the_pipe_does_not_hang_the_tick(world):
     world.project()
-    world.agent("sleep 999 & signal child $!; fix")
+    world.agent("sleep 999 & signal child $(identify $!); fix")
 
     loop = await world.run(check=f"sleep 999 & {CHECK}")
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.harness.world import CHECK, is_alive
+from tests.harness.processes import is_alive
+from tests.harness.world import CHECK
 
 WORK = 'progress; echo "Note $TICK" >> "$TREADLE_STATE_FILE"'
 

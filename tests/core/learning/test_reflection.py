@@ -3,8 +3,9 @@ import shlex
 
 import pytest
 
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive
+from tests.harness.world import CHECK
 from treadle_core.loop.events import Say, Stop
 
 WORK = "fix; claim done"

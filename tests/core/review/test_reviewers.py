@@ -1,6 +1,7 @@
 import pytest
 
-from tests.harness.world import CHECK, is_alive
+from tests.harness.processes import is_alive
+from tests.harness.world import CHECK
 from treadle_bot.local.model import Error, Reply, ScriptedModel, bash
 from treadle_core.loop.events import Approve, Reject, Resume, Say, Stop
 from treadle_core.refusal import Refused

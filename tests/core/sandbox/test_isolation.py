@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from treadle_core.sandbox.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 
 from tests.harness.world import CHECK
-from treadle_core.sandbox.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 
 ABI_WITH_SIGNAL_RULES = 6
 SECRETS = {"SLACK_BOT_TOKEN": "slack-canary-1234", "ANTHROPIC_API_KEY": "model-canary-1234"}

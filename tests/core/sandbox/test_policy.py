@@ -4,11 +4,11 @@ import subprocess
 from functools import partial
 
 import pytest
+from treadle_core.sandbox.landlock import Grants, confine
 
 from treadle_core.config.schema import ProjectConfig
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import policy
-from treadle_core.sandbox.landlock import Grants, confine
 
 PIPX, UV = ".local/share/pipx/venvs/black", ".local/share/uv"
 NODE = ".nvm/versions/node/v22"

@@ -3,8 +3,9 @@ from decimal import Decimal
 import pytest
 
 from tests.core.search.test_metrics import FILES, LOWER
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive, ticks
+from tests.harness.world import CHECK, ticks
 from treadle_core.engine import timeline
 from treadle_core.engine.rulebook import state_rules
 from treadle_core.loop.events import Approve, Pause, Resume, Say, Stop

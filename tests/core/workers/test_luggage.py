@@ -12,9 +12,9 @@ from tests.harness.world import CHECK, ticks
 from tests.stored.scene import REPO, reaching
 from treadle_core.engine import luggage, timeline
 from treadle_core.engine.engine import Engine
+from treadle_core.files import remove
 from treadle_core.loop.events import Resume, Rewind, Stop
 from treadle_core.upkeep.pruning.survey import survey
-from treadle_core.workspace.places import remove
 from treadle_core.workspace.vault import Vault
 
 pytestmark = pytest.mark.on("postgres")

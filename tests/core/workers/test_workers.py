@@ -6,8 +6,9 @@ import pytest
 
 from tests.harness.farm import Farm
 from tests.harness.postgres import Wire
+from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, is_alive, ticks
+from tests.harness.world import CHECK, ticks
 from tests.stored.scene import REPO, reaching
 from treadle_core.engine import timeline
 from treadle_core.engine.leading import lead

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness.world import CHECK
-from treadle_core.workspace.setups import setup_command
+from treadle_core.setups.plan import setup_command
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ import os
 import pytest
 
 from tests.harness.repo import Repo
+from treadle_core.files import remove
 from treadle_core.workspace import checkout
 from treadle_core.workspace.git import Git, remote_access
-from treadle_core.workspace.places import remove
 from treadle_core.workspace.vault import Vault
 
 APP = {"app.txt": "broken\n"}

@@ -46,7 +46,11 @@ class Steering:
             command = as_command(
                 said.text, meant, self._engine.has_loop, mentions_bot=said.mentions_bot
             )
-            if command and command.verb.name == "rules" and (project := meant[0].spec.project):
+            if (
+                command
+                and command.verb.name in ("rules", "hosts")
+                and (project := meant[0].spec.project)
+            ):
                 return await self._command(said, command, project.scope)
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(said, command)

@@ -1,7 +1,7 @@
 from typing import Literal
 
+from treadle_core.agents.configured import ConfiguredAgent
 from treadle_core.agents.protocol import Purse, Shift
-from treadle_core.frozen import Frozen
 from treadle_core.loop.outcomes import AgentEnd
 from treadle_core.workspace.places import Workspace
 
@@ -9,11 +9,8 @@ from treadle_core.workspace.places import Workspace
 SESSION_MODULE = "treadle_core.agents.acp.session"
 
 
-class AcpAgent(Frozen):
+class AcpAgent(ConfiguredAgent):
     kind: Literal["acp"] = "acp"
-    command: tuple[str, ...]
-    env: dict[str, str]
-    read: tuple[str, ...]
 
     def work(self, shift: Shift) -> AgentEnd:
         from treadle_core.agents.acp.session import run_session

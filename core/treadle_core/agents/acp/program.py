@@ -10,10 +10,10 @@ import os
 import subprocess
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import IO, Any
 
-from treadle_core.sandbox.cell import Cell
+from treadle_core.sandbox.cell import Run
+from treadle_core.sandbox.supervisor import Supervisor
 from treadle_core.sandbox.transcript import Transcript
 
 MAX_MESSAGE_BYTES = 16_000_000
@@ -81,16 +81,9 @@ class Program:
 
 @asynccontextmanager
 async def running(
-    command: Sequence[str], cell: Cell, wrapper: Path, transcript: Transcript
+    command: Sequence[str], run: Run, supervisor: Supervisor, transcript: Transcript
 ) -> AsyncIterator[Program]:
-    process = subprocess.Popen(
-        [cell.write_wrapper(wrapper, Path(command[0])), *command[1:]],
-        cwd=cell.cwd,
-        env=cell.env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    )
+    process = run.start(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
     events = asyncio.get_running_loop()
     stdin, _ = await events.connect_write_pipe(asyncio.Protocol, process.stdin)
     async with _reading(process.stdout) as stdout, _reading(process.stderr) as stderr:
@@ -98,7 +91,7 @@ async def running(
         try:
             yield Program(process, stdin, stdout, transcript)
         finally:
-            cell.supervisor.clear()
+            supervisor.clear()
             await printing
 
 

@@ -18,7 +18,7 @@ from treadle_core.agents.acp.program import Program, running
 from treadle_core.agents.acp.turn import Turn
 from treadle_core.agents.protocol import Shift
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Interrupted, TimedOut
-from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.sandbox.cell import Run
 
 GRACE_S = 5.0
 # Stop leaves no process after a second, whatever the agent does.
@@ -33,11 +33,10 @@ def run_session(agent: AcpAgent, shift: Shift) -> AgentEnd:
     supervisor, session = shift.cell.supervisor, Session(agent, shift)
     with (
         supervisor.watching(shift.limit + timedelta(seconds=GRACE_S)) as watch,
+        agent.cell_from(shift.cell).opened() as run,
         session.delaying_a_cut(),
     ):
-        end = asyncio.run(session.run())
-    if supervisor.is_cut:
-        raise CutShort
+        end = asyncio.run(session.converse(run))
     return TimedOut() if watch.timed_out else end
 
 
@@ -61,10 +60,10 @@ class Session:
             signal.signal(signal.SIGTERM, at_once)
             self._pass_on_a_cut()
 
-    async def run(self) -> AgentEnd:
+    async def converse(self, run: Run) -> AgentEnd:
         agent, shift = self._agent, self._shift
-        cell, client = shift.cell.allowing(read=agent.read, env=agent.env), Client(shift)
-        async with running(agent.command, cell, shift.private / "acp", shift.transcript) as program:
+        client = Client(shift)
+        async with running(agent.command, run, self._supervisor, shift.transcript) as program:
             turn = Turn(program, client, shift)
             taking = asyncio.create_task(turn.take())
             if (end := await self._watch(program, taking)) is None:

@@ -7,9 +7,9 @@ from typing import Any
 import claude_agent_sdk as sdk
 
 from treadle_core.agents.protocol import Shift
+from treadle_core.files import read_untrusted
 from treadle_core.learning.guards import DenyCommand, Edit, EditGuard
 from treadle_core.workspace.breaches import explained, why_forbidden
-from treadle_core.workspace.places import read_untrusted
 
 _MAX_FILE_BYTES = 5_000_000
 

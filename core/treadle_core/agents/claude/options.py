@@ -1,5 +1,6 @@
 """How the Claude Code program is started."""
 
+import secrets
 from pathlib import Path
 
 import claude_agent_sdk as sdk
@@ -8,9 +9,13 @@ from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.agents.claude.guarding import guard_hook
 from treadle_core.agents.claude.tools import tools_for
 from treadle_core.agents.protocol import Shift
-from treadle_core.workspace.places import remove
+from treadle_core.config.hosts import Host
+from treadle_core.sandbox.cell import Cell, Run
 
 PROGRAM = Path(sdk.__file__).parent / "_bundled" / "claude"
+_STANDING = "standing.md"
+# The proxy decides what may be fetched, and would refuse the host that Claude Code asks first.
+_SETTINGS = '{"skipWebFetchPreflight": true}'
 _TOOLS = ["Bash", "Read", "Edit", "Write", "Glob", "Grep"]
 _WEB_TOOLS = ["WebSearch", "WebFetch"]
 _MAX_MESSAGE_BYTES = 64 << 20
@@ -27,34 +32,35 @@ _QUIET = {
 }
 
 
-def options_for(
-    agent: ClaudeAgent, shift: Shift, url: str, token: str, after_tool: sdk.HookCallback
-) -> sdk.ClaudeAgentOptions:
-    standing = shift.private / "standing.md"
+def cell_for(agent: ClaudeAgent, shift: Shift, url: str, token: str) -> Cell:
+    standing = shift.private / _STANDING
     standing.write_text(shift.prompt.standing, encoding="utf-8")
-    # Emptied, so that no tick inherits settings, hooks or memories from the one before.
-    memory = shift.workspace.tmp / "claude"
-    remove(memory)
-    direct = ",".join(filter(None, ["127.0.0.1", shift.cell.env.get("NO_PROXY")]))
-    cell = shift.cell.allowing(
-        read=[PROGRAM, standing],
-        env={
-            **_QUIET,
-            "ANTHROPIC_BASE_URL": url,
-            agent.account.variable: token,
-            "CLAUDE_CONFIG_DIR": str(memory),
-            "CLAUDE_CODE_TMPDIR": str(shift.workspace.tmp),
-            "NO_PROXY": direct,
-            "no_proxy": direct,
-        },
-    )
+    tmp = shift.cell.env["TMPDIR"]
+    env = {
+        **_QUIET,
+        "ANTHROPIC_BASE_URL": url,
+        agent.account.variable: token,
+        # It goes with the run, so that no tick inherits settings, hooks or memories.
+        "CLAUDE_CONFIG_DIR": f"{tmp}/claude-{secrets.token_hex(4)}",
+        "CLAUDE_CODE_TMPDIR": tmp,
+    }
+    if shift.cell.firewall.is_open:
+        direct = ",".join(filter(None, ["127.0.0.1", shift.cell.env.get("NO_PROXY")]))
+        env |= {"NO_PROXY": direct, "no_proxy": direct}
+    return shift.cell.allowing(read=[PROGRAM, standing], hosts=[Host.of(url)], env=env)
+
+
+def options_for(
+    agent: ClaudeAgent, shift: Shift, run: Run, after_tool: sdk.HookCallback
+) -> sdk.ClaudeAgentOptions:
+    standing = shift.private / _STANDING
     tools = _TOOLS + (_WEB_TOOLS if agent.web else [])
     own_tools, after = tools_for(shift), [sdk.HookMatcher(hooks=[after_tool])]
     before = [sdk.HookMatcher(hooks=[guard_hook(shift)])] if shift.knowledge.guards else []
     return sdk.ClaudeAgentOptions(
-        cli_path=cell.write_wrapper(shift.private / "claude", PROGRAM),
-        cwd=cell.cwd,
-        env=dict(cell.env),
+        cli_path=run.write_wrapper(shift.private / "claude", PROGRAM),
+        cwd=shift.cell.cwd,
+        env=run.env,
         model=shift.model,
         tools=tools,
         allowed_tools=[*tools, *(f"mcp__treadle__{tool.name}" for tool in own_tools)],
@@ -64,6 +70,7 @@ def options_for(
         add_dirs=[shift.workspace.work, shift.workspace.desk, shift.attachments],
         # A repository's own settings can run hooks and servers unasked.
         setting_sources=[],
+        settings=_SETTINGS,
         strict_mcp_config=True,
         verbatim_prompts=True,
         # The provider caches by whole blocks, so the standing text needs a block without the rest.

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,10 +12,10 @@ import claude_agent_sdk as sdk
 from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.agents.claude.gateway import Gateway
 from treadle_core.agents.claude.meter import STAND_IN_MODEL, price
-from treadle_core.agents.claude.options import options_for
+from treadle_core.agents.claude.options import cell_for, options_for
 from treadle_core.agents.protocol import Shift
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Returned, TimedOut
-from treadle_core.sandbox.supervisor import CutShort, reap
+from treadle_core.sandbox.supervisor import reap
 
 _SUBJECTS = ("command", "file_path", "pattern", "query", "url", "question", "goal")
 # Enough to update the notes. An agent that works on after asking is only guessing.
@@ -27,15 +27,13 @@ price(STAND_IN_MODEL, {})
 
 def run_session(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
     shift.purse.charge(Decimal(0), metered=True)
-    supervisor = shift.cell.supervisor
-    with supervisor.watching(shift.limit) as watch:
-        end = asyncio.run(_converse(agent, shift))
-    if supervisor.is_cut:
-        raise CutShort
+    # The run is closed, and tells what ended it, only once the event loop is gone.
+    with shift.cell.supervisor.watching(shift.limit) as watch, ExitStack() as closing:
+        end = asyncio.run(_converse(agent, shift, closing))
     return TimedOut() if watch.timed_out else end
 
 
-async def _converse(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
+async def _converse(agent: ClaudeAgent, shift: Shift, closing: ExitStack) -> AgentEnd:
     on_answered = shift.exchange.require_receipts() if shift.exchange else None
     gateway = Gateway(agent.account, shift.purse, on_answered)
     async with gateway.serving() as url:
@@ -46,8 +44,8 @@ async def _converse(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
                 await client.query(mail)
             return {}
 
-        options = options_for(agent, shift, url, gateway.token, after_tool=hand_in_mail)
-        client = sdk.ClaudeSDKClient(options)
+        run = closing.enter_context(cell_for(agent, shift, url, gateway.token).opened())
+        client = sdk.ClaudeSDKClient(options_for(agent, shift, run, after_tool=hand_in_mail))
         talk = asyncio.create_task(_talk(client, agent, shift))
         shut = asyncio.create_task(gateway.shut.wait())
         while not (talk.done() or shut.done()):

@@ -50,7 +50,9 @@ def _funded(attempt: Loop, event: Funded) -> Loop:
 def _reentered(attempt: Loop, event: Reentered) -> Loop:
     """Its race was resumed. A result stands, and what waits for a decision still does."""
     attempt = attempt.but(budget=attempt.budget.but(max_ticks=event.max_ticks), will_pause=False)
-    if isinstance(attempt.state, Paused):
+    if isinstance(attempt.state, Paused) or (
+        isinstance(attempt.state, Waiting) and attempt.is_over_a_limit
+    ):
         return go_on(attempt, attempt.state.then)
     if isinstance(attempt.state, Done) or not (attempt.has_ended or attempt.reason == "stalled"):
         return attempt
@@ -100,7 +102,17 @@ def _round_ended(race: Loop, event: RoundEnded) -> Loop:
 
 def _led_by(race: Loop, attempt: Loop) -> Loop:
     assert race.race
-    taken = ("checkpoint", "check", "trend", "proof", "notes", "last_tick", "approved")
+    taken = (
+        "checkpoint",
+        "check",
+        "trend",
+        "proof",
+        "notes",
+        "last_tick",
+        "approved",
+        "ignored",
+        "refused_hosts",
+    )
     return race.but(
         race=race.race.but(leader=attempt.id),
         climb=attempt.climb and attempt.climb.but(candidate=None),

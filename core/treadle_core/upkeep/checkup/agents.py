@@ -9,6 +9,7 @@ from pathlib import Path
 
 from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.config.environment import MODEL_CREDENTIALS
+from treadle_core.config.hosts import EVERY_PUBLIC_HOST
 from treadle_core.config.schema import is_git_url
 from treadle_core.config.settings import Settings
 from treadle_core.engine.orders import agent_for
@@ -41,6 +42,11 @@ def examine_agent(name: str, settings: Settings, *, is_needed: bool) -> Iterator
         yield ok(check, f"{agent.account.variable} is set (not tried with the provider)")
     else:
         yield _program(name, Path(agent.command[0]), settings)
+        if EVERY_PUBLIC_HOST in agent.hosts and table and table.hosts is None:
+            detail = (
+                "Its key does not say which provider it is for, so it may reach any public host."
+            )
+            yield warning(check, detail, f"List its provider's hosts in agents.{name}.hosts.")
     if unset := [
         variable for variable in (table.env if table else ()) if variable not in settings.env
     ]:

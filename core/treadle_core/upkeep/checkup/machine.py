@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from treadle_core.config.home import Home
 from treadle_core.config.settings import Settings
+from treadle_core.units import size
 from treadle_core.upkeep.checkup.finding import Finding, failed, ok, warning
-from treadle_core.upkeep.sizes import size
 from treadle_core.workspace.git import Git, remote_access
 
 _TOO_LITTLE_BYTES, _LITTLE_BYTES = 500 * 10**6, 5 * 10**9
@@ -46,7 +46,6 @@ def examine_user() -> Iterator[Finding]:
     else:
         yield warning(
             "user",
-            "Treadle runs as root. The sandbox does not cover file modes, so an agent could "
-            "change those of any file that root owns.",
+            "Treadle runs as root, so a flaw in the sandbox would give an agent the whole machine.",
             "Run Treadle as a user of its own.",
         )

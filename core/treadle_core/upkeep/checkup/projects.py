@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import plan
 from treadle_core.engine.request import Request
+from treadle_core.excerpts import one_line
 from treadle_core.loop.evidence import CheckRun
-from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.outcomes import Failed, Obstructed
 from treadle_core.sandbox.policy import require_sandbox
 from treadle_core.upkeep.checkup.finding import Finding, failed, ok, warning
 from treadle_core.upkeep.checkup.rehearsal import GOAL, rehearse
@@ -14,21 +15,31 @@ from treadle_core.upkeep.checkup.rehearsal import GOAL, rehearse
 
 def examine_project(name: str, settings: Settings) -> Iterator[Finding]:
     spec, _ = plan(Request(goal=GOAL, project=name), settings, channel=None)
-    if spec.sandboxed:
-        require_sandbox(settings.config.projects[name], settings.env)
+    require_sandbox(spec.sandbox, settings.config.projects[name], settings.env)
     outcome = rehearse(spec, settings)
     if isinstance(outcome, Failed):
         yield _explain(name, outcome)
+    elif isinstance(outcome, Obstructed):
+        yield _obstacle(name, outcome)
     else:
         yield _judge_check(name, outcome.baseline.check)
+
+
+def _obstacle(name: str, obstacle: Obstructed) -> Finding:
+    cause, _, fix = obstacle.detail.partition(". ")
+    if obstacle.hosts:
+        cause = f"It was refused {', '.join(obstacle.hosts)}"
+        fix = f"Add what it needs to projects.{name}.hosts, or allow it when a loop asks."
+    detail = f"`{one_line(obstacle.run.command, 200)}` fails, and a loop would wait. {cause}."
+    return warning(f"project {name}", detail, fix, obstacle.run.output)
 
 
 def _explain(name: str, failure: Failed) -> Finding:
     """The failure's own advice is for one loop's options. Here the configuration is at fault."""
     cause, _, advice = failure.detail.rpartition(". ")
     fixes = {
-        "setup": f"Correct projects.{name}.setup, or grant what it lacks with `read`, `write` "
-        "or `env`.",
+        "setup": f"Correct projects.{name}.setup or .services, or grant what they lack with "
+        "`read`, `write` or `env`.",
         "check": advice.replace("--setup", f"projects.{name}.setup"),
         "repository": advice,
     }

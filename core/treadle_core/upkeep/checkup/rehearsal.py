@@ -2,29 +2,43 @@
 
 import asyncio
 import secrets
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.launcher import Launcher
 from treadle_core.engine.orders import order_for
+from treadle_core.files import remove
 from treadle_core.locks import Lock
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed, Prepared
+from treadle_core.loop.moves import over_limit
+from treadle_core.loop.outcomes import Failed, Obstructed, OverLimit, Prepared
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Prepare, Running
 from treadle_core.origin import Origin
+from treadle_core.refusal import Refused
+from treadle_core.store.hosts import Hosts
+from treadle_core.store.opening import open_database
 from treadle_core.tick.folder import JobFolder
 from treadle_core.tick.order import Order
 from treadle_core.tick.state_file import first_notes
-from treadle_core.workspace.places import remove
 
 GOAL = "Rehearse the start of a loop"
 
 
-def rehearse(spec: Spec, settings: Settings) -> Prepared | Failed:
-    order = order_for(_loop(spec, settings), settings, agent=None)
+Rehearsed = Prepared | Obstructed | Failed
+
+
+def rehearse(spec: Spec, settings: Settings) -> Rehearsed:
+    order = order_for(loop := _loop(spec, settings), settings, agent=None)
+    # What is wrong with the database has a finding of its own.
+    with (
+        suppress(Refused),
+        closing(open_database(settings.home, settings.env)) as database,
+        database.reading() as connection,
+    ):
+        order = order.but(known_hosts=Hosts(connection).of(loop.scope))
     folder = JobFolder(order.workspace.job(order.loop.jobs))
     folder.path.mkdir(parents=True)
     try:
@@ -36,14 +50,17 @@ def rehearse(spec: Spec, settings: Settings) -> Prepared | Failed:
             remove(order.workspace.path)
 
 
-def _see_through(order: Order, folder: JobFolder) -> Prepared | Failed:
+def _see_through(order: Order, folder: JobFolder) -> Rehearsed:
     with closing(Launcher(folder.path / "errors.log")) as launcher:
         with Lock.wait_for(folder.lock) as lock:
             bell = asyncio.run(launcher.launch(order, lock))
         with bell, Lock.wait_for(folder.lock):
             result = folder.result()
-    if result and isinstance(result.outcome, Prepared | Failed):
+    if result and isinstance(result.outcome, Rehearsed):
         return result.outcome
+    if result and isinstance(result.outcome, OverLimit):
+        detail = f"It used {over_limit(result.outcome).detail}. Raise that limit."
+        return Failed(cause="check", detail=detail)
     errors = launcher.log.read_text(errors="replace")
     return Failed(cause="internal", detail="The tick process was killed.", output=errors)
 

@@ -16,7 +16,7 @@ from treadle_core.upkeep.checkup.database import examine_database
 from treadle_core.upkeep.checkup.finding import Finding, guarded, skipped
 from treadle_core.upkeep.checkup.github import examine_github
 from treadle_core.upkeep.checkup.projects import examine_project
-from treadle_core.upkeep.checkup.sandbox import examine_landlock, probe_sandbox
+from treadle_core.upkeep.checkup.sandbox import examine_landlock, examine_namespaces, probe_sandbox
 
 
 class Checkup:
@@ -40,6 +40,7 @@ class Checkup:
             "disk": partial(machine.examine_disk, home),
             "git": partial(machine.examine_git, settings),
             "user": machine.examine_user,
+            "namespaces": partial(examine_namespaces, settings),
             "landlock": partial(examine_landlock, settings),
             "sandbox": partial(probe_sandbox, settings),
         }

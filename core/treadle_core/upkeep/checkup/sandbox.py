@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from treadle_core.config.settings import Settings
-from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.outcomes import Failed, Prepared
 from treadle_core.loop.spec import Spec
-from treadle_core.sandbox.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
+from treadle_core.sandbox.backends import BACKENDS
+from treadle_core.sandbox.backends.availability import step_for_this_host
+from treadle_core.sandbox.backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 from treadle_core.sandbox.policy import require_sandbox
 from treadle_core.upkeep.checkup.finding import Finding, failed, ok, skipped, warning
 from treadle_core.upkeep.checkup.rehearsal import GOAL, rehearse
@@ -22,14 +24,32 @@ _GAPS = {
 }
 
 
+def examine_namespaces(settings: Settings) -> Iterator[Finding]:
+    level, why_not = settings.config.sandbox, BACKENDS["full"].why_unavailable()
+    if level == "full":
+        require_sandbox(level, None, settings.env)
+        yield ok("namespaces", "each run gets its own files, processes and network")
+    elif level == "files":
+        detail = (
+            'With `sandbox = "files"`, an agent reaches the network and this machine\'s services.'
+        )
+        first = f"{step_for_this_host()}. Then take" if why_not else "Take"
+        yield warning("namespaces", detail, f"{first} that line out of config.toml.")
+    else:
+        yield skipped("namespaces", "They are not in use.")
+
+
 def examine_landlock(settings: Settings) -> Iterator[Finding]:
-    if not settings.config.sandbox:
-        yield skipped("landlock", f"ABI {landlock_abi()}, and not in use.")
-        return
-    # Each project is asked about again, with the sockets that it accepts.
-    if not landlock_abi() or not settings.config.projects:
-        require_sandbox(None, settings.env)
-    yield judge_abi(landlock_abi())
+    level, abi = settings.config.sandbox, landlock_abi()
+    if level == "off" or (level == "full" and not abi):
+        yield skipped("landlock", f"ABI {abi}, and not in use.")
+    elif level == "full":
+        yield ok("landlock", f"ABI {abi}")
+    else:
+        # Each project is asked about again, with the sockets that it accepts.
+        if not abi or not settings.config.projects:
+            require_sandbox(level, None, settings.env)
+        yield judge_abi(abi)
 
 
 def judge_abi(abi: int) -> Finding:
@@ -42,8 +62,8 @@ def judge_abi(abi: int) -> Finding:
 
 
 def probe_sandbox(settings: Settings) -> Iterator[Finding]:
-    if settings.config.sandbox and not landlock_abi():
-        yield skipped("sandbox", "There is none to probe without Landlock.")
+    if BACKENDS[settings.config.sandbox].why_unavailable():
+        yield skipped("sandbox", "There is none to probe on this host.")
         return
     with tempfile.TemporaryDirectory(dir=settings.home.path, prefix="doctor-") as folder:
         yield _probe(Path(folder, "outside"), settings)
@@ -55,8 +75,8 @@ def _probe(outside: Path, settings: Settings) -> Finding:
     escape = f'read -r word < {path}; echo "$word"; echo more >> {path}'
     # Doing the same inside shows that nothing but the sandbox stood in the way.
     script = f"{escape}; echo word > inside && read -r word < inside"
-    outcome = rehearse(Spec(goal=GOAL, check=script, sandboxed=settings.config.sandbox), settings)
-    run = None if isinstance(outcome, Failed) else outcome.baseline.check
+    outcome = rehearse(Spec(goal=GOAL, check=script, sandboxed=False), settings)
+    run = outcome.baseline.check if isinstance(outcome, Prepared) else None
     if run is None or not run.passed:
         said = f"{outcome.detail}\n{outcome.output}" if isinstance(outcome, Failed) else ""
         detail = "The probe could not work in a workspace of its own."
@@ -69,7 +89,7 @@ def _judge_escapes(escapes: list[str], settings: Settings) -> Finding:
     if not escapes:
         return ok("sandbox", "a probe could neither read nor write a file outside its workspace")
     detail = f"A probe could {' and '.join(escapes)} a file beside Treadle's secrets."
-    if settings.config.sandbox:
+    if settings.config.sandbox != "off":
         fix = "Start no loop. Move Treadle's home to a local disk, outside all granted folders."
         return failed("sandbox", detail, fix)
     return warning("sandbox", detail, "Take `sandbox = false` out of config.toml.")

@@ -4,10 +4,10 @@ import secrets
 from pathlib import Path
 
 from treadle_core.engine.engine import Engine
+from treadle_core.files import remove
 from treadle_core.refusal import Refused
 from treadle_core.upkeep.bulk import DOOMED
 from treadle_core.upkeep.pruning.survey import Candidate
-from treadle_core.workspace.places import remove
 
 
 def clear(engine: Engine, candidate: Candidate) -> bool:

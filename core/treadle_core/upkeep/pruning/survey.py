@@ -9,12 +9,12 @@ from typing import Literal
 
 from treadle_core.engine.engine import Engine
 from treadle_core.excerpts import head
+from treadle_core.files import disk_usage
 from treadle_core.locks import is_held
 from treadle_core.loop.model import Loop
 from treadle_core.units import count
 from treadle_core.upkeep.bulk import bulk_of
 from treadle_core.upkeep.pruning import traces
-from treadle_core.upkeep.sizes import disk_usage
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.vault import Vault

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
-from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError, printable
+from treadle_core.workspace.git import Git, GitError, printable
 from treadle_core.workspace.listing import differences
 from treadle_core.workspace.paths import NOT_IGNORED
 from treadle_core.workspace.places import Workspace
@@ -60,8 +60,7 @@ def can_be_rebuilt(vault: Vault, loop: Loop) -> bool:
     """Whether a branch of the project still holds the commit that the loop's bundles build on."""
     if not (loop.spec.project and loop.baseline and vault.resolve(loop.baseline.anchor)):
         return True
-    branches = ("--prune", "--", loop.spec.project.repo, "+refs/heads/*:refs/today/*")
-    vault.remote.at(vault.path)(*FETCH_AND_NO_MORE, *branches)
+    vault.fetch_branches(loop.spec.project.repo)
     holding = ("for-each-ref", "--count=1", "--contains", loop.baseline.anchor, "refs/today")
     return bool(vault.git(*holding))
 

@@ -15,6 +15,8 @@ from tomlkit.exceptions import ParseError
 from treadle_core.config.schema import Config, is_git_url
 from treadle_core.config.settings import Settings
 from treadle_core.refusal import Refused
+from treadle_core.setups.files import ProjectFiles
+from treadle_core.setups.plan import suggest_check
 from treadle_core.typography import straighten
 from treadle_core.upkeep.private import private_file
 from treadle_core.workspace.git import Git, remote_access
@@ -65,6 +67,18 @@ class ConfigDraft:
             self._document = tomlkit.parse(before)
             self._projects()[name] = tomlkit.inline_table().add("repo", repo)
         return name
+
+    def suggested_check(self, project: str) -> str | None:
+        table = self.config.projects[project]
+        root = Path(table.repo).resolve()
+        files = ProjectFiles(root, root / table.workdir)
+        return None if is_git_url(table.repo) else suggest_check(files)
+
+    def use_files_sandbox(self, typed: str) -> None:
+        if typed.lower() not in ("y", "yes", "n", "no"):
+            raise Refused("Answer yes or no.")
+        if typed.lower().startswith("y"):
+            self._document[_spelled("sandbox", self._document)] = "files"
 
     def set_check(self, project: str, typed: str) -> None:
         command = straighten(typed)

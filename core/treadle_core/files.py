@@ -1,0 +1,83 @@
+"""Reads, writes and deletes files in folders that an agent can change, or across a crash."""
+
+import os
+import secrets
+import shutil
+import stat
+import subprocess
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path, PurePosixPath
+
+_BLOCK_BYTES = 512
+
+
+def remove(path: Path) -> None:
+    """Delete whatever an agent left at `path`, following no link."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # Folders may be read-only, as in Go's cache, or nested deeper than Python recurses.
+        subprocess.run(["chmod", "-R", "u+rwX", "--", path], env={}, check=False)
+        if subprocess.run(["rm", "-rf", "--", path], env={}, check=False).returncode:
+            raise OSError(f"{path} cannot be deleted") from None
+
+
+def write_whole(path: Path, content: str | bytes, *, durably: bool = False) -> None:
+    """A crash leaves the old content or the new. With `durably`, so does a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(4)}.draft")
+    with draft.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        if durably:
+            file.flush()
+            os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def read_untrusted(path: Path, limit: int) -> bytes | None:
+    """The start of a file that an agent wrote. None if it is missing, a link, or a pipe."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        return os.read(fd, limit) if stat.S_ISREG(os.fstat(fd).st_mode) else None
+    finally:
+        os.close(fd)
+
+
+def is_inside(root: Path, relative: str) -> bool:
+    """Whether the path can be reached from `root` without following a link."""
+    steps = accumulate(PurePosixPath(relative).parts, Path.joinpath, initial=root)
+    return not any(os.path.islink(step) for step in steps if step != root)  # noqa: PTH114
+
+
+def disk_usage(path: Path) -> int:
+    """In bytes, following no link."""
+    total, pending = 0, [str(path)]
+    while pending:
+        with suppress(OSError):
+            found = os.lstat(name := pending.pop())
+            total += (
+                found.st_blocks * _BLOCK_BYTES // (1 if _is_folder(found) else found.st_nlink or 1)
+            )
+            if _is_folder(found):
+                pending += (f"{name}/{entry}" for entry in os.listdir(name))  # noqa: PTH208
+    return total
+
+
+def _is_folder(found: os.stat_result) -> bool:
+    return stat.S_ISDIR(found.st_mode)
+
+
+def stamp(path: Path) -> list[int]:
+    """Changes whenever the file does. Empty if there is no file."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return []
+    return [found.st_mtime_ns, found.st_size, found.st_ino, found.st_mode]

@@ -1,0 +1,16 @@
+"""`sandbox = false`: a program can do whatever Treadle can."""
+
+import socket
+from collections.abc import Mapping
+
+from treadle_core.sandbox.backends.protocol import Launch
+
+
+class Unconfined:
+    is_a_machine = False
+
+    def why_unavailable(self) -> str | None:
+        return None
+
+    def enter(self, launch: Launch, control: socket.socket) -> Mapping[str, str]:
+        return {}

@@ -1,0 +1,1 @@
+"""The proxy outside a sandbox, through which all of its traffic goes."""

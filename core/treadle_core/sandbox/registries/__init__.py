@@ -1,0 +1,1 @@
+"""The package registries that this machine uses, and the settings that lead a sandbox to them."""

@@ -1,0 +1,40 @@
+"""The operator's package settings, split into what a sandbox may see and what stays outside."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from treadle_core.config.hosts import Host
+from treadle_core.frozen import Frozen
+
+Kind = Literal["pypi", "npm", "cargo", "go", "maven"]
+
+
+class Registry(Frozen):
+    kind: Kind
+    url: str
+
+
+class Credential(Frozen):
+    # Requests for addresses that start so get the header.
+    prefix: str
+    authorization: str
+
+
+class PackageSettings(Frozen):
+    # For the sandbox. Files go by their path in the home folder.
+    files: dict[str, str] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    read: tuple[str, ...] = ()
+    certificates: tuple[str, ...] = ()
+    # For the proxy.
+    mirrors: tuple[Registry, ...] = ()
+    # The package managers that still use the registry which is built into them.
+    defaults: tuple[Kind, ...] = ()
+    credentials: tuple[Credential, ...] = ()
+    proxies: dict[str, str] = Field(default_factory=dict)
+    unverified: tuple[Host, ...] = ()
+    secrets: tuple[str, ...] = ()
+    secret_files: tuple[str, ...] = ()
+    # Why a settings file could not be read. Going on without it might use the wrong registry.
+    problem: str | None = None

@@ -1,0 +1,34 @@
+"""Reads the settings of every package manager, as they stand now."""
+
+from collections.abc import Mapping
+
+from treadle_core.sandbox.registries.cargo import read_cargo
+from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
+from treadle_core.sandbox.registries.collector import Collector, Unreadable
+from treadle_core.sandbox.registries.go import read_go
+from treadle_core.sandbox.registries.maven import read_maven
+from treadle_core.sandbox.registries.model import PackageSettings
+from treadle_core.sandbox.registries.node import read_node
+from treadle_core.sandbox.registries.python import read_python
+
+
+def package_settings(environ: Mapping[str, str]) -> PackageSettings:
+    found, problem = Collector(environ), None
+    for name in FILE_VARIABLES:
+        found.trust(environ.get(name))
+    for read in (read_python, read_node, read_cargo, read_go, read_maven):
+        try:
+            read(found)
+        except Unreadable as unreadable:
+            problem = f"{unreadable} Mend it, so that packages come from where it says."
+    return found.settings().but(proxies=_proxies(environ) or found.proxies, problem=problem)
+
+
+def _proxies(environ: Mapping[str, str]) -> dict[str, str]:
+    """By scheme. As with curl, a name in lower case wins."""
+    named = {
+        scheme: environ.get(f"{scheme}_proxy") or environ.get(f"{scheme.upper()}_PROXY", "")
+        for scheme in ("http", "https", "all", "no")
+    }
+    found = {scheme: value for scheme, value in named.items() if value}
+    return found if found.keys() - {"no"} else {}

@@ -1,0 +1,114 @@
+"""A project's manifests, and the words of the commands that will be run on it."""
+
+import configparser
+import json
+import os
+import re
+import tomllib
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from treadle_core.files import read_untrusted, stamp
+from treadle_core.setups.recipes import recipes_for
+
+_MAX_BYTES = 1_000_000
+_WORD = re.compile(r"[\w@+./=:-]+")
+_RECIPE_FILES = {"make": ("GNUmakefile", "Makefile", "makefile"), "just": ("justfile", "Justfile")}
+_MOST_INDIRECTIONS = 3
+
+Table = dict[str, Any]
+
+
+class Install(NamedTuple):
+    """One ecosystem's set-up, as shell commands."""
+
+    # As the lock file and the manifest say.
+    strict: list[str]
+    # For a project that cannot be installed so, which a developer would then work around.
+    lenient: list[str]
+    is_locked: bool = False
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    """An agent may have written any of them, so nothing here trusts their shape."""
+
+    root: Path
+    folder: Path
+    commands: tuple[str, ...] = ()
+    # Paths from the root that set-up or a check made, and that so are not the project's.
+    made: Container[str] = ()
+
+    def at(self, folder: Path) -> "ProjectFiles":
+        return ProjectFiles(self.root, folder, self.commands, self.made)
+
+    @property
+    def upwards(self) -> list["ProjectFiles"]:
+        """This folder, and then each that holds it."""
+        folders = (self.folder, *self.folder.parents)
+        return [self.at(folder) for folder in folders if folder.is_relative_to(self.root)]
+
+    def has(self, name: str) -> bool:
+        path = self.folder / name
+        return bool(stamp(path)) and os.path.relpath(path, self.root) not in self.made
+
+    def glob(self, pattern: str) -> list[str]:
+        return sorted(str(path.relative_to(self.folder)) for path in self.folder.glob(pattern))
+
+    def text(self, name: str) -> str:
+        path = Path(os.path.realpath(self.folder / name))
+        content = read_untrusted(path, _MAX_BYTES) if path.is_relative_to(self.root) else None
+        return (content or b"").decode("utf-8-sig", errors="replace").replace("\0", "")
+
+    def toml(self, name: str) -> Table:
+        with suppress(ValueError, RecursionError):
+            return tomllib.loads(self.text(name))
+        return {}
+
+    def json(self, name: str) -> Table:
+        with suppress(ValueError, RecursionError):
+            return table(json.loads(self.text(name)))
+        return {}
+
+    def ini(self, name: str) -> Table:
+        parser = configparser.RawConfigParser(strict=False)
+        with suppress(configparser.Error):
+            parser.read_string(self.text(name))
+        return {section: dict(parser[section]) for section in parser.sections()}
+
+    @cached_property
+    def words(self) -> set[str]:
+        """Of the commands, and of the scripts and recipes that they run."""
+        words = words_of("\n".join(self.commands))
+        for _ in range(_MOST_INDIRECTIONS):
+            words |= words_of("\n".join(self._run_by(words)))
+        return words | {word.rpartition("/")[2] for word in words}
+
+    def _run_by(self, words: set[str]) -> list[str]:
+        texts = [self.text(word) for word in words if "/" in word or word.endswith(".sh")]
+        scripts = [re.sub("(?m)#.*", "", text) for text in texts if re.match(r"#!.*sh\b", text)]
+        for runner in words & _RECIPE_FILES.keys():
+            scripts += recipes_for("\n".join(map(self.text, _RECIPE_FILES[runner])), words)
+        return scripts
+
+
+def words_of(text: str) -> set[str]:
+    return {*_WORD.findall(text)}
+
+
+def table(value: object, *keys: str) -> Table:
+    """The table under these keys. Empty if there is anything else."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def texts(value: object) -> list[str]:
+    """From a list, or from the lines of a text."""
+    items = value.splitlines() if isinstance(value, str) else value
+    found = items if isinstance(items, list) else []
+    return [item.strip() for item in found if isinstance(item, str) and item.strip()]

@@ -1,0 +1,79 @@
+"""Tells a first run that fails for want of something from one that fails because of the code."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.outcomes import Obstructed
+from treadle_core.sandbox.paths import lies_in
+from treadle_core.tick.context import Context
+
+_MOST_HOSTS = 10
+_NO_PROGRAM = re.compile(
+    r"(?m)^(?:\S*sh|\S+\.sh): (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found$"
+    r"|^(?:make(?:\[\d+])?|(?:/usr/bin/)?env): [‘']?([\w.+-]+)[’']?: No such file or directory$"
+    r"|^\S*python[\d.]*: No module named (pytest|tox|nox|coverage|mypy|ruff)$"
+    r'|exec: "([\w.+-]+)": executable file not found'
+    r"|\bspawn(?:Sync)? ([\w.+-]+) ENOENT"
+    r"|^error: no such command: `([\w-]+)`"
+)
+_NOT_FOUND = re.compile(
+    r"(?i)no such file|ENOENT|not found|not exist|cannot (find|open)|can't open"
+)
+_NOT_ALLOWED = re.compile(r"(?i)permission denied|EACCES")
+_READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
+_PATH = re.compile(r"""(?<![\w./:-])/[\w.@+-]+(?:/[\w.@+-]+)+""")
+_NO_TERMINAL = re.compile(r"(?i)out of pty devices|/dev/ptmx")
+_NO_DOCKER = re.compile(r"(?i)docker\.sock|cannot connect to the docker daemon|docker environment")
+
+
+def obstacle_to(job: Context, run: CheckRun, *, is_set_up: bool = False) -> Obstructed | None:
+    declined = job.order.known_hosts.declined
+    if hosts := [host for host in job.refused_hosts if host not in declined]:
+        return Obstructed(run=run, hosts=tuple(hosts[:_MOST_HOSTS]))
+    if is_set_up or job.loop.goes_anyway:
+        return None
+    lack = next(_lacks(job, run.output), None)
+    return Obstructed(run=run, detail=lack) if lack else None
+
+
+def _lacks(job: Context, output: str) -> Iterator[str]:
+    for missing in _NO_PROGRAM.finditer(output):
+        yield (
+            f"It needs `{next(filter(None, missing.groups()))}`, which is not installed. Put it on "
+            "this machine's PATH, or have the project's `setup` install it."
+        )
+    if job.order.policy.level == "off":
+        return
+    if _NO_DOCKER.search(output):
+        yield (
+            "It needs Docker, whose socket is a way out of the sandbox. Start what it needs with "
+            "the project's `services`, or accept the risk and list the socket under `sockets`."
+        )
+    if job.order.policy.level == "files" and _NO_TERMINAL.search(output):
+        yield 'It needs a pseudo-terminal, which `sandbox = "files"` does not have.'
+    for line in output.splitlines():
+        yield from filter(None, (_about_path(job, line, path) for path in _PATH.findall(line)))
+
+
+def _about_path(job: Context, line: str, path: str) -> str | None:
+    """Only where the same would work outside the sandbox."""
+    policy, path = job.order.policy, path.rstrip(".")
+    own = (str(job.order.home), *policy.grants.write, "/proc", "/sys")
+    if lies_in(real := os.path.realpath(path), own):
+        return None
+    is_readable = lies_in(real, policy.grants.read) and not lies_in(real, policy.grants.masked)
+    is_refused = _READ_ONLY.search(line) or (policy.level == "files" and _NOT_ALLOWED.search(line))
+    if (_NOT_FOUND.search(line) or is_refused) and not is_readable and os.access(path, os.R_OK):
+        return (
+            f"It uses {path}, which is on this machine and not in the sandbox. "
+            "Add it to the project's `read`, `write` or `sockets`."
+        )
+    if is_refused and (os.access(path, os.W_OK) or os.access(Path(path).parent, os.W_OK)):
+        return (
+            f"It writes to {path}, which the sandbox does not allow. "
+            "Add its folder to the project's `write`."
+        )
+    return None

@@ -1,0 +1,151 @@
+"""Replays real commits: `python -m tests.benchmarks.replay REPO COMMIT --check CMD`.
+
+A copy of the repository is put at the commit's parent. Treadle gets only `repo`, `check` and any
+`services`, and an agent applies the commit and says done. A case works if the check exits as it
+did by hand, both on the parent and on the commit, with as many tests where a runner counts them.
+
+`--cases FILE` takes many, as [[case]] tables in TOML with the keys `repo`, `commit` and `check`,
+and optionally `name`, `services`, and what was seen by hand: `parent_exit` and `commit_exit`, which
+are 0 by default, and the runner's `parent_summary` and `commit_summary`.
+"""
+
+import argparse
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+from tests.harness.downloads import certificates, users_path
+from tests.harness.repo import GIT_ENV, Repo
+from tests.harness.waiting import until
+from tests.harness.world import World
+from treadle_bot.views.card import summary
+from treadle_core.loop.outcomes import Ticked
+from treadle_core.workspace.summaries import read_summary
+
+_LONGEST_S = 1800
+_SHALLOW = 50
+_SHOWN = 1_500
+
+
+def main():
+    options = _parse()
+    cases = [vars(options)]
+    if options.cases:
+        cases = tomllib.loads(options.cases.read_text())["case"]
+        cases = [case for case in cases if not options.only or _name(case) in options.only]
+    print("| Repository | Commit | Works | Outcome | Time |\n|---|---|---|---|---|")
+    working = sum(asyncio.run(_replay(case)) for case in cases)
+    print(f"\n{working} of {len(cases)} work.")
+    return 0 if working == len(cases) else 1
+
+
+async def _replay(case):
+    with tempfile.TemporaryDirectory(prefix="treadle-replay-") as folder:
+        world, began = World(Path(folder).resolve()), time.monotonic()
+        _stage(world, case)
+        try:
+            loop = await _run(world)
+            faults = _faults(case, loop, world.engine.history(loop))
+        finally:
+            await world.close()
+    cells = (
+        case.get("upstream") or _name(case),
+        case["commit"][:8],
+        "no" if faults else "yes",
+        summary(loop).partition(": ")[2],
+        f"{time.monotonic() - began:.0f} s",
+    )
+    print(f"| {' | '.join(cells)} |", flush=True)
+    print(*faults, sep="\n", end="\n" * bool(faults), file=sys.stderr, flush=True)
+    return not faults
+
+
+def _stage(world, case):
+    """With the developer's own toolchains and package settings, as Treadle would have them."""
+    source, commit = Repo(world.root / "project"), case["commit"]
+    parent = source.git("-C", case["repo"], "rev-parse", f"{commit}^")
+    fetch = ("fetch", "--quiet", "--update-head-ok", case["repo"], f"{parent}:refs/heads/main")
+    try:
+        source.git(*fetch)
+    except AssertionError:
+        # Its older history is not whole.
+        source.git(*fetch, f"--depth={_SHALLOW}")
+    source.git("reset", "--hard")
+    with (patch := world.root / "commit.patch").open("wb") as file:
+        diff = ["git", "diff-tree", "-p", "--binary", parent, commit]
+        subprocess.run(diff, cwd=case["repo"], env=GIT_ENV, stdout=file, check=True)
+    world.env |= {"PATH": users_path(), "HOME": os.environ["HOME"], **certificates()}
+    keys = {
+        "repo": str(source.path),
+        "check": case["check"],
+        "services": case.get("services") or [],
+    }
+    world.configure(projects={"replay": keys})
+    agent = f'git apply {patch} && sed -i "s/^status: .*/status: done/" "$TREADLE_STATE_FILE"'
+    table = {
+        "command": ["bash", "-c", f'[ "$TREADLE_ROLE" = worker ] && {agent}'],
+        "read": [str(patch)],
+    }
+    world.configure(agents={"replay": table}, defaults={"agent": "replay"})
+
+
+async def _run(world):
+    loop = world.start("Apply the commit", max_ticks=1)
+    async with world.driving():
+        await until(lambda: world.engine.find(loop.id).is_at_rest, within=_LONGEST_S, every=0.2)
+    return world.engine.find(loop.id)
+
+
+def _faults(case, loop, history):
+    if loop.baseline is None or loop.reason == "baseline":
+        return [f"It did not start: {loop.state!r} {_end_of(loop.check)}".replace("\\n", "\n")]
+    ticks = [one.finished.outcome for one in history if isinstance(one.finished.outcome, Ticked)]
+    runs = [("parent", loop.baseline.check), ("commit", ticks[0].check if ticks else None)]
+    runs += [("commit", loop.proof.run)] if loop.proof else []
+    return [
+        f"On the {stage}, by hand: {case.get(f'{stage}_summary')}. Here: {_end_of(run)}"
+        for stage, run in runs
+        if not _is_as_by_hand(run, case.get(f"{stage}_exit", 0), case.get(f"{stage}_summary", ""))
+    ]
+
+
+def _is_as_by_hand(run, exit_code, printed):
+    if run is None or run.exit_code != exit_code:
+        return False
+    counted = read_summary(printed)
+    return not (counted and counted.ran and run.ran) or counted.ran == run.ran
+
+
+def _end_of(run):
+    return f"`{run.command}` {run.result}\n{run.output[-_SHOWN:]}" if run else "no check ran"
+
+
+def _name(case):
+    return case.get("name") or Path(case["repo"]).name
+
+
+def _parse():
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.benchmarks.replay",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("repo", nargs="?", type=lambda path: str(Path(path).resolve()))
+    parser.add_argument("commit", nargs="?", default="HEAD")
+    parser.add_argument("--check")
+    parser.add_argument("--service", dest="services", action="append", metavar="CMD")
+    parser.add_argument("--cases", type=Path, metavar="FILE")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="these of the file's cases")
+    options = parser.parse_args()
+    if not (options.cases or (options.repo and options.check)):
+        parser.error("give REPO and --check, or --cases.")
+    return options
+
+
+if __name__ == "__main__":
+    sys.exit(main())
