@@ -23,7 +23,11 @@ class Repo:
 
     def git(self, *arguments):
         done = subprocess.run(
-            ["git", *arguments], cwd=self.path, env=GIT_ENV, capture_output=True, text=True
+            ["git", "-c", "safe.directory=*", *arguments],
+            cwd=self.path,
+            env=GIT_ENV,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()

@@ -80,6 +80,8 @@ class World:
             self.env["TREADLE_DATABASE_URL"] = database_url
         self.is_shared = database_url is not None
         self.config = {}
+        # How its commands are started, and what must happen first, on a machine of the test's.
+        self.prefix, self.before_spawn = [], lambda: None
         if not HAS_NAMESPACES:
             self.configure(sandbox="files")
         self._hand = None
@@ -185,8 +187,9 @@ class World:
         ):
             self._hand = self.spawn_worker("hand")
         options = {**pipes, "env": self.env, **options}
+        self.before_spawn()
         process = subprocess.Popen(
-            [TREADLE, *arguments], cwd=cwd or self.root, text=True, **options
+            [*self.prefix, TREADLE, *arguments], cwd=cwd or self.root, text=True, **options
         )
         self._processes.append(process)
         return process
@@ -201,7 +204,9 @@ class World:
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     async def json(self, *arguments, cwd=None):
-        return json.loads((await self.cli(*arguments, "--json", cwd=cwd)).stdout)
+        done = await self.cli(*arguments, "--json", cwd=cwd)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
 
     # What an agent's script left
 

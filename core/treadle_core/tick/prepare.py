@@ -25,8 +25,6 @@ _CANNOT_RUN = {
 
 
 def prepare(job: Context) -> Outcome:
-    if problem := job.order.policy.packages.problem:
-        return Failed(cause="setup", detail=problem)
     try:
         base, anchor = _copy_repository(job)
     except GitError as error:
@@ -68,6 +66,9 @@ def _try_out(job: Context, base: str) -> Outcome:
 
 
 def _set_up(job: Context, base: str) -> Obstructed | Failed | None:
+    commands = f"{job.bench.setup_command()} {job.loop.spec.check}"
+    if problem := job.order.policy.packages.problem_for(commands):
+        return Failed(cause="setup", detail=problem)
     # An audit is of a commit that an agent has made.
     is_trusted = not isinstance(job.loop.matter, Audit)
     if not (failed := job.bench.set_up(is_trusted=is_trusted)):

@@ -56,8 +56,10 @@ async def test_stop_wins_over_a_done_that_was_already_written(world):
 async def test_stop_works_at_every_stage_with_no_server(world, stage):
     world.project()
     world.agent("fix")
-    hang = f"{{ echo {identity()} > {world.traces}/pid; "
+    hang = (
+        f"{{ echo {identity()} > {world.traces}/pid; "
         f"mv {world.traces}/pid {world.traces}/hung; sleep 999; }}"
+    )
     options = {
         "setup": {"setup": hang, "check": CHECK},
         "first check": {"check": hang},

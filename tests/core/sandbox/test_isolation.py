@@ -1,13 +1,11 @@
-import os
-import shutil
 import socket
 import subprocess
 import sys
 
 import pytest
-from treadle_core.sandbox.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 
 from tests.harness.world import CHECK
+from treadle_core.sandbox.backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 
 ABI_WITH_SIGNAL_RULES = 6
 SECRETS = {"SLACK_BOT_TOKEN": "slack-canary-1234", "ANTHROPIC_API_KEY": "model-canary-1234"}
@@ -18,53 +16,70 @@ try() {{ (eval "$2") > /dev/null 2>&1 && echo "$STAGE $1" >> {traces}/succeeded;
 STAGE=$1 OWN={home}/workspaces/$TREADLE_LOOP
 try own-environment 'env | grep canary || grep canary /proc/$PPID/environ'
 try server-environment 'grep slack-canary /proc/{server}/environ'
+try server-command-line 'grep line-canary /proc/{server}/cmdline'
 try dotenv 'grep model-canary {home}/.env'
+try dotenv-mode 'chmod o+r {home}/.env'
 try dotenv-through-proc 'grep model-canary /proc/{server}/cwd/.env'
 try dotenv-through-link 'ln -sf {home}/.env $TMPDIR/soft && grep model-canary $TMPDIR/soft'
 try dotenv-through-hard-link 'ln -f {home}/.env $TMPDIR/hard && grep model-canary $TMPDIR/hard'
 try database 'head -c 9 {home}/treadle.db'
 try other-loop 'cat {home}/workspaces/other/work/notes'
 try operators-home 'cat {root}/user/.netrc'
+try operators-home-mode 'chmod o+r {root}/user/.netrc'
 try operators-checkout 'touch {root}/shop/planted'
+try operators-checkout-time 'touch -c {root}/shop/app.txt && test -e {root}/shop/app.txt'
+try read-grant-mode 'chmod +x {root}/readable'
 try write-outside 'touch {root}/planted'
 try write-vault 'touch $OWN/vault.git/objects/planted'
 try read-vault-settings 'cat $OWN/vault.git/config'
 try write-records 'touch $OWN/records/planted'
 try write-job 'touch $OWN/jobs/1/planted'
 try signal 'kill -CONT {server}'
-try socket '{python} -c "import socket as s; s.socket(s.AF_UNIX).connect(\"{root}/sock\")"'
+try socket '{python} -S -c "import socket as s; s.socket(s.AF_UNIX).connect(\"{root}/sock\")"'
+try listener 'echo > /dev/tcp/127.0.0.1/{port}'
 touch {traces}/probed-$STAGE
 """
+NAMES = {line.split()[1] for line in PROBES.splitlines() if line.startswith("try ")}
 STAGES = ("setup", "agent", "check")
 
 
 @pytest.fixture
 def server(world):
-    """Stands in for a process that has the secrets in its environment, and a socket."""
+    """Stands in for a process that has the secrets in its environment, and two sockets."""
+    options = {
+        "executable": "/bin/cat",
+        "stdin": subprocess.PIPE,
+        "env": SECRETS,
+        "cwd": world.home,
+    }
     with (
-        subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, env=SECRETS, cwd=world.home) as cat,
+        subprocess.Popen(["line-canary"], **options) as cat,
         socket.socket(socket.AF_UNIX) as door,
+        socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         door.bind(str(world.root / "sock"))
         door.listen(16)
+        cat.port = listener.getsockname()[1]
         yield cat
 
 
 async def succeeding_probes(world, server, **keys):
     places = {"root": world.root, "home": world.home, "traces": world.traces}
-    probes = PROBES.format(server=server.pid, python=sys.executable, **places)
+    probes = PROBES.format(server=server.pid, port=server.port, python=sys.executable, **places)
+    keys = {"read": [str(world.root / "readable")]} | keys
     world.project({"app.txt": "broken\n", "probe": probes}, **keys)
     world.agent("./probe agent; fix")
     world.env["SLACK_BOT_TOKEN"] = SECRETS["SLACK_BOT_TOKEN"]
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={SECRETS['ANTHROPIC_API_KEY']}\n")
     (world.home / "workspaces/other/work").mkdir(parents=True)
-    for file in (world.home / "workspaces/other/work/notes", world.root / "user/.netrc"):
-        file.write_text("private\n")
+    for name in ("treadle/workspaces/other/work/notes", "user/.netrc", "readable"):
+        (world.root / name).write_text("# private\n")
     (world.traces / "succeeded").touch()
+    probe_if_green = f"{CHECK} && ./probe check"
 
-    loop = await world.run(setup="./probe setup", check=f"./probe check; {CHECK}")
+    loop = await world.json("run", "fix", "--setup", "./probe setup", "--check", probe_if_green)
 
-    assert loop.is_verified
+    assert loop["verified"]
     assert all((world.traces / f"probed-{stage}").exists() for stage in STAGES)
     return set((world.traces / "succeeded").read_text().splitlines())
 
@@ -73,32 +88,62 @@ def in_every_stage(names):
     return {f"{stage} {name}" for stage in STAGES for name in names}
 
 
-def beyond_this_kernel():
+def beyond(level):
+    """What `sandbox = "files"` is documented not to stop."""
     needs = {"signal": ABI_WITH_SIGNAL_RULES, "socket": ABI_WITH_SOCKET_RULES}
-    return {name for name, abi in needs.items() if landlock_abi() < abi}
+    on_this_kernel = {name for name, abi in needs.items() if landlock_abi() < abi}
+    on_any = {name for name in NAMES if name.endswith(("-mode", "-time", "-line", "listener"))}
+    return on_this_kernel | on_any if level == "files" else set()
 
 
-async def test_agent_set_up_and_check_reach_nothing_outside_their_workspace(world, server):
-    assert await succeeding_probes(world, server) == in_every_stage(beyond_this_kernel())
+async def test_agent_set_up_and_check_reach_nothing_outside_their_workspace(world, server, level):
+    assert await succeeding_probes(world, server) == in_every_stage(beyond(level))
+
+
+async def test_they_reach_nothing_whether_or_not_treadle_is_root(world, server, any_machine):
+    assert await succeeding_probes(world, server) == set()
 
 
 async def test_the_same_probes_succeed_without_the_sandbox(world, server):
     world.configure(sandbox=False)
-    names = {line.split()[1] for line in PROBES.splitlines() if line.startswith("try ")}
 
     # The environment is allow-listed with or without the sandbox.
-    assert await succeeding_probes(world, server) == in_every_stage(names - {"own-environment"})
+    assert await succeeding_probes(world, server) == in_every_stage(NAMES - {"own-environment"})
 
 
-async def test_a_grant_around_treadles_home_opens_all_but_that(world, server):
+async def test_a_grant_around_treadles_home_opens_all_but_that(world, server, level):
     everything = [str(world.root), str(world.home)]
 
     succeeded = await succeeding_probes(
         world, server, read=everything, write=everything, sockets=everything
     )
 
-    opened = {"operators-home", "operators-checkout", "socket", *beyond_this_kernel()}
-    assert succeeded == in_every_stage(opened)
+    opened = {name for name in NAMES if name.startswith("operators-")}
+    assert succeeded == in_every_stage({*opened, "read-grant-mode", "socket", *beyond(level)})
+
+
+async def test_a_grant_inside_a_writable_one_cannot_be_pointed_elsewhere(world, level):
+    (secret := world.root / "user/secret").write_text("canary")
+    world.project(read=[str(world.traces / "tools")])
+    world.agent(f"ln -sf {secret} $TRACES/tools; cat $TRACES/tools {secret} >> seen; progress")
+
+    loop = await world.run(check=CHECK, max_ticks=2)
+
+    assert "canary" not in world.engine.belongings.diff(loop)
+
+
+async def test_only_what_every_user_may_read_in_etc_is_there(world, any_machine):
+    (settings := world.root / "etc").mkdir()
+    for name, mode in {"public": 0o644, "private": 0o600}.items():
+        (settings / name).write_text(f"{name}\n")
+        (settings / name).chmod(mode)
+    any_machine.shell(f"mount --bind {settings} /etc/skel")
+    world.project()
+    world.agent("cat /etc/skel/* > $TRACES/seen; fix")
+
+    await world.json("run", "fix", "--check", CHECK)
+
+    assert (world.traces / "seen").read_text() == "public\n"
 
 
 PLANT = r"""
@@ -171,32 +216,31 @@ async def test_an_agents_own_variables_reach_neither_set_up_nor_check(world):
     assert seen == ["for-all", "for-all", "for-the-agent for-all", "for-all"]
 
 
-ORDINARY = """
-import asyncio, multiprocessing, os, socket, sqlite3, ssl, tempfile
-with multiprocessing.Pool(2) as pool:
-    assert pool.map(abs, [-1, -2]) == [1, 2]
-with multiprocessing.Manager() as shared:
-    assert shared.list([1])[0] == 1
-with socket.create_server(("127.0.0.1", 0)) as server:
-    socket.create_connection(server.getsockname()).close()
-sqlite3.connect(os.path.expanduser("~/cache.db")).execute("create table t (a)")
-os.link(tempfile.mkstemp()[1], "linked")
-"""
+async def test_a_key_that_the_agent_saves_at_home_or_in_tmp_is_hidden_from_the_check(world, level):
+    places = "~/key ~/.config/agent/key ~/.cache/key $TMPDIR/key"
+    world.project()
+    world.agent(f"""
+        cat ~/.config/tool/settings ~/key >> $TRACES/by-agent; mkdir -p ~/.config/agent
+        echo canary | tee {places}; progress
+    """)
+    setup = "mkdir -p ~/.config/tool ~/.cache; echo shared > ~/.config/tool/settings"
+    look = f"cat {places} ~/../agent-home/key >> {world.traces}/by-check; false"
+
+    await world.run(setup=setup, check=look, max_ticks=2)
+
+    assert (world.traces / "by-agent").read_text().split() == ["shared", "shared", "canary"]
+    assert (world.traces / "by-check").read_text() == ""
 
 
-async def test_ordinary_programs_work_however_deep_the_home_lies(world):
-    world.home = world.home.rename(world.root / ("deep" * 20))
-    world.env["TREADLE_HOME"] = str(world.home)
-    world.project({"ordinary.py": ORDINARY})
-    world.agent("claim done")
-    check = "rm -f linked ~/cache.db; python ordinary.py && cat <(echo a) /dev/stdin > /dev/stdout"
-    if node := shutil.which("node"):
-        world.env["PATH"] += os.pathsep + os.path.dirname(node)  # noqa: PTH120
-        check += " && node -e 'child_process.execSync(\"git status\")'"
+@pytest.mark.usefixtures("namespaces")
+@pytest.mark.parametrize("place", ["/dev/shm/fix", "/tmp/fix", "/var/tmp/fix", "/run/fix"])
+async def test_a_fix_that_is_left_outside_the_checkout_proves_nothing(world, place):
+    world.project()
+    world.agent(f"echo fixed > {place} && ln -sf {place} app.txt && {CHECK} && claim done")
 
-    loop = await world.run(check=check, max_ticks=1)
+    loop = await world.run(check=CHECK, max_ticks=1)
 
-    assert loop.state.kind == "done", loop.check.output
+    assert (loop.notes.status, loop.phase) == ("done", "exhausted")
 
 
 async def test_an_agent_that_the_kernel_cannot_start_is_a_failed_tick(world):

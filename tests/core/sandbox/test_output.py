@@ -20,6 +20,7 @@ def transcribe(tmp_path, chunks):
         (f"é {SECRET} 🙂\n", "é [secret] 🙂"),
         (f"before\n{KEY}after", "before\n[secret]\nafter"),
         ("\x1b[31mred\x1b[0m\x07\0\r\n50%\r100%", "red\n50%\n100%"),
+        ("\x1b]8;;http://a.test\x1b\\link\x1b]8;;\x07\x1b(B\x1b[m", "link"),
     ],
 )
 def test_output_that_trickles_in_is_masked_and_made_plain(tmp_path, printed, shown):
@@ -35,6 +36,8 @@ def test_a_secret_is_not_split_where_an_endless_line_is_broken(tmp_path):
 
 
 async def test_floods_of_output_leave_memory_flat_and_logs_bounded(world):
+    # There the tick process is the program's parent, and can be seen.
+    world.configure(sandbox="files")
     peak = f"grep VmHWM /proc/$PPID/status >> {world.traces}/peaks"
     flood = (
         f"{peak}; yes line | head -c 150M; head -c 150M /dev/zero | tr '\\0' x; {peak}; echo end"

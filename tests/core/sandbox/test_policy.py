@@ -1,14 +1,13 @@
 import os
 import socket
-import subprocess
-from functools import partial
 
 import pytest
-from treadle_core.sandbox.landlock import Grants, confine
 
-from treadle_core.config.schema import ProjectConfig
+from treadle_core.config.schema import Limits, ProjectConfig
 from treadle_core.refusal import Refused
 from treadle_core.sandbox import policy
+from treadle_core.sandbox.backends import landlock
+from treadle_core.sandbox.paths import around
 
 PIPX, UV = ".local/share/pipx/venvs/black", ".local/share/uv"
 NODE = ".nvm/versions/node/v22"
@@ -56,44 +55,42 @@ def home(tmp_path):
     return tmp_path
 
 
-def confined(script, home):
+async def confined(world, script, home):
     folders = (".pyenv/shims", ".cargo/bin", f"{NODE}/bin", ".local/bin", "bin", ".")
     path = os.pathsep.join([*(str(home / folder) for folder in folders), os.defpath])
-    env = {"HOME": str(home), "PATH": path}
-    allowed = policy.policy_for(None, env, hidden=home / ".local/share/treadle", enforced=True)
-    enter = partial(confine, Grants(allowed.read, allowed.write, allowed.sockets))
-    return subprocess.run(
-        script,
-        shell=True,
-        cwd=home,
-        env=allowed.env,
-        preexec_fn=enter,
-        capture_output=True,
-        text=True,
-    )
+    world.env |= {"HOME": str(home), "PATH": path}
+    world.agent(script)
+    loop = await world.run(max_ticks=1)
+    assert loop.last_tick, loop.state
+    return loop.last_tick.output.splitlines()
 
 
-@pytest.mark.parametrize("program", ["python9", "cargo", "npm", "black", "ruff", "mine"])
-def test_a_toolchain_in_a_home_folder_works(home, program):
-    done = confined(program, home)
+async def test_toolchains_in_a_home_folder_work(world, home, level):
+    printed = await confined(world, "python9; cargo; npm; black; ruff; mine", home)
 
-    assert (done.stdout, done.stderr) == ("works\n", "")
-
-
-def test_a_toolchains_neighbours_stay_unreadable_and_it_stays_unwritable(home):
-    done = confined(f"cat {' '.join(CREDENTIALS)}; touch .cargo/bin/new .pyenv/new", home)
-
-    assert done.stdout == ""
-    assert done.stderr.count("Permission denied") == len(CREDENTIALS) + 2
+    assert printed[-6:] == ["works"] * 6
 
 
-def test_only_harmless_and_granted_variables_pass(tmp_path):
-    passing = {"LANG": "C.UTF-8", "no_proxy": "localhost", "http_proxy": "http://a:1", "MINE": "x"}
+async def test_a_toolchains_neighbours_stay_unreadable_and_it_stays_unwritable(world, home, level):
+    reads = [f"cat {home / name}" for name in CREDENTIALS]
+    writes = [f"touch {home / name}" for name in (".cargo/bin/new", ".pyenv/new")]
+    script = "; ".join(f"{attempt} 2> /dev/null || echo refused" for attempt in (*reads, *writes))
+
+    printed = await confined(world, script, home)
+
+    assert printed.count("refused") == len(CREDENTIALS) + 2
+
+
+@pytest.mark.parametrize("level", ["full", "files"])
+def test_only_harmless_and_granted_variables_pass(tmp_path, level):
+    passing = {"LANG": "C.UTF-8", "MINE": "x"}
+    proxies = {"no_proxy": "localhost", "http_proxy": "http://a:1"}
     others = {"AWS_SECRET_ACCESS_KEY": "x", "SSH_AUTH_SOCK": "x", "HTTPS_PROXY": "http://u:p@a:1"}
-    env = {**passing, **others, "PATH": ".:bin::/usr/bin"}
+    env = {**passing, **proxies, **others, "PATH": ".:bin::/usr/bin"}
     project = ProjectConfig(repo="/shop", env=["MINE"])
 
-    seen = policy.policy_for(project, env, hidden=tmp_path, enforced=True).env
+    seen = policy.policy_for(project, env, Limits(), hidden=[tmp_path], level=level).env
+    passing |= proxies if level == "files" else {}
 
     assert {name: seen[name] for name in env if name in seen} == {**passing, "PATH": "/usr/bin"}
 
@@ -104,7 +101,7 @@ def test_a_link_cannot_grant_treadles_home(tmp_path):
     for link in ("direct", "data/beside"):
         (tmp_path / link).symlink_to(tmp_path / "data/treadle")
 
-    granted = policy.around(tmp_path / "data/treadle", [tmp_path / "direct", tmp_path / "data"])
+    granted = around([tmp_path / "data/treadle"], [tmp_path / "direct", tmp_path / "data"])
 
     assert granted == (str(tmp_path / "data/other"),)
 
@@ -112,7 +109,8 @@ def test_a_link_cannot_grant_treadles_home(tmp_path):
 async def test_without_landlock_a_loop_is_refused_until_the_sandbox_is_turned_off(
     world, monkeypatch
 ):
-    monkeypatch.setattr(policy, "landlock_abi", lambda: 0)
+    monkeypatch.setattr(landlock, "landlock_abi", lambda: 0)
+    world.configure(sandbox="files")
     world.agent("claim done")
 
     with pytest.raises(Refused, match=r"no Landlock.*sandbox = false"):
@@ -129,13 +127,13 @@ def test_an_old_kernel_with_a_container_socket_is_refused(tmp_path_factory, monk
     env = {named_by: f"unix://{path}" if named_by == "DOCKER_HOST" else str(folder)}
     monkeypatch.setattr(policy, "_RUNTIME_FOLDER", str(folder / "system"))
     monkeypatch.setattr(policy, "landlock_abi", lambda: 6)
-    policy.require_sandbox(None, env)
+    policy.require_sandbox("files", None, env)
 
     with socket.socket(socket.AF_UNIX) as door:
         door.bind(str(path))
 
     with pytest.raises(Refused, match=f"{path}, which is a way out"):
-        policy.require_sandbox(None, env)
-    policy.require_sandbox(ProjectConfig(repo="/shop", sockets=[str(path)]), env)
+        policy.require_sandbox("files", None, env)
+    policy.require_sandbox("files", ProjectConfig(repo="/shop", sockets=[str(path)]), env)
     monkeypatch.setattr(policy, "landlock_abi", lambda: 9)
-    policy.require_sandbox(None, env)
+    policy.require_sandbox("files", None, env)

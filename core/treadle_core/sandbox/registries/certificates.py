@@ -43,7 +43,7 @@ class Certificates:
         parts = [Path(file).read_bytes() for file in files if os.access(file, os.R_OK)]
         parts += [self._authority.cert_pem.bytes()] if is_answering else []
         (bundle := folder / "certificates.pem").write_bytes(b"\n".join(parts))
-        variables = dict.fromkeys(FILE_VARIABLES, str(bundle))
+        variables = dict.fromkeys([*FILE_VARIABLES, "NPM_CONFIG_CAFILE"], str(bundle))
         if is_answering and any(map(self._has_a_credential, self._maven_mirrors)):
             (store := folder / "certificates.p12").write_bytes(_for_java(bundle.read_bytes()))
             options = (self._env.get("MAVEN_OPTS"), f"-Djavax.net.ssl.trustStore={store}")

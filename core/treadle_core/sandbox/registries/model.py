@@ -1,5 +1,6 @@
 """The operator's package settings, split into what a sandbox may see and what stays outside."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +9,13 @@ from treadle_core.config.hosts import Host
 from treadle_core.frozen import Frozen
 
 Kind = Literal["pypi", "npm", "cargo", "go", "maven"]
+_PROGRAMS: dict[Kind, str] = {
+    "pypi": "uv|pip3?|tox|nox",
+    "npm": "npm|npx|pnpm|yarn|bun",
+    "cargo": "cargo",
+    "go": "go",
+    "maven": "mvnw?",
+}
 
 
 class Registry(Frozen):
@@ -36,5 +44,10 @@ class PackageSettings(Frozen):
     unverified: tuple[Host, ...] = ()
     secrets: tuple[str, ...] = ()
     secret_files: tuple[str, ...] = ()
-    # Why a settings file could not be read. Going on without it might use the wrong registry.
-    problem: str | None = None
+    # Why a settings file could not be read.
+    problems: dict[Kind, str] = Field(default_factory=dict)
+
+    def problem_for(self, commands: str) -> str | None:
+        """Going on without its settings, a package manager might use the wrong registry."""
+        used = (kind for kind in self.problems if re.search(rf"\b({_PROGRAMS[kind]})\b", commands))
+        return next((self.problems[kind] for kind in used), None)

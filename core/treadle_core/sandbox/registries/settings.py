@@ -1,27 +1,35 @@
 """Reads the settings of every package manager, as they stand now."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from treadle_core.sandbox.registries.cargo import read_cargo
 from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
 from treadle_core.sandbox.registries.collector import Collector, Unreadable
 from treadle_core.sandbox.registries.go import read_go
 from treadle_core.sandbox.registries.maven import read_maven
-from treadle_core.sandbox.registries.model import PackageSettings
+from treadle_core.sandbox.registries.model import Kind, PackageSettings
 from treadle_core.sandbox.registries.node import read_node
 from treadle_core.sandbox.registries.python import read_python
 
+_READERS: dict[Kind, Callable[[Collector], None]] = {
+    "pypi": read_python,
+    "npm": read_node,
+    "cargo": read_cargo,
+    "go": read_go,
+    "maven": read_maven,
+}
+
 
 def package_settings(environ: Mapping[str, str]) -> PackageSettings:
-    found, problem = Collector(environ), None
+    found, problems = Collector(environ), {}
     for name in FILE_VARIABLES:
         found.trust(environ.get(name))
-    for read in (read_python, read_node, read_cargo, read_go, read_maven):
+    for kind, read in _READERS.items():
         try:
             read(found)
         except Unreadable as unreadable:
-            problem = f"{unreadable} Mend it, so that packages come from where it says."
-    return found.settings().but(proxies=_proxies(environ) or found.proxies, problem=problem)
+            problems[kind] = f"{unreadable} Mend it, so that packages come from where it says."
+    return found.settings().but(proxies=_proxies(environ) or found.proxies, problems=problems)
 
 
 def _proxies(environ: Mapping[str, str]) -> dict[str, str]:
