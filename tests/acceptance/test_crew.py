@@ -61,7 +61,8 @@ async def test_the_channel_hears_once_of_the_third_failure_and_gets_its_digest(w
 async def test_a_race_of_four_keeps_its_budget_survives_a_kill_and_leaves_nothing(world, workspace):
     repo = world.project()
     world.agent("""
-        (trap '' TERM; signal child-$TREADLE_ATTEMPT-$TICK $BASHPID; exec setsid sleep 600) &
+        (trap '' TERM; me=$BASHPID
+        signal child-$TREADLE_ATTEMPT-$TICK $(identify $me); exec setsid sleep 600) &
         await child-$TREADLE_ATTEMPT-$TICK; progress; report '{"cost_usd": 0.4}'
         case $TREADLE_ATTEMPT/$TICK in
             */1) await restarted;;

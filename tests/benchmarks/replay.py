@@ -17,10 +17,11 @@ import sys
 import tempfile
 import time
 import tomllib
+from functools import partial
 from pathlib import Path
 
 from tests.harness.downloads import certificates, users_path
-from tests.harness.repo import GIT_ENV, Repo
+from tests.harness.repo import GIT_ENV
 from tests.harness.waiting import until
 from tests.harness.world import World
 from treadle_bot.views.card import summary
@@ -28,7 +29,6 @@ from treadle_core.loop.outcomes import Ticked
 from treadle_core.workspace.summaries import read_summary
 
 _LONGEST_S = 1800
-_SHALLOW = 50
 _SHOWN = 1_500
 
 
@@ -67,21 +67,17 @@ async def _replay(case):
 
 def _stage(world, case):
     """With the developer's own toolchains and package settings, as Treadle would have them."""
-    source, commit = Repo(world.root / "project"), case["commit"]
-    parent = source.git("-C", case["repo"], "rev-parse", f"{commit}^")
-    fetch = ("fetch", "--quiet", "--update-head-ok", case["repo"], f"{parent}:refs/heads/main")
-    try:
-        source.git(*fetch)
-    except AssertionError:
-        # Its older history is not whole.
-        source.git(*fetch, f"--depth={_SHALLOW}")
-    source.git("reset", "--hard")
+    repo, named = str(world.root / "project"), ["git", "rev-parse", case["commit"]]
+    commit = subprocess.check_output(named, cwd=case["repo"], env=GIT_ENV, text=True).strip()
+    git = partial(subprocess.run, env=GIT_ENV, check=True, stdout=subprocess.DEVNULL)
+    git(["git", "clone", "--quiet", "--no-checkout", case["repo"], repo])
+    git(["git", "-C", repo, "checkout", "--quiet", "-B", "main", f"{commit}^"])
+    git(["git", "-C", repo, "remote", "remove", "origin"])
     with (patch := world.root / "commit.patch").open("wb") as file:
-        diff = ["git", "diff-tree", "-p", "--binary", parent, commit]
-        subprocess.run(diff, cwd=case["repo"], env=GIT_ENV, stdout=file, check=True)
+        git(["git", "-C", repo, "diff-tree", "-p", "--binary", f"{commit}^", commit], stdout=file)
     world.env |= {"PATH": users_path(), "HOME": os.environ["HOME"], **certificates()}
     keys = {
-        "repo": str(source.path),
+        "repo": repo,
         "check": case["check"],
         "services": case.get("services") or [],
     }

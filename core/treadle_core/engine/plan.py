@@ -51,14 +51,12 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         review=higher(request.review, usual.review),
         reviewer=usual.reviewer and named(usual.reviewer, config.agent_names, "agent"),
         reviewer_model=usual.reviewer_model,
-        sandboxed=config.sandbox != "off",
-        has_namespaces=config.sandbox == "full",
         has_own_check=bool(_command(request.check, None)),
         quoted=settings.mask(_shortened(request.quoted)),
         ship=_target(request, project, git, settings) if request.ship else None,
         metric=metric_of(request),
         field=field_of(request, entrants, check),
-    )
+    ).sandboxed_as(config.sandbox)
     return spec, Budget(
         max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
         max_cost=request.max_cost or min(defaults.max_cost, limits.max_cost),

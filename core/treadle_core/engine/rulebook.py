@@ -23,7 +23,7 @@ def project_scope(engine: Engine, name: str | None, folder: Path | None) -> str:
     request = Request(goal="", project=name, folder=folder, base="HEAD")
     chosen = choose_project(request, settings.config, current_origin().channel, engine.git)
     if chosen is None:
-        raise Refused("That needs a project. Name one with --project.")
+        raise Refused("Rules and hosts belong to a project. Name one with --project.")
     return scope_of(*chosen, settings.config)
 
 

@@ -1,7 +1,7 @@
 """What a loop was asked to do. It is fixed at the start."""
 
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, Self
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.duties import Duty
@@ -9,6 +9,8 @@ from treadle_core.loop.levels import Floor
 from treadle_core.loop.metrics import Metric
 from treadle_core.loop.race.field import Field
 from treadle_core.loop.shipments import Target
+
+Level = Literal["full", "files", "off"]
 
 
 class Project(Frozen):
@@ -59,8 +61,11 @@ class Spec(Frozen):
     duty: Duty | None = None
 
     @property
-    def sandbox(self) -> Literal["full", "files", "off"]:
+    def sandbox(self) -> Level:
         return "full" if self.has_namespaces else "files" if self.sandboxed else "off"
+
+    def sandboxed_as(self, level: Level) -> Self:
+        return self.but(sandboxed=level != "off", has_namespaces=level == "full")
 
     @property
     def repo(self) -> str | None:

@@ -115,7 +115,7 @@ class OnGitHub(Frozen):
 class Hold(Frozen):
     """A job that must wait: until a set time, for the halt to be lifted, or for a higher limit."""
 
-    kind: Literal["rate_limit", "outage", "remote", "budget", "halted"] | Resource
+    kind: Literal["rate_limit", "outage", "remote", "budget", "halted", Resource]
     until: AwareDatetime | None = None
     detail: str = ""
 

@@ -61,7 +61,7 @@ def _lacks(job: Context, output: str) -> Iterator[str]:
 def _about_path(job: Context, line: str, path: str) -> str | None:
     """Only where the same would work outside the sandbox."""
     policy, path = job.order.policy, path.rstrip(".")
-    own = (str(job.order.home), *policy.grants.write, "/proc", "/sys")
+    own = (str(job.order.home), *policy.grants.write, *job.order.held_out.read, "/proc", "/sys")
     if lies_in(real := os.path.realpath(path), own):
         return None
     is_readable = lies_in(real, policy.grants.read) and not lies_in(real, policy.grants.masked)

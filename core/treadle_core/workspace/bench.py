@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -111,7 +112,8 @@ class Bench:
         path = [*own, site.home / ".local/bin", self.common.env["PATH"], site.tools]
         remove(site.tools)
         site.tools.mkdir()
-        (site.tools / "uv").symlink_to(os.path.realpath(find_uv_bin()))
+        (uv := site.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(find_uv_bin())} "$@"\n')
+        uv.chmod(0o755)
         return replace(self.common, cwd=self.folder).allowing(
             read=[vault.path / "objects", vault.path / "lfs/objects", site.tools],
             write=[site.work, site.home],

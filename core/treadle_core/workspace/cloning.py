@@ -1,6 +1,8 @@
 """Fills a new vault from a project, with its base and what has been pushed, and nothing else."""
 
 import re
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from treadle_core.workspace.git import Git
@@ -9,9 +11,6 @@ from treadle_core.workspace.git import Git
 _OF_LOOPS = re.compile(r"refs/(heads|remotes/[^/]+)/treadle([/-]|$)")
 _USUAL_DEFAULTS = ("main", "master")
 _HEADS, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
-_SERVE_A_PART = (
-    "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack"
-)
 
 Refs = dict[str, str]
 
@@ -28,6 +27,7 @@ def clone_local(outward: Git, repo: str, vault: Path, ref: str) -> None:
     """A developer's own repository also holds branches that nobody else is meant to see."""
     source, git = outward.inside(repo), outward.sealed().at(vault)
     kind, is_bare = source("rev-parse", "--show-object-format", "--is-bare-repository").split()
+    vault.mkdir(parents=True, exist_ok=True)
     git("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
     git("config", "remote.origin.url", repo)
     base = source.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -40,24 +40,18 @@ def clone_local(outward: Git, repo: str, vault: Path, ref: str) -> None:
         refs = _refs(source, "refs/remotes/")
         refs = _standing_in_for_local(source, base, refs) | refs
     refs |= {"refs/base": base} if base else {}
-    wanted = "".join(f"{commit}:{name}\n" for name, commit in refs.items())
-    fetch = (
-        "fetch",
-        "--quiet",
-        "--keep",
-        "--update-shallow",
-        "--no-auto-gc",
-        "--no-write-fetch-head",
-    )
-    if wanted:
-        outward.at(vault)(*fetch, *_as_partial_as(source, git), "--stdin", "origin", stdin=wanted)
-    _write(git, {"HEAD": head} if head else {})
+    _copy_history(source, git, vault, refs.values())
+    tags = _refs(source, "refs/tags/")
+    present = _present(git, tags.values())
+    refs |= {name: tag for name, tag in tags.items() if tag in present}
+    _write(git, refs | ({"HEAD": head} if head else {}))
+    _note_upstream(source, git, vault)
     _copy_filter_attributes(source, vault)
 
 
 def fetch_missing_files(outward: Git, commit: str) -> None:
     """In a partial clone, a comparison with nothing asks for all of the commit's files at once."""
-    if outward.maybe("config", "remote.origin.promisor"):
+    if outward.maybe("config", "remote.upstream.promisor"):
         outward("diff-tree", "-r", "--shortstat", outward("mktree"), commit)
 
 
@@ -75,26 +69,45 @@ def _standing_in_for_local(source: Git, base: str | None, pushed: Refs) -> Refs:
     return refs if has_an_origin else refs | _as_origin(refs, default)
 
 
-def _as_partial_as(source: Git, git: Git) -> list[str]:
-    """What a partial clone lacks is asked of it first, and then of its own remote."""
-    found = source.maybe("config", "--get-regexp", r"^remote\..*\.partialclonefilter$")
-    if not found:
-        return []
-    key, _, left_out = found.splitlines()[0].partition(" ")
-    upstream = source("remote", "get-url", key.removeprefix("remote.").rpartition(".")[0])
-    settings = {
-        "remote.origin.uploadpack": _SERVE_A_PART,
-        "remote.origin.promisor": "true",
-        "remote.upstream.url": upstream,
-        "remote.upstream.promisor": "true",
-    }
-    for name, value in settings.items():
-        git("config", name, value)
-    return [f"--filter={left_out}"]
+def _copy_history(source: Git, git: Git, vault: Path, tips: Iterable[str]) -> None:
+    """As much of it as the source has. A fetch would stop at what a partial clone lacks."""
+    listing = ("rev-list", "--objects", "--missing=allow-any", "--stdin")
+    packing = ("pack-objects", "--quiet", "--stdout", "--include-tag", "--delta-base-offset")
+    with tempfile.TemporaryFile(dir=vault, buffering=0) as wanted:
+        wanted.write("".join(f"{tip}\n" for tip in tips).encode())
+        with (
+            source.piped(*listing, stdin=wanted, folder=vault) as objects,
+            source.piped(*packing, stdin=objects, folder=vault) as pack,
+            git.piped("index-pack", "--stdin", stdin=pack, folder=vault),
+        ):
+            pass
+    shallow = _own_file(source, "shallow")
+    if shallow.exists() and (ends := _present(git, shallow.read_text().split())):
+        (vault / "shallow").write_text("".join(f"{commit}\n" for commit in sorted(ends)))
+
+
+def _note_upstream(source: Git, git: Git, vault: Path) -> None:
+    """What a partial clone lacks is asked of its own remote."""
+    found = source.maybe("config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$", "true")
+    if found:
+        name = found.splitlines()[0].removeprefix("remote.").removesuffix(".promisor")
+        git("config", "remote.upstream.url", source("remote", "get-url", name))
+        git("config", "remote.upstream.promisor", "true")
+        for pack in vault.glob("objects/pack/*.pack"):
+            pack.with_suffix(".promisor").touch()
+
+
+def _present(git: Git, objects: Iterable[str]) -> set[str]:
+    asked = "".join(f"{name}\n" for name in objects)
+    return {*git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()}
+
+
+def _own_file(source: Git, name: str) -> Path:
+    return Path(source("rev-parse", "--path-format=absolute", "--git-path", name))
 
 
 def _copy_filter_attributes(source: Git, vault: Path) -> None:
-    file = Path(source("rev-parse", "--path-format=absolute", "--git-path", "info/attributes"))
+    file = _own_file(source, "info/attributes")
     if file.is_file() and (lines := re.findall(rb"(?m)^.*\bfilter=.*\n?", file.read_bytes())):
         (vault / "info").mkdir(exist_ok=True)
         (vault / "info/attributes").write_bytes(b"".join(lines))

@@ -38,6 +38,8 @@ FETCH_AND_NO_MORE = (
     "--no-recurse-submodules",
 )
 
+Stream = int | IO[bytes]
+
 
 class GitError(Exception):
     """Git's own words on why it failed."""
@@ -97,11 +99,20 @@ class Git:
             return None
 
     def raw(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
+        with _as_file(stdin) as typed:
+            return self._run(arguments, typed, subprocess.PIPE)
+
+    @contextmanager
+    def piped(self, *arguments: str | Path, stdin: IO[bytes], folder: Path) -> Iterator[IO[bytes]]:
+        """For output that is too large to hold. It lies in `folder` meanwhile."""
+        with tempfile.TemporaryFile(dir=folder) as output:
+            stdin.seek(0)
+            self._run(arguments, stdin, output)
+            yield output
+
+    def _run(self, arguments: tuple[str | Path, ...], stdin: Stream, stdout: Stream) -> bytes:
         try:
-            with (
-                _as_file(stdin) as typed,
-                self._start(arguments, stdin=typed, stderr=subprocess.PIPE) as git,
-            ):
+            with self._start(arguments, stdin, stdout, stderr=subprocess.PIPE) as git:
                 try:
                     output, errors = self._wait_for(git)
                 finally:
@@ -119,7 +130,9 @@ class Git:
         return output[:limit].decode(errors="replace") + cut
 
     def start_of(self, *arguments: str | Path, limit: int) -> bytes:
-        with self._start(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as git:
+        with self._start(
+            arguments, subprocess.DEVNULL, subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as git:
             assert git.stdout
             output = git.stdout.read(limit)
             if len(output) == limit:
@@ -129,14 +142,14 @@ class Git:
         return output
 
     def _start(
-        self, arguments: tuple[str | Path, ...], *, stdin: int | IO[bytes], stderr: int
+        self, arguments: tuple[str | Path, ...], stdin: Stream, stdout: Stream, *, stderr: int
     ) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             ["git", *arguments],
             cwd=self.cwd,
             env=self.env,
             stdin=stdin,
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=stderr,
         )
 
@@ -154,7 +167,7 @@ class Git:
 
 
 @contextmanager
-def _as_file(typed: bytes) -> Iterator[int | IO[bytes]]:
+def _as_file(typed: bytes) -> Iterator[Stream]:
     """Not a pipe: once `communicate` has timed out, it never sends the rest of its input."""
     if not typed:
         yield subprocess.DEVNULL

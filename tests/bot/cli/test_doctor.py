@@ -111,7 +111,7 @@ async def test_each_project_that_cannot_start_is_named_with_its_fix(world):
     }.items():
         assert found[f"project {name}"]["status"] == "failed"
         assert fix in found[f"project {name}"]["fix"]
-    assert "Permission denied" in found["project setup"]["output"]
+    assert "cat: " in found["project setup"]["output"]
     assert found["project unchecked"]["status"] == "warning"
     assert not any((world.home / "workspaces").iterdir())
 

@@ -168,3 +168,13 @@ async def test_a_terminal_shows_no_token_and_ctrl_c_writes_nothing(world):
     assert b"Taken as SLACK_BOT_TOKEN" in shown
     assert BOT.encode() not in shown
     assert not (world.home / ".env").exists()
+
+
+@pytest.mark.parametrize(("answer", "check"), [("", "go test ./..."), ("none", None), ("a", "a")])
+async def test_a_project_with_no_check_is_offered_one(world, answer, check):
+    Repo(world.root / "shop", {"go.mod": ""})
+
+    _, said = await init(world, "", "", "", "", "shop", answer)
+
+    assert "go test ./..." in said
+    assert config(world)["projects"]["shop"].get("check") == check

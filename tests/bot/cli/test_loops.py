@@ -9,7 +9,7 @@ import pytest
 from tests.harness.processes import is_alive
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
-from tests.harness.world import CHECK
+from tests.harness.world import CHECK, HAS_NAMESPACES
 
 
 async def test_run_prints_the_loop_as_json_and_nothing_else(world):
@@ -41,6 +41,9 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "routine": None,
         "metric": None,
         "race": None,
+        "sandbox": "full" if HAS_NAMESPACES else "files",
+        "refused_hosts": [],
+        "ignored_files": [],
         "review_level": "none",
         "shipped_commit": None,
         "pull_request": None,

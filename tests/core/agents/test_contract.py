@@ -4,6 +4,7 @@ Each is the real program. A test gives it one shell script, which a command runs
 others are told to run by a scripted model.
 """
 
+import re
 import shlex
 from datetime import timedelta
 from decimal import Decimal
@@ -12,7 +13,7 @@ import psutil
 import pytest
 
 from tests.harness.opencode import use_opencode
-from tests.harness.processes import is_alive
+from tests.harness.processes import find, is_alive
 from tests.harness.world import CHECK, PRELUDE
 from treadle_bot.local.model import Reply, ScriptedModel, bash
 from treadle_core.loop.events import Say, Stop
@@ -127,7 +128,7 @@ async def test_it_shows_activity_and_is_stopped_with_no_process_left(world, repo
     agent.does("progress; trap '' TERM; setsid sleep 999 & signal child $(identify $!); sleep 999")
     async with world.driving():
         loop = world.start(check=CHECK)
-        child = int(await world.signalled("child"))
+        child = find(await world.signalled("child")).pid
         await world.until(loop, lambda now: "my-step" in now.state.progress.activity)
         processes = processes_of(world, loop)
 
@@ -161,6 +162,6 @@ async def test_it_cannot_reach_outside_the_sandbox(world, repo, agent):
 
     seen = (world.traces / "seen").read_text()
     assert loop.is_verified
-    assert seen.count("Permission denied") == 4
+    assert len(re.findall("Permission denied|No such file|Read-only file", seen)) == 4
     assert "the-slack-token" not in seen
     assert outside.read_text() == "private"

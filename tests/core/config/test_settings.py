@@ -65,7 +65,7 @@ def test_curly_quotes_inside_a_value_are_kept(read):
         ("[limit]", "Did you mean “limits”?"),
         ("operators = 'U0123'", "operators needs a list"),
         ("operators = ['@me']", "operators needs Slack ids"),
-        ("sandbox = 'perhaps'", "sandbox needs true or false"),
+        ("sandbox = 'perhaps'", 'sandbox needs true, "files" or false'),
         ("projects = ['shop']", "projects needs to be a [table]"),
         ("limits.max_running = 0", "limits.max_running needs a whole number above 0"),
         ("limits.max_running = true", "limits.max_running needs a whole number"),

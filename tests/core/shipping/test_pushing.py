@@ -116,8 +116,6 @@ async def test_a_secret_that_was_deleted_again_still_stops_the_push(world, githu
 
 
 async def test_the_account_and_the_base_are_checked_again_before_the_push(world, github):
-    github.clone.commit({"local.txt": "never pushed\n"})
-    github.push("main", {"remote.txt": "never fetched\n"})
     loop = world.start(ship=True)
     github.logins[TOKEN], account = "writer", github.logins[TOKEN]
 
@@ -125,9 +123,21 @@ async def test_the_account_and_the_base_are_checked_again_before_the_push(world,
     assert "acts as writer" in loop.state.reason.detail
 
     github.logins[TOKEN] = account
+    github.clone.git("commit", "--amend", "--message=Rewritten")
+    github.clone.git("push", "--force", str(github.bare), "main")
     loop = await after(world, loop, Approve(by="operator"))
     assert "without passing any gate" in loop.state.reason.detail
     assert github.tip(f"treadle/{loop.id}") is None
+
+
+async def test_a_base_that_the_remote_lacks_is_found_before_any_spend(world, github):
+    github.clone.commit({"local.txt": "never pushed\n"})
+    github.push("main", {"remote.txt": "never fetched\n"})
+
+    loop = await world.run(ship=True)
+
+    assert "without passing any gate" in loop.state.reason.detail
+    assert world.runs() == []
 
 
 async def test_a_remote_that_is_not_github_gets_the_branch_alone(world, github):

@@ -52,8 +52,8 @@ async def test_another_worker_goes_on_from_the_last_checkpoint_of_one_that_died(
 
 async def test_a_tick_that_is_cut_off_dies_before_the_next_begins(world, farm, postgres):
     world.project()
-    alone = f"kill -0 $(cat $TRACES/busy) 2>&1 | grep -q 'No such' && fix; {PAID}"
-    world.agent(ticks("signal busy; sleep 600", alone))
+    alone = f"flock --nonblock $TRACES/lock true && fix; {PAID}"
+    world.agent(ticks("exec 3> $TRACES/lock; flock 3; signal busy; sleep 600", alone))
     with Wire(postgres, world.env["TREADLE_DATABASE_URL"]) as wire:
         await farm.start("far", TREADLE_DATABASE_URL=wire.url)
         loop = world.start(check=CHECK, max_ticks=2)

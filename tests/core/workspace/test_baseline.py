@@ -1,7 +1,8 @@
 import pytest
 
+from tests.harness.repo import Repo
 from tests.harness.world import CHECK
-from treadle_core.setups.plan import setup_command
+from treadle_core.loop.events import Approve, Resume
 
 
 @pytest.mark.parametrize(
@@ -68,25 +69,66 @@ async def test_commands_start_in_the_workdir_and_set_up_follows_the_lock_files(w
     assert (at_the_start, after_ticks, for_the_proof) == ("0", ["2", "3"], "4")
 
 
+async def test_a_project_that_cannot_be_installed_by_its_lock_is_installed_without(world):
+    npm = f'#!/bin/sh\necho "$1" >> {world.traces}/npm; [ "$1" != ci ]\n'
+    tools = Repo(world.root / "tools", {"npm": npm}).path
+    world.env["PATH"] = f"{tools}:{world.env['PATH']}"
+    world.project({"app.txt": "broken\n", "package.json": "{}", "package-lock.json": "{}"})
+    world.agent("fix")
+
+    assert (await world.run(check=CHECK)).is_verified
+    assert (world.traces / "npm").read_text().split() == ["ci", "install", "install"]
+
+
+async def test_a_change_that_breaks_the_lock_is_not_installed_around(world):
+    npm = '#!/bin/sh\n[ "$1" != ci ] || cmp package.json package-lock.json\n'
+    tools = Repo(world.root / "tools", {"npm": npm}).path
+    world.env["PATH"] = f"{tools}:{world.env['PATH']}"
+    world.project({"app.txt": "broken\n", "package.json": "{}", "package-lock.json": "{}"})
+    world.agent("echo >> package.json; fix")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.phase, "npm ci" in loop.check.command) == ("exhausted", True)
+
+
 @pytest.mark.parametrize(
-    ("files", "given", "ending"),
+    ("script", "said"),
     [
-        ("uv.lock requirements.txt package-lock.json", None, "uv sync --frozen && npm ci"),
-        (
-            "requirements.txt",
-            None,
-            ".venv && hash -r && python3 -m pip install --quiet -r requirements.txt",
-        ),
-        ("uv.lock", "pip install -e .", ".venv && hash -r && pip install -e ."),
-        ("uv.lock", "", ""),
-        ("Cargo.lock", None, ""),
+        ("no-such-linter .", "It needs `no-such-linter`"),
+        ("env no-such-linter", "It needs `no-such-linter`"),
+        ("cat {root}/user/data", "user/data, which is on this machine and not in the sandbox"),
+        ("touch {root}/readable/new", "readable/new, which the sandbox does not allow"),
     ],
 )
-def test_lock_files_imply_a_set_up_unless_one_is_given(tmp_path, files, given, ending):
-    for name in files.split():
-        (tmp_path / name).touch()
+async def test_a_check_that_is_red_for_want_of_something_says_so_and_spends_nothing(
+    world, script, said
+):
+    (world.root / "user/data").touch()
+    (world.root / "readable").mkdir()
+    world.project(read=[str(world.root / "readable")])
+    world.agent("fix")
 
-    command = setup_command(given, tmp_path)
+    loop = await world.run(check=f"{CHECK} || {{ {script.format(root=world.root)}; false; }}")
 
-    assert command.endswith(ending)
-    assert bool(command) == bool(ending)
+    assert (loop.reason, world.runs()) == ("baseline", [])
+    assert said in loop.state.reason.obstacle.detail
+    assert (await world.drive(world.engine.control(loop.id, Approve(by="operator")))).is_verified
+
+
+async def test_the_first_check_is_tried_again_with_a_new_grant(world):
+    (data := world.root / "user/data").touch()
+    world.project()
+    world.agent("fix")
+    loop = await world.run(check=f"cat {data} && {CHECK}")
+
+    world.configure(projects={"shop": {"read": [str(data)]}})
+
+    assert (await world.drive(world.engine.control(loop.id, Resume(by="operator")))).is_verified
+
+
+async def test_a_file_that_is_missing_outside_too_is_the_codes_fault(world):
+    world.project()
+    world.agent("fix")
+
+    assert (await world.run(check=f"cat /no/such/file {world.root}/nothing; {CHECK}")).is_verified

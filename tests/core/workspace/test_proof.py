@@ -15,13 +15,12 @@ async def decide(world, loop, event):
     ("crutch", "check"),
     [
         ("echo table > .gitignore; touch table", "test -e table"),
-        ("touch ~/table", "test -e ~/table"),
-        ("touch $TMPDIR/table", "test -e $TMPDIR/table"),
-        ("ln -sf $HOME/table table; echo x > ~/table", "cat table"),
+        ("touch ~/tool/table", "test -e ~/tool/table"),
+        ("ln -sf $(realpath ~/tool)/table table; echo x > table", "cat table"),
     ],
 )
 async def test_a_check_that_leans_on_something_uncommitted_fails_the_proof(world, crutch, check):
-    world.project()
+    world.project(setup="mkdir -p ~/tool")
     world.agent(f"{crutch}; claim done")
 
     loop = await world.run(check=f"{check} || {{ echo no table; false; }}", max_ticks=2)

@@ -80,7 +80,6 @@ def _plan(outing: Outing, result: Loop, audit: Audit) -> tuple[Spec, Budget]:
         base=None if audit.target else audit.commit,
         check=result.spec.check,
         setup=result.spec.setup,
-        sandboxed=outing.settings.config.sandbox,
         duty=outing.routine.duty(audit),
-    )
+    ).sandboxed_as(outing.settings.config.sandbox)
     return spec, Budget(max_ticks=1, max_cost=outing.routine.daily_cost)

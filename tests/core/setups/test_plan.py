@@ -1,0 +1,190 @@
+import json
+
+import pytest
+import tomlkit
+from hypothesis import given
+from hypothesis import strategies as st
+
+from treadle_core.setups.files import ProjectFiles
+from treadle_core.setups.plan import manifest_stamps, setup_command, suggest_check
+
+PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
+EXTRAS = '[project.optional-dependencies]\ndocs = ["sphinx"]\n'
+
+
+def files_of(folder, files, check="", workdir="."):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text if isinstance(text, str) else json.dumps(text))
+    return ProjectFiles(folder, folder / workdir, (check,))
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "wanted", "unwanted"),
+    [
+        ({"pyproject.toml": PROJECT}, "pytest -q", ["-e .", ".venv pytest"], []),
+        (
+            {"pyproject.toml": f'\ufeff{PROJECT}{EXTRAS}Tests = ["a"]\r\n'},
+            "pytest",
+            ["'.[Tests]'"],
+            ["docs"],
+        ),
+        (
+            {"pyproject.toml": f'{PROJECT}{EXTRAS}qa = ["ruff==1"]'},
+            "ruff check",
+            ["'.[qa]'"],
+            ["docs"],
+        ),
+        (
+            {
+                "pyproject.toml": PROJECT + '[dependency-groups]\nbase = ["a>1"]\ngpu = ["b"]\n'
+                'test = ["c", {include-group = "base"}]\ntest-gpu = ["d"]'
+            },
+            "pytest",
+            ["-e . c 'a>1'"],
+            [" b ", " d "],
+        ),
+        (
+            {"setup.py": "", "requirements-dev.txt": "", "docs-requirements.txt": ""},
+            "pytest",
+            ["-e . -r requirements-dev.txt"],
+            ["docs"],
+        ),
+        ({"setup.py": "setup(tests_require=['mock', 'a[b]'])"}, "pytest", ["mock 'a[b]'"], []),
+        ({"setup.py": "setup(extras_require={'test': T})"}, "pytest", ["'.[test]'"], []),
+        (
+            {
+                "setup.py": "",
+                "tox.ini": "[testenv]\ndeps =\n a # why\n py27: b\n -r{toxinidir}/r",
+                "r": "",
+            },
+            "python -m unittest",
+            ["-r r a"],
+            [" b"],
+        ),
+        (
+            {"setup.py": "", "pytest.ini": "[pytest]\naddopts = --cov"},
+            "pytest -n2",
+            ["pytest-cov pytest-xdist"],
+            [],
+        ),
+        ({"pyproject.toml": "[tool.ruff]"}, "ruff check", ["command -v ruff"], ["-e ."]),
+        ({"Makefile": "test:\n\tpytest\nlint:\n\tmypy"}, "make test", ["pytest"], ["mypy"]),
+        (
+            {"uv.lock": "", "pyproject.toml": f'{PROJECT}{EXTRAS}test = ["a"]'},
+            "pytest",
+            ["sync --frozen --extra test"],
+            [],
+        ),
+        ({"poetry.lock": ""}, "pytest", ["uv tool install --quiet poetry", "poetry install"], []),
+        ({"package.json": {}}, "npm test", ["npm install"], ["npm ci"]),
+        (
+            {"package.json": {}, "package-lock.json": "", "yarn.lock": ""},
+            "npm test",
+            ["npm ci"],
+            ["yarn"],
+        ),
+        (
+            {"package.json": {"packageManager": "pnpm@9.1.0+sha512.0"}},
+            "vitest",
+            ["pnpm@9.1.0", "pnpm install"],
+            [],
+        ),
+        (
+            {"package.json": {}, "pnpm-lock.yaml": "lockfileVersion: '6.0'"},
+            "",
+            ["pnpm@8", "--frozen"],
+            [],
+        ),
+        (
+            {"package.json": {}, "yarn.lock": "__metadata:"},
+            "yarn test",
+            ["cli-dist@4", "--immutable"],
+            [],
+        ),
+        ({"package.json": {}, "setup.py": ""}, "pytest", ["-e ."], ["npm"]),
+        ({"web/package.json": {}}, "cd web && npm test", ["(cd web && npm install"], []),
+        ({"Cargo.toml": "", "package.json": {}}, "cargo test", ["cargo fetch"], ["npm"]),
+        ({"go.mod": ""}, "go test ./...", ["go mod download"], []),
+        ({"pom.xml": "", "mvnw": ""}, "./mvnw test", ["./mvnw"], []),
+        ({"build.gradle": "", "gradlew": ""}, "gradle test", ["&& gradle "], ["gradlew"]),
+    ],
+)
+def test_set_up_installs_the_project_and_what_its_check_needs(
+    tmp_path, files, check, wanted, unwanted
+):
+    command = setup_command(None, files_of(tmp_path, files, check))
+
+    assert [words for words in wanted if words not in command] == [], command
+    assert [words for words in unwanted if words in command] == [], command
+
+
+def test_a_package_of_a_workspace_is_installed_from_its_top(tmp_path):
+    files = {"package.json": {"workspaces": ["a/*"]}, "yarn.lock": "", "a/b/package.json": {}}
+
+    command = setup_command(None, files_of(tmp_path, files, "jest", workdir="a/b"))
+
+    assert "(cd ../.. && yarn install --frozen-lockfile)" in command
+
+
+@pytest.mark.parametrize(
+    ("given", "command"),
+    [("", ""), ("make", "make"), ("pip install .", ".venv && hash -r && pip install .")],
+)
+def test_a_set_up_that_is_given_takes_the_place_of_the_implied_one(tmp_path, given, command):
+    found = setup_command(given, files_of(tmp_path, {"uv.lock": ""}))
+
+    assert (found.endswith(command), bool(found), "uv" in found) == (True, bool(command), False)
+
+
+def test_a_lock_file_that_set_up_made_is_not_the_projects(tmp_path):
+    files_of(tmp_path, {"package.json": {}, "package-lock.json": ""})
+    files = ProjectFiles(tmp_path, tmp_path, ("npm test",), made={"package-lock.json"})
+
+    assert "npm ci" not in setup_command(None, files)
+    assert [*manifest_stamps(files)] == [str(tmp_path / "package.json")]
+
+
+def test_a_link_does_not_make_treadle_read_a_file_outside_the_checkout(tmp_path):
+    files_of(tmp_path, {"private": "[testenv]\ndeps = canary", "work/setup.py": ""})
+    (tmp_path / "work/tox.ini").symlink_to(tmp_path / "private")
+
+    assert "canary" not in setup_command(None, files_of(tmp_path / "work", {}, "pytest"))
+
+
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        ({"tests/test_a.py": ""}, "pytest -q"),
+        ({"manage.py": ""}, "python manage.py test"),
+        ({"package.json": {"scripts": {"test": "jest"}}, "pnpm-lock.yaml": ""}, "pnpm test"),
+        ({"package.json": {"scripts": {"test": 'echo "Error: no test specified"'}}}, None),
+        ({"Cargo.toml": "[workspace]"}, "cargo test --workspace"),
+        ({"go.mod": ""}, "go test ./..."),
+        ({"pom.xml": ""}, "mvn -B test"),
+        ({"build.gradle.kts": "", "gradlew": ""}, "./gradlew test"),
+        ({"Makefile": "check: all"}, "make check"),
+    ],
+)
+def test_a_check_is_suggested(tmp_path, files, check):
+    assert suggest_check(files_of(tmp_path, files)) == check
+
+
+KEYS = st.sampled_from(
+    "project tool uv poetry group hatch envs default test dev optional-dependencies "  # noqa: SIM905
+    "dependencies dependency-groups include-group scripts packageManager workspaces tox deps".split()
+)
+LEAVES = st.sampled_from([1, True, "", "pytest", "a; touch planted", "$(touch planted)", "-e ."])
+TABLES = st.dictionaries(
+    KEYS, st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
+)
+
+
+@given(manifest=TABLES, is_lenient=st.booleans())
+def test_no_manifest_breaks_the_plan_or_gets_into_it_as_a_command(tmp_path, manifest, is_lenient):
+    files = files_of(
+        tmp_path, {"pyproject.toml": tomlkit.dumps(manifest), "package.json": manifest}
+    )
+
+    assert "planted" not in setup_command(None, files, is_lenient=is_lenient)
+    assert suggest_check(files) in (None, "pytest -q", "npm test")
