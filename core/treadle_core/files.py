@@ -81,3 +81,7 @@ def stamp(path: Path) -> list[int]:
     except OSError:
         return []
     return [found.st_mtime_ns, found.st_size, found.st_ino, found.st_mode]
+
+
+def has_files(folder: Path) -> bool:
+    return folder.exists() and any(folder.iterdir())

@@ -84,7 +84,7 @@ class Cell:
             process = run.start(argv, stdin=typed, stderr=subprocess.STDOUT)
             reader = threading.Thread(target=_drain, args=(process.stdout, transcript))
             reader.start()
-            status = _wait_for(process)
+            status = run.wait_for(process)
             # Only then is the pipe sure to close: a child in the background may hold it.
             self.supervisor.clear()
             reader.join()
@@ -134,6 +134,19 @@ class Run:
         self._monitor.start()
         return process
 
+    def wait_for(self, process: subprocess.Popen[bytes]) -> int:
+        if BACKENDS[self._cell.level].is_a_machine:
+            code = self._monitor.exit_code(lambda: process.poll() is not None)
+            if code is not None:
+                process.returncode = code
+                self._cell.supervisor.note_all_ended()
+        # This also reaps adopted orphans, which would look alive to whoever waits for them.
+        while process.returncode is None:
+            pid, status = os.wait()
+            if pid == process.pid:
+                process.returncode = os.waitstatus_to_exitcode(status)
+        return process.returncode
+
     def write_wrapper(self, path: Path, program: Path) -> Path:
         """A script that runs `program` here, for a library that starts it by path, with `env`."""
         saved = path.with_suffix(".launch")
@@ -165,15 +178,6 @@ class Run:
         for name in tmp_names(launch):
             remove(cell.tmp / name)
         return launch
-
-
-def _wait_for(process: subprocess.Popen[bytes]) -> int:
-    """Also reaps adopted orphans, which would otherwise look alive to whoever waits for them."""
-    while process.returncode is None:
-        pid, status = os.wait()
-        if pid == process.pid:
-            process.returncode = os.waitstatus_to_exitcode(status)
-    return process.returncode
 
 
 def _drain(pipe: IO[bytes], transcript: Transcript) -> None:

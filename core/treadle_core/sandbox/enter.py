@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from treadle_core.sandbox.backends import BACKENDS, syscalls
-from treadle_core.sandbox.backends.namespaces import HELPER_NAME, exit_as
+from treadle_core.sandbox.backends.namespaces import HELPER_NAME, exit_code
 from treadle_core.sandbox.backends.protocol import Launch, send
 
 SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
@@ -75,7 +75,19 @@ def _run(launch: Launch, control: socket.socket) -> NoReturn:
     os.closerange(0, 3)
     while (ended := os.wait())[0] != program:
         pass
-    exit_as(ended[1])
+    if backend.is_a_machine:
+        _end_the_rest()
+        # Taking a sandbox down is slow, and the tick process need not wait for it.
+        send(control, "ended", str(exit_code(ended[1])))
+    os._exit(exit_code(ended[1]))
+
+
+def _end_the_rest() -> None:
+    assert os.getpid() == 1
+    with suppress(ProcessLookupError, ChildProcessError):
+        os.kill(-1, signal.SIGKILL)
+        while os.wait():
+            pass
 
 
 def _give_way(disk: int) -> None:

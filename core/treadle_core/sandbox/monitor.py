@@ -34,6 +34,8 @@ class Monitor:
         self.passed: OverLimit | None = None
         self.broken: str | None = None
         self.lacks_a_service = False
+        self._exit_code: int | None = None
+        self._has_said_all = threading.Event()
         self._firewall = firewall
         self._allowance = allowance
         self._disk = disk
@@ -51,6 +53,12 @@ class Monitor:
     def start(self) -> None:
         """Call it after the fork, which would copy whatever locks this thread held."""
         self._thread.start()
+
+    def exit_code(self, has_exited: Callable[[], bool]) -> int | None:
+        """Waits for the sandbox to say that all in it has ended. None if it goes without a word."""
+        while not (self._has_said_all.wait(_FIRST_LOOK_S) or has_exited()):
+            pass
+        return self._exit_code
 
     def stop(self) -> None:
         """Call it once the run's processes are gone."""
@@ -94,6 +102,7 @@ class Monitor:
                 topic, _, text = received[0].decode(errors="replace").partition(" ")
                 self._take(self._sandboxes[control], topic, text, received[1])
             self._events.remove_reader(control)
+            self._has_said_all.set()
 
     def _take(self, proxy: Proxy, topic: str, text: str, fds: list[int]) -> None:
         match topic:
@@ -101,6 +110,9 @@ class Monitor:
                 self.broken = text
             case "no_service":
                 self.lacks_a_service = True
+            case "ended":
+                self._exit_code = int(text)
+                self._has_said_all.set()
             case "root":
                 [self._root] = fds
             case _:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from treadle_core.config.schema import Limits, ProjectConfig
 from treadle_core.frozen import Frozen
 from treadle_core.refusal import Refused
@@ -109,7 +107,8 @@ def _grants(
     can_mask: bool,
 ) -> Grants:
     certificates = [env[name] for name in _CERTIFICATES if name in env]
-    wanted = [*toolchains.for_path(env), find_uv_bin(), *certificates, *packages.read]
+    wanted = [*toolchains.for_path(env), toolchains.uv_program(), *certificates, *packages.read]
+    wanted += packages.certificates
     # Inside a folder that it may write, an agent could point such a path anywhere.
     read, write, sockets = (
         [path for path in map(str, paths) if not lies_in(os.path.dirname(path), project.write)]

@@ -33,6 +33,7 @@ class Supervisor:
         self.is_cut = False
         self._ended: set[int] = set()
         self._watch: Watch | None = None
+        self._has_all_ended = False
         adopt_orphans()
         signal.signal(signal.SIGTERM, lambda *_: self.cut())
         signal.signal(signal.SIGALRM, lambda *_: self._on_alarm())
@@ -52,6 +53,7 @@ class Supervisor:
     def watching(self, limit: timedelta) -> Iterator[Watch]:
         """Nothing started in this block outlives the block, the limit, or a cut."""
         self._watch = watch = Watch()
+        self._has_all_ended = False
         signal.setitimer(signal.ITIMER_REAL, limit.total_seconds(), _KILL_AGAIN_S)
         try:
             if self.is_cut:
@@ -62,8 +64,13 @@ class Supervisor:
             signal.setitimer(signal.ITIMER_REAL, 0)
             self.clear()
 
+    def note_all_ended(self) -> None:
+        """All that is left of this block's sandbox is exiting by itself."""
+        self._has_all_ended = True
+
     def clear(self) -> None:
-        self._count(end_descendants())
+        if not self._has_all_ended:
+            self._count(end_descendants())
 
     def kill_all(self) -> None:
         """From any thread. Whoever waits for the programs reaps them."""

@@ -6,8 +6,10 @@ A toolchain in a home folder is opened piece by piece, because its neighbours ho
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+
+from uv import find_uv_bin
 
 SYSTEM = tuple(
     Path(folder) for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc")
@@ -48,11 +50,19 @@ def for_path(env: Mapping[str, str]) -> list[Path]:
     paths = [*SYSTEM, *map(Path, _SYSTEM_EXTRAS)]
     for folder in search_path(env):
         if os.access(folder, os.R_OK) and folder.is_dir():
-            paths += [folder, *_for_folder(folder.resolve(), folder.stat().st_mtime_ns, home)]
+            real = folder.resolve()
+            paths += [] if home.is_relative_to(real) else [folder]
+            paths += _for_folder(real, folder.stat().st_mtime_ns, home)
     paths += [Path(env[name]) for name in _HOME_VARIABLES if env.get(name, "").startswith("/")]
     managers = manager_variables(env)
     paths += [Path(managers[name]) for name in _MANAGERS if name in managers]
-    return [path for path in paths if not home.is_relative_to(path.resolve()) or path in SYSTEM]
+    return [path for path in paths if not home.is_relative_to(path) or path in SYSTEM]
+
+
+@cache
+def uv_program() -> str:
+    """The one that comes with Treadle."""
+    return find_uv_bin()
 
 
 def for_programs(programs: Iterable[Path], env: Mapping[str, str]) -> list[Path]:

@@ -3,29 +3,47 @@
 It lives as long as its driver. The processes that it forks live on without either.
 """
 
+import asyncio
+import gc
 import importlib
 import os
 import select
 import signal
 import socket
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable
 from functools import partial
 
 from treadle_core.agents.acp import agent as acp
 from treadle_core.agents.claude import agent as claude
+from treadle_core.agents.command import Report
+from treadle_core.loop.budget import Cost
 from treadle_core.loop.events import Finished
+from treadle_core.loop.evidence import Checkpoint, CheckRun, Diffstat
+from treadle_core.loop.notes import Notes
+from treadle_core.loop.outcomes import Returned, Ticked
+from treadle_core.masking import Masker
+from treadle_core.sandbox.backends.landlock import landlock_abi, rules_for
+from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.backends.syscalls import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
+from treadle_core.sandbox.toolchains import uv_program
 from treadle_core.shipping.access import API_MODULE
 from treadle_core.tick.folder import Entry, Started
 from treadle_core.tick.lease import has_run_out
 from treadle_core.tick.order import Order
 from treadle_core.tick.process import serve_order
+from treadle_core.tick.state_file import first_notes, for_next_tick, parse_notes
+from treadle_core.workspace.summaries import read_summary
 
 # What each kind of job needs that is slow to import. It is loaded when first asked for.
 _HEAVY_MODULES = {"claude": claude.SESSION_MODULE, "acp": acp.SESSION_MODULE, "github": API_MODULE}
+_USED_IN_EACH_TICK = (
+    *(Order, Finished, Entry, Started, Ticked, Returned, Report),
+    *(Checkpoint, Diffstat, CheckRun, Notes, Cost),
+)
 _KNOCK_BYTES = 16
 _LOOK_EVERY_S = 0.2
 
@@ -40,8 +58,7 @@ def main() -> None:
     # Libraries pass this environment on to what they start, and agents must see none of it.
     os.environ.clear()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    for model in (Order, Finished, Entry, Started):
-        model.model_rebuild()
+    _warm_up()
     driver = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     while True:
@@ -53,6 +70,21 @@ def main() -> None:
         _fork(partial(_keep, driver, *fds[1:]))
         for fd in fds:
             os.close(fd)
+
+
+def _warm_up() -> None:
+    """Do once what every tick process would do on its first use."""
+    for model in _USED_IN_EACH_TICK:
+        model.model_rebuild()
+    Masker()(for_next_tick(parse_notes(first_notes("").text)))
+    read_summary("")
+    uv_program()
+    if landlock_abi():
+        rules_for(Grants(read=("/", os.devnull), write=("/",)), devices=["/"]).close()
+    tempfile.gettempdir()
+    asyncio.new_event_loop().close()
+    # A collection would touch, and so copy, every page that a fork shares with this process.
+    gc.freeze()
 
 
 def _keep(driver: socket.socket, link: int, lease: int | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,7 @@ def parse_notes(text: str) -> Notes:
     return Notes(text=text).asking(question or _NO_QUESTION, choices)
 
 
+@lru_cache(maxsize=4)
 def _split(text: str) -> tuple[dict[str, object], str]:
     handler, text = YAMLHandler(), text.lstrip()
     if not handler.detect(text):

@@ -17,6 +17,7 @@ from treadle_core.tick.shift import run_agent
 from treadle_core.tick.state_file import for_next_tick, read_notes, write_notes
 from treadle_core.workspace.breaches import breaches
 from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.ignored import kept_copies
 
 _PATHS_NAMED = 5
 
@@ -90,16 +91,16 @@ def _keep_work(job: Context, end: AgentEnd, output: str) -> Ticked:
         return ticked
     try:
         saved = job.bench.checkout.save(loop.baseline.start.commit, loop.workpiece, message)
-        ticked = ticked.but(ignored=_keep_ignored(job))
+        ticked = ticked.but(ignored=_ignored_files(job))
     except (GitError, OSError) as error:
         detail = f"The tick's work could not be committed, and is kept for a resume: {error}"
         return ticked.but(end=Failed(cause="internal", detail=detail))
     return ticked.but(checkpoint=saved, changed=_changed(job, saved.commit) if loop.climb else ())
 
 
-def _keep_ignored(job: Context) -> IgnoredFiles | None:
+def _ignored_files(job: Context) -> IgnoredFiles | None:
     place = job.workspace.ignored_files
-    names = tuple(job.bench.checkout.keep_ignored(place))
+    names = tuple(kept_copies(job.workspace))
     is_news = names or job.loop.ignored
     return IgnoredFiles(loop=job.loop.id, place=str(place), names=names) if is_news else None
 

@@ -10,8 +10,6 @@ from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
 from treadle_core.files import remove
 from treadle_core.loop.evidence import CheckRun
@@ -19,6 +17,7 @@ from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Stage
 from treadle_core.sandbox.cell import Cell, NoService
 from treadle_core.sandbox.enter import NOT_STARTED, SHELL
+from treadle_core.sandbox.toolchains import uv_program
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.setups.files import ProjectFiles
 from treadle_core.setups.plan import manifest_stamps, project_folders, setup_command
@@ -112,7 +111,7 @@ class Bench:
         path = [*own, site.home / ".local/bin", self.common.env["PATH"], site.tools]
         remove(site.tools)
         site.tools.mkdir()
-        (uv := site.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(find_uv_bin())} "$@"\n')
+        (uv := site.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(uv_program())} "$@"\n')
         uv.chmod(0o755)
         return replace(self.common, cwd=self.folder).allowing(
             read=[vault.path / "objects", vault.path / "lfs/objects", site.tools],

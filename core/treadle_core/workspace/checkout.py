@@ -7,11 +7,11 @@ look into a submodule: both would run git, and its hooks, in any `.git` that the
 import os
 import posixpath
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from treadle_core.files import is_inside, remove, write_whole
+from treadle_core.files import has_files, is_inside, remove, write_whole
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.workspace.attributes import as_checked_out, needing_a_filter
 from treadle_core.workspace.git import GitError, printable
@@ -19,9 +19,9 @@ from treadle_core.workspace.ignored import keep_copies
 from treadle_core.workspace.listing import differences
 from treadle_core.workspace.paths import (
     LITTER,
-    MARKS_OF_A_TOOL,
     NOT_IGNORED,
     NOT_LITTER,
+    folders_of_tools,
     pattern_for,
 )
 from treadle_core.workspace.places import Site
@@ -46,7 +46,6 @@ class Checkout:
         self._secrets = secrets
         # Whether the agent's uncommitted files have been noted since any program last ran.
         self._is_noted = False
-        self._not_ignored: Collection[str] = ()
         self.site = site
         self._index = site.records / "index"
         self._head = site.records / "head"
@@ -103,8 +102,8 @@ class Checkout:
             if kept.exists():
                 shutil.copy2(kept, git_dir)
         # These have moved since the clone.
-        for moved in filter(Path.is_file, self.vault.path.glob("refs/remotes/**/*")):
-            write_whole(git_dir / moved.relative_to(self.vault.path), moved.read_bytes())
+        if has_files(moved := self.vault.path / "refs/remotes"):
+            shutil.copytree(moved, git_dir / "refs/remotes")
 
     def note_uncommitted(self) -> None:
         """Call before set-up or a check, so that what they change can be told from the rest."""
@@ -129,10 +128,18 @@ class Checkout:
         """Commit the agent's work. With nothing new, the last checkpoint stands."""
         self.site.unlock()
         residue = Residue(self.site)
-        work, left_out = self._work(residue), self._submodule_edits(residue)
+        differing = self._all_differences(residue)
+        has_new = any(is_new and path not in residue for path, is_new in differing.items())
+        not_ignored = differences(self._git, self._index, NOT_IGNORED) if has_new else differing
+        work, left_out = self._work(not_ignored, residue), self._submodule_edits(residue)
         if len(work) > MAX_FILES:
             left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
-        left_out += stage(self._git, work[:MAX_FILES], partial(self._objections, base))
+        problems = stage(self._git, work[:MAX_FILES], partial(self._objections, base))
+        left_out += [f"{path} {problem}" for path, problem in problems.items()]
+        staged = {*work[:MAX_FILES]} - problems.keys()
+        self._keep_the_rest(
+            differing.keys() - staged, differing.keys() - not_ignored.keys(), residue
+        )
         tree = self._git("write-tree")
         if tree != last.tree:
             commit = self.vault.commit_on(last.commit, tree, message)
@@ -140,38 +147,23 @@ class Checkout:
             write_whole(self._head, commit)
         return last.but(left_out=tuple(map(printable, left_out[:MAX_REASONS])))
 
-    def keep_ignored(self, copies: Path) -> list[str]:
-        """Call it after `save`. Returns the names of the copies."""
-        residue = Residue(self.site)
-        differing, before = self._all_differences(residue), residue.uncommitted
-        residue.note_uncommitted(differing)
+    def _keep_the_rest(self, uncommitted: set[str], ignored: set[str], residue: Residue) -> None:
+        before = residue.uncommitted
+        residue.note_uncommitted(uncommitted)
         self._is_noted = True
-        now = residue.uncommitted
-        new = [p for p in now if differing[p] and p not in self._not_ignored]
-        changed = [p for p in new if now[p] != before.get(p) and not residue.was_made_by_a_check(p)]
-        return keep_copies(self.site.work, copies, changed, before.keys() - differing.keys(), new)
+        own = {path: now for path, now in residue.uncommitted.items() if path in ignored}
+        changed = [p for p in own if own[p] != before.get(p) and not residue.was_made_by_a_check(p)]
+        keep_copies(self.site, changed, gone=before.keys() - uncommitted, ignored=own)
 
-    def _work(self, residue: Residue) -> list[str]:
+    def _work(self, changed: dict[str, bool], residue: Residue) -> list[str]:
         inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.vault))
-        self._not_ignored = changed = differences(self._git, self._index, NOT_IGNORED)
-        if of_tools := self._folders_of_tools(path for path in changed if changed[path]):
+        marked = folders_of_tools(path for path, is_new in changed.items() if is_new)
+        if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
             residue.keep_out(of_tools)
         work = [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]
-        untouched = as_checked_out(
-            self._git, self.site.records, [p for p in work if not changed[p]]
-        )
+        edited = [path for path in work if not changed[path]]
+        untouched = as_checked_out(self._git, self.site.records, edited)
         return [path for path in work if path not in untouched]
-
-    def _folders_of_tools(self, new: Iterable[str]) -> list[str]:
-        marks = tuple(f"/{mark}" for mark in MARKS_OF_A_TOOL)
-        marked = {
-            p.removesuffix(m) + "/"
-            for p in new
-            if p.endswith(marks)
-            for m in marks
-            if p.endswith(m)
-        }
-        return [folder for folder in marked if not self._git("ls-files", "--", folder)]
 
     def _objections(self, base: str, paths: list[str]) -> dict[str, str]:
         filtered = needing_a_filter(self._git, self.vault, base, paths)

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from treadle_core.files import remove
 from treadle_core.workspace.git import Git
 
 # The branches of other loops.
@@ -51,8 +52,15 @@ def clone_local(outward: Git, repo: str, vault: Path, ref: str) -> None:
 
 def fetch_missing_files(outward: Git, commit: str) -> None:
     """In a partial clone, a comparison with nothing asks for all of the commit's files at once."""
-    if outward.maybe("config", "remote.upstream.promisor"):
-        outward("diff-tree", "-r", "--shortstat", outward("mktree"), commit)
+    if _promisor(outward):
+        nothing = outward("hash-object", "-t", "tree", "--stdin")
+        outward("diff-tree", "-r", "--shortstat", nothing, commit)
+
+
+def _promisor(git: Git) -> str | None:
+    """The remote from which a partial clone gets what it lacks."""
+    keys = git.maybe("config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$", "true")
+    return keys and keys.splitlines()[0].removeprefix("remote.").removesuffix(".promisor")
 
 
 def _standing_in_for_local(source: Git, base: str | None, pushed: Refs) -> Refs:
@@ -88,9 +96,7 @@ def _copy_history(source: Git, git: Git, vault: Path, tips: Iterable[str]) -> No
 
 def _note_upstream(source: Git, git: Git, vault: Path) -> None:
     """What a partial clone lacks is asked of its own remote."""
-    found = source.maybe("config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$", "true")
-    if found:
-        name = found.splitlines()[0].removeprefix("remote.").removesuffix(".promisor")
+    if name := _promisor(source):
         git("config", "remote.upstream.url", source("remote", "get-url", name))
         git("config", "remote.upstream.promisor", "true")
         for pack in vault.glob("objects/pack/*.pack"):
@@ -128,3 +134,4 @@ def _write(git: Git, refs: Refs) -> None:
     updates = "".join(f"update {name} {commit}\n" for name, commit in refs.items())
     git("update-ref", "--no-deref", "--stdin", stdin=updates)
     git("pack-refs", "--all")
+    remove(Path(git.env["GIT_DIR"], "refs/remotes"))

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
 from treadle_core.masking import Masker
+from treadle_core.workspace.cloning import fetch_missing_files
 from treadle_core.workspace.git import FETCH_AND_NO_MORE, GitError, printable
 from treadle_core.workspace.places import Workspace
 from treadle_core.workspace.vault import Vault
@@ -103,6 +105,10 @@ def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Deliver
 
     if git("rev-parse", "--show-prefix"):
         raise GitError("it is no longer a repository of its own")
+    # A partial clone may lack the base's files, and would not take a commit that builds on them.
+    assert loop.baseline
+    with suppress(GitError):
+        fetch_missing_files(vault.remote.inside(repo), loop.baseline.start.commit)
     git(*FETCH_AND_NO_MORE, vault.path, f"refs/heads/{loop.branch}")
     if vault.uses_lfs and (vault.path / "lfs/objects").exists():
         store = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"), "lfs/objects")

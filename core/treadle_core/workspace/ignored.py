@@ -7,6 +7,7 @@ from pathlib import Path
 from treadle_core.files import is_inside, read_untrusted, remove, write_whole
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.paths import BUILT, DOCUMENTS
+from treadle_core.workspace.places import Site
 
 MOST_FILES = 50
 MAX_FILE_BYTES = 20_000_000
@@ -15,15 +16,11 @@ _CROWDED = 100
 
 
 def keep_copies(
-    work: Path,
-    copies: Path,
-    changed: Collection[str],
-    gone: Collection[str],
-    all_new: Collection[str],
-) -> list[str]:
-    """Returns the names of all copies. One goes when the agent deletes its original."""
-    crowds = Counter(path.partition("/")[0] for path in all_new)
-    kept = _names_in(copies)
+    site: Site, changed: Collection[str], *, gone: Collection[str], ignored: Collection[str]
+) -> None:
+    """A copy goes when the agent deletes or commits its original."""
+    crowds = Counter(path.partition("/")[0] for path in ignored)
+    work, copies, kept = site.work, site.ignored_files, {*kept_copies(site)}
     for name in kept & {*map(printable, gone)}:
         remove(copies / name)
         kept.remove(name)
@@ -35,7 +32,6 @@ def keep_copies(
             continue
         if (name in kept or len(kept) < MOST_FILES) and _copy(work, path, copies / name):
             kept.add(name)
-    return sorted(kept)
 
 
 def _copy(work: Path, path: str, target: Path) -> bool:
@@ -46,5 +42,6 @@ def _copy(work: Path, path: str, target: Path) -> bool:
     return True
 
 
-def _names_in(folder: Path) -> set[str]:
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+def kept_copies(site: Site) -> list[str]:
+    folder = site.ignored_files
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())

@@ -63,14 +63,9 @@ BUILT = matching(
 )
 DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
 # A new folder that has one of these is a tool's own: an environment, a cache or a build.
-MARKS_OF_A_TOOL = (
-    *(
-        "bin/activate",
-        "conda-meta/history",
-        "CACHEDIR.TAG",
-        "CMakeCache.txt",
-        "meson-info/meson-info.json",
-    ),
+_MARKS_OF_A_TOOL = (
+    *("/bin/activate", "/conda-meta/history", "/CACHEDIR.TAG", "/CMakeCache.txt"),
+    "/meson-info/meson-info.json",
 )
 
 # Left by tools, and never part of anyone's work.
@@ -83,3 +78,8 @@ LITTER = (
 # Options for `git ls-files`. These outrank any `!` line in a `.gitignore`.
 NOT_LITTER = tuple(f"--exclude={pattern}" for pattern in LITTER)
 NOT_IGNORED = ("--exclude-standard", *NOT_LITTER)
+
+
+def folders_of_tools(paths: Iterable[str]) -> set[str]:
+    marked = [path for path in paths if path.endswith(_MARKS_OF_A_TOOL)]
+    return {p.removesuffix(m) + "/" for p in marked for m in _MARKS_OF_A_TOOL if p.endswith(m)}

@@ -46,6 +46,11 @@ class Site:
         return self.path / "records"
 
     @property
+    def ignored_files(self) -> Path:
+        """Copies of what the agent made and git ignores, which no commit holds."""
+        return self.path / "ignored-files"
+
+    @property
     def _writable(self) -> tuple[Path, ...]:
         return self.work, self.home, self.agent_home, self.tmp
 
@@ -117,11 +122,6 @@ class Workspace(Site):
     @property
     def handover(self) -> Path:
         return self.path / "handover"
-
-    @property
-    def ignored_files(self) -> Path:
-        """Copies of what the agent made and git ignores, which no commit holds."""
-        return self.path / "ignored-files"
 
     def job(self, number: int) -> Path:
         return self.path / "jobs" / str(number)

@@ -16,26 +16,20 @@ MAX_FILE_BYTES = 100_000_000
 
 def stage(
     git: Git, paths: list[str], objections: Callable[[list[str]], dict[str, str]]
-) -> list[str]:
-    """Returns the reasons why some of the paths were left out. `objections` adds its own."""
+) -> dict[str, str]:
+    """Returns each path that was left out, with its problem. `objections` finds more."""
     is_reachable = cache(partial(is_inside, git.cwd))
-    gone, present, left_out = [], [], []
-    for path in paths:
-        if not is_reachable(posixpath.dirname(path)) or _is_gone(git.cwd / path):
-            gone.append(path)
-        elif problem := _problem_with(git.cwd / path):
-            left_out.append(f"{path} {problem}")
-        else:
-            present.append(path)
-    objected = objections(present)
-    left_out += [f"{path} {objection}" for path, objection in objected.items()]
-    present = [path for path in present if path not in objected]
+    gone = [p for p in paths if not is_reachable(posixpath.dirname(p)) or _is_gone(git.cwd / p)]
+    present = sorted({*paths}.difference(gone))
+    problems = {path: problem for path in present if (problem := _problem_with(git.cwd / path))}
+    problems |= objections([path for path in present if path not in problems])
+    present = [path for path in present if path not in problems]
     _update(git, gone, "--force-remove")
     # Git passes over a name such as `.GIT/x` and still succeeds.
     report = _update(git, present, "--add", "--replace", "--verbose")
     lines = set(report.split("\n"))
     refused = [p for p in present if f"add '{p}'" not in lines and f"add '{p}'" not in report]
-    return left_out + [f"{path} has a name that git does not allow" for path in refused]
+    return problems | dict.fromkeys(refused, "has a name that git does not allow")
 
 
 def _update(git: Git, paths: list[str], *options: str) -> str:

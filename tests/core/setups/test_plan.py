@@ -171,8 +171,10 @@ def test_a_check_is_suggested(tmp_path, files, check):
 
 
 KEYS = st.sampled_from(
-    "project tool uv poetry group hatch envs default test dev optional-dependencies "  # noqa: SIM905
-    "dependencies dependency-groups include-group scripts packageManager workspaces tox deps".split()
+    """
+    project tool uv poetry group hatch envs default test dev optional-dependencies dependencies
+    dependency-groups include-group scripts packageManager workspaces tox env_run_base deps
+    """.split()  # noqa: SIM905
 )
 LEAVES = st.sampled_from([1, True, "", "pytest", "a; touch planted", "$(touch planted)", "-e ."])
 TABLES = st.dictionaries(

@@ -48,13 +48,17 @@ def landlock_abi() -> int:
 
 def confine(grants: Grants, devices: Iterable[str] = ()) -> None:
     """Shut this thread, and all that it starts, in for good."""
-    scoped = Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET
-    with Ruleset(handled_net=AccessNet.NONE, scoped=scoped) as rules:
-        _allow(rules, grants.read, _READ_FILE, _READ_FOLDER)
-        _allow(rules, grants.write, _WRITE_FILE, _WRITE_FOLDER)
-        _allow(rules, grants.sockets, AccessFS.RESOLVE_UNIX, AccessFS.RESOLVE_UNIX)
-        _allow(rules, devices, _WRITE_FILE, _WRITE_FOLDER | AccessFS.IOCTL_DEV)
+    with rules_for(grants, devices) as rules:
         rules.restrict()
+
+
+def rules_for(grants: Grants, devices: Iterable[str]) -> Ruleset:
+    rules = Ruleset(handled_net=AccessNet.NONE, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET)
+    _allow(rules, grants.read, _READ_FILE, _READ_FOLDER)
+    _allow(rules, grants.write, _WRITE_FILE, _WRITE_FOLDER)
+    _allow(rules, grants.sockets, AccessFS.RESOLVE_UNIX, AccessFS.RESOLVE_UNIX)
+    _allow(rules, devices, _WRITE_FILE, _WRITE_FOLDER | AccessFS.IOCTL_DEV)
+    return rules
 
 
 def _allow(rules: Ruleset, paths: Iterable[str], file: AccessFS, folder: AccessFS) -> None:

@@ -7,7 +7,7 @@ import socket
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from treadle_core.sandbox.backends import interfaces, syscalls
 from treadle_core.sandbox.backends.landlock import confine, landlock_abi
@@ -75,15 +75,15 @@ def become_process_one(user: User, *kept_inside: socket.socket) -> None:
     if child := os.fork():
         for kept in kept_inside:
             kept.close()
-        exit_as(os.waitpid(child, 0)[1])
+        os._exit(exit_code(os.waitpid(child, 0)[1]))
     syscalls.die_with_parent()
     syscalls.mount("", "/", flags=syscalls.RECURSIVE | syscalls.PRIVATE)
 
 
-def exit_as(status: int) -> NoReturn:
-    """Give a child's status as a shell would."""
+def exit_code(status: int) -> int:
+    """As a shell would give it."""
     code = os.waitstatus_to_exitcode(status)
-    os._exit(code if code >= 0 else 128 - code)
+    return code if code >= 0 else 128 - code
 
 
 def _user() -> User:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 Level = Literal["full", "files", "off"]
 # What a new sandbox may send to the tick process, with a text or with open files.
-Topic = Literal["broken", "no_service", "root", "packets", "dns", "listener", "socket"]
+Topic = Literal["broken", "no_service", "ended", "root", "packets", "dns", "listener", "socket"]
 
 MESSAGE_BYTES = 1 << 16
 

@@ -16,6 +16,7 @@ FILE_VARIABLES = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO"),
 )
+_NAMING_A_BUNDLE = (*FILE_VARIABLES, "NPM_CONFIG_CAFILE")
 
 
 class Certificates:
@@ -40,10 +41,12 @@ class Certificates:
         if not is_answering and {*self._settings.certificates} <= named:
             return {}
         files = dict.fromkeys([usual, *self._settings.certificates])
+        if not is_answering and len(files) == 1:
+            return dict.fromkeys(_NAMING_A_BUNDLE, usual)
         parts = [Path(file).read_bytes() for file in files if os.access(file, os.R_OK)]
         parts += [self._authority.cert_pem.bytes()] if is_answering else []
         (bundle := folder / "certificates.pem").write_bytes(b"\n".join(parts))
-        variables = dict.fromkeys([*FILE_VARIABLES, "NPM_CONFIG_CAFILE"], str(bundle))
+        variables = dict.fromkeys(_NAMING_A_BUNDLE, str(bundle))
         if is_answering and any(map(self._has_a_credential, self._maven_mirrors)):
             (store := folder / "certificates.p12").write_bytes(_for_java(bundle.read_bytes()))
             options = (self._env.get("MAVEN_OPTS"), f"-Djavax.net.ssl.trustStore={store}")

@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import urldefrag, urljoin
 
-from uv import find_uv_bin
-
 from treadle_core.config.hosts import Host
 from treadle_core.sandbox.network.upstream import Upstream
 from treadle_core.sandbox.registries.model import Kind, Registry
+from treadle_core.sandbox.toolchains import uv_program
 
 # For each: a command that names its built-in registry without asking it, and how to read that.
 _QUESTIONS: dict[Kind, tuple[tuple[str, ...], str]] = {
@@ -46,7 +45,7 @@ def built_in_registries(kind: Kind, env: Mapping[str, str]) -> list[Registry]:
     (program, *arguments), pattern = _QUESTIONS[kind]
     with suppress(OSError, subprocess.TimeoutExpired), tempfile.TemporaryDirectory() as empty:
         printed = subprocess.run(
-            [find_uv_bin() if program == "uv" else program, *arguments],
+            [uv_program() if program == "uv" else program, *arguments],
             cwd=empty,
             env={**env, **_OFFLINE, "HOME": empty},
             stdin=subprocess.DEVNULL,

@@ -9,7 +9,7 @@ from typing import Literal
 
 from treadle_core.engine.engine import Engine
 from treadle_core.excerpts import head
-from treadle_core.files import disk_usage
+from treadle_core.files import disk_usage, has_files
 from treadle_core.locks import is_held
 from treadle_core.loop.model import Loop
 from treadle_core.units import count
@@ -100,7 +100,7 @@ def _doubt_about_orphan(workspace: Workspace, vault: Vault) -> str | None:
     if checkpoints := traces.count_checkpoints(vault, workspace.path.name):
         return f"it holds {count(checkpoints, 'checkpoint')}"
     others = (path for path in sorted(workspace.path.iterdir()) if path not in usual)
-    if names := [path.name for path in others if not path.is_dir() or traces.has_files(path)]:
+    if names := [path.name for path in others if not path.is_dir() or has_files(path)]:
         return f"it holds {_some(names)}"
     paths = traces.uncommitted(workspace, vault)
     return f"it holds uncommitted work: {_some(paths)}" if paths else None

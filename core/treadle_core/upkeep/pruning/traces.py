@@ -1,8 +1,8 @@
 """Looks for work in a workspace, and for copies of it elsewhere."""
 
 import re
-from pathlib import Path
 
+from treadle_core.files import has_files
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
 from treadle_core.workspace.git import Git, GitError, printable
@@ -63,7 +63,3 @@ def can_be_rebuilt(vault: Vault, loop: Loop) -> bool:
     vault.fetch_branches(loop.spec.project.repo)
     holding = ("for-each-ref", "--count=1", "--contains", loop.baseline.anchor, "refs/today")
     return bool(vault.git(*holding))
-
-
-def has_files(folder: Path) -> bool:
-    return folder.exists() and any(folder.iterdir())
