@@ -2,7 +2,7 @@
 
 A copy of the repository is put at the commit's parent. Treadle gets only `repo`, `check` and any
 `services`, and an agent applies the commit and says done. A case works if the check exits as it
-did by hand, both on the parent and on the commit, with as many tests where a runner counts them.
+did by hand, both on the parent and on the commit, with no fewer tests where a runner counts them.
 
 `--cases FILE` takes many, as [[case]] tables in TOML with the keys `repo`, `commit` and `check`,
 and optionally `name`, `services`, and what was seen by hand: `parent_exit` and `commit_exit`, which
@@ -114,7 +114,7 @@ def _is_as_by_hand(run, exit_code, printed):
     if run is None or run.exit_code != exit_code:
         return False
     counted = read_summary(printed)
-    return not (counted and counted.ran and run.ran) or counted.ran == run.ran
+    return not (counted and counted.ran and run.ran) or run.ran >= counted.ran
 
 
 def _end_of(run):

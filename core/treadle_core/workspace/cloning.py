@@ -45,7 +45,9 @@ def clone_local(outward: Git, repo: str, vault: Path, ref: str) -> None:
     tags = _refs(source, "refs/tags/")
     present = _present(git, tags.values())
     refs |= {name: tag for name, tag in tags.items() if tag in present}
-    _write(git, refs | ({"HEAD": head} if head else {}))
+    _write(git, refs)
+    if head:
+        git("update-ref", "--no-deref", "HEAD", head)
     _note_upstream(source, git, vault)
     _copy_filter_attributes(source, vault)
 
@@ -132,6 +134,6 @@ def _as_origin(branches: Refs, head: str | None) -> Refs:
 def _write(git: Git, refs: Refs) -> None:
     """Packed, since that one file is what each checkout's own `.git` gets."""
     updates = "".join(f"update {name} {commit}\n" for name, commit in refs.items())
-    git("update-ref", "--no-deref", "--stdin", stdin=updates)
+    git("update-ref", "--stdin", stdin=updates)
     git("pack-refs", "--all")
     remove(Path(git.env["GIT_DIR"], "refs/remotes"))

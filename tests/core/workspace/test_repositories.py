@@ -218,3 +218,11 @@ async def test_a_remote_that_takes_no_push_is_found_before_any_spend(world):
     origin.git("config", "--unset", "receive.unpackLimit")
     loop = await world.drive(world.engine.control(loop.id, Resume(by="operator")))
     assert origin.read(loop.branch, "app.txt") == "fixed"
+
+
+@pytest.mark.parametrize("name", ["master", "trunk"])
+async def test_the_default_branch_may_have_any_name(world, name):
+    world.project().git("branch", "--move", name)
+    world.agent("fix")
+
+    assert (await world.run(check=f"! git diff --quiet origin/{name} && git log {name}")).is_verified
