@@ -5,7 +5,6 @@ are the ones on the developer's PATH, wherever those are installed.
 """
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -49,9 +48,7 @@ def inflection(tmp_path_factory):
 @pytest.fixture
 async def repair(world, workspace):
     """Breaks the library in a folder, has it repaired, and returns a fresh clone of the branch."""
-    # uv comes last, from this project's environment, for a developer who has no other.
-    path = os.pathsep.join([downloads.users_path(), str(Path(UV).parent)])
-    world.env |= {"PATH": path, **downloads.certificates()}
+    world.env |= {"PATH": downloads.users_path(), **downloads.certificates()}
 
     async def repair(folder, faults, check, trend):
         repo = Repo(folder, {})
@@ -86,6 +83,10 @@ def with_requirements(folder):
     (folder / "requirements.txt").write_text(f"pytest=={PYTEST}\n")
 
 
+def with_only_tox(folder):
+    (folder / "tox.ini").write_text(f"[testenv]\ndeps = pytest=={PYTEST}\n")
+
+
 def with_uv_lock(folder):
     (folder / "pyproject.toml").write_text(
         '[project]\nname = "inflection"\nversion = "0.5.1"\nrequires-python = ">=3.9"\n'
@@ -95,7 +96,7 @@ def with_uv_lock(folder):
 
 
 @pytest.mark.on("sqlite")
-@pytest.mark.parametrize("declare_dependencies", [with_requirements, with_uv_lock])
+@pytest.mark.parametrize("declare_dependencies", [with_requirements, with_only_tox, with_uv_lock])
 async def test_a_python_library_is_repaired(world, repair, inflection, declare_dependencies):
     folder = shutil.copytree(inflection, world.root / "library")
     declare_dependencies(folder)
@@ -116,11 +117,10 @@ async def test_a_node_library_is_repaired(world, repair):
     package = json.loads((folder / "package.json").read_text())
     package |= {"devDependencies": {"tape": "5.6.3"}, "scripts": {"test": "tape test/*.js"}}
     (folder / "package.json").write_text(json.dumps(package, indent=2))
-    run("npm", "install", "--package-lock-only", "--no-audit", cwd=folder)
 
     repaired = await repair(folder, MINIMIST_FAULTS, "npm test", trend="3 → 1 → 0")
 
-    run("npm", "ci", "--no-audit", "--prefer-offline", cwd=repaired.clone)
+    run("npm", "install", "--no-audit", "--prefer-offline", cwd=repaired.clone)
     assert "# pass  153" in run("npm", "test", cwd=repaired.clone, env=world.env)
     assert "# pass  153" in repaired.agent_saw
 

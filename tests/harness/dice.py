@@ -28,11 +28,13 @@ from treadle_core.origin import Origin
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 LATER = NOW + timedelta(hours=1)
 HOLDS = [s.Hold(kind="halted"), s.Hold(kind="budget", until=LATER)]
+OVER_LIMIT = o.OverLimit(limit="memory", used=2, allowed=1)
 ENDS = [
     *[o.Returned()] * 6,
     *[o.Crashed(detail="")] * 3,
     *[o.Interrupted()] * 2,
     o.TimedOut(),
+    OVER_LIMIT,
     o.OutOfMoney(daily=True),
     o.RateLimited(until=LATER),
     o.Outage(detail=""),
@@ -115,6 +117,11 @@ class Dice(random.Random):
         if self.chance(0.08):
             return self.choice([o.Interrupted()] * 3 + [o.Failed(cause="setup", detail="")])
         match loop.state.job:
+            case s.Prepare() | s.Prove() | s.Weigh() | s.Review() if self.chance(0.02):
+                return OVER_LIMIT
+            case s.Prepare() if self.chance(0.1):
+                run = CheckRun(command="check", exit_code=1, output="")
+                return o.Obstructed(run=run, hosts=["host"] * self.chance(0.5))
             case s.Prepare():
                 start, check = Checkpoint(commit="base", tree="base"), self.check(loop, 0.3)
                 reading = loop.spec.metric and Reading(value=10, noise=1)

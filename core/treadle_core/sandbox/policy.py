@@ -32,6 +32,8 @@ _FIXED = {
     "UV_SYSTEM_CERTS": "1",
     "UV_LINK_MODE": "copy",
 }
+# A wide grant must not cover the sandbox's own. Naming a path inside one opens the rest of it.
+_ITS_OWN = ("/proc", "/dev/pts", "/dev/shm/.own", "/tmp/.own", "/run/.own")
 _RUNTIME_FOLDER = "/run"
 _CONTAINER_SOCKETS = ("docker.sock", "podman/podman.sock", "containerd/containerd.sock")
 _TURN_OFF = (
@@ -124,8 +126,8 @@ def _grants(
         if not lies_in(path, narrow) and not any(lies_in(one, [path]) for one in narrow)
     ]
     return Grants(
-        read=around([*hidden, *(() if can_mask else secret)], read),
-        write=around(hidden, write),
+        read=around([*hidden, *(_ITS_OWN if can_mask else secret)], read),
+        write=around([*hidden, *(_ITS_OWN[:1] if can_mask else ())], write),
         sockets=around(hidden, sockets),
         links=links_to([*read, *write, *sockets]),
         masked=(*secret, *private) if can_mask else (),

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,7 @@ _ECOSYSTEMS = (
 # These imply no command, but one that was given runs again when they change.
 _OTHER_LOCKS = ("Gemfile.lock", "composer.lock")
 _MANIFESTS = frozenset([*(name for one in _ECOSYSTEMS for name in one.manifests), *_OTHER_LOCKS])
+_COMPILED = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f90")
 _CHANGE_OF_FOLDER = re.compile(r"""(?:\bcd|--prefix|--cwd|--dir|\s-C)[ =]+["']?([\w./@-]+)""")
 _VENV = "python3 -m venv --system-site-packages .venv"
 
@@ -78,6 +79,16 @@ def manifest_stamps(files: ProjectFiles) -> dict[str, list[int]]:
         )
         if place.has(name)
     }
+
+
+def compiled_sources(
+    files: ProjectFiles, tracked: Callable[[], Iterable[str]]
+) -> dict[str, list[int]]:
+    """Installing compiles these into an extension, so after an edit it must be done again."""
+    places = map(files.at, project_folders(files))
+    if not any(python.may_compile(place) or place.has("binding.gyp") for place in places):
+        return {}
+    return {path: stamp(files.root / path) for path in tracked() if path.endswith(_COMPILED)}
 
 
 def _implied(files: ProjectFiles, *, is_lenient: bool) -> Iterator[str]:

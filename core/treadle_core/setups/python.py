@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from treadle_core.setups.files import Install, ProjectFiles, table
 from treadle_core.setups.python_needs import Needs, needs_of, pytest_plugins, requirement_files
 
-__all__ = ["MANIFESTS", "WORDS", "install", "requirement_files", "suggest_check"]
+__all__ = ["MANIFESTS", "WORDS", "install", "may_compile", "requirement_files", "suggest_check"]
 
 # These import the project, and so must lie in its environment. Each with its package.
 _RUNNERS = {
@@ -23,6 +23,7 @@ _PYTHONS = ("python", "python3", *(f"python3.{minor}" for minor in range(8, 20))
 WORDS = frozenset([*_RUNNERS, *_TOOLS, *_MANAGERS, *_PYTHONS, "uv", "manage.py"])
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", *_LOCKS)
 
+_COMPILES = re.compile(r"(?i)maturin|meson|scikit.build|cython|ext.modules|build\.py|pybind")
 _VENV = "uv venv --quiet --allow-existing --system-site-packages .venv"
 # For a project that asks for a version of Python which cannot be had.
 _USUAL_PYTHON = """--python "$(cd / && python3 -c 'import sys; print(sys.executable)')\""""
@@ -62,6 +63,10 @@ def suggest_check(files: ProjectFiles) -> str | None:
     return "pytest -q" if "pytest" in settings or any(map(files.glob, patterns)) else None
 
 
+def may_compile(files: ProjectFiles) -> bool:
+    return files.has("setup.py") or bool(_COMPILES.search(files.text("pyproject.toml")))
+
+
 def _from_lock(files: ProjectFiles, needs: Needs) -> list[str]:
     """The commands of the project's own package manager, if it has one."""
     pyproject = files.toml("pyproject.toml")
@@ -70,6 +75,8 @@ def _from_lock(files: ProjectFiles, needs: Needs) -> list[str]:
         everything = " --all-packages" if table(pyproject, "tool", "uv", "workspace") else ""
         groups = [name for name in needs.groups if name in table(pyproject, "dependency-groups")]
         chosen = _each("--extra", extras) + _each("--group", groups)
+        if may_compile(files) and (name := table(pyproject, "project").get("name")):
+            chosen += f" --reinstall-package={shlex.quote(str(name))}"
         return [f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" uv sync --frozen{everything}{chosen}']
     if files.has("poetry.lock") or (
         table(pyproject, "tool", "poetry") and "project" not in pyproject

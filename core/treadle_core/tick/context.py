@@ -8,7 +8,7 @@ from pathlib import Path
 from treadle_core.config.home import Home
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
 from treadle_core.loop.race.field import root_id
-from treadle_core.masking import Masker
+from treadle_core.masking import Masker, real_secrets
 from treadle_core.sandbox.backends import BACKENDS
 from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.cell import Cell
@@ -60,7 +60,10 @@ class Context:
 
     @property
     def refused_hosts(self) -> tuple[str, ...]:
-        return tuple(self.mask(str(host)) for host in self.firewall.refused)
+        """An agent chooses these names, and a look-up has no letter case."""
+        known = [secret.lower() for secret in real_secrets(self.order.secrets)]
+        names = map(str, self.firewall.refused)
+        return tuple(name for name in names if not any(secret in name for secret in known))
 
     def hidden_bench_at(self, site: Site) -> Bench:
         """Without the project's shared folders, where the code under test could leave a copy.

@@ -20,7 +20,12 @@ from treadle_core.sandbox.enter import NOT_STARTED, SHELL
 from treadle_core.sandbox.toolchains import uv_program
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.setups.files import ProjectFiles
-from treadle_core.setups.plan import manifest_stamps, project_folders, setup_command
+from treadle_core.setups.plan import (
+    compiled_sources,
+    manifest_stamps,
+    project_folders,
+    setup_command,
+)
 from treadle_core.workspace import scratch
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.residue import Residue
@@ -129,7 +134,8 @@ class Bench:
         return ProjectFiles(site.work, self.folder, (*filter(None, commands),), Residue(site))
 
     def _manifests(self) -> str:
-        return json.dumps(manifest_stamps(self._files()))
+        files = self._files()
+        return json.dumps(manifest_stamps(files) | compiled_sources(files, self.checkout.tracked))
 
     @contextmanager
     def _scratch_space(self) -> Iterator[None]:

@@ -55,6 +55,9 @@ class Checkout:
     def commit(self) -> str:
         return self._head.read_text()
 
+    def tracked(self) -> list[str]:
+        return self._git.fields("ls-files", "-z")
+
     def create(self, commit: str) -> None:
         self.site.renew()
         self._is_noted = False

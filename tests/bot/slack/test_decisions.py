@@ -1,5 +1,9 @@
+import socket
+
+import pytest
+
 from tests.harness.waiting import until
-from tests.harness.world import CHECK
+from tests.harness.world import CHECK, HAS_NAMESPACES
 
 SUITE = {"app.txt": "broken\n", "tests/test_app.sh": f"{CHECK}\n"}
 RUN_SUITE = "sh tests/test_app.sh"
@@ -125,3 +129,19 @@ async def test_list_status_and_help_answer_privately(world, chat):
     await chat.ask("stop --all")
     await until(lambda: not world.engine.live())
     assert "Stopped" in (await chat.ask("list --all")).shown
+
+
+@pytest.mark.skipif(not HAS_NAMESPACES, reason="This host forbids user namespaces.")
+async def test_a_refused_port_is_allowed_with_one_press(world, chat):
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        port = database.getsockname()[1]
+        world.project()
+        world.agent("fix")
+        loop = await chat.start(f'fix it --check "echo > /dev/tcp/localhost/{port} && {CHECK}"')
+
+        post = await chat.post(loop, f"refused it localhost:{port}")
+
+        assert post.pings == [chat.slack.operator]
+        await chat.slack.click(post, "approve")
+        await chat.card(loop, "Done · verified")
+    assert f"Allowed  localhost:{port}" in (await chat.ask("hosts")).shown

@@ -42,6 +42,7 @@ def test_every_situation_can_be_reached_and_left(steps):
         *(f"running {job}" for job in (*WORK, "hand_over", "go_back", "reflect")),
         *(f"waiting {why}" for why in ("question", "approval", "baseline", "stalled")),
         *(f"waiting {why}" for why in ("rate_limit", "outage", "budget", "halted")),
+        *("waiting memory", "waiting network"),
         *(f"done {how}" for how in ("verified", "still_passes", "agents_word")),
         *("exhausted ticks", "exhausted cost", "stopped", "failed"),
         *(f"waiting {why}" for why in ("children", "review", "shipping", "remote", "pull_request")),

@@ -123,3 +123,13 @@ async def test_a_toolchain_is_found_through_the_links_that_name_it(world, level)
     world.agent("mytool && fix")
 
     assert (await world.run(check=f"mytool && {CHECK}")).is_verified
+
+
+@pytest.mark.usefixtures("namespaces")
+async def test_a_grant_of_everything_leaves_it_its_own_tmp_and_processes(world):
+    world.project(read=["/"])
+    world.agent(
+        f"touch /tmp/own && test -d {world.root}/user && test ! -e /proc/{os.getpid()} && fix"
+    )
+
+    assert (await world.run(check=CHECK, max_ticks=1)).is_verified

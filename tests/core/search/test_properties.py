@@ -58,7 +58,7 @@ def interfere(dice, store, loop):
 async def test_a_search_keeps_its_budget_crowns_only_the_proved_and_never_hangs(world):
     dice, endings = Dice(0), set()
     with world.engine.store.write() as store:
-        for number in range(40):
+        for number in range(80):
             store.add(loop := search(dice, number))
             for _ in range(400):
                 if dice.chance(0.04):

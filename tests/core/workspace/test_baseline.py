@@ -132,3 +132,12 @@ async def test_a_file_that_is_missing_outside_too_is_the_codes_fault(world):
     world.agent("fix")
 
     assert (await world.run(check=f"cat /no/such/file {world.root}/nothing; {CHECK}")).is_verified
+
+
+async def test_set_up_runs_again_when_the_source_of_an_extension_changes(world):
+    world.project({"setup.py": "", "fast.c": "broken\n", ".gitignore": "*.so"})
+    world.agent("echo fixed > fast.c")
+
+    loop = await world.run(setup="cp fast.c fast.so", check="grep fixed fast.so", max_ticks=1)
+
+    assert loop.is_verified

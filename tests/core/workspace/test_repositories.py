@@ -225,4 +225,6 @@ async def test_the_default_branch_may_have_any_name(world, name):
     world.project().git("branch", "--move", name)
     world.agent("fix")
 
-    assert (await world.run(check=f"! git diff --quiet origin/{name} && git log {name}")).is_verified
+    assert (
+        await world.run(check=f"! git diff --quiet origin/{name} && git log {name}")
+    ).is_verified

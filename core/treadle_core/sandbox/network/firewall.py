@@ -49,8 +49,9 @@ class Firewall:
             self.reached_openly[host] = None
 
     def note_refused(self, host: Host) -> None:
-        # No grant could make a name work that is reserved for failing.
-        if len(self.refused) < _MOST_NOTED and not host.name.endswith(".invalid"):
+        # No grant could make these work.
+        is_hopeless = host.name.endswith(".invalid") or host.port == 0
+        if len(self.refused) < _MOST_NOTED and not is_hopeless:
             self.refused[host] = None
 
     def local_ports(self) -> set[tuple[str, int]]:
