@@ -91,7 +91,7 @@ def trend(loop: Loop) -> str:
     if isinstance(loop.state, Racing):
         return "see each attempt"
     if loop.check is None:
-        return "not run yet"
+        return "blocked" if loop.reason in ("network", "baseline") else "not run yet"
     if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
         return "ran no tests" if loop.check.ran_no_tests else loop.check.result
     points = [str(failing) for failing in loop.trend]

@@ -19,7 +19,7 @@ with socket.create_server(("127.0.0.1", 0)) as server:
     socket.create_connection(("localhost", server.getsockname()[1])).close()
 sqlite3.connect(os.path.expanduser("~/cache.db")).execute("create table t (a)")
 os.link(file := tempfile.mkstemp()[1], file + "-linked")
-assert "NO_COLOR" not in os.environ and os.environ["TERM"] != "dumb"
+assert "NO_COLOR" not in os.environ and os.environ["TERM"] == "xterm"
 """
 ON_A_MACHINE = """
 import getpass, grp, os, pty, pwd, socket, subprocess, termios
@@ -52,7 +52,7 @@ public class Check {
 
 async def test_ordinary_programs_work_however_deep_the_home_lies(world, level):
     world.home = world.home.rename(world.root / ("deep" * 20))
-    world.env["TREADLE_HOME"] = str(world.home)
+    world.env |= {"TREADLE_HOME": str(world.home), "TERM": "xterm", "NO_COLOR": "1"}
     world.project({"ordinary.py": ANYWHERE})
     world.agent("claim done")
     check = "rm -f ~/cache.db; python ordinary.py && cat <(echo a) /dev/stdin > /dev/stdout"

@@ -63,6 +63,9 @@ async def test_a_search_keeps_its_budget_crowns_only_the_proved_and_never_hangs(
             for _ in range(400):
                 if dice.chance(0.04):
                     interfere(dice, store, loop)
+                elif loop.reason in ("memory", "network"):
+                    with suppress(Refused):
+                        store.apply(loop.id, e.Resume(by="U1"))
                 elif not step(dice, store, loop):
                     break
                 loop, attempts = store.loop(loop.id), store.attempts(loop.id)
