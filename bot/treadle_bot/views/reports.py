@@ -158,8 +158,9 @@ def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
             yield Line(_command(run), f" {run.result}. ", *lacks)
             yield from _output(run.output, f"{loop.id}-check.txt")
         case Hold(detail=detail) if loop.is_over_a_limit:
+            kept = ", but not yet committed" if loop.reason == "disk" else ""
             yield Line(
-                f"Its programs were ended, because they used {detail}. Its files are kept. "
+                f"Its programs were ended, because they used {detail}. Its files are kept{kept}. "
                 "Raise the limit in config.toml, or resume to have the agent try with less."
             )
         case DoubtfulCheck():
@@ -228,7 +229,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
             yield marked_up(head(detail, 1_500))
             yield from _output(output, f"{loop.id}-failure.txt")
             if loop.reason in ("setup", "check", "metric"):
-                yield Aside(("Resume tries the same commands. To change them, start a new loop.",))
+                yield Aside(
+                    ("Resume keeps this set-up and check. To change those, start a new loop.",)
+                )
     if loop.approved:
         yield Line(
             "Its changes to protected files were approved by ", Person(loop.approved.by), "."

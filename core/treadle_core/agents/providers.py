@@ -25,18 +25,17 @@ _FOR_THE_MODEL = re.compile(r"""(?i)(?:url|api[-_]?base|endpoint)["']?\s*[:= ]\s
 def hosts_of_provider(command: Sequence[str], env: Mapping[str, str]) -> tuple[str, ...]:
     """The addresses in its settings, and the usual host for each key that has none.
 
-    A key that gives no hint of its provider could be for any public host.
+    If nothing gives a hint of its provider, a key could be for any public host.
     """
     texts = {"": " ".join(command), **env}
-    hosts = [str(host) for name, text in texts.items() for host in _named_in(name, text)]
-    with_address = {_first_word(name) for name, text in env.items() if _ADDRESS.match(text)}
+    named = {name: [*map(str, _named_in(name, text))] for name, text in texts.items()}
     keys = {_first_word(name) for name in env if SECRET_NAME.search(name)}
-    is_in_a_block = any(map(_FOR_THE_MODEL.search, (texts[""], *env.values())))
-    for key in sorted(keys - with_address):
-        is_told = len(keys) == 1 and bool(with_address or is_in_a_block)
-        usual = [f"{host}:443" for host in _USUAL_HOSTS.get(key, ())]
-        hosts += usual or ([] if is_told else [EVERY_PUBLIC_HOST])
-    return tuple(dict.fromkeys(hosts))
+    with_address = {_first_word(name) for name, hosts in named.items() if hosts}
+    usual = [
+        f"{host}:443" for key in sorted(keys - with_address) for host in _USUAL_HOSTS.get(key, ())
+    ]
+    found = tuple(dict.fromkeys([*(host for hosts in named.values() for host in hosts), *usual]))
+    return found or ((EVERY_PUBLIC_HOST,) if keys else ())
 
 
 def _named_in(name: str, text: str) -> Iterator[Host]:
@@ -50,7 +49,7 @@ def _named_in(name: str, text: str) -> Iterator[Host]:
     ]
     for address in filter(None, (_ADDRESS.match(text, start) for start in starts)):
         with suppress(ValueError):
-            yield Host.of(address[0])
+            yield Host.parse(address[0])
     if _HOST_VARIABLE.fullmatch(name) and "://" not in text:
         with suppress(ValueError):
             yield Host.parse(text)

@@ -20,7 +20,7 @@ class Host(NamedTuple):
 
     @classmethod
     def parse(cls, typed: str) -> Self:
-        """People paste whole addresses, so a scheme and a path are let through."""
+        """A whole address stands for the one host and port that it leads to."""
         text = typed.strip()
         with suppress(ValueError):
             return cls(_plain(str(ip_address(text))))
@@ -28,17 +28,11 @@ class Host(NamedTuple):
             url = urlsplit(text if "://" in text else f"//{text}")
             is_whole = url.port != 0 and ("://" in text or url.path in ("", "/"))
             if is_whole and url.hostname and (name := _plain(url.hostname)):
-                return cls(name, url.port)
+                return cls(name, url.port or _USUAL_PORTS.get(url.scheme))
         raise ValueError(
             "needs hosts such as api.example.com, *.corp.example or localhost:5432, "
             f"and “{typed}” is not one"
         )
-
-    @classmethod
-    def of(cls, url: str) -> Self:
-        """The one host and port that this address leads to."""
-        host = cls.parse(url)
-        return cls(host.name, host.port or _USUAL_PORTS.get(urlsplit(url).scheme))
 
     @property
     def is_a_wildcard(self) -> bool:

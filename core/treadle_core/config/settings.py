@@ -22,7 +22,10 @@ from treadle_core.typography import straighten
 log = logging.getLogger(__name__)
 
 MAX_CONFIG_BYTES = 1 << 20
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    "KEY|TOKEN|SECRET|PASS(W|PHRASE)|(^|_)(PASS$|PASS_)|_PWD$|CREDENTIAL|AUTH", re.IGNORECASE
+)
+_LOGIN = re.compile(r"(?<=://)[^\s/:@]*:[^\s/]+@")
 _COMPLAINTS = {
     "missing": "is missing",
     "tuple_type": 'needs a list, such as ["one", "two"]',
@@ -55,8 +58,10 @@ class Settings:
     def secrets(self) -> tuple[str, ...]:
         lists = [project.env for project in self.config.projects.values()]
         lists += [agent.env for agent in self.config.agents.values()]
-        granted = [name for names in lists for name in names if SECRET_NAME.search(name)]
-        return tuple(self.env[name] for name in (*OWN_SECRETS, *granted) if name in self.env)
+        granted = [name for names in lists for name in names if name in self.env]
+        named = (*OWN_SECRETS, *filter(SECRET_NAME.search, granted))
+        logins = (login[:-1] for name in granted for login in _LOGIN.findall(self.env[name]))
+        return (*(self.env[name] for name in named if name in self.env), *logins)
 
     @cached_property
     def mask(self) -> Masker:

@@ -20,7 +20,9 @@ from treadle_core.sandbox.registries.model import PackageSettings
 from treadle_core.sandbox.registries.settings import package_settings
 
 _CERTIFICATES = (*FILE_VARIABLES, "SSL_CERT_DIR")
-_HARMLESS = re.compile("LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|USER|LOGNAME|JAVA_HOME|GOROOT|PYENV_VERSION")
+_HARMLESS = re.compile(
+    "LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|USER|LOGNAME|JAVA_HOME|GOROOT|PYENV_VERSION"
+)
 _PROXY = re.compile("(https?|no)_proxy", re.IGNORECASE)
 _FIXED = {
     "CI": "true",

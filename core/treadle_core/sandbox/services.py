@@ -1,8 +1,11 @@
 """Starts a project's services inside a sandbox, one after the other, each until it is ready."""
 
+import os
+import shutil
 import subprocess
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +16,8 @@ READY_WITHIN_S = 60
 # A server may listen a moment before it takes requests, and is busy until then.
 _CALM_LOOKS, _CALM_WITHIN_S = 4, 2
 _LOOK_EVERY_S = 0.02
+_MOST_COPIES, _MOST_COPIED_BYTES = 3_000, 100 << 20
+_INSTALLED = (".git", ".venv", "node_modules", "target")
 _LOG_BYTES = 2_000
 _BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
@@ -20,12 +25,12 @@ _BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 def start_services(
     shell: str, commands: Iterable[str], cwd: str, env: Mapping[str, str]
 ) -> str | None:
-    """Returns why one did not start. Whatever they write beside the project's files is scratch."""
+    """Returns why one did not start. They work in a scratch copy of the project."""
     folder = Path(tempfile.mkdtemp(prefix="services-", dir=env["TMPDIR"]))
-    for name, original in {"work": cwd, "home": env["HOME"]}.items():
-        (folder / name).mkdir()
-        for entry in Path(original).iterdir():
-            (folder / name / entry.name).symlink_to(entry)
+    _copy(Path(cwd), folder / "work")
+    (folder / "home").mkdir()
+    for entry in Path(env["HOME"]).iterdir():
+        (folder / "home" / entry.name).symlink_to(entry)
     for number, command in enumerate(commands, 1):
         log = folder / f"{number}.log"
         earlier = set(psutil.Process().children(recursive=True))
@@ -43,6 +48,26 @@ def start_services(
             printed = log.read_bytes()[-_LOG_BYTES:].decode(errors="replace")
             return f"{printed}The service `{command}` {trouble}."
     return None
+
+
+def _copy(project: Path, target: Path) -> None:
+    """Outer files first. What is installed, large, or past the limit is linked to instead."""
+    pending, entries, size = deque([(project, target)]), 0, 0
+    while pending:
+        source, copy = pending.popleft()
+        copy.mkdir()
+        for entry in os.scandir(source):
+            entries, bulk = entries + 1, entry.stat(follow_symlinks=False).st_size
+            fits = entries <= _MOST_COPIES and size + bulk <= _MOST_COPIED_BYTES
+            if entry.is_symlink():
+                (copy / entry.name).symlink_to(os.readlink(entry))
+            elif not (fits and os.access(entry, os.R_OK)) or entry.name in _INSTALLED:
+                (copy / entry.name).symlink_to(entry.path)
+            elif entry.is_dir():
+                pending.append((Path(entry), copy / entry.name))
+            elif entry.is_file():
+                shutil.copy2(entry, copy)
+                size += bulk
 
 
 def _wait_until_ready(service: subprocess.Popen[bytes], earlier: set[psutil.Process]) -> str | None:

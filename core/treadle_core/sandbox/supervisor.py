@@ -54,6 +54,7 @@ class Supervisor:
         """Nothing started in this block outlives the block, the limit, or a cut."""
         self._watch = watch = Watch()
         self._has_all_ended = False
+        reap()
         signal.setitimer(signal.ITIMER_REAL, limit.total_seconds(), _KILL_AGAIN_S)
         try:
             if self.is_cut:

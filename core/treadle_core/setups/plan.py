@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from treadle_core.files import is_inside, stamp
 from treadle_core.setups import compiled, node, python
-from treadle_core.setups.files import Install, ProjectFiles
+from treadle_core.setups.files import Install, ProjectFiles, words_of
 
 
 class Ecosystem(NamedTuple):
@@ -55,16 +55,24 @@ def suggest_check(files: ProjectFiles) -> str | None:
 
 
 def project_folders(files: ProjectFiles) -> list[Path]:
-    """Those that the commands change to, and the one where they start."""
-    named = (files.folder / name for name in _CHANGE_OF_FOLDER.findall("\n".join(files.commands)))
-    inner = [
-        folder
-        for folder in map(Path, map(os.path.normpath, named))
-        if folder.is_relative_to(files.root)
-        and is_inside(files.root, str(folder.relative_to(files.root)))
-        and not _MANIFESTS.isdisjoint(_names_in(folder))
-    ]
-    return list(dict.fromkeys([*inner, files.folder]))
+    """Those that the commands change to, and the one where they start.
+
+    If that holds no project, the paths that they name may lead to one.
+    """
+    text = "\n".join(files.commands)
+    names = _CHANGE_OF_FOLDER.findall(text)
+    if not names and _MANIFESTS.isdisjoint(_names_in(files.folder)):
+        names = sorted(word for word in words_of(text) if "/" in word)
+    found = (_project_around(files, name) for name in names)
+    return list(dict.fromkeys([*filter(None, found), files.folder]))
+
+
+def _project_around(files: ProjectFiles, name: str) -> Path | None:
+    for place in files.at(Path(os.path.normpath(files.folder / name))).upwards:
+        is_reachable = is_inside(files.root, str(place.folder.relative_to(files.root)))
+        if is_reachable and not _MANIFESTS.isdisjoint(_names_in(place.folder)):
+            return None if files.folder.is_relative_to(place.folder) else place.folder
+    return None
 
 
 def manifest_stamps(files: ProjectFiles) -> dict[str, list[int]]:

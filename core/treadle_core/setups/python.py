@@ -21,15 +21,25 @@ _MANAGERS = ("poetry", "pdm", "pipenv", "hatch")
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 _PYTHONS = ("python", "python3", *(f"python3.{minor}" for minor in range(8, 20)))
 WORDS = frozenset([*_RUNNERS, *_TOOLS, *_MANAGERS, *_PYTHONS, "uv", "manage.py"])
-MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", *_LOCKS)
+MANIFESTS = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "tox.ini",
+    "Pipfile",
+    "requirements.txt",
+    *_LOCKS,
+)
 
 _COMPILES = re.compile(r"(?i)maturin|meson|scikit.build|cython|ext.modules|build\.py|pybind")
-_VENV = "uv venv --quiet --allow-existing --system-site-packages .venv"
+_VENV = "uv venv --quiet --allow-existing .venv"
 # For a project that asks for a version of Python which cannot be had.
 _USUAL_PYTHON = """--python "$(cd / && python3 -c 'import sys; print(sys.executable)')\""""
 _INSTALL = "uv pip install --quiet --python .venv"
 # For the agent, and for tests that call it. A mirror need not have it.
 _ADD_PIP = f"({_INSTALL} pip 2> /dev/null || true)"
+# What `python -m venv` puts there, on which older projects rely without saying so.
+_SEED = f"""({_INSTALL} pip 'setuptools<81; python_version<"3.12"' 2> /dev/null || true)"""
 _IN_THE_PROJECT = "POETRY_VIRTUALENVS_IN_PROJECT=true PIPENV_VENV_IN_PROJECT=1"
 
 
@@ -40,9 +50,9 @@ def install(files: ProjectFiles) -> Install | None:
     synced = _from_lock(files, needs)
     if not (synced or needs.is_package or needs.main or needs.tests or needs.optional):
         return _tools_alone(files, tools, managers)
-    then = [_ADD_PIP, "hash -r", *_missing_tools(files, tools)]
+    then = ["hash -r", *_missing_tools(files, tools)]
     arguments = _joined([*_project(needs), *needs.main, *needs.tests, *needs.optional])
-    strict = synced or [_VENV, *([f"{_INSTALL} {arguments}"] if arguments else [])]
+    strict = [*synced, _ADD_PIP] if synced else [_VENV, _SEED, f"{_INSTALL} {arguments}"]
     is_locked = any(map(files.has, (*_LOCKS, "requirements.txt")))
     return Install(
         [*managers, *strict, *then], [*managers, *_piece_by_piece(needs), *then], is_locked
@@ -117,7 +127,7 @@ def _piece_by_piece(needs: Needs) -> list[str]:
     def optional(given: tuple[str, ...]) -> str:
         return f"({_INSTALL} {_joined([given])} || true)"
 
-    steps = [f"({_VENV} || {_VENV} --no-project {_USUAL_PYTHON})", _ADD_PIP]
+    steps = [f"({_VENV} || {_VENV} --no-project {_USUAL_PYTHON})", _SEED]
     if needs.is_package:
         steps.append(required(("-e", "."), (".",), *([("-r", "pyproject.toml")] * needs.is_static)))
     steps += map(required, needs.main)
@@ -128,10 +138,13 @@ def _piece_by_piece(needs: Needs) -> list[str]:
 
 def _tools_alone(files: ProjectFiles, tools: set[str], managers: list[str]) -> Install | None:
     """With nothing to install, this machine's own tools serve as they do by hand."""
+    venv = f"{_VENV} --system-site-packages"
     steps = [
-        f"({_has(tool, files)} || ({_VENV} && {_INSTALL} {_RUNNERS.get(tool, tool)}))"
+        f"({_has(tool, files)} || ({venv} && {_INSTALL} {_RUNNERS.get(tool, tool)}))"
         for tool in sorted(tools)
     ]
+    if _plugins(files, tools):
+        steps = [venv, "hash -r", *_missing_tools(files, tools)]
     return Install([*managers, *steps], [*managers, *steps]) if managers or steps else None
 
 
@@ -142,8 +155,12 @@ def _missing_tools(files: ProjectFiles, tools: set[str]) -> list[str]:
         else f"({_has(tool, files)} || {_INSTALL} {tool})"
         for tool in sorted(tools)
     ]
-    plugins = pytest_plugins(files) if tools & {"pytest", "py.test"} else []
+    plugins = _plugins(files, tools)
     return [*steps, *([f"{_INSTALL} {' '.join(plugins)}"] if plugins else [])]
+
+
+def _plugins(files: ProjectFiles, tools: set[str]) -> list[str]:
+    return pytest_plugins(files) if tools & {"pytest", "py.test"} else []
 
 
 def _has(tool: str, files: ProjectFiles) -> str:

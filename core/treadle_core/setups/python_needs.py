@@ -25,8 +25,9 @@ _PLUGINS = {
     "pytest-cov": r"--cov\b",
     "pytest-xdist": r"(?<![\w-])(-n ?(\d|auto|logical)|--numprocesses|--dist\b)",
     "pytest-asyncio": r"asyncio[-_]mode",
-    "pytest-timeout": r"--timeout\b",
-    "pytest-django": r"DJANGO_SETTINGS_MODULE|--ds\b",
+    "pytest-timeout": r"--timeout\b|'timeout':",
+    "pytest-env": r"'env':",
+    "pytest-django": r"(?i:DJANGO_SETTINGS_MODULE)|--ds\b",
     "pytest-benchmark": r"--benchmark-",
 }
 _MOST_NESTING = 5
@@ -52,13 +53,18 @@ def needs_of(files: ProjectFiles, tools: set[str]) -> Needs:
     """`tools` are the packages of the programs that the check names."""
     pyproject, setup_cfg = files.toml("pyproject.toml"), files.ini("setup.cfg")
     is_declared = {"project", "build-system"} & pyproject.keys() or "metadata" in setup_cfg
+    poetry = table(pyproject, "tool", "poetry")
     is_off = table(pyproject, "tool", "uv").get("package") is False
     needs = Needs(
         is_package=bool(is_declared or files.has("setup.py")), is_static="project" in pyproject
     )
     needs.main = [("-r", name) for name in [*filter(files.has, _MAIN_FILES)][:1]]
-    if is_off:
-        needs.is_package, needs.main = False, [*needs.main, ("-r", "pyproject.toml")]
+    if is_off or poetry.get("package-mode") is False:
+        needs.is_package = False
+        needs.main += [("-r", "pyproject.toml")] if needs.is_static else []
+    if not needs.is_package:
+        named = [*table(poetry, "dependencies"), *table(files.toml("Pipfile"), "packages")]
+        needs.main += [(name,) for name in _requirements(named) if name != "python"]
     extras, lists = _extras(files, pyproject, setup_cfg), _lists(files, pyproject)
     tox_lists, tox_extras = _from_tox(files, pyproject)
     chosen = _choose({**lists, **{f"extra {name}": held for name, held in extras.items()}}, tools)
@@ -147,6 +153,7 @@ def _lists(files: ProjectFiles, pyproject: Table) -> dict[str, list[str]]:
             *texts(table(one).get("extra-dependencies")),
         ]
         lists[f"hatch {'dev' if name == 'default' else name}"] = _requirements(listed)
+    lists["pipenv dev"] = _requirements([*table(files.toml("Pipfile"), "dev-packages")])
     lists["uv dev"] = _requirements(table(tool, "uv").get("dev-dependencies"))
     lists["rye dev"] = _requirements(table(tool, "rye").get("dev-dependencies"))
     lists["cfg test"] = _requirements(table(files.ini("setup.cfg"), "options").get("tests_require"))

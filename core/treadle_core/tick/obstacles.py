@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import Obstructed
 from treadle_core.sandbox.paths import lies_in
+from treadle_core.setups.files import words_of
 from treadle_core.tick.context import Context
 
 _MOST_HOSTS = 10
@@ -35,7 +37,7 @@ def obstacle_to(job: Context, run: CheckRun, *, is_set_up: bool = False) -> Obst
         return Obstructed(run=run, hosts=tuple(hosts[:_MOST_HOSTS]))
     if is_set_up or job.loop.goes_anyway:
         return None
-    lack = next(_lacks(job, run.output), None)
+    lack = next(chain(_lacks(job, run.output), _still_encrypted(job, run)), None)
     return Obstructed(run=run, detail=lack) if lack else None
 
 
@@ -56,6 +58,16 @@ def _lacks(job: Context, output: str) -> Iterator[str]:
         yield 'It needs a pseudo-terminal, which `sandbox = "files"` does not have.'
     for line in output.splitlines():
         yield from filter(None, (_about_path(job, line, path) for path in _PATH.findall(line)))
+
+
+def _still_encrypted(job: Context, run: CheckRun) -> Iterator[str]:
+    checkout, named = job.bench.checkout, words_of(f"{run.command} {run.output}")
+    paths = {os.path.normpath(f"{job.loop.spec.workdir}/{word.strip(':.')}") for word in named}
+    for path, name in checkout.unfiltered(checkout.commit, paths).items():
+        yield (
+            f"It reads {path}, which the git filter “{name}” has not been run on. To give the "
+            "sandbox your own copy, list it under the project's `copy`."
+        )
 
 
 def _about_path(job: Context, line: str, path: str) -> str | None:

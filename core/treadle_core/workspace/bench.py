@@ -31,6 +31,9 @@ from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.residue import Residue
 from treadle_core.workspace.summaries import count_skipped, read_summary
 
+# These tools note the full path of their packages, and refuse or rebuild all if it changes.
+_STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -59,7 +62,11 @@ class Bench:
         site = self.checkout.site
         with self._scratch_space():
             scratch.share_with_agent(site)
-            cell = self._cell.allowing(write=[site.agent_home], env={"HOME": str(site.agent_home)})
+            shared = {name: str(site.home / path) for name, path in _STORES.items()}
+            env = {name: path for name, path in shared.items() if os.path.isdir(path)}  # noqa: PTH112
+            cell = self._cell.allowing(
+                write=[site.agent_home], env=env | {"HOME": str(site.agent_home)}
+            )
             yield replace(cell, needs_services=False)
 
     def lay_out(self, commit: str) -> None:

@@ -58,6 +58,13 @@ class Checkout:
     def tracked(self) -> list[str]:
         return self._git.fields("ls-files", "-z")
 
+    def unfiltered(self, base: str, paths: Collection[str]) -> dict[str, str]:
+        """Those of these files that lie here as committed, each with the filter that they lack."""
+        present = [
+            path for path in self.tracked() if path in paths and path not in Residue(self.site)
+        ]
+        return needing_a_filter(self._git, self.vault, base, present)
+
     def create(self, commit: str) -> None:
         self.site.renew()
         self._is_noted = False

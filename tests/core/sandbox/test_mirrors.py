@@ -183,3 +183,13 @@ def test_links_that_a_packages_author_wrote_are_not_places_to_download_from():
     found = downloads_on(registry, f"{registry.url}/a", json.dumps(page).encode())
 
     assert found == ["https://cdn.test/a.tgz"]
+
+
+@pytest.mark.usefixtures("namespaces")
+async def test_a_token_serves_a_plain_registry_that_only_the_project_names(world, site):
+    save(world, ".npmrc", f"//{site.url[7:]}/private/:_authToken={TOKEN}")
+    site.put("/private/a", "A package")
+    world.project({"ask.py": REQUESTS})
+    world.agent(f"python ask.py {site.port} 'GET /private/a'")
+
+    assert "A package" in (await world.run(max_ticks=1)).last_tick.output

@@ -192,6 +192,7 @@ async def test_an_agent_reaches_its_own_provider_and_the_check_does_not(world, s
         ([], {"OPENAI_API_KEY": "k"}, ("api.openai.com:443",)),
         ([], {"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://llm.corp/v1"}, ("llm.corp:443",)),
         ([], {"ACME_TOKEN": "k"}, ("*",)),
+        ([], {"ANTHROPIC_API_KEY": "k", "SENTRY_TOKEN": "k"}, ("api.anthropic.com:443",)),
         ([], {"ACME_TOKEN": "k", "CONFIG": '{"$schema": "https://docs.test/a"}'}, ("*",)),
         ([], {"ACME_TOKEN": "k", "CONFIG": '{"baseURL": "http://gpu:81/v1"}'}, ("gpu:81",)),
         (["--api-base", "http://127.0.0.1:81"], {"KEY": "k"}, ("localhost:81",)),

@@ -6,13 +6,13 @@ from tests.harness.processes import programs_of
 from tests.harness.world import CHECK
 from treadle_core.loop.events import Resume
 
-# Slow to start. It counts its clients in a file where it starts, at home, and in TMPDIR.
+# Slow to start. It counts its clients in a file of the project, at home, and in TMPDIR.
 COUNTER = """
 import os, socket, sys, time
 time.sleep(0.2)
 server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
 while client := server.accept()[0]:
-    for folder in (".", os.environ["HOME"], os.environ["TMPDIR"]):
+    for folder in ("data", os.environ["HOME"], os.environ["TMPDIR"]):
         with open(f"{folder}/count", "a") as count:
             count.write("x")
         client.send(str(os.path.getsize(f"{folder}/count")).encode())
@@ -27,7 +27,7 @@ def free_port():
 
 async def test_each_run_gets_a_fresh_service_that_is_ready(world, level):
     port = free_port()
-    files = {"app.txt": "broken\n", "counter.py": COUNTER}
+    files = {"app.txt": "broken\n", "counter.py": COUNTER, "data/count": ""}
     repo = world.project(files, services=["sleep 600 &", f"python counter.py {port}"])
     ask = f"(cat < /dev/tcp/127.0.0.1/{port}; echo) >> {world.traces}/counts"
     world.agent(f"{ask}; fix")

@@ -68,6 +68,10 @@ def files_of(folder, files, check="", workdir="."):
             ["pytest-cov pytest-xdist"],
             [],
         ),
+        ({"requirements.txt": ""}, "pytest", ["-r requirements.txt"], ["--system-site"]),
+        ({"pytest.ini": "[pytest]\nasyncio_mode = auto"}, "pytest", ["pytest-asyncio"], []),
+        ({"svc/requirements.txt": ""}, "pytest svc/tests", ["(cd svc && uv venv"], []),
+        ({"setup.py": "", "tests/requirements.txt": ""}, "pytest tests/a", ["-e ."], ["(cd "]),
         ({"pyproject.toml": "[tool.ruff]"}, "ruff check", ["command -v ruff"], ["-e ."]),
         ({"Makefile": "test:\n\tpytest\nlint:\n\tmypy"}, "make test", ["pytest"], ["mypy"]),
         (
@@ -117,6 +121,15 @@ def test_set_up_installs_the_project_and_what_its_check_needs(
 
     assert [words for words in wanted if words not in command] == [], command
     assert [words for words in unwanted if words in command] == [], command
+
+
+def test_the_lenient_set_up_never_leaves_out_what_the_project_itself_needs(tmp_path):
+    poetry = '[tool.poetry]\npackage-mode = false\ndependencies = {python = "*", needed = "*"}'
+    files = files_of(tmp_path, {"pyproject.toml": poetry}, "pytest")
+
+    command = setup_command(None, files, is_lenient=True)
+
+    assert "--quiet needed) &&" in command
 
 
 def test_a_package_of_a_workspace_is_installed_from_its_top(tmp_path):

@@ -228,3 +228,35 @@ async def test_the_default_branch_may_have_any_name(world, name):
     assert (
         await world.run(check=f"! git diff --quiet origin/{name} && git log {name}")
     ).is_verified
+
+
+@pytest.mark.parametrize(("name", "value"), [("DB_PASS", KEY), ("DB_URL", f"pg://me:{KEY}@db/x")])
+async def test_a_granted_password_is_held_back_too(world, name, value):
+    world.env[name] = value
+    repo = world.project(env=[name])
+    world.agent(f"echo ${name} > settings.ini; fix")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.phase, repo.files(loop.branch)) == ("exhausted", {"app.txt"})
+
+
+async def test_a_check_that_reads_an_encrypted_file_is_told_how_to_get_it(world):
+    repo = world.project({"app.txt": "", "key": "cipher", ".gitattributes": "key filter=crypt"})
+    repo.write({"key": "plain"})
+    world.agent("fix")
+    check = f"grep -q plain key && {CHECK}"
+
+    assert (
+        "under the project's `copy`" in (await world.run(check=check)).state.reason.obstacle.detail
+    )
+    world.configure(projects={"shop": {"copy": ["key"]}})
+    assert (await world.run(check=check)).is_verified
+
+
+async def test_the_agent_finds_pnpms_store_where_set_up_left_it(world):
+    world.project()
+    world.agent("cmp store <(echo $PNPM_HOME) && fix")
+    setup = "mkdir -p ~/.local/share/pnpm; echo ~/.local/share/pnpm > store"
+
+    assert (await world.run(setup=setup, check=CHECK, max_ticks=1)).is_verified

@@ -47,7 +47,7 @@ def cell_for(agent: ClaudeAgent, shift: Shift, url: str, token: str) -> Cell:
     if shift.cell.firewall.is_open:
         direct = ",".join(filter(None, ["127.0.0.1", shift.cell.env.get("NO_PROXY")]))
         env |= {"NO_PROXY": direct, "no_proxy": direct}
-    return shift.cell.allowing(read=[PROGRAM, standing], hosts=[Host.of(url)], env=env)
+    return shift.cell.allowing(read=[PROGRAM, standing], hosts=[Host.parse(url)], env=env)
 
 
 def options_for(

@@ -56,7 +56,7 @@ class Forwarder:
 
     async def _forward(self, origin: str | None, request: web.BaseRequest) -> web.StreamResponse:
         origin = origin or str(URL(request.raw_path).origin())
-        host = Host.of(origin)
+        host = Host.parse(origin)
         url = URL(f"{origin}/{request.rel_url.raw_path_qs.removeprefix('/')}", encoded=True)
         headers, upstream = _without(_FOR_ONE_HOP, request.headers), self._registries.upstream
         # Reading is all that installing needs. With more, an agent could publish.

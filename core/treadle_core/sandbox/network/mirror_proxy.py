@@ -9,9 +9,9 @@ from functools import partial
 
 from treadle_core.config.hosts import Host
 from treadle_core.sandbox.network.firewall import Firewall
-from treadle_core.sandbox.network.relay import Relay
+from treadle_core.sandbox.network.relay import Relay, peek
 
-_HEAD_BYTES = 1 << 16
+_END = b"\r\n\r\n"
 _ESTABLISHED = b"HTTP/1.1 200 OK\r\n\r\n"
 _ASK_FOR_LOGIN = (
     b"HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=treadle\r\n"
@@ -42,9 +42,10 @@ class MirrorProxy:
         await relay.accept(self._listener, partial(self._carry, relay))
 
     async def _carry(self, relay: Relay, inner: socket.socket) -> None:
-        events, head = asyncio.get_running_loop(), await _peek_at_head(inner)
+        events, seen = asyncio.get_running_loop(), await peek(inner, lambda sent: _END in sent)
+        head = seen.partition(_END)[0] + _END
         if self._login not in head:
-            await events.sock_recv(inner, _HEAD_BYTES)
+            await events.sock_recv(inner, len(head))
             await events.sock_sendall(inner, _ASK_FOR_LOGIN)
             return
         with suppress(ValueError):
@@ -55,14 +56,3 @@ class MirrorProxy:
                 await relay.carry(Host.parse(target), inner)
             else:
                 await relay.forward(None, inner)
-
-
-async def _peek_at_head(inner: socket.socket) -> bytes:
-    """It stays unread, for whoever serves the request."""
-    while True:
-        with suppress(BlockingIOError):
-            seen = inner.recv(_HEAD_BYTES, socket.MSG_PEEK)
-            head, end, _ = seen.partition(b"\r\n\r\n")
-            if end or len(seen) in (0, _HEAD_BYTES):
-                return head + end
-        await asyncio.sleep(0.001)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 # Each takes two of the tick process's open files, of which it may have only 1,024.
 _MOST_CONNECTIONS = 384
 _CHUNK_BYTES = 1 << 18
+_PEEK_EVERY_S = 0.002
+_TLS_HANDSHAKE = b"\x16"
 
 Work = Coroutine[None, None, None]
 
@@ -78,7 +80,8 @@ class Relay:
         if (addresses := await self.vet(host)) is None:
             return
         self.firewall.note_reached(host)
-        origin = self._registries.origin_to_read(host)
+        origins = self._registries.origins_to_read(host)
+        origin = origins[-1 if origins[1:] and await _speaks_tls(inner) else 0] if origins else None
         # Proxies seldom let a tunnel to port 80 through.
         if origin or (host.port == 80 and self._upstream.proxy_for(host)):
             await self.forward(origin or f"http://{host}", inner)
@@ -98,6 +101,20 @@ class Relay:
     async def _tell_of_new_places(self) -> None:
         if self.on_new_places:
             await self.on_new_places()
+
+
+async def peek(inner: socket.socket, is_enough: Callable[[bytes], bool]) -> bytes:
+    """What it has sent stays unread, for whoever serves it."""
+    while True:
+        with suppress(BlockingIOError):
+            seen = inner.recv(_CHUNK_BYTES, socket.MSG_PEEK)
+            if len(seen) in (0, _CHUNK_BYTES) or is_enough(seen):
+                return seen
+        await asyncio.sleep(_PEEK_EVERY_S)
+
+
+async def _speaks_tls(inner: socket.socket) -> bool:
+    return (await peek(inner, bool)).startswith(_TLS_HANDSHAKE)
 
 
 async def _copy(source: socket.socket, target: socket.socket) -> None:

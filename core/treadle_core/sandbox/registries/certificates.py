@@ -34,11 +34,10 @@ class Certificates:
         return self._identities[name]
 
     def write(self, folder: Path) -> dict[str, str]:
-        """Returns the variables that name the bundle. None is made if they say it all already."""
+        """Returns the variables that name the bundle, so that every client trusts the same."""
         is_answering = any(one.prefix.startswith("https:") for one in self._settings.credentials)
-        named = {os.path.realpath(self._env[name]) for name in FILE_VARIABLES if name in self._env}
         usual = os.path.realpath(self._env.get("SSL_CERT_FILE") or _system_bundle())
-        if not is_answering and {*self._settings.certificates} <= named:
+        if not (is_answering or self._settings.certificates):
             return {}
         files = dict.fromkeys([usual, *self._settings.certificates])
         if not is_answering and len(files) == 1:

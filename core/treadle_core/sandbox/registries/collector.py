@@ -67,7 +67,7 @@ class Collector:
             return url
         clean = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         try:
-            name = Host.of(clean).name
+            name = Host.parse(clean).name
         except ValueError:
             raise Unreadable(f"The mirror {clean} is not an address.") from None
         self.mirrors.append(Registry(kind=kind, url=clean))

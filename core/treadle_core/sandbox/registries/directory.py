@@ -36,8 +36,10 @@ class Directory:
         """`env` finds this machine's package managers."""
         self.upstream = Upstream(settings)
         self.certificates = certificates
-        self.mirrors = tuple(dict.fromkeys(Host.of(mirror.url) for mirror in settings.mirrors))
-        self.with_credentials = [Host.of(credential.prefix) for credential in settings.credentials]
+        self.mirrors = tuple(dict.fromkeys(Host.parse(mirror.url) for mirror in settings.mirrors))
+        self.with_credentials = [
+            Host.parse(credential.prefix) for credential in settings.credentials
+        ]
         self._settings = settings
         self._env = env
         key = repr((settings.mirrors, settings.defaults, env.get("PATH"))).encode()
@@ -61,13 +63,16 @@ class Directory:
             await asyncio.to_thread(self._discover)
         return self._known_reach(host)
 
-    def origin_to_read(self, host: Host) -> str | None:
-        """For a mirror whose requests the proxy reads: one with a credential, or without TLS."""
+    def origins_to_read(self, host: Host) -> list[str]:
+        """For a mirror whose requests the proxy reads: one with a credential, or without TLS.
+
+        There are two if the settings leave its scheme open, and then the plain one comes first.
+        """
         plain = [mirror.url for mirror in self._settings.mirrors if mirror.url.startswith("http:")]
-        for url in (*(credential.prefix for credential in self._settings.credentials), *plain):
-            if Host.of(url) == host:
-                return urljoin(url, "/").removesuffix("/")
-        return None
+        urls = (*(credential.prefix for credential in self._settings.credentials), *plain)
+        return sorted(
+            {urljoin(url, "/").removesuffix("/") for url in urls if Host.parse(url) == host}
+        )
 
     def credential_for(self, url: str) -> str | None:
         path = urlsplit(url).path
@@ -75,7 +80,7 @@ class Directory:
             return None
         for credential in sorted(self._settings.credentials, key=lambda one: -len(one.prefix)):
             start = urlsplit(credential.prefix).path
-            if Host.of(credential.prefix) == Host.of(url) and f"{path}/".startswith(start):
+            if Host.parse(credential.prefix) == Host.parse(url) and f"{path}/".startswith(start):
                 # There npm's registries keep accounts and tokens, and no packages.
                 is_the_account = unquote(path.removeprefix(start)).lstrip("/").startswith("-/")
                 return None if is_the_account else credential.authorization
@@ -92,7 +97,7 @@ class Directory:
 
     def learn(self, url: str, page: bytes, redirect: str | None) -> None:
         """From a mirror's answer: where it sends its clients for files."""
-        if (host := Host.of(url)) not in self.mirrors:
+        if (host := Host.parse(url)) not in self.mirrors:
             return
         links = [urljoin(url, redirect)] if redirect else []
         for mirror in self._settings.mirrors:
@@ -119,14 +124,14 @@ class Directory:
 
     def _ask_manager(self, kind: Kind) -> bool:
         registries = discovery.built_in_registries(kind, self._env)
-        self.places.update({Host.of(registry.url): Reach.PRIVATE for registry in registries})
+        self.places.update({Host.parse(registry.url): Reach.PRIVATE for registry in registries})
         return not registries or self._ask_registry(registries[0])
 
     def _ask_registry(self, registry: Registry) -> bool:
         """Whether it answered."""
         credential = self.credential_for(registry.url)
         links = discovery.sample_downloads(registry, self.upstream, credential)
-        self._add(_hosts_of(links), Host.of(registry.url))
+        self._add(_hosts_of(links), Host.parse(registry.url))
         return bool(links)
 
     def _add(self, hosts: set[Host], registry: Host) -> bool:
@@ -144,7 +149,7 @@ def _hosts_of(links: Iterable[str]) -> set[Host]:
     hosts = set()
     for origin in {"/".join(link.split("/", 3)[:3]) for link in links if link.startswith("http")}:
         with suppress(ValueError):
-            hosts.add(Host.of(origin))
+            hosts.add(Host.parse(origin))
     return {host for host in hosts if not host.is_a_wildcard}
 
 

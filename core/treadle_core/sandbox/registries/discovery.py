@@ -75,7 +75,7 @@ def sample_downloads(registry: Registry, upstream: Upstream, credential: str | N
     # Imported here, because this is needed once a day.
     import httpx
 
-    url, host = _folder(registry) + _SAMPLES[registry.kind], Host.of(registry.url)
+    url, host = _folder(registry) + _SAMPLES[registry.kind], Host.parse(registry.url)
     login, seen = {"authorization": credential} if credential else {}, []
     with (
         suppress(httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError),
@@ -91,7 +91,7 @@ def sample_downloads(registry: Registry, upstream: Upstream, credential: str | N
             page = client.get(url, headers=login)
             links = downloads_on(registry, str(page.url), page.content) if page.is_success else []
             url = (seen := [url, *links])[-1]
-        with client.stream("GET", url, headers=login if Host.of(url) == host else {}) as file:
+        with client.stream("GET", url, headers=login if Host.parse(url) == host else {}) as file:
             seen += [str(step.url) for step in (*file.history, file)]
     return seen
 

@@ -66,11 +66,14 @@ def _key_of(name: str) -> str:
 
 def _add_logins(found: Collector, given: dict[str, str]) -> None:
     """Each names a registry, which the project's own .npmrc may be the one to choose."""
-    plain = [mirror.url.split("/")[2] for mirror in found.mirrors if mirror.url.startswith("http:")]
+    schemes = {parts[2]: parts[:1] for parts in (one.url.split("/") for one in found.mirrors)}
     for key in given:
         if named := _LOGIN_KEY.fullmatch(key):
-            scheme = "http:" if named[1].split("/")[2] in plain else "https:"
-            if login := _authorization(found, given, key.removesuffix(named[2])):
+            host = named[1].split("/")[2]
+            # The key has no scheme, and a port of its own may be either kind.
+            unknown = ["https:", "http:"] if re.search(r":(?!443$)\d+$", host) else ["https:"]
+            login = _authorization(found, given, key.removesuffix(named[2]))
+            for scheme in schemes.get(host, unknown) if login else ():
                 found.add_mirror("npm", scheme + named[1], login)
 
 
