@@ -31,14 +31,16 @@ _NO_TERMINAL = re.compile(r"(?i)out of pty devices|/dev/ptmx")
 _NO_DOCKER = re.compile(r"(?i)docker\.sock|cannot connect to the docker daemon|docker environment")
 
 
-def obstacle_to(job: Context, run: CheckRun, *, is_set_up: bool = False) -> Obstructed | None:
-    declined = job.order.known_hosts.declined
-    if hosts := [host for host in job.refused_hosts if host not in declined]:
-        return Obstructed(run=run, hosts=tuple(hosts[:_MOST_HOSTS]))
-    if is_set_up or job.loop.goes_anyway:
-        return None
+def obstacle_to(job: Context, run: CheckRun) -> Obstructed | None:
+    if (refused := refused_hosts(job, run)) or job.loop.goes_anyway:
+        return refused
     lack = next(chain(_lacks(job, run.output), _still_encrypted(job, run)), None)
     return Obstructed(run=run, detail=lack) if lack else None
+
+
+def refused_hosts(job: Context, run: CheckRun) -> Obstructed | None:
+    hosts = [host for host in job.refused_hosts if host not in job.order.known_hosts.declined]
+    return Obstructed(run=run, hosts=tuple(hosts[:_MOST_HOSTS])) if hosts else None
 
 
 def _lacks(job: Context, output: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from treadle_core.loop.outcomes import Failed, NothingToDo, Obstructed, Outcome,
 from treadle_core.sandbox.enter import NOT_EXECUTABLE, NOT_FOUND
 from treadle_core.tick import inspection
 from treadle_core.tick.context import Context
-from treadle_core.tick.obstacles import obstacle_to
+from treadle_core.tick.obstacles import obstacle_to, refused_hosts
 from treadle_core.tick.prompt import gather_instructions
 from treadle_core.tick.ship import why_it_cannot_ship
 from treadle_core.units import duration
@@ -73,6 +73,8 @@ def _set_up(job: Context, base: str) -> Obstructed | Failed | None:
     is_trusted = not isinstance(job.loop.matter, Audit)
     if not (failed := job.bench.set_up(is_trusted=is_trusted)):
         return None
+    if obstacle := _for_a_person(job, refused_hosts(job, failed)):
+        return obstacle
     lenient = replace(job.bench, is_lenient=True)
     if failed.exit_code is not None and lenient.setup_command() != failed.command:
         lenient.lay_out(base)
@@ -81,9 +83,7 @@ def _set_up(job: Context, base: str) -> Obstructed | Failed | None:
             return None
     advice = "Fix it, or give another --setup (`none` installs nothing)"
     detail = f"Set-up `{one_line(failed.command, 600)}` {failed.result}. {advice}."
-    return _for_a_person(job, obstacle_to(job, failed, is_set_up=True)) or Failed(
-        cause="setup", detail=detail, output=failed.output
-    )
+    return Failed(cause="setup", detail=detail, output=failed.output)
 
 
 def _for_a_person(job: Context, obstacle: Obstructed | None) -> Obstructed | Failed | None:
@@ -96,7 +96,16 @@ def _for_a_person(job: Context, obstacle: Obstructed | None) -> Obstructed | Fai
 
 def _with_baseline(job: Context, base: str, check: CheckRun | None) -> Outcome:
     spec, bench = job.loop.spec, job.bench
-    second_passed = bool(spec.second_check and bench.check(spec.second_check).passed)
+    job.firewall.refused.clear()
+    second = bench.check(spec.second_check) if spec.second_check else None
+    second_passed = second is not None and second.passed
+    # The proof leaves out a check that was red at the start, so the sandbox must not be why.
+    if (
+        second
+        and not second_passed
+        and (obstacle := _for_a_person(job, refused_hosts(job, second)))
+    ):
+        return obstacle
     start = job.vault.checkpoint(base, base)
     baseline = Baseline(
         start=start, check=check, second_check_passed=second_passed, is_lenient=bench.is_lenient

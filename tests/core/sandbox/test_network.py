@@ -146,6 +146,14 @@ async def test_an_allowed_port_holds_for_the_projects_later_loops(world, needs_a
     assert (await world.run()).is_verified
 
 
+@pytest.mark.parametrize("command", ["setup", "check"])
+async def test_set_up_and_the_projects_own_check_are_asked_about_too(world, needs_a_port, command):
+    call = f"echo > /dev/tcp/{needs_a_port.replace(':', '/')}"
+    world.configure(projects={"shop": {"check": "true", command: call}})
+
+    assert (await world.run(check=CHECK)).state.reason.obstacle.hosts == (needs_a_port,)
+
+
 async def test_a_declined_port_is_not_asked_for_again_and_is_told_of(world, needs_a_port):
     world.engine.control((await world.run()).id, Reject(by="operator"))
 

@@ -42,7 +42,7 @@ def settings(local_names: Iterable[str]) -> dict[str, str]:
     """The files that send every look-up of a name to the proxy."""
     return {
         "/etc/hosts": f"127.0.0.1 {' '.join(['localhost', *local_names])}\n::1 localhost\n",
-        "/etc/resolv.conf": "nameserver 127.0.0.1\noptions timeout:15\n",
+        "/etc/resolv.conf": "nameserver 127.0.0.1\nsearch .\noptions timeout:15\n",
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
     }
 
