@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -26,6 +27,8 @@ SECRET_NAME = re.compile(
     "KEY|TOKEN|SECRET|PASS(W|PHRASE)|(^|_)(PASS$|PASS_)|_PWD$|CREDENTIAL|AUTH", re.IGNORECASE
 )
 _LOGIN = re.compile(r"(?<=://)[^\s/:@]*:[^\s/]+@")
+# A shorter one may be a word such as "postgres", so it is a secret only beside its user's name.
+_SHORTEST_PASSWORD = 12
 _COMPLAINTS = {
     "missing": "is missing",
     "tuple_type": 'needs a list, such as ["one", "two"]',
@@ -60,8 +63,11 @@ class Settings:
         lists += [agent.env for agent in self.config.agents.values()]
         granted = [name for names in lists for name in names if name in self.env]
         named = (*OWN_SECRETS, *filter(SECRET_NAME.search, granted))
-        logins = (login[:-1] for name in granted for login in _LOGIN.findall(self.env[name]))
-        return (*(self.env[name] for name in named if name in self.env), *logins)
+        logins = [login[:-1] for name in granted for login in _LOGIN.findall(self.env[name])]
+        passwords = (login.partition(":")[2] for login in logins)
+        alone = [one for one in passwords if len(one) >= _SHORTEST_PASSWORD]
+        values = [self.env[name] for name in named if name in self.env]
+        return tuple(dict.fromkeys([*values, *logins, *alone, *map(unquote, [*logins, *alone])]))
 
     @cached_property
     def mask(self) -> Masker:

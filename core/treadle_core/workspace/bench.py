@@ -29,6 +29,7 @@ from treadle_core.setups.plan import (
 from treadle_core.workspace import scratch
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.residue import Residue
+from treadle_core.workspace.submodules import submodules_of
 from treadle_core.workspace.summaries import count_skipped, read_summary
 
 # These tools note the full path of their packages, and refuse or rebuild all if it changes.
@@ -125,8 +126,10 @@ class Bench:
         site.tools.mkdir()
         (uv := site.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(uv_program())} "$@"\n')
         uv.chmod(0o755)
+        vaults = [vault, *(submodule.vault(vault) for submodule in submodules_of(vault))]
+        objects = [one.path / inner for one in vaults for inner in ("objects", "lfs/objects")]
         return replace(self.common, cwd=self.folder).allowing(
-            read=[vault.path / "objects", vault.path / "lfs/objects", site.tools],
+            read=[*objects, site.tools],
             write=[site.work, site.home],
             env={
                 **self.common.firewall.registries.certificates.write(site.tools),

@@ -4,18 +4,18 @@ Git runs here only on the vault and on an index of Treadle's own. It is never as
 look into a submodule: both would run git, and its hooks, in any `.git` that the agent made.
 """
 
-import os
 import posixpath
 import shutil
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from treadle_core.files import has_files, is_inside, remove, write_whole
+from treadle_core.files import is_inside, remove, write_whole
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.workspace.attributes import as_checked_out, needing_a_filter
 from treadle_core.workspace.git import GitError, printable
 from treadle_core.workspace.ignored import keep_copies
+from treadle_core.workspace.lent_git import write_git_dir
 from treadle_core.workspace.listing import differences
 from treadle_core.workspace.paths import (
     LITTER,
@@ -28,7 +28,7 @@ from treadle_core.workspace.places import Site
 from treadle_core.workspace.residue import Residue
 from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.submodules import submodules_of
-from treadle_core.workspace.vault import LFS_FILTER, Vault
+from treadle_core.workspace.vault import Vault
 
 MAX_FILES = 20_000
 MAX_REASONS = 20
@@ -93,27 +93,10 @@ class Checkout:
 
     def lend_git(self, branch: str) -> None:
         """Give programs a `.git` of their own that shows the last checkpoint. It is never read."""
-        git_dir = self.site.work / ".git"
-        remove(git_dir)
-        sha256 = "[extensions]\n\tobjectFormat = sha256\n" if len(self.commit) > 40 else ""
-        files = {
-            "HEAD": f"ref: refs/heads/{branch}\n",
-            f"refs/heads/{branch}": f"{self.commit}\n",
-            "objects/info/alternates": f"{self.vault.path / 'objects'}\n",
-            "info/exclude": "\n".join([*LITTER, *map(pattern_for, Residue(self.site).for_good)]),
-            "config": f"[core]\n\trepositoryFormatVersion = 1\n{sha256}"
-            "[user]\n\tname = Agent\n\temail = agent@localhost\n"
-            + (LFS_FILTER if self.vault.uses_lfs else ""),
-        }
-        for name, text in files.items():
-            (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
-            (git_dir / name).write_bytes(os.fsencode(text))
-        for kept in (self._index, self.vault.path / "packed-refs", self.vault.path / "shallow"):
-            if kept.exists():
-                shutil.copy2(kept, git_dir)
-        # These have moved since the clone.
-        if has_files(moved := self.vault.path / "refs/remotes"):
-            shutil.copytree(moved, git_dir / "refs/remotes")
+        excluded = [*LITTER, *map(pattern_for, Residue(self.site).for_good)]
+        write_git_dir(self.site.work, self.vault, self._index, self.commit, excluded, branch)
+        for submodule in submodules_of(self.vault):
+            submodule.lend_git(self.vault, self.site)
 
     def note_uncommitted(self) -> None:
         """Call before set-up or a check, so that what they change can be told from the rest."""
@@ -167,7 +150,7 @@ class Checkout:
 
     def _work(self, changed: dict[str, bool], residue: Residue) -> list[str]:
         inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.vault))
-        marked = folders_of_tools(path for path, is_new in changed.items() if is_new)
+        marked = folders_of_tools(self.site.work, [path for path in changed if changed[path]])
         if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
             residue.keep_out(of_tools)
         work = [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]

@@ -1,7 +1,8 @@
 """Kinds of path, in the syntax of `.gitignore`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -67,6 +68,7 @@ _MARKS_OF_A_TOOL = (
     *("/bin/activate", "/conda-meta/history", "/CACHEDIR.TAG", "/CMakeCache.txt"),
     "/meson-info/meson-info.json",
 )
+_SETUPTOOLS_BUILD = re.compile(r"(?:.*?/)?build/(?=lib[./])")
 
 # Left by tools, and never part of anyone's work.
 LITTER = (
@@ -80,6 +82,9 @@ NOT_LITTER = tuple(f"--exclude={pattern}" for pattern in LITTER)
 NOT_IGNORED = ("--exclude-standard", *NOT_LITTER)
 
 
-def folders_of_tools(paths: Iterable[str]) -> set[str]:
+def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:
     marked = [path for path in paths if path.endswith(_MARKS_OF_A_TOOL)]
-    return {p.removesuffix(m) + "/" for p in marked for m in _MARKS_OF_A_TOOL if p.endswith(m)}
+    found = {p.removesuffix(m) + "/" for p in marked for m in _MARKS_OF_A_TOOL if p.endswith(m)}
+    # The mark that setuptools leaves is an empty folder, which git does not list.
+    builds = {build[0] for path in paths if (build := _SETUPTOOLS_BUILD.match(path))}
+    return found | {folder for folder in builds if any((root / folder).glob("bdist.*"))}

@@ -1,4 +1,4 @@
-"""Submodules are filled in as plain files at their pinned versions, and may not be edited."""
+"""Submodules are filled in at their pinned versions, and may not be edited."""
 
 import hashlib
 import json
@@ -11,8 +11,9 @@ from pathlib import Path
 
 from treadle_core.files import is_inside
 from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.lent_git import write_git_dir
 from treadle_core.workspace.listing import differences
-from treadle_core.workspace.paths import NOT_IGNORED
+from treadle_core.workspace.paths import LITTER, NOT_IGNORED
 from treadle_core.workspace.places import Site
 from treadle_core.workspace.vault import GITLINK, Vault
 
@@ -34,6 +35,11 @@ class Submodule:
             self._index(site).unlink(missing_ok=True)
             git = self._git(parent, site).with_index(self._index(site))
             git("read-tree", "-u", "--reset", self.commit)
+
+    def lend_git(self, parent: Vault, site: Site) -> None:
+        if not self.is_missing(site):
+            folder = site.work / self.path
+            write_git_dir(folder, self.vault(parent), self._index(site), self.commit, LITTER)
 
     def is_missing(self, site: Site) -> bool:
         folder = site.work / self.path

@@ -162,11 +162,22 @@ async def test_scratch_material_is_not_work(world):
     world.agent("""
         mkdir -p env/bin cache build; touch env/bin/{activate,python} cache/{CACHEDIR.TAG,a}
         touch build/{CMakeCache.txt,Makefile} nohup.out .app.txt.swp; fix
+        mkdir -p {py,js}/build/lib py/build/bdist.linux; touch {py,js}/build/lib/a
     """)
 
     loop = await world.run(check=CHECK)
 
-    assert (repo.files(loop.branch), loop.ignored) == ({"app.txt"}, None)
+    assert (repo.files(loop.branch), loop.ignored) == ({"app.txt", "js/build/lib/a"}, None)
+
+
+async def test_the_password_in_a_granted_address_is_held_back_in_any_spelling(world):
+    world.env["DATABASE_URL"] = "postgres://shop:s3cret%40of%20ours@db.test/shop"
+    repo = world.project(env=["DATABASE_URL"])
+    world.agent("echo 's3cret@of ours' > plain; echo s3cret%40of%20ours > quoted; fix")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert repo.files(loop.branch) == {"app.txt"}
 
 
 @pytest.mark.parametrize("when", ["before the end", "after the end"])

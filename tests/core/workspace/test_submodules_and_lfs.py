@@ -62,10 +62,10 @@ def test_building_inside_a_submodule_is_no_edit(copy_of, shop, step):
     assert copy.tick("echo fixed > shop").left_out == ()
 
 
-def test_a_repository_made_inside_a_submodule_does_not_move_its_pin(copy_of, shop):
+def test_a_commit_made_inside_a_submodule_does_not_move_its_pin(copy_of, shop):
     copy = copy_of(shop.path)
 
-    saved = copy.tick("cd vendor/lib; git init -q; git add lib; git commit -qm mine")
+    saved = copy.tick("cd vendor/lib; git commit --allow-empty -qm mine")
 
     assert saved.commit == copy.base
 
@@ -96,6 +96,22 @@ async def test_an_edit_in_a_submodule_blocks_done(world, tmp_path):
 
     assert loop.state.kind == "exhausted"
     assert "lib/lib.txt is inside a submodule" in world.prompt(loop, 2)
+
+
+async def test_gits_own_commands_work_on_submodules(world, shop):
+    world.configure(projects={"shop": {"repo": str(shop.path)}})
+    world.agent("echo fixed > shop; claim done")
+    check = f"""set -e
+        git submodule update --init --recursive
+        test $(git -C vendor/lib rev-parse HEAD) = {shop.git("rev-parse", "HEAD:vendor/lib")}
+        git -C vendor/lib/inner log -p | grep pinned
+        git ls-files --recurse-submodules | grep vendor/lib/inner/core
+        test -z "$(git status --short vendor)"
+        grep fixed shop"""
+
+    loop = await world.run(check=check, max_ticks=1)
+
+    assert (loop.state.kind, loop.checkpoint.stat.files) == ("done", 1)
 
 
 @needs_lfs

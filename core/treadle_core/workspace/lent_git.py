@@ -1,0 +1,48 @@
+"""The `.git` that programs find in a checkout or submodule. Treadle writes it, never reads it."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from treadle_core.files import has_files, remove
+from treadle_core.workspace.vault import LFS_FILTER, Vault
+
+_CONFIG = (
+    "[core]\n\trepositoryFormatVersion = 1\n[submodule]\n\tactive = .\n"
+    "[user]\n\tname = Agent\n\temail = agent@localhost\n"
+)
+_SHA256 = "[extensions]\n\tobjectFormat = sha256\n"
+
+
+def write_git_dir(
+    folder: Path,
+    vault: Vault,
+    index: Path,
+    commit: str,
+    excluded: Sequence[str],
+    branch: str | None = None,
+) -> None:
+    git_dir = folder / ".git"
+    remove(git_dir)
+    (git_dir / "refs").mkdir(parents=True)
+    files = {
+        "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
+        **({f"refs/heads/{branch}": f"{commit}\n"} if branch else {}),
+        "objects/info/alternates": f"{vault.path / 'objects'}\n",
+        "info/exclude": "\n".join(excluded),
+        "config": _CONFIG
+        + (_SHA256 if len(commit) > 40 else "")
+        + (LFS_FILTER if vault.uses_lfs else ""),
+    }
+    for name, text in files.items():
+        (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (git_dir / name).write_bytes(os.fsencode(text))
+    for kept in (vault.path / "packed-refs", vault.path / "shallow"):
+        if kept.exists():
+            shutil.copy2(kept, git_dir)
+    if index.exists():
+        shutil.copy2(index, git_dir / "index")
+    # These have moved since the clone.
+    if has_files(moved := vault.path / "refs/remotes"):
+        shutil.copytree(moved, git_dir / "refs/remotes")
