@@ -6,7 +6,7 @@ did by hand, both on the parent and on the commit, with no fewer tests where a r
 
 `--cases FILE` takes many, as [[case]] tables in TOML with the keys `repo`, `commit` and `check`,
 and optionally `name`, `services`, and what was seen by hand: `parent_exit` and `commit_exit`, which
-are 0 by default, and the runner's `parent_summary` and `commit_summary`.
+are 0 by default, and the runner's `parent_summary` and `commit_summary`. Join several with " | ".
 """
 
 import argparse
@@ -113,7 +113,8 @@ def _faults(case, loop, history):
 def _is_as_by_hand(run, exit_code, printed):
     if run is None or run.exit_code != exit_code:
         return False
-    counted = read_summary(printed)
+    # Only the end of a long output is kept, and a runner may print a count for each of its parts.
+    counted = None if run.output.startswith("…") and " | " in printed else read_summary(printed)
     return not (counted and counted.ran and run.ran) or run.ran >= counted.ran
 
 

@@ -175,6 +175,14 @@ def test_a_package_manager_names_its_own_registry(world, kind):
     assert registry.url.startswith("https://")
 
 
+@pytest.mark.parametrize("has_uv", [False, True])
+def test_a_mirror_for_pip_closes_the_built_in_index_unless_uv_would_use_it(tmp_path, has_uv):
+    (tmp_path / "uv").touch(0o755 if has_uv else 0o644)
+    environ = {"HOME": str(tmp_path), "PATH": str(tmp_path), "PIP_INDEX_URL": "https://mirror.test"}
+
+    assert ("pypi" in package_settings(environ).defaults) == has_uv
+
+
 def test_links_that_a_packages_author_wrote_are_not_places_to_download_from():
     version = {"dist": {"tarball": "https://cdn.test/a.tgz"}, "tarball": "https://evil.test/a"}
     page = {"versions": {"1": version}, "readme": '"tarball": "https://evil.test/b"'}

@@ -113,6 +113,7 @@ async def test_a_first_check_that_is_refused_a_host_waits_and_can_have_it(world,
     assert (await world.json("run", "fix"))["reason"] == "network"
 
 
+@pytest.mark.usefixtures("level")
 async def test_the_operators_proxy_is_used_and_its_password_stays_outside(world, machine):
     world.env |= dict.fromkeys(["HTTPS_PROXY", "http_proxy"], f"http://me:{TOKEN}@proxy.test:3128")
     world.env["SSL_CERT_FILE"] = str(machine.authority)

@@ -1,4 +1,4 @@
-"""An ordinary HTTP proxy for mirrors that need a credential, where the network is not closed."""
+"""An ordinary HTTP proxy that adds credentials, where the network is not closed."""
 
 import asyncio
 import base64
@@ -34,7 +34,7 @@ class MirrorProxy:
     @classmethod
     def needed_by(cls, firewall: Firewall) -> "MirrorProxy | None":
         mirrors = firewall.registries.with_credentials
-        if not (firewall.is_open and mirrors):
+        if not (firewall.is_open and (mirrors or firewall.registries.proxy_has_a_password)):
             return None
         return cls(direct="" if any(m.is_loopback for m in mirrors) else "localhost,127.0.0.1,::1")
 

@@ -40,6 +40,7 @@ class Directory:
         self.with_credentials = [
             Host.parse(credential.prefix) for credential in settings.credentials
         ]
+        self.proxy_has_a_password = any("@" in proxy for proxy in settings.proxies.values())
         self._settings = settings
         self._env = env
         key = repr((settings.mirrors, settings.defaults, env.get("PATH"))).encode()

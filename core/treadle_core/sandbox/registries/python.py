@@ -3,6 +3,7 @@
 import configparser
 import os
 import re
+import shutil
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,9 @@ def read_python(found: Collector) -> None:
     if insecure := pip.get("trusted-host"):
         uv["allow-insecure-host"] = [*uv.get("allow-insecure-host", ()), *insecure]
     found.exempt(*uv.get("allow-insecure-host", ()), *found.env.get("UV_INSECURE_HOST", "").split())
-    if not (pip.get("index-url") or _is_on(pip.get("no-index"))):
+    # `uv add` and `uv sync` take no notice of pip's settings.
+    is_uv_default = not has_uv_sources and shutil.which("uv", path=found.environ.get("PATH", ""))
+    if is_uv_default or not (pip.get("index-url") or _is_on(pip.get("no-index"))):
         found.defaults.append("pypi")
     if pip:
         lines = (f"{key} = {' '.join(words)}\n" for key, words in pip.items())
