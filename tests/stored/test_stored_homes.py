@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.crew import Shifts
+from tests.harness.world import HAS_NAMESPACES
 from tests.stored.scene import reaching
 from treadle_core.store.database import SCHEMA
 
@@ -34,6 +35,8 @@ async def test_it_opens_whole_and_every_loop_goes_on_to_done(world, stored):
         archive.extractall(world.root, filter="data")
     before = json.loads((world.root / "loops.json").read_text())
     world.config = tomllib.loads((world.home / "config.toml").read_text())
+    if not HAS_NAMESPACES:
+        world.configure(sandbox="files")
     world.env |= reaching(world.root / "shop") | {"RESUMED": "1"}
     is_moved = world.is_shared and await move_to_postgres(world, len(before))
     shifts = Shifts(world)
@@ -48,6 +51,8 @@ async def test_it_opens_whole_and_every_loop_goes_on_to_done(world, stored):
     assert world.engine.store.outbox.posts(before["question"]["id"])
     assert any("Goal: plod" in memory for memory in world.start("plodding").recalled.memories)
 
+    if not HAS_NAMESPACES and before["done"].get("sandbox") == "full":
+        pytest.skip("These loops began in user namespaces, which this host forbids.")
     for name, nudge in NUDGES.items():
         shifts.type(nudge.format(before[name]["id"]))
     await shifts.settle()

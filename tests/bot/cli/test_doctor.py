@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.harness.processes import identity, is_alive
-from tests.harness.world import CHECK
+from tests.harness.world import CHECK, HAS_NAMESPACES
 from treadle_bot.cli.doctor_slack import examine_slack
 from treadle_bot.local.slack import LocalSlack
 from treadle_bot.slack import manifest
@@ -83,9 +83,12 @@ async def test_every_check_runs_with_a_broken_configuration_and_database(world):
     for said in ("Did you mean “operators”?", "Line 2", "chmod 600", "Restore it from a backup"):
         assert said in done.stdout
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
-    for start in ("ok git", "ok sandbox", "ok agent claude claude 2.1.", "skip slack Not set up"):
+    for start in ("ok git", "skip slack Not set up"):
         assert any(line.startswith(start) for line in lines)
-    assert lines[-1].startswith("4 failures")
+    # With no configuration, the sandbox is the default one.
+    for start in ("ok sandbox", "ok agent claude claude 2.1."):
+        assert any(line.startswith(start) for line in lines) or not HAS_NAMESPACES
+    assert lines[-1].startswith("4 failures" if HAS_NAMESPACES else "5 failures")
 
 
 async def test_each_project_that_cannot_start_is_named_with_its_fix(world):

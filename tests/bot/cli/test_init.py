@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
+from tests.harness.world import HAS_NAMESPACES
 from treadle_bot.slack.manifest import CREATE_APP_LINK
 
 BOT, APP = "xoxb-1-1-madeupforatest", "xapp-1-A1-1-madeupforatest"
@@ -45,6 +46,7 @@ async def test_a_first_run_writes_private_files_and_names_the_next_commands(worl
     assert config(world) == {
         "operators": ["U0123"],
         "projects": {"shop": {"repo": str(shop), "check": "pytest -q"}},
+        **({} if HAS_NAMESPACES else {"sandbox": "files"}),
     }
     files = {path.name: path.stat().st_mode for path in world.home.iterdir() if path.is_file()}
     assert files == dict.fromkeys([".env", "config.toml"], stat.S_IFREG | 0o600)
