@@ -5,6 +5,7 @@ import secrets
 import shutil
 import stat
 import subprocess
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
@@ -24,6 +25,19 @@ def remove(path: Path) -> None:
         subprocess.run(["chmod", "-R", "u+rwX", "--", path], env={}, check=False)
         if subprocess.run(["rm", "-rf", "--", path], env={}, check=False).returncode:
             raise OSError(f"{path} cannot be deleted") from None
+
+
+def empty_out(folder: Path, keeping: Collection[Path] = ()) -> None:
+    """Leave a folder with no files, and only those folders. It is quicker than making them anew."""
+    if folder.is_symlink() or not folder.is_dir():
+        remove(folder)
+        folder.mkdir(parents=True)
+    folder.chmod(0o700)
+    for path in folder.iterdir():
+        if path in keeping:
+            empty_out(path, keeping)
+        else:
+            remove(path)
 
 
 def write_whole(path: Path, content: str | bytes, *, durably: bool = False) -> None:

@@ -45,6 +45,9 @@ _REAL_LOGIN = (
     rf"@(?!{_NO_REAL_HOST})(?:\w|\[[0-9A-Fa-f]*:)"
 )
 
+_SHAPES = re.compile("|".join([*_TOKEN_SHAPES, _LOGIN]))
+_LIKELY_SHAPES = "|".join([*_TOKEN_SHAPES, _REAL_LOGIN])
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -54,17 +57,23 @@ def real_secrets(secrets: Iterable[str]) -> set[str]:
 
 class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        longest_first = sorted(real_secrets(secrets), key=len, reverse=True)
-        shapes = "|".join([*map(re.escape, longest_first), *_TOKEN_SHAPES])
-        self._secret = re.compile(f"{shapes}|{_LOGIN}")
-        self._likely_secret = f"{shapes}|{_REAL_LOGIN}"
+        self._secrets = real_secrets(secrets)
 
     def __call__(self, text: str) -> str:
-        return self._secret.sub(MASK, text)
+        """Secrets that overlap are masked as one, so that no end of either is left."""
+        present = [re.compile(re.escape(secret)) for secret in self._secrets if secret in text]
+        spans = sorted(found.span() for one in (_SHAPES, *present) for found in one.finditer(text))
+        parts, done = [], 0
+        for start, end in spans:
+            if start >= done:
+                parts += [text[done:start], MASK]
+            done = max(done, end)
+        return "".join([*parts, text[done:]])
 
     def finds(self, text: str) -> bool:
         """Stricter than masking, since what it finds holds work back."""
-        return re.search(self._likely_secret, text) is not None
+        is_known = any(secret in text for secret in self._secrets)
+        return is_known or re.search(_LIKELY_SHAPES, text) is not None
 
     def model(self, value: Model) -> Model:
         """A copy of `value` with every string in it masked, at any depth."""

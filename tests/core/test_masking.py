@@ -104,3 +104,9 @@ def test_long_hostile_text_is_got_through(unit):
 )
 def test_only_a_login_that_could_be_real_holds_work_back(address, holds_back):
     assert Masker(["the-known-one"]).finds(address) == holds_back
+
+
+def test_secrets_that_overlap_leave_no_end_behind():
+    mask = Masker(["left-shared", "shared-right", "in-a-token"])
+    assert mask("a left-shared-right b") == "a [secret] b"
+    assert mask("xoxb-1234567890-in-a-token-tail, in-a-token") == "[secret], [secret]"

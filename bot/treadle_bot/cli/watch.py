@@ -36,7 +36,7 @@ _PROMPTS = {
     "approval": "Type `approve`, `reject` with a reason, or `stop`:",
     "review": "Type `approve` to accept it anyway, `reject` to send it back, or `stop`:",
     "shipping": "Type `approve` to go on, or `stop`:",
-    "baseline": "Type `approve` to go anyway, or `stop`:",
+    "baseline": "Type `approve` to go anyway, `resume` to try again, or `stop`:",
     "network": "Type `approve` to allow that, `reject` to go without, or `stop`:",
     **dict.fromkeys(get_args(Resource), "Type `resume` to go on, or `stop`:"),
     "stalled": "Type advice for the agent, `approve` to go on as before, or `stop`:",

@@ -62,9 +62,8 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
             return (*(decide(choice, "say", choice) for choice in choices), _stop(loop))
         case Waiting(reason=Approval()):
             return decide("Approve", "approve"), decide("Reject", "reject"), _stop(loop)
-        case Waiting(reason=DoubtfulCheck(obstacle=obstacle)):
-            retry = [decide("Try again", "resume")] if obstacle else []
-            return decide("Go anyway", "approve"), *retry, _stop(loop)
+        case Waiting(reason=DoubtfulCheck()):
+            return decide("Go anyway", "approve"), decide("Try again", "resume"), _stop(loop)
         case Waiting(reason=RefusedHosts(obstacle=obstacle)):
             hosts = obstacle.hosts
             each = [decide(f"Allow {tail(host, 60)}", "approve", host) for host in hosts[:_HOSTS]]

@@ -12,7 +12,7 @@ from treadle_core.engine.belongings import Belongings
 from treadle_core.engine.births import new_loop, refuse_if_halted
 from treadle_core.engine.luggage import Luggage
 from treadle_core.engine.orders import check_can_run
-from treadle_core.engine.plan import check_ceilings, plan
+from treadle_core.engine.plan import check_ceilings, plan, reconfigured
 from treadle_core.engine.request import Request
 from treadle_core.locks import is_held
 from treadle_core.loop.budget import Budget
@@ -152,7 +152,11 @@ class Engine:
             return store.hear(key, None)
 
     def _before_resume(self, store: Writer, loop: Loop, event: Resume) -> None:
-        check_ceilings(self.settings.strict().config, event.max_ticks, event.max_cost)
+        config = self.settings.strict().config
+        check_ceilings(config, event.max_ticks, event.max_cost)
+        starts_again = (loop.baseline is None and loop.is_at_rest) or loop.reason == "baseline"
+        if starts_again and (mended := reconfigured(config, loop.spec)):
+            store.apply(loop.id, mended)
         if loop.reason == "rate_limit":
             store.set_hold(account_of(loop), None)
             for other in set(store.waiting_for("rate_limit")) - {loop.id}:

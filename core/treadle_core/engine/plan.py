@@ -12,6 +12,7 @@ from treadle_core.engine.contest import field_of, metric_of, pairings
 from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.loop.budget import Budget
+from treadle_core.loop.events import Reconfigured
 from treadle_core.loop.levels import higher
 from treadle_core.loop.race.field import Entrant
 from treadle_core.loop.shipments import Target
@@ -79,6 +80,15 @@ def project_config(config: Config, spec: Spec) -> ProjectConfig | None:
     """Grants are looked up afresh for each job, so that mending one reaches a loop under way."""
     found = config.projects.get(spec.project.name) if spec.project else None
     return found if found and spec.project and found.repo == spec.project.repo else None
+
+
+def reconfigured(config: Config, spec: Spec) -> Reconfigured | None:
+    """What an operator may have mended since the start. A set-up that was given stays."""
+    if not (spec.project and (project := project_config(config, spec))):
+        return None
+    setup, copied = _command(spec.setup, project.setup), _copied(spec.project.name, project)
+    is_news = (setup, copied) != (spec.setup, spec.project.copied)
+    return Reconfigured(setup=setup, copied=copied) if is_news else None
 
 
 def _check_text(request: Request, config: Config) -> None:
@@ -160,10 +170,14 @@ def _target(
     return find_target(project, request.base or project.base, git, Access.find(settings))
 
 
-def _pin(name: str, project: ProjectConfig, config: Config) -> Project:
+def _copied(name: str, project: ProjectConfig) -> tuple[str, ...]:
     for relative in project.copied:
         if not Path(project.repo, relative).exists():
             raise Refused(f"{project.repo} has no {relative}. Correct projects.{name}.copy.")
+    return project.copied
+
+
+def _pin(name: str, project: ProjectConfig, config: Config) -> Project:
     return Project(
         name=name,
         repo=project.repo,
@@ -171,7 +185,7 @@ def _pin(name: str, project: ProjectConfig, config: Config) -> Project:
         check=_command(None, project.check) or None,
         protect=project.protect,
         release=project.release,
-        copied=project.copied,
+        copied=_copied(name, project),
         workdir=project.workdir,
         sensitive=project.sensitive,
         hidden_check=project.hidden_check,

@@ -88,6 +88,8 @@ def resume(loop: Loop, event: Resume) -> Loop:
         _require_unmerged(loop)
         _require_room(loop, budget)
     loop = loop.but(budget=budget, will_pause=False)
+    if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, DoubtfulCheck):
+        loop = loop.but(baseline=None, checkpoint=None, check=None, trend=(), check_history=())
     return carry_on(loop.but(streaks=Streaks())) if goes_on else loop
 
 
@@ -102,7 +104,7 @@ def _can_be_resumed(loop: Loop) -> bool:
         case Paused() | Waiting(reason=Stalled() | CannotShip() | Objection(why="no_verdict")):
             return True
         case Waiting(reason=RefusedHosts() | DoubtfulCheck()):
-            return loop.baseline is None
+            return True
         case Racing():
             return loop.reason == "stalled" or loop.phase == "paused" or loop.is_over_a_limit
         case Waiting(reason=Hold(kind=kind)):

@@ -56,6 +56,14 @@ class Charged(Frozen):
     usd: Decimal
 
 
+class Reconfigured(Frozen):
+    """The project's `setup` and `copy` as they stand, for a loop that tries its start again."""
+
+    kind: Literal["reconfigured"] = "reconfigured"
+    setup: str | None
+    copied: tuple[str, ...]
+
+
 class Reminded(Frozen):
     kind: Literal["reminded"] = "reminded"
 
@@ -180,6 +188,7 @@ Report = (
     Admitted
     | Held
     | Released
+    | Reconfigured
     | Reminded
     | Progressed
     | Finished

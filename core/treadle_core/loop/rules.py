@@ -104,6 +104,9 @@ def _take_in(loop: Loop, event: events.Report | events.Edited, now: datetime) ->
             if isinstance(state, Waiting) and (loop.wakes_at or loop.reason == "halted"):
                 return gates.go_on(loop, state.then)
             return loop
+        case events.Reconfigured():
+            project = loop.spec.project and loop.spec.project.but(copied=event.copied)
+            return loop.but(spec=loop.spec.but(setup=event.setup, project=project))
         case events.Reminded():
             return loop.but(reminded_of=loop.since) if loop.reminds_at else loop
         case events.Progressed() | events.Finished():

@@ -58,6 +58,8 @@ def main() -> None:
     # Libraries pass this environment on to what they start, and agents must see none of it.
     os.environ.clear()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # Where it finds this, httpx imports a command line of its own, which takes 5 MB.
+    sys.modules["rich"] = None  # type: ignore[assignment]
     _warm_up()
     driver = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
@@ -67,6 +69,8 @@ def main() -> None:
             return
         if module := _HEAVY_MODULES.get(knock.decode().strip()):
             importlib.import_module(module)
+        # A collection would touch, and so copy, every page that a fork shares with this process.
+        gc.freeze()
         _fork(partial(_keep, driver, *fds[1:]))
         for fd in fds:
             os.close(fd)
@@ -83,8 +87,6 @@ def _warm_up() -> None:
         rules_for(Grants(read=("/", os.devnull), write=("/",)), devices=["/"]).close()
     tempfile.gettempdir()
     asyncio.new_event_loop().close()
-    # A collection would touch, and so copy, every page that a fork shares with this process.
-    gc.freeze()
 
 
 def _keep(driver: socket.socket, link: int, lease: int | None = None) -> None:

@@ -1,7 +1,7 @@
 """One tick: the agent, a checkpoint, the check."""
 
 from treadle_core.excerpts import one_line
-from treadle_core.files import remove
+from treadle_core.files import empty_out
 from treadle_core.loop.evidence import CheckRun, IgnoredFiles
 from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, OverLimit, Ticked
 from treadle_core.sandbox.cell import SandboxBroken
@@ -73,8 +73,7 @@ def _get_ready(job: Context) -> None:
     elif checkout.commit != job.loop.workpiece.commit:
         checkout.move_to(job.loop.workpiece.commit)
     checkout.lend_git(job.loop.branch)
-    remove(job.workspace.desk)
-    job.workspace.desk.mkdir()
+    empty_out(job.workspace.desk)
     write_notes(job.workspace.state_file, for_next_tick(job.loop.notes))
     lay_out_mail(job.loop, job.workspace)
 

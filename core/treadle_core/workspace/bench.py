@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
-from treadle_core.files import remove
+from treadle_core.files import empty_out
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Stage
@@ -122,8 +122,7 @@ class Bench:
         folders = dict.fromkeys([*project_folders(self._files()), site.work])
         own = [folder / inner for folder in folders for inner in (".venv/bin", "node_modules/.bin")]
         path = [*own, site.home / ".local/bin", self.common.env["PATH"], site.tools]
-        remove(site.tools)
-        site.tools.mkdir()
+        empty_out(site.tools)
         (uv := site.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(uv_program())} "$@"\n')
         uv.chmod(0o755)
         vaults = [vault, *(submodule.vault(vault) for submodule in submodules_of(vault))]

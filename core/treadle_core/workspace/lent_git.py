@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from treadle_core.files import has_files, remove
+from treadle_core.files import empty_out, has_files
 from treadle_core.workspace.vault import LFS_FILTER, Vault
 
 _CONFIG = (
@@ -24,8 +24,6 @@ def write_git_dir(
     branch: str | None = None,
 ) -> None:
     git_dir = folder / ".git"
-    remove(git_dir)
-    (git_dir / "refs").mkdir(parents=True)
     files = {
         "HEAD": f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n",
         **({f"refs/heads/{branch}": f"{commit}\n"} if branch else {}),
@@ -35,6 +33,8 @@ def write_git_dir(
         + (_SHA256 if len(commit) > 40 else "")
         + (LFS_FILTER if vault.uses_lfs else ""),
     }
+    empty_out(git_dir, keeping={git_dir / up for name in files for up in Path(name).parents})
+    (git_dir / "refs").mkdir(exist_ok=True)
     for name, text in files.items():
         (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
         (git_dir / name).write_bytes(os.fsencode(text))

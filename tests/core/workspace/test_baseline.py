@@ -4,6 +4,8 @@ from tests.harness.repo import Repo
 from tests.harness.world import CHECK
 from treadle_core.loop.events import Approve, Resume
 
+_FAILS = "import unittest\nclass Db(unittest.TestCase):\n    def test_up(self): self.fail()\n"
+
 
 @pytest.mark.parametrize(
     ("options", "cause", "detail", "output"),
@@ -31,8 +33,8 @@ async def test_an_unusable_set_up_or_check_fails_before_any_spend(
     assert world.runs() == []
 
 
-async def test_a_suite_that_cannot_start_waits(world):
-    world.project({"test_db.py": "import no_such_driver\n"})
+async def test_a_suite_that_cannot_start_waits_and_can_be_tried_again(world):
+    repo = world.project({"test_db.py": "from no_such_driver import *\n"})
     world.agent("fix")
 
     loop = await world.run(check="python -m unittest")
@@ -40,6 +42,13 @@ async def test_a_suite_that_cannot_start_waits(world):
     assert loop.reason == "baseline"
     assert "no_such_driver" in loop.check.output
     assert world.runs() == []
+
+    repo.write({"driver.txt": _FAILS})
+    mended = {"copy": ["driver.txt"], "setup": "cp driver.txt no_such_driver.py"}
+    world.configure(projects={"shop": mended})
+    loop = await world.drive(world.engine.control(loop.id, Resume(by="operator", max_ticks=1)))
+
+    assert (loop.baseline.check.failing, loop.trend) == (1, (1, 1))
 
 
 @pytest.mark.parametrize("keys", [{"workdir": "missing"}, {"repo": "file:///nowhere/shop.git"}])
