@@ -158,6 +158,7 @@ def _reverted(lesson: Lesson, by: str, now: datetime) -> Lesson:
     if not standing:
         raise Refused(f"{lesson.id} has no change to revert.")
     last = standing[-1]
+    assert last.before
     kept = tuple(r.but(before=None) if r is last else r for r in lesson.receipts)
     receipt = Receipt(at=now, by=by, what=f"reverted “{last.what}”", before=None)
     return lesson.but(

@@ -31,6 +31,7 @@ def after_weighing(loop: Loop, weighed: Weighed) -> Loop:
     if why := _objection(loop, proof):
         failure = proof.run if proof.run and not proof.run.passed else None
         return _go_on(_drop(loop, why, proof.value, failure))
+    assert proof.value is not None
     kept = loop.but(
         checkpoint=weighed.checkpoint, check=candidate.check, climb=climb.but(best=proof.value)
     )

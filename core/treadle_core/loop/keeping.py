@@ -1,5 +1,6 @@
 """Takes into a loop all that a job brought, whatever is then decided."""
 
+from decimal import Decimal
 from typing import assert_never
 
 from treadle_core.loop.events import Finished
@@ -82,7 +83,8 @@ def _restore(loop: Loop, snapshot: Snapshot) -> Loop:
     """Whatever was concluded about later code no longer holds."""
     return _with_trend(loop, snapshot.check if snapshot.check != loop.check else None).but(
         checkpoint=snapshot.checkpoint,
-        climb=loop.climb and loop.climb.but(best=snapshot.value, candidate=None, failure=None),
+        climb=loop.climb
+        and loop.climb.but(best=snapshot.value or Decimal(0), candidate=None, failure=None),
         notes=snapshot.notes,
         check=snapshot.check,
         seen_trees=(snapshot.checkpoint.tree,),

@@ -95,8 +95,8 @@ def _look(outing: Outing, roster: Roster, run: Run) -> tuple[Run, Found]:
         if not isinstance(error, Refused | Trouble):
             log.exception("Routine %s met an error", outing.routine.name)
         detail = outing.engine.settings.last_good().mask(str(error) or type(error).__name__)
-        result = "deferred" if isinstance(error, PassingTrouble) else "failed"
-        return run.but(result=result, detail=detail), Found()
+        will_pass = isinstance(error, PassingTrouble)
+        return run.but(result="deferred" if will_pass else "failed", detail=detail), Found()
     return run.but(detail=found.why_not), found
 
 
