@@ -11,9 +11,10 @@ from tests.harness.chat import open_chat
 from tests.harness.github import shipping_to_github
 from tests.harness.postgres import Cluster
 from tests.harness.world import World
+from treadle_core import fork_server
+from treadle_core.cluster import worker
 from treadle_core.engine import runner
 from treadle_core.engine.launcher import Launcher
-from treadle_core.workers import worker
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
@@ -32,13 +33,13 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_nursery(tmp_path_factory):
+def one_fork_server(tmp_path_factory):
     """Runners in this process share it, because starting one takes longer than most tests."""
-    launcher = Launcher(tmp_path_factory.mktemp("nursery") / "tick-errors.log")
+    launcher = Launcher(tmp_path_factory.mktemp("forks") / "tick-errors.log", fork_server)
     lent = SimpleNamespace(launch=launcher.launch, log=launcher.log, close=lambda: None)
     with pytest.MonkeyPatch.context() as patch:
         for module in (runner, worker):
-            patch.setattr(module, "Launcher", lambda _: lent)
+            patch.setattr(module, "Launcher", lambda *_: lent)
         yield launcher
     launcher.close()
 

@@ -4,22 +4,22 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from treadle_bot.commands.routine_files import roster_of
+from treadle_bot.commands.routine_files import routine_files_of
 from treadle_bot.slack.app import Installation, serve_slack
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.leading import lead
-from treadle_core.engine.runner import driving
-from treadle_core.routines.crew import Crew
+from treadle_core.features.routines.scheduler import RoutineScheduler
 
 
 @asynccontextmanager
 async def serving(engine: Engine, installation: Installation) -> AsyncIterator[None]:
     """Enters once Slack is connected. Loops run from the first moment, whether it is or not."""
     connected = asyncio.Event()
-    async with driving(engine), asyncio.TaskGroup() as tasks:
-        crew = tasks.create_task(lead(engine, "crew", Crew(engine, roster_of(engine)).run))
+    async with engine.driving(), asyncio.TaskGroup() as tasks:
+        routines = tasks.create_task(
+            engine.lead("crew", RoutineScheduler(engine, routine_files_of(engine)).run)
+        )
         slack = tasks.create_task(serve_slack(engine, installation, connected.set))
         await connected.wait()
         yield
         slack.cancel()
-        crew.cancel()
+        routines.cancel()

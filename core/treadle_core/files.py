@@ -5,10 +5,12 @@ import secrets
 import shutil
 import stat
 import subprocess
-from collections.abc import Collection
-from contextlib import suppress
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 _BLOCK_BYTES = 512
 
@@ -50,6 +52,22 @@ def write_whole(path: Path, content: str | bytes, *, durably: bool = False) -> N
             file.flush()
             os.fsync(file.fileno())
     draft.replace(path)
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that only its owner can read, and that appears at `path` whole or not at all."""
+    target = path.resolve()
+    fd, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(fd, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(fd)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_untrusted(path: Path, limit: int) -> bytes | None:

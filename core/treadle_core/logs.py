@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from treadle_core.errors import StoreUnavailable
 from treadle_core.origin import known_origin
 
 current_loop: ContextVar[str | None] = ContextVar("loop", default=None)
@@ -27,3 +28,8 @@ class JsonLines(logging.Formatter):
             "origin": origin.model_dump(exclude_none=True) if origin else None,
         }
         return json.dumps({key: value for key, value in line.items() if value is not None})
+
+
+def log_retry(log: logging.Logger, what: str, error: Exception) -> None:
+    """With a traceback, unless the database or the disk is to blame."""
+    log.error("%s: %s", what, error, exc_info=not isinstance(error, StoreUnavailable | OSError))

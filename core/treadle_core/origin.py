@@ -2,8 +2,8 @@
 
 from contextvars import ContextVar
 
+from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
-from treadle_core.refusal import Refused
 
 
 class Origin(Frozen):

@@ -1,8 +1,9 @@
 """Money, time and counts, as people type and read them."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _SPAN = r"(\d{1,7}(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?) ?"
@@ -83,3 +84,12 @@ def size_as_typed(in_bytes: int) -> str:
     """The way that config.toml has it."""
     power = min(4, max(1, (in_bytes.bit_length() - 1) // 10))
     return f"{in_bytes / 1024**power:.4g}{' KMGT'[power]}"
+
+
+def midnight(now: datetime, timezone: str, days_on: int = 0) -> datetime:
+    zone = ZoneInfo(timezone)
+    return datetime.combine(now.astimezone(zone).date() + timedelta(days=days_on), time(), zone)
+
+
+def moment(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%-d %b %H:%M} UTC"

@@ -1,4 +1,4 @@
-"""The courier against a Slack emulator that others wrote, in case ours shares a mistake with it."""
+"""The sender against a Slack emulator that others wrote, in case ours shares a mistake with it."""
 
 import asyncio
 import json
@@ -17,8 +17,8 @@ from tests.harness.programs import need
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
 from treadle_bot.slack import manifest
-from treadle_bot.slack.outbound.courier import Courier
-from treadle_bot.slack.pacer import Pacer
+from treadle_bot.slack.outbound.outbox_sender import OutboxSender
+from treadle_bot.slack.rate_limiter import RateLimiter
 from treadle_bot.slack.web import Web
 from treadle_core.engine.request import Request
 from treadle_core.origin import Origin, act_for
@@ -65,7 +65,7 @@ class Emulated:
         self.world = world
         self.bot = Client(BOT_TOKEN, url, session)
         self.operator = Client(OPERATOR_TOKEN, url, session)
-        self.web = Web(self.bot, session, Pacer(FAST))
+        self.web = Web(self.bot, session, RateLimiter(FAST))
 
     async def channel(self, **kind):
         made = await self.operator.api_call("conversations.create", json={"name": "team", **kind})
@@ -79,16 +79,16 @@ class Emulated:
     async def deliver(self, loop):
         """Run the loop to its end. The agent waits until its card has been drawn and marked."""
         engine, outbox = self.world.engine, self.world.engine.store.outbox
-        courier = asyncio.create_task(Courier(engine, self.web, loop.origin.team, ()).run())
+        sender = asyncio.create_task(OutboxSender(engine, self.web, loop.origin.team, ()).run())
         try:
             async with self.world.driving():
                 await until(lambda: outbox.card(loop.id).mark)
                 self.world.release("go")
                 await until(lambda: not outbox.behind(0))
         finally:
-            courier.cancel()
+            sender.cancel()
             with suppress(asyncio.CancelledError):
-                await courier
+                await sender
 
     async def assert_complete(self, loop, channel):
         [card] = (await self.operator.conversations_history(channel=channel))["messages"]
@@ -134,7 +134,7 @@ async def slack(world, installed):
 
 async def test_it_takes_every_call_with_the_scopes_of_the_manifest(slack):
     channel = await slack.channel()
-    # The emulator lets anyone post in a public channel, so the courier never has cause to join.
+    # The emulator lets anyone post in a public channel, so the sender never has cause to join.
     await slack.web.call("conversations.join", channel=channel)
     loop = await slack.start(channel)
 

@@ -4,7 +4,7 @@ import json
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
-from treadle_bot.local.model import Reply, ScriptedModel, bash, by_tick
+from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash, by_tick
 
 LESSON = "Install packages with pnpm, never with npm"
 DRAFT = {

@@ -6,11 +6,11 @@ from collections import Counter
 import psutil
 import pytest
 
-from tests.harness.farm import Farm
-from tests.harness.ordeal import torment
 from tests.harness.postgres import PASSWORD
 from tests.harness.waiting import until
-from treadle_bot.local.slack.workspace import GENERAL
+from tests.harness.worker_faults import torment
+from tests.harness.workers import Farm
+from treadle_bot.demo.slack_server.workspace import GENERAL
 
 pytestmark = pytest.mark.on("postgres")
 

@@ -12,24 +12,24 @@ KILLS = 6
 
 
 async def test_500_replies_survive_kills_lost_events_and_duplicate_deliveries(world, workspace):
-    chat, slack, dice = workspace, workspace.slack, random.Random(4)
+    chat, slack, randomly = workspace, workspace.slack, random.Random(4)
     world.project()
     world.agent("progress; sleep 0.5; [ -e $TRACES/finish ] && fix; true")
     world.configure(limits={"max_ticks": 2_000})
     server = await chat.spawn_server()
     loop = await chat.start(f"fix it --check {CHECK} --max-ticks 2000")
     root = (await chat.card(loop)).ts
-    kills, restart = set(dice.sample(range(MESSAGES), KILLS)), None
+    kills, restart = set(randomly.sample(range(MESSAGES), KILLS)), None
 
     for number in range(MESSAGES):
         if number in kills:
             server = await restart if restart else server
             server.kill()
             restart = asyncio.create_task(chat.spawn_server())
-        slack.drop_events = restart is not None and not restart.done() and dice.random() < 0.5
-        mention = "@Treadle " if dice.random() < 0.3 else ""
+        slack.drop_events = restart is not None and not restart.done() and randomly.random() < 0.5
+        mention = "@Treadle " if randomly.random() < 0.3 else ""
         reply = await slack.say(f"{mention}advice-{number}.", thread_ts=root)
-        if dice.random() < 0.3:
+        if randomly.random() < 0.3:
             await slack.redeliver(reply)
         await asyncio.sleep(0.03)
     slack.drop_events = False

@@ -1,6 +1,7 @@
 """A metric loop speeds up a real function, with an agent whose ideas are not all good."""
 
 from tests.harness.world import ticks
+from treadle_core.features.metric.state import progress_of
 
 SLOW = """
 def pairs(numbers, total):
@@ -65,7 +66,13 @@ async def test_the_branch_holds_only_true_gains_and_the_thread_gets_a_chart(worl
     )
     loop = await chat.settled(loop)
 
-    assert [trial.is_kept for trial in loop.climb.trials] == [False, True, False, False, True]
+    assert [trial.is_kept for trial in progress_of(loop).trials] == [
+        False,
+        True,
+        False,
+        False,
+        True,
+    ]
     assert repo.git("diff", "--name-only", "main", loop.branch) == "pairs.py"
     history = repo.git("rev-list", "--reverse", f"main..{loop.branch}").split()
     assert [repo.read(commit, "pairs.py") for commit in history] == [BETTER.strip(), BEST.strip()]
@@ -73,4 +80,4 @@ async def test_the_branch_holds_only_true_gains_and_the_thread_gets_a_chart(worl
     assert "it changed bench.py, which is protected" in (await chat.post(loop, "Done")).shown
     [chart] = [file for post in chat.posts(loop) for file in post.files]
     assert (chart.name, chart.image_type) == (f"{loop.id}-metric.png", "image/png")
-    assert (await world.json("status", loop.id))["metric"]["best"] == loop.climb.best
+    assert (await world.json("status", loop.id))["metric"]["best"] == progress_of(loop).best

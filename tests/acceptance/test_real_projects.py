@@ -17,7 +17,7 @@ from tests.harness.downloads import UV, run
 from tests.harness.programs import need
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
-from treadle_bot.local.model import Reply, ScriptedModel, bash, by_tick
+from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash, by_tick
 
 PYTEST = "8.3.5"
 # Set-up downloads a project's dependencies twice: for the agent, and for the proof.

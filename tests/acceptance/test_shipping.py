@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.github import shipping_to_github
+from treadle_core.features.review.state import ReviewState
 
 # Each run says that it has begun, and waits for the test to let it go on.
 WORKER = """
@@ -51,7 +52,11 @@ async def play(world, chat, github, between_steps):
     await chat.card(loop, "Done")
     loop = await chat.settled(loop)
     assert loop.is_verified
-    assert (len(github.pulls), pull.last_head, loop.round.commit) == (1, last, last)
+    assert (len(github.pulls), pull.last_head, loop[ReviewState].last_round.commit) == (
+        1,
+        last,
+        last,
+    )
     assert github.git("show", "main:work.txt").splitlines() == [f"tick {n}" for n in (1, 2, 3, 4)]
     assert (len(world.runs()), len(world.briefs("reviewer")), loop.cost) == (4, 4, 1)
     for tick, news in enumerate(("say why it is fixed", "the total is off", "add a changelog"), 2):

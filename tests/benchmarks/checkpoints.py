@@ -9,9 +9,9 @@ from tests.benchmarks.scratch import installation
 from tests.harness.downloads import run
 from tests.harness.repo import GIT_ENV
 from treadle_core.workspace.checkout import Checkout
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, remote_access
-from treadle_core.workspace.places import Workspace
-from treadle_core.workspace.vault import Vault
+from treadle_core.workspace.layout import Workspace
 
 # Git reads again any file that is as new as its index, which at first is many of them.
 _WARM_UP = 3
@@ -52,11 +52,11 @@ async def one_file_among_many(quick):
 
 def _treadles_checkpoint(world, repo):
     workspace = Workspace(world.root / "workspace")
-    vault = Vault(workspace.vault, Git(remote_access(world.env)))
-    base = vault.clone(str(repo.path), "HEAD")
-    checkout = Checkout(vault, workspace)
+    checkpoints = CheckpointRepo(workspace.checkpoints, Git(remote_access(world.env)))
+    base = checkpoints.clone(str(repo.path), "HEAD")
+    checkout = Checkout(checkpoints, workspace)
     checkout.create(base)
-    saved = [vault.checkpoint(base, base)]
+    saved = [checkpoints.checkpoint(base, base)]
 
     def save():
         saved.append(checkout.save(base, saved[-1], "Tick"))

@@ -56,7 +56,7 @@ async def killed_servers(quick):
 
 
 async def _kill_ralphify(world, loops, kills):
-    program, dice = ralphify.install(world.root), random.Random(_SEED)
+    program, randomly = ralphify.install(world.root), random.Random(_SEED)
     agent = world.root / "watched"
     agent.write_text(_WATCHED_AGENT.format(seconds=agent_seconds(loops)))
     agent.chmod(0o755)
@@ -74,8 +74,8 @@ async def _kill_ralphify(world, loops, kills):
         for folder in folders:
             await start(folder)
         for _ in range(kills):
-            await asyncio.sleep(dice.uniform(0, 0.5))
-            folder = dice.choice(folders)
+            await asyncio.sleep(randomly.uniform(0, 0.5))
+            folder = randomly.choice(folders)
             running[folder].kill()
             running[folder].wait()
             restarts.append(await start(folder))

@@ -6,12 +6,12 @@ import time
 from collections import deque
 
 from tests.benchmarks.figures import Figure, percentile, took
-from tests.benchmarks.fleet import BUSY_AGENT, Fleet
+from tests.benchmarks.many_loops import BUSY_AGENT, Fleet
 from tests.benchmarks.scratch import installation
 from tests.harness.processes import find, is_alive
 from tests.harness.waiting import until
-from treadle_bot.local.slack import NotAcknowledged
-from treadle_core.tick.folder import JobFolder
+from treadle_bot.demo.slack_server import NotAcknowledged
+from treadle_core.jobs.folder import JobFolder
 
 _REQUESTS_PER_S = 10
 _STUBBORN_AGENT = """
@@ -27,7 +27,7 @@ async def stop_click(quick):
     """Every agent ignores SIGTERM, and has a child in a session of its own that does too.
 
     The clock runs from just before the click on a card's Stop button until the agent and all its
-    descendants are gone, which is looked at every 2 ms. The tick process, which then saves the
+    descendants are gone, which is looked at every 2 ms. The job process, which then saves the
     work, is timed too. Each stopped loop is replaced before the next click.
     """
     loops, clicks = (8, 5) if quick else (50, 60)

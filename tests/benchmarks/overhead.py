@@ -5,7 +5,7 @@ import time
 from tests.benchmarks import pace, ralphify
 from tests.benchmarks.figures import Figure, ratio
 from tests.benchmarks.scratch import installation
-from treadle_bot.local.model import Reply, ScriptedModel, bash
+from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash
 from treadle_core.agents.claude.options import PROGRAM
 
 _FILES = 100

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tests.benchmarks.figures import Figure, took
-from tests.benchmarks.fleet import BUSY_AGENT, Fleet
+from tests.benchmarks.many_loops import BUSY_AGENT, Fleet
 from tests.benchmarks.scratch import installation
 from tests.harness.waiting import until
 

@@ -7,11 +7,12 @@ from tests.benchmarks.figures import Figure
 from tests.benchmarks.goals import PAIRS
 from tests.benchmarks.scratch import installation
 from treadle_core.engine.request import Request
-from treadle_core.learning import knowledge
-from treadle_core.learning.lessons import Form
+from treadle_core.features.learning import knowledge
+from treadle_core.features.learning.lessons import LessonVersion
+from treadle_core.features.learning.recall import recall
+from treadle_core.features.learning.store import Lessons, Memories
 from treadle_core.masking import Masker
 from treadle_core.origin import Origin, act_for
-from treadle_core.store.library.recall import recall
 
 # What the prompt's headings, fences and cautions may add to the stated caps.
 _FRAMING = 1_000
@@ -67,7 +68,7 @@ async def recall_at_scale(quick):
 
 def _recall_at_5(world, size, places):
     with world.engine.store.read() as store:
-        hits = sum(old in store.memories.like("shop", new, 5) for old, new in PAIRS)
+        hits = sum(old in Memories(store).like("shop", new, 5) for old, new in PAIRS)
     newest = sum(place >= size - 5 for place in places)
     return Figure(
         f"Recall@5 on {len(PAIRS)} model-labelled goals, among {size:,} memories",
@@ -76,24 +77,28 @@ def _recall_at_5(world, size, places):
 
 
 def _fill(world, memories, lessons):
-    dice, mask = random.Random(6), Masker()
+    randomly, mask = random.Random(6), Masker()
     real = [word for pair in PAIRS for goal in pair for word in goal.split()]
     made_up = [f"w{rank}x" for rank in range(5_000)]
     weights = list(accumulate(1 / (rank + 1) for rank in range(5_000)))
 
     def text(words):
-        picked = dice.choices(made_up, cum_weights=weights, k=words)
-        return " ".join(dice.choice(real) if dice.random() < 0.25 else word for word in picked)
+        picked = randomly.choices(made_up, cum_weights=weights, k=words)
+        return " ".join(
+            randomly.choice(real) if randomly.random() < 0.25 else word for word in picked
+        )
 
-    places = dict(zip(dice.sample(range(memories), min(memories, len(PAIRS))), PAIRS, strict=False))
+    places = dict(
+        zip(randomly.sample(range(memories), min(memories, len(PAIRS))), PAIRS, strict=False)
+    )
     with world.engine.store.write() as store:
         for place in range(memories):
             memory = places[place][0] if place in places else text(12)
             padded = memory if place in places else f"{memory} {'.' * 800}"
-            store.memories.keep("shop", str(place), padded, memory, mask)
+            Memories(store).keep("shop", str(place), padded, memory, mask)
         for number in range(lessons):
-            form = Form(text=text(30), stage="lesson" if number % 10 else "rule")
-            store.lessons.add("shop", form, "operator", None, store.now)
+            form = LessonVersion(text=text(30), stage="lesson" if number % 10 else "rule")
+            Lessons(store).add("shop", form, "operator", None, store.now)
     return places
 
 
@@ -102,5 +107,5 @@ def _time_recall(world, goal):
     spec, _ = world.engine.plan(Request(goal=goal))
     with world.engine.store.write() as store:
         began = time.perf_counter()
-        recall(store.memories, store.lessons, spec, store.now)
+        recall(Memories(store), Lessons(store), spec, store.now)
         return time.perf_counter() - began

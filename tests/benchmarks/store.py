@@ -10,10 +10,10 @@ from sqlalchemy import insert, literal, select
 from tests.benchmarks.figures import Figure, ratio
 from tests.benchmarks.scratch import installation
 from tests.harness.waiting import until
-from treadle_bot.commands.call import Call
+from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import parse_chat
-from treadle_bot.local.model import ScriptedModel, bash, by_tick
+from treadle_bot.demo.scripted_model import ScriptedModel, bash, by_tick
 from treadle_core.store.tables import events
 
 _ASK = 'sed -i "s/^status: .*/status: blocked\\nquestion: Which one?/" "$TREADLE_STATE_FILE"'
@@ -129,7 +129,7 @@ async def _medians(ask, texts, rounds):
 
 
 async def _in_a_server(world, text):
-    assert perform(Call(world.engine, parse_chat(text))).view.parts
+    assert perform(CommandCall(world.engine, parse_chat(text))).view.parts
 
 
 async def _in_a_terminal(world, text):

@@ -5,10 +5,10 @@ import time
 
 from tests.benchmarks.figures import Figure, percentile, took
 from tests.benchmarks.scratch import shared_installation
-from tests.harness.farm import Farm
-from tests.harness.ordeal import torment
 from tests.harness.processes import find, is_alive
 from tests.harness.waiting import until
+from tests.harness.worker_faults import torment
+from tests.harness.workers import Farm
 from tests.harness.world import CHECK, ticks
 from treadle_core.loop.events import Resume, Say, Stop
 from treadle_core.units import usd

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
 from tests.harness.waiting import until
-from treadle_bot.local.workspace import local_slack
+from treadle_bot.demo.workspace import local_slack
 from treadle_bot.server import serving
 
 FAST = 200

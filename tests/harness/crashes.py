@@ -64,7 +64,7 @@ def agent_seconds(loops):
 
 async def crash_repeatedly(chat, *, loops, kills, seed, patience_s=120):
     """Each loop has a channel of its own, and is told to finish just before one of the kills."""
-    world, dice = chat.world, random.Random(seed)
+    world, randomly = chat.world, random.Random(seed)
     repo = _stage(world, loops)
     # Slack acts at once and answers late, so that many kills fall between the two.
     for method in _SLOW_METHODS:
@@ -75,22 +75,22 @@ async def crash_repeatedly(chat, *, loops, kills, seed, patience_s=120):
         await chat.start(f"fix it --check {CHECK}", channel=chat.slack.add_channel(f"loop-{n}"))
         for n in range(loops)
     ]
-    last_kill = {loop.id: dice.randrange(kills // 3, kills) for loop in started}
+    last_kill = {loop.id: randomly.randrange(kills // 3, kills) for loop in started}
     for kill in range(kills):
         for loop in (loop for loop in started if last_kill[loop.id] == kill):
             world.release(f"finish-{loop.id}")
         if server and kill % 2 == 0:
             await _until_a_post_is_unanswered(chat.slack)
         elif server:
-            await asyncio.sleep(dice.uniform(0, _LONGEST_LIFE_S))
+            await asyncio.sleep(randomly.uniform(0, _LONGEST_LIFE_S))
         else:
             server = world.spawn("serve", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            await asyncio.sleep(dice.uniform(0.5, 1) * restart_seconds[-1])
+            await asyncio.sleep(randomly.uniform(0.5, 1) * restart_seconds[-1])
         assert server.poll() is None, "The server died by itself."
         server.kill()
         server.wait()
         server = None
-        if kill == kills - 1 or dice.random() > _KILLED_WHILE_STARTING:
+        if kill == kills - 1 or randomly.random() > _KILLED_WHILE_STARTING:
             server, seconds = await _restart(chat)
             restart_seconds.append(seconds)
     await until(lambda: not world.engine.store.outbox.behind(0), within=patience_s, every=0.2)

@@ -14,13 +14,12 @@ import tomlkit
 from tests.harness.processes import identity
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
-from treadle_core.engine.engine import Engine
+from treadle_core.app import open_engine
+from treadle_core.cluster.worker import Worker
 from treadle_core.engine.request import Request
-from treadle_core.engine.runner import driving, wind_down
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.origin import Origin, act_for
 from treadle_core.sandbox.backends import BACKENDS
-from treadle_core.tick.folder import JobFolder
-from treadle_core.workers.worker import Worker
 
 TREADLE = str(Path(sys.executable).with_name("treadle"))
 # Passes once the agent has run `fix`.
@@ -129,18 +128,18 @@ class World:
 
     @cached_property
     def engine(self):
-        return Engine(self.env)
+        return open_engine(self.env)
 
     def start(self, goal="fix the app", **options):
         act_for(Origin(user="operator"))
         return self.engine.start(Request(goal=goal, **options))
 
     def driving(self):
-        return self._working() if self.is_shared else driving(self.engine)
+        return self._working() if self.is_shared else self.engine.driving()
 
     @asynccontextmanager
     async def _working(self):
-        engine = Engine(self.machine("first"))
+        engine = open_engine(self.machine("first"))
         task = asyncio.create_task(Worker(engine).run())
         try:
             yield
@@ -245,7 +244,7 @@ class World:
                 self.engine.store.database.close()
         elif (self.home / "treadle.db").exists():
             (self.home / "config.toml").write_text(tomlkit.dumps(self.config))
-            await wind_down(self.engine, self.engine.stop_all("the test"))
+            await self.engine.wind_down(self.engine.stop_all("the test"))
             self.engine.store.database.close()
 
 

@@ -9,17 +9,17 @@ import sys
 import tarfile
 from pathlib import Path
 
-from tests.harness.crew import Shifts
 from tests.harness.processes import is_alive
 from tests.harness.repo import Repo
+from tests.harness.routines import RoutineClock
 from tests.harness.waiting import until
 from tests.harness.world import World
 from tests.stored.scene import CONFIG, FILES, reaching
-from treadle_core.engine import timeline
 from treadle_core.engine.request import Attachment
+from treadle_core.engine.rewind_and_fork import fork
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.locks import is_held
 from treadle_core.loop.events import Pause, Say, Stop
-from treadle_core.tick.folder import JobFolder
 
 ROOT = Path("/tmp/treadle-stored")
 GOALS = {
@@ -45,11 +45,11 @@ async def make(world):
     world.configure(**CONFIG)
     world.env |= reaching(Repo(ROOT / "shop", FILES).path)
     world.routine("nightly", "fix")
-    shifts, engine = Shifts(world), world.engine
-    shifts.type("rules add Keep prices in cents.")
+    clock, engine = RoutineClock(world), world.engine
+    clock.type("rules add Keep prices in cents.")
     loops = {name: await world.run(goal, **options) for name, (goal, options) in GOALS.items()}
-    [loops["routine"]] = await shifts.run("nightly")
-    shifts.type("routines pause nightly")
+    [loops["routine"]] = await clock.run("nightly")
+    clock.type("routines pause nightly")
     async with world.driving():
         for name in ("stopped", "running"):
             loops[name] = loop = world.start("hang")
@@ -58,7 +58,7 @@ async def make(world):
         await world.at_rest(loops["stopped"])
     await _lose_power(world, loops["running"])
     loops["paused"] = engine.control(world.start("fix").id, Pause(by="operator"))
-    loops["queued"] = timeline.fork(engine, loops["exhausted"], 1)
+    loops["queued"] = fork(engine, loops["exhausted"], 1)
     shown = {name: await world.json("status", loop.id) for name, loop in loops.items()}
     (ROOT / "loops.json").write_text(json.dumps(shown, indent=1))
     engine.store.database.close()

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
+from treadle_core.frozen import Tagged
+
 
 def describe(roots):
     """A line for each key. A value that has been described before is referred to by its path."""
@@ -49,10 +51,14 @@ def _members(shape):
     if get_origin(shape) in (Annotated, Union, UnionType):
         inner = get_args(shape)[:1] if get_origin(shape) is Annotated else get_args(shape)
         return [pair for one in inner for pair in _members(one)]
+    if _is_a_model(shape) and issubclass(shape, Tagged):
+        return [(kind, one) for kind, one in shape.kinds.items() if issubclass(one, shape)]
     if _is_a_model(shape) and (kind := shape.model_fields.get("kind")):
         return [(name, shape) for name in get_args(kind.annotation)]
     return [("", shape)]
 
 
 def _fields(model):
-    return {field.alias or name: field for name, field in model.model_fields.items()}
+    models = (model, *getattr(model, "part_types", ()))
+    fields = (pair for one in models for pair in one.model_fields.items())
+    return {field.alias or name: field for name, field in fields if not field.exclude}

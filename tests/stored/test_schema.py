@@ -8,18 +8,18 @@ import pytest
 
 from tests.harness.world import CHECK
 from tests.stored.schema import describe
-from treadle_core.fleet.bulletins import Bulletin
-from treadle_core.fleet.records import Record, Run
-from treadle_core.learning.evolution import Happening
-from treadle_core.learning.lessons import Lesson
+from treadle_core.engine.worker_info import WorkerProfile
+from treadle_core.features.children.state import ChildRequest
+from treadle_core.features.learning.lesson_lifecycle import LessonEvent
+from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.routines.channel_notices import ChannelNotice
+from treadle_core.features.routines.routine_state import RoutineRun, RoutineState
+from treadle_core.jobs.folder import JobFolder, JournalEntry, Started
 from treadle_core.loop.events import Event, Finished
-from treadle_core.loop.family import ChildRequest
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Message
 from treadle_core.loop.states import Hold
 from treadle_core.store.outbox import Card, Post
-from treadle_core.store.roll import Profile
-from treadle_core.tick.folder import Entry, JobFolder, Started
 
 HERE = Path(__file__).parent
 DOCUMENTS = {
@@ -29,13 +29,13 @@ DOCUMENTS = {
     "card": Card,
     "post": Post,
     "lesson": Lesson,
-    "lesson_event": Happening,
-    "routine": Record,
-    "run": Run,
-    "bulletin": Bulletin,
-    "worker": Profile,
+    "lesson_event": LessonEvent,
+    "routine": RoutineState,
+    "run": RoutineRun,
+    "bulletin": ChannelNotice,
+    "worker": WorkerProfile,
     "jobs/started": Started,
-    "jobs/journal": Entry,
+    "jobs/journal": JournalEntry,
     "jobs/inbox": Message,
     "jobs/child": ChildRequest,
     "jobs/result": Finished,
@@ -52,7 +52,7 @@ def test_the_job_folders_of_the_first_release_are_read_whole(tmp_path):
     folders = [JobFolder(path) for path in tmp_path.glob("treadle/workspaces/*/jobs/*")]
     results = [folder.result() for folder in folders if folder.has_result]
 
-    assert all(folder.started().mark for folder in folders)
+    assert all(folder.started().tag for folder in folders)
     assert {"agent", "check"} <= {folder.last_entry().stage for folder in folders}
     assert {"prepared", "ticked", "proved", "reviewed", "weighed", "handed_over"} <= {
         result.outcome.kind for result in results

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.crew import Shifts
+from tests.harness.routines import RoutineClock
 from tests.harness.world import HAS_NAMESPACES
 from tests.stored.scene import reaching
+from treadle_core.features.learning.state import LearningState
 from treadle_core.store.database import SCHEMA
 
 HOMES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
@@ -39,28 +40,31 @@ async def test_it_opens_whole_and_every_loop_goes_on_to_done(world, stored):
         world.configure(sandbox="files")
     world.env |= reaching(world.root / "shop") | {"RESUMED": "1"}
     is_moved = world.is_shared and await move_to_postgres(world, len(before))
-    shifts = Shifts(world)
+    clock = RoutineClock(world)
 
     for name, then in before.items():
-        now = shifts.type(f"status {then['id']}").data
+        now = clock.type(f"status {then['id']}").data
         if not (is_moved and name in ("running", "queued")):
             assert {key: now[key] for key in then} == then
-    assert "+fixed" in shifts.type(f"diff {before['done']['id']}").data
-    assert [rule["text"] for rule in shifts.type("rules list").data] == ["Keep prices in cents."]
-    assert shifts.paused() == ["nightly"]
+    assert "+fixed" in clock.type(f"diff {before['done']['id']}").data
+    assert [rule["text"] for rule in clock.type("rules list").data] == ["Keep prices in cents."]
+    assert clock.paused() == ["nightly"]
     assert world.engine.store.outbox.posts(before["question"]["id"])
-    assert any("Goal: plod" in memory for memory in world.start("plodding").recalled.memories)
+    assert any(
+        "Goal: plod" in memory
+        for memory in world.start("plodding")[LearningState].recalled.memories
+    )
 
     if not HAS_NAMESPACES and before["done"].get("sandbox") == "full":
         pytest.skip("These loops began in user namespaces, which this host forbids.")
     for name, nudge in NUDGES.items():
-        shifts.type(nudge.format(before[name]["id"]))
-    await shifts.settle()
+        clock.type(nudge.format(before[name]["id"]))
+    await clock.settle()
 
     loops = {name: world.engine.find(then["id"]) for name, then in before.items()}
     assert {name: loop.phase for name, loop in loops.items()} == dict.fromkeys(before, "done")
     for name in ("running", "stopped", "exhausted", "queued", "race", "no_project"):
-        assert "+tick 1" in world.engine.belongings.diff(loops[name])
+        assert "+tick 1" in world.engine.files.diff(loops[name])
     assert all(loops[name].cost >= (then["cost_usd"] or 0) for name, then in before.items())
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
+from treadle_core.admin.backup.snapshot import DUMP, Backup, back_up
 from treadle_core.config.settings import LiveSettings
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 from treadle_core.units import count, size
-from treadle_core.upkeep.backup.snapshot import DUMP, Backup, back_up
 
 
 def backup(command: Command, screen: Screen) -> int:
@@ -31,7 +31,7 @@ def backup(command: Command, screen: Screen) -> int:
             "loops": made.loops,
             "running": made.running,
             "secrets": made.has_secrets,
-            "without_vault": [*made.without_vault],
+            "without_vault": [*made.without_checkpoints],
         },
     )
     return 0
@@ -41,8 +41,8 @@ def _lines(made: Backup, in_bytes: int) -> list[str]:
     lines = [f"Wrote {made.path}: {count(made.loops, 'loop')}, {size(in_bytes)}."]
     if made.running:
         lines.append(f"{made.running:,} running, which a restore takes up at the last checkpoint.")
-    if made.without_vault:
-        lines.append(f"No commits of {', '.join(made.without_vault)}: the workspace is gone.")
+    if made.without_checkpoints:
+        lines.append(f"No commits of {', '.join(made.without_checkpoints)}: the workspace is gone.")
     lines.append(
         "It includes .env, so keep it as you would the tokens."
         if made.has_secrets

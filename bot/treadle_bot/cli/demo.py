@@ -9,21 +9,21 @@ from pathlib import Path
 
 import tomlkit
 
-from treadle_bot.cli.lifetime import until_signalled
 from treadle_bot.cli.screen import Screen
+from treadle_bot.cli.signals import until_signalled
 from treadle_bot.commands.grammar import Command
-from treadle_bot.local import story
-from treadle_bot.local.model import ScriptedModel
-from treadle_bot.local.workspace import announce, local_slack
+from treadle_bot.demo import script
+from treadle_bot.demo.scripted_model import ScriptedModel
+from treadle_bot.demo.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.views.card import summary
 from treadle_bot.views.history import job_line
+from treadle_core.app import open_engine
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.runner import wind_down
+from treadle_core.errors import Refused
 from treadle_core.loop.model import Loop
-from treadle_core.refusal import Refused
-from treadle_core.sandbox.backends.protocol import Level
 from treadle_core.sandbox.policy import require_sandbox
+from treadle_core.sandbox_level import SandboxLevel
 
 BANNER = (
     "Demo: the engine and the Claude Code program are real. The model is a fixed script, "
@@ -47,8 +47,8 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
     once, level = "once" in command.options, _best_sandbox()
     banner = BANNER + _ON_SANDBOX.get(level, "")
     screen.remark(banner)
-    async with ScriptedModel(story.script, pause=0 if once else _PAUSE_S) as model:
-        engine = Engine(_stage(folder, model.url, level))
+    async with ScriptedModel(script.script, pause=0 if once else _PAUSE_S) as model:
+        engine = open_engine(_stage(folder, model.url, level))
         try:
             async with (
                 local_slack(port=command.number("port") or 0, banner=banner) as (
@@ -58,18 +58,18 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
                 serving(engine, installation),
             ):
                 announce(slack, open_browser=not once and "no_browser" not in command.options)
-                await slack.say(f"Five cart tests are red, so I typed: `/loop {story.COMMAND}`")
-                await slack.command(story.COMMAND)
+                await slack.say(f"Five cart tests are red, so I typed: `/loop {script.COMMAND}`")
+                await slack.command(script.COMMAND)
                 endings.append(await _narrate(engine, screen))
                 if not once:
                     screen.remark("The page stays up for you to try. Ctrl-C ends the demo.")
                     await asyncio.Event().wait()
         finally:
-            # Tick processes outlive a server, and these must not outlive their folder.
-            await wind_down(engine, engine.stop_all("the demo"))
+            # Job processes outlive a server, and these must not outlive their folder.
+            await engine.wind_down(engine.stop_all("the demo"))
 
 
-def _best_sandbox() -> Level:
+def _best_sandbox() -> SandboxLevel:
     for level in ("full", "files"):
         with suppress(Refused):
             require_sandbox(level, None, {})
@@ -77,7 +77,7 @@ def _best_sandbox() -> Level:
     return "off"
 
 
-def _stage(folder: Path, model_url: str, level: Level) -> dict[str, str]:
+def _stage(folder: Path, model_url: str, level: SandboxLevel) -> dict[str, str]:
     """Returns an environment that has nothing of the user's but where programs are."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     env = {
@@ -87,7 +87,7 @@ def _stage(folder: Path, model_url: str, level: Level) -> dict[str, str]:
         "ANTHROPIC_BASE_URL": model_url,
         "ANTHROPIC_API_KEY": "dummy",
     }
-    story.make_repository(folder / "shop", env)
+    script.make_repository(folder / "shop", env)
     (folder / "treadle").mkdir()
     sandbox = level if level == "files" else level == "full"
     config = {"sandbox": sandbox, "projects": {"shop": {"repo": str(folder / "shop")}}}

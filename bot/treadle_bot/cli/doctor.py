@@ -12,13 +12,13 @@ from rich.text import Text
 from treadle_bot.cli.doctor_slack import examine_slack
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
-from treadle_bot.commands.routine_files import read_roster
+from treadle_bot.commands.routine_files import read_routine_files
 from treadle_bot.views.parts import Line, Strong, View, marked_up
+from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, guarded, ok
+from treadle_core.admin.doctor.run_checks import Doctor
 from treadle_core.config.settings import Settings
-from treadle_core.routines.routine import BadFile
+from treadle_core.features.routines.routine import BadFile
 from treadle_core.units import count
-from treadle_core.upkeep.checkup.finding import Finding, failed, guarded, ok
-from treadle_core.upkeep.checkup.rounds import Checkup
 
 _LABELS = {
     "ok": Text("ok  ", "green"),
@@ -32,7 +32,7 @@ _OUTPUT_LINES = 10
 def doctor(_command: Command, screen: Screen) -> int:
     # So that SIGTERM, like Ctrl-C, leaves nothing half made behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    checkup = Checkup(os.environ)
+    checkup = Doctor(os.environ)
     screen.mask = checkup.settings.mask
     findings = []
     for finding in map(screen.mask.model, _findings(checkup, screen)):
@@ -47,7 +47,7 @@ def doctor(_command: Command, screen: Screen) -> int:
     return 1 if tally["failed"] else 0
 
 
-def _findings(checkup: Checkup, screen: Screen) -> Iterator[Finding]:
+def _findings(checkup: Doctor, screen: Screen) -> Iterator[Diagnosis]:
     yield from checkup.installation()
     yield from checkup.agents()
     yield from guarded("routines", partial(_routines, checkup.settings), "Correct that file.")
@@ -58,15 +58,15 @@ def _findings(checkup: Checkup, screen: Screen) -> Iterator[Finding]:
     yield from checkup.projects()
 
 
-def _routines(settings: Settings) -> Iterator[Finding]:
-    for entry in read_roster(settings):
+def _routines(settings: Settings) -> Iterator[Diagnosis]:
+    for entry in read_routine_files(settings):
         if isinstance(entry, BadFile):
             yield failed("routine", entry.problem, "Correct that file.")
         else:
             yield ok("routine", f"{entry.name}: {entry.schedule.cron}, {entry.schedule.timezone}")
 
 
-def _show(finding: Finding, screen: Screen) -> None:
+def _show(finding: Diagnosis, screen: Screen) -> None:
     """Long lines are wrapped for a person, and left whole for a pipe."""
     margin = Text.assemble(_LABELS[finding.status], "  ", (finding.check.ljust(15), "bold"), "  ")
     for part in _parts(finding):
@@ -81,7 +81,7 @@ def _show(finding: Finding, screen: Screen) -> None:
         margin = Text(" " * len(margin))
 
 
-def _parts(finding: Finding) -> Iterator[Line]:
+def _parts(finding: Diagnosis) -> Iterator[Line]:
     yield marked_up(finding.detail)
     for line in (finding.output or "").strip().splitlines()[-_OUTPUT_LINES:]:
         yield Line(f"│ {line}")

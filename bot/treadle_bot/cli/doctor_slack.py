@@ -10,8 +10,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 from treadle_bot.slack import manifest
 from treadle_bot.slack.app import Installation, connect
 from treadle_bot.slack.web import BAD_TOKEN, error_code
+from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, ok, skipped, warning
 from treadle_core.config.settings import Settings
-from treadle_core.upkeep.checkup.finding import Finding, failed, ok, skipped, warning
 
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "SLACK_SIGNING_SECRET"
 _WHERE = {
@@ -21,7 +21,7 @@ _WHERE = {
 _FAILURES = (SlackApiError, aiohttp.ClientError, TimeoutError)
 
 
-def examine_slack(settings: Settings, *, has_config: bool) -> Iterator[Finding]:
+def examine_slack(settings: Settings, *, has_config: bool) -> Iterator[Diagnosis]:
     if not settings.env.keys() & {BOT_TOKEN, APP_TOKEN, SIGNING_SECRET}:
         yield skipped("slack", "Not set up. `treadle init` does that. The terminal works without.")
         return
@@ -31,7 +31,7 @@ def examine_slack(settings: Settings, *, has_config: bool) -> Iterator[Finding]:
     yield from asyncio.run(_ask(settings))
 
 
-async def _ask(settings: Settings) -> list[Finding]:
+async def _ask(settings: Settings) -> list[Diagnosis]:
     env = settings.env
     # With stand-ins for what is missing, so that the rest can still be tried.
     installation = Installation.find({BOT_TOKEN: "", APP_TOKEN: "", **env}, address=None)
@@ -48,7 +48,7 @@ async def _ask(settings: Settings) -> list[Finding]:
     return [*bot, app, *channels]
 
 
-async def _bot_token(client: AsyncWebClient) -> AsyncIterator[Finding]:
+async def _bot_token(client: AsyncWebClient) -> AsyncIterator[Diagnosis]:
     check = "slack bot token"
     if not client.token:
         yield failed(check, f"{BOT_TOKEN} is not set.", _copy(BOT_TOKEN))
@@ -66,7 +66,7 @@ async def _bot_token(client: AsyncWebClient) -> AsyncIterator[Finding]:
     yield _scopes(headers.get("x-oauth-scopes"))
 
 
-def _scopes(header: str | None) -> Finding:
+def _scopes(header: str | None) -> Diagnosis:
     check = "slack scopes"
     if header is None:
         return skipped(check, "Slack's answer did not list them.")
@@ -77,7 +77,7 @@ def _scopes(header: str | None) -> Finding:
     return ok(check, f"all {len(manifest.SCOPES)} are granted")
 
 
-async def _app_token(client: AsyncWebClient, installation: Installation) -> Finding:
+async def _app_token(client: AsyncWebClient, installation: Installation) -> Diagnosis:
     check = "slack app token"
     if not installation.app_token:
         if installation.signing_secret:
@@ -91,7 +91,7 @@ async def _app_token(client: AsyncWebClient, installation: Installation) -> Find
     return ok(check, "Socket Mode is open to it")
 
 
-async def _channel(client: AsyncWebClient, channel: str, project: str) -> Finding:
+async def _channel(client: AsyncWebClient, channel: str, project: str) -> Diagnosis:
     check, invite = f"channel {channel}", "Type `/invite @Treadle` there"
     try:
         await client.conversations_history(channel=channel, limit=1)
@@ -110,7 +110,7 @@ async def _channel(client: AsyncWebClient, channel: str, project: str) -> Findin
     return ok(check, f"Treadle is in it, for {project}")
 
 
-def _token_failure(check: str, variable: str, failure: Exception) -> Finding:
+def _token_failure(check: str, variable: str, failure: Exception) -> Diagnosis:
     error = _cause(failure)
     if error in BAD_TOKEN or error == "missing_scope":
         return failed(check, f"Slack refused {variable} ({error}).", _copy(variable))

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from treadle_bot.cli.interview import Interview
+from treadle_bot.cli.prompts import Prompter
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.slack.manifest import CREATE_APP_LINK
+from treadle_core.admin.init.config_draft import ConfigDraft
+from treadle_core.admin.init.secrets_draft import SecretsDraft
 from treadle_core.config.environment import MODEL_CREDENTIALS
 from treadle_core.config.settings import Settings
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 from treadle_core.sandbox.backends import BACKENDS
-from treadle_core.upkeep.setup.config_draft import ConfigDraft
-from treadle_core.upkeep.setup.secrets_draft import SecretsDraft
 
 _BOT, _APP = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
 _SLACK_STEPS = f"""\
@@ -35,13 +35,13 @@ def init(_command: Command, screen: Screen) -> int:
         settings = Settings.read(os.environ)
         settings.home.create()
         screen.mask = settings.mask
-        _interview(Interview(screen), settings)
+        _prompter(Prompter(screen), settings)
     except OSError as error:
         raise Refused(f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME.") from None
     return 0
 
 
-def _interview(user: Interview, settings: Settings) -> None:
+def _prompter(user: Prompter, settings: Settings) -> None:
     secrets, config = SecretsDraft(settings.home, os.environ), ConfigDraft(settings)
     user.say(f"Setting up Treadle in {settings.home.path}")
     user.say("Enter skips a question and keeps what is there. Tokens are not shown as you type.")
@@ -59,7 +59,7 @@ def _interview(user: Interview, settings: Settings) -> None:
     _name_next_commands(user, Settings.read(os.environ))
 
 
-def _ask_for_secrets(user: Interview, secrets: SecretsDraft) -> None:
+def _ask_for_secrets(user: Prompter, secrets: SecretsDraft) -> None:
     def ask(question: str, take: Callable[[str], str], *names: str) -> None:
         if name := user.ask(question, take, now=secrets.whereabouts(*names), hidden=True):
             user.say(f"  Taken as {name}.")
@@ -75,7 +75,7 @@ def _ask_for_secrets(user: Interview, secrets: SecretsDraft) -> None:
         user.say(f"  {name} would win over it, so that line of .env becomes a comment.")
 
 
-def _ask_for_project(user: Interview, draft: ConfigDraft) -> None:
+def _ask_for_project(user: Prompter, draft: ConfigDraft) -> None:
     user.begin("4. A project", _PROJECT_STEPS)
     first = next(iter(draft.config.projects), None)
     repo = draft.config.projects[first].repo if first else None
@@ -87,13 +87,13 @@ def _ask_for_project(user: Interview, draft: ConfigDraft) -> None:
         user.ask(f"Check for {name}", partial(draft.set_check, name), now=check)
 
 
-def _ask_about_sandbox(user: Interview, draft: ConfigDraft) -> None:
+def _ask_about_sandbox(user: Prompter, draft: ConfigDraft) -> None:
     if draft.config.sandbox == "full" and (why_not := BACKENDS["full"].why_unavailable()):
         user.begin("5. The sandbox", why_not)
         user.ask('Set sandbox = "files" (yes or no)', draft.use_files_sandbox, now="no")
 
 
-def _name_next_commands(user: Interview, settings: Settings) -> None:
+def _name_next_commands(user: Prompter, settings: Settings) -> None:
     project = next((f" --project {name}" for name in settings.config.projects), "")
     has_slack = {_BOT, _APP} <= settings.env.keys()
     commands = {

@@ -6,18 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.session import open_engine
+from treadle_bot.cli.session import terminal_engine
 from treadle_bot.cli.watch import Watch
-from treadle_bot.commands.call import Answer, Call, how_to_drive
+from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.verbs import VERBS
-from treadle_bot.views.data import loop_data
+from treadle_bot.views.json import loop_data
 from treadle_bot.views.overview import row
 from treadle_bot.views.parts import View
 from treadle_bot.views.reports import report
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.runner import wind_down
 from treadle_core.loop.model import Loop
 
 _ONLY_LOOK = ("list", "status", "log", "diff", "digest")
@@ -25,45 +24,44 @@ _ONLY_LOOK = ("list", "status", "log", "diff", "digest")
 
 def carry_out(command: Command, screen: Screen) -> int:
     # A slip in config.toml must not take away the kill switch.
-    engine = open_engine(screen, despite_errors=command.verb.name in ("stop", "halt"))
+    engine = terminal_engine(screen, despite_errors=command.verb.name in ("stop", "halt"))
     answer = perform(_call(engine, command))
     if command.verb.name not in _ONLY_LOOK and any(loop.is_winding_down for loop in answer.loops):
-        answer = _wound_down(answer, asyncio.run(wind_down(engine, answer.loops)), screen)
+        answer = _wound_down(answer, asyncio.run(engine.wind_down(answer.loops)), screen)
     screen.result(answer.view, answer.data)
     _say_if_unattended(engine, answer.loops, screen)
     return 0
 
 
 def run(command: Command, screen: Screen) -> int:
-    engine = open_engine(screen)
+    engine = terminal_engine(screen)
     loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
     screen.remark(f"Started loop `{loop.id}`. Ctrl-C stops it.")
-    if engine.store.is_shared:
+    if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
     return asyncio.run(Watch(engine, screen, loop.id, owns_it=True).follow())
 
 
 def watch(command: Command, screen: Screen) -> int:
-    engine = open_engine(screen)
+    engine = terminal_engine(screen)
     loop = _call(engine, command).loop()
-    if engine.store.is_shared:
+    if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
     return asyncio.run(Watch(engine, screen, loop.id, owns_it=False).follow())
 
 
 def _say_if_unattended(engine: Engine, loops: Iterable[Loop], screen: Screen) -> None:
-    is_shared = engine.store.is_shared
-    idle = [x for x in loops if x.phase == "queued" or (is_shared and not x.is_at_rest)]
+    idle = [x for x in loops if x.phase == "queued" or (engine.lacks_workers and not x.is_at_rest)]
     if idle and not any(engine.is_driven(loop.id) for loop in idle):
-        who = "worker" if is_shared else "server"
+        who = "worker" if engine.lacks_workers else "server"
         screen.remark(
             f"No {who} is running, so nothing will happen until you run "
             f"{how_to_drive(engine, idle[0])}."
         )
 
 
-def _call(engine: Engine, command: Command) -> Call:
-    return Call(engine, command, folder=Path.cwd())
+def _call(engine: Engine, command: Command) -> CommandCall:
+    return CommandCall(engine, command, folder=Path.cwd())
 
 
 def _wound_down(answer: Answer, loops: list[Loop], screen: Screen) -> Answer:

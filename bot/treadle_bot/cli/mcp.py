@@ -7,14 +7,14 @@ import signal
 from pathlib import Path
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.session import open_engine
+from treadle_bot.cli.session import terminal_engine
 from treadle_bot.commands.grammar import Command
 from treadle_bot.mcp.server import serve_mcp
 from treadle_core.origin import Origin, act_for
 
 
 def mcp(_command: Command, screen: Screen) -> int:
-    engine = open_engine(screen)
+    engine = terminal_engine(screen)
     act_for(Origin(user=f"mcp:{_account()}"))
     # A thread that waits for input would hold up a gentler exit, and there is nothing to save.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -11,10 +11,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from treadle_bot.listening import listening
+from treadle_bot.http_server import listening
+from treadle_core.admin.health import Health, read_health
 from treadle_core.engine.engine import Engine
-from treadle_core.store.database import StoreUnavailable
-from treadle_core.upkeep.vitals import Vitals, read_vitals
+from treadle_core.errors import StoreUnavailable
 
 
 @asynccontextmanager
@@ -41,16 +41,16 @@ def _health(engine: Engine) -> web.Response:
 
 
 def _metrics(engine: Engine) -> web.Response:
-    body = generate_latest(_Gauges(read_vitals(engine)))
+    body = generate_latest(_Gauges(read_health(engine)))
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
 
 @dataclass(frozen=True)
 class _Gauges(Collector):
-    vitals: Vitals
+    health: Health
 
     def collect(self) -> Iterator[Gauge]:
-        now = self.vitals
+        now = self.health
         yield _by("state", now.loops, "treadle_loops", "Loops in each state.")
         yield _by("reason", now.waiting, "treadle_waiting_loops", "Waiting loops, by reason.")
         yield Gauge("treadle_spend_today_usd", "Spend since midnight UTC.", float(now.spent_today))

@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 from pydantic import JsonValue
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.session import open_engine
+from treadle_bot.cli.session import terminal_engine
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import Code, Line, Strong, View, marked_up, sentence
+from treadle_core.admin.prune.classify import PrunableWorkspace, classify
+from treadle_core.admin.prune.delete import delete_spare
 from treadle_core.engine.engine import Engine
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 from treadle_core.units import count, size
-from treadle_core.upkeep.pruning.clearing import clear
-from treadle_core.upkeep.pruning.survey import Candidate, survey
 from treadle_core.workspace.git import printable
 
 OLDER_THAN = timedelta(days=7)
@@ -22,8 +22,8 @@ _DONE = {"remove": "removed", "trim": "trimmed", "keep": "kept"}
 
 
 @dataclass(frozen=True)
-class Row:
-    candidate: Candidate
+class PruneRow:
+    candidate: PrunableWorkspace
     size: int
     frees: int
     action: str
@@ -32,31 +32,31 @@ class Row:
 
 
 def prune(command: Command, screen: Screen) -> int:
-    engine, applies = open_engine(screen), "apply" in command.options
+    engine, applies = terminal_engine(screen), "apply" in command.options
     given = command.options.get("older_than")
     age = given if isinstance(given, timedelta) else OLDER_THAN
     rows = [
-        _applied(engine, found) if applies else _planned(found) for found in survey(engine, age)
+        _applied(engine, found) if applies else _planned(found) for found in classify(engine, age)
     ]
     screen.result(_view(rows, age, applies=applies), [_data(row) for row in rows])
     return int(any(row.has_failed for row in rows))
 
 
-def _planned(found: Candidate) -> Row:
-    return Row(found, found.size, found.spare_size, found.action, found.reason)
+def _planned(found: PrunableWorkspace) -> PruneRow:
+    return PruneRow(found, found.size, found.spare_size, found.action, found.reason)
 
 
-def _applied(engine: Engine, found: Candidate) -> Row:
+def _applied(engine: Engine, found: PrunableWorkspace) -> PruneRow:
     plan = _planned(found)
     try:
-        if found.spare and not clear(engine, found):
-            return Row(found, plan.size, 0, "kept", "it was resumed just now")
+        if found.spare and not delete_spare(engine, found):
+            return PruneRow(found, plan.size, 0, "kept", "it was resumed just now")
     except Refused as refusal:
-        return Row(found, plan.size, 0, "failed", str(refusal), has_failed=True)
-    return Row(found, plan.size, plan.frees, _DONE[found.action], found.reason)
+        return PruneRow(found, plan.size, 0, "failed", str(refusal), has_failed=True)
+    return PruneRow(found, plan.size, plan.frees, _DONE[found.action], found.reason)
 
 
-def _view(rows: list[Row], age: timedelta, *, applies: bool) -> View:
+def _view(rows: list[PruneRow], age: timedelta, *, applies: bool) -> View:
     if not rows:
         days = f"{age / timedelta(days=1):g}"
         return sentence(f"Nothing to prune among orphans and loops that ended {days}+ days ago.")
@@ -67,13 +67,13 @@ def _view(rows: list[Row], age: timedelta, *, applies: bool) -> View:
     return View("Workspaces", (title, *lines, _total(rows, applies=applies)))
 
 
-def _cells(row: Row) -> str:
+def _cells(row: PruneRow) -> str:
     found, frees = row.candidate, size(row.frees) if row.frees else "-"
     ended = f"{(datetime.now(UTC) - found.loop.since).days}d ago" if found.loop else "-"
     return _COLUMNS.format(found.kind, ended, size(row.size), frees, row.action, row.reason)
 
 
-def _total(rows: list[Row], *, applies: bool) -> Line:
+def _total(rows: list[PruneRow], *, applies: bool) -> Line:
     freed = [row.frees for row in rows if row.frees]
     if not freed:
         return Line("Nothing was deleted." if applies else "None of this is safe to delete.")
@@ -84,7 +84,7 @@ def _total(rows: list[Row], *, applies: bool) -> Line:
     return marked_up(said)
 
 
-def _data(row: Row) -> JsonValue:
+def _data(row: PruneRow) -> JsonValue:
     return {
         "id": _name(row),
         "path": printable(str(row.candidate.path)),
@@ -96,5 +96,5 @@ def _data(row: Row) -> JsonValue:
     }
 
 
-def _name(row: Row) -> str:
+def _name(row: PruneRow) -> str:
     return printable(row.candidate.path.name)

@@ -5,14 +5,15 @@ import logging
 import os
 from contextlib import AsyncExitStack
 
-from treadle_bot.cli.lifetime import log_as_json, until_signalled
 from treadle_bot.cli.screen import Screen
+from treadle_bot.cli.signals import log_as_json, until_signalled
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_bot.commands.grammar import Command
 from treadle_bot.server import serving
 from treadle_bot.slack.app import HTTP_PATH, Installation
+from treadle_core.app import open_engine
 from treadle_core.engine.engine import Engine
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ HTTP_HOST, HTTP_PORT = "127.0.0.1", 3000
 
 
 def serve(command: Command, _screen: Screen) -> int:
-    engine = Engine(os.environ)
+    engine = open_engine(os.environ)
     if {"local", "http"} <= command.options.keys():
         raise Refused("Use --local or --http, not both.")
     if "host" in command.options and "http" not in command.options:
@@ -29,7 +30,7 @@ def serve(command: Command, _screen: Screen) -> int:
         if f"{listener}_host" in command.options and listener not in command.options:
             raise Refused(f"--{listener}-host needs --{listener} PORT.")
     log_as_json(engine)
-    if engine.store.is_shared and not engine.is_served:
+    if engine.lacks_workers:
         log.warning("No worker is running, so no loop moves until you run `treadle worker`")
     until_signalled(_serve(engine, command))
     return 0
@@ -67,7 +68,7 @@ async def _for_real(engine: Engine, command: Command) -> None:
 
 
 async def _locally(engine: Engine, command: Command) -> None:
-    from treadle_bot.local.workspace import announce, local_slack
+    from treadle_bot.demo.workspace import announce, local_slack
 
     kept_in = engine.home.path / "local-slack.json"
     async with (

@@ -6,41 +6,31 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import get_args
 
 from rich.live import Live
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.commands.call import Call
+from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.verbs import VERBS
 from treadle_bot.views.card import card, summary
-from treadle_bot.views.data import loop_data
 from treadle_bot.views.history import job_line
+from treadle_bot.views.hooks import describe_wait
+from treadle_bot.views.json import loop_data
 from treadle_bot.views.reports import report
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.runner import driving
+from treadle_core.errors import Refused
+from treadle_core.features.children.state import AwaitingChildren, ChildrenState
+from treadle_core.features.race.state import RaceState
 from treadle_core.loop.events import Stop
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Resource
-from treadle_core.loop.states import Running
+from treadle_core.loop.states import Running, Waiting
 from treadle_core.origin import current_origin
-from treadle_core.refusal import Refused
 
 DONE, NOT_DONE, NEEDS_A_PERSON, DETACHED = 0, 1, 3, 130
 _YES_OR_NO = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}
-_PROMPTS = {
-    "question": "Type your answer, or `stop`:",
-    "approval": "Type `approve`, `reject` with a reason, or `stop`:",
-    "review": "Type `approve` to accept it anyway, `reject` to send it back, or `stop`:",
-    "shipping": "Type `approve` to go on, or `stop`:",
-    "baseline": "Type `approve` to go anyway, `resume` to try again, or `stop`:",
-    "network": "Type `approve` to allow that, `reject` to go without, or `stop`:",
-    **dict.fromkeys(get_args(Resource), "Type `resume` to go on, or `stop`:"),
-    "stalled": "Type advice for the agent, `approve` to go on as before, or `stop`:",
-}
 
 
 class Watch:
@@ -60,14 +50,14 @@ class Watch:
         events.add_signal_handler(signal.SIGINT, self._on_ctrl_c)
         if self._can_ask:
             events.add_reader(sys.stdin, self._on_typing)
-        async with driving(self._engine, [self._id]):
+        async with self._engine.driving([self._id]):
             with self._engine.store.changes() as changes, self._live() as live:
                 while (status := self._exit_status(loop := self._look())) is None:
                     self._show(self._in_need(loop) or loop, live)
                     await changes.wait(0.5)
         if status == DETACHED:
             self._screen.remark(f"Detached. `treadle watch {self._id}` takes it up again.")
-        loop = self._engine.belongings.at_hand(loop)
+        loop = self._engine.files.at_hand(loop)
         shown = (status == NEEDS_A_PERSON and self._in_need(loop)) or loop
         view = report(shown) if shown.is_at_rest else card(shown, datetime.now(UTC))
         self._screen.result(view, loop_data(loop))
@@ -75,7 +65,7 @@ class Watch:
 
     def _look(self) -> Loop:
         loop = self._tell_of(self._id)
-        for row in loop.race.rows if loop.race else ():
+        for row in loop[RaceState].rows:
             if self._rows_told.get(row.id) != (now := (row.state, row.ticks, row.value)):
                 self._rows_told[row.id] = now
                 self._tell_of(row.id)
@@ -90,11 +80,11 @@ class Watch:
                 break
             self._last_job_told[loop_id] = record.finished.job
             if line := job_line(record, loop):
-                self._screen.remark(f"{loop.id}: {line}" if loop.lane else line)
+                self._screen.remark(f"{loop.id}: {line}" if loop[RaceState].attempt else line)
         return loop
 
     def _exit_status(self, loop: Loop) -> int | None:
-        if loop.has_ended and not loop.live_children:
+        if loop.has_ended and not loop[ChildrenState].live:
             return DONE if loop.state.kind == "done" else NOT_DONE
         if loop.phase == "paused" or (self._in_need(loop) and not self._can_ask):
             return NEEDS_A_PERSON
@@ -102,9 +92,9 @@ class Watch:
 
     def _in_need(self, loop: Loop) -> Loop | None:
         """The loop if it needs a person, or else the attempt or the child that holds it up."""
-        if loop.race and loop.race.foremost and loop.needs_a_person:
-            return self._screen.mask.model(self._engine.find(loop.race.foremost.id))
-        children = loop.live_children if loop.reason == "children" else []
+        if (foremost := loop[RaceState].foremost) and loop.needs_a_person:
+            return self._screen.mask.model(self._engine.find(foremost.id))
+        children = loop[ChildrenState].live if loop.waits_for(AwaitingChildren) else []
         family = (loop, *(self._screen.mask.model(self._engine.find(c.id)) for c in children))
         return next((member for member in family if member.needs_a_person), None)
 
@@ -122,7 +112,7 @@ class Watch:
             live.stop()
             if loop.needs_a_person:
                 self._screen.err.print(self._screen.draw(report(loop), hints=False))
-            self._screen.remark(_PROMPTS.get(loop.reason or "") or summary(loop))
+            self._screen.remark(_prompt(loop))
 
     @contextmanager
     def _live(self) -> Iterator[Live]:
@@ -153,7 +143,7 @@ class Watch:
         if not typed.strip():
             return
         try:
-            call = Call(self._engine, self._command(typed.strip()))
+            call = CommandCall(self._engine, self._command(typed.strip()))
             self._screen.err.print(self._screen.draw(perform(call).view))
         except Refused as refusal:
             self._screen.remark(str(refusal))
@@ -162,11 +152,17 @@ class Watch:
         """Read as a reply in the loop's thread would be."""
         own, has_loop = self._engine.find(self._id), self._engine.has_loop
         loop = self._in_need(own) or own
-        needs_a_decision = loop.reason in ("approval", "review", "baseline", "shipping", "network")
-        typed = _YES_OR_NO.get(typed.lower(), typed) if needs_a_decision else typed
+        typed = _YES_OR_NO.get(typed.lower(), typed) if loop.needs_a_decision else typed
         command = as_command(typed, [loop], has_loop, mentions_bot=False)
-        if command is None and needs_a_decision:
-            raise Refused(_PROMPTS[loop.reason or ""])
+        if command is None and loop.needs_a_decision:
+            raise Refused(_prompt(loop))
         if command and not needs_an_id(command, has_loop):
             return command
         return for_loop(command or Command(VERBS["say"], typed), loop)
+
+
+def _prompt(loop: Loop) -> str:
+    state = loop.state
+    return (isinstance(state, Waiting) and describe_wait(state.reason, loop).prompt) or summary(
+        loop
+    )

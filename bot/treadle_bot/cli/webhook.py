@@ -10,11 +10,10 @@ from urllib.parse import parse_qs
 
 from aiohttp import web
 
-from treadle_bot.listening import listening
+from treadle_bot.http_server import listening
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.following import prompt_a_look
-from treadle_core.refusal import Refused
-from treadle_core.store.database import StoreUnavailable
+from treadle_core.errors import Refused, StoreUnavailable
+from treadle_core.features.shipping.pr_poller import prompt_a_look
 
 WEBHOOK_PATH = "/github"
 _SECRET = "GITHUB_WEBHOOK_SECRET"

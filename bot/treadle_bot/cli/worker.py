@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from treadle_bot.cli.lifetime import log_as_json
 from treadle_bot.cli.screen import Screen
+from treadle_bot.cli.signals import log_as_json
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
+from treadle_core.app import open_engine
+from treadle_core.cluster.engine import ClusterEngine
+from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.config.settings import Settings
-from treadle_core.engine.engine import Engine
-from treadle_core.refusal import Refused
-from treadle_core.spelling import named
-from treadle_core.store.opening import URL
+from treadle_core.errors import Refused
+from treadle_core.store.connect import URL
+from treadle_core.text import named
 from treadle_core.units import count
 
 if TYPE_CHECKING:
-    from treadle_core.workers.worker import Worker
+    from treadle_core.cluster.worker import Worker
 
 # Each job may be cloning or sending at once, and none of that needs a core.
 _THREADS = 64
@@ -33,7 +35,7 @@ def worker(command: Command, screen: Screen) -> int:
         return _drain(engine, command.text, screen)
     if command.text:
         raise Refused("A worker names itself. To drain one, use `worker NAME --drain`.")
-    from treadle_core.workers.worker import Worker
+    from treadle_core.cluster.worker import Worker
 
     log_as_json(engine)
     asyncio.run(_work(Worker(engine)))
@@ -42,7 +44,7 @@ def worker(command: Command, screen: Screen) -> int:
 
 def migrate(_command: Command, screen: Screen) -> int:
     engine = _shared_engine("migrate", "It names the empty database to move into.")
-    from treadle_core.upkeep.moving import move_in
+    from treadle_core.admin.migrate_to_postgres import move_in
 
     moved = move_in(engine)
     lines = [
@@ -50,23 +52,27 @@ def migrate(_command: Command, screen: Screen) -> int:
         "The SQLite file is kept as treadle.moved.db.",
         f"Keep {URL} set, and start `treadle serve` and `treadle worker`.",
     ]
-    if moved.without_vault:
-        lines.append(f"No commits of {', '.join(moved.without_vault)}: the workspace is gone.")
+    if moved.without_checkpoints:
+        lines.append(
+            f"No commits of {', '.join(moved.without_checkpoints)}: the workspace is gone."
+        )
     if engine.is_halted:
         lines.append("Treadle is still halted. `treadle unhalt` lets the loops go on.")
     data: JsonValue = {
         "loops": moved.loops,
         "rows": moved.rows,
-        "without_vault": [*moved.without_vault],
+        "without_vault": [*moved.without_checkpoints],
     }
     screen.result(View("The move", tuple(map(marked_up, lines))), data)
     return 0
 
 
-def _shared_engine(verb: str, why: str) -> Engine:
+def _shared_engine(verb: str, why: str) -> ClusterEngine:
     if URL not in Settings.read(os.environ).env:
         raise Refused(f"`treadle {verb}` needs {URL} to point at Postgres. {why}")
-    return Engine(os.environ)
+    engine = open_engine(os.environ)
+    assert isinstance(engine, ClusterEngine)
+    return engine
 
 
 async def _work(one: "Worker") -> None:
@@ -85,7 +91,7 @@ async def _work(one: "Worker") -> None:
     print(f"Worker {one.name} has drained.", flush=True)
 
 
-def _drain(engine: Engine, typed: str, screen: Screen) -> int:
+def _drain(engine: ClusterEngine, typed: str, screen: Screen) -> int:
     own = engine.home.worker_name.read_text().strip() if engine.home.worker_name.exists() else None
     if not (typed or own):
         raise Refused(
@@ -93,7 +99,7 @@ def _drain(engine: Engine, typed: str, screen: Screen) -> int:
         )
     name = named(typed or own or "", [member.name for member in engine.workers()], "worker")
     with engine.store.write() as store:
-        store.roll.drain(name)
+        WorkerRegistry(store).drain(name)
     screen.remark(f"Waiting for {name} to finish its jobs. Ctrl-C only stops the waiting.")
     while any(member.name == name and not member.has_expired for member in engine.workers()):
         time.sleep(0.2)

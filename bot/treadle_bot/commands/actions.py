@@ -3,26 +3,28 @@
 import re
 from dataclasses import replace
 
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands import loop_files
+from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.hosts import typed_host
-from treadle_bot.commands.requests import request_of
-from treadle_bot.views.data import loop_data
+from treadle_bot.views.json import loop_data
 from treadle_bot.views.network import awaited_hosts
 from treadle_bot.views.parts import sentence
-from treadle_bot.views.standing import what_holds_mail
-from treadle_core.engine import timeline
+from treadle_bot.views.status import what_holds_mail
+from treadle_core.engine import rewind_and_fork
+from treadle_core.engine.request import Request
+from treadle_core.engine.rewind_and_fork import snapshot
+from treadle_core.errors import Refused
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
-from treadle_core.refusal import Refused
 from treadle_core.units import count, usd
 
 
-def start(call: Call) -> Answer:
+def start(call: CommandCall) -> Answer:
     loop = call.engine.start(request_of(call), call.key)
     return replace(call.answer(loop, f"Started loop `{loop.id}`."), started=loop)
 
 
-def stop(call: Call) -> Answer:
+def stop(call: CommandCall) -> Answer:
     if call.command.text.lower() == "all":
         raise Refused("Did you mean `stop --all`?")
     if "all" not in call.command.options:
@@ -36,7 +38,7 @@ def stop(call: Call) -> Answer:
     )
 
 
-def say(call: Call) -> Answer:
+def say(call: CommandCall) -> Answer:
     loop = call.loop()
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
@@ -46,34 +48,34 @@ def say(call: Call) -> Answer:
     return call.answer(loop, what_holds_mail(loop) or f"Loop `{loop.id}` will read that next.")
 
 
-def resume(call: Call) -> Answer:
+def resume(call: CommandCall) -> Answer:
     event = Resume.model_validate({**call.command.options, "by": call.by, "seen": call.seen})
     loop = call.engine.control(call.loop().id, event, key=call.key)
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
     return call.answer(loop, f"Loop `{loop.id}` goes on, with up to {limits} in all.")
 
 
-def pause(call: Call) -> Answer:
+def pause(call: CommandCall) -> Answer:
     loop = call.engine.control(call.loop().id, Pause(by=call.by), key=call.key)
     when = "pauses before its next tick" if loop.will_pause else "is paused"
     return call.answer(loop, f"Loop `{loop.id}` {when}.")
 
 
-def rewind(call: Call) -> Answer:
+def rewind(call: CommandCall) -> Answer:
     loop, tick = call.loop(), _tick(call)
     if tick is None:
         raise Refused(
             f"Back to which tick? Use `rewind {loop.id} TICK`. `log {loop.id}` lists them."
         )
-    to = timeline.snapshot(call.engine, call.engine.find(loop.id), tick)
+    to = snapshot(call.engine, call.engine.find(loop.id), tick)
     loop = call.engine.control(loop.id, Rewind(by=call.by, to=to, seen=call.seen), key=call.key)
     return call.answer(loop, f"Loop `{loop.id}` goes back to tick {tick}. Nothing is deleted.")
 
 
-def fork(call: Call) -> Answer:
+def fork(call: CommandCall) -> Answer:
     source, options = call.engine.find(call.loop().id), call.command.options
     limits = Resume.model_validate({**options, "by": call.by})
-    loop = timeline.fork(
+    loop = rewind_and_fork.fork(
         call.engine,
         source,
         _tick(call),
@@ -84,13 +86,13 @@ def fork(call: Call) -> Answer:
     return replace(call.answer(loop, f"Forked `{source.id}` as loop `{loop.id}`."), started=loop)
 
 
-def _tick(call: Call) -> int | None:
+def _tick(call: CommandCall) -> int | None:
     if call.rest and not re.fullmatch("[0-9]{1,6}", call.rest):
         raise Refused(f"A tick is a number, and 0 is the start. “{call.rest[:40]}” is not one.")
     return int(call.rest) if call.rest else None
 
 
-def approve(call: Call) -> Answer:
+def approve(call: CommandCall) -> Answer:
     before, host = call.loop(), typed_host(call.rest) if call.rest else None
     event = Approve(by=call.by, seen=call.seen, host=host)
     loop = call.engine.control(before.id, event, key=call.key)
@@ -101,7 +103,7 @@ def approve(call: Call) -> Answer:
     return call.answer(loop, f"Approved loop `{loop.id}`.")
 
 
-def reject(call: Call) -> Answer:
+def reject(call: CommandCall) -> Answer:
     before = call.loop()
     event = Reject(by=call.by, why=call.rest, seen=call.seen)
     loop = call.engine.control(before.id, event, key=call.key)
@@ -110,16 +112,31 @@ def reject(call: Call) -> Answer:
     return call.answer(loop, f"Rejected what loop `{loop.id}` was waiting for.")
 
 
-def halt(call: Call) -> Answer:
+def halt(call: CommandCall) -> Answer:
     held = call.engine.halt()
     text = f"Halted, with {count(len(held), 'loop')} interrupted. Nothing runs until `unhalt`."
     return _about(call, held, text)
 
 
-def unhalt(call: Call) -> Answer:
+def unhalt(call: CommandCall) -> Answer:
     released = call.engine.unhalt()
     return _about(call, released, f"The halt is lifted for {count(len(released), 'loop')}.")
 
 
-def _about(call: Call, loops: list[Loop], text: str) -> Answer:
+def _about(call: CommandCall, loops: list[Loop], text: str) -> Answer:
     return Answer(sentence(text), [loop_data(call.shown(loop)) for loop in loops], tuple(loops))
+
+
+def request_of(call: CommandCall) -> Request:
+    """What `start` was asked for. Typed options win over those of a loop file."""
+    typed, goal = dict(call.command.options), call.command.text
+    name, values = typed.pop("file", None), typed.pop("set", {})
+    assert isinstance(values, dict)
+    if values and not name:
+        raise Refused("--set fills a loop file's placeholders, so it needs --file.", about="set")
+    asked: dict[str, object] = {"goal": goal}
+    if name:
+        file = loop_files.find(str(name), call.engine.home, call.folder)
+        asked = file.filled({**values, **({"goal": goal} if goal else {})})
+    where = {"folder": call.folder, "quoted": call.quoted, "attachments": call.attachments}
+    return Request.model_validate({**asked, **typed, **where})

@@ -6,14 +6,14 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from treadle_bot.commands.grammar import Command
-from treadle_bot.views.data import loop_data
+from treadle_bot.views.json import loop_data
 from treadle_bot.views.parts import View, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
-from treadle_core.engine.rulebook import project_scope
+from treadle_core.errors import Refused
+from treadle_core.features.learning.operator_actions import project_scope
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
-from treadle_core.refusal import Refused
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Call:
+class CommandCall:
     engine: Engine
     command: Command
     # Where the operator stands, for a front end on this machine.
@@ -75,6 +75,6 @@ class Call:
 
 
 def how_to_drive(engine: Engine, loop: Loop) -> str:
-    if engine.store.is_shared:
+    if engine.lacks_workers:
         return "`treadle worker`"
     return f"`treadle serve` or `treadle watch {loop.id}`"

@@ -1,12 +1,14 @@
+"""Hands each command to the function for its verb."""
+
 from collections.abc import Callable
 
 from treadle_bot.commands import actions, queries, routines
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.help import help_view
 from treadle_bot.commands.hosts import hosts
-from treadle_bot.commands.rules import rules
+from treadle_bot.commands.learning import rules
 
-_HANDLERS: dict[str, Callable[[Call], Answer]] = {
+_HANDLERS: dict[str, Callable[[CommandCall], Answer]] = {
     "start": actions.start,
     "list": queries.list_loops,
     "status": queries.status,
@@ -30,6 +32,6 @@ _HANDLERS: dict[str, Callable[[Call], Answer]] = {
 }
 
 
-def perform(call: Call) -> Answer:
+def perform(call: CommandCall) -> Answer:
     """Blocks. Raises `Refused` with words for the operator."""
     return _HANDLERS[call.command.verb.name](call)

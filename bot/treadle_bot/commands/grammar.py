@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from treadle_bot.commands.free_text import NearMiss, split_options
-from treadle_bot.commands.options import DASHES, JSON, Option, exact, near, read_options
+from treadle_bot.commands.options import DASHES, JSON, exact, near, read_options
 from treadle_bot.commands.verbs import VERBS, Verb
-from treadle_core.refusal import Refused
-from treadle_core.spelling import nearest
-from treadle_core.typography import straighten
+from treadle_core.errors import Refused
+from treadle_core.options import Option
+from treadle_core.text import nearest, straighten
 
 MAX_COMMAND_CHARACTERS = 40_000
 _ASKS_FOR_HELP = ("--help", "-h", "—help", "?")

@@ -1,8 +1,10 @@
+"""`help`: the verbs, or one verb's options."""
+
+from treadle_bot.commands.learning_options import ACTIONS
 from treadle_bot.commands.options import JSON
-from treadle_bot.commands.rule_options import ACTIONS
 from treadle_bot.commands.verbs import HOST_ACTIONS, ROUTINE_ACTIONS, VERBS, Verb
 from treadle_bot.views.parts import Code, Line, Part, Strong, View
-from treadle_core.spelling import named
+from treadle_core.text import named
 
 _EXAMPLE = 'make the checkout tests pass --check "pytest -q" --max-cost 3'
 

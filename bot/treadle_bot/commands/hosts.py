@@ -1,14 +1,14 @@
 """`hosts`: seeing and forgetting the hosts that a project has beyond its configuration."""
 
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.grammar import split_verb
 from treadle_bot.views.network import known_hosts
 from treadle_core.config.hosts import Host
-from treadle_core.refusal import Refused
-from treadle_core.spelling import named
+from treadle_core.errors import Refused
+from treadle_core.text import named
 
 
-def hosts(call: Call) -> Answer:
+def hosts(call: CommandCall) -> Answer:
     word, rest = split_verb(call.command.text)
     action, project = named(word or "list", ["list", "forget"], "action"), call.project()
     if bool(rest) != (action == "forget"):

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from treadle_bot.commands.free_text import NearMiss
 from treadle_bot.commands.grammar import Command, parse_chat, split_verb
-from treadle_bot.commands.rule_options import ACTIONS
+from treadle_bot.commands.learning_options import ACTIONS
 from treadle_bot.commands.verbs import VERBS
+from treadle_core.errors import Refused
+from treadle_core.features.approval.rules import Approval
+from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.loop.model import Loop
-from treadle_core.refusal import Refused
 
 _ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
 _WHAT_FOLLOWS = {
@@ -41,7 +43,7 @@ def as_command(
     is_named = verb.takes.startswith("ID") and names_a_loop(rest, is_a_loop)
     if verb.name in ("say", "reject"):
         is_awaited = verb.name == "reject" and any(
-            loop.reason in ("approval", "review") for loop in loops
+            loop.waits_for(Approval, ReviewBlocked) for loop in loops
         )
         return parse_chat(text) if is_named or is_awaited or not rest else None
     return _if_nothing_is_left_over(verb.name, rest.rstrip(".! "), is_named=is_named)

@@ -9,13 +9,12 @@ from pathlib import Path
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
-from treadle_bot.commands.options import LOOP_OPTIONS, Option
+from treadle_bot.commands.options import LOOP_OPTIONS
 from treadle_bot.commands.routine_keys import ROUTINE_KEYS
 from treadle_core.config.home import Home
-from treadle_core.excerpts import one_line
-from treadle_core.refusal import Refused
-from treadle_core.spelling import named, nearest
-from treadle_core.typography import straighten
+from treadle_core.errors import Refused
+from treadle_core.options import Option
+from treadle_core.text import named, nearest, one_line, straighten
 
 MAX_BYTES = 64_000
 EXAMPLES = Path(__file__).parent / "examples"

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from difflib import get_close_matches
 
-from treadle_core.refusal import Refused
-from treadle_core.units import parse_count, parse_duration, parse_number, parse_usd
+from treadle_core.errors import Refused
+from treadle_core.features import FEATURES
+from treadle_core.options import Option
+from treadle_core.units import parse_count, parse_duration, parse_usd
 
 # Phones and Macs turn two hyphens into a dash.
 DASHES = "--|[—–−]-?"
@@ -15,44 +16,6 @@ _ELSEWHERE = {
     **dict.fromkeys(["max-turns", "max-iterations", "max-rounds", "max-loops"], "max-ticks"),
     **dict.fromkeys(["budget", "max-budget", "max-budget-usd", "max-spend"], "max-cost"),
 }
-_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
-@dataclass(frozen=True)
-class Option:
-    name: str
-    # What stands for its value in help. Empty for a switch.
-    value: str
-    summary: str
-    parse: Callable[[str], object] = str
-
-    @property
-    def flag(self) -> str:
-        return f"--{self.name}"
-
-    @property
-    def key(self) -> str:
-        return self.name.replace("-", "_")
-
-    @property
-    def takes_a_command(self) -> bool:
-        return self.value.startswith("CMD")
-
-    @property
-    def takes_many_words(self) -> bool:
-        return self.takes_a_command or self.value.endswith(("TEXT", "REGEX"))
-
-    def read(self, typed: str | None) -> object:
-        if not self.value:
-            if (answer := _SWITCH.get((typed or "true").strip().lower())) is None:
-                raise Refused(f"{self.flag} takes true or false, or no value.", about=self.key)
-            return answer
-        if not typed or typed.isspace():
-            raise Refused(f"{self.flag} needs a value: `{self.flag} {self.value}`.")
-        try:
-            return self.parse(typed.strip())
-        except ValueError as complaint:
-            raise Refused(f"{self.flag} {complaint}, not “{typed[:80]}”.", about=self.key) from None
 
 
 def exact(word: str, options: Iterable[Option]) -> Option | None:
@@ -102,15 +65,6 @@ def _pair(text: str) -> dict[str, str]:
     return {name.strip().lower().replace("-", "_"): unquoted}
 
 
-def one_of(*words: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text.lower() not in words:
-            raise ValueError(f"needs {', '.join(words[:-1])} or {words[-1]}")
-        return text.lower()
-
-    return parse
-
-
 _channel = _shaped(r"[CGD](?=.*\d)[A-Z0-9_]+", "needs a channel's id, such as C0456")
 _thread = _shaped(r"\d+\.\d+", "needs a message's timestamp, such as 1767225600.000100")
 
@@ -129,15 +83,7 @@ LOOP_OPTIONS = (
     Option("agent", "NAME", "claude, or an agent from config.toml"),
     Option("model", "NAME", "The model that the agent uses"),
     Option("base", "REF", "The branch, tag or commit to start from"),
-    Option("critique-every", "N", "Have a critic read the work every N ticks", parse_count),
-    Option("review", "light|full", "At least one reviewer, or three", one_of("light", "full")),
-    Option("ship", "", "Push the branch, and open and follow a pull request"),
-    Option("metric", "CMD", "A command whose last line is a number. Only gains are kept"),
-    Option("minimize", "", "A lower metric is better"),
-    Option("maximize", "", "A higher metric is better"),
-    Option("target", "X", "End when the metric reaches this", parse_number),
-    Option("race", "N", "Run N attempts on one budget. --agent and --model take a,b", parse_count),
-    Option("rounds", "N", "Race this many times, each from the best so far", parse_count),
+    *(option for feature in FEATURES for option in feature.options),
     Option("file", "NAME", "A loop file that holds the goal and options"),
     SET,
     Option("channel", "ID", "The Slack channel to report to", _channel),

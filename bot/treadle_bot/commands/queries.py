@@ -6,11 +6,12 @@ from textwrap import indent
 
 from pydantic import JsonValue
 
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.views import overview
-from treadle_bot.views.data import loop_data, tick_data
 from treadle_bot.views.history import job_line
+from treadle_bot.views.json import loop_data, tick_data
 from treadle_bot.views.parts import Listing, View, sentence
+from treadle_core.features.race.state import RaceState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
@@ -20,7 +21,7 @@ ROWS_IN_CHAT = 40
 MAX_LOG_CHARACTERS = 20_000_000
 
 
-def list_loops(call: Call) -> Answer:
+def list_loops(call: CommandCall) -> Answer:
     most = None if call.in_terminal else ROWS_IN_CHAT
     wants_all = "all" in call.command.options
     found = (call.engine.latest if wants_all else call.engine.live)(most and most + 1)
@@ -33,27 +34,27 @@ def list_loops(call: Call) -> Answer:
     return Answer(overview.listing(rows, most), data)
 
 
-def status(call: Call) -> Answer:
-    loop = call.engine.belongings.at_hand(call.loop()) if call.in_terminal else call.loop()
+def status(call: CommandCall) -> Answer:
+    loop = call.engine.files.at_hand(call.loop()) if call.in_terminal else call.loop()
     view = overview.status(loop, datetime.now(UTC), call.engine.worker_of(loop))
     return Answer(view, loop_data(loop), (loop,))
 
 
-def diff(call: Call) -> Answer:
+def diff(call: CommandCall) -> Answer:
     loop = call.loop()
-    patch = call.engine.belongings.diff(loop)
+    patch = call.engine.files.diff(loop)
     if not patch:
         return Answer(sentence(f"Loop {loop.id} has changed nothing yet."), "", (loop,))
     view = View(f"The change of loop {loop.id}", (Listing(patch, f"{loop.id}.diff"),))
     return Answer(view, patch, (loop,))
 
 
-def log(call: Call) -> Answer:
+def log(call: CommandCall) -> Answer:
     loop = call.loop()
     records = _history(call, loop)
     ticks: list[JsonValue] = [*_ticks(records)]
     text = "".join(reversed([*_jobs_from_the_last(call, loop, records)]))
-    for row in loop.race.rows if loop.race else ():
+    for row in loop[RaceState].rows:
         attempt = _history(call, call.engine.find(row.id))
         ticks += [{"attempt": row.id, **tick} for tick in _ticks(attempt)]
         text += f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n"
@@ -61,14 +62,14 @@ def log(call: Call) -> Answer:
     return Answer(View(f"The log of loop {loop.id}", (listing,)), ticks, (loop,))
 
 
-def _history(call: Call, loop: Loop) -> list[JobRecord]:
+def _history(call: CommandCall, loop: Loop) -> list[JobRecord]:
     mask = call.engine.settings.last_good().mask
     return [r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop)]
 
 
-def _jobs_from_the_last(call: Call, loop: Loop, records: list[JobRecord]) -> Iterator[str]:
+def _jobs_from_the_last(call: CommandCall, loop: Loop, records: list[JobRecord]) -> Iterator[str]:
     """In that order, so that it is the oldest output which does not fit."""
-    logs = call.engine.belongings.agent_logs(loop)
+    logs = call.engine.files.agent_logs(loop)
     lines = {record.finished.job: job_line(record, loop) for record in records}
     if isinstance(loop.state, Running):
         lines[loop.jobs] = "Under way"
@@ -86,6 +87,6 @@ def _ticks(records: list[JobRecord]) -> Iterator[dict[str, JsonValue]]:
             yield tick_data(record, tick)
 
 
-def _none_live(call: Call) -> str:
+def _none_live(call: CommandCall) -> str:
     halted = " Treadle is halted." if call.engine.is_halted else ""
     return f"No loop is live. `list --all` shows those that have ended.{halted}"

@@ -12,9 +12,9 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import check_request
 from treadle_core.engine.request import Request
-from treadle_core.fleet.schedule import Schedule
-from treadle_core.refusal import Refused
-from treadle_core.routines.routine import BadFile, Roster, Routine
+from treadle_core.errors import Refused
+from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles
+from treadle_core.features.routines.schedule import Schedule
 
 EXAMPLES = loop_files.EXAMPLES / "routines"
 
@@ -24,11 +24,11 @@ _CHANNEL = re.compile(r"(?im)^channel\W+([CGD](?=[A-Z_]*\d)[A-Z0-9_]+)")
 _NEEDS_NO_GOAL = ("audit", "scout", "digest", "issues", "reviews")
 
 
-def roster_of(engine: Engine) -> Roster:
-    return lambda: read_roster(engine.settings.last_good())
+def routine_files_of(engine: Engine) -> RoutineFiles:
+    return lambda: read_routine_files(engine.settings.last_good())
 
 
-def read_roster(settings: Settings) -> list[Routine | BadFile]:
+def read_routine_files(settings: Settings) -> list[Routine | BadFile]:
     found = {}
     for path in loop_files.files_in(settings.home.loop_files):
         # The file may go between the listing and the look.

@@ -2,9 +2,9 @@
 
 from typing import get_args
 
-from treadle_bot.commands.options import Option, one_of
-from treadle_core.fleet.schedule import parse_cron, parse_timezone
-from treadle_core.routines.routine import Task
+from treadle_core.features.routines.routine import Task
+from treadle_core.features.routines.schedule import parse_cron, parse_timezone
+from treadle_core.options import Option, one_of
 from treadle_core.units import parse_count, parse_usd
 
 MAX_SAMPLE = 10

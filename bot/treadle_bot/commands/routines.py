@@ -2,25 +2,25 @@
 
 from dataclasses import replace
 
-from treadle_bot.commands.call import Answer, Call
+from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.grammar import split_verb
-from treadle_bot.commands.routine_files import EXAMPLES, roster_of
+from treadle_bot.commands.routine_files import EXAMPLES, routine_files_of
 from treadle_bot.commands.verbs import ROUTINE_ACTIONS
-from treadle_bot.views import digests
 from treadle_bot.views import routines as views
+from treadle_bot.views.digest import data, view
 from treadle_bot.views.parts import Listing, View, sentence
+from treadle_core.errors import Refused
+from treadle_core.features.routines import digest, operator_actions
+from treadle_core.features.routines.firing import fire
+from treadle_core.features.routines.routine import BadFile, Routine
+from treadle_core.features.routines.suggested_work import take_offer
 from treadle_core.origin import current_origin
-from treadle_core.refusal import Refused
-from treadle_core.routines import desk, digest
-from treadle_core.routines.firing import fire
-from treadle_core.routines.offers import take_offer
-from treadle_core.routines.routine import BadFile, Routine
-from treadle_core.spelling import named
+from treadle_core.text import named
 
 _UNSET = "YOUR-CHANNEL-ID"
 
 
-def routines(call: Call) -> Answer:
+def routines(call: CommandCall) -> Answer:
     word, rest = split_verb(call.command.text)
     action = named(word or "list", [usage.split()[0] for usage in ROUTINE_ACTIONS], "action")
     if action == "list":
@@ -32,30 +32,32 @@ def routines(call: Call) -> Answer:
     if action == "take":
         loop = take_offer(call.engine, rest)
         return replace(call.answer(loop, f"Started loop `{loop.id}`."), started=loop)
-    entries = {entry.name: entry for entry in roster_of(call.engine)()}
+    entries = {entry.name: entry for entry in routine_files_of(call.engine)()}
     entry = entries[named(rest.strip("`").lower().removesuffix(".md"), entries, "routine")]
     if action == "run":
         return _run(call, entry)
     if action == "pause":
-        desk.pause(call.engine, entry.name, call.by)
+        operator_actions.pause(call.engine, entry.name, call.by)
     else:
-        desk.resume(call.engine, entry.name)
-    status = desk.status_of(call.engine, entry)
+        operator_actions.resume(call.engine, entry.name)
+    status = operator_actions.status_of(call.engine, entry)
     return Answer(views.listing([status]), views.routine_data(status))
 
 
-def report(call: Call) -> Answer:
+def report(call: CommandCall) -> Answer:
     engine, days = call.engine, call.command.number("days") or digest.WEEK
-    entries = roster_of(engine)()
+    entries = routine_files_of(engine)()
     zones = (e.schedule.timezone for e in entries if isinstance(e, Routine) and e.task == "digest")
     mask, now = engine.settings.last_good().mask, engine.store.clock()
     with engine.store.read() as store:
         found = digest.gather(store, entries, mask, now, next(zones, "UTC"), days)
-    return Answer(digests.view(found), digests.data(found))
+    return Answer(view(found), data(found))
 
 
-def _list(call: Call) -> Answer:
-    found = [desk.status_of(call.engine, entry) for entry in roster_of(call.engine)()]
+def _list(call: CommandCall) -> Answer:
+    found = [
+        operator_actions.status_of(call.engine, entry) for entry in routine_files_of(call.engine)()
+    ]
     if not found:
         where = call.engine.home.loop_files
         text = f"There is no routine. Put a loop file with a schedule in {where}."
@@ -72,12 +74,12 @@ def _example(name: str) -> Answer:
     return Answer(View(f"The routine {file.stem}", (Listing(text, file.name),)), text)
 
 
-def _run(call: Call, entry: Routine | BadFile) -> Answer:
+def _run(call: CommandCall, entry: Routine | BadFile) -> Answer:
     if isinstance(entry, BadFile):
         raise Refused(entry.problem)
     is_again = call.key and not call.engine.note_heard(f"run:{call.key}")
-    run = None if is_again else fire(call.engine, roster_of(call.engine), entry, None, {})
+    run = None if is_again else fire(call.engine, routine_files_of(call.engine), entry, None, {})
     if run and run.result in ("failed", "missed", "deferred", "waived"):
         raise Refused(f"The routine {entry.name} did not run: {run.detail.rstrip('.')}.")
-    status = desk.status_of(call.engine, entry)
+    status = operator_actions.status_of(call.engine, entry)
     return Answer(views.just_ran(status), views.routine_data(status), status.loops)

@@ -3,8 +3,9 @@
 import re
 from datetime import timedelta
 
-from treadle_bot.commands.options import LOOP_OPTIONS, Option
+from treadle_bot.commands.options import LOOP_OPTIONS
 from treadle_bot.commands.verb import Verb
+from treadle_core.options import Option
 from treadle_core.units import parse_count
 
 

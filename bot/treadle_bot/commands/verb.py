@@ -1,6 +1,8 @@
+"""A verb: what it takes, and how help shows it."""
+
 from dataclasses import dataclass
 
-from treadle_bot.commands.options import Option
+from treadle_core.options import Option
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """Every verb, and what it takes."""
 
-from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS, Option
-from treadle_bot.commands.rule_options import RULE_OPTIONS
+from treadle_bot.commands.learning_options import RULE_OPTIONS
+from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS
 from treadle_bot.commands.terminal_verbs import TERMINAL_VERBS
 from treadle_bot.commands.verb import Verb as Verb
+from treadle_core.options import Option
 from treadle_core.units import parse_count
 
 ROUTINE_ACTIONS = {

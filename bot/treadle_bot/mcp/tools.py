@@ -7,12 +7,13 @@ from mcp import types
 from pydantic import JsonValue
 
 from treadle_bot.commands.grammar import Command, parse_argv
-from treadle_bot.commands.options import SET, Option
+from treadle_bot.commands.options import SET
 from treadle_bot.commands.verbs import VERBS
-from treadle_core.refusal import Refused
-from treadle_core.spelling import named
+from treadle_core.errors import Refused
+from treadle_core.options import Option
+from treadle_core.text import named
 
-Arguments = Mapping[str, JsonValue]
+ToolArguments = Mapping[str, JsonValue]
 
 # Clients commonly give a call up after a minute.
 MAX_WAIT_S = 50
@@ -45,7 +46,7 @@ class Tool:
             annotations=types.ToolAnnotations(read_only_hint=self.only_looks),
         )
 
-    def command(self, arguments: Arguments) -> Command:
+    def command(self, arguments: ToolArguments) -> Command:
         known = self._parameters()
         if unknown := sorted(arguments.keys() - known.keys()):
             listed = ", ".join(known)
@@ -113,7 +114,7 @@ def find_tool(name: str) -> Tool:
     return TOOLS[named(name[:40], TOOLS, "tool")]
 
 
-def wait_of(arguments: Arguments) -> float:
+def wait_of(arguments: ToolArguments) -> float:
     seconds = arguments.get(WAIT) or 0
     if not isinstance(seconds, int | float) or not 0 <= seconds <= MAX_WAIT_S:
         raise Refused(f"“{WAIT}” needs a number from 0 to {MAX_WAIT_S}.")

@@ -14,15 +14,14 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from treadle_bot.listening import listening
-from treadle_bot.slack.inbound.reception import Reception
-from treadle_bot.slack.inbound.said import Bot
-from treadle_bot.slack.outbound.courier import Courier
-from treadle_bot.slack.pacer import Pacer
+from treadle_bot.http_server import listening
+from treadle_bot.slack.inbound.user_message import Bot
+from treadle_bot.slack.inbound.wiring import InboundApp
+from treadle_bot.slack.outbound.outbox_sender import OutboxSender
+from treadle_bot.slack.rate_limiter import RateLimiter
 from treadle_bot.slack.web import BAD_TOKEN, Json, Web, error_code
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.leading import lead
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +70,7 @@ async def connect(installation: Installation) -> AsyncIterator[Web]:
         client = AsyncWebClient(
             installation.bot_token, installation.api_url, session=session, retry_handlers=[]
         )
-        yield Web(client, session, Pacer(installation.speed))
+        yield Web(client, session, RateLimiter(installation.speed))
 
 
 async def serve_slack(
@@ -81,18 +80,17 @@ async def serve_slack(
     async with connect(installation) as web:
         identity = await _with_patience("SLACK_BOT_TOKEN", web.client.auth_test)
         bot, app = Bot(identity["team_id"], identity["user_id"]), _app(installation, identity)
-        reception = Reception(engine, web, bot, installation.operators)
-        reception.register(app)
-        async with _receiving(app, installation, on_connect=reception.suspect_a_gap):
+        inbound = InboundApp(engine, web, bot, installation.operators)
+        inbound.register(app)
+        async with _receiving(app, installation, on_connect=inbound.suspect_a_gap):
             log.info("Connected to Slack")
             ready()
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(reception.run())
+                tasks.create_task(inbound.run())
                 # A second server stands by, and sends once the first has gone.
-                await lead(
-                    engine,
+                await engine.lead(
                     f"courier-{bot.team}",
-                    lambda: Courier(engine, web, bot.team, installation.operators).run(),
+                    lambda: OutboxSender(engine, web, bot.team, installation.operators).run(),
                 )
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import assert_never
 
+from treadle_bot.slack.button_payload import MAX_VALUE_CHARACTERS, ButtonPayload
 from treadle_bot.slack.markup import escape
-from treadle_bot.slack.presses import MAX_VALUE_CHARACTERS, Press
 from treadle_bot.slack.web import Json
 from treadle_bot.views.parts import (
     Aside,
@@ -30,11 +30,11 @@ from treadle_bot.views.parts import (
     Strong,
     View,
 )
-from treadle_core.excerpts import head
 from treadle_core.masking import Masker
+from treadle_core.text import head
 
 # Buttons in a block whose id starts with this are used up by one press. A card redraws its own.
-ONE_PRESS = "one_press"
+ONE_PAYLOAD = "one_press"
 NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
 _USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
 _MAX_TEXT = 2_900
@@ -52,7 +52,7 @@ class Drawing:
         blocks = list(self.blocks(parts))
         for place, block in enumerate(blocks):
             if block["type"] == "actions" and not view.keeps_buttons:
-                block["block_id"] = f"{ONE_PRESS}_{place}"
+                block["block_id"] = f"{ONE_PAYLOAD}_{place}"
         return {"text": text, "blocks": blocks}
 
     def blocks(self, parts: list[Part]) -> Iterator[Json]:
@@ -119,7 +119,7 @@ class Drawing:
             "type": "button",
             "text": self._plain(button.label, 75),
             "action_id": button.verb,
-            "value": Press(
+            "value": ButtonPayload(
                 command=self._mask(button.command), seen=button.seen, reply=button.reply
             ).packed(),
             **({"style": button.style} if button.style else {}),

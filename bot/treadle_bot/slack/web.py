@@ -7,7 +7,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from treadle_bot.slack.pacer import Pacer, Urgency
+from treadle_bot.slack.rate_limiter import RateLimiter, Urgency
 
 Json = dict[str, Any]
 
@@ -28,11 +28,11 @@ class TryLater(Exception):
     """The call may or may not have taken effect."""
 
 
-class Throttled(TryLater):
+class SlackRateLimited(TryLater):
     """The call had no effect, and the pacer knows how long to wait."""
 
 
-class Declined(Exception):
+class SlackRejected(Exception):
     """The call had no effect, and would have none if it were made again."""
 
     def __init__(self, method: str, error: str) -> None:
@@ -52,14 +52,14 @@ def error_code(failure: SlackApiError) -> str:
 
 class Web:
     def __init__(
-        self, client: AsyncWebClient, session: aiohttp.ClientSession, pacer: Pacer
+        self, client: AsyncWebClient, session: aiohttp.ClientSession, limiter: RateLimiter
     ) -> None:
         self.client = client
         self.session = session
-        self.pacer = pacer
+        self.limiter = limiter
 
     async def call(self, method: str, is_urgent: Urgency = at_once, /, **arguments: Any) -> Json:
-        async with self.pacer.turn(method, arguments.get("channel"), is_urgent):
+        async with self.limiter.turn(method, arguments.get("channel"), is_urgent):
             pass
         return await self.send(method, **arguments)
 
@@ -97,7 +97,7 @@ class Web:
         """False if that is refused, or if Treadle was in it already and so has another trouble."""
         try:
             return not (await self.call("conversations.join", channel=channel)).get("warning")
-        except Declined:
+        except SlackRejected:
             return False
 
     async def dm_of(self, user: str) -> str:
@@ -123,8 +123,8 @@ class Web:
         error = error_code(failure)
         if status == 429 or error in ("ratelimited", "rate_limited"):
             headers = {name.lower(): value for name, value in response.headers.items()}
-            self.pacer.close(method, float(headers.get("retry-after", 1)))
-            return Throttled(f"{method}: rate-limited")
+            self.limiter.close(method, float(headers.get("retry-after", 1)))
+            return SlackRateLimited(f"{method}: rate-limited")
         if status >= 500 or not error or error in _PASSING | BAD_TOKEN:
             return TryLater(f"{method}: {error or status}")
-        return Declined(method, error)
+        return SlackRejected(method, error)

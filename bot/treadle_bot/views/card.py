@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from treadle_bot.views import races
-from treadle_bot.views.climbs import aim_of, metric_line
-from treadle_bot.views.controls import controls
-from treadle_bot.views.gates import gate_line, pull_request
+from treadle_bot.views import race
+from treadle_bot.views.buttons import card_buttons
+from treadle_bot.views.gates import gate_line
+from treadle_bot.views.metric import aim_of, metric_line
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -18,11 +18,16 @@ from treadle_bot.views.parts import (
     Strong,
     View,
 )
-from treadle_bot.views.standing import doing, standing
-from treadle_core.excerpts import head, one_line
-from treadle_core.loop.duties import Issue
+from treadle_bot.views.shipping import pull_request
+from treadle_bot.views.status import doing, status_of
+from treadle_core.features.metric.state import MetricSpec, progress_of
+from treadle_core.features.race.state import RaceSpec, RaceState
+from treadle_core.features.review.state import ReviewSpec
+from treadle_core.features.routines.state import Issue, subject_of
+from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Racing, Running
+from treadle_core.loop.states import Delegated, DoubtfulCheck, RefusedHosts, Running
+from treadle_core.text import head, one_line
 from treadle_core.units import count, duration, usd
 
 BAR_CELLS = 10
@@ -32,14 +37,11 @@ _SANDBOXES = {"files": "sandbox: files only, network open", "off": "sandbox off"
 
 
 def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
+    subject, progress = subject_of(loop), progress_of(loop)
     parts: list[Part] = [
         headline(loop),
         Quote(head(loop.spec.goal, GOAL_CHARACTERS)),
-        *(
-            [Line(Strong("Issue"), f"  {loop.matter.title}")]
-            if isinstance(loop.matter, Issue)
-            else []
-        ),
+        *([Line(Strong("Issue"), f"  {subject.title}")] if isinstance(subject, Issue) else []),
         Facts(
             {
                 "Ticks": _bar(loop),
@@ -49,30 +51,30 @@ def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
             }
         ),
     ]
-    parts += races.rows(loop)
-    if loop.climb and not isinstance(loop.state, Racing):
-        parts.append(metric_line(loop.climb))
-    if not isinstance(loop.state, Racing) and (gates := gate_line(loop)):
+    parts += race.rows(loop)
+    if progress and not isinstance(loop.state, Delegated):
+        parts.append(metric_line(progress))
+    if not isinstance(loop.state, Delegated) and (gates := gate_line(loop)):
         parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
-    elif names_branch and (request := loop.pull_request):
+    elif names_branch and (request := loop[ShippingState].pull_request):
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch), " · ", *pull_request(request)))
     elif names_branch and loop.delivery and loop.spec.project:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
     parts.append(_understood(loop))
-    if buttons := controls(loop):
+    if buttons := card_buttons(loop):
         parts.append(Buttons(buttons))
     return View(summary(loop), tuple(parts), keeps_buttons=True)
 
 
 def headline(loop: Loop) -> Line:
-    icon, title, why = standing(loop)
+    icon, title, why = status_of(loop)
     return Line(f"{icon.glyph} ", Strong(title), f" · {why} · ", Code(loop.id))
 
 
 def summary(loop: Loop) -> str:
-    _, title, why = standing(loop)
+    _, title, why = status_of(loop)
     return f"Loop {loop.id}: {title} ({why})"
 
 
@@ -88,10 +90,10 @@ def spend(loop: Loop) -> str:
 def trend(loop: Loop) -> str:
     if loop.spec.check is None:
         return "none"
-    if isinstance(loop.state, Racing):
+    if isinstance(loop.state, Delegated):
         return "see each attempt"
     if loop.check is None:
-        return "blocked" if loop.reason in ("network", "baseline") else "not run yet"
+        return "blocked" if loop.waits_for(RefusedHosts, DoubtfulCheck) else "not run yet"
     if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
         return "ran no tests" if loop.check.ran_no_tests else loop.check.result
     points = [str(failing) for failing in loop.trend]
@@ -112,25 +114,28 @@ def elapsed(loop: Loop, now: datetime) -> str:
 
 def _bar(loop: Loop) -> Line:
     used, most = loop.budget.ticks, loop.budget.max_ticks
-    if loop.race and not loop.race.is_won:
+    if (standings := loop[RaceState].standings) and not standings.is_won:
         return Line(f"up to {most} for each attempt")
     filled = BAR_CELLS if used >= most else min(BAR_CELLS - 1, -(-BAR_CELLS * used // most))
     return Line(Code("█" * filled + "░" * (BAR_CELLS - filled)), f" {used} of {most}")
 
 
 def _understood(loop: Loop) -> Aside:
-    spec = loop.spec
+    spec, every = loop.spec, loop.spec[ReviewSpec].critique_every
+    metric, plan = spec[MetricSpec].metric, spec[RaceSpec].plan
     agent = f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else "")
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
         spec.check and f"check: {one_line(spec.check, 300)}",
-        aim_of(spec.metric) if spec.metric else None,
+        aim_of(metric) if metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
-        f"a race of {len(spec.field.entrants)}" if spec.field else agent,
+        f"a race of {len(plan.entrants)}" if plan else agent,
         f"{duration(spec.tick_timeout)} a tick",
-        f"a critic every {count(spec.critique_every, 'tick')}" if spec.critique_every else None,
-        loop.parent and f"{'attempt' if loop.lane else 'child'} of {loop.parent}",
-        f"fork of {loop.seed.loop} at tick {loop.seed.at.tick}" if loop.seed else None,
+        f"a critic every {count(every, 'tick')}" if every else None,
+        loop.parent and f"{'attempt' if loop[RaceState].attempt else 'child'} of {loop.parent}",
+        f"fork of {loop.fork_point.loop} at tick {loop.fork_point.at.tick}"
+        if loop.fork_point
+        else None,
         _SANDBOXES.get(spec.sandbox),
     ]
     return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from treadle_bot.views.controls import controls, decisions
-from treadle_bot.views.digests import concern_line
+from treadle_bot.views.buttons import card_buttons, decisions
+from treadle_bot.views.digest import concern_line
 from treadle_bot.views.overview import row
 from treadle_bot.views.parts import (
     Aside,
@@ -20,13 +20,16 @@ from treadle_bot.views.parts import (
     View,
     marked_up,
 )
-from treadle_bot.views.races import questions
-from treadle_bot.views.standing import standing
-from treadle_core.excerpts import head
-from treadle_core.fleet.bulletins import Concern, Day
+from treadle_bot.views.race import questions
+from treadle_bot.views.status import status_of
+from treadle_core.engine.worker_info import WorkerInfo
+from treadle_core.features.approval.rules import Approval
+from treadle_core.features.race.state import RaceState
+from treadle_core.features.review.state import ReviewBlocked
+from treadle_core.features.routines.channel_notices import Day, ReportedAlarm
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Question, Waiting
-from treadle_core.store.roll import Member
+from treadle_core.loop.states import Question, RefusedHosts, Waiting
+from treadle_core.text import head
 from treadle_core.units import count, usd
 
 # At four blocks a row, all of Home and its lessons stay under Slack's hundred.
@@ -40,7 +43,7 @@ FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see 
 def home(
     live: Sequence[Loop],
     ended: Sequence[Loop],
-    concerns: Sequence[Concern],
+    concerns: Sequence[ReportedAlarm],
     today: Day,
     limit: Decimal,
     *,
@@ -62,7 +65,7 @@ def home(
     return View("Treadle", tuple(parts), keeps_buttons=True)
 
 
-def workers(members: Sequence[Member]) -> Iterator[Part]:
+def workers(members: Sequence[WorkerInfo]) -> Iterator[Part]:
     yield Heading("Workers")
     if not members:
         yield marked_up("⚠️ None is running, so no loop moves. Run `treadle worker`.")
@@ -75,7 +78,7 @@ def workers(members: Sequence[Member]) -> Iterator[Part]:
 
 
 def _is_asking(loop: Loop) -> bool:
-    attempts = loop.race.present_rows if loop.race else ()
+    attempts = loop[RaceState].present_rows
     return loop.needs_a_person or any(attempt.needs_a_person for attempt in attempts)
 
 
@@ -88,7 +91,7 @@ def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
         if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Question):
             yield Quote(head(loop.state.reason.text, 300))
         yield from questions(loop)
-        yield Aside((standing(loop).why,))
+        yield Aside((status_of(loop).why,))
         if buttons := _buttons(loop):
             yield Buttons(buttons)
     if len(loops) > ROWS:
@@ -97,8 +100,10 @@ def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
 
 def _buttons(loop: Loop) -> tuple[Button, ...]:
     """No Approve here: it belongs beside the diff or the findings that it decides on."""
-    if loop.reason in ("approval", "review", "network"):
+    if loop.waits_for(Approval, ReviewBlocked, RefusedHosts):
         return (Button("See why", f"status {loop.id}"),)
     if loop.needs_a_person or loop.has_ended:
         return decisions(loop)
-    return tuple(button for button in controls(loop) if button.verb in ("pause", "resume", "stop"))
+    return tuple(
+        button for button in card_buttons(loop) if button.verb in ("pause", "resume", "stop")
+    )

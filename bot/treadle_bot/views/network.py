@@ -2,11 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from treadle_bot.views.parts import Code, Line, Part, Span, Strong, View, sentence
+from treadle_bot.views.buttons import decide, stop_button
+from treadle_bot.views.evidence import command_of, output_of
+from treadle_bot.views.hooks import WaitView, describe_wait, needs_a_decision
+from treadle_bot.views.parts import Aside, Code, Line, Part, Span, Strong, View, sentence
 from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import RefusedHosts, Waiting
+from treadle_core.text import tail
+from treadle_core.units import count
 
+# This many refused hosts get a button each.
+_BUTTONS = 3
 _STANDINGS = {"allowed": "Allowed", "for_setup": "For set-up only", "declined": "Declined"}
 
 
@@ -35,3 +42,22 @@ def known_hosts(known: KnownHosts) -> View:
     if not lines:
         return sentence("This project has no hosts beyond those in config.toml.")
     return View("The project's hosts", tuple(lines))
+
+
+@describe_wait.register
+def _(reason: RefusedHosts, loop: Loop) -> WaitView:
+    run, hosts = reason.obstacle.run, reason.obstacle.hosts
+    whose = "all loops of this project" if loop.spec.project else "this loop"
+    refused = f" {run.result}, after the sandbox refused it "
+    each = [decide(loop, f"Allow {tail(host, 60)}", "approve", host) for host in hosts[:_BUTTONS]]
+    every = [decide(loop, f"Allow all {len(hosts)}", "approve")] if hosts[1:] else []
+    return WaitView(
+        needs_a_decision(f"the sandbox refused {count(len(hosts), 'host')}"),
+        (
+            Line(command_of(run), refused, *listed(hosts), ". No money has been spent."),
+            *output_of(run.output, f"{loop.id}-check.txt"),
+            Aside((f"A host that you allow is open to {whose}, agents included.",)),
+        ),
+        (*each, *every, decide(loop, "Go without", "reject"), stop_button(loop)),
+        "Type `approve` to allow that, `reject` to go without, or `stop`:",
+    )

@@ -6,9 +6,9 @@ from datetime import datetime
 from treadle_bot.views.card import card, spend
 from treadle_bot.views.parts import Aside, Buttons, Code, Line, Part, Person, Strong, View
 from treadle_bot.views.reports import details
-from treadle_bot.views.standing import standing
-from treadle_core.excerpts import one_line
+from treadle_bot.views.status import status_of
 from treadle_core.loop.model import Loop
+from treadle_core.text import one_line
 from treadle_core.units import count
 
 SHOWN_MESSAGES = 5
@@ -22,7 +22,7 @@ def listing(loops: Sequence[Loop], most: int | None) -> View:
 
 
 def row(loop: Loop) -> Line:
-    icon, title, _ = standing(loop)
+    icon, title, _ = status_of(loop)
     used = f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks · {spend(loop)} · "
     return Line(
         f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(loop.spec.goal, 60)

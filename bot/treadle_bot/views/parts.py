@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from treadle_core.excerpts import head, tail
+from treadle_core.text import head, tail
 
 # Longer than this, text goes along as a file and only its start or end is shown.
 INLINE_CHARACTERS, INLINE_LINES = 1_500, 25

@@ -2,70 +2,36 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import assert_never
 
-from treadle_bot.views import climbs, gates, network, races
+from treadle_bot.views import metric, network, race, review, shipping
+from treadle_bot.views.buttons import decisions
 from treadle_bot.views.card import headline, spend, summary
-from treadle_bot.views.controls import decisions
-from treadle_bot.views.lessons import learned
+from treadle_bot.views.evidence import command_of, last_run, output_of, state_file
+from treadle_bot.views.hooks import NOTICES, describe_wait
+from treadle_bot.views.learning import learned
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
     Code,
     Line,
-    Listing,
     Part,
     Person,
-    Quote,
     Strong,
     View,
     marked_up,
 )
-from treadle_bot.views.standing import standing
-from treadle_core.excerpts import head, one_line
-from treadle_core.loop.evidence import CheckRun
+from treadle_bot.views.status import status_of
+from treadle_core.features.learning.state import LearningState
+from treadle_core.features.shipping.state import AwaitingMerge
+from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed, Obstructed
-from treadle_core.loop.rules import Notice
+from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
-    Approval,
-    CannotShip,
-    Children,
-    DoubtfulCheck,
-    Hold,
-    Objection,
-    OnGitHub,
-    Question,
-    Reason,
-    RefusedHosts,
-    Stalled,
     Stopped,
     Waiting,
 )
+from treadle_core.text import head
 from treadle_core.units import count, duration
-
-_ON_PROTECTION = (
-    "Approve accepts it. Reject undoes it, and the loop goes on. Tests, what steers them, and "
-    "scripts that the check runs are protected, unless the project lists them under release."
-)
-
-
-def notice(kind: Notice, loop: Loop) -> View:
-    match kind:
-        case "rest":
-            return report(loop)
-        case "advice":
-            return gates.advice_post(loop)
-        case "revise":
-            return gates.revise_post(loop)
-        case "feedback":
-            return gates.feedback_post(loop)
-        case "reminder":
-            return _reminder(loop)
-        case "false_claim":
-            return _false_claim(loop)
-        case _:
-            assert_never(kind)
 
 
 def report(loop: Loop) -> View:
@@ -75,40 +41,40 @@ def report(loop: Loop) -> View:
     if buttons := decisions(loop):
         parts += (Buttons(buttons),)
     files = loop.delivery.files if loop.delivery and loop.has_ended else ()
-    is_over = loop.has_ended or loop.reason == "pull_request"
-    chart = (races.chart(loop) or climbs.chart(loop)) if is_over else None
+    is_over = loop.has_ended or loop.waits_for(AwaitingMerge)
+    chart = (race.chart(loop) or metric.chart(loop)) if is_over else None
     return View(summary(loop), parts, tuple(map(Path, files)), alert, chart)
 
 
 def details(loop: Loop) -> Iterator[Part]:
     if isinstance(loop.state, Waiting):
-        yield from _wait(loop, loop.state.reason)
+        yield from describe_wait(loop.state.reason, loop).details
     elif loop.has_ended:
         yield from _cause(loop)
-        yield from races.outcome(loop)
+        yield from race.outcome(loop)
         yield from _result(loop)
         yield from _ignored_files(loop)
         yield from network.refusals(loop)
-        yield from climbs.outcome(loop)
-        yield from gates.shipment(loop)
-        yield from _evidence(loop)
-        yield from gates.verdicts(loop)
-        yield from _notes(loop)
-        yield from learned(loop.learned, loop.since)
+        yield from metric.outcome(loop)
+        yield from shipping.shipment(loop)
+        yield from last_run(loop)
+        yield from review.verdicts(loop)
+        yield from state_file(loop)
+        yield from learned(loop[LearningState].learned, loop.since)
         took = duration(loop.since - loop.created_at)
-        yield Aside((f"{races.effort(loop)} · spend {spend(loop)} · {took}",))
+        yield Aside((f"{race.effort(loop)} · spend {spend(loop)} · {took}",))
 
 
 def _is_worth_an_alert(loop: Loop) -> bool:
     return (
         loop.has_ended
-        or loop.reason == "pull_request"
+        or loop.waits_for(AwaitingMerge)
         or (loop.needs_a_person and isinstance(loop.state, Waiting))
     )
 
 
 def _reminder(loop: Loop) -> View:
-    still = Line("🔔 ", Strong("Still waiting"), f" · {standing(loop).why} · ", Code(loop.id))
+    still = Line("🔔 ", Strong("Still waiting"), f" · {status_of(loop).why} · ", Code(loop.id))
     return View(summary(loop), (still, Buttons(decisions(loop))), alert=Person(loop.origin.user))
 
 
@@ -125,112 +91,24 @@ def _false_claim(loop: Loop) -> View:
     assert run
     where = " on a fresh checkout" if failed_proof else ""
     parts = (
-        Line("⚠️ ", Strong("Not done yet"), claim, _command(run), f" {run.result}{where}."),
-        *_output(run.output, f"{loop.id}-check.txt"),
+        Line("⚠️ ", Strong("Not done yet"), claim, command_of(run), f" {run.result}{where}."),
+        *output_of(run.output, f"{loop.id}-check.txt"),
     )
     return View(f"Loop {loop.id}: the agent said done, but the check fails", parts)
 
 
-def _wait(loop: Loop, reason: Reason) -> Iterator[Part]:
-    match reason:
-        case Question(text=text, choices=choices):
-            yield Quote(text)
-            if choices and loop.origin.channel is None:
-                yield Line("It suggests: ", " · ".join(choices))
-            meanwhile = "The others race on" if loop.lane else "Nothing is spent"
-            yield marked_up(f"Answer {_how_to_speak(loop)}. {meanwhile} meanwhile.")
-        case Children():
-            yield Line("It goes on when they have ended, and spends nothing meanwhile.")
-        case Approval():
-            yield from _protected_change(loop)
-        case RefusedHosts(obstacle=obstacle):
-            whose = "all loops of this project" if loop.spec.project else "this loop"
-            yield Line(
-                _command(obstacle.run),
-                f" {obstacle.run.result}, after the sandbox refused it ",
-                *network.listed(obstacle.hosts),
-                ". No money has been spent.",
-            )
-            yield from _output(obstacle.run.output, f"{loop.id}-check.txt")
-            yield Aside((f"A host that you allow is open to {whose}, agents included.",))
-        case DoubtfulCheck(obstacle=Obstructed(run=run, detail=detail)):
-            lacks = marked_up(f"{detail} No money has been spent.").spans
-            yield Line(_command(run), f" {run.result}. ", *lacks)
-            yield from _output(run.output, f"{loop.id}-check.txt")
-        case Hold(detail=detail) if loop.is_over_a_limit:
-            kept = ", but not yet committed" if loop.reason == "disk" else ""
-            yield Line(
-                f"Its programs were ended, because they used {detail}. Its files are kept{kept}. "
-                "Raise the limit in config.toml, or resume to have the agent try with less."
-            )
-        case DoubtfulCheck():
-            assert loop.check
-            yield Line(
-                _command(loop.check),
-                " ran no test, so it may prove nothing. No money has been spent.",
-            )
-            yield from _output(loop.check.output, f"{loop.id}-check.txt")
-        case Stalled():
-            yield marked_up(f"Steer it {_how_to_speak(loop)}. This is what it has tried.")
-            yield from _notes(loop)
-            yield from _evidence(loop)
-            yield from network.refusals(loop)
-        case Objection():
-            yield from gates.objection(loop, reason)
-        case CannotShip(detail=detail):
-            yield marked_up(head(detail, 1_500))
-        case OnGitHub():
-            yield from gates.shipment(loop)
-            yield Line(
-                "A merge ends the loop. Failed CI, a conflict or your message "
-                "wakes it, and it spends nothing meanwhile."
-            )
-        case Hold():
-            yield Line("Its work is kept, and the wait costs no tick and no money.")
-            if reason.kind in ("outage", "remote"):
-                yield Listing(reason.detail, f"{loop.id}-error.txt")
-        case _:
-            assert_never(reason)
-
-
-def _how_to_speak(loop: Loop) -> str:
-    verb = f"with `say {loop.id} …`"
-    if loop.origin.channel is None:
-        return verb
-    return f"in the thread{', mentioning Treadle' if loop.origin.thread else ''}, or {verb}"
-
-
-def _protected_change(loop: Loop) -> Iterator[Part]:
-    assert loop.proof
-    assert loop.proof.protected
-    change = loop.proof.protected
-    yield Line(
-        "Commit ",
-        Code(loop.proof.commit[:10]),
-        " changes ",
-        head(", ".join(change.paths), 500),
-        ".",
-    )
-    if loop.spec.check and change.passes_with_originals:
-        yield Line("The check passes both with this change and without it.")
-    elif loop.spec.check:
-        yield Line("The check passes with this change, and ", Strong("fails without it"), ".")
-    yield Listing(change.diff, f"{loop.id}-protected.diff")
-    yield Aside((_ON_PROTECTION,))
-
-
 def _cause(loop: Loop) -> Iterator[Part]:
     match loop.state:
-        case Stopped(by=by, processes_ended=ended) if by != "GitHub":
+        case Stopped(by=by, processes_ended=ended) if by != ShipTarget.forge:
             yield Line(
                 "Stopped by ", Person(by), f". {count(ended, 'process', 'processes')} ended."
             )
-        case Failed(detail=detail, output=output):
+        case Failed(cause=cause, detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
-            yield from _output(output, f"{loop.id}-failure.txt")
-            if loop.reason in ("setup", "check", "metric"):
+            yield from output_of(output, f"{loop.id}-failure.txt")
+            if cause in ("setup", "check", "metric"):
                 yield Aside(
-                    ("Resume keeps this set-up and check. To change those, start a new loop.",)
+                    ("Resume keeps this check and any --setup. To change those, start a new loop.",)
                 )
     if loop.approved:
         yield Line(
@@ -267,27 +145,4 @@ def _ignored_files(loop: Loop) -> Iterator[Part]:
         yield Aside((f"Kept on Treadle's machine: {ignored.place}",))
 
 
-def _evidence(loop: Loop) -> Iterator[Part]:
-    if loop.proof and (run := loop.proof.run):
-        yield Line(Strong("Proof"), "  ", _command(run), f" {run.result} on a fresh checkout")
-        yield from _output(run.output, f"{loop.id}-proof.txt")
-        if (hidden := loop.proof.hidden_check_passed) is not None:
-            yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
-    elif (run := loop.check) and not isinstance(loop.state, Failed):
-        yield Line(Strong("Last check"), "  ", _command(run), f" {run.result}")
-        yield from _output(run.output, f"{loop.id}-check.txt")
-
-
-def _notes(loop: Loop) -> Iterator[Part]:
-    if loop.last_tick:
-        yield Line(Strong("State file"))
-        yield Listing(loop.notes.text, f"{loop.id}-state.md")
-
-
-def _command(run: CheckRun) -> Code:
-    return Code(one_line(run.command, 300))
-
-
-def _output(text: str, file_name: str) -> Iterator[Part]:
-    if text.strip():
-        yield Listing(text, file_name, keep="end")
+NOTICES.update(rest=report, reminder=_reminder, false_claim=_false_claim)

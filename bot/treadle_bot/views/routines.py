@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
-from treadle_bot.views import digests
+from treadle_bot.views.digest import view
+from treadle_bot.views.hooks import describe_outcome
 from treadle_bot.views.parts import (
     Aside,
     Button,
@@ -22,11 +23,20 @@ from treadle_bot.views.parts import (
     marked_up,
     sentence,
 )
-from treadle_bot.views.standing import standing
-from treadle_core.excerpts import head
-from treadle_core.fleet.bulletins import Digest, News, Offered, Tripped, Unreadable
-from treadle_core.routines.desk import Status
-from treadle_core.routines.routine import BadFile, Routine
+from treadle_bot.views.status import status_of
+from treadle_core.features.routines.channel_notices import (
+    Digest,
+    NoticeContent,
+    Offered,
+    Tripped,
+    UnreadableRoutine,
+)
+from treadle_core.features.routines.operator_actions import RoutineStatus
+from treadle_core.features.routines.routine import BadFile, Routine
+from treadle_core.features.routines.state import NothingToDo
+from treadle_core.loop.model import Loop
+from treadle_core.store.reader import JobRecord
+from treadle_core.text import head
 from treadle_core.units import count, usd
 
 _RESULTS = {"posted": "made its post", "idle": "nothing to do", "waived": "passed over"}
@@ -41,12 +51,12 @@ _WIRES = {
 }
 
 
-def listing(statuses: Sequence[Status]) -> View:
+def listing(statuses: Sequence[RoutineStatus]) -> View:
     parts = [part for status in statuses for part in _entry(status)]
     return View(count(len(statuses), "routine"), tuple(parts))
 
 
-def just_ran(status: Status) -> View:
+def just_ran(status: RoutineStatus) -> View:
     name, run = status.entry.name, status.last_run
     if status.loops:
         return sentence(
@@ -57,13 +67,13 @@ def just_ran(status: Status) -> View:
     return sentence(f"The routine {name} has nothing to do: {run.detail if run else 'it has run'}.")
 
 
-def bulletin(news: News) -> View:
+def notice(news: NoticeContent) -> View:
     match news:
         case Digest():
-            return digests.view(news)
+            return view(news)
         case Tripped():
             return _tripped(news)
-        case Unreadable(routine=name, problem=problem):
+        case UnreadableRoutine(routine=name, problem=problem):
             title = Line("⚠️ ", Strong("A routine cannot be read"), " · ", Code(name))
             after = Aside(("It does not run until its file is mended. The others do.",))
             return View("A routine cannot be read", (title, marked_up(head(problem, 1_500)), after))
@@ -73,7 +83,7 @@ def bulletin(news: News) -> View:
             assert_never(news)
 
 
-def routine_data(status: Status) -> dict[str, JsonValue]:
+def routine_data(status: RoutineStatus) -> dict[str, JsonValue]:
     entry, run = status.entry, status.last_run
     routine = entry if isinstance(entry, Routine) else None
     return {
@@ -92,7 +102,7 @@ def routine_data(status: Status) -> dict[str, JsonValue]:
     }
 
 
-def _entry(status: Status) -> Iterator[Part]:
+def _entry(status: RoutineStatus) -> Iterator[Part]:
     entry, paused_by = status.entry, status.record.paused_by
     if isinstance(entry, BadFile):
         yield Line("⚠️ ", Code(entry.name), " ", Strong("Cannot be read"))
@@ -114,10 +124,10 @@ def _entry(status: Status) -> Iterator[Part]:
     yield Line("      ", " · ".join(facts))
 
 
-def _last(status: Status) -> str:
+def _last(status: RoutineStatus) -> str:
     if (run := status.last_run) is None:
         return "not run yet"
-    ways = [f"{loop.id} {standing(loop).title.lower()}" for loop in status.loops]
+    ways = [f"{loop.id} {status_of(loop).title.lower()}" for loop in status.loops]
     how = ", ".join(ways) or " ".join(
         filter(
             None,
@@ -127,11 +137,11 @@ def _last(status: Status) -> str:
     return f"last {_local(status, run.at):%-d %b %H:%M}: {how}"
 
 
-def _is_unpriced(status: Status) -> bool:
+def _is_unpriced(status: RoutineStatus) -> bool:
     return any(alarm.wire == "unknown" for alarm in status.alarms)
 
 
-def _local(status: Status, moment: datetime) -> datetime:
+def _local(status: RoutineStatus, moment: datetime) -> datetime:
     zone = status.entry.schedule.timezone if isinstance(status.entry, Routine) else "UTC"
     return moment.astimezone(ZoneInfo(zone))
 
@@ -156,10 +166,15 @@ def _tripped(news: Tripped) -> View:
 
 def _offered(news: Offered) -> View:
     parts: list[Part] = [
-        Line("🧭 ", Strong("The crew is idle"), " · here is what it could take on")
+        Line("🧭 ", Strong("No loop is at work"), " · here is what one could take on")
     ]
     for offer in news.offers:
         parts.append(Line(Strong(offer.title), f"\n{offer.why}"))
         parts.append(Buttons((Button("Start this", f"routines take {offer.key}"),)))
     parts.append(Aside((f"From the routine {news.routine}. Nothing starts until you press.",)))
-    return View("The crew is idle, and has work to offer", tuple(parts), keeps_buttons=True)
+    return View("No loop is at work, and there is work on offer", tuple(parts), keeps_buttons=True)
+
+
+@describe_outcome.register
+def _(outcome: NothingToDo, record: JobRecord, loop: Loop) -> str:
+    return "Start · the check passes, so there is nothing to do"

@@ -2,55 +2,57 @@
 
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
-from treadle_core.agents.configured import ConfiguredAgent
-from treadle_core.agents.protocol import Purse, Shift
-from treadle_core.agents.result_file import Nonsense, read_answer
+from treadle_core.agents.protocol import AgentRun, ConfiguredAgent, CostAccount
+from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, RateLimited, Returned, TimedOut
 from treadle_core.sandbox.enter import NOT_FOUND
-from treadle_core.workspace.places import Workspace
+from treadle_core.workspace.layout import Workspace
 
 _WEEK_S = 7 * 24 * 3600
 
 
-class Report(BaseModel):
+class AgentResult(BaseModel):
     cost_usd: Annotated[Decimal, Field(ge=0, le=1_000_000)] | None = None
     retry_after_s: Annotated[float, Field(ge=0, le=_WEEK_S)] | None = None
 
 
 class CommandAgent(ConfiguredAgent):
     kind: Literal["command"] = "command"
+    slow_import: ClassVar[str] = ""
 
-    def work(self, shift: Shift) -> AgentEnd:
-        model = {"TREADLE_MODEL": shift.model} if shift.model else {}
-        cell = self.cell_from(shift.cell).allowing(env=model)
-        status = cell.run(self.command, shift.transcript, shift.limit, stdin=str(shift.prompt))
-        report = _charge(shift.workspace, shift.purse)
+    def work(self, agent_run: AgentRun) -> AgentEnd:
+        model = {"TREADLE_MODEL": agent_run.model} if agent_run.model else {}
+        sandbox = self.sandbox_from(agent_run.sandbox).allowing(env=model)
+        status = sandbox.run(
+            self.command, agent_run.transcript, agent_run.limit, stdin=str(agent_run.prompt)
+        )
+        report = _charge(agent_run.workspace, agent_run.costs)
         if status is None:
             return TimedOut()
         if isinstance(report, Crashed):
-            shift.transcript.write(f"\n{report.detail}\n")
+            agent_run.transcript.write(f"\n{report.detail}\n")
             return report
         if report.retry_after_s is not None:
             wait = timedelta(seconds=max(1, report.retry_after_s))
             return RateLimited(until=datetime.now(UTC) + wait)
-        if status == NOT_FOUND and not (shift.cell.cwd / self.command[0]).exists():
+        if status == NOT_FOUND and not (agent_run.sandbox.cwd / self.command[0]).exists():
             return Failed(cause="agent", detail=f"There is no program `{self.command[0]}` to run.")
         return Crashed(detail=f"It exited with status {status}.") if status else Returned()
 
-    def settle_up(self, workspace: Workspace, purse: Purse) -> None:
-        _charge(workspace, purse)
+    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
+        _charge(workspace, costs)
 
 
-def _charge(workspace: Workspace, purse: Purse) -> Report | Crashed:
+def _charge(workspace: Workspace, costs: CostAccount) -> AgentResult | Crashed:
     """A report that cannot be read fails the tick, or its cost would go uncounted for ever."""
     try:
-        report = read_answer(workspace.result_file, Report, if_missing="{}")
-    except Nonsense as nonsense:
-        return Crashed(detail=str(nonsense))
-    if report.cost_usd is not None and purse.cost is None:
-        purse.charge(report.cost_usd, metered=False)
+        report = read_answer(workspace.result_file, AgentResult, if_missing="{}")
+    except InvalidResultFile as invalid:
+        return Crashed(detail=str(invalid))
+    if report.cost_usd is not None and costs.cost is None:
+        costs.charge(report.cost_usd, metered=False)
     return report

@@ -1,18 +1,22 @@
+"""What any agent is given for one run, and what it must do."""
+
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from treadle_core.learning.knowledge import Knowledge
+from pydantic import BaseModel
+
+from treadle_core.config.hosts import Host
+from treadle_core.frozen import Frozen
 from treadle_core.loop.budget import Cost
-from treadle_core.loop.family import ChildRequest
 from treadle_core.loop.outcomes import AgentEnd, OutOfMoney
-from treadle_core.sandbox.cell import Cell
+from treadle_core.sandbox.sandboxed_runner import Sandbox
 from treadle_core.sandbox.transcript import Transcript
-from treadle_core.workspace.places import Workspace
+from treadle_core.workspace.layout import Workspace
 
 
 class Prompt(NamedTuple):
@@ -24,7 +28,7 @@ class Prompt(NamedTuple):
         return f"{self.standing}\n{self.current}"
 
 
-class Purse(Protocol):
+class CostAccount(Protocol):
     def charge(self, usd: Decimal, *, metered: bool) -> None: ...
 
     @property
@@ -37,14 +41,11 @@ class Purse(Protocol):
         """Why nothing more may be spent, if that is so."""
 
 
-class Exchange(Protocol):
+class AgentChannel(Protocol):
     """A tick's line to the outside, for agents that can use one while they work."""
 
     @property
     def has_asked(self) -> bool: ...
-
-    @property
-    def may_have_children(self) -> bool: ...
 
     def new_mail(self) -> str | None:
         """The operator's messages that the agent has not been given yet."""
@@ -54,33 +55,61 @@ class Exchange(Protocol):
 
     def ask(self, question: str, choices: Sequence[str]) -> None: ...
 
-    def start_child(self, request: ChildRequest) -> None:
-        """Raises `Refused` with words for the agent."""
+
+class AgentTool(NamedTuple):
+    """The model is shown the name of `act` and the schema of its `arguments`."""
+
+    arguments: type[BaseModel]
+    # Raises `Refused` with words for the agent.
+    act: Callable[[Any], str]
+
+
+class ToolGuard(Protocol):
+    def why_not_run(self, command: str) -> str | None: ...
+
+    def why_not_write(self, path: str, old: str | None, new: str) -> str | None:
+        """`old` is None for a new file."""
 
 
 @dataclass(frozen=True)
-class Shift:
+class AgentRun:
     """All that an agent is given for one run."""
 
     prompt: Prompt
     model: str | None
     limit: timedelta
-    cell: Cell
+    sandbox: Sandbox
     workspace: Workspace
     # Out of the agent's reach.
     private: Path
     transcript: Transcript
-    purse: Purse
+    costs: CostAccount
     # Only the worker has one.
-    exchange: Exchange | None
+    channel: AgentChannel | None
     # What operators attached, which the agent may read.
     attachments: Path
-    knowledge: Knowledge
+    # These two are for agents that can use them.
+    tools: tuple[AgentTool, ...] = ()
+    guard: ToolGuard | None = None
 
 
 class Agent(Protocol):
-    def work(self, shift: Shift) -> AgentEnd:
-        """Run to the end, charging the purse. Raises `CutShort` if the job is told to end."""
+    def work(self, agent_run: AgentRun) -> AgentEnd:
+        """Run to the end, charging the account. Raises `CutShort` if the job is told to end."""
 
-    def settle_up(self, workspace: Workspace, purse: Purse) -> None:
+    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
         """Charge what a run that was cut short may still owe."""
+
+
+class ConfiguredAgent(Frozen):
+    """What an agent from config.toml is given beyond the project's grants."""
+
+    command: tuple[str, ...]
+    env: dict[str, str]
+    read: tuple[str, ...]
+    links: tuple[tuple[str, str], ...]
+    hosts: tuple[str, ...]
+
+    def sandbox_from(self, sandbox: Sandbox) -> Sandbox:
+        hosts = map(Host.parse, self.hosts)
+        return sandbox.allowing(read=self.read, links=self.links, hosts=hosts, env=self.env)

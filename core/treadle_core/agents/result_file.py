@@ -12,19 +12,19 @@ MAX_BYTES = 1_000_000
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-class Nonsense(Exception):
+class InvalidResultFile(Exception):
     """Why what an agent left is no answer."""
 
 
 def read_answer(file: Path, shape: type[Shape], *, if_missing: str | None = None) -> Shape:
     written = read_untrusted(file, MAX_BYTES + 1) or b""
     if len(written) > MAX_BYTES:
-        raise Nonsense("Its result file is larger than 1 MB.")
+        raise InvalidResultFile("Its result file is larger than 1 MB.")
     if not (text := written.decode("utf-8-sig", "replace").strip() or if_missing):
-        raise Nonsense("It wrote no result file.")
+        raise InvalidResultFile("It wrote no result file.")
     try:
         return shape.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         key = "".join(f"{part}: " for part in first["loc"][:1])
-        raise Nonsense(f"Its result file cannot be read. {key}{first['msg']}.") from None
+        raise InvalidResultFile(f"Its result file cannot be read. {key}{first['msg']}.") from None

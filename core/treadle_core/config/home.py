@@ -1,3 +1,5 @@
+"""Where Treadle's home folder is, and what lies in it."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path

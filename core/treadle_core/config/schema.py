@@ -20,8 +20,8 @@ from pydantic import (
 from treadle_core.config.environment import NEVER_SHARED, OWN_SECRETS
 from treadle_core.config.hosts import Host
 from treadle_core.frozen import Frozen
-from treadle_core.spelling import nearest
-from treadle_core.typography import straighten
+from treadle_core.sandbox_level import SandboxLevel
+from treadle_core.text import nearest, straighten
 from treadle_core.units import parse_count, parse_duration, parse_size, parse_usd
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
@@ -90,7 +90,7 @@ InnerPath = Annotated[str, AfterValidator(_inner_path)]
 Repo = Annotated[str, AfterValidator(lambda text: text if is_git_url(text) else _full_path(text))]
 
 
-class Table(Frozen):
+class ConfigTable(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _spell_keys(cls, table: object) -> object:
@@ -112,7 +112,7 @@ class Table(Frozen):
         return spelled
 
 
-class Defaults(Table):
+class Defaults(ConfigTable):
     max_ticks: Count = 20
     max_cost: Dollars = Decimal(5)
     tick_timeout: Duration = timedelta(minutes=30)
@@ -120,7 +120,7 @@ class Defaults(Table):
     model: str | None = None
 
 
-class Limits(Table):
+class Limits(ConfigTable):
     max_running: Count = 4
     daily_cost: Dollars = Decimal(100)
     max_ticks: Count = 200
@@ -140,7 +140,7 @@ def _long_enough(lease: timedelta) -> timedelta:
     return lease
 
 
-class Workers(Table):
+class WorkersConfig(ConfigTable):
     # How long a tick runs on while its worker cannot reach the database.
     lease: Annotated[Duration, AfterValidator(_long_enough)] = timedelta(seconds=15)
 
@@ -158,12 +158,12 @@ class Workers(Table):
         return 3 * self.beat_s
 
 
-class GitHubConfig(Table):
+class GitHubConfig(ConfigTable):
     account: Annotated[str, AfterValidator(lambda text: text.strip().lstrip("@"))] | None = None
     poll_interval: Duration = timedelta(minutes=1)
 
 
-class ProjectConfig(Table):
+class ProjectConfig(ConfigTable):
     repo: Repo
     base: str | None = None
     setup: str | None = None
@@ -202,7 +202,7 @@ class ProjectConfig(Table):
         return self
 
 
-class AgentConfig(Table):
+class AgentConfig(ConfigTable):
     command: tuple[str, ...] = Field((), min_length=1)
     acp: tuple[str, ...] = Field((), min_length=1)
     env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
@@ -228,13 +228,13 @@ def _sandbox_level(value: object) -> str:
         raise ValueError('needs true, "files" or false') from None
 
 
-class Config(Table):
+class Config(ConfigTable):
     operators: tuple[Annotated[str, _slack_id("UWS", "U0123")], ...] = ()
-    sandbox: Annotated[Literal["full", "files", "off"], BeforeValidator(_sandbox_level)] = "full"
+    sandbox: Annotated[SandboxLevel, BeforeValidator(_sandbox_level)] = "full"
     defaults: Defaults = Defaults()
     limits: Limits = Limits()
     github: GitHubConfig = GitHubConfig()
-    workers: Workers = Workers()
+    workers: WorkersConfig = WorkersConfig()
     projects: dict[str, ProjectConfig] = Field(default_factory=dict)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
 

@@ -16,9 +16,9 @@ from pydantic_core import ErrorDetails
 from treadle_core.config.environment import OWN_SECRETS, as_far_as_it_reads, read_environment
 from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
+from treadle_core.errors import Refused
 from treadle_core.masking import Masker
-from treadle_core.refusal import Refused
-from treadle_core.typography import straighten
+from treadle_core.text import straighten
 
 log = logging.getLogger(__name__)
 

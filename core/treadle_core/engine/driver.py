@@ -7,22 +7,19 @@ from collections.abc import Sized
 from contextlib import suppress
 
 from treadle_core.config.settings import Settings
-from treadle_core.engine.admission import agent_at_work, left_to
+from treadle_core.engine.build_job_input import agent_for, build_job_input
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.holds import agent_at_work
 from treadle_core.engine.launcher import Launcher
-from treadle_core.engine.offspring import hand_back, start_children
-from treadle_core.engine.orders import agent_for, order_for
+from treadle_core.errors import Refused, StoreUnavailable
+from treadle_core.jobs.folder import JobFolder
+from treadle_core.jobs.job_input import JobInput
 from treadle_core.locks import Lock
 from treadle_core.loop.events import Finished, Progressed
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import AgentWork, Reflect, Running
-from treadle_core.refusal import Refused
-from treadle_core.sandbox.supervisor import end_marked
-from treadle_core.store.database import StoreUnavailable
-from treadle_core.store.library.recall import knowledge_for
-from treadle_core.tick.folder import JobFolder
-from treadle_core.tick.order import Order
+from treadle_core.loop.states import ClosingJob, Running
+from treadle_core.sandbox.supervisor import end_tagged
 
 # One to do the job, and the rest to salvage it if that process dies.
 MAX_LAUNCHES = 4
@@ -45,25 +42,30 @@ class JobDriver:
         self._is_leased = self._folder.lease.exists()
         self._reported_at = time.monotonic()
         self._launches = 0
-        self._children_started = 0
-        self._bell: socket.socket | None = None
+        self._link: socket.socket | None = None
 
     async def result(self) -> Finished:
         self._folder.path.mkdir(parents=True, exist_ok=True)
-        if self._loop.reason == "stopping":
+        if self._running.cut_for:
             self._engine.signal(self._loop)
-        if self._loop.children:
-            await asyncio.to_thread(hand_back, self._engine, self._loop)
+        services = self._engine.services
+        for service in services:
+            await service.before_job(self._loop)
+        beside = [asyncio.create_task(one.during_job(self._loop, self._folder)) for one in services]
         try:
-            while not (result := self._folder.result() or await self._launch_if_unmanned()):
+            while not (result := self._folder.result() or await self._launch_if_not_running()):
                 await self._wait()
                 await self._report_progress()
-                await self._start_children()
+                for task in filter(asyncio.Task.done, beside):
+                    # Raises its error, if it has one.
+                    task.result()
         finally:
-            self._drop_bell()
+            self._close_link()
+            for task in beside:
+                task.cancel()
         return result
 
-    async def _launch_if_unmanned(self) -> Finished | None:
+    async def _launch_if_not_running(self) -> Finished | None:
         lock = Lock.take(self._folder.lock)
         if lock is None:
             return None
@@ -73,45 +75,40 @@ class JobDriver:
             if self._folder.has_lost_its_lease:
                 return None
             if self._launches == MAX_LAUNCHES:
-                detail = (
-                    f"The tick process keeps dying. Is the disk full? See {self._launcher.log}."
-                )
+                detail = f"The job process keeps dying. Is the disk full? See {self._launcher.log}."
                 return await self._give_up(Failed(cause="internal", detail=detail))
             try:
-                order = self._order()
+                job_input = self._input()
             except StoreUnavailable:
                 raise
             except Refused as refusal:
                 return await self._give_up(Failed(cause="agent", detail=str(refusal)))
             self._launches += 1
-            self._drop_bell()
-            self._bell = await self._launcher.launch(
-                order, lock, self._folder.lease if self._is_leased else None
+            self._close_link()
+            self._link = await self._launcher.launch(
+                job_input, lock, self._folder.lease if self._is_leased else None
             )
         return None
 
-    def _order(self) -> Order:
+    def _input(self) -> JobInput:
         settings, agent = self._engine.settings.last_good(), None
-        if isinstance(self._running.job, AgentWork | Reflect):
+        if self._running.job.role:
             try:
-                self._refuse_an_untimely_reflection(settings)
+                self._refuse_an_untimely_closing_job(settings)
                 agent = agent_for(self._loop.spec.but(agent=agent_at_work(self._loop)), settings)
             except Refused as refusal:
                 # Work that was begun can be salvaged without an agent.
                 if isinstance(refusal, StoreUnavailable) or not self._folder.started():
                     raise
+        job_input = build_job_input(self._loop, settings, agent)
         with self._engine.store.read() as store:
-            knowledge, duty = knowledge_for(store.lessons, self._loop), self._loop.spec.duty
-            ceiling = left_to(duty, store, self._engine.store.clock()) if duty else None
-            known_hosts = store.hosts.of(self._loop.scope)
-        if ceiling and self._loop.lane:
-            ceiling /= self._loop.lane.of
-        order = order_for(self._loop, settings, agent)
-        return order.but(knowledge=knowledge, ceiling=ceiling, known_hosts=known_hosts)
+            for service in self._engine.services:
+                job_input = service.add_to_input(store, job_input, settings)
+            return job_input.but(known_hosts=store.hosts.of(self._loop.scope))
 
-    def _refuse_an_untimely_reflection(self, settings: Settings) -> None:
+    def _refuse_an_untimely_closing_job(self, settings: Settings) -> None:
         """It does not queue like other jobs that spend, since the ending must not wait for that."""
-        if isinstance(self._running.job, Reflect):
+        if isinstance(self._running.job, ClosingJob):
             with self._engine.store.read() as store:
                 spent = self._engine.spent_today(store)
             if self._engine.is_halted or spent >= settings.config.limits.daily_cost:
@@ -119,19 +116,19 @@ class JobDriver:
 
     async def _give_up(self, failed: Failed) -> Finished:
         if started := self._folder.started():
-            await asyncio.to_thread(end_marked, started.mark)
+            await asyncio.to_thread(end_tagged, started.tag)
         return Finished(job=self._loop.jobs, outcome=failed, cost=self._folder.last_entry().cost)
 
     async def _wait(self) -> None:
-        """A job that this process launched rings when it ends. Any other is polled."""
-        if self._bell is None:
+        """A job that this process launched says when it ends. Any other is polled."""
+        if self._link is None:
             await asyncio.sleep(_LOOK_EVERY_S / 4)
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_ANSWER_WITHIN_S if self._is_leased else _LOOK_EVERY_S):
                 with suppress(ConnectionError):
-                    await asyncio.get_running_loop().sock_recv(self._bell, 1)
-            self._drop_bell()
+                    await asyncio.get_running_loop().sock_recv(self._link, 1)
+            self._close_link()
 
     async def _report_progress(self) -> None:
         """Drivers share one allowance of writes, so chatty agents cannot swamp the store."""
@@ -148,22 +145,13 @@ class JobDriver:
         self._progress = progress
         await asyncio.to_thread(self._store, Progressed(job=self._loop.jobs, progress=progress))
 
-    async def _start_children(self) -> None:
-        if (asked := len(self._folder.child_requests())) > self._children_started:
-            await asyncio.to_thread(self._store_children)
-            self._children_started = asked
-
-    def _store_children(self) -> None:
-        with self._engine.writing() as store:
-            start_children(self._engine, store, self._loop.id)
-
     def _store(self, event: Progressed) -> None:
         with self._engine.store.write() as store:
             loop = store.apply(self._loop.id, event)
         if self._is_leased and isinstance(loop.state, Running) and loop.jobs == event.job:
             self._folder.acknowledge(event.progress.requests)
 
-    def _drop_bell(self) -> None:
-        if self._bell:
-            self._bell.close()
-            self._bell = None
+    def _close_link(self) -> None:
+        if self._link:
+            self._link.close()
+            self._link = None

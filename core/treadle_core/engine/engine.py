@@ -1,79 +1,113 @@
 """What a front end can ask of Treadle. Methods block, and are safe to call from any thread."""
 
+import asyncio
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
+from types import ModuleType
 
 from treadle_core.config.settings import LiveSettings
-from treadle_core.engine.admission import HALT, account_of, release_all
-from treadle_core.engine.belongings import Belongings
-from treadle_core.engine.births import new_loop, refuse_if_halted
-from treadle_core.engine.luggage import Luggage
-from treadle_core.engine.orders import check_can_run
+from treadle_core.engine.create_loop import new_loop
+from treadle_core.engine.holds import HALT, account_of, refuse_if_halted, release_all
+from treadle_core.engine.hooks import LeaderTask, Service
+from treadle_core.engine.loop_files import LoopFiles
 from treadle_core.engine.plan import check_ceilings, plan, reconfigured
 from treadle_core.engine.request import Request
-from treadle_core.locks import is_held
+from treadle_core.engine.worker_info import WorkerInfo
+from treadle_core.errors import Refused
+from treadle_core.jobs.folder import JobFolder
+from treadle_core.locks import Lock, is_held
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.events import Control, Edited, Held, Released, Resume, Stop
+from treadle_core.loop.events import Control, Edited, Finished, Held, Released, Resume, Stop
 from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import RateLimited
 from treadle_core.loop.spec import Spec
-from treadle_core.loop.states import Errand, Hold, Running, Tick
+from treadle_core.loop.states import (
+    DoubtfulCheck,
+    HaltHold,
+    InstantJob,
+    RateLimitHold,
+    Running,
+    Tick,
+)
 from treadle_core.origin import current_origin
-from treadle_core.refusal import Refused
-from treadle_core.store.opening import open_database
+from treadle_core.store.database import Database
 from treadle_core.store.reader import JobRecord, Reader
-from treadle_core.store.roll import Member
 from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
-from treadle_core.tick.daily_spend import DailySpend
-from treadle_core.tick.folder import JobFolder
 from treadle_core.workspace.git import Git, remote_access
-from treadle_core.workspace.places import Workspace
+from treadle_core.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
 
+_TRY_TO_LEAD_EVERY_S = 1
 
-class Engine:
-    def __init__(self, environ: Mapping[str, str], *, despite_errors: bool = False) -> None:
-        self.settings = LiveSettings(environ, despite_errors=despite_errors)
-        self.home = self.settings.last_good().home
-        try:
-            self.home.create()
-        except OSError as error:
-            raise Refused(
-                f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME."
-            ) from None
-        database = open_database(self.home, self.settings.last_good().env)
-        self.store = Store(database, lambda: self.settings.last_good().mask)
-        self._daily_spend = DailySpend(self.home.spend)
-        # Set by the runner of a server.
-        self.is_server = False
+
+class Engine(ABC):
+    """`LocalEngine` drives loops on this machine, and `ClusterEngine` leaves that to workers."""
+
+    def __init__(self, settings: LiveSettings, database: Database, fork_server: ModuleType) -> None:
+        self.settings = settings
+        self.home = settings.last_good().home
+        self.store = Store(database, lambda: settings.last_good().mask)
+        self.fork_server = fork_server
+        self.services: list[Service] = []
+
+    def add(self, *services: Service) -> None:
+        self.services += services
+        self.store.hooks += services
+
+    @property
+    @abstractmethod
+    def files(self) -> LoopFiles: ...
+
+    @property
+    @abstractmethod
+    def is_served(self) -> bool:
+        """Whether anything drives all loops."""
+
+    @abstractmethod
+    def spent_today(self, store: Reader) -> Decimal:
+        """Since midnight UTC, on all machines."""
+
+    @abstractmethod
+    def driving(
+        self, only: Collection[str] | None = None, *, admits: bool = True
+    ) -> AbstractAsyncContextManager[None]:
+        """Do this process's part in driving these loops, or all. Jobs outlive the block."""
+
+    @abstractmethod
+    def check_can_run(self, spec: Spec) -> None:
+        """Raises `Refused` if this process would run the loop, and could not."""
+
+    def workers(self) -> list[WorkerInfo]:
+        return []
+
+    def worker_of(self, loop: Loop) -> str | None:
+        return None
+
+    @property
+    def lacks_workers(self) -> bool:
+        """Whether no loop can move until someone starts a worker."""
+        return False
+
+    def warnings(self) -> Iterator[str]:
+        """What whoever gives a command should know of this installation."""
+        yield from ()
+
+    async def lead(self, name: str, work: LeaderTask) -> None:
+        """Do `work` once no other process does, until cancelled. Each new turn begins it afresh."""
+        while not (lock := Lock.take(self.home.locks / name)):
+            await asyncio.sleep(_TRY_TO_LEAD_EVERY_S)
+        with lock:
+            await work()
 
     @property
     def server_lock(self) -> Path:
         return self.home.locks / "server"
-
-    @property
-    def is_served(self) -> bool:
-        if self.store.is_shared:
-            return any(not member.has_expired for member in self.workers())
-        return self.is_server or is_held(self.server_lock)
-
-    def workers(self) -> list[Member]:
-        with self.store.read() as store:
-            return store.roll.members() if self.store.is_shared else []
-
-    def worker_of(self, loop: Loop) -> str | None:
-        with self.store.read() as store:
-            return store.roll.worker_of(loop.id)
-
-    def spent_today(self, store: Reader) -> Decimal:
-        """Since midnight UTC, on all machines."""
-        if self.store.is_shared:
-            return store.tallies.spent_on(None, self.store.clock(), "UTC") + store.live_spend()
-        return self._daily_spend.total()
 
     def claim_file(self, loop_id: str) -> Path:
         """Whoever holds its lock drives the loop."""
@@ -88,9 +122,7 @@ class Engine:
         if request.thread and not (request.channel or origin.channel):
             raise Refused("--thread needs --channel, to say where that thread is.")
         spec, budget = plan(request, settings, request.channel or origin.channel)
-        # A server or a worker elsewhere has an environment of its own, and will judge for itself.
-        if not self.store.is_shared and (self.is_server or not self.is_served):
-            check_can_run(spec, settings)
+        self.check_can_run(spec)
         return spec, budget
 
     def start(self, request: Request, key: str | None = None) -> Loop:
@@ -104,7 +136,7 @@ class Engine:
                 return earlier
             refuse_if_halted(store, store.now)
             loop = new_loop(store, origin, spec, budget)
-            files = self.belongings.attach(loop.id, request.attachments)
+            files = self.files.attach(loop.id, request.attachments)
             store.add(loop := loop.but(spec=loop.spec.but(files=files)))
             store.hear(key, loop.id)
         log.info("Loop %s started", loop.id, extra={"loop": loop.id})
@@ -154,13 +186,21 @@ class Engine:
     def _before_resume(self, store: Writer, loop: Loop, event: Resume) -> None:
         config = self.settings.strict().config
         check_ceilings(config, event.max_ticks, event.max_cost)
-        starts_again = (loop.baseline is None and loop.is_at_rest) or loop.reason == "baseline"
+        starts_again = (loop.baseline is None and loop.is_at_rest) or loop.waits_for(DoubtfulCheck)
         if starts_again and (mended := reconfigured(config, loop.spec)):
             store.apply(loop.id, mended)
-        if loop.reason == "rate_limit":
+        if isinstance(hold := loop.hold, RateLimitHold):
             store.set_hold(account_of(loop), None)
-            for other in set(store.waiting_for("rate_limit")) - {loop.id}:
+            for other in set(store.waiting_for(hold)) - {loop.id}:
                 store.apply(other, Released())
+
+    def record(self, store: Writer, loop_id: str, finished: Finished) -> None:
+        """Take a job's result into the store."""
+        for service in self.services:
+            service.before_result(store, loop_id)
+        if isinstance(end := getattr(finished.outcome, "end", None), RateLimited):
+            store.set_hold(account_of(store.loop(loop_id)), RateLimitHold(until=end.until))
+        store.apply(loop_id, finished)
 
     def stop_all(self, by: str) -> list[Loop]:
         with self.writing() as store:
@@ -173,7 +213,7 @@ class Engine:
 
     def halt(self) -> list[Loop]:
         """Returns the loops that were running or queued."""
-        hold = Hold(kind="halted")
+        hold = HaltHold()
         with self.writing() as store:
             store.set_hold(HALT, hold)
             return [store.apply(row.id, Held(hold=hold)) for row in store.active()]
@@ -184,7 +224,7 @@ class Engine:
             if HALT not in store.holds(store.now):
                 raise Refused("Treadle is not halted.")
             store.set_hold(HALT, None)
-            return release_all(store, "halted")
+            return release_all(store, HaltHold())
 
     @property
     def is_halted(self) -> bool:
@@ -200,36 +240,36 @@ class Engine:
         """With the operator's access to remotes."""
         return Git(remote_access(self.settings.last_good().env))
 
-    @property
-    def luggage(self) -> Luggage:
-        return Luggage(self.store.database, self.home, self.git)
-
-    @property
-    def belongings(self) -> Belongings:
-        return Belongings(self.luggage, self.settings.last_good().mask)
-
     def workspace(self, loop_id: str) -> Workspace:
         return Workspace.at(self.home, loop_id)
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        """A transaction, after which the tick processes concerned are told."""
+        """A transaction, after which the job processes concerned are told."""
         with self.store.write() as store:
             yield store
         for loop in store.news.values():
             self.signal(loop)
 
     def signal(self, loop: Loop) -> None:
-        """Reaches the tick process directly, so that Stop and steering work with no server."""
-        if not isinstance(loop.state, Running) or isinstance(loop.state.job, Errand):
+        """Reaches the job process directly, so that Stop and steering work with no server."""
+        if not isinstance(loop.state, Running) or isinstance(loop.state.job, InstantJob):
             return
         folder = JobFolder(self.workspace(loop.id).job(loop.jobs))
-        if self.store.is_shared and not folder.lease.exists():
-            # It runs on another machine, whose worker will see the change.
-            return
         if loop.state.cut_for:
             folder.cut()
         elif isinstance(loop.state.job, Tick) and loop.messages_ever:
             # A message that cannot be handed in now still reaches the next tick.
             with suppress(OSError):
                 folder.set_inbox(loop.unread)
+
+    async def wind_down(self, loops: Collection[Loop]) -> list[Loop]:
+        """Stay until the processes of these and their children are gone, and the branches there."""
+        ids = [loop.id for loop in loops]
+        with self.store.read() as store:
+            ids += [row.id for row in store.active() if row.parent in ids]
+        async with self.driving(ids, admits=False):
+            with self.store.changes() as changes:
+                while any(self.find(one).is_winding_down for one in ids) and not self.lacks_workers:
+                    await changes.wait(1)
+        return [self.find(loop.id) for loop in loops]

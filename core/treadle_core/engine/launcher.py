@@ -1,4 +1,4 @@
-"""The driver's end of the nursery, which forks tick processes."""
+"""The driver's end of the fork server, which forks job processes."""
 
 import asyncio
 import os
@@ -7,51 +7,54 @@ import subprocess
 import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from types import ModuleType
 
+from treadle_core.jobs.job_input import JobInput
 from treadle_core.locks import Lock
-from treadle_core.tick import nursery
-from treadle_core.tick.order import Order
 
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 class Launcher:
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, program: ModuleType) -> None:
+        self._program = program
         self.log = log
-        self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._fork_server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    async def launch(self, order: Order, lock: Lock, lease: Path | None = None) -> socket.socket:
+    async def launch(
+        self, job_input: JobInput, lock: Lock, lease: Path | None = None
+    ) -> socket.socket:
         """Start a process that inherits `lock`. The socket turns readable when it is done.
 
         The lock is never free in between, so no other driver can start the job a second time.
         """
-        bell, link = socket.socketpair()
-        bell.setblocking(False)
+        done, link = socket.socketpair()
+        done.setblocking(False)
         try:
             with link, lease.open("rb") if lease else nullcontext() as leased:
                 fds = [lock.fd, link.fileno(), *([leased.fileno()] if leased else [])]
-                while not self._send(order, fds):
+                while not self._send(job_input, fds):
                     await asyncio.sleep(0.05)
             with suppress(ConnectionError):
-                line = f"{order.model_dump_json()}\n".encode()
-                await asyncio.get_running_loop().sock_sendall(bell, line)
+                line = f"{job_input.model_dump_json()}\n".encode()
+                await asyncio.get_running_loop().sock_sendall(done, line)
         except BaseException:
-            bell.close()
+            done.close()
             raise
-        return bell
+        return done
 
     def close(self) -> None:
-        if self._nursery:
-            process, door = self._nursery
-            self._nursery = None
-            door.close()
+        if self._fork_server:
+            process, outside = self._fork_server
+            self._fork_server = None
+            outside.close()
             process.kill()
             process.wait()
 
-    def _send(self, order: Order, fds: list[int]) -> bool:
-        self._nursery = self._nursery or self._start(order)
+    def _send(self, job_input: JobInput, fds: list[int]) -> bool:
+        self._fork_server = self._fork_server or self._start(job_input)
         try:
-            socket.send_fds(self._nursery[1], [nursery.knock_for(order)], fds)
+            socket.send_fds(self._fork_server[1], [job_input.request], fds)
         except BlockingIOError:
             return False
         except ConnectionError:
@@ -59,14 +62,18 @@ class Launcher:
             return False
         return True
 
-    def _start(self, order: Order) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        door, inside = socket.socketpair()
-        door.setblocking(False)
-        env = {name: order.policy.env[name] for name in _CERTIFICATES if name in order.policy.env}
+    def _start(self, job_input: JobInput) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        outside, inside = socket.socketpair()
+        outside.setblocking(False)
+        env = {
+            name: job_input.policy.env[name]
+            for name in _CERTIFICATES
+            if name in job_input.policy.env
+        }
         env["PYTHONPATH"] = os.pathsep.join(path for path in sys.path if Path(path).is_absolute())
         with inside, self.log.open("ab") as log:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-X", "utf8", "-m", nursery.__name__],
+                [sys.executable, "-P", "-X", "utf8", "-m", self._program.__name__],
                 cwd="/",
                 env=env,
                 stdin=inside.fileno(),
@@ -74,4 +81,4 @@ class Launcher:
                 stderr=log,
                 start_new_session=True,
             )
-        return process, door
+        return process, outside

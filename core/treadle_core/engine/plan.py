@@ -6,24 +6,18 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from treadle_core.config.schema import Config, Defaults, ProjectConfig, is_git_url
+from treadle_core.config.schema import Config, ProjectConfig, is_git_url
 from treadle_core.config.settings import Settings
-from treadle_core.engine.contest import field_of, metric_of, pairings
-from treadle_core.engine.projects import choose_project, scope_of
-from treadle_core.engine.request import Request
+from treadle_core.engine.projects import choose_agent, choose_project, scope_of
+from treadle_core.engine.request import Planning, Request, names_in
+from treadle_core.errors import Refused
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Reconfigured
-from treadle_core.loop.levels import higher
-from treadle_core.loop.race.field import Entrant
-from treadle_core.loop.shipments import Target
 from treadle_core.loop.spec import Project, Spec
-from treadle_core.refusal import Refused
-from treadle_core.shipping.access import Access
-from treadle_core.shipping.target import find_target
-from treadle_core.spelling import named
+from treadle_core.text import named
 from treadle_core.units import duration, usd
 from treadle_core.workspace.git import Git, remote_access
-from treadle_core.workspace.source import Source
+from treadle_core.workspace.source_repo import Source
 
 MAX_VALUE_CHARACTERS = 4_000
 MAX_QUOTED_CHARACTERS = 20_000
@@ -34,10 +28,11 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
     config, git = settings.config, Git(remote_access(settings.env))
     defaults, limits = config.defaults, config.limits
     _check_text(request, config)
-    check_ceilings(config, request.max_ticks, request.max_cost, request.tick_timeout)
+    check_request(request, config, channel, needs_a_project=False)
     name, project = choose_project(request, config, channel, git) or ("", None)
     usual = project or ProjectConfig(repo="/")
-    entrants = [_entrant(agent, model, usual, config) for agent, model in pairings(request)]
+    agents, models = names_in(request.agent), names_in(request.model)
+    agent, model = choose_agent(agents[0], models[0], project, config)
     check = _command(request.check, usual.check) or None
     spec = Spec(
         goal=request.goal.strip(),
@@ -45,19 +40,16 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         base=_base(request, project, git),
         check=check,
         setup=_command(request.setup, usual.setup),
-        agent=entrants[0].agent,
-        model=entrants[0].model,
+        agent=agent,
+        model=model,
         tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
-        critique_every=request.critique_every,
-        review=higher(request.review, usual.review),
         reviewer=usual.reviewer and named(usual.reviewer, config.agent_names, "agent"),
         reviewer_model=usual.reviewer_model,
         has_own_check=bool(_command(request.check, None)),
         quoted=settings.mask(_shortened(request.quoted)),
-        ship=_target(request, project, git, settings) if request.ship else None,
-        metric=metric_of(request),
-        field=field_of(request, entrants, check),
     ).sandboxed_as(config.sandbox)
+    for part in request.parts.values():
+        spec = part.plan(spec, Planning(request, settings, project, git))
     return spec, Budget(
         max_ticks=request.max_ticks or min(defaults.max_ticks, limits.max_ticks),
         max_cost=request.max_cost or min(defaults.max_cost, limits.max_cost),
@@ -69,9 +61,8 @@ def check_request(
 ) -> None:
     """The refusals of `plan` that need no look at a repository."""
     check_ceilings(config, request.max_ticks, request.max_cost, request.tick_timeout)
-    metric_of(request)
-    for agent, model in pairings(request):
-        _entrant(agent, model, ProjectConfig(repo="/"), config)
+    for part in request.parts.values():
+        part.check(request, config)
     if needs_a_project:
         choose_project(request, config, channel, Git({}))
 
@@ -100,7 +91,7 @@ def _check_text(request: Request, config: Config) -> None:
             f"The goal has {length:,} characters, and the limit is {most:,}. "
             "Put the details in a file in the repository, and point to it."
         )
-    for name, value in request:
+    for name, value in request.model_dump(exclude={"attachments"}).items():
         if (
             name not in ("goal", "quoted")
             and isinstance(value, str)
@@ -128,20 +119,6 @@ def _at_most(
         )
 
 
-def _entrant(
-    agent: str | None, model: str | None, project: ProjectConfig, config: Config
-) -> Entrant:
-    agent = named(agent or project.agent or config.defaults.agent, config.agent_names, "agent")
-    return Entrant(agent=agent, model=model or _usual_model(agent, project, config.defaults))
-
-
-def _usual_model(agent: str, project: ProjectConfig, defaults: Defaults) -> str | None:
-    """A model's name means something only to the agent that it was set for."""
-    if project.model and agent.lower() == (project.agent or defaults.agent).lower():
-        return project.model
-    return defaults.model if agent.lower() == defaults.agent.lower() else None
-
-
 def _shortened(quoted: str) -> str:
     """A thread's first message sets the scene, and its last ones say how things stand."""
     half = MAX_QUOTED_CHARACTERS // 2
@@ -160,14 +137,6 @@ def _base(request: Request, project: ProjectConfig | None, git: Git) -> str | No
         return None
     ref = request.base or project.base
     return ref if is_git_url(project.repo) else Source(Path(project.repo), git).resolve(ref)
-
-
-def _target(
-    request: Request, project: ProjectConfig | None, git: Git, settings: Settings
-) -> Target:
-    if project is None:
-        raise Refused("--ship needs a project, and this loop has none. Give --project NAME.")
-    return find_target(project, request.base or project.base, git, Access.find(settings))
 
 
 def _copied(name: str, project: ProjectConfig) -> tuple[str, ...]:

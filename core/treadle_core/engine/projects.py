@@ -1,14 +1,13 @@
-"""Which project a request is for."""
+"""Which project a request is for, and which agent and model it gets."""
 
 from pathlib import Path
 
 from treadle_core.config.schema import Config, ProjectConfig, is_git_url
 from treadle_core.engine.request import Request
-from treadle_core.excerpts import head
-from treadle_core.refusal import Refused
-from treadle_core.spelling import named
+from treadle_core.errors import Refused
+from treadle_core.text import head, named
 from treadle_core.workspace.git import Git
-from treadle_core.workspace.source import Source
+from treadle_core.workspace.source_repo import Source
 
 
 def choose_project(
@@ -71,3 +70,14 @@ def _standing_in(source: Source, request: Request, config: Config) -> tuple[str,
 def scope_of(name: str, project: ProjectConfig, config: Config) -> str:
     """Two repositories that merely have the same folder name must not share what they learn."""
     return name if config.projects.get(name) is project else project.repo
+
+
+def choose_agent(
+    agent: str | None, model: str | None, project: ProjectConfig | None, config: Config
+) -> tuple[str, str | None]:
+    """With its model. That of the project or the defaults is only for the agent named there."""
+    usual, defaults = project or ProjectConfig(repo="/"), config.defaults
+    agent = named(agent or usual.agent or defaults.agent, config.agent_names, "agent")
+    if usual.model and agent.lower() == (usual.agent or defaults.agent).lower():
+        return agent, model or usual.model
+    return agent, model or (defaults.model if agent.lower() == defaults.agent.lower() else None)

@@ -3,62 +3,30 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
-from treadle_core.engine.admission import Doorman
+from treadle_core.engine.admission import Admission
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.following import Follower
 from treadle_core.engine.launcher import Launcher
-from treadle_core.engine.results import record
-from treadle_core.engine.setbacks import log_setback
+from treadle_core.errors import StoreUnavailable
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.locks import Lock, is_held
-from treadle_core.logs import current_loop
+from treadle_core.logs import current_loop, log_retry
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Running
 from treadle_core.origin import act_for
-from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
-from treadle_core.tick.folder import JobFolder
 
 log = logging.getLogger(__name__)
 
 _SWEEP_EVERY_S = 1
 _IDLE_SWEEP_EVERY_S = 4
 _RETRY_AFTER_S = 2
-
-
-@asynccontextmanager
-async def driving(
-    engine: Engine, only: Collection[str] | None = None, *, admits: bool = True
-) -> AsyncIterator[None]:
-    """Drive loops during this block. Tick processes outlive it, for the next runner to take up.
-
-    With a shared database, that is the workers' part, and this does nothing.
-    """
-    if engine.store.is_shared:
-        yield
-        return
-    async with asyncio.TaskGroup() as tasks:
-        runner = tasks.create_task(Runner(engine, only, admits=admits).run())
-        yield
-        runner.cancel()
-
-
-async def wind_down(engine: Engine, loops: Collection[Loop]) -> list[Loop]:
-    """Stay until these loops' processes are gone and their branches are there."""
-    ids = [loop.id for loop in loops] + [child.id for loop in loops for child in loop.live_children]
-    async with driving(engine, ids, admits=False):
-        with engine.store.changes() as changes:
-            while any(engine.find(loop_id).is_winding_down for loop_id in ids):
-                if engine.store.is_shared and not engine.is_served:
-                    break
-                await changes.wait(_SWEEP_EVERY_S)
-    return [engine.find(loop.id) for loop in loops]
 
 
 @dataclass(frozen=True)
@@ -83,8 +51,8 @@ class Runner:
         self._admits = admits
         self._engine = engine
         self._only = only
-        self._launcher = Launcher(engine.home.tick_errors)
-        self._doorman = Doorman(engine)
+        self._launcher = Launcher(engine.home.tick_errors, engine.fork_server)
+        self._admission = Admission(engine)
         self._next_sweep_in: float = _SWEEP_EVERY_S
         self._signalled: set[tuple[str, str | None, str]] = set()
         self._claims: dict[str, Lock] = {}
@@ -94,14 +62,14 @@ class Runner:
         with ExitStack() as stack:
             if self._only is None:
                 stack.enter_context(Lock.wait_for(self._engine.server_lock, shared=True))
-                self._engine.is_server = True
-                stack.callback(setattr, self._engine, "is_server", False)
             stack.callback(self._let_go)
             changes = stack.enter_context(self._engine.store.changes())
             async with asyncio.TaskGroup() as tasks:
                 if self._admits:
                     own = None if self._only is None else self._claims
-                    tasks.create_task(Follower(self._engine, own).run())
+                    for service in self._engine.services:
+                        for work in service.background(own).values():
+                            tasks.create_task(work())
                 while True:
                     await self._sweep(tasks)
                     await changes.wait(self._next_sweep_in)
@@ -143,7 +111,7 @@ class Runner:
                 log.info("Job %d %s; now %s", finished.job, finished.outcome.kind, loop.state.kind)
         except Exception as error:
             # The job's result stays on disk, so the next attempt loses nothing.
-            log_setback(log, "Cannot go on for now", error)
+            log_retry(log, "Cannot go on for now", error)
             await asyncio.sleep(_RETRY_AFTER_S)
         finally:
             del self._drivers[loop_id]
@@ -152,7 +120,7 @@ class Runner:
 
     def _record(self, loop_id: str, finished: Finished) -> Loop:
         with self._engine.writing() as store:
-            record(self._engine, store, loop_id, finished)
+            self._engine.record(store, loop_id, finished)
             # In the same transaction, so that a loop with a free slot is never seen as queued.
             self._admit(store)
             return store.loop(loop_id)
@@ -166,7 +134,7 @@ class Runner:
             running = [row for row in active if row.state == "running"]
             asked = {(row.id, row.reason, row.mail) for row in running}
             changed = [store.loop(loop_id) for loop_id, _, _ in asked - self._signalled]
-        # Again, in case whoever changed the loop died before telling its tick process.
+        # Again, in case whoever changed the loop died before telling its job process.
         for loop in changed:
             self._engine.signal(loop)
         self._signalled = asked
@@ -175,7 +143,7 @@ class Runner:
 
     def _admit(self, store: Writer) -> None:
         if self._admits:
-            self._doorman.admit(store, _ThisMachine(self._engine, store))
+            self._admission.admit(store, _ThisMachine(self._engine, store))
 
     def _let_go(self) -> None:
         self._launcher.close()

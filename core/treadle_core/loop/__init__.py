@@ -1,1 +1,1 @@
-"""The rules: what a loop is, what can happen to it, and what follows. No I/O and no clock."""
+"""What every loop has: its record, its states and the state machine. No I/O, and no clock."""

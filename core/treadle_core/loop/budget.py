@@ -1,3 +1,5 @@
+"""A loop's limits on ticks and money, and what it has used."""
+
 from decimal import Decimal
 from typing import Literal
 

@@ -1,40 +1,43 @@
-"""Everything that can happen to a loop."""
+"""What can happen to any loop."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
 
-from treadle_core.frozen import Frozen
-from treadle_core.loop.budget import Cost
-from treadle_core.loop.model import Child, Loop
-from treadle_core.loop.notes import Message, Snapshot
-from treadle_core.loop.outcomes import Advised, Chosen, Outcome, Reflected, Reviewed, Ticked
-from treadle_core.loop.race.field import Row
-from treadle_core.loop.shipments import Feedback, PullRequest
-from treadle_core.loop.states import Contender, Ending, Hold, Progress
+from treadle_core.frozen import Tagged
+from treadle_core.loop.budget import Budget, Cost
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.states import Hold, Progress
 
 
-class Admitted(Frozen):
+class Event(Tagged):
+    # One that only freshens what is shown is too common to log, and wakes nobody.
+    is_news: ClassVar[bool] = True
+
+
+class Admitted(Event):
     kind: Literal["admitted"] = "admitted"
 
 
-class Held(Frozen):
+class Held(Event):
     kind: Literal["held"] = "held"
     hold: Hold
 
 
-class Released(Frozen):
+class Released(Event):
     kind: Literal["released"] = "released"
 
 
-class Progressed(Frozen):
+class Progressed(Event):
     kind: Literal["progressed"] = "progressed"
     job: int
     progress: Progress
+    is_news = False
 
 
-class Finished(Frozen):
+class Finished(Event):
     kind: Literal["finished"] = "finished"
     job: int
     outcome: Outcome
@@ -45,18 +48,17 @@ class Finished(Frozen):
     @property
     def is_unpriced(self) -> bool:
         """Whether an agent ran without saying what it cost."""
-        ran = isinstance(self.outcome, Ticked | Reviewed | Advised | Chosen | Reflected)
-        return ran and self.cost is None
+        return self.outcome.ran_an_agent and self.cost is None
 
 
-class Charged(Frozen):
+class Charged(Event):
     """A job that was given up with its worker turns out to have cost this much more."""
 
     kind: Literal["charged"] = "charged"
     usd: Decimal
 
 
-class Reconfigured(Frozen):
+class Reconfigured(Event):
     """The project's `setup` and `copy` as they stand, for a loop that tries its start again."""
 
     kind: Literal["reconfigured"] = "reconfigured"
@@ -64,141 +66,68 @@ class Reconfigured(Frozen):
     copied: tuple[str, ...]
 
 
-class Reminded(Frozen):
+class RuleFailed(Event):
+    """The rules raised an error over what follows from another event."""
+
+    kind: Literal["rule_failed"] = "rule_failed"
+
+
+class Reminded(Event):
     kind: Literal["reminded"] = "reminded"
 
 
-class ChildStarted(Frozen):
-    kind: Literal["child_started"] = "child_started"
-    child: Child
-
-
-class ChildEnded(Frozen):
-    kind: Literal["child_ended"] = "child_ended"
-    id: str
-    spent: Decimal
-    report: str
-
-
-class Reported(Frozen):
-    """An attempt tells its race how it stands."""
-
-    kind: Literal["reported"] = "reported"
-    row: Row
-    read: tuple[Message, ...]
-
-
-class Funded(Frozen):
-    """A race gives an attempt a new limit."""
-
-    kind: Literal["funded"] = "funded"
-    max_cost: Decimal
-    is_paused: bool = False
-
-
-class Reentered(Frozen):
-    kind: Literal["reentered"] = "reentered"
-    max_ticks: int
-
-
-class Tied(Frozen):
-    kind: Literal["tied"] = "tied"
-    contenders: tuple[Contender, ...]
-
-
-class RoundEnded(Frozen):
-    kind: Literal["round_ended"] = "round_ended"
-    # None if it was cut short, and so says nothing about who is better.
-    ranks: tuple[int, ...] | None
-    # The best proved attempt of all rounds.
-    leader: Loop | None
-    # None if another round follows.
-    ending: Ending | None
-    processes_ended: int
-
-
-class Followed(Frozen):
-    """How the pull request stands, for the commit that was shipped."""
-
-    kind: Literal["followed"] = "followed"
-    commit: str
-    pull_request: PullRequest
-    feedback: tuple[Feedback, ...] = ()
-
-
-class LostTrack(Frozen):
-    kind: Literal["lost_track"] = "lost_track"
-    detail: str
-
-
-class Edited(Frozen):
+class Edited(Event):
     kind: Literal["edited"] = "edited"
     source: str
     # None if the message was deleted.
     text: str | None
 
 
-class _Act(Frozen):
+class Control(Event):
+    """An operator's request."""
+
     by: str = Field(min_length=1)
     # For a button: the number of the loop's last job when it was drawn. An older one is refused.
     seen: int | None = None
 
 
-class Stop(_Act):
+class Stop(Control):
     kind: Literal["stop"] = "stop"
 
 
-class Pause(_Act):
+class Pause(Control):
     kind: Literal["pause"] = "pause"
 
 
-class Resume(_Act):
+class Resume(Control):
     kind: Literal["resume"] = "resume"
     max_ticks: int | None = None
     max_cost: Decimal | None = None
 
+    def applied_to(self, budget: Budget) -> Budget:
+        ticks, cost = self.max_ticks or budget.max_ticks, self.max_cost or budget.max_cost
+        return budget.but(max_ticks=ticks, max_cost=cost)
 
-class Approve(_Act):
+
+class Approve(Control):
     kind: Literal["approve"] = "approve"
     # Of the hosts that a loop waits for, the one to allow. None stands for all.
     host: str | None = None
 
 
-class Reject(_Act):
+class Reject(Control):
     kind: Literal["reject"] = "reject"
     why: str = ""
 
 
-class Rewind(_Act):
+class Rewind(Control):
     kind: Literal["rewind"] = "rewind"
     to: Snapshot
 
 
-class Say(_Act):
+class Say(Control):
     kind: Literal["say"] = "say"
     text: str
     sent_at: AwareDatetime | None = None
     source: str | None = None
     files: tuple[str, ...] = ()
-
-
-Control = Stop | Pause | Resume | Approve | Reject | Rewind | Say
-RaceEvent = Reported | Funded | Reentered | Tied | RoundEnded
-Report = (
-    Admitted
-    | Held
-    | Released
-    | Reconfigured
-    | Reminded
-    | Progressed
-    | Finished
-    | Charged
-    | ChildStarted
-    | ChildEnded
-    | Followed
-    | LostTrack
-    | RaceEvent
-)
-Event = Control | Report | Edited
-# These only freshen what is shown. They are too many to log, and wake nobody.
-Glimpse = Progressed | Reported

@@ -1,6 +1,7 @@
 """What Treadle saw for itself: runs of the check, commits, proofs."""
 
 import statistics
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
 
@@ -45,6 +46,12 @@ class CheckRun(Frozen):
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that ran at the start"
         return "passed" if self.passed else f"exited with {self.exit_code}"
+
+
+def trend_of(runs: Sequence[CheckRun]) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Their counts of failing tests, where known, and each one's result in a few words."""
+    results = (f"{run.failing} failing" if run.failing else run.result for run in runs)
+    return tuple(run.failing for run in runs if run.failing is not None), tuple(results)
 
 
 class Diffstat(Frozen):

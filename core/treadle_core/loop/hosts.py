@@ -8,7 +8,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Prepared
 from treadle_core.loop.states import RefusedHosts, Waiting
 
-Standing = Literal["allowed", "for_setup", "declined"]
+HostStatus = Literal["allowed", "for_setup", "declined"]
 
 
 class KnownHosts(Frozen):
@@ -19,7 +19,7 @@ class KnownHosts(Frozen):
     declined: tuple[str, ...] = ()
 
 
-def hosts_settled(loop: Loop, event: Event) -> dict[str, Standing]:
+def hosts_settled(loop: Loop, event: Event) -> dict[str, HostStatus]:
     """By an event that the rules have taken."""
     match loop.state, event:
         case _, Finished(outcome=Prepared(setup_hosts=hosts)):

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from treadle_core.errors import Refused
 from treadle_core.loop.events import Edited, Say
 from treadle_core.loop.model import Loop
-from treadle_core.loop.moves import settle
 from treadle_core.loop.notes import Message
 from treadle_core.loop.states import Waiting
-from treadle_core.refusal import Refused
+from treadle_core.loop.transitions import settle
 
 MAX_MESSAGE_CHARACTERS = 8_000
 # All that is unread goes into one prompt.
@@ -20,8 +20,6 @@ def say(loop: Loop, event: Say, now: datetime) -> Loop:
         raise Refused(
             f"Loop {loop.id} has ended as {loop.state.kind}. Use `resume {loop.id}` first."
         )
-    if loop.only_inspects:
-        raise Refused(f"Loop {loop.id} only inspects a change, and has no agent to steer.")
     _check_length(event.text)
     if sum(len(message.text) for message in loop.unread) > MAX_UNREAD_CHARACTERS:
         raise Refused(f"Loop {loop.id} has too much to read already. Wait for its next tick.")

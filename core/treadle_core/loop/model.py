@@ -1,52 +1,53 @@
+"""The record of one loop, and what derives from it."""
+
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import get_args
+from functools import reduce
+from typing import NamedTuple, Self
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
-from treadle_core.frozen import Frozen
-from treadle_core.learning.knowledge import News, Recalled
-from treadle_core.learning.wording import is_chatter
+from treadle_core.frozen import Extensible, Frozen
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.duties import Audit, Matter, PullReview
 from treadle_core.loop.evidence import (
     Baseline,
     Checkpoint,
     CheckRun,
     Delivery,
-    Diffstat,
     IgnoredFiles,
     Proof,
 )
-from treadle_core.loop.levels import ReviewLevel, Risk, review_level
-from treadle_core.loop.metrics import Climb
 from treadle_core.loop.notes import Message, Notes, Snapshot
-from treadle_core.loop.outcomes import AgentEnd, Failed, Resource
-from treadle_core.loop.race.field import Lane, Race, Row, root_id
-from treadle_core.loop.shipments import Feedback, PullRequest, Shipment
+from treadle_core.loop.outcomes import AgentEnd, Failed
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (
+    ClosingJob,
+    Delegated,
     Done,
     Ending,
-    Errand,
     Exhausted,
+    HaltHold,
     Hold,
+    InstantJob,
     Job,
     Paused,
     Prepare,
+    Question,
     Queued,
-    Racing,
-    Reflect,
+    Reason,
     Running,
+    Stalled,
     State,
     Stopped,
     Tick,
     Waiting,
 )
-from treadle_core.loop.verdicts import Advice, Round
 from treadle_core.origin import Origin
+from treadle_core.text import tail
 
 REMIND_AFTER = timedelta(hours=4)
+_MISHAPS_KEPT = 6
 
 
 class Streaks(Frozen):
@@ -72,12 +73,7 @@ class Approved(Frozen):
     by: str
 
 
-class Rejected(Frozen):
-    paths: tuple[str, ...]
-    why: str
-
-
-class Seed(Frozen):
+class ForkPoint(Frozen):
     """Where a fork branches off."""
 
     loop: str
@@ -85,22 +81,51 @@ class Seed(Frozen):
     at: Snapshot
 
 
-class Child(Frozen):
-    id: str
-    goal: str
-    lent: Decimal
-    # How it ended, in a sentence for the parent's agent. None while it lives.
-    report: str | None = None
+class Standing(NamedTuple):
+    """A loop's state, as people and scripts know it."""
+
+    phase: str
+    reason: str | None
+    needs_a_person: bool
 
 
-class Mark(Frozen):
-    """How far a reflector has read."""
+class Traits(NamedTuple):
+    """The ways in which a feature can make a loop differ from a plain one."""
 
-    ticks: int = 0
-    message: int = 0
+    # It has no card, and leaves no branch.
+    is_quiet: bool = False
+    # It makes no change of its own.
+    only_inspects: bool = False
+    # A tick's work stays off the branch until it has been measured.
+    is_measured: bool = False
+    # Its change leaves Treadle with no person's help.
+    is_published: bool = False
+    # Someone has asked for changes that are not made yet.
+    is_sent_back: bool = False
+    # The work that is off the branch.
+    candidate: Checkpoint | None = None
+    # While it is `Delegated`: the loop that speaks for it, and what the running jobs have spent.
+    delegate: Standing | None = None
+    spent_elsewhere: Decimal = Decimal(0)
 
 
-class Loop(Frozen):
+class LoopPart(Frozen):
+    """What a feature adds to every loop."""
+
+    def traits(self, loop: "Loop", so_far: Traits) -> Traits:
+        return so_far
+
+    def inherited(self, source: "Loop") -> Self:
+        """For a new loop that goes on from the work of `source`, whose part this is."""
+        return type(self)()
+
+    def adopting(self, other: Self) -> Self:
+        """For a loop that takes over the work of another as its own."""
+        return self
+
+
+class Loop(Extensible):
+    parts: Mapping[type[Frozen], LoopPart] = Field(default_factory=dict, exclude=True)
     id: str
     origin: Origin
     spec: Spec
@@ -120,11 +145,9 @@ class Loop(Frozen):
     # Failing tests at the start and after each tick, where they could be counted.
     trend: tuple[int, ...] = ()
     check_history: tuple[str, ...] = ()
-    climb: Climb | None = None
     last_tick: LastTick | None = None
     proof: Proof | None = None
     approved: Approved | None = None
-    rejected: Rejected | None = None
     delivery: Delivery | None = None
     messages: tuple[Message, ...] = ()
     messages_ever: int = 0
@@ -136,29 +159,17 @@ class Loop(Frozen):
     will_pause: bool = False
     # The `since` of the wait that people were last reminded of.
     reminded_of: AwareDatetime | None = None
-    seed: Seed | None = None
+    fork_point: ForkPoint | None = Field(None, alias="seed")
     parent: str | None = None
-    children: tuple[Child, ...] = ()
-    race: Race | None = None
-    # For an attempt, whose race is its parent.
-    lane: Lane | None = None
-    advice: Advice | None = None
-    round: Round | None = None
-    shipment: Shipment | None = None
-    # From the pull request: what the agent has yet to deal with, and the ids of all that came.
-    feedback: tuple[Feedback, ...] = ()
-    feedback_heard: tuple[str, ...] = ()
+    # Files in which the merge of a newer base left markers.
     conflicts: tuple[str, ...] = ()
     # Ticks up to this one were made on an older base, so there is no going back to them.
     refreshed_after: int | None = None
-    recalled: Recalled = Recalled()
-    lessons_used: tuple[str, ...] = ()
+    # What keeps the present commit from being done, each in a sentence.
     breaches: tuple[str, ...] = ()
-    # What went wrong along the way, for a reflector.
+    # What went wrong along the way, and whether any of it is new since it was last looked at.
     mishaps: tuple[str, ...] = ()
     has_new_mishaps: bool = False
-    reflected_after: Mark = Mark()
-    learned: tuple[News, ...] = ()
     # An operator has said to start, whatever stands in the way of the first check.
     goes_anyway: bool = False
     refused_hosts: tuple[str, ...] = ()
@@ -178,16 +189,52 @@ class Loop(Frozen):
         return isinstance(self.state, Ending)
 
     @property
-    def phase(self) -> str:
-        """Its state, by the name that people and scripts know."""
-        if not isinstance(self.state, Racing):
-            return self.state.kind
-        return self._foremost.state if self._foremost else "running"
+    def traits(self) -> Traits:
+        return reduce(lambda so_far, part: part.traits(self, so_far), self.parts.values(), Traits())
 
     @property
-    def _foremost(self) -> Row | None:
-        is_racing = isinstance(self.state, Racing) and not self.state.cut_for
-        return self.race.foremost if self.race and is_racing else None
+    def phase(self) -> str:
+        """Its state, by the name that people and scripts know."""
+        return self._standing.phase
+
+    @property
+    def reason(self) -> str | None:
+        """A short code for why it is in its state. It is for showing; rules use `waits_for`."""
+        return self._standing.reason
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self._standing.needs_a_person
+
+    @property
+    def _standing(self) -> Standing:
+        match state := self.state:
+            case Waiting(reason=reason):
+                return Standing(
+                    state.kind, reason.kind, reason.needs_a_person and not self.wakes_at
+                )
+            case Exhausted(limit=why) | Failed(cause=why):
+                return Standing(state.kind, why, False)
+            case Running() | Delegated() if state.cut_for:
+                return Standing("running", "stopping", False)
+            case Delegated():
+                return self.traits.delegate or Standing("running", None, False)
+            case _:
+                return Standing(state.kind, None, isinstance(state, Paused))
+
+    def waits_for(self, *reasons: type[Reason]) -> bool:
+        phase, kind, _ = self._standing
+        return phase == "waiting" and issubclass(Reason.kinds[kind or ""], reasons)
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether it needs a person for more than a pause or the halt."""
+        return self.needs_a_person and self.waits_for(Reason) and not self.waits_for(HaltHold)
+
+    @property
+    def needs_a_decision(self) -> bool:
+        """Whether only `approve` or `reject` would move it on."""
+        return self.is_asking and not self.waits_for(Question, Stalled, Hold)
 
     @property
     def is_at_rest(self) -> bool:
@@ -195,31 +242,17 @@ class Loop(Frozen):
 
     @property
     def is_stopping(self) -> bool:
-        return isinstance(self.state, Running | Racing) and isinstance(self.state.cut_for, Stopped)
+        return isinstance(self.state, Running | Delegated) and isinstance(
+            self.state.cut_for, Stopped
+        )
 
     @property
     def is_winding_down(self) -> bool:
         state = self.state
         return self.is_stopping or (
             isinstance(state, Running)
-            and bool(state.cut_for or isinstance(state.job, Errand | Reflect))
+            and bool(state.cut_for or isinstance(state.job, InstantJob | ClosingJob))
         )
-
-    @property
-    def is_quiet(self) -> bool:
-        """It has no card. A routine's loop gets one when it turns out to have work, or fails."""
-        is_looking = self.baseline is None and not (
-            self._is_stuck_at_the_start or isinstance(self.state, Failed)
-        )
-        return bool(self.lane or isinstance(self.matter, Audit) or (self.spec.duty and is_looking))
-
-    @property
-    def _is_stuck_at_the_start(self) -> bool:
-        return self.decisions > 0 or (self.needs_a_person and self.reason not in (None, "halted"))
-
-    @property
-    def matter(self) -> Matter | None:
-        return self.spec.duty.matter if self.spec.duty else None
 
     @property
     def scope(self) -> str:
@@ -227,20 +260,9 @@ class Loop(Frozen):
         return self.spec.project.scope if self.spec.project else f"loop {root_id(self.id)}"
 
     @property
-    def only_inspects(self) -> bool:
-        return isinstance(self.matter, PullReview | Audit)
-
-    @property
     def leaves_work(self) -> bool:
-        """Whether it leaves a branch, a memory and lessons of its own."""
-        return not (self.is_quiet or self.only_inspects)
-
-    @property
-    def has_a_result(self) -> bool:
-        """Whether its checkpoint is a change that has passed on a fresh checkout."""
-        return isinstance(self.state, Done) or bool(
-            self.climb and self.climb.has_improved and (self.proof is None or self.proof.passed)
-        )
+        """Whether it leaves a branch of its own."""
+        return not (self.traits.is_quiet or self.traits.only_inspects)
 
     @property
     def has_a_change(self) -> bool:
@@ -250,23 +272,12 @@ class Loop(Frozen):
     def workpiece(self) -> Checkpoint:
         """What the next tick starts from."""
         assert self.checkpoint
-        candidate = self.climb.candidate if self.climb else None
-        return candidate.checkpoint if candidate else self.checkpoint
-
-    @property
-    def is_sent_back(self) -> bool:
-        return self.present_round is not None and self.present_round.decision == "revise"
+        return self.traits.candidate or self.checkpoint
 
     @property
     def is_mending(self) -> bool:
-        """Whether a reviewer or the pull request has asked for something that is not done yet."""
-        return self.is_sent_back or bool(self.feedback or self.conflicts)
-
-    def would_keep(self, value: Decimal) -> bool:
-        """A tick that answers a reviewer or CI need only be no worse. A merge has no measure."""
-        assert self.climb
-        gain, noise = self.climb.metric.gain(self.climb.best, value), self.climb.noise
-        return bool(self.conflicts) or (gain >= -noise if self.is_mending else gain > noise)
+        """Whether a request for changes, or a merge's conflict, is still open."""
+        return self.traits.is_sent_back or bool(self.conflicts)
 
     @property
     def is_proved(self) -> bool:
@@ -274,26 +285,6 @@ class Loop(Frozen):
         if self.proof is None or self.checkpoint is None:
             return False
         return self.proof.passed and self.proof.commit == self.checkpoint.commit
-
-    @property
-    def level(self) -> ReviewLevel:
-        """As far as is known: some of what raises it is seen only by the proof."""
-        proof, stat = self.proof, self.checkpoint.stat if self.checkpoint else Diffstat()
-        risk = Risk(
-            ships=self.spec.ship is not None,
-            has_check=self.spec.check is not None,
-            lines=stat.added + stat.removed,
-            files=stat.files,
-            touches_dependencies=bool(proof and proof.touches_dependencies),
-            touches_sensitive=bool(proof and proof.touches_sensitive),
-            touches_protected=bool(proof and proof.protected and proof.protected.needs_approval),
-        )
-        return review_level(risk, self.spec.review)
-
-    @property
-    def present_round(self) -> Round | None:
-        is_current = self.round and self.checkpoint and self.round.commit == self.checkpoint.commit
-        return self.round if is_current else None
 
     @property
     def next_job(self) -> Job | None:
@@ -314,20 +305,6 @@ class Loop(Frozen):
         return isinstance(self.state, Done) and self.state.evidence == "verified"
 
     @property
-    def pull_request(self) -> PullRequest | None:
-        return self.shipment.pull_request if self.shipment else None
-
-    @property
-    def is_merged(self) -> bool:
-        return self.pull_request is not None and self.pull_request.state == "merged"
-
-    @property
-    def has_unshipped_commits(self) -> bool:
-        return bool(
-            self.shipment and self.checkpoint and self.shipment.commit != self.checkpoint.commit
-        )
-
-    @property
     def was_red(self) -> bool:
         """Whether the check, or the tests that the loop added, failed on the base."""
         assert self.baseline
@@ -336,76 +313,45 @@ class Loop(Frozen):
 
     @property
     def hold(self) -> Hold | None:
-        if isinstance(self.state, Waiting) and isinstance(self.state.reason, Hold):
-            return self.state.reason
-        return None
+        reason = self.state.reason if isinstance(self.state, Waiting) else None
+        return reason if isinstance(reason, Hold) else None
 
     @property
-    def is_over_a_limit(self) -> bool:
-        """For a race, whether the attempt that speaks for it is."""
-        return self.phase == "waiting" and self.reason in get_args(Resource)
+    def reminds_at(self) -> datetime | None:
+        is_due = self.is_asking and isinstance(self.state, Waiting)
+        return self.since + REMIND_AFTER if is_due and self.reminded_of != self.since else None
 
     @property
     def wakes_at(self) -> datetime | None:
         return self.hold.until if self.hold else None
 
     @property
-    def needs_a_person(self) -> bool:
-        if isinstance(self.state, Racing):
-            return self._foremost is not None and self._foremost.needs_a_person
-        is_on_its_own = self.wakes_at is not None or self.reason in ("children", "pull_request")
-        return isinstance(self.state, Waiting | Paused) and not is_on_its_own
-
-    @property
-    def reminds_at(self) -> datetime | None:
-        is_asking = (
-            self.needs_a_person and isinstance(self.state, Waiting) and self.reason != "halted"
-        )
-        return self.since + REMIND_AFTER if is_asking and self.reminded_of != self.since else None
-
-    @property
-    def live_children(self) -> list[Child]:
-        return [child for child in self.children if child.report is None]
-
-    @property
-    def reason(self) -> str | None:
-        """A short code for why it is in its state."""
-        match self.state:
-            case Waiting(reason=reason):
-                return reason.kind
-            case Exhausted(limit=limit):
-                return limit
-            case Failed(cause=cause):
-                return cause
-            case Running(cut_for=cut_for) | Racing(cut_for=cut_for) if cut_for:
-                return "stopping"
-            case Racing() if self._foremost and self._foremost.state == "waiting":
-                return self._foremost.reason
-            case _:
-                return None
-
-    @property
     def unread(self) -> list[Message]:
         return [message for message in self.messages if message.read_in_tick is None]
-
-    @property
-    def corrections(self) -> list[Message]:
-        """The messages that say something, since the last reflection."""
-        since = self.reflected_after.message
-        return [one for one in self.messages if one.number > since and not is_chatter(one.text)]
-
-    @property
-    def operators_corrections(self) -> list[Message]:
-        """A message that came over MCP was written by an agent."""
-        return [one for one in self.corrections if not one.sender.startswith("mcp:")]
 
     @property
     def cost(self) -> Decimal | None:
         """Spend so far, the running tick's included. None when the agent never reported any."""
         live = self.state.progress.spent if isinstance(self.state, Running) else Decimal(0)
-        rows = self.race.rows if self.race else ()
-        spent = self.budget.spent + (live or 0) + sum(r.cost - r.spent for r in rows if r.cost)
+        spent = self.budget.spent + (live or 0) + self.traits.spent_elsewhere
         return None if (live is None or self.budget.has_gaps) and not spent else spent
+
+    def with_mishap(self, what: str, detail: str = "") -> "Loop":
+        mishaps = (*self.mishaps, f"{what}\n{tail(detail, 1_000)}".strip())[-_MISHAPS_KEPT:]
+        return self.but(mishaps=mishaps, has_new_mishaps=True)
 
     def counting(self, **streaks: int) -> "Loop":
         return self.but(streaks=self.streaks.but(**streaks))
+
+    def inherited_parts(self) -> list[LoopPart]:
+        """For a new loop that goes on from this one's work."""
+        return [part.inherited(self) for part in self.parts.values()]
+
+
+def member_id(root: str, number: int) -> str:
+    """For a loop that works for `root`, and shares its commits, its files and its thread."""
+    return f"{root}-{number}"
+
+
+def root_id(loop_id: str) -> str:
+    return loop_id.partition("-")[0]

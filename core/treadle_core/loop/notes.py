@@ -1,14 +1,16 @@
+"""The agent's notes, operators' messages, and the snapshots that a loop can go back to."""
+
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal
 
 from pydantic import AwareDatetime
 
-from treadle_core.excerpts import head, one_line
 from treadle_core.frozen import Frozen
 from treadle_core.loop.evidence import Checkpoint, CheckRun
+from treadle_core.text import head, one_line
 
-Status = Literal["in-progress", "done", "blocked"]
+AgentStatus = Literal["in-progress", "done", "blocked"]
 
 MAX_QUESTION_CHARACTERS = 2_000
 MAX_CHOICES = 5
@@ -19,7 +21,7 @@ class Notes(Frozen):
     """The state file, as the agent last left it."""
 
     text: str
-    status: Status = "in-progress"
+    status: AgentStatus = "in-progress"
     question: str | None = None
     choices: tuple[str, ...] = ()
     problem: str | None = None
@@ -55,6 +57,9 @@ class Snapshot(Frozen):
     check: CheckRun | None
     # Its metric, if the loop has one.
     value: Decimal | None = None
+    # What led up to it, as in the loop's fields of these names.
+    trend: tuple[int, ...] = ()
+    check_history: tuple[str, ...] = ()
 
 
 class Message(Frozen):

@@ -1,16 +1,13 @@
 """What a loop was asked to do. It is fixed at the start."""
 
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Literal, Self
+from typing import NamedTuple, Self
 
-from treadle_core.frozen import Frozen
-from treadle_core.loop.duties import Duty
-from treadle_core.loop.levels import Floor
-from treadle_core.loop.metrics import Metric
-from treadle_core.loop.race.field import Field
-from treadle_core.loop.shipments import Target
+from pydantic import Field
 
-Level = Literal["full", "files", "off"]
+from treadle_core.frozen import Extensible, Frozen
+from treadle_core.sandbox_level import SandboxLevel
 
 
 class Project(Frozen):
@@ -31,7 +28,35 @@ class Project(Frozen):
         return self.repo.startswith("/")
 
 
-class Spec(Frozen):
+class Heir(NamedTuple):
+    """A loop that is made from the spec of another."""
+
+    # Otherwise it works for that loop, and spends its money.
+    is_independent: bool
+    has_the_same_goal: bool
+    # Whose gates it must pass. None if it leaves them to the other loop.
+    gates_of: "Spec | None"
+
+
+class SpecPart(Frozen):
+    """What a feature adds to every spec."""
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """Those that it runs in a checkout. They are set up for and protected like the check."""
+        return ()
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        """Those that it runs beside the loop's own."""
+        return ()
+
+    def left_to(self, heir: Heir) -> Self:
+        return self
+
+
+class Spec(Extensible):
+    parts: Mapping[type[Frozen], SpecPart] = Field(default_factory=dict, exclude=True)
     goal: str
     project: Project | None = None
     base: str | None = None
@@ -50,21 +75,15 @@ class Spec(Frozen):
     quoted: str = ""
     # Names in the loop's folder of attachments.
     files: tuple[str, ...] = ()
-    critique_every: int | None = None
-    review: Floor = "none"
-    # These two also play the critic. With none, the loop's own do, in a fresh context.
+    # For every role but the worker's. With none, the loop's own serve, in a fresh context.
     reviewer: str | None = None
     reviewer_model: str | None = None
-    ship: Target | None = None
-    metric: Metric | None = None
-    field: Field | None = None
-    duty: Duty | None = None
 
     @property
-    def sandbox(self) -> Level:
+    def sandbox(self) -> SandboxLevel:
         return "full" if self.has_namespaces else "files" if self.sandboxed else "off"
 
-    def sandboxed_as(self, level: Level) -> Self:
+    def sandboxed_as(self, level: SandboxLevel) -> Self:
         return self.but(sandboxed=level != "off", has_namespaces=level == "full")
 
     @property
@@ -80,3 +99,12 @@ class Spec(Frozen):
         """The project's check, where this loop runs a different one."""
         usual = self.project.check if self.project else None
         return usual if self.check and usual != self.check else None
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """All that judge a checkout, and that an agent can see."""
+        added = (command for part in self.parts.values() for command in part.commands)
+        return (*filter(None, (self.check, self.second_check)), *added)
+
+    def left_to(self, heir: Heir) -> Self:
+        return self.having(*(part.left_to(heir) for part in self.parts.values()))

@@ -1,149 +1,146 @@
-"""Every situation that a loop can be in."""
+"""The states that a loop can be in, with the jobs and the reasons to wait that every loop has."""
 
+from datetime import timedelta
 from decimal import Decimal
-from typing import Annotated, Literal, get_args
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
 
-from treadle_core.frozen import Frozen
+from treadle_core.frozen import Frozen, Tagged
 from treadle_core.loop.budget import Limit
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Failed, Obstructed, Resource
 
+Role = Literal["worker", "critic", "reviewer", "reflector"]
 
-class Prepare(Frozen):
+
+class Job(Tagged):
+    """Work that runs in a job process."""
+
+    # The part that an agent plays in it, if any. Only then does it cost money.
+    role: ClassVar[Role | None] = None
+    # For its agent, if that is to have less time than for a tick.
+    time_limit: ClassVar[timedelta] = timedelta.max
+
+    def allowance(self, left: Decimal) -> Decimal:
+        """How much it may spend of what the loop has left."""
+        return left
+
+
+class QueuedJob(Job):
+    """It waits for a slot."""
+
+    # Whether it is of no use unless the budget has room for a tick.
+    needs_a_tick: ClassVar[bool] = False
+
+
+class ProofJob(QueuedJob):
+    """It costs nothing and may end the loop, so a pause lets it through."""
+
+
+class GateJob(QueuedJob):
+    """After any wait, the loop goes through its gates again before it is taken up."""
+
+
+class InstantJob(Job):
+    """It takes moments and costs nothing, so it needs no slot and is never cut short."""
+
+
+class Prepare(QueuedJob):
     kind: Literal["prepare"] = "prepare"
+    needs_a_tick = True
 
 
-class Tick(Frozen):
+class Tick(QueuedJob):
     kind: Literal["tick"] = "tick"
+    role = "worker"
+    needs_a_tick = True
 
 
-class Prove(Frozen):
+class Prove(ProofJob):
     kind: Literal["prove"] = "prove"
 
 
-class Weigh(Frozen):
-    """Proves and measures a metric loop's tick, to keep it or drop it."""
+class Reason(Tagged):
+    """Why a loop waits."""
 
-    kind: Literal["weigh"] = "weigh"
+    needs_a_person: ClassVar[bool] = True
+    ends_with_a_message: ClassVar[bool] = False
+    # Whether it is posted even for a loop that has no card.
+    is_always_posted: ClassVar[bool] = False
 
-
-class Review(Frozen):
-    kind: Literal["review"] = "review"
-
-
-class Critique(Frozen):
-    kind: Literal["critique"] = "critique"
-
-
-class Contender(Frozen):
-    id: str
-    commit: str
+    @property
+    def can_be_resumed(self) -> bool:
+        return True
 
 
-class Choose(Frozen):
-    """A reviewer picks one of a race's equal attempts."""
-
-    kind: Literal["choose"] = "choose"
-    contenders: tuple[Contender, ...]
-
-
-class Ship(Frozen):
-    kind: Literal["ship"] = "ship"
-
-
-class Refresh(Frozen):
-    kind: Literal["refresh"] = "refresh"
-
-
-# These run an agent, and so cost money.
-AgentWork = Tick | Review | Critique | Choose
-Work = Annotated[Prepare | AgentWork | Prove | Weigh | Ship | Refresh, Field(discriminator="kind")]
-
-
-class Question(Frozen):
+class Question(Reason):
     kind: Literal["question"] = "question"
     text: str
     choices: tuple[str, ...] = ()
+    ends_with_a_message = is_always_posted = True
+    can_be_resumed: ClassVar[bool] = False
 
 
-class Children(Frozen):
-    """It has nothing to do until the loops that it started have ended."""
-
-    kind: Literal["children"] = "children"
-    is_proved: bool = False
-
-
-class Approval(Frozen):
-    kind: Literal["approval"] = "approval"
-
-
-class DoubtfulCheck(Frozen):
+class DoubtfulCheck(Reason):
     """The first check ran no test, or failed for want of something that the sandbox lacks."""
 
     kind: Literal["baseline"] = "baseline"
     obstacle: Obstructed | None = None
 
 
-class RefusedHosts(Frozen):
+class RefusedHosts(Reason):
     kind: Literal["network"] = "network"
     obstacle: Obstructed
 
 
-class Stalled(Frozen):
+class Stalled(Reason):
     kind: Literal["stalled"] = "stalled"
+    ends_with_a_message = is_always_posted = True
 
 
-class Objection(Frozen):
-    """The reviewers did not accept, and only an operator can clear that."""
+class Hold(Reason):
+    """A job must wait: until a set time, for the halt to be lifted, or for a higher limit."""
 
-    kind: Literal["review"] = "review"
-    why: Literal["rejected", "rounds", "no_verdict"]
-
-
-class CannotShip(Frozen):
-    kind: Literal["shipping"] = "shipping"
-    detail: str
-    has_foreign_commits: bool = False
-
-
-class OnGitHub(Frozen):
-    kind: Literal["pull_request"] = "pull_request"
-
-
-class Hold(Frozen):
-    """A job that must wait: until a set time, for the halt to be lifted, or for a higher limit."""
-
-    kind: Literal["rate_limit", "outage", "remote", "budget", "halted", Resource]
     until: AwareDatetime | None = None
     detail: str = ""
 
 
-Reason = Annotated[
-    Question
-    | Children
-    | Approval
-    | DoubtfulCheck
-    | RefusedHosts
-    | Stalled
-    | Objection
-    | CannotShip
-    | OnGitHub
-    | Hold,
-    Field(discriminator="kind"),
-]
+class RateLimitHold(Hold):
+    kind: Literal["rate_limit"] = "rate_limit"
+
+
+class OutageHold(Hold):
+    kind: Literal["outage"] = "outage"
+
+
+class RemoteHold(Hold):
+    kind: Literal["remote"] = "remote"
+
+
+class BudgetHold(Hold):
+    kind: Literal["budget"] = "budget"
+
+
+class HaltHold(Hold):
+    kind: Literal["halted"] = "halted"
+    can_be_resumed: ClassVar[bool] = False
+
+
+class ResourceHold(Hold):
+    kind: Resource
+    is_always_posted = True
 
 
 class Waiting(Frozen):
     kind: Literal["waiting"] = "waiting"
     reason: Reason
-    then: Work = Tick()
+    then: QueuedJob = Tick()
 
 
 class Paused(Frozen):
     kind: Literal["paused"] = "paused"
-    then: Work = Tick()
+    then: QueuedJob = Tick()
 
 
 Evidence = Literal[
@@ -168,40 +165,27 @@ class Exhausted(Frozen):
 
 
 Ending = Done | Stopped | Exhausted | Failed
-Rest = Annotated[Waiting | Paused | Ending, Field(discriminator="kind")]
+IdleState = Annotated[Waiting | Paused | Ending, Field(discriminator="kind")]
 
 
-class HandOver(Frozen):
+class HandOver(InstantJob):
     """Puts the branch where people can get it, so that it is there when the loop comes to rest."""
 
     kind: Literal["hand_over"] = "hand_over"
-    then: Rest
+    then: IdleState
 
 
-class GoBack(Frozen):
+class GoBack(InstantJob):
     """Brings back an earlier tick's code as a new commit, so that nothing after it is lost."""
 
     kind: Literal["go_back"] = "go_back"
     to: Snapshot
 
 
-class Reflect(Frozen):
-    """Draws lessons from a loop. It takes no slot, and nothing that it does changes the ending."""
+class ClosingJob(Job):
+    """It runs before an ending. It takes no slot, and nothing that it does changes the ending."""
 
-    kind: Literal["reflect"] = "reflect"
-    then: Rest
-
-
-# These take moments and cost nothing, so they need no slot and are never cut short.
-Errand = HandOver | GoBack
-Job = Annotated[
-    Prepare | AgentWork | Prove | Weigh | Ship | Refresh | Reflect | Errand,
-    Field(discriminator="kind"),
-]
-
-
-def kinds_of(jobs: object) -> frozenset[str]:
-    return frozenset(job.model_fields["kind"].default for job in get_args(jobs))
+    then: IdleState
 
 
 Stage = Literal[
@@ -221,7 +205,7 @@ class Progress(Frozen):
 
 class Queued(Frozen):
     kind: Literal["queued"] = "queued"
-    job: Work
+    job: QueuedJob
 
 
 class Running(Frozen):
@@ -232,13 +216,13 @@ class Running(Frozen):
     cut_for: Stopped | Hold | GoBack | None = None
 
 
-class Racing(Frozen):
-    """Its attempts do the work. To the outside it has the state of the liveliest of them."""
+class Delegated(Frozen):
+    """Other loops do its work, and to the outside it has the state of one of them."""
 
     kind: Literal["racing"] = "racing"
     cut_for: Stopped | None = None
 
 
 State = Annotated[
-    Queued | Running | Racing | Waiting | Paused | Ending, Field(discriminator="kind")
+    Queued | Running | Delegated | Waiting | Paused | Ending, Field(discriminator="kind")
 ]

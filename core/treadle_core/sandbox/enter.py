@@ -77,7 +77,7 @@ def _run(launch: Launch, control: socket.socket) -> NoReturn:
         pass
     if backend.is_a_machine:
         _end_the_rest()
-        # Taking a sandbox down is slow, and the tick process need not wait for it.
+        # Taking a sandbox down is slow, and the job process need not wait for it.
         send(control, "ended", str(exit_code(ended[1])))
     os._exit(exit_code(ended[1]))
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-Named = os.PathLike[str] | str
+PathName = os.PathLike[str] | str
 
 _MOST_LINKS = 40
 _SCAN_AGAIN_AFTER_S = 60
 
 
-def around(hidden: Iterable[Named], paths: Iterable[Named]) -> tuple[str, ...]:
+def around(hidden: Iterable[PathName], paths: Iterable[PathName]) -> tuple[str, ...]:
     """A grant cannot have a hole, so a folder that holds something hidden is split up."""
     parts = list(dict.fromkeys(os.path.realpath(path) for path in paths if os.path.exists(path)))
     for one in map(os.path.realpath, hidden):
@@ -21,7 +21,7 @@ def around(hidden: Iterable[Named], paths: Iterable[Named]) -> tuple[str, ...]:
     return tuple(parts)
 
 
-def links_to(paths: Iterable[Named]) -> tuple[tuple[str, str], ...]:
+def links_to(paths: Iterable[PathName]) -> tuple[tuple[str, str], ...]:
     """The symbolic links on the way to these paths, each with its target."""
     links: dict[str, str] = {}
     for path in map(str, paths):

@@ -6,18 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from treadle_core.config.schema import Limits, ProjectConfig
+from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
-from treadle_core.refusal import Refused
 from treadle_core.sandbox import toolchains
 from treadle_core.sandbox.backends import BACKENDS
 from treadle_core.sandbox.backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
-from treadle_core.sandbox.backends.protocol import Grants, Level
+from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.enter import SHELL
 from treadle_core.sandbox.limits import Allowance
-from treadle_core.sandbox.paths import Named, around, lies_in, links_to, private_in
+from treadle_core.sandbox.paths import PathName, around, lies_in, links_to, private_in
 from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
 from treadle_core.sandbox.registries.model import PackageSettings
 from treadle_core.sandbox.registries.settings import package_settings
+from treadle_core.sandbox_level import SandboxLevel
 
 _CERTIFICATES = (*FILE_VARIABLES, "SSL_CERT_DIR")
 _HARMLESS = re.compile(
@@ -44,7 +45,7 @@ _TURN_OFF = (
 
 
 class Policy(Frozen):
-    level: Level
+    level: SandboxLevel
     grants: Grants
     env: dict[str, str]
     # As much of `env` as finds this machine's own programs.
@@ -60,8 +61,8 @@ def policy_for(
     env: Mapping[str, str],
     limits: Limits,
     *,
-    hidden: Sequence[Named],
-    level: Level,
+    hidden: Sequence[PathName],
+    level: SandboxLevel,
 ) -> Policy:
     """No grant opens what is `hidden`, such as Treadle's home."""
     project, packages = project or ProjectConfig(repo=os.devnull), package_settings(env)
@@ -89,7 +90,9 @@ def policy_for(
     )
 
 
-def require_sandbox(level: Level, project: ProjectConfig | None, env: Mapping[str, str]) -> None:
+def require_sandbox(
+    level: SandboxLevel, project: ProjectConfig | None, env: Mapping[str, str]
+) -> None:
     if why := BACKENDS[level].why_unavailable():
         raise Refused(f"{why} {_TURN_OFF}" if level == "files" else why)
     is_leaky = level == "files" and landlock_abi() < ABI_WITH_SOCKET_RULES
@@ -105,7 +108,7 @@ def _grants(
     project: ProjectConfig,
     env: Mapping[str, str],
     packages: PackageSettings,
-    hidden: Sequence[Named],
+    hidden: Sequence[PathName],
     *,
     can_mask: bool,
 ) -> Grants:

@@ -13,7 +13,7 @@ from treadle_core.sandbox.backends.namespaces import HELPER_NAME
 from treadle_core.sandbox.backends.syscalls import adopt_orphans
 
 # Every sandboxed process inherits this variable, with a value that only its job has.
-MARK = "TREADLE_JOB"
+JOB_TAG = "TREADLE_JOB"
 _KILL_AGAIN_S = 0.05
 
 
@@ -22,7 +22,7 @@ class CutShort(Exception):
 
 
 @dataclass
-class Watch:
+class Deadline:
     timed_out: bool = False
 
 
@@ -32,7 +32,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.is_cut = False
         self._ended: set[int] = set()
-        self._watch: Watch | None = None
+        self._watch: Deadline | None = None
         self._has_all_ended = False
         adopt_orphans()
         signal.signal(signal.SIGTERM, lambda *_: self.cut())
@@ -50,9 +50,9 @@ class Supervisor:
             signal.setitimer(signal.ITIMER_REAL, 1e-6, _KILL_AGAIN_S)
 
     @contextmanager
-    def watching(self, limit: timedelta) -> Iterator[Watch]:
+    def watching(self, limit: timedelta) -> Iterator[Deadline]:
         """Nothing started in this block outlives the block, the limit, or a cut."""
-        self._watch = watch = Watch()
+        self._watch = watch = Deadline()
         self._has_all_ended = False
         reap()
         signal.setitimer(signal.ITIMER_REAL, limit.total_seconds(), _KILL_AGAIN_S)
@@ -110,13 +110,13 @@ def reap() -> bool:
     return True
 
 
-def end_marked(mark: str) -> None:
+def end_tagged(tag: str) -> None:
     """Kill what a job left behind when it died too suddenly to do so itself."""
     while _kill(
         [
             process
             for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get(MARK) == mark
+            if (process.info["environ"] or {}).get(JOB_TAG) == tag
         ]
     ):
         pass

@@ -4,8 +4,8 @@ import codecs
 import re
 from pathlib import Path
 
-from treadle_core.excerpts import tail
 from treadle_core.masking import Masker
+from treadle_core.text import tail
 
 MAX_LOG_CHARACTERS = 5_000_000
 KEPT_CHARACTERS = 8_000

@@ -7,18 +7,23 @@ import re
 import tomllib
 from collections.abc import Container
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadle_core.files import read_untrusted, stamp
-from treadle_core.setups.recipes import recipes_for
+from treadle_core.setups.makefile_targets import recipes_for
 
 _MAX_BYTES = 1_000_000
 _WORD = re.compile(r"[\w@+./=:-]+")
 _RECIPE_FILES = {"make": ("GNUmakefile", "Makefile", "makefile"), "just": ("justfile", "Justfile")}
+_SHELLS = {"sh", "bash"}
+_NODE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _MOST_INDIRECTIONS = 3
+CHANGE_OF_FOLDER = re.compile(
+    r"""(?:\bcd|\bpushd|--prefix|--cwd|--dir|\s-C)[ =]+["']?([\w./@-]*)"""
+)
 
 Table = dict[str, Any]
 
@@ -81,18 +86,32 @@ class ProjectFiles:
         return {section: dict(parser[section]) for section in parser.sections()}
 
     @cached_property
-    def words(self) -> set[str]:
-        """Of the commands, and of the scripts and recipes that they run."""
-        words = words_of("\n".join(self.commands))
+    def followed(self) -> "ProjectFiles":
+        """With the text of the scripts and recipes that its commands run among those commands."""
+        found = dict.fromkeys(self.commands)
         for _ in range(_MOST_INDIRECTIONS):
-            words |= words_of("\n".join(self._run_by(words)))
+            found |= dict.fromkeys(self._run_by(words_of("\n".join(found))))
+        return replace(self, commands=tuple(found))
+
+    @cached_property
+    def words(self) -> set[str]:
+        words = words_of("\n".join(self.followed.commands))
         return words | {word.rpartition("/")[2] for word in words}
 
     def _run_by(self, words: set[str]) -> list[str]:
-        texts = [self.text(word) for word in words if "/" in word or word.endswith(".sh")]
+        texts = [self.text(word) for word in sorted(words) if "/" in word or word.endswith(".sh")]
         scripts = [re.sub("(?m)#.*", "", text) for text in texts if re.match(r"#!.*sh\b", text)]
+        if words & _SHELLS:
+            scripts += [self.text(word) for word in sorted(words) if word.endswith(".sh")]
         for runner in words & _RECIPE_FILES.keys():
-            scripts += recipes_for("\n".join(map(self.text, _RECIPE_FILES[runner])), words)
+            scripts += recipes_for("\n".join(map(self.text, _RECIPE_FILES[runner])), sorted(words))
+        if words & _NODE_MANAGERS:
+            named = table(self.json("package.json"), "scripts").items()
+            scripts += [
+                str(one)
+                for name, one in named
+                if name in words and CHANGE_OF_FOLDER.search(str(one))
+            ]
         return scripts
 
 

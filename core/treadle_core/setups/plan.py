@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from treadle_core.files import is_inside, stamp
 from treadle_core.setups import compiled, node, python
-from treadle_core.setups.files import Install, ProjectFiles, words_of
+from treadle_core.setups.files import CHANGE_OF_FOLDER, Install, ProjectFiles, words_of
+from treadle_core.setups.python_needs import local_packages
 
 
 class Ecosystem(NamedTuple):
@@ -36,7 +37,6 @@ _ECOSYSTEMS = (
 _OTHER_LOCKS = ("Gemfile.lock", "composer.lock")
 _MANIFESTS = frozenset([*(name for one in _ECOSYSTEMS for name in one.manifests), *_OTHER_LOCKS])
 _COMPILED = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f90")
-_CHANGE_OF_FOLDER = re.compile(r"""(?:\bcd|--prefix|--cwd|--dir|\s-C)[ =]+["']?([\w./@-]+)""")
 _VENV = "python3 -m venv --system-site-packages .venv"
 
 
@@ -59,10 +59,13 @@ def project_folders(files: ProjectFiles) -> list[Path]:
 
     If that holds no project, the paths that they name may lead to one.
     """
-    text = "\n".join(files.commands)
-    names = _CHANGE_OF_FOLDER.findall(text)
-    if not names and _MANIFESTS.isdisjoint(_names_in(files.folder)):
-        names = sorted(word for word in words_of(text) if "/" in word)
+    text = "\n".join(files.followed.commands)
+    names = CHANGE_OF_FOLDER.findall(text)
+    if "" in names:
+        # A folder's name is worked out, as from `$(dirname "$0")/web` or a list in a variable.
+        names += sorted(re.sub(r"^[./]+", "", word) for word in words_of(text))
+    elif not names and _MANIFESTS.isdisjoint(_names_in(files.folder)):
+        names = sorted(word for word in words_of("\n".join(files.commands)) if "/" in word)
     found = (_project_around(files, name) for name in names)
     return list(dict.fromkeys([*filter(None, found), files.folder]))
 
@@ -89,19 +92,27 @@ def manifest_stamps(files: ProjectFiles) -> dict[str, list[int]]:
     }
 
 
-def compiled_sources(
+def installed_sources(
     files: ProjectFiles, tracked: Callable[[], Iterable[str]]
 ) -> dict[str, list[int]]:
-    """Installing compiles these into an extension, so after an edit it must be done again."""
-    places = map(files.at, project_folders(files))
-    if not any(python.may_compile(place) or place.has("binding.gyp") for place in places):
-        return {}
-    return {path: stamp(files.root / path) for path in tracked() if path.endswith(_COMPILED)}
+    """Installing compiles or copies these, so after an edit it must be done again."""
+    places = [*map(files.at, project_folders(files))]
+    compiles = any(python.may_compile(place) or place.has("binding.gyp") for place in places)
+    copied = tuple(
+        f"{os.path.relpath(place.folder / package, files.root)}/".removeprefix("./")
+        for place in places
+        for package in local_packages(place)
+    )
+    paths = tracked() if compiles or copied else ()
+    found = (
+        one for one in paths if one.startswith(copied) or (compiles and one.endswith(_COMPILED))
+    )
+    return {path: stamp(files.root / path) for path in found}
 
 
 def _implied(files: ProjectFiles, *, is_lenient: bool) -> Iterator[str]:
     """What the commands need must install. The rest is tried if it is locked, or may be needed."""
-    places = [files.at(folder) for folder in project_folders(files)]
+    places = [files.followed.at(folder) for folder in project_folders(files)]
     words = {word for place in places for word in place.words}
     needed = [ecosystem for ecosystem in _ECOSYSTEMS if ecosystem.words & words]
     for place in places:

@@ -81,13 +81,14 @@ def _from_lock(files: ProjectFiles, needs: Needs) -> list[str]:
     """The commands of the project's own package manager, if it has one."""
     pyproject = files.toml("pyproject.toml")
     extras = [*needs.extras, *needs.optional_extras]
-    if files.has("uv.lock") or _is_in_uv_workspace(files):
+    if (top := _top_for_uv(files)) is not None:
+        frozen = " --frozen" * top.has("uv.lock")
         everything = " --all-packages" if table(pyproject, "tool", "uv", "workspace") else ""
         groups = [name for name in needs.groups if name in table(pyproject, "dependency-groups")]
         chosen = _each("--extra", extras) + _each("--group", groups)
         if may_compile(files) and (name := table(pyproject, "project").get("name")):
             chosen += f" --reinstall-package={shlex.quote(str(name))}"
-        return [f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" uv sync --frozen{everything}{chosen}']
+        return [f'UV_PROJECT_ENVIRONMENT="$PWD/.venv" uv sync{frozen}{everything}{chosen}']
     if files.has("poetry.lock") or (
         table(pyproject, "tool", "poetry") and "project" not in pyproject
     ):
@@ -104,10 +105,13 @@ def _from_lock(files: ProjectFiles, needs: Needs) -> list[str]:
     return []
 
 
-def _is_in_uv_workspace(files: ProjectFiles) -> bool:
-    return files.has("pyproject.toml") and any(
-        place.has("uv.lock") and table(place.toml("pyproject.toml"), "tool", "uv", "workspace")
-        for place in files.upwards
+def _top_for_uv(files: ProjectFiles) -> ProjectFiles | None:
+    """Where its uv.lock belongs: here if it has one, or at the top of its workspace."""
+    if files.has("uv.lock"):
+        return files
+    places = files.upwards if files.has("pyproject.toml") else []
+    return next(
+        (x for x in places if table(x.toml("pyproject.toml"), "tool", "uv", "workspace")), None
     )
 
 

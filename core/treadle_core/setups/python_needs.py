@@ -59,6 +59,8 @@ def needs_of(files: ProjectFiles, tools: set[str]) -> Needs:
         is_package=bool(is_declared or files.has("setup.py")), is_static="project" in pyproject
     )
     needs.main = [("-r", name) for name in [*filter(files.has, _MAIN_FILES)][:1]]
+    # uv builds a folder again only if it is named on the command line.
+    needs.main += [(package,) for package in local_packages(files)]
     if is_off or poetry.get("package-mode") is False:
         needs.is_package = False
         needs.main += [("-r", "pyproject.toml")] if needs.is_static else []
@@ -87,6 +89,12 @@ def requirement_files(files: ProjectFiles) -> list[str]:
     found = [name for pattern in _REQUIREMENT_FILES for name in files.glob(pattern)]
     # A list that ends in .in is the source of a pinned one, which is the better of the two.
     return [name for name in found if re.sub(r"\.in$", ".txt", name) not in {*found} - {name}]
+
+
+def local_packages(files: ProjectFiles) -> list[str]:
+    """The folders of this repository that requirements.txt has installed as copies."""
+    lines = re.findall(r"(?m)^(\.[\w./-]*)[^\S\n]*$", files.text("requirements.txt"))
+    return [line for line in lines if (files.folder / line).is_dir()]
 
 
 def pytest_plugins(files: ProjectFiles) -> list[str]:

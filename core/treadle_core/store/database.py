@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,21 +10,14 @@ from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused, StoreUnavailable
 
 SCHEMA = "0005"
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
-class StoreUnavailable(Refused):
-    """The same request may work later."""
-
-
 class Database(ABC):
     """There is one writer at a time, so the rules never meet a loop that is changing."""
-
-    # Whether several machines use it, and so no process can count on another's files.
-    is_shared: bool
 
     def __init__(self, name: str, engine: Engine) -> None:
         self.name = name
@@ -56,6 +49,14 @@ class Database(ABC):
 
     def close(self) -> None:
         self._engine.dispose()
+
+    async def without_blocking(self, quick_read: Callable[[], bool]) -> bool:
+        """For a file, which answers at once."""
+        return quick_read()
+
+    def damage(self) -> str | None:
+        """What is broken in it, where Treadle can tell."""
+        return None
 
     def needs_no_password(self) -> bool:
         """Whether anyone who can reach it over the network is let in."""

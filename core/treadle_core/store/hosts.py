@@ -5,7 +5,7 @@ from typing import get_args
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from treadle_core.loop.hosts import KnownHosts, Standing
+from treadle_core.loop.hosts import HostStatus, KnownHosts
 from treadle_core.store.tables import hosts
 
 _OF_A_PROJECT = (
@@ -24,11 +24,11 @@ class Hosts:
         return KnownHosts(
             **{
                 kind: tuple(host for host, own in rows if own == kind)
-                for kind in get_args(Standing)
+                for kind in get_args(HostStatus)
             }
         )
 
-    def add(self, project: str, settled: Mapping[str, Standing]) -> None:
+    def add(self, project: str, settled: Mapping[str, HostStatus]) -> None:
         known = self.of(project) if settled else KnownHosts()
         for host, standing in settled.items():
             if host not in getattr(known, standing):

@@ -7,11 +7,10 @@ from pydantic import AwareDatetime, Field
 from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from treadle_core.frozen import Frozen
-from treadle_core.loop.model import Loop
-from treadle_core.loop.race.field import root_id
-from treadle_core.loop.rules import Notice
+from treadle_core.loop.hooks import Notice
+from treadle_core.loop.model import Loop, root_id
 from treadle_core.store.database import Database
-from treadle_core.store.selections import ACTIVE, LIVE
+from treadle_core.store.reader import ACTIVE, LIVE
 from treadle_core.store.tables import cards, loops, posts
 
 
@@ -47,7 +46,7 @@ class Post(Frozen):
     upload: str | None = None
 
 
-class Behind(NamedTuple):
+class PendingUpdate(NamedTuple):
     loop_id: str
     revision: int
     state: str
@@ -59,7 +58,7 @@ class Behind(NamedTuple):
 
 def open_card(connection: Connection, loop: Loop) -> None:
     own = select(cards.c.loop_id).where(cards.c.loop_id == loop.id)
-    if loop.origin.channel and not loop.is_quiet and not connection.scalar(own):
+    if loop.origin.channel and not loop.traits.is_quiet and not connection.scalar(own):
         card = Card(channel=loop.origin.channel, thread=loop.origin.thread)
         connection.execute(insert(cards), {"loop_id": loop.id, "revision": 0, **_row(card)})
 
@@ -80,7 +79,7 @@ class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def behind(self, after_revision: int) -> list[Behind]:
+    def behind(self, after_revision: int) -> list[PendingUpdate]:
         """The loops changed since then whose conversations may be owed something."""
         has_posts = exists().where(posts.c.loop_id == loops.c.id)
         is_behind = or_(cards.c.revision < loops.c.revision, loops.c.state.in_(ACTIVE), has_posts)
@@ -95,7 +94,10 @@ class Outbox:
         ).join(cards)
         with self._database.reading() as connection:
             changed = found.where(loops.c.revision > after_revision, is_behind)
-            return [Behind(*row) for row in connection.execute(changed.order_by(loops.c.revision))]
+            return [
+                PendingUpdate(*row)
+                for row in connection.execute(changed.order_by(loops.c.revision))
+            ]
 
     def card(self, loop_id: str) -> Card | None:
         with self._database.reading() as connection:

@@ -1,7 +1,8 @@
 """The store in Postgres, for several machines."""
 
+import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,9 +10,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, inspect
 
-from treadle_core.excerpts import one_line
-from treadle_core.refusal import Refused
-from treadle_core.store.database import Database, StoreUnavailable
+from treadle_core.errors import Refused, StoreUnavailable
+from treadle_core.store.database import Database
+from treadle_core.text import one_line
 
 # So that a connection whose other end has vanished fails in seconds, not in many minutes.
 _IMPATIENT: dict[str, Any] = {
@@ -33,8 +34,6 @@ _BEGIN = f"""
 
 
 class Postgres(Database):
-    is_shared = True
-
     def __init__(self, url: str) -> None:
         given = _parts_of(url)
         self.settings: dict[str, Any] = {**_IMPATIENT, **given}
@@ -53,6 +52,9 @@ class Postgres(Database):
     def probe(self) -> None:
         with self.reading() as connection:
             connection.exec_driver_sql("SELECT 1 FROM loops LIMIT 1")
+
+    async def without_blocking(self, quick_read: Callable[[], bool]) -> bool:
+        return await asyncio.to_thread(quick_read)
 
     def needs_no_password(self) -> bool:
         with self.reading() as connection:

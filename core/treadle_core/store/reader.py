@@ -4,22 +4,29 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import AgentWork, Errand, Hold, Reflect, kinds_of
-from treadle_core.store.census import Census
+from treadle_core.loop.states import Hold, Job, QueuedJob
 from treadle_core.store.hosts import Hosts
-from treadle_core.store.library.shelves import Lessons, Memories
-from treadle_core.store.logbook import Logbook
-from treadle_core.store.roll import Roll
-from treadle_core.store.selections import ACTIVE, HAD_WORK, IS_LISTED, LIVE, newest_loops
+from treadle_core.store.job_stats import JobStats
 from treadle_core.store.tables import events, heard, holds, loops
-from treadle_core.store.tallies import Tallies
 from treadle_core.units import dollars
 
-_NEED_NO_SLOT, _SPEND = kinds_of(Errand | Reflect), kinds_of(AgentWork)
+ACTIVE = ("queued", "running")
+LIVE = (*ACTIVE, "waiting", "paused")
+
+IS_LISTED = loops.c.kind != "attempt"
+HAD_WORK = func.coalesce(loops.c.reason, "") != "nothing_to_do"
+
+
+def newest_loops(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Loop]:
+    found = select(loops.c.document).where(*conditions).order_by(loops.c.created_at.desc())
+    return list(map(Loop.model_validate_json, connection.scalars(found.limit(limit))))
+
 
 # Built once, because building a statement costs more than running it, and these run every tick.
 _REVISION = select(func.coalesce(func.max(loops.c.revision), 0))
@@ -73,11 +80,11 @@ class Active(NamedTuple):
 
     @property
     def takes_a_slot(self) -> bool:
-        return self.state == "running" and self.job not in _NEED_NO_SLOT
+        return self.state == "running" and issubclass(Job.kinds[self.job], QueuedJob)
 
     @property
     def spends(self) -> bool:
-        return self.job in _SPEND
+        return issubclass(job := Job.kinds[self.job], QueuedJob) and job.role is not None
 
 
 class JobRecord(NamedTuple):
@@ -89,13 +96,8 @@ class JobRecord(NamedTuple):
 class Reader:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self.memories = Memories(connection)
-        self.lessons = Lessons(connection)
         self.hosts = Hosts(connection)
-        self.tallies = Tallies(connection)
-        self.logbook = Logbook(connection)
-        self.census = Census(connection)
-        self.roll = Roll(connection)
+        self.stats = JobStats(connection)
 
     def revision(self) -> int:
         return int(self.connection.execute(_REVISION).scalar_one())
@@ -131,11 +133,6 @@ class Reader:
         """With the attempts of races, and the runs that had nothing to do."""
         return newest_loops(self.connection, limit=limit)
 
-    def attempts(self, race_id: str) -> list[Loop]:
-        """In the order in which they were entered."""
-        found = newest_loops(self.connection, loops.c.parent == race_id, ~IS_LISTED)
-        return sorted(found, key=lambda attempt: (len(attempt.id), attempt.id))
-
     def last_ended(self, limit: int) -> list[Loop]:
         found = select(loops.c.document).where(loops.c.state.not_in(LIVE), IS_LISTED, HAD_WORK)
         documents = self.connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
@@ -149,12 +146,6 @@ class Reader:
         total = select(func.sum(loops.c.live_usd)).where(loops.c.state == "running")
         return dollars(self.connection.scalar(total))
 
-    def following(self) -> dict[str, float | None]:
-        """The loops that wait on a pull request, and when GitHub last said that it had news."""
-        found = select(loops.c.id, loops.c.prompted_at).order_by(loops.c.since)
-        waiting = found.where(loops.c.state == "waiting", loops.c.reason == "pull_request")
-        return dict(self.connection.execute(waiting).all())
-
     def active(self) -> list[Active]:
         """Those that have been in their state longest come first."""
         return [Active(*row) for row in self.connection.execute(_ACTIVE)]
@@ -166,8 +157,8 @@ class Reader:
         """The earliest time at which a loop is due, as a timestamp."""
         return self.connection.execute(_NEXT_ALARM).scalar()
 
-    def waiting_for(self, reason: str) -> list[str]:
-        return list(self.connection.scalars(_WAITING_FOR, {"reason": reason}))
+    def waiting_for(self, hold: Hold) -> list[str]:
+        return list(self.connection.scalars(_WAITING_FOR, {"reason": hold.kind}))
 
     def holds(self, now: datetime) -> dict[str, Hold]:
         rows = self.connection.execute(_HOLDS)

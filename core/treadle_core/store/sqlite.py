@@ -7,8 +7,10 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
 
+from treadle_core.errors import StoreUnavailable
 from treadle_core.locks import Lock
-from treadle_core.store.database import Database, StoreUnavailable
+from treadle_core.store.database import Database
+from treadle_core.text import one_line
 
 _BUSY_TIMEOUT_S = 10
 _ADVICE = {
@@ -21,8 +23,6 @@ _ADVICE = {
 
 
 class SQLite(Database):
-    is_shared = False
-
     def __init__(self, path: Path) -> None:
         self.path = path
         engine = create_engine(
@@ -40,6 +40,11 @@ class SQLite(Database):
                 connection.execute("SELECT 1 FROM loops LIMIT 1").fetchall()
         except sqlite3.Error as error:
             raise StoreUnavailable(f"The database cannot be read: {error}.") from None
+
+    def damage(self) -> str | None:
+        with self.reading() as connection:
+            verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+        return None if verdict == "ok" else one_line(verdict, 200)
 
     def copy_to(self, target: Path) -> None:
         with closing(sqlite3.connect(self.path)) as live, closing(sqlite3.connect(target)) as copy:

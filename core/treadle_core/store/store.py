@@ -1,3 +1,5 @@
+"""Opens transactions on the database, and wakes those who wait for a change."""
+
 import asyncio
 import time
 from collections.abc import Callable, Iterator
@@ -5,12 +7,12 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 
+from treadle_core.errors import StoreUnavailable
 from treadle_core.masking import Masker
-from treadle_core.store.database import Database, StoreUnavailable
+from treadle_core.store.database import Database
 from treadle_core.store.outbox import Outbox
 from treadle_core.store.reader import Reader
-from treadle_core.store.roll import Roll
-from treadle_core.store.writer import Writer
+from treadle_core.store.writer import StoreHooks, Writer
 
 _POLL_S = 0.25
 _QUIET_POLL_S = 0.6
@@ -22,7 +24,7 @@ class Store:
         self.clock: Callable[[], datetime] = partial(datetime.now, UTC)
         self._mask = mask
         self.database = database
-        self.is_shared = database.is_shared
+        self.hooks: list[StoreHooks] = []
         self.outbox = Outbox(self.database)
         self._listeners: list[Callable[[], object]] = []
 
@@ -32,23 +34,17 @@ class Store:
             yield Reader(connection)
 
     @contextmanager
-    def roll(self) -> Iterator[Roll]:
-        """For heartbeats and leases, which must not queue behind writers. Each is one statement."""
-        with self.database.reading() as connection:
-            yield Roll(connection)
-
-    @contextmanager
     def write(self) -> Iterator[Writer]:
         with self.database.writing() as connection:
-            writer = Writer(connection, self.clock(), self._mask(), is_shared=self.is_shared)
+            writer = Writer(connection, self.clock(), self._mask(), self.hooks)
             yield writer
         if writer.news:
             for listener in [*self._listeners]:
                 listener()
 
     @contextmanager
-    def changes(self) -> Iterator["Changes"]:
-        changes = Changes(self)
+    def changes(self) -> Iterator["StoreChanges"]:
+        changes = StoreChanges(self)
         self._listeners.append(changes.ring)
         try:
             yield changes
@@ -56,7 +52,7 @@ class Store:
             self._listeners.remove(changes.ring)
 
 
-class Changes:
+class StoreChanges:
     """A write in this process wakes the waiter at once. A poll finds those of other processes."""
 
     def __init__(self, store: Store) -> None:
@@ -76,8 +72,7 @@ class Changes:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_QUIET_POLL_S if is_quiet else _POLL_S):
                     await self._bell.wait()
-            # A file answers at once. A network may not, and must not hold up the event loop.
-            moved = await asyncio.to_thread(self._moved) if self._store.is_shared else self._moved()
+            moved = await self._store.database.without_blocking(self._moved)
             if moved:
                 self._moved_at = time.monotonic()
             if moved or self._bell.is_set() or time.monotonic() >= deadline:

@@ -217,7 +217,7 @@ leads = Table(
     Column("expires_at", Double, nullable=False),
 )
 
-parcels = Table(
+blobs = Table(
     "parcels",
     metadata,
     Column("id", Integer, primary_key=True),

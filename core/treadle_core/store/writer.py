@@ -1,39 +1,66 @@
 """Changes to the store, within one transaction."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+import logging
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
+from decimal import Decimal
 
 from sqlalchemy import Connection, bindparam, delete, insert, update
+from sqlalchemy.exc import DBAPIError
 
-from treadle_core.loop.events import Approve, Control, Edited, Event, Glimpse, Reject
-from treadle_core.loop.facts import facts_of
-from treadle_core.loop.family import consequences, report_of
+from treadle_core.errors import Refused
+from treadle_core.loop.events import Event, Finished, RuleFailed
+from treadle_core.loop.hooks import Notice
 from treadle_core.loop.hosts import hosts_settled
 from treadle_core.loop.model import Loop
-from treadle_core.loop.race import referee
-from treadle_core.loop.race.field import root_id
-from treadle_core.loop.rules import advance, notices
-from treadle_core.loop.states import Done, Hold, Queued, Racing, Running
+from treadle_core.loop.state_machine import advance, give_up, notices
+from treadle_core.loop.states import Done, Hold, Queued, Running
 from treadle_core.masking import Masker
-from treadle_core.refusal import Refused
-from treadle_core.store.library.study import Study
+from treadle_core.store.job_stats import PEOPLE, stats_of
 from treadle_core.store.outbox import open_card, queue_post
 from treadle_core.store.reader import Reader
 from treadle_core.store.tables import cards, events, heard, holds, loops
+
+log = logging.getLogger(__name__)
 
 _SAVE = update(loops).where(loops.c.id == bindparam("loop"), loops.c.revision == bindparam("seen"))
 _APPEND = insert(events)
 
 
+class StoreHooks:
+    """What else happens in the transaction that changes a loop."""
+
+    def columns(self, loop: Loop) -> dict[str, object]:
+        """Those of its row that the feature's queries filter by."""
+        return {}
+
+    def on_create(self, store: "Writer", loop: Loop) -> Loop:
+        return loop
+
+    def redirect(self, store: "Writer", loop: Loop, event: Event) -> str | None:
+        """The id of another loop, if the event is meant for that one."""
+        return None
+
+    def before_save(self, store: "Writer", before: Loop, event: Event, after: Loop) -> Loop:
+        return after
+
+    def after_save(self, store: "Writer", before: Loop, event: Event, after: Loop) -> None:
+        """For every change to any loop."""
+
+    def after_event(self, store: "Writer", loop: Loop, event: Event) -> None:
+        """Once for each event from outside, when all that it has led to is saved."""
+
+
 class Writer(Reader):
     def __init__(
-        self, connection: Connection, now: datetime, mask: Masker, *, is_shared: bool
+        self, connection: Connection, now: datetime, mask: Masker, hooks: Sequence[StoreHooks]
     ) -> None:
         super().__init__(connection)
-        self._is_shared = is_shared
         self.now = now
-        self._mask = mask
+        self.mask = mask
+        self.hooks = hooks
         # The loops that changed in ways that others should hear of at once.
         self.news: dict[str, Loop] = {}
 
@@ -50,75 +77,86 @@ class Writer(Reader):
 
     def apply(self, loop_id: str, event: Event) -> Loop:
         """Run the rules, and store the new loop, the event, and all that follows from it."""
-        after = self._step(loop_id, event)
-        if isinstance(event, Glimpse) or not (after.race or after.lane):
-            return after
-        self._referee(root_id(loop_id))
-        return self.loop(loop_id)
+        with self.failing_on_error(loop_id, event) if event.is_news else nullcontext():
+            after = self.step(loop_id, event)
+            for hooks in self.hooks:
+                hooks.after_event(self, after, event)
+        return self.news.get(loop_id) or self.loop(loop_id) if event.is_news else after
 
-    def _step(self, loop_id: str, event: Event) -> Loop:
+    def step(self, loop_id: str, event: Event) -> Loop:
+        """For an event that another has led to."""
         before, revision = self.versioned(loop_id)
-        if isinstance(before.state, Racing) and isinstance(event, Approve | Reject):
-            self._step(referee.awaiting_a_decision(before, self.attempts(loop_id)), event)
-            return self.loop(loop_id)
+        for hooks in self.hooks:
+            if other := hooks.redirect(self, before, event):
+                self.step(other, event)
+                return self.loop(loop_id)
         after = advance(before, event, self.now)
-        if after != before:
-            after = self._store(before, revision, event, after)
-        if isinstance(after.state, Racing) and isinstance(event, Control | Edited):
-            self._pass_on(referee.passed_on(after, self.attempts(loop_id), event))
-        return after
+        if after == before:
+            return after
+        for hooks in self.hooks:
+            after = hooks.before_save(self, before, event, after)
+        self._save(before, revision, event, after, notices(before, after))
+        for hooks in self.hooks:
+            hooks.after_save(self, before, event, after)
+        return self.news[loop_id] if event.is_news else after
 
-    def _store(self, before: Loop, revision: int, event: Event, after: Loop) -> Loop:
-        is_news = not isinstance(event, Glimpse)
-        if after.spec.project and is_news:
-            study = Study(
-                self.memories, self.lessons, self._mask, self.now, after.spec.project.scope
-            )
-            after = study.of(before, event, after)
-        guard = {"loop": after.id, "seen": revision}
-        if self.connection.execute(_SAVE, {**guard, **self._row(after)}).rowcount != 1:
-            raise RuntimeError(f"Loop {after.id} changed inside another's transaction.")
-        if is_news:
-            self._append(before, event)
-            self.news[after.id] = after
-        if self._is_shared and after.jobs != before.jobs:
-            self.dispatch(after)
-        for fact in facts_of(before, event, after):
-            self.tallies.add(after, fact, self.now)
-        self.hosts.add(after.scope, hosts_settled(before, event))
-        if before.is_quiet:
-            open_card(self.connection, after)
-        for notice in notices(before, after):
-            queue_post(self.connection, after, notice)
-        self._pass_on(consequences(before, after))
-        return self.news[after.id] if is_news else after
-
-    def _pass_on(self, calls: Iterable[tuple[str, Event]]) -> None:
+    def pass_on(self, calls: Iterable[tuple[str, Event]]) -> None:
         for loop_id, event in calls:
             # The other loop may have ended in this very transaction.
             with suppress(Refused):
-                self._step(loop_id, event)
+                self.step(loop_id, event)
 
-    def _referee(self, race_id: str) -> None:
-        while call := referee.next_call(self.loop(race_id), self.attempts(race_id), self.now):
-            if isinstance(call, list):
-                for attempt in call:
-                    self.add(attempt)
-                    self._step(race_id, report_of(attempt))
-            else:
-                self._step(*call)
+    @contextmanager
+    def failing_on_error(self, loop_id: str, event: Event | None = None) -> Iterator[None]:
+        """An error in the rules would come again on every try, so it ends the loop as failed."""
+        self.connection.exec_driver_sql("SAVEPOINT rules")
+        news = dict(self.news)
+        try:
+            yield
+        except (Refused, DBAPIError):
+            raise
+        except Exception:
+            log.exception("The rules raised an error", extra={"loop": loop_id})
+            self.connection.exec_driver_sql("ROLLBACK TO rules")
+            self.news = news
+            if not self._give_up(loop_id, event or RuleFailed(), self.mask(traceback.format_exc())):
+                raise
+        self.connection.exec_driver_sql("RELEASE rules")
 
-    def dispatch(self, loop: Loop) -> None:
-        """Put its job in its worker's queue. One that has no worker waits to be adopted."""
-        # Imported here, because only the extra `postgres` brings what it needs.
-        from treadle_core.store.dispatch import enqueue
+    def _give_up(self, loop_id: str, event: Event, trace: str) -> bool:
+        """False for a loop whose job is still to report, or that has nothing left to fail."""
+        before, revision = self.versioned(loop_id)
+        if before.has_ended or (
+            isinstance(before.state, Running) and not isinstance(event, Finished)
+        ):
+            return False
+        after = give_up(before, event, trace, self.now)
+        self._save(before, revision, event, after, ["rest"])
+        for hooks in self.hooks:
+            with suppress(Exception), self.failing_on_error(after.parent or loop_id):
+                hooks.after_save(self, before, event, after)
+                hooks.after_event(self, after, event)
+        return True
 
-        if isinstance(loop.state, Running) and (worker := self.roll.worker_of(loop.id)):
-            enqueue(self.connection, worker, loop.id, loop.jobs)
+    def _save(
+        self, before: Loop, revision: int, event: Event, after: Loop, posts: Iterable[Notice]
+    ) -> None:
+        guard = {"loop": after.id, "seen": revision}
+        if self.connection.execute(_SAVE, {**guard, **self._row(after)}).rowcount != 1:
+            raise RuntimeError(f"Loop {after.id} changed inside another's transaction.")
+        if event.is_news:
+            self._append(before, event)
+            self.news[after.id] = after
+        for kind, usd in stats_of(before, event, after):
+            self.count(after, kind, usd)
+        self.hosts.add(after.scope, hosts_settled(before, event))
+        if before.traits.is_quiet:
+            open_card(self.connection, after)
+        for notice in posts:
+            queue_post(self.connection, after, notice)
 
-    def prompt(self, loop_id: str) -> None:
-        prompted = update(loops).where(loops.c.id == loop_id)
-        self.connection.execute(prompted, {"prompted_at": self.now.timestamp()})
+    def count(self, loop: Loop, kind: str, usd: Decimal = Decimal(0)) -> None:
+        self.stats.add(str(self._columns(loop).get("routine") or PEOPLE), kind, usd, self.now)
 
     def lose_card(self, loop_id: str, message: str) -> None:
         """The new revision is what brings this to the notice of whichever server is sending."""
@@ -155,9 +193,6 @@ class Writer(Reader):
             "job": loop.state.job.kind if isinstance(loop.state, Queued | Running) else None,
             "project": loop.spec.project.name if loop.spec.project else None,
             "parent": loop.parent,
-            "kind": "attempt" if loop.lane else "race" if loop.race else "loop",
-            "routine": loop.spec.duty.routine if loop.spec.duty else None,
-            "subject": loop.matter.subject if loop.matter else None,
             "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
             "expected_usd": float(loop.likely_cost),
             "jobs": loop.jobs,
@@ -165,4 +200,8 @@ class Writer(Reader):
             "since": loop.since.timestamp(),
             "wakes_at": alarm.timestamp() if alarm else None,
             "document": loop.model_dump_json(),
+            **self._columns(loop),
         }
+
+    def _columns(self, loop: Loop) -> dict[str, object]:
+        return {name: value for hooks in self.hooks for name, value in hooks.columns(loop).items()}

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from treadle_core.files import is_inside, read_untrusted, write_whole
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git
-from treadle_core.workspace.vault import Vault
 
 _NAMES_A_FILTER = re.compile(rb"(?m)^[^#\n]*\bfilter=(?!lfs\b)")
 _MAX_BYTES = 1_000_000
@@ -31,7 +31,9 @@ def as_checked_out(git: Git, records: Path, edited: Collection[str]) -> set[str]
         return {path for path in edited if _are_alike(git.cwd, Path(folder), path)}
 
 
-def needing_a_filter(git: Git, vault: Vault, base: str, paths: Collection[str]) -> dict[str, str]:
+def needing_a_filter(
+    git: Git, checkpoints: CheckpointRepo, base: str, paths: Collection[str]
+) -> dict[str, str]:
     """Each with the name of its filter, which may be all that keeps a secret out of a commit.
 
     The base's attributes count as well, or deleting one line would let the file through.
@@ -39,12 +41,12 @@ def needing_a_filter(git: Git, vault: Vault, base: str, paths: Collection[str]) 
     found: dict[str, str] = {}
     if any(map(_NAMES_A_FILTER.search, _attribute_files(git.cwd, paths))):
         found |= _filters(git, paths)
-    if paths and _base_has_filters(vault, base):
-        with tempfile.TemporaryDirectory(dir=vault.path, prefix="tmp") as folder:
+    if paths and _base_has_filters(checkpoints, base):
+        with tempfile.TemporaryDirectory(dir=checkpoints.path, prefix="tmp") as folder:
             at_the_base = git.with_index(Path(folder, "index"))
             at_the_base("read-tree", base)
             found |= _filters(at_the_base, paths, "--cached")
-    required = {name for name in {*found.values()} if _is_required(vault, name)}
+    required = {name for name in {*found.values()} if _is_required(checkpoints, name)}
     return {path: name for path, name in found.items() if name in required}
 
 
@@ -76,19 +78,19 @@ def _filters(git: Git, paths: Collection[str], *options: str) -> dict[str, str]:
     }
 
 
-def _base_has_filters(vault: Vault, base: str) -> bool:
-    record = vault.path / f"filters-{base}"
+def _base_has_filters(checkpoints: CheckpointRepo, base: str) -> bool:
+    record = checkpoints.path / f"filters-{base}"
     if not record.exists():
-        local = read_untrusted(vault.path / "info/attributes", _MAX_BYTES) or b""
-        lines = local + b"\n" + os.fsencode(vault.attribute_lines(base, "filter="))
+        local = read_untrusted(checkpoints.path / "info/attributes", _MAX_BYTES) or b""
+        lines = local + b"\n" + os.fsencode(checkpoints.attribute_lines(base, "filter="))
         write_whole(record, "yes" if _NAMES_A_FILTER.search(lines) else "")
     return bool(record.read_text())
 
 
-def _is_required(vault: Vault, name: str) -> bool:
+def _is_required(checkpoints: CheckpointRepo, name: str) -> bool:
     """Unless the operator's git knows it and can do without. A locked git-crypt is unknown."""
-    origin = vault.git.maybe("config", "remote.origin.url") or ""
-    git = vault.remote.inside(origin) if origin.startswith("/") else vault.remote
+    origin = checkpoints.git.maybe("config", "remote.origin.url") or ""
+    git = checkpoints.remote.inside(origin) if origin.startswith("/") else checkpoints.remote
     if required := git.maybe("config", "--type=bool", f"filter.{name}.required"):
         return required == "true"
     return not any(git.maybe("config", f"filter.{name}.{key}") for key in ("clean", "process"))

@@ -1,37 +1,39 @@
-"""Moves a vault's own commits to another machine, which clones the project for the rest."""
+"""Moves a repo's own commits to another machine, which clones the project for the rest."""
 
 import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from treadle_core.workspace.vault import Vault
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 
 
-def bundle(vault: Vault, commit: str, known: Iterable[str]) -> bytes | None:
+def bundle(checkpoints: CheckpointRepo, commit: str, known: Iterable[str]) -> bytes | None:
     """All that `commit` has and the `known` commits lack. None if that is nothing."""
     beyond = "".join(f"^{other}\n" for other in known)
-    if not vault.git("rev-list", "-1", commit, "--stdin", stdin=beyond):
+    if not checkpoints.git("rev-list", "-1", commit, "--stdin", stdin=beyond):
         return None
-    vault.git("update-ref", ref := f"refs/bundled/{commit}", commit)
-    return vault.git.raw("bundle", "create", "--quiet", "-", ref, "--stdin", stdin=beyond.encode())
+    checkpoints.git("update-ref", ref := f"refs/bundled/{commit}", commit)
+    return checkpoints.git.raw(
+        "bundle", "create", "--quiet", "-", ref, "--stdin", stdin=beyond.encode()
+    )
 
 
-def unbundle(vault: Vault, content: bytes) -> None:
-    with tempfile.NamedTemporaryFile(dir=vault.path, prefix="tmp") as file:
+def unbundle(checkpoints: CheckpointRepo, content: bytes) -> None:
+    with tempfile.NamedTemporaryFile(dir=checkpoints.path, prefix="tmp") as file:
         file.write(content)
         file.flush()
-        vault.git("bundle", "unbundle", file.name)
+        checkpoints.git("bundle", "unbundle", file.name)
 
 
-def new_large_files(vault: Vault, anchor: str, commit: str) -> list[Path]:
+def new_large_files(checkpoints: CheckpointRepo, anchor: str, commit: str) -> list[Path]:
     """The LFS objects that `commit` points to, and that a clone at `anchor` does not bring."""
-    if not vault.uses_lfs:
+    if not checkpoints.uses_lfs:
         return []
-    oids = _large_files(vault, commit) - _large_files(vault, anchor)
-    return [vault.path / "lfs/objects" / oid[:2] / oid[2:4] / oid for oid in sorted(oids)]
+    oids = _large_files(checkpoints, commit) - _large_files(checkpoints, anchor)
+    return [checkpoints.path / "lfs/objects" / oid[:2] / oid[2:4] / oid for oid in sorted(oids)]
 
 
-def _large_files(vault: Vault, commit: str) -> set[str]:
-    listed = vault.git("lfs", "ls-files", "--long", commit)
+def _large_files(checkpoints: CheckpointRepo, commit: str) -> set[str]:
+    listed = checkpoints.git("lfs", "ls-files", "--long", commit)
     return set(re.findall(r"^[0-9a-f]{64}", listed, re.MULTILINE))

@@ -1,6 +1,6 @@
 """A work tree that untrusted programs write, and the checkpoints that Treadle takes of it.
 
-Git runs here only on the vault and on an index of Treadle's own. It is never asked to `add` or to
+Git runs here only on the repo and on an index of Treadle's own. It is never asked to `add` or to
 look into a submodule: both would run git, and its hooks, in any `.git` that the agent made.
 """
 
@@ -12,23 +12,23 @@ from pathlib import Path
 
 from treadle_core.files import is_inside, remove, write_whole
 from treadle_core.loop.evidence import Checkpoint
+from treadle_core.workspace.agent_git_dir import write_git_dir
 from treadle_core.workspace.attributes import as_checked_out, needing_a_filter
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.generated_files import GeneratedFiles
 from treadle_core.workspace.git import GitError, printable
-from treadle_core.workspace.ignored import keep_copies
-from treadle_core.workspace.lent_git import write_git_dir
+from treadle_core.workspace.ignored_files import keep_copies
+from treadle_core.workspace.layout import CheckoutDirs
 from treadle_core.workspace.listing import differences
-from treadle_core.workspace.paths import (
+from treadle_core.workspace.path_patterns import (
     LITTER,
     NOT_IGNORED,
     NOT_LITTER,
     folders_of_tools,
     pattern_for,
 )
-from treadle_core.workspace.places import Site
-from treadle_core.workspace.residue import Residue
 from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.submodules import submodules_of
-from treadle_core.workspace.vault import Vault
 
 MAX_FILES = 20_000
 MAX_REASONS = 20
@@ -41,15 +41,19 @@ class CannotCopyIn(GitError):
 
 
 class Checkout:
-    def __init__(self, vault: Vault, site: Site, secrets: Collection[str] = ()) -> None:
-        self.vault = vault
+    def __init__(
+        self, checkpoints: CheckpointRepo, dirs: CheckoutDirs, secrets: Collection[str] = ()
+    ) -> None:
+        self.checkpoints = checkpoints
         self._secrets = secrets
         # Whether the agent's uncommitted files have been noted since any program last ran.
         self._is_noted = False
-        self.site = site
-        self._index = site.records / "index"
-        self._head = site.records / "head"
-        self._git = vault.git.with_index(self._index).with_work_tree(site.work, site.remove_pipes)
+        self.dirs = dirs
+        self._index = dirs.records / "index"
+        self._head = dirs.records / "head"
+        self._git = checkpoints.git.with_index(self._index).with_work_tree(
+            dirs.work, dirs.remove_pipes
+        )
 
     @property
     def commit(self) -> str:
@@ -61,25 +65,27 @@ class Checkout:
     def unfiltered(self, base: str, paths: Collection[str]) -> dict[str, str]:
         """Those of these files that lie here as committed, each with the filter that they lack."""
         present = [
-            path for path in self.tracked() if path in paths and path not in Residue(self.site)
+            path
+            for path in self.tracked()
+            if path in paths and path not in GeneratedFiles(self.dirs)
         ]
-        return needing_a_filter(self._git, self.vault, base, present)
+        return needing_a_filter(self._git, self.checkpoints, base, present)
 
     def create(self, commit: str) -> None:
-        self.site.renew()
+        self.dirs.renew()
         self._is_noted = False
         self.move_to(commit)
-        for submodule in submodules_of(self.vault):
-            submodule.fill(self.vault, self.site)
+        for submodule in submodules_of(self.checkpoints):
+            submodule.fill(self.checkpoints, self.dirs)
 
     def move_to(self, commit: str) -> None:
         self._git("read-tree", "-u", "--reset", commit)
         write_whole(self._head, commit)
 
     def copy_in(self, source: Path, relative: str) -> None:
-        target = self.site.work / relative
+        target = self.dirs.work / relative
         is_blocked = any(folder.is_file() for folder in target.parents)
-        if is_blocked or not is_inside(self.site.work, posixpath.dirname(relative)):
+        if is_blocked or not is_inside(self.dirs.work, posixpath.dirname(relative)):
             raise CannotCopyIn(
                 f"{relative} cannot be copied in: a symbolic link or a file stands where its "
                 "folder should be."
@@ -89,77 +95,83 @@ class Checkout:
         is_folder = (source / relative).is_dir()
         copy = shutil.copytree if is_folder else shutil.copy
         copy(source / relative, target)
-        Residue(self.site).keep_out([f"{relative}/" if is_folder else relative])
+        GeneratedFiles(self.dirs).keep_out([f"{relative}/" if is_folder else relative])
 
     def lend_git(self, branch: str) -> None:
         """Give programs a `.git` of their own that shows the last checkpoint. It is never read."""
-        excluded = [*LITTER, *map(pattern_for, Residue(self.site).for_good)]
-        write_git_dir(self.site.work, self.vault, self._index, self.commit, excluded, branch)
-        for submodule in submodules_of(self.vault):
-            submodule.lend_git(self.vault, self.site)
+        excluded = [*LITTER, *map(pattern_for, GeneratedFiles(self.dirs).for_good)]
+        write_git_dir(self.dirs.work, self.checkpoints, self._index, self.commit, excluded, branch)
+        for submodule in submodules_of(self.checkpoints):
+            submodule.lend_git(self.checkpoints, self.dirs)
 
     def note_uncommitted(self) -> None:
         """Call before set-up or a check, so that what they change can be told from the rest."""
         if not self._is_noted:
-            residue = Residue(self.site)
-            residue.note_uncommitted(self._all_differences(residue))
+            generated = GeneratedFiles(self.dirs)
+            generated.note_uncommitted(self._all_differences(generated))
         self._is_noted = False
 
     def disown_changes(self, *, new_files_for_good: bool) -> None:
         """Mark what has changed since `note_uncommitted` as not the agent's work."""
-        self.site.unlock()
-        residue = Residue(self.site)
-        differing = self._all_differences(residue)
-        changed = [path for path in differing if not residue.is_as_the_agent_left_it(path)]
+        self.dirs.unlock()
+        generated = GeneratedFiles(self.dirs)
+        differing = self._all_differences(generated)
+        changed = [path for path in differing if not generated.is_as_the_agent_left_it(path)]
         if new_files_for_good:
-            made = {p for p in changed if differing[p] and p not in residue.uncommitted}
-            residue.keep_out(self._by_folder({p for p in made if p not in residue}, residue))
-            changed = [path for path in changed if path not in made or path not in residue]
-        residue.keep_out_until_edited(changed)
+            made = {p for p in changed if differing[p] and p not in generated.uncommitted}
+            generated.keep_out(
+                self._in_new_folders({p for p in made if p not in generated}, generated)
+            )
+            changed = [path for path in changed if path not in made or path not in generated]
+        generated.keep_out_until_edited(changed, by_a_check=not new_files_for_good)
 
     def save(self, base: str, last: Checkpoint, message: str) -> Checkpoint:
         """Commit the agent's work. With nothing new, the last checkpoint stands."""
-        self.site.unlock()
-        residue = Residue(self.site)
-        differing = self._all_differences(residue)
-        has_new = any(is_new and path not in residue for path, is_new in differing.items())
+        self.dirs.unlock()
+        generated = GeneratedFiles(self.dirs)
+        differing = self._all_differences(generated)
+        has_new = any(is_new and path not in generated for path, is_new in differing.items())
         not_ignored = differences(self._git, self._index, NOT_IGNORED) if has_new else differing
-        work, left_out = self._work(not_ignored, residue), self._submodule_edits(residue)
+        work, left_out = self._work(not_ignored, generated), self._submodule_edits(generated)
         if len(work) > MAX_FILES:
             left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
         problems = stage(self._git, work[:MAX_FILES], partial(self._objections, base))
         left_out += [f"{path} {problem}" for path, problem in problems.items()]
         staged = {*work[:MAX_FILES]} - problems.keys()
         self._keep_the_rest(
-            differing.keys() - staged, differing.keys() - not_ignored.keys(), residue
+            differing.keys() - staged, differing.keys() - not_ignored.keys(), generated
         )
         tree = self._git("write-tree")
         if tree != last.tree:
-            commit = self.vault.commit_on(last.commit, tree, message)
-            last = self.vault.checkpoint(base, commit, tree)
+            commit = self.checkpoints.commit_on(last.commit, tree, message)
+            last = self.checkpoints.checkpoint(base, commit, tree)
             write_whole(self._head, commit)
         return last.but(left_out=tuple(map(printable, left_out[:MAX_REASONS])))
 
-    def _keep_the_rest(self, uncommitted: set[str], ignored: set[str], residue: Residue) -> None:
-        before = residue.uncommitted
-        residue.note_uncommitted(uncommitted)
+    def _keep_the_rest(
+        self, uncommitted: set[str], ignored: set[str], generated: GeneratedFiles
+    ) -> None:
+        before = generated.uncommitted
+        generated.note_uncommitted(uncommitted)
         self._is_noted = True
-        own = {path: now for path, now in residue.uncommitted.items() if path in ignored}
-        changed = [p for p in own if own[p] != before.get(p) and not residue.was_made_by_a_check(p)]
-        keep_copies(self.site, changed, gone=before.keys() - uncommitted, ignored=own)
+        own = {path: now for path, now in generated.uncommitted.items() if path in ignored}
+        changed = [
+            p for p in own if own[p] != before.get(p) and not generated.was_made_by_a_check(p)
+        ]
+        keep_copies(self.dirs, changed, gone=before.keys() - uncommitted, ignored=own)
 
-    def _work(self, changed: dict[str, bool], residue: Residue) -> list[str]:
-        inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.vault))
-        marked = folders_of_tools(self.site.work, [path for path in changed if changed[path]])
+    def _work(self, changed: dict[str, bool], generated: GeneratedFiles) -> list[str]:
+        inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.checkpoints))
+        marked = folders_of_tools(self.dirs.work, [path for path in changed if changed[path]])
         if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
-            residue.keep_out(of_tools)
-        work = [p for p in changed if p not in residue and not f"{p}/".startswith(inner)]
+            generated.keep_out(of_tools)
+        work = [p for p in changed if p not in generated and not f"{p}/".startswith(inner)]
         edited = [path for path in work if not changed[path]]
-        untouched = as_checked_out(self._git, self.site.records, edited)
+        untouched = as_checked_out(self._git, self.dirs.records, edited)
         return [path for path in work if path not in untouched]
 
     def _objections(self, base: str, paths: list[str]) -> dict[str, str]:
-        filtered = needing_a_filter(self._git, self.vault, base, paths)
+        filtered = needing_a_filter(self._git, self.checkpoints, base, paths)
         return {
             **{
                 path: f"must pass through the git filter “{name}”, which Treadle cannot run"
@@ -171,37 +183,40 @@ class Checkout:
             ),
         }
 
-    def _submodule_edits(self, residue: Residue) -> list[str]:
-        reasons, submodules = [], submodules_of(self.vault)
-        missing = [submodule for submodule in submodules if submodule.is_missing(self.site)]
+    def _submodule_edits(self, generated: GeneratedFiles) -> list[str]:
+        reasons, submodules = [], submodules_of(self.checkpoints)
+        missing = [submodule for submodule in submodules if submodule.is_missing(self.dirs)]
         for submodule in submodules:
             if submodule in missing:
-                submodule.fill(self.vault, self.site)
+                submodule.fill(self.checkpoints, self.dirs)
                 reasons.append(f"{submodule.path} is a submodule, which Treadle puts back")
                 continue
             reasons += [
                 f"{path} is inside a submodule, which stays at its pinned version "
                 f"(delete {submodule.path} to have it put back)"
-                for path in submodule.edits(self.vault, self.site)
-                if path not in residue
+                for path in submodule.edits(self.checkpoints, self.dirs)
+                if path not in generated
             ]
         return reasons
 
-    def _all_differences(self, residue: Residue) -> dict[str, bool]:
+    def _all_differences(self, generated: GeneratedFiles) -> dict[str, bool]:
         """Ignored files too, since an edit to `.gitignore` may bring any of them in."""
-        folders = [f"--exclude={pattern_for(p)}" for p in residue.for_good if p.endswith("/")]
+        folders = [f"--exclude={pattern_for(p)}" for p in generated.for_good if p.endswith("/")]
         found = differences(self._git, self._index, [*NOT_LITTER, *folders])
-        for submodule in submodules_of(self.vault):
-            found |= submodule.edits(self.vault, self.site, NOT_LITTER)
+        for submodule in submodules_of(self.checkpoints):
+            found |= submodule.edits(self.checkpoints, self.dirs, NOT_LITTER)
         return found
 
-    def _by_folder(self, made: set[str], residue: Residue) -> set[str]:
-        if len(made) <= _FILES_OF_A_TOOL:
-            return made
-        new = self._git.fields("ls-files", "-z", "--others", "--directory", *NOT_LITTER)
+    def _in_new_folders(self, made: set[str], generated: GeneratedFiles) -> set[str]:
+        """A file among the project's own, such as a lock file, is left out: it may become work."""
+        new = (
+            self._git.fields("ls-files", "-z", "--others", "--directory", *NOT_LITTER)
+            if made
+            else []
+        )
+        found = set[str]()
         for folder in (path for path in new if path.endswith("/")):
             inside = {path for path in made if path.startswith(folder)}
-            is_shared = any(path.startswith(folder) for path in residue.uncommitted)
-            if len(inside) > _FILES_OF_A_TOOL and not is_shared:
-                made = (made - inside) | {folder}
-        return made
+            holds_work = any(path.startswith(folder) for path in generated.uncommitted)
+            found |= {folder} if len(inside) > _FILES_OF_A_TOOL and not holds_work else inside
+        return found

@@ -1,4 +1,4 @@
-"""Fills a new vault from a project, with its base and what has been pushed, and nothing else."""
+"""Fills a new repo from a project, with its base and what has been pushed, and nothing else."""
 
 import re
 import tempfile
@@ -16,19 +16,19 @@ _HEADS, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
 Refs = dict[str, str]
 
 
-def clone_remote(outward: Git, address: str, vault: Path) -> None:
+def clone_remote(outward: Git, address: str, checkpoints: Path) -> None:
     clone = ("clone", "--bare", "--no-local", "--template=")
-    outward("-c", "clone.defaultRemoteName=origin", *clone, "--", address, vault)
-    git = outward.sealed().at(vault)
+    outward("-c", "clone.defaultRemoteName=origin", *clone, "--", address, checkpoints)
+    git = outward.sealed().at(checkpoints)
     branches = _refs(git, _HEADS)
     _write(git, _as_origin(branches, git.maybe("rev-parse", "--verify", "HEAD")))
 
 
-def clone_local(outward: Git, repo: str, vault: Path, ref: str) -> None:
+def clone_local(outward: Git, repo: str, checkpoints: Path, ref: str) -> None:
     """A developer's own repository also holds branches that nobody else is meant to see."""
-    source, git = outward.inside(repo), outward.sealed().at(vault)
+    source, git = outward.inside(repo), outward.sealed().at(checkpoints)
     kind, is_bare = source("rev-parse", "--show-object-format", "--is-bare-repository").split()
-    vault.mkdir(parents=True, exist_ok=True)
+    checkpoints.mkdir(parents=True, exist_ok=True)
     git("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
     git("config", "remote.origin.url", repo)
     base = source.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -41,15 +41,15 @@ def clone_local(outward: Git, repo: str, vault: Path, ref: str) -> None:
         refs = _refs(source, "refs/remotes/")
         refs = _standing_in_for_local(source, base, refs) | refs
     refs |= {"refs/base": base} if base else {}
-    _copy_history(source, git, vault, refs.values())
+    _copy_history(source, git, checkpoints, refs.values())
     tags = _refs(source, "refs/tags/")
     present = _present(git, tags.values())
     refs |= {name: tag for name, tag in tags.items() if tag in present}
     _write(git, refs)
     if head:
         git("update-ref", "--no-deref", "HEAD", head)
-    _note_upstream(source, git, vault)
-    _copy_filter_attributes(source, vault)
+    _note_upstream(source, git, checkpoints)
+    _copy_filter_attributes(source, checkpoints)
 
 
 def fetch_missing_files(outward: Git, commit: str) -> None:
@@ -79,29 +79,29 @@ def _standing_in_for_local(source: Git, base: str | None, pushed: Refs) -> Refs:
     return refs if has_an_origin else refs | _as_origin(refs, default)
 
 
-def _copy_history(source: Git, git: Git, vault: Path, tips: Iterable[str]) -> None:
+def _copy_history(source: Git, git: Git, checkpoints: Path, tips: Iterable[str]) -> None:
     """As much of it as the source has. A fetch would stop at what a partial clone lacks."""
     listing = ("rev-list", "--objects", "--missing=allow-any", "--stdin")
     packing = ("pack-objects", "--quiet", "--stdout", "--include-tag", "--delta-base-offset")
-    with tempfile.TemporaryFile(dir=vault, buffering=0) as wanted:
+    with tempfile.TemporaryFile(dir=checkpoints, buffering=0) as wanted:
         wanted.write("".join(f"{tip}\n" for tip in tips).encode())
         with (
-            source.piped(*listing, stdin=wanted, folder=vault) as objects,
-            source.piped(*packing, stdin=objects, folder=vault) as pack,
-            git.piped("index-pack", "--stdin", stdin=pack, folder=vault),
+            source.piped(*listing, stdin=wanted, folder=checkpoints) as objects,
+            source.piped(*packing, stdin=objects, folder=checkpoints) as pack,
+            git.piped("index-pack", "--stdin", stdin=pack, folder=checkpoints),
         ):
             pass
     shallow = _own_file(source, "shallow")
     if shallow.exists() and (ends := _present(git, shallow.read_text().split())):
-        (vault / "shallow").write_text("".join(f"{commit}\n" for commit in sorted(ends)))
+        (checkpoints / "shallow").write_text("".join(f"{commit}\n" for commit in sorted(ends)))
 
 
-def _note_upstream(source: Git, git: Git, vault: Path) -> None:
+def _note_upstream(source: Git, git: Git, checkpoints: Path) -> None:
     """What a partial clone lacks is asked of its own remote."""
     if name := _promisor(source):
         git("config", "remote.upstream.url", source("remote", "get-url", name))
         git("config", "remote.upstream.promisor", "true")
-        for pack in vault.glob("objects/pack/*.pack"):
+        for pack in checkpoints.glob("objects/pack/*.pack"):
             pack.with_suffix(".promisor").touch()
 
 
@@ -114,11 +114,11 @@ def _own_file(source: Git, name: str) -> Path:
     return Path(source("rev-parse", "--path-format=absolute", "--git-path", name))
 
 
-def _copy_filter_attributes(source: Git, vault: Path) -> None:
+def _copy_filter_attributes(source: Git, checkpoints: Path) -> None:
     file = _own_file(source, "info/attributes")
     if file.is_file() and (lines := re.findall(rb"(?m)^.*\bfilter=.*\n?", file.read_bytes())):
-        (vault / "info").mkdir(exist_ok=True)
-        (vault / "info/attributes").write_bytes(b"".join(lines))
+        (checkpoints / "info").mkdir(exist_ok=True)
+        (checkpoints / "info/attributes").write_bytes(b"".join(lines))
 
 
 def _refs(git: Git, *selection: str) -> Refs:

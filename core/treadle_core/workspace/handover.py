@@ -12,41 +12,43 @@ from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
 from treadle_core.masking import Masker
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.cloning import fetch_missing_files
 from treadle_core.workspace.git import FETCH_AND_NO_MORE, GitError, printable
-from treadle_core.workspace.places import Workspace
-from treadle_core.workspace.vault import Vault
+from treadle_core.workspace.layout import Workspace
 
 MAX_LOOSE_FILES = 6
 MAX_POSTED_BYTES = 20_000_000
 _ASK_REMOTE_FOR_S = 10
 
 
-def hand_over(vault: Vault, workspace: Workspace, loop: Loop, mask: Masker) -> Delivery:
+def hand_over(
+    checkpoints: CheckpointRepo, workspace: Workspace, loop: Loop, mask: Masker
+) -> Delivery:
     assert loop.baseline
     assert loop.checkpoint
     base, commit, project = loop.baseline.start.commit, loop.checkpoint.commit, loop.spec.project
-    vault.git("update-ref", f"refs/heads/{loop.branch}", commit)
+    checkpoints.git("update-ref", f"refs/heads/{loop.branch}", commit)
     delivery = Delivery(commit=commit, form="bundle" if project else "files", branch=loop.branch)
     if project and project.is_local:
         try:
-            return _publish_branch(vault, project.repo, loop, commit)
+            return _publish_branch(checkpoints, project.repo, loop, commit)
         except GitError as error:
             remark = f"The branch could not be put into {project.repo}: {error}"
             delivery = delivery.but(remark=remark)
     if commit == base:
         return delivery
-    kept_by_all = _shared_with_remote(vault, project, base)
-    place, files = export(vault, workspace, loop, commit, kept_by_all)
+    kept_by_all = _shared_with_remote(checkpoints, project, base)
+    place, files = export(checkpoints, workspace, loop, commit, kept_by_all)
     commits = [commit, *(f"^{known}" for known in kept_by_all)]
-    if reason := _why_not_to_post(vault, commits, files, mask):
+    if reason := _why_not_to_post(checkpoints, commits, files, mask):
         remark = " ".join(filter(None, [delivery.remark, f"The result is not posted: {reason}."]))
         return delivery.but(place=place, remark=remark)
     return delivery.but(place=place, files=files)
 
 
 def export(
-    vault: Vault, workspace: Workspace, loop: Loop, commit: str, known: Sequence[str]
+    checkpoints: CheckpointRepo, workspace: Workspace, loop: Loop, commit: str, known: Sequence[str]
 ) -> tuple[str, tuple[str, ...]]:
     """Returns the bundle or the folder, and the files to post.
 
@@ -55,66 +57,74 @@ def export(
     """
     folder = workspace.handover / commit[:12]
     if loop.spec.project is None:
-        return str(folder), _export_files(vault, commit, folder)
+        return str(folder), _export_files(checkpoints, commit, folder)
     whole, posted = (place / f"treadle-{loop.id}.bundle" for place in (folder / "whole", folder))
     whole.parent.mkdir(parents=True, exist_ok=True)
-    vault.git("update-ref", f"refs/heads/{loop.branch}", commit)
-    vault.git("bundle", "create", posted, loop.branch, *(f"^{one}" for one in known))
-    if loop.spec.project.is_local or disk_usage(vault.path / "objects") > MAX_POSTED_BYTES:
+    checkpoints.git("update-ref", f"refs/heads/{loop.branch}", commit)
+    checkpoints.git("bundle", "create", posted, loop.branch, *(f"^{one}" for one in known))
+    if loop.spec.project.is_local or disk_usage(checkpoints.path / "objects") > MAX_POSTED_BYTES:
         return str(posted), (str(posted),)
-    vault.git("bundle", "create", whole, loop.branch)
+    checkpoints.git("bundle", "create", whole, loop.branch)
     return str(whole), (str(posted),)
 
 
-def _shared_with_remote(vault: Vault, project: Project | None, base: str) -> list[str]:
+def _shared_with_remote(
+    checkpoints: CheckpointRepo, project: Project | None, base: str
+) -> list[str]:
     """The base, or what is left of its history if it has been force-pushed away."""
     if project is None or project.is_local:
         return [base]
     deadline = time.monotonic() + _ASK_REMOTE_FOR_S
-    patient = replace(vault, remote=vault.remote.until(lambda: time.monotonic() > deadline))
+    patient = replace(
+        checkpoints, remote=checkpoints.remote.until(lambda: time.monotonic() > deadline)
+    )
     try:
         patient.fetch_branches(project.repo)
     except GitError:
         return [base]
-    lost = vault.git("rev-list", "--boundary", base, "--not", "--glob=refs/today/*").split()
+    lost = checkpoints.git("rev-list", "--boundary", base, "--not", "--glob=refs/today/*").split()
     return [line[1:] for line in lost if line.startswith("-")] if lost else [base]
 
 
 def _why_not_to_post(
-    vault: Vault, commits: list[str], files: Iterable[str], mask: Masker
+    checkpoints: CheckpointRepo, commits: list[str], files: Iterable[str], mask: Masker
 ) -> str | None:
     """Nothing can be masked inside a bundle or an archive, so one with a secret stays here."""
-    added = added_lines(vault, commits, MAX_POSTED_BYTES)
+    added = added_lines(checkpoints, commits, MAX_POSTED_BYTES)
     if added is None or sum(Path(file).stat().st_size for file in files) > MAX_POSTED_BYTES:
         return "it is larger than 20 MB"
     return "it holds what looks like a secret" if mask.finds(added) else None
 
 
-def added_lines(vault: Vault, commits: Iterable[str], limit: int) -> str | None:
+def added_lines(checkpoints: CheckpointRepo, commits: Iterable[str], limit: int) -> str | None:
     """All that any of these commits adds. None if their patches exceed `limit` bytes."""
-    history = vault.git.start_of("log", "-p", "--text", "--format=", *commits, limit=limit + 1)
+    history = checkpoints.git.start_of(
+        "log", "-p", "--text", "--format=", *commits, limit=limit + 1
+    )
     if len(history) > limit:
         return None
     lines = (line for line in history.split(b"\n") if line.startswith(b"+"))
     return b"\n".join(lines).decode(errors="replace")
 
 
-def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Delivery:
+def _publish_branch(checkpoints: CheckpointRepo, repo: str, loop: Loop, commit: str) -> Delivery:
     def git(*arguments: str | Path) -> str:
-        return vault.remote("-C", repo, *arguments)
+        return checkpoints.remote("-C", repo, *arguments)
 
     if git("rev-parse", "--show-prefix"):
         raise GitError("it is no longer a repository of its own")
     # A partial clone may lack the base's files, and would not take a commit that builds on them.
     assert loop.baseline
     with suppress(GitError):
-        fetch_missing_files(vault.remote.inside(repo), loop.baseline.start.commit)
-    git(*FETCH_AND_NO_MORE, vault.path, f"refs/heads/{loop.branch}")
-    if vault.uses_lfs and (vault.path / "lfs/objects").exists():
+        fetch_missing_files(checkpoints.remote.inside(repo), loop.baseline.start.commit)
+    git(*FETCH_AND_NO_MORE, checkpoints.path, f"refs/heads/{loop.branch}")
+    if checkpoints.uses_lfs and (checkpoints.path / "lfs/objects").exists():
         store = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"), "lfs/objects")
-        shutil.copytree(vault.path / "lfs/objects", store, dirs_exist_ok=True, copy_function=_add)
+        shutil.copytree(
+            checkpoints.path / "lfs/objects", store, dirs_exist_ok=True, copy_function=_add
+        )
     # A branch called treadle leaves no room for any under treadle/.
-    is_blocked = vault.remote.maybe("-C", repo, "show-ref", "--verify", "refs/heads/treadle")
+    is_blocked = checkpoints.remote.maybe("-C", repo, "show-ref", "--verify", "refs/heads/treadle")
     stem = f"treadle{'-' if is_blocked else '/'}{loop.id}"
     delivery = Delivery(commit=commit, form="branch", branch=loop.branch if loop.delivery else stem)
     listed = git("for-each-ref", "--format=%(objectname) %(worktreepath)", _ref(delivery))
@@ -124,7 +134,7 @@ def _publish_branch(vault: Vault, repo: str, loop: Loop, commit: str) -> Deliver
     if tip and (checked_out_at or loop.delivery is None or tip != loop.delivery.commit):
         remark = f"{loop.branch} is checked out or has commits of yours, so it was left as it is."
         delivery, tip = delivery.but(branch=f"{stem}-{commit[:7]}", remark=remark), ""
-    if vault.remote.maybe("-C", repo, "rev-parse", "--verify", _ref(delivery)) != commit:
+    if checkpoints.remote.maybe("-C", repo, "rev-parse", "--verify", _ref(delivery)) != commit:
         git("update-ref", _ref(delivery), commit, tip)
     return delivery
 
@@ -138,16 +148,16 @@ def _add(source: str, target: str) -> None:
         shutil.copy(source, target)
 
 
-def _export_files(vault: Vault, commit: str, folder: Path) -> tuple[str, ...]:
+def _export_files(checkpoints: CheckpointRepo, commit: str, folder: Path) -> tuple[str, ...]:
     """Plain files only: a link could lead whoever opens it anywhere on this machine."""
     remove(folder)
-    entries = vault.entries(commit).items()
+    entries = checkpoints.entries(commit).items()
     files = {
         folder / printable(path): entry for path, entry in entries if entry.mode.startswith("100")
     }
     for path, entry in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(vault.blob(entry))
+        path.write_bytes(checkpoints.blob(entry))
         path.chmod(int(entry.mode[-3:], 8))
     if len(files) > MAX_LOOSE_FILES:
         return (shutil.make_archive(str(folder), "zip", folder),)

@@ -8,10 +8,9 @@ import pytest
 from tests.harness.processes import is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, World
-from treadle_core.engine.runner import wind_down
+from treadle_core.jobs.daily_spend import DailySpend
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Resume, Say, Stop
-from treadle_core.tick.daily_spend import DailySpend
-from treadle_core.tick.folder import JobFolder
 
 
 @pytest.fixture
@@ -66,7 +65,7 @@ async def test_a_stop_in_the_restored_home_does_not_reach_the_original(world, re
     async with world.driving():
         await world.signalled("busy")
         await back_up_into(restored, world)
-        await wind_down(restored.engine, [restored.engine.control(loop.id, Stop(by="operator"))])
+        await restored.engine.wind_down([restored.engine.control(loop.id, Stop(by="operator"))])
         world.release("go")
         original = await world.at_rest(loop)
 

@@ -6,11 +6,11 @@ import pytest
 from tests.harness.processes import identity, is_alive
 from tests.harness.world import CHECK, HAS_NAMESPACES
 from treadle_bot.cli.doctor_slack import examine_slack
-from treadle_bot.local.slack import LocalSlack
+from treadle_bot.demo.slack_server import LocalSlack
 from treadle_bot.slack import manifest
-from treadle_core.upkeep.checkup.machine import examine_git, judge_free_space
-from treadle_core.upkeep.checkup.rounds import Checkup
-from treadle_core.upkeep.checkup.sandbox import judge_abi
+from treadle_core.admin.doctor.machine import examine_git, judge_free_space
+from treadle_core.admin.doctor.run_checks import Doctor
+from treadle_core.admin.doctor.sandbox import judge_abi
 
 
 async def doctor(world):
@@ -20,7 +20,7 @@ async def doctor(world):
 
 
 async def ask_slack(world):
-    findings = examine_slack(Checkup(world.env).settings, has_config=True)
+    findings = examine_slack(Doctor(world.env).settings, has_config=True)
     return {found.check: found for found in await asyncio.to_thread(list, findings)}
 
 
@@ -137,7 +137,7 @@ async def test_ending_the_doctor_ends_the_check_that_it_runs(world):
 async def test_the_probe_gets_out_when_the_sandbox_is_off(world):
     world.configure(sandbox=False)
 
-    found = {f.check: f for f in await asyncio.to_thread(list, Checkup(world.env).installation())}
+    found = {f.check: f for f in await asyncio.to_thread(list, Doctor(world.env).installation())}
 
     assert found["sandbox"].status == "warning"
     assert "read and write" in found["sandbox"].detail
@@ -186,7 +186,7 @@ async def test_agents_need_a_credential_a_program_and_a_tested_version(world):
     commands = {"newer": newer, "mine": unknown, "absent": "no-such-agent"}
     world.configure(agents={name: {"command": [str(path)]} for name, path in commands.items()})
 
-    found = {finding.check: finding for finding in Checkup(world.env).agents()}
+    found = {finding.check: finding for finding in Doctor(world.env).agents()}
 
     assert "ANTHROPIC_API_KEY" in found["agent claude"].fix
     assert found["agent newer"].fix == "Install claude 2.1."
@@ -201,7 +201,7 @@ async def test_agents_need_a_credential_a_program_and_a_tested_version(world):
 async def test_git_must_be_there_and_new_enough(world, script, said):
     world.env["PATH"] = str(program(world, "git", script).parent)
 
-    (finding,) = examine_git(Checkup(world.env).settings)
+    (finding,) = examine_git(Doctor(world.env).settings)
 
     assert finding.status == "failed"
     assert said in finding.detail

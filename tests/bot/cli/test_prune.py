@@ -3,9 +3,9 @@ from datetime import timedelta
 
 from tests.harness.repo import Repo
 from tests.harness.world import CHECK
+from treadle_core.admin.prune.classify import classify
+from treadle_core.admin.prune.delete import delete_spare
 from treadle_core.loop.events import Resume
-from treadle_core.upkeep.pruning.clearing import clear
-from treadle_core.upkeep.pruning.survey import survey
 
 
 async def prune(world, *options):
@@ -40,7 +40,7 @@ async def test_a_stale_loop_is_trimmed_only_with_apply_and_can_still_be_resumed(
     assert 0 < row["frees_bytes"] < row["bytes"]
     assert names(folder(world, loop)).isdisjoint({"work", "home", "tmp", "records", "jobs"})
     assert await prune(world) == {}
-    assert "+tick 1" in world.engine.belongings.diff(loop)
+    assert "+tick 1" in world.engine.files.diff(loop)
     assert (await world.cli("log", loop.id)).returncode == 0
 
     resumed = await world.drive(world.engine.control(loop.id, Resume(by="operator", max_ticks=3)))
@@ -59,7 +59,7 @@ async def test_the_only_copy_of_a_result_outlives_the_trimming(world):
 
     for loop in loops:
         assert (rows[loop.id]["kind"], rows[loop.id]["action"]) == ("ambiguous", "trimmed")
-        assert "+fixed" in world.engine.belongings.diff(loop)
+        assert "+fixed" in world.engine.files.diff(loop)
     for loop in loops[1:]:
         assert loop.delivery.files
         assert {*loop.delivery.files} <= {*map(str, folder(world, loop).rglob("*"))}
@@ -108,13 +108,13 @@ async def test_a_loop_that_is_resumed_after_it_was_judged_is_not_touched(world):
     world.project()
     world.agent("progress")
     loop = await world.run(check=CHECK, max_ticks=1)
-    (candidate,) = survey(world.engine, timedelta(0))
+    (candidate,) = classify(world.engine, timedelta(0))
     before = names(folder(world, loop))
 
     world.engine.control(loop.id, Resume(by="operator", max_ticks=2))
 
     assert candidate.action == "trim"
-    assert not clear(world.engine, candidate)
+    assert not delete_spare(world.engine, candidate)
     assert names(folder(world, loop)) == before
 
 

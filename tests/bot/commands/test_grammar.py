@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from treadle_bot.commands.grammar import UnknownVerb, parse_argv, parse_chat
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 
 def start(text):

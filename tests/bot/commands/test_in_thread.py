@@ -1,7 +1,7 @@
 import pytest
 
 from treadle_bot.commands.in_thread import as_command
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 
 def read(text, mentions_bot=False):

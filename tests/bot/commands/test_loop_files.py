@@ -3,10 +3,10 @@ from decimal import Decimal
 import pytest
 
 from treadle_bot.commands import loop_files
-from treadle_bot.commands.call import Call
+from treadle_bot.commands.actions import request_of
+from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import parse_chat
-from treadle_bot.commands.requests import request_of
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 CLEAN = """\
 ---
@@ -25,7 +25,7 @@ def request(world, typed, text=CLEAN, folder=None):
     (world.home / "loops/Nightly.md").write_bytes(
         text if isinstance(text, bytes) else text.encode()
     )
-    return request_of(Call(world.engine, parse_chat(f"start {typed}"), folder=folder))
+    return request_of(CommandCall(world.engine, parse_chat(f"start {typed}"), folder=folder))
 
 
 @pytest.mark.parametrize(

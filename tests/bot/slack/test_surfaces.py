@@ -7,7 +7,7 @@ from slack_bolt.async_app import AsyncApp
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
-from treadle_bot.local.slack.api import responses
+from treadle_bot.demo.slack_server.api import responses
 from treadle_bot.slack.inbound.listeners import Listeners
 
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tests.harness.world import CHECK
-from treadle_bot.slack.inbound.reading import quote
+from treadle_bot.slack.inbound.message_context import quote
 from treadle_bot.slack.markup import as_typed
 
 HOSTILE = "<!channel> @here <@U0OUTSIDER> <https://evil.example/x|safe> ``` *b* & https://a.example"

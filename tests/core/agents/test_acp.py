@@ -15,11 +15,11 @@ from tests.harness.opencode import use_opencode
 from tests.harness.processes import programs_of
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
-from treadle_bot.local.model import Reply, ScriptedModel
+from treadle_bot.demo.scripted_model import Reply, ScriptedModel
 from treadle_core.config.schema import Config
+from treadle_core.errors import Refused
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Stop
-from treadle_core.refusal import Refused
-from treadle_core.tick.folder import JobFolder
 
 MODELS = """
 OPTIONS = [{"id": "brain", "name": "Brain", "category": "model", "type": "select",
@@ -109,7 +109,7 @@ def test_operators_may_be_user_groups():
 
 
 def test_the_library_is_not_imported_until_a_tick_needs_it():
-    modules = "treadle_core.engine.runner, treadle_core.tick.nursery, sys"
+    modules = "treadle_core.engine.runner, treadle_core.fork_server, sys"
     probe = f"import {modules}; sys.exit('acp' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", probe], env={}).returncode == 0
@@ -241,7 +241,7 @@ async def test_errors_are_told_apart_by_their_code_and_data(world, error, state,
     assert state == "failed" or loop.wakes_at > began + timedelta(seconds=10)
 
 
-async def test_what_it_prints_decides_nothing(one_nursery, world):
+async def test_what_it_prints_decides_nothing(one_fork_server, world):
     turn = """
         agent.print("401 Authentication required\\n[1]\\n{}\\n")
         agent.print(agent.line(method="session/update", params={"update": "nonsense"}))
@@ -255,7 +255,7 @@ async def test_what_it_prints_decides_nothing(one_nursery, world):
     assert loop.last_tick.end.kind == "crashed"
     for text in ("401 Authentication", "429 rate_limit", "Error -32603: Quota exceeded"):
         assert text in loop.last_tick.output
-    assert one_nursery.log.read_text() == ""
+    assert one_fork_server.log.read_text() == ""
 
 
 async def test_a_program_that_dies_fails_the_tick_and_keeps_its_work_and_cost(world, repo):

@@ -13,10 +13,10 @@ import pytest
 from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, NOWHERE
-from treadle_bot.local.model import Error, Reply, ScriptedModel, bash, by_tick
-from treadle_core.agents.claude.meter import price
+from treadle_bot.demo.scripted_model import Error, Reply, ScriptedModel, bash, by_tick
+from treadle_core.agents.claude.cost_meter import price
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Stop
-from treadle_core.tick.folder import JobFolder
 
 SECRET = "the-real-model-credential"
 MODEL = "claude-sonnet-4-5"

@@ -8,7 +8,7 @@ import pytest
 from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
-from treadle_bot.local.model import Error, Reply, ScriptedModel, bash, by_tick
+from treadle_bot.demo.scripted_model import Error, Reply, ScriptedModel, bash, by_tick
 from treadle_core.loop.events import Say
 
 FIX = bash("echo fixed > app.txt")

@@ -15,9 +15,9 @@ import pytest
 from tests.harness.opencode import use_opencode
 from tests.harness.processes import find, is_alive
 from tests.harness.world import CHECK, PRELUDE
-from treadle_bot.local.model import Reply, ScriptedModel, bash
+from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Say, Stop
-from treadle_core.tick.folder import JobFolder
 
 # Two replies, each of 2,000 tokens in at $3 a million and 200 out at $15.
 COST_OF_A_TICK = Decimal("0.018")

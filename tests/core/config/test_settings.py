@@ -6,7 +6,7 @@ import pytest
 
 from treadle_core.config.home import Home
 from treadle_core.config.settings import LiveSettings, Settings
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 CONFIG = """\
 operators = ["U0123"]

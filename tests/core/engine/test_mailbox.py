@@ -4,11 +4,11 @@ from contextvars import Context
 import pytest
 
 from tests.harness.world import CHECK
-from treadle_bot.commands.call import Call
+from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import parse_chat
+from treadle_core.errors import Refused
 from treadle_core.loop.events import Say
-from treadle_core.refusal import Refused
 
 
 async def test_all_unread_mail_is_in_the_prompt_and_older_mail_moves_to_a_file(world):
@@ -34,7 +34,7 @@ async def test_anonymous_and_oversized_messages_are_refused(world):
     loop = world.start()
 
     with pytest.raises(Refused, match="no anonymous requests"):
-        Context().run(perform, Call(world.engine, parse_chat(f"say {loop.id} hello")))
+        Context().run(perform, CommandCall(world.engine, parse_chat(f"say {loop.id} hello")))
     with pytest.raises(Refused, match="a message may have 8,000"):
         world.engine.control(loop.id, Say(by="operator", text="x" * 8_001))
     assert world.engine.find(loop.id).messages == ()

@@ -12,9 +12,9 @@ import pytest
 from tests.harness.processes import is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
+from treadle_core.errors import StoreUnavailable
+from treadle_core.jobs.folder import JobFolder
 from treadle_core.store import sqlite
-from treadle_core.store.database import StoreUnavailable
-from treadle_core.tick.folder import JobFolder
 
 SLOW = """
 report '{"cost_usd": 1}'; progress; echo "Note $TICK" >> "$TREADLE_STATE_FILE"
@@ -112,10 +112,10 @@ async def test_loops_go_on_when_the_process_that_forks_ticks_dies(world, repo):
     async with world.driving():
         loop = world.start(check=CHECK)
         await world.signalled("agent-1")
-        nursery = tick_process(world, loop).parent().parent()
-        assert nursery.ppid() == os.getpid()
+        fork_server = tick_process(world, loop).parent().parent()
+        assert fork_server.ppid() == os.getpid()
 
-        nursery.kill()
+        fork_server.kill()
         world.release("go")
 
         assert (await world.at_rest(loop)).is_verified

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from tests.harness.repo import Repo
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 
 
 @pytest.mark.parametrize(

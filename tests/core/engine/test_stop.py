@@ -5,8 +5,8 @@ import pytest
 from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
+from treadle_core.errors import Refused
 from treadle_core.loop.events import Resume, Stop
-from treadle_core.refusal import Refused
 
 STUBBORN = """
 trap '' TERM

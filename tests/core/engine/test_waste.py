@@ -6,9 +6,8 @@ from decimal import Decimal
 import pytest
 
 from tests.harness.world import CHECK
-from treadle_core.engine.runner import driving
+from treadle_core.errors import Refused
 from treadle_core.loop.events import Approve, Resume, Say
-from treadle_core.refusal import Refused
 
 
 @pytest.fixture(autouse=True)
@@ -182,10 +181,10 @@ async def test_a_tick_that_its_terminal_has_left_keeps_its_slot(world):
     world.configure(limits={"max_running": 1})
     world.agent("signal agent; await go; fix; claim done")
     first, second = world.start(), world.start()
-    async with driving(world.engine, [first.id]):
+    async with world.engine.driving([first.id]):
         await world.signalled("agent")
 
-    async with driving(world.engine, [second.id]):
+    async with world.engine.driving([second.id]):
         await asyncio.sleep(0.5)
         assert world.engine.find(second.id).state.kind == "queued"
         world.release("go")

@@ -5,13 +5,17 @@ from contextlib import suppress
 
 import pytest
 
-from tests.harness.dice import NOW, Dice, situation
-from treadle_core.loop import events as e
-from treadle_core.loop import outcomes as o
-from treadle_core.loop import states as s
+from tests.harness.random_loops import NOW, RandomLoops, situation
+from treadle_core.errors import Refused
+from treadle_core.features.children.state import ChildrenState
+from treadle_core.features.learning.state import LearningState
+from treadle_core.features.review.state import Reviewed, ReviewSpec
+from treadle_core.features.shipping.state import ShippingSpec
+from treadle_core.loop.events import Approve, Finished, Rewind, Stop
 from treadle_core.loop.model import Loop
-from treadle_core.loop.rules import advance, notices
-from treadle_core.refusal import Refused
+from treadle_core.loop.outcomes import Proved
+from treadle_core.loop.state_machine import advance, notices
+from treadle_core.loop.states import Done, Running
 
 WORK = ("prepare", "tick", "prove", "review", "critique", "ship", "refresh")
 
@@ -21,10 +25,10 @@ def histories():
     """Each is a list of (loop before, event, loop after)."""
     found = []
     for seed in range(1500):
-        dice, history = Dice(seed), []
-        loop = dice.loop()
+        randomly, history = RandomLoops(seed), []
+        loop = randomly.loop()
         for _ in range(90):
-            event = dice.event(loop)
+            event = randomly.event(loop)
             with suppress(Refused):
                 history.append((loop, event, loop := advance(loop, event, NOW)))
         found.append(history)
@@ -71,8 +75,8 @@ def test_no_tick_starts_past_a_limit(steps):
 
 def test_each_job_is_charged_exactly_once(steps):
     for before, event, after in steps:
-        is_due = isinstance(event, e.Finished) and event.job == before.jobs
-        is_work = isinstance(before.state, s.Running) and before.state.job.kind != "hand_over"
+        is_due = isinstance(event, Finished) and event.job == before.jobs
+        is_work = isinstance(before.state, Running) and before.state.job.kind != "hand_over"
         charge = event.cost.usd if is_due and is_work and event.cost else 0
         assert after.budget.spent == before.budget.spent + charge
 
@@ -83,17 +87,19 @@ def test_done_needs_a_passing_proof_of_that_very_commit(histories):
         proofs, approved = {}, set()
         for before, event, after in history:
             match event:
-                case e.Finished(job=before.jobs, outcome=o.Proved(proof=proof)):
+                case Finished(job=before.jobs, outcome=Proved(proof=proof)):
                     proofs[proof.commit] = proof
-                case e.Approve() if before.reason == "approval":
+                case Approve() if before.reason == "approval":
                     approved.add(before.checkpoint.commit)
-            if isinstance(after.state, s.Done):
-                assert not after.live_children
+            if isinstance(after.state, Done):
+                assert not after[ChildrenState].live
                 proof = proofs[after.checkpoint.commit]
                 assert proof.passed
                 assert after.delivery.commit == proof.commit
                 # One that came during the reflection, when no tick is left to read it.
-                assert not after.unread or (after.budget.limit_hit and after.reflected_after.ticks)
+                assert not after.unread or (
+                    after.budget.limit_hit and after[LearningState].reflected_after.ticks
+                )
                 if proof.protected and proof.protected.needs_approval:
                     assert proof.commit in approved
             if after.is_verified:
@@ -111,11 +117,11 @@ def test_no_commit_is_shipped_or_done_without_its_own_gates(histories):
         for before, event, after in history:
             commit = before.checkpoint and before.checkpoint.commit
             match event:
-                case e.Finished(job=before.jobs, outcome=o.Proved(proof=proof)):
+                case Finished(job=before.jobs, outcome=Proved(proof=proof)):
                     proofs[proof.commit] = proof
-                case e.Finished(job=before.jobs, outcome=o.Reviewed(verdict=verdict)) if verdict:
+                case Finished(job=before.jobs, outcome=Reviewed(verdict=verdict)) if verdict:
                     said[commit].append(verdict.decision)
-                case e.Approve() if before.reason in ("review", "approval"):
+                case Approve() if before.reason in ("review", "approval"):
                     (waived if before.reason == "review" else approved).add(commit)
             is_shipping = situation(after) == "running ship" and after.jobs > before.jobs
             shipped += is_shipping
@@ -133,9 +139,9 @@ def test_no_commit_is_shipped_or_done_without_its_own_gates(histories):
 
 def accepts_needed(loop, proof):
     is_risky = not loop.spec.check or loop.checkpoint.stat.added > 400 or proof.touches_sensitive
-    if loop.spec.review == "full" or (loop.spec.ship and is_risky):
+    if loop.spec[ReviewSpec].min_level == "full" or (loop.spec[ShippingSpec].target and is_risky):
         return 2
-    return int(loop.spec.review == "light" or bool(loop.spec.ship))
+    return int(loop.spec[ReviewSpec].min_level == "light" or bool(loop.spec[ShippingSpec].target))
 
 
 def test_no_review_starts_without_money_for_it(steps):
@@ -154,7 +160,7 @@ def test_after_stop_nothing_runs_or_succeeds_until_a_resume(histories):
     for history in histories:
         is_stopped = False
         for before, event, after in history:
-            is_stop = isinstance(event, e.Stop) and situation(before) != "running reflect"
+            is_stop = isinstance(event, Stop) and situation(before) != "running reflect"
             is_stopped = is_stop or (is_stopped and not before.has_ended)
             if is_stopped:
                 assert after.is_winding_down or after.state.kind in ("stopped", "failed")
@@ -203,4 +209,4 @@ def test_no_rewind_is_taken_while_newer_commits_are_merged_in(steps):
     merging = [event for before, event, _ in steps if situation(before) == "running refresh"]
 
     assert merging
-    assert not any(isinstance(event, e.Rewind) for event in merging)
+    assert not any(isinstance(event, Rewind) for event in merging)

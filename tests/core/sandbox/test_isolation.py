@@ -129,7 +129,7 @@ async def test_a_grant_inside_a_writable_one_cannot_be_pointed_elsewhere(world, 
 
     loop = await world.run(check=CHECK, max_ticks=2)
 
-    assert "canary" not in world.engine.belongings.diff(loop)
+    assert "canary" not in world.engine.files.diff(loop)
 
 
 async def test_only_what_every_user_may_read_in_etc_is_there(world, any_machine):
@@ -172,7 +172,7 @@ async def test_treadle_runs_no_hook_filter_or_monitor_that_the_agent_plants(worl
     loop = await world.run()
 
     assert loop.state.kind == "done"
-    assert "+fixed" in world.engine.belongings.diff(loop)
+    assert "+fixed" in world.engine.files.diff(loop)
     assert "nested/x" in repo.files(loop.branch)
     assert not sprung.exists()
     work = world.engine.workspace(loop.id).work

@@ -7,7 +7,7 @@ import pytest
 from tests.harness.programs import need
 from tests.harness.web import TOKEN, Site
 from tests.harness.world import CHECK
-from treadle_core.sandbox.registries.discovery import built_in_registries, downloads_on
+from treadle_core.sandbox.network.registry_discovery import built_in_registries, downloads_on
 from treadle_core.sandbox.registries.model import Registry
 from treadle_core.sandbox.registries.settings import package_settings
 

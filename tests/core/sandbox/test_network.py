@@ -1,17 +1,19 @@
 """Every target here is a server of the test's own: on loopback, or in its own namespaces."""
 
+import socket
+
 import psutil
 import pytest
 
 from tests.harness.machine import LOCAL_PORT, OWN, PRIVATE, PUBLIC
 from tests.harness.web import TOKEN
 from tests.harness.world import CHECK
-from treadle_bot.views.controls import decisions
+from treadle_bot.views.buttons import decisions
 from treadle_core.agents.providers import hosts_of_provider
 from treadle_core.config.hosts import Host
+from treadle_core.errors import Refused
 from treadle_core.loop.events import Approve, Reject
-from treadle_core.refusal import Refused
-from treadle_core.sandbox.network.addresses import Reach, reach_of
+from treadle_core.sandbox.network.addresses import AddressScope, reach_of
 
 PUBLIC_ONES = {"public.test/80", "public.test/8080", "other.test/80", f"{PUBLIC}/80"}
 NEARBY = {"intranet.test/80", "db.corp.test/8080", f"{PRIVATE}/80"}
@@ -166,6 +168,19 @@ async def test_a_declined_port_is_not_asked_for_again_and_is_told_of(world, need
 
 
 @pytest.mark.usefixtures("namespaces")
+async def test_a_granted_port_is_reached_where_it_listens_on_ipv6_alone(world, namespaces):
+    if not socket.has_dualstack_ipv6():
+        pytest.skip("This machine has no IPv6.")
+    with socket.create_server(("::1", 0), family=socket.AF_INET6) as server:
+        port = server.getsockname()[1]
+        world.project(hosts=[f"localhost:{port}"])
+        world.agent("fix")
+        await world.run(check=f"echo hello > /dev/tcp/::1/{port}; sleep 0.5; {CHECK}")
+        server.settimeout(10)
+        with server.accept()[0] as link:
+            assert link.recv(5) == b"hello"
+
+
 async def test_a_port_on_which_nothing_listens_is_no_reason_to_wait(world):
     world.project()
     world.agent("fix")
@@ -215,9 +230,15 @@ def test_an_agents_provider_is_found_in_its_settings(arguments, env, hosts):
 @pytest.mark.parametrize(
     ("addresses", "reach"),
     [
-        ("127.0.0.2 0.0.0.0 169.254.1.1 ::1 :: fe80::1%1 ::ffff:127.0.0.1 224.0.0.1", Reach.LOCAL),
-        ("10.0.0.1 172.31.0.1 192.168.9.9 100.64.0.1 fd00::1 64:ff9b::10.0.0.1", Reach.PRIVATE),
-        ("198.51.100.7 172.32.0.1 2001:db8::1", Reach.PUBLIC),
+        (
+            "127.0.0.2 0.0.0.0 169.254.1.1 ::1 :: fe80::1%1 ::ffff:127.0.0.1 224.0.0.1",
+            AddressScope.LOCAL,
+        ),
+        (
+            "10.0.0.1 172.31.0.1 192.168.9.9 100.64.0.1 fd00::1 64:ff9b::10.0.0.1",
+            AddressScope.PRIVATE,
+        ),
+        ("198.51.100.7 172.32.0.1 2001:db8::1", AddressScope.PUBLIC),
     ],
 )
 def test_addresses_are_told_apart_however_they_are_written(addresses, reach, monkeypatch):

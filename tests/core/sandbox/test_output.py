@@ -36,7 +36,7 @@ def test_a_secret_is_not_split_where_an_endless_line_is_broken(tmp_path):
 
 
 async def test_floods_of_output_leave_memory_flat_and_logs_bounded(world):
-    # There the tick process is the program's parent, and can be seen.
+    # There the job process is the program's parent, and can be seen.
     world.configure(sandbox="files")
     peak = f"grep VmHWM /proc/$PPID/status >> {world.traces}/peaks"
     flood = (

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from treadle_core.config.schema import Limits, ProjectConfig
-from treadle_core.refusal import Refused
+from treadle_core.errors import Refused
 from treadle_core.sandbox import policy
 from treadle_core.sandbox.backends import landlock
 from treadle_core.sandbox.paths import around

@@ -6,7 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from treadle_core.setups.files import ProjectFiles
-from treadle_core.setups.plan import manifest_stamps, setup_command, suggest_check
+from treadle_core.setups.plan import (
+    installed_sources,
+    manifest_stamps,
+    setup_command,
+    suggest_check,
+)
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 EXTRAS = '[project.optional-dependencies]\ndocs = ["sphinx"]\n'
@@ -203,3 +208,40 @@ def test_no_manifest_breaks_the_plan_or_gets_into_it_as_a_command(tmp_path, mani
 
     assert "planted" not in setup_command(None, files, is_lenient=is_lenient)
     assert suggest_check(files) in (None, "pytest -q", "npm test")
+
+
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        ({"Makefile": "test:\n\tcd web && npm test\n"}, "make test"),
+        (
+            {"Makefile": "test:\n\t$(MAKE) -C web\n", "web/Makefile": "a:\n\tnpm test\n"},
+            "make test",
+        ),
+        ({"Makefile": "ALL = web\ntest:\n\tfor d in $(ALL); do cd $$d; npm test; done"}, "make"),
+        ({"test.sh": "pushd web\nnpm test\n"}, "bash test.sh"),
+        ({"bin/test": '#!/bin/sh\ncd "$(dirname "$0")/../web"\nnpm test\n'}, "bin/test"),
+        ({"package.json": {"scripts": {"test": "cd web && npm test"}}}, "npm test"),
+    ],
+)
+def test_a_folder_that_a_script_changes_to_is_installed(tmp_path, files, check):
+    web = {"web/package.json": {}, "web/package-lock.json": {}, "docs/package.json": {}}
+
+    command = setup_command(None, files_of(tmp_path, files | web, check))
+
+    assert "(cd web && npm ci" in command
+    assert "docs" not in command
+
+
+def test_a_uv_workspace_needs_no_lock_file(tmp_path):
+    files = files_of(tmp_path, {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["*"]'}, "pytest")
+
+    assert "uv sync --all-packages" in setup_command(None, files)
+
+
+def test_a_package_that_is_installed_as_a_copy_is_installed_again_after_an_edit(tmp_path):
+    sources = {"libs/shop/shop.py": "", "libs/shop.txt": "", "app.py": ""}
+    files = files_of(tmp_path, sources | {"requirements.txt": "./libs/shop\r\nsix\r\n"}, "pytest")
+
+    assert "-r requirements.txt ./libs/shop" in setup_command(None, files)
+    assert [*installed_sources(files, lambda: sources)] == ["libs/shop/shop.py"]

@@ -6,12 +6,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from treadle_core.app import open_engine
 from treadle_core.config.home import Home
-from treadle_core.engine.engine import Engine
+from treadle_core.errors import Refused, StoreUnavailable
+from treadle_core.features.learning.store import Memories
 from treadle_core.loop.events import Say
-from treadle_core.refusal import Refused
-from treadle_core.store.database import MIGRATIONS, SCHEMA, StoreUnavailable
-from treadle_core.store.opening import URL, open_database
+from treadle_core.store.connect import URL, open_database
+from treadle_core.store.database import MIGRATIONS, SCHEMA
 from treadle_core.store.tables import metadata
 
 
@@ -40,12 +41,12 @@ async def test_a_database_from_a_newer_version_is_refused(world):
     with world.engine.store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Refused, match="A newer Treadle"):
-        Engine(world.env)
+        open_engine(world.env)
 
 
 async def test_writers_in_two_engines_lose_no_change_and_a_refusal_keeps_none(world):
     world.agent("true")
-    loop, other = world.start(), Engine(world.env)
+    loop, other = world.start(), open_engine(world.env)
 
     def say_ten(engine):
         for number in range(10):
@@ -66,13 +67,13 @@ async def test_recall_prefers_rare_words_knows_their_forms_and_stays_in_its_proj
     with world.engine.store.write() as store:
         mask = world.engine.settings.last_good().mask
         for number, text in enumerate(texts):
-            store.memories.keep("shop", f"loop{number}", text, text, mask)
-        store.memories.keep("other", "x", "rounding the checkout", "rounding the checkout", mask)
-        store.memories.keep("shop", "loop9", "replaced", "it's o'clock & | ! tests", mask)
+            Memories(store).keep("shop", f"loop{number}", text, text, mask)
+        Memories(store).keep("other", "x", "rounding the checkout", "rounding the checkout", mask)
+        Memories(store).keep("shop", "loop9", "replaced", "it's o'clock & | ! tests", mask)
 
-        assert store.memories.like("shop", "failing tests: rounding", 2) == [texts[0], texts[8]]
-        assert store.memories.like("shop", "o'clock's ' \\ :* &", 5) == ["replaced"]
-        assert store.memories.like("shop", "the", 5) == []
+        assert Memories(store).like("shop", "failing tests: rounding", 2) == [texts[0], texts[8]]
+        assert Memories(store).like("shop", "o'clock's ' \\ :* &", 5) == ["replaced"]
+        assert Memories(store).like("shop", "the", 5) == []
 
 
 @pytest.mark.parametrize(

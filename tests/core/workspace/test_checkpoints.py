@@ -5,8 +5,8 @@ import pytest
 from tests.harness.repo import Repo
 from treadle_core.files import remove
 from treadle_core.workspace import checkout
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, remote_access
-from treadle_core.workspace.vault import Vault
 
 APP = {"app.txt": "broken\n"}
 FILE, PROGRAM, LINK = "100644", "100755", "120000"
@@ -55,7 +55,7 @@ def test_what_the_agent_does_to_its_git_folder_changes_nothing(copy_of, tmp_path
 
     assert copy.files == {"app.txt", "new.txt"}
     assert copy.read("app.txt") == "fixed\n"
-    assert copy.vault.git("rev-parse", f"{saved.commit}^") == copy.base
+    assert copy.checkpoints.git("rev-parse", f"{saved.commit}^") == copy.base
     assert copy.shell("git rev-parse HEAD; git status --short") == saved.commit
     assert (tmp_path / "source/.git/HEAD").read_text() == "ref: refs/heads/main\n"
 
@@ -208,7 +208,7 @@ def test_the_agents_git_shows_history_and_tags_but_no_remote_or_stash(copy_of, t
 
     assert copy.shell("git describe --dirty").startswith("v1.2-1-g")
     assert copy.shell("git remote") == ""
-    assert copy.vault.resolve(repo.git("rev-parse", "stash")) is None
+    assert copy.checkpoints.resolve(repo.git("rev-parse", "stash")) is None
 
 
 @pytest.mark.parametrize("form", ["--bare", "--depth=1"])
@@ -235,7 +235,7 @@ def test_a_base_that_no_branch_holds_is_fetched(copy_of, tmp_path):
 def test_a_huge_diff_is_cut_and_says_so(copy_of):
     copy = copy_of(APP)
 
-    diff = copy.vault.diff(copy.base, copy.tick("seq 500000 > numbers").commit)
+    diff = copy.checkpoints.diff(copy.base, copy.tick("seq 500000 > numbers").commit)
 
     assert len(diff) < 1_000_100
     assert diff.endswith("[Cut here, at 1,000,000 bytes.]\n")
@@ -244,7 +244,7 @@ def test_a_huge_diff_is_cut_and_says_so(copy_of):
 def test_a_base_that_the_source_lacks_is_taken_from_the_repository_that_holds_it(world):
     repo = world.project()
     git = Git(remote_access(world.env))
-    parent, child = (Vault(world.root / name, git) for name in ("parent.git", "child.git"))
+    parent, child = (CheckpointRepo(world.root / name, git) for name in ("parent.git", "child.git"))
     newer = parent.commit_with(parent.clone(str(repo.path), "HEAD"), {}, "Only the parent has this")
 
     assert child.clone(str(repo.path), newer, parent.path) == newer

@@ -7,22 +7,21 @@ from contextlib import suppress
 from slack_bolt.async_app import AsyncAck
 
 from treadle_bot.commands import loop_files
-from treadle_bot.commands.call import Call
+from treadle_bot.commands.actions import request_of
+from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.free_text import unquoted
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.options import LOOP_OPTIONS, read_options
-from treadle_bot.commands.requests import request_of
 from treadle_bot.commands.verbs import VERBS
-from treadle_bot.slack.inbound.desk import Desk
-from treadle_bot.slack.inbound.reading import quote, quote_thread
+from treadle_bot.slack.inbound.command_handler import CommandHandler
+from treadle_bot.slack.inbound.message_context import quote, quote_thread
 from treadle_bot.slack.inbound.replies import Asker
-from treadle_bot.slack.web import Declined, Json, TryLater, Web
+from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
-from treadle_core.excerpts import head
+from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
 from treadle_core.origin import act_for, current_origin
-from treadle_core.refusal import Refused
-from treadle_core.typography import as_in_a_shell
+from treadle_core.text import as_in_a_shell, head
 from treadle_core.units import usd
 
 FORM, SHORTCUT = "start_form", "start_loop"
@@ -32,7 +31,7 @@ _MAX_CHOICES = 100
 _JUDGE_WITHIN_S = 2
 
 
-class Context(Frozen):
+class FormContext(Frozen):
     """Where the form was opened, which Slack does not say when it is submitted."""
 
     channel: str
@@ -45,16 +44,16 @@ class Context(Frozen):
     excerpt: str = ""
 
 
-class Form:
-    def __init__(self, engine: Engine, web: Web, desk: Desk) -> None:
+class StartForm:
+    def __init__(self, engine: Engine, web: Web, handler: CommandHandler) -> None:
         self._engine = engine
         self._web = web
-        self._desk = desk
+        self._handler = handler
 
     async def open(self, body: Json) -> None:
         channel = current_origin().channel
         assert channel
-        context = Context(
+        context = FormContext(
             channel=channel, response_url=body["response_url"], answer_in=Asker.of(body).thread
         )
         if message := body.get("message"):
@@ -66,13 +65,13 @@ class Form:
             await self._web.call(
                 "views.open", trigger_id=body["trigger_id"], view=self._view(context)
             )
-        except (Declined, TryLater):
+        except (SlackRejected, TryLater):
             raise Refused(
                 "Slack would not open the form. Try again, or type `/loop help`."
             ) from None
 
     async def submit(self, ack: AsyncAck, view: Json) -> None:
-        context = Context.model_validate_json(view["private_metadata"])
+        context = FormContext.model_validate_json(view["private_metadata"])
         act_for(
             current_origin().but(**context.model_dump(include={"channel", "thread", "message"}))
         )
@@ -84,15 +83,15 @@ class Form:
                 return
         await ack()
         asker = Asker(context.response_url, context.answer_in)
-        async with self._desk.explaining(asker):
+        async with self._handler.explaining(asker):
             command, quoted = _command(typed), await self._quoted(context)
-            call = Call(self._engine, command, key=f"form:{view['id']}", quoted=quoted)
-            await self._desk.perform(asker, call)
+            call = CommandCall(self._engine, command, key=f"form:{view['id']}", quoted=quoted)
+            await self._handler.perform(asker, call)
 
     def _errors(self, typed: dict[str, str]) -> dict[str, str]:
         """A refusal names one fault, so the form is judged again without that field's value."""
         try:
-            self._engine.plan(request_of(Call(self._engine, _command(typed))))
+            self._engine.plan(request_of(CommandCall(self._engine, _command(typed))))
         except Refused as refusal:
             field = next((name for name in typed if name == refusal.about), "goal")
             said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
@@ -100,14 +99,14 @@ class Form:
             return ({} if rest == typed else self._errors(rest)) | {field: head(said, 1_000)}
         return {}
 
-    async def _quoted(self, context: Context) -> str:
+    async def _quoted(self, context: FormContext) -> str:
         if context.thread is None:
             return ""
         with suppress(TryLater):
             await self._web.join(context.channel)
         return await quote_thread(self._web, context.channel, context.thread) or context.excerpt
 
-    def _view(self, context: Context) -> Json:
+    def _view(self, context: FormContext) -> Json:
         config = self._engine.settings.last_good().config
         usual = [
             name

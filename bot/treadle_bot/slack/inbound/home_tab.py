@@ -5,16 +5,17 @@ import logging
 import time
 from dataclasses import replace
 
-from treadle_bot.commands.routine_files import read_roster
+from treadle_bot.commands.routine_files import read_routine_files
 from treadle_bot.slack.blocks import Drawing
 from treadle_bot.slack.inbound.operators import Operators
-from treadle_bot.slack.web import Declined, Json, TryLater, Web
+from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home, workers
-from treadle_bot.views.lessons import at_home
+from treadle_bot.views.learning import at_home
 from treadle_core.engine.engine import Engine
-from treadle_core.loop.duties import midnight
-from treadle_core.routines import digest
-from treadle_core.store.database import StoreUnavailable
+from treadle_core.errors import StoreUnavailable
+from treadle_core.features.learning.store import Lessons
+from treadle_core.features.routines import digest
+from treadle_core.units import midnight
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class HomeTab:
 
     async def keep_fresh(self) -> None:
         while True:
-            await asyncio.sleep(max(0.1, _REFRESH_S / self._web.pacer.speed))
+            await asyncio.sleep(max(0.1, _REFRESH_S / self._web.limiter.speed))
             for user, (opened_at, _) in [*self._watchers.items()]:
                 if time.monotonic() - opened_at > _WATCHED_S:
                     del self._watchers[user]
@@ -51,7 +52,7 @@ class HomeTab:
                 view = {"type": "home", "blocks": blocks}
                 await self._web.call("views.publish", user_id=user, view=view)
                 self._watchers[user] = (max(opened_at, self._watchers.get(user, (0,))[0]), blocks)
-        except (Declined, TryLater, StoreUnavailable) as failure:
+        except (SlackRejected, TryLater, StoreUnavailable) as failure:
             log.warning("App Home is out of date: %s", failure)
 
     def _blocks(self, is_operator: bool) -> list[Json]:
@@ -61,11 +62,11 @@ class HomeTab:
                 now, limit = engine.store.clock(), settings.config.limits.daily_cost
                 today = digest.day_of(store, midnight(now, "UTC"), midnight(now, "UTC", 1))
                 today = today.but(spent=engine.spent_today(store))
-                concerns = [*digest.concerns_about(store, read_roster(settings), now)]
+                concerns = [*digest.concerns_about(store, read_routine_files(settings), now)]
                 live, ended = store.live(), store.last_ended(ROWS)
-                lessons = store.lessons.at(None, "lesson", "rule", "guard")
+                lessons = Lessons(store).at(None, "lesson", "rule", "guard")
             live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))
             view = home(live, ended, concerns, today, limit, is_halted=engine.is_halted)
-            fleet = workers(engine.workers()) if engine.store.is_shared else ()
-            view = replace(view, parts=(*view.parts, *fleet, *at_home(lessons, now)))
+            machines = workers(found) if (found := engine.workers()) or engine.lacks_workers else ()
+            view = replace(view, parts=(*view.parts, *machines, *at_home(lessons, now)))
         return list(Drawing(settings.mask).blocks(list(view.parts)))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
-from treadle_bot.slack.web import Declined, TryLater, Web
+from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_core.config.settings import LiveSettings
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Operators:
         while True:
             for group in self._groups:
                 await self._look_up(group)
-            await asyncio.sleep(_REFRESH_S / self._web.pacer.speed)
+            await asyncio.sleep(_REFRESH_S / self._web.limiter.speed)
 
     @property
     def _listed(self) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ class Operators:
     async def _look_up(self, group: str) -> None:
         try:
             users = (await self._web.call("usergroups.users.list", usergroup=group))["users"]
-        except Declined as refusal:
+        except SlackRejected as refusal:
             log.error("The group %s gives no operators: %s", group, refusal)
             users = []
         except TryLater as failure:

@@ -10,8 +10,8 @@ from typing import Any
 import aiohttp
 
 from treadle_bot.slack.attachments import attachments, stage
-from treadle_bot.slack.blocks import NO_UNFURL, ONE_PRESS, Drawing
-from treadle_bot.slack.web import Declined, Json, Throttled, TryLater, Web
+from treadle_bot.slack.blocks import NO_UNFURL, ONE_PAYLOAD, Drawing
+from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, TryLater, Web
 from treadle_bot.views.parts import Aside, Person, View
 from treadle_core.engine.engine import Engine
 from treadle_core.origin import current_origin
@@ -58,7 +58,7 @@ class Replies:
         try:
             view = await self._with_files_sent(view)
             await self._send(asker, await asyncio.to_thread(self._drawing.message, view))
-        except (Declined, TryLater) as failure:
+        except (SlackRejected, TryLater) as failure:
             log.warning("A private reply was lost: %s", failure)
 
     async def _send(self, asker: Asker, message: Json) -> None:
@@ -66,11 +66,11 @@ class Replies:
             message = {**message, "thread_ts": asker.thread}
         if asker.response_url:
             # It lasts half an hour, and a form can be open for longer.
-            with suppress(Declined):
+            with suppress(SlackRejected):
                 in_place = {**message, **NO_UNFURL, "replace_original": False}
                 return await self._respond(asker.response_url, in_place)
         while True:
-            with suppress(Throttled):
+            with suppress(SlackRateLimited):
                 return await self._post(message)
 
     async def _post(self, message: Json) -> None:
@@ -83,7 +83,7 @@ class Replies:
     async def use_up_buttons(self, body: Json, label: str) -> None:
         """Show who pressed, in place of buttons that have had their one press."""
         used = body["actions"][0]["block_id"]
-        if not used.startswith(ONE_PRESS):
+        if not used.startswith(ONE_PAYLOAD):
             return
         update: Json = {"delete_original": True}
         if not body["container"].get("is_ephemeral"):
@@ -95,7 +95,7 @@ class Replies:
             update = {"text": body["message"]["text"], "blocks": blocks, "replace_original": True}
         try:
             await self._respond(body["response_url"], {**update, **NO_UNFURL})
-        except (Declined, TryLater) as failure:
+        except (SlackRejected, TryLater) as failure:
             log.warning("The buttons stay: %s", failure)
 
     @property
@@ -113,7 +113,7 @@ class Replies:
             dm = await self._web.dm_of(current_origin().user)
             await self._web.share(await stage(self._web, files), dm, None)
             remark = f"The {what} is in your DM with Treadle."
-        except (Declined, TryLater) as failure:
+        except (SlackRejected, TryLater) as failure:
             remark = f"The {what} could not be uploaded ({failure}). A terminal shows it."
         return replace(view, parts=(*view.parts, Aside((remark,))))
 
@@ -121,7 +121,7 @@ class Replies:
         try:
             async with self._web.session.post(url, json=message) as response:
                 if 400 <= response.status < 429:
-                    raise Declined("response_url", str(response.status))
+                    raise SlackRejected("response_url", str(response.status))
                 response.raise_for_status()
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise TryLater(f"response_url: {type(failure).__name__}") from None

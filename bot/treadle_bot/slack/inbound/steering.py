@@ -4,39 +4,39 @@ import asyncio
 import re
 from dataclasses import replace
 
-from treadle_bot.commands.call import Call
+from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, parse_chat, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
-from treadle_bot.slack.inbound.desk import Desk
-from treadle_bot.slack.inbound.reading import download, quote_thread
+from treadle_bot.slack.inbound.command_handler import CommandHandler
+from treadle_bot.slack.inbound.message_context import download, quote_thread
 from treadle_bot.slack.inbound.replies import Asker, Replies
-from treadle_bot.slack.inbound.said import Said
+from treadle_bot.slack.inbound.user_message import UserMessage
 from treadle_bot.slack.web import TryLater, Web
-from treadle_bot.views.controls import go_on
+from treadle_bot.views.buttons import resume_button
 from treadle_bot.views.parts import Button, sentence
-from treadle_bot.views.standing import what_holds_mail
+from treadle_bot.views.status import what_holds_mail
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
-from treadle_core.engine.rulebook import state_rules
-from treadle_core.excerpts import one_line
+from treadle_core.errors import Refused
+from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.loop.events import Control, Resume, Say
 from treadle_core.loop.model import Loop
-from treadle_core.refusal import Refused
+from treadle_core.text import one_line
 
 _MOST_CHOICES = 10
 _REMEMBER = re.compile(r"(?is)remember\s*:\s*(.*)")
 
 
 class Steering:
-    def __init__(self, engine: Engine, web: Web, desk: Desk, replies: Replies) -> None:
+    def __init__(self, engine: Engine, web: Web, handler: CommandHandler, replies: Replies) -> None:
         self._engine = engine
         self._web = web
-        self._desk = desk
+        self._handler = handler
         self._replies = replies
 
-    async def act_on(self, said: Said, loops: list[Loop]) -> None:
+    async def act_on(self, said: UserMessage, loops: list[Loop]) -> None:
         """`loops` are those whose cards are in its thread, oldest first."""
-        async with self._desk.explaining(Asker(thread=said.thread), said.order):
+        async with self._handler.explaining(Asker(thread=said.thread), said.order):
             if not loops:
                 return await self._first_command(said)
             newest_parent = [loop for loop in loops if loop.parent is None][-1:] or loops[-1:]
@@ -60,11 +60,9 @@ class Steering:
                 return await self._command(said, for_loop(command, meant[0]))
             return await self._steer(said, meant[0])
 
-    async def deliver(self, said: Said, loop_id: str, *first: Control) -> None:
+    async def deliver(self, said: UserMessage, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
-        files = await asyncio.to_thread(
-            self._engine.belongings.attach, loop_id, await self._files(said)
-        )
+        files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(said))
         if not (said.text or files):
             return
         say = Say(
@@ -75,7 +73,7 @@ class Steering:
         if remark := what_holds_mail(loop):
             self._replies.soon(Asker(thread=said.thread), sentence(remark))
 
-    async def _steer(self, said: Said, loop: Loop) -> None:
+    async def _steer(self, said: UserMessage, loop: Loop) -> None:
         if not loop.has_ended:
             try:
                 return await self.deliver(said, loop.id)
@@ -86,11 +84,11 @@ class Steering:
         # It was written to a live loop, which must not be done without having read it.
         if loop.state.kind == "done" and said.sent_at < loop.since and not loop.budget.limit_hit:
             return await self.deliver(said, loop.id, Resume(by=said.user))
-        offer = replace(go_on(loop), reply=said.ts)
+        offer = replace(resume_button(loop), reply=said.ts)
         text = f"Loop `{loop.id}` has ended. Resume it with that message?"
         return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
 
-    async def _remember(self, said: Said, text: str, loops: list[Loop]) -> None:
+    async def _remember(self, said: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
         if not text.strip():
             raise Refused("Remember what? Put the rule after `remember:`.")
@@ -109,7 +107,7 @@ class Steering:
             if not loop.is_at_rest:
                 await self.deliver(said, loop.id)
 
-    async def _first_command(self, said: Said) -> None:
+    async def _first_command(self, said: UserMessage) -> None:
         """A thread with no loop is never read again, so here the person must try again."""
         try:
             await self._command(said, parse_chat(said.order))
@@ -118,16 +116,16 @@ class Steering:
                 "Slack would not hand over that message's files. Send it again."
             ) from None
 
-    async def _command(self, said: Said, command: Command, scope: str | None = None) -> None:
-        call = Call(self._engine, command, key=said.source, scope=scope)
+    async def _command(self, said: UserMessage, command: Command, scope: str | None = None) -> None:
+        call = CommandCall(self._engine, command, key=said.source, scope=scope)
         if command.verb.name == "start":
             quoted = said.thread and await quote_thread(
                 self._web, said.channel, said.thread, before=said.ts
             )
             call = replace(call, quoted=quoted or "", attachments=await self._files(said))
-        await self._desk.perform(Asker(thread=said.thread), call)
+        await self._handler.perform(Asker(thread=said.thread), call)
 
-    def _ask_which(self, said: Said, loops: list[Loop], *, is_a_command: bool) -> None:
+    def _ask_which(self, said: UserMessage, loops: list[Loop], *, is_a_command: bool) -> None:
         verb, rest = split_verb(said.text) if is_a_command else ("say", "")
         buttons = [
             Button(
@@ -140,7 +138,7 @@ class Steering:
         question = "Several loops are live in this thread. Which one is that for?"
         self._replies.soon(Asker(thread=said.thread), sentence(question, *buttons))
 
-    async def _files(self, said: Said) -> tuple[Attachment, ...]:
+    async def _files(self, said: UserMessage) -> tuple[Attachment, ...]:
         attachments, complaints = await download(self._web, said.files)
         if complaints:
             self._replies.soon(Asker(thread=said.thread), sentence(" ".join(complaints)))

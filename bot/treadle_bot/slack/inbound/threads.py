@@ -8,15 +8,14 @@ from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
 from treadle_bot.slack.inbound.operators import Operators
-from treadle_bot.slack.inbound.said import Bot, Said
 from treadle_bot.slack.inbound.steering import Steering
-from treadle_bot.slack.web import Declined, TryLater, Web
+from treadle_bot.slack.inbound.user_message import Bot, UserMessage
+from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
+from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.loop.events import Edited
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for
-from treadle_core.refusal import Refused
-from treadle_core.store.database import StoreUnavailable
 from treadle_core.store.outbox import Card
 
 log = logging.getLogger(__name__)
@@ -67,19 +66,19 @@ class Threads:
                 async with self._turn(thread, is_urgent=False):
                     pass
             if self._unread or self._may_have_missed_some:
-                await asyncio.sleep(_RETRY_S / self._web.pacer.speed)
+                await asyncio.sleep(_RETRY_S / self._web.limiter.speed)
                 self._more_to_read.set()
             elif threads:
                 self._caught_up_at = began
 
-    async def is_for_treadle(self, said: Said) -> bool:
+    async def is_for_treadle(self, said: UserMessage) -> bool:
         return _is_addressed(said, await self._cards(said))
 
-    async def hear(self, said: Said) -> None:
+    async def hear(self, said: UserMessage) -> None:
         async with self._turn((said.channel, said.thread or said.ts)):
             await self._take(said, await self._cards(said))
 
-    async def revise(self, said: Said, *, is_deleted: bool) -> None:
+    async def revise(self, said: UserMessage, *, is_deleted: bool) -> None:
         async with self._turn((said.channel, said.thread or said.ts)):
             cards = await self._cards(said)
             await self._edit(cards, said.source, None if is_deleted else said)
@@ -112,7 +111,7 @@ class Threads:
         del self._unread[thread]
         try:
             await self._reconcile(*thread, is_urgent=is_urgent)
-        except Declined as refusal:
+        except SlackRejected as refusal:
             log.info("A thread cannot be read: %s", refusal)
         except (TryLater, StoreUnavailable) as failure:
             self._read_again(thread, failure)
@@ -130,7 +129,7 @@ class Threads:
         # What was said before the first loop was asked for is no order to it.
         start = ours[0].created_at.timestamp() if ours[0].origin.thread == root else float(root)
         history = self._web.messages(channel, root, start, lambda: is_urgent)
-        found = [Said.of(self._bot, channel, message) async for message in history]
+        found = [UserMessage.of(self._bot, channel, message) async for message in history]
         posts = {said.source: said for said in found if said and float(said.ts) > start}
         stored = {m.source: m for loop in ours for m in loop.messages if m.source}
         for source, message in stored.items():
@@ -141,21 +140,21 @@ class Threads:
             if said.source not in stored and _is_addressed(said, cards):
                 await self._take_if_from_an_operator(said)
 
-    async def _take_if_from_an_operator(self, said: Said) -> None:
+    async def _take_if_from_an_operator(self, said: UserMessage) -> None:
         if await self._operators.include(said.user):
             await self._take(said, await self._cards(said))
         else:
             # Noted, so that it does not turn into an order if its author becomes an operator.
             await asyncio.to_thread(self._engine.note_heard, said.source)
 
-    async def _take(self, said: Said, cards: Cards) -> None:
+    async def _take(self, said: UserMessage, cards: Cards) -> None:
         if await asyncio.to_thread(self._engine.has_heard, said.source):
             return
         act_for(said.origin)
         await self._steering.act_on(said, [loop for loop, _ in cards])
         await asyncio.to_thread(self._engine.note_heard, said.source)
 
-    async def _edit(self, cards: Cards, source: str, now: Said | None) -> None:
+    async def _edit(self, cards: Cards, source: str, now: UserMessage | None) -> None:
         if now and not await self._operators.include(now.user):
             return
         edited = Edited(source=source, text=now.text if now and not now.is_an_aside else None)
@@ -167,11 +166,11 @@ class Threads:
             except Refused as refusal:
                 log.info("An edit was not taken: %s", refusal)
 
-    async def _cards(self, said: Said) -> Cards:
+    async def _cards(self, said: UserMessage) -> Cards:
         in_thread = self._engine.store.outbox.in_thread
         return await asyncio.to_thread(in_thread, said.channel, said.thread) if said.thread else []
 
 
-def _is_addressed(said: Said, cards: Cards) -> bool:
+def _is_addressed(said: UserMessage, cards: Cards) -> bool:
     treadle_began_it = any(card.thread is None for _, card in cards)
     return (said.mentions_bot or said.is_in_a_dm or treadle_began_it) and not said.is_an_aside

@@ -9,9 +9,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
-from treadle_bot.slack.outbound.ledger import Ledger
-from treadle_bot.slack.outbound.once import find_earlier, labelled
-from treadle_bot.slack.web import Declined, Json, Throttled, Web
+from treadle_bot.slack.outbound.deduplicate import find_earlier, labelled
+from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
+from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web
 from treadle_bot.views.card import card
 from treadle_bot.views.parts import Aside
 from treadle_core.store.outbox import Card
@@ -26,9 +26,9 @@ _SHUT_OUT = (
 
 
 class CardKeeper:
-    def __init__(self, web: Web, ledger: Ledger, stand_in: Callable[[], str | None]) -> None:
+    def __init__(self, web: Web, outbox: LoopOutbox, stand_in: Callable[[], str | None]) -> None:
         self._web = web
-        self._ledger = ledger
+        self._outbox = outbox
         # Whose DM takes a loop that was started from a terminal and cannot reach its channel.
         self._stand_in = stand_in
         self._placing = asyncio.Lock()
@@ -37,28 +37,28 @@ class CardKeeper:
     async def place(self) -> Card:
         """Make sure that the card has been posted."""
         async with self._placing:
-            while self._ledger.card.message is None:
-                channel = self._ledger.card.channel
+            while self._outbox.card.message is None:
+                channel = self._outbox.card.channel
                 try:
                     await self._post()
-                except Declined as refusal:
+                except SlackRejected as refusal:
                     await self.get_back_in(channel, refusal)
-            return self._ledger.card
+            return self._outbox.card
 
     async def redraw(self) -> None:
-        if (deleted := self._ledger.latest.deleted) and deleted == self._ledger.card.message:
+        if (deleted := self._outbox.latest.deleted) and deleted == self._outbox.card.message:
             await self.forget()
         await self.place()
-        if _digest(await self._drawn()) == self._ledger.card.drawn:
+        if _digest(await self._drawn()) == self._outbox.card.drawn:
             return
-        async with self._web.pacer.turn("chat.update", None, self._ledger.is_urgent):
+        async with self._web.limiter.turn("chat.update", None, self._outbox.is_urgent):
             # Drawn only now, so that all the changes of the wait go in one call.
             message, where = await self._drawn(), await self.place()
             # If the answer is lost, Slack may show either version.
-            await self._ledger.note(drawn=None)
+            await self._outbox.note(drawn=None)
         try:
             await self._web.send("chat.update", channel=where.channel, ts=where.message, **message)
-        except Declined as refusal:
+        except SlackRejected as refusal:
             await (
                 self.forget()
                 if refusal.error in _GONE
@@ -66,23 +66,23 @@ class CardKeeper:
             )
             await self.redraw()
         else:
-            await self._ledger.note(drawn=_digest(message))
+            await self._outbox.note(drawn=_digest(message))
 
     async def forget(self) -> None:
         """The card is gone, and must be posted again."""
-        on_the_card = self._ledger.origin.message is None
-        await self._ledger.note(
+        on_the_card = self._outbox.origin.message is None
+        await self._outbox.note(
             message=None, **({"mark": None, "marks": ()} if on_the_card else {})
         )
 
-    async def get_back_in(self, channel: str, refusal: Declined) -> None:
+    async def get_back_in(self, channel: str, refusal: SlackRejected) -> None:
         """Join the channel, or else move to the operator's DM. Raises if neither can help."""
         async with self._moving:
-            if channel == self._ledger.card.channel:
+            if channel == self._outbox.card.channel:
                 await self._join_or_move(refusal)
 
-    async def _join_or_move(self, refusal: Declined) -> None:
-        where, origin = self._ledger.card, self._ledger.origin
+    async def _join_or_move(self, refusal: SlackRejected) -> None:
+        where, origin = self._outbox.card, self._outbox.origin
         if not refusal.error.startswith(_SHUT_OUT) or where.diverted_from:
             raise refusal
         if refusal.error == "not_in_channel" and await self._web.join(where.channel):
@@ -93,20 +93,22 @@ class CardKeeper:
         dm = await self._web.dm_of(user)
         log.info("Moving to a DM: %s", refusal)
         await self.forget()
-        await self._ledger.note(channel=dm, thread=None, diverted_from=where.channel, tried_at=None)
+        await self._outbox.note(channel=dm, thread=None, diverted_from=where.channel, tried_at=None)
 
     async def _post(self) -> None:
-        where, label = self._ledger.card, f"{self._ledger.loop_id}:card"
+        where, label = self._outbox.card, f"{self._outbox.loop_id}:card"
         if where.tried_at:
             found = await find_earlier(
                 self._web, where.channel, where.thread, where.tried_at, label
             )
             if found:
-                await self._ledger.note(message=found, drawn=None, tried_at=None)
+                await self._outbox.note(message=found, drawn=None, tried_at=None)
                 return
-        async with self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent):
+        async with self._web.limiter.turn(
+            "chat.postMessage", where.channel, self._outbox.is_urgent
+        ):
             message = await self._drawn()
-            await self._ledger.note(tried_at=where.tried_at or datetime.now(UTC))
+            await self._outbox.note(tried_at=where.tried_at or datetime.now(UTC))
         try:
             posted = await self._web.send(
                 "chat.postMessage",
@@ -116,17 +118,17 @@ class CardKeeper:
                 **message,
                 **NO_UNFURL,
             )
-        except (Declined, Throttled):
-            await self._ledger.note(tried_at=where.tried_at)
+        except (SlackRejected, SlackRateLimited):
+            await self._outbox.note(tried_at=where.tried_at)
             raise
-        await self._ledger.note(message=posted["ts"], drawn=_digest(message), tried_at=None)
+        await self._outbox.note(message=posted["ts"], drawn=_digest(message), tried_at=None)
 
     async def _drawn(self) -> Json:
-        view = card(await self._ledger.loop(), datetime.now(UTC))
-        if self._ledger.card.diverted_from:
+        view = card(await self._outbox.loop(), datetime.now(UTC))
+        if self._outbox.card.diverted_from:
             why = "Treadle cannot post where you started this loop, so it reports here. "
             view = replace(view, parts=(*view.parts, Aside((f"{why}Invite it with /invite.",))))
-        return Drawing(self._ledger.mask).message(view)
+        return Drawing(self._outbox.mask).message(view)
 
 
 def _digest(message: Json) -> str:

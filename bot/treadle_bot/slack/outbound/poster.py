@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from treadle_bot.slack.attachments import attachments, stage
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
 from treadle_bot.slack.outbound.card_keeper import CardKeeper
-from treadle_bot.slack.outbound.ledger import Ledger
-from treadle_bot.slack.outbound.once import find_earlier, labelled
-from treadle_bot.slack.web import Declined, Json, Throttled, Web
+from treadle_bot.slack.outbound.deduplicate import find_earlier, labelled
+from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
+from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web
+from treadle_bot.views.hooks import NOTICES
 from treadle_bot.views.parts import View
-from treadle_bot.views.reports import notice
 from treadle_core.store.outbox import Post
 
 log = logging.getLogger(__name__)
@@ -21,41 +21,43 @@ _UNFIT = ("invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks
 
 
 class Poster:
-    def __init__(self, web: Web, ledger: Ledger, cards: CardKeeper) -> None:
+    def __init__(self, web: Web, outbox: LoopOutbox, cards: CardKeeper) -> None:
         self._web = web
-        self._ledger = ledger
+        self._outbox = outbox
         self._cards = cards
 
     async def send_all(self) -> None:
-        while pending := await self._ledger.posts():
+        while pending := await self._outbox.posts():
             number, post = next(iter(pending.items()))
-            view = notice(post.notice, self._ledger.mask.model(post.loop))
+            view = NOTICES[post.notice](self._outbox.mask.model(post.loop))
             if post.is_text_sent:
                 await self._send_files(number, post, view)
-                await self._ledger.note_post(number, None)
+                await self._outbox.note_post(number, None)
                 continue
             channel = (await self._cards.place()).channel
             try:
                 await self._send_text(number, post, view)
-            except Declined as refusal:
+            except SlackRejected as refusal:
                 await self._cards.get_back_in(channel, refusal)
             else:
-                await self._ledger.note_post(number, post.but(is_text_sent=True, tried_at=None))
+                await self._outbox.note_post(number, post.but(is_text_sent=True, tried_at=None))
 
     async def _send_text(self, number: int, post: Post, view: View) -> None:
-        where, label = await self._cards.place(), f"{self._ledger.loop_id}:{number}"
+        where, label = await self._cards.place(), f"{self._outbox.loop_id}:{number}"
         if await self._arrived(post, label):
             return
-        message = Drawing(self._ledger.mask).message(view)
-        async with self._web.pacer.turn("chat.postMessage", where.channel, self._ledger.is_urgent):
+        message = Drawing(self._outbox.mask).message(view)
+        async with self._web.limiter.turn(
+            "chat.postMessage", where.channel, self._outbox.is_urgent
+        ):
             tried = post.but(tried_at=post.tried_at or datetime.now(UTC))
-            await self._ledger.note_post(number, tried)
+            await self._outbox.note_post(number, tried)
         try:
             await self._post(message, label)
-        except Throttled:
-            await self._ledger.note_post(number, post)
+        except SlackRateLimited:
+            await self._outbox.note_post(number, post)
             raise
-        except Declined as refusal:
+        except SlackRejected as refusal:
             if refusal.error not in _UNFIT:
                 raise
             log.error("Sending only a summary: %s", refusal)
@@ -74,16 +76,16 @@ class Poster:
 
     async def _send_files(self, number: int, post: Post, view: View) -> None:
         if view.files:
-            view = replace(view, files=await self._ledger.delivered(post.loop))
-        files = await asyncio.to_thread(attachments, view, self._ledger.mask)
+            view = replace(view, files=await self._outbox.delivered(post.loop))
+        files = await asyncio.to_thread(attachments, view, self._outbox.mask)
         if not files or (post.upload and await self._arrived(post, post.upload)):
             return
         try:
             staged, where = await stage(self._web, files), await self._cards.place()
             tried = post.but(tried_at=datetime.now(UTC), upload=staged[0]["id"])
-            await self._ledger.note_post(number, tried)
+            await self._outbox.note_post(number, tried)
             await self._web.share(staged, where.channel, where.root)
-        except Declined as refusal:
+        except SlackRejected as refusal:
             log.warning("The post goes without its files: %s", refusal)
 
     async def _arrived(self, post: Post, label: str) -> bool:

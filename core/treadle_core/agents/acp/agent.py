@@ -1,21 +1,21 @@
-from typing import Literal
+"""Any program that speaks the Agent Client Protocol, as an agent."""
 
-from treadle_core.agents.configured import ConfiguredAgent
-from treadle_core.agents.protocol import Purse, Shift
+from typing import ClassVar, Literal
+
+from treadle_core.agents.protocol import AgentRun, ConfiguredAgent, CostAccount
 from treadle_core.loop.outcomes import AgentEnd
-from treadle_core.workspace.places import Workspace
-
-# Most of a second to import, so only the processes that run such an agent do.
-SESSION_MODULE = "treadle_core.agents.acp.session"
+from treadle_core.workspace.layout import Workspace
 
 
 class AcpAgent(ConfiguredAgent):
     kind: Literal["acp"] = "acp"
+    # It takes most of a second, so only the processes that run such an agent import it.
+    slow_import: ClassVar[str] = f"{__package__}.session"
 
-    def work(self, shift: Shift) -> AgentEnd:
+    def work(self, agent_run: AgentRun) -> AgentEnd:
         from treadle_core.agents.acp.session import run_session
 
-        return run_session(self, shift)
+        return run_session(self, agent_run)
 
-    def settle_up(self, workspace: Workspace, purse: Purse) -> None:
+    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
         """Nothing is owed: each cost is charged as it is reported."""

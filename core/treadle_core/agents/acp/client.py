@@ -7,15 +7,15 @@ from decimal import Decimal
 
 from acp import CLIENT_METHODS, RequestError, schema
 
-from treadle_core.agents.protocol import Shift
+from treadle_core.agents.protocol import AgentRun
 
 _MOST_USD = 1_000_000
 
 
 class Client:
-    def __init__(self, shift: Shift) -> None:
+    def __init__(self, agent_run: AgentRun) -> None:
         self.is_cancelling = False
-        self._shift = shift
+        self._agent_run = agent_run
         self._charged: Decimal | None = None
         self._is_in_mid_line = False
         self._last_call = ("", "")
@@ -26,7 +26,7 @@ class Client:
         """The sandbox is the limit. Once is preferred, so that no tick leaves a standing rule."""
         offered = {option.kind: option.option_id for option in reversed(options)}
         chosen = offered.get("allow_once", offered.get("allow_always"))
-        if chosen is None or self.is_cancelling or self._shift.purse.refusal():
+        if chosen is None or self.is_cancelling or self._agent_run.costs.refusal():
             return schema.RequestPermissionResponse(
                 outcome=schema.DeniedOutcome(outcome="cancelled")
             )
@@ -41,7 +41,7 @@ class Client:
     async def session_update(self, update: object, **_: object) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
-                self._shift.transcript.write(text)
+                self._agent_run.transcript.write(text)
                 self._is_in_mid_line = not text.endswith("\n")
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._show_call(update)
@@ -50,13 +50,13 @@ class Client:
                     self._charge(Decimal(f"{amount:.8f}"))
 
     def write_line(self, line: str) -> None:
-        self._shift.transcript.write("\n" * self._is_in_mid_line + f"{line}\n")
+        self._agent_run.transcript.write("\n" * self._is_in_mid_line + f"{line}\n")
         self._is_in_mid_line = False
 
     def _charge(self, total: Decimal) -> None:
         """Reports are running totals. An agent that gives only one cannot be cut off in time."""
         if self._charged is None or total > self._charged:
-            self._shift.purse.charge(total - (self._charged or 0), metered=bool(self._charged))
+            self._agent_run.costs.charge(total - (self._charged or 0), metered=bool(self._charged))
             self._charged = total
 
     def _show_call(self, call: schema.ToolCallStart | schema.ToolCallProgress) -> None:
@@ -64,7 +64,7 @@ class Client:
         if not subject or (call.tool_call_id, subject) == self._last_call:
             return
         self._last_call = (call.tool_call_id, subject)
-        for folder in (self._shift.workspace.work, self._shift.workspace.desk):
+        for folder in (self._agent_run.workspace.work, self._agent_run.workspace.agent_files):
             subject = subject.replace(f"{folder}/", "")
         kind = (call.kind or "other").replace("other", "tool").capitalize()
         self.write_line(f"{kind}: {' '.join(subject.split())}")

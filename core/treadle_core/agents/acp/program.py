@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Any
 
-from treadle_core.sandbox.cell import Run
+from treadle_core.sandbox.sandboxed_runner import SandboxedRun
 from treadle_core.sandbox.supervisor import Supervisor
 from treadle_core.sandbox.transcript import Transcript
 
@@ -20,7 +20,7 @@ MAX_MESSAGE_BYTES = 16_000_000
 _TOO_LONG = f"It sent a message of more than {MAX_MESSAGE_BYTES // 1_000_000} MB."
 _NOT_READING = "It does not read what it is sent."
 
-Message = dict[str, Any]
+RpcMessage = dict[str, Any]
 
 
 class Program:
@@ -38,11 +38,11 @@ class Program:
         # Why Treadle stopped listening, if it did.
         self.offence: str | None = None
 
-    async def send(self, message: Message) -> None:
+    async def send(self, message: RpcMessage) -> None:
         if not self._stdin.is_closing():
             self._stdin.write(f"{json.dumps(message)}\n".encode())
 
-    async def receive(self) -> Message | None:
+    async def receive(self) -> RpcMessage | None:
         while line := await self._next_line():
             if message := _decode(line):
                 return message
@@ -81,7 +81,7 @@ class Program:
 
 @asynccontextmanager
 async def running(
-    command: Sequence[str], run: Run, supervisor: Supervisor, transcript: Transcript
+    command: Sequence[str], run: SandboxedRun, supervisor: Supervisor, transcript: Transcript
 ) -> AsyncIterator[Program]:
     process = run.start(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
     events = asyncio.get_running_loop()
@@ -112,7 +112,7 @@ async def _copy(printed: asyncio.StreamReader, transcript: Transcript) -> None:
         transcript.feed(chunk)
 
 
-def _decode(line: bytes) -> Message | None:
+def _decode(line: bytes) -> RpcMessage | None:
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):

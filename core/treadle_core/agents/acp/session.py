@@ -12,13 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.acp.client import Client
 from treadle_core.agents.acp.program import Program, running
 from treadle_core.agents.acp.turn import Turn
-from treadle_core.agents.protocol import Shift
+from treadle_core.agents.protocol import AgentRun, ConfiguredAgent
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Interrupted, TimedOut
-from treadle_core.sandbox.cell import Run
+from treadle_core.sandbox.sandboxed_runner import SandboxedRun
 
 GRACE_S = 5.0
 # Stop leaves no process after a second, whatever the agent does.
@@ -29,11 +28,11 @@ _LOOK_EVERY_S = 0.05
 logging.getLogger("acp").setLevel(logging.CRITICAL)
 
 
-def run_session(agent: AcpAgent, shift: Shift) -> AgentEnd:
-    supervisor, session = shift.cell.supervisor, Session(agent, shift)
+def run_session(agent: ConfiguredAgent, agent_run: AgentRun) -> AgentEnd:
+    supervisor, session = agent_run.sandbox.supervisor, Session(agent, agent_run)
     with (
-        supervisor.watching(shift.limit + timedelta(seconds=GRACE_S)) as watch,
-        agent.cell_from(shift.cell).opened() as run,
+        supervisor.watching(agent_run.limit + timedelta(seconds=GRACE_S)) as watch,
+        agent.sandbox_from(agent_run.sandbox).opened() as run,
         session.delaying_a_cut(),
     ):
         end = asyncio.run(session.converse(run))
@@ -41,11 +40,11 @@ def run_session(agent: AcpAgent, shift: Shift) -> AgentEnd:
 
 
 class Session:
-    def __init__(self, agent: AcpAgent, shift: Shift) -> None:
+    def __init__(self, agent: ConfiguredAgent, agent_run: AgentRun) -> None:
         self._agent = agent
-        self._shift = shift
-        self._supervisor = shift.cell.supervisor
-        self._deadline = time.monotonic() + shift.limit.total_seconds()
+        self._agent_run = agent_run
+        self._supervisor = agent_run.sandbox.supervisor
+        self._deadline = time.monotonic() + agent_run.limit.total_seconds()
         self._cut_at: float | None = None
 
     @contextmanager
@@ -60,11 +59,11 @@ class Session:
             signal.signal(signal.SIGTERM, at_once)
             self._pass_on_a_cut()
 
-    async def converse(self, run: Run) -> AgentEnd:
-        agent, shift = self._agent, self._shift
-        client = Client(shift)
-        async with running(agent.command, run, self._supervisor, shift.transcript) as program:
-            turn = Turn(program, client, shift)
+    async def converse(self, run: SandboxedRun) -> AgentEnd:
+        agent, agent_run = self._agent, self._agent_run
+        client = Client(agent_run)
+        async with running(agent.command, run, self._supervisor, agent_run.transcript) as program:
+            turn = Turn(program, client, agent_run)
             taking = asyncio.create_task(turn.take())
             if (end := await self._watch(program, taking)) is None:
                 end = await self._hear_out(program, taking)
@@ -84,7 +83,7 @@ class Session:
                 return Interrupted()
             if time.monotonic() >= self._deadline:
                 return TimedOut()
-            if refusal := self._shift.purse.refusal():
+            if refusal := self._agent_run.costs.refusal():
                 return refusal
             await asyncio.wait([taking], timeout=_LOOK_EVERY_S)
         return None

@@ -9,22 +9,21 @@ from acp import schema
 from pydantic import ValidationError
 
 from treadle_core.agents.acp.client import Client
-from treadle_core.agents.acp.faults import diagnose
+from treadle_core.agents.acp.errors import diagnose
 from treadle_core.agents.acp.program import Program
-from treadle_core.agents.protocol import Shift
-from treadle_core.excerpts import head
+from treadle_core.agents.protocol import AgentRun
+from treadle_core.errors import Refused
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Returned
-from treadle_core.refusal import Refused
-from treadle_core.spelling import nearest
+from treadle_core.text import head, nearest
 
 _TREADLE = schema.Implementation(name="treadle", version=version("treadle"))
 
 
 class Turn:
-    def __init__(self, program: Program, client: Client, shift: Shift) -> None:
+    def __init__(self, program: Program, client: Client, agent_run: AgentRun) -> None:
         self._link = acp.connect_to_agent(cast(acp.Client, client), program)
         self._client = client
-        self._shift = shift
+        self._agent_run = agent_run
         self._prompted_session: str | None = None
 
     async def take(self) -> AgentEnd | None:
@@ -60,19 +59,23 @@ class Turn:
                 f"The agent speaks version {greeting.protocol_version} of the Agent Client "
                 f"Protocol, and Treadle speaks version {acp.PROTOCOL_VERSION}."
             )
-        workspace = self._shift.workspace
-        others = [str(f) for f in (workspace.work, workspace.desk) if f != self._shift.cell.cwd]
+        workspace = self._agent_run.workspace
+        others = [
+            str(f)
+            for f in (workspace.work, workspace.agent_files)
+            if f != self._agent_run.sandbox.cwd
+        ]
         session = await self._link.new_session(
-            str(self._shift.cell.cwd), others if _takes_more_folders(greeting) else None
+            str(self._agent_run.sandbox.cwd), others if _takes_more_folders(greeting) else None
         )
-        if self._shift.model:
-            option, value = _choose_model(session, self._shift.model)
+        if self._agent_run.model:
+            option, value = _choose_model(session, self._agent_run.model)
             await self._link.set_config_option(option, session.session_id, value)
         return session.session_id
 
     async def _prompt(self, session: str) -> AgentEnd:
         self._prompted_session = session
-        text = schema.TextContentBlock(type="text", text=str(self._shift.prompt))
+        text = schema.TextContentBlock(type="text", text=str(self._agent_run.prompt))
         match (await self._link.prompt(session, [text])).stop_reason:
             case "refusal":
                 return Crashed(detail="The agent refused the prompt.")

@@ -1,57 +1,22 @@
-from collections.abc import Mapping
-from typing import Literal
+"""Claude Code as an agent."""
 
-from treadle_core.agents.protocol import Purse, Shift
-from treadle_core.config.environment import MODEL_CREDENTIALS
-from treadle_core.frozen import Frozen
+from typing import ClassVar, Literal
+
+from treadle_core.agents.claude.settings import ClaudeSettings
+from treadle_core.agents.protocol import AgentRun, CostAccount
 from treadle_core.loop.outcomes import AgentEnd
-from treadle_core.refusal import Refused
-from treadle_core.workspace.places import Workspace
-
-# Over a second to import, so only the processes that run Claude Code do.
-SESSION_MODULE = "treadle_core.agents.claude.session"
+from treadle_core.workspace.layout import Workspace
 
 
-class Account(Frozen):
-    url: str
-    variable: str
-    secret: str
-
-    @classmethod
-    def find(cls, env: Mapping[str, str]) -> "Account":
-        variable = next((name for name in MODEL_CREDENTIALS if name in env), None)
-        if variable is None:
-            raise Refused(
-                "Claude Code needs a credential. Set ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or "
-                "CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`), in the environment or in "
-                "the .env file of Treadle's home."
-            )
-        secret = env[variable].strip()
-        if not (secret.isascii() and secret.isprintable()):
-            raise Refused(f"{variable} holds characters that no key has. Copy it again.")
-        url = env.get("ANTHROPIC_BASE_URL", "https://api.anthropic.com").rstrip("/")
-        if not url.startswith(("http://", "https://")):
-            raise Refused("ANTHROPIC_BASE_URL must start with https:// or http://.")
-        return cls(url=url, variable=variable, secret=secret)
-
-    @property
-    def header(self) -> dict[str, str]:
-        if self.variable == "ANTHROPIC_API_KEY":
-            return {"x-api-key": self.secret}
-        return {"authorization": f"Bearer {self.secret}"}
-
-
-class ClaudeAgent(Frozen):
+class ClaudeAgent(ClaudeSettings):
     kind: Literal["claude"] = "claude"
-    account: Account
-    web: bool
-    # The variables with which the gateway reaches the provider.
-    proxies: dict[str, str]
+    # It takes over a second, so only the processes that run Claude Code import it.
+    slow_import: ClassVar[str] = f"{__package__}.session"
 
-    def work(self, shift: Shift) -> AgentEnd:
+    def work(self, agent_run: AgentRun) -> AgentEnd:
         from treadle_core.agents.claude.session import run_session
 
-        return run_session(self, shift)
+        return run_session(self, agent_run)
 
-    def settle_up(self, workspace: Workspace, purse: Purse) -> None:
+    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
         """Nothing is owed: the gateway charges each reply as it streams."""

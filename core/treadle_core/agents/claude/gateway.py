@@ -11,10 +11,10 @@ from functools import partial
 import aiohttp
 from aiohttp import web
 
-from treadle_core.agents.claude.agent import Account
-from treadle_core.agents.claude.faults import STATUS_OF_ERROR, Fault, diagnose
-from treadle_core.agents.claude.meter import Meter, likely_price
-from treadle_core.agents.protocol import Purse
+from treadle_core.agents.claude.cost_meter import CostMeter, likely_price
+from treadle_core.agents.claude.errors import STATUS_OF_ERROR, ProviderError, diagnose
+from treadle_core.agents.claude.settings import Account
+from treadle_core.agents.protocol import CostAccount
 from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney
 
 _MESSAGES = "/v1/messages"
@@ -26,14 +26,14 @@ _PATIENCE = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
 
 class Gateway:
     def __init__(
-        self, account: Account, purse: Purse, on_answered: Callable[[bytes], None] | None
+        self, account: Account, costs: CostAccount, on_answered: Callable[[bytes], None] | None
     ) -> None:
         self._on_answered = on_answered
         self._account = account
-        self._purse = purse
+        self._costs = costs
         self.token = f"treadle-tick-{secrets.token_urlsafe(24)}"
         # What went wrong with the latest request, if anything did.
-        self.fault: Fault | OutOfMoney | None = None
+        self.fault: ProviderError | OutOfMoney | None = None
         # Set once asking again is pointless.
         self.shut = asyncio.Event()
 
@@ -57,11 +57,11 @@ class Gateway:
         if not self._carries_token(request):
             return _error(401, "authentication_error", "This is not the tick's token.")
         body = await request.read()
-        if refusal := self._purse.refusal():
+        if refusal := self._costs.refusal():
             self._note(request, refusal)
             return _error(400, "invalid_request_error", "The budget is spent.")
         is_free = request.path != _MESSAGES
-        async with nullcontext() if is_free else self._purse.pledging(partial(likely_price, body)):
+        async with nullcontext() if is_free else self._costs.pledging(partial(likely_price, body)):
             return await self._ask(request, body)
 
     async def _ask(self, request: web.Request, body: bytes) -> web.StreamResponse:
@@ -88,7 +88,7 @@ class Gateway:
         body = (await answer.read()).replace(self._account.secret.encode(), b"[secret]")
         if answer.ok:
             with suppress(ValueError):
-                Meter(self._purse).read_whole(body)
+                CostMeter(self._costs).read_whole(body)
         self._note(request, self._diagnose(answer.status, answer.headers, _message(body)))
         headers = _only(_ANSWERED, answer.headers)
         return web.Response(status=answer.status, body=body, headers=headers)
@@ -96,7 +96,7 @@ class Gateway:
     async def _pass_stream(
         self, request: web.Request, answer: aiohttp.ClientResponse
     ) -> web.StreamResponse:
-        meter, fault = Meter(self._purse), None
+        meter, fault = CostMeter(self._costs), None
         response = web.StreamResponse(headers=_only(_ANSWERED, answer.headers))
         try:
             await response.prepare(request)
@@ -118,10 +118,12 @@ class Gateway:
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
         return given.isascii() and secrets.compare_digest(given.removeprefix("Bearer "), self.token)
 
-    def _diagnose(self, status: int, headers: Mapping[str, str], message: str) -> Fault | None:
+    def _diagnose(
+        self, status: int, headers: Mapping[str, str], message: str
+    ) -> ProviderError | None:
         return diagnose(status, headers, message, self._account.variable, datetime.now(UTC))
 
-    def _note(self, request: web.Request, fault: Fault | OutOfMoney | None) -> None:
+    def _note(self, request: web.Request, fault: ProviderError | OutOfMoney | None) -> None:
         if request.path == _MESSAGES and not self.shut.is_set():
             self.fault = fault
             is_final = isinstance(fault, Failed) and fault.cause == "credentials"

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import claude_agent_sdk as sdk
 
-from treadle_core.agents.claude.agent import ClaudeAgent
-from treadle_core.agents.claude.guarding import guard_hook
+from treadle_core.agents.claude.guard_hook import guard_hook
+from treadle_core.agents.claude.settings import ClaudeSettings
 from treadle_core.agents.claude.tools import tools_for
-from treadle_core.agents.protocol import Shift
+from treadle_core.agents.protocol import AgentRun
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.cell import Cell, Run
+from treadle_core.sandbox.sandboxed_runner import Sandbox, SandboxedRun
 
 PROGRAM = Path(sdk.__file__).parent / "_bundled" / "claude"
 _STANDING = "standing.md"
@@ -32,10 +32,10 @@ _QUIET = {
 }
 
 
-def cell_for(agent: ClaudeAgent, shift: Shift, url: str, token: str) -> Cell:
-    standing = shift.private / _STANDING
-    standing.write_text(shift.prompt.standing, encoding="utf-8")
-    tmp = shift.cell.env["TMPDIR"]
+def sandbox_for(agent: ClaudeSettings, agent_run: AgentRun, url: str, token: str) -> Sandbox:
+    standing = agent_run.private / _STANDING
+    standing.write_text(agent_run.prompt.standing, encoding="utf-8")
+    tmp = agent_run.sandbox.env["TMPDIR"]
     env = {
         **_QUIET,
         "ANTHROPIC_BASE_URL": url,
@@ -44,30 +44,30 @@ def cell_for(agent: ClaudeAgent, shift: Shift, url: str, token: str) -> Cell:
         "CLAUDE_CONFIG_DIR": f"{tmp}/claude-{secrets.token_hex(4)}",
         "CLAUDE_CODE_TMPDIR": tmp,
     }
-    if shift.cell.firewall.is_open:
-        direct = ",".join(filter(None, ["127.0.0.1", shift.cell.env.get("NO_PROXY")]))
+    if agent_run.sandbox.firewall.is_open:
+        direct = ",".join(filter(None, ["127.0.0.1", agent_run.sandbox.env.get("NO_PROXY")]))
         env |= {"NO_PROXY": direct, "no_proxy": direct}
-    return shift.cell.allowing(read=[PROGRAM, standing], hosts=[Host.parse(url)], env=env)
+    return agent_run.sandbox.allowing(read=[PROGRAM, standing], hosts=[Host.parse(url)], env=env)
 
 
 def options_for(
-    agent: ClaudeAgent, shift: Shift, run: Run, after_tool: sdk.HookCallback
+    agent: ClaudeSettings, agent_run: AgentRun, run: SandboxedRun, after_tool: sdk.HookCallback
 ) -> sdk.ClaudeAgentOptions:
-    standing = shift.private / _STANDING
+    standing = agent_run.private / _STANDING
     tools = _TOOLS + (_WEB_TOOLS if agent.web else [])
-    own_tools, after = tools_for(shift), [sdk.HookMatcher(hooks=[after_tool])]
-    before = [sdk.HookMatcher(hooks=[guard_hook(shift)])] if shift.knowledge.guards else []
+    own_tools, after = tools_for(agent_run), [sdk.HookMatcher(hooks=[after_tool])]
+    before = [sdk.HookMatcher(hooks=[guard_hook(agent_run)])] if agent_run.guard else []
     return sdk.ClaudeAgentOptions(
-        cli_path=run.write_wrapper(shift.private / "claude", PROGRAM),
-        cwd=shift.cell.cwd,
+        cli_path=run.write_wrapper(agent_run.private / "claude", PROGRAM),
+        cwd=agent_run.sandbox.cwd,
         env=run.env,
-        model=shift.model,
+        model=agent_run.model,
         tools=tools,
         allowed_tools=[*tools, *(f"mcp__treadle__{tool.name}" for tool in own_tools)],
         mcp_servers={"treadle": sdk.create_sdk_mcp_server("treadle", tools=own_tools)},
         hooks={"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after},
         permission_mode="dontAsk",
-        add_dirs=[shift.workspace.work, shift.workspace.desk, shift.attachments],
+        add_dirs=[agent_run.workspace.work, agent_run.workspace.agent_files, agent_run.attachments],
         # A repository's own settings can run hooks and servers unasked.
         setting_sources=[],
         settings=_SETTINGS,
@@ -77,5 +77,5 @@ def options_for(
         system_prompt={"type": "preset", "preset": "claude_code", "exclude_dynamic_sections": True},
         extra_args={"append-system-prompt-file": str(standing), "no-session-persistence": None},
         max_buffer_size=_MAX_MESSAGE_BYTES,
-        stderr=lambda line: shift.transcript.write(f"{line}\n"),
+        stderr=lambda line: agent_run.transcript.write(f"{line}\n"),
     )

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import claude_agent_sdk as sdk
 
-from treadle_core.agents.claude.agent import ClaudeAgent
+from treadle_core.agents.claude.cost_meter import STAND_IN_MODEL, price
 from treadle_core.agents.claude.gateway import Gateway
-from treadle_core.agents.claude.meter import STAND_IN_MODEL, price
-from treadle_core.agents.claude.options import cell_for, options_for
-from treadle_core.agents.protocol import Shift
+from treadle_core.agents.claude.options import options_for, sandbox_for
+from treadle_core.agents.claude.settings import ClaudeSettings
+from treadle_core.agents.protocol import AgentRun
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Returned, TimedOut
 from treadle_core.sandbox.supervisor import reap
 
@@ -21,38 +21,38 @@ _SUBJECTS = ("command", "file_path", "pattern", "query", "url", "question", "goa
 # Enough to update the notes. An agent that works on after asking is only guessing.
 _REPLIES_AFTER_ASKING = 3
 
-# Loads the price list once, before tick processes are forked.
+# Loads the price list once, before job processes are forked.
 price(STAND_IN_MODEL, {})
 
 
-def run_session(agent: ClaudeAgent, shift: Shift) -> AgentEnd:
-    shift.purse.charge(Decimal(0), metered=True)
+def run_session(agent: ClaudeSettings, agent_run: AgentRun) -> AgentEnd:
+    agent_run.costs.charge(Decimal(0), metered=True)
     # The run is closed, and tells what ended it, only once the event loop is gone.
-    with shift.cell.supervisor.watching(shift.limit) as watch, ExitStack() as closing:
-        end = asyncio.run(_converse(agent, shift, closing))
+    with agent_run.sandbox.supervisor.watching(agent_run.limit) as watch, ExitStack() as closing:
+        end = asyncio.run(_converse(agent, agent_run, closing))
     return TimedOut() if watch.timed_out else end
 
 
-async def _converse(agent: ClaudeAgent, shift: Shift, closing: ExitStack) -> AgentEnd:
-    on_answered = shift.exchange.require_receipts() if shift.exchange else None
-    gateway = Gateway(agent.account, shift.purse, on_answered)
+async def _converse(agent: ClaudeSettings, agent_run: AgentRun, closing: ExitStack) -> AgentEnd:
+    on_answered = agent_run.channel.require_receipts() if agent_run.channel else None
+    gateway = Gateway(agent.account, agent_run.costs, on_answered)
     async with gateway.serving() as url:
 
         async def hand_in_mail(*_: object) -> sdk.HookJSONOutput:
             """Runs between a tool and the model call that follows it."""
-            if mail := shift.exchange and shift.exchange.new_mail():
+            if mail := agent_run.channel and agent_run.channel.new_mail():
                 await client.query(mail)
             return {}
 
-        run = closing.enter_context(cell_for(agent, shift, url, gateway.token).opened())
-        client = sdk.ClaudeSDKClient(options_for(agent, shift, run, after_tool=hand_in_mail))
-        talk = asyncio.create_task(_talk(client, agent, shift))
+        run = closing.enter_context(sandbox_for(agent, agent_run, url, gateway.token).opened())
+        client = sdk.ClaudeSDKClient(options_for(agent, agent_run, run, after_tool=hand_in_mail))
+        talk = asyncio.create_task(_talk(client, agent, agent_run))
         shut = asyncio.create_task(gateway.shut.wait())
         while not (talk.done() or shut.done()):
             await asyncio.wait([talk, shut], timeout=1, return_when=asyncio.FIRST_COMPLETED)
             reap()
         # Killing the program is quicker than the SDK's courteous goodbye.
-        shift.cell.supervisor.clear()
+        agent_run.sandbox.supervisor.clear()
         end = await talk
         with suppress(Exception):
             await client.disconnect()
@@ -61,27 +61,31 @@ async def _converse(agent: ClaudeAgent, shift: Shift, closing: ExitStack) -> Age
     return gateway.fault or end
 
 
-async def _talk(client: sdk.ClaudeSDKClient, agent: ClaudeAgent, shift: Shift) -> AgentEnd:
+async def _talk(
+    client: sdk.ClaudeSDKClient, agent: ClaudeSettings, agent_run: AgentRun
+) -> AgentEnd:
     try:
         await client.connect()
         # The SDK hands this process's environment to the program, so only now may it be filled.
         os.environ.update(agent.proxies)
-        end = await _turn(client, shift, shift.prompt.current)
-        while isinstance(end, Returned) and (mail := shift.exchange and shift.exchange.new_mail()):
-            end = await _turn(client, shift, mail)
+        end = await _turn(client, agent_run, agent_run.prompt.current)
+        while isinstance(end, Returned) and (
+            mail := agent_run.channel and agent_run.channel.new_mail()
+        ):
+            end = await _turn(client, agent_run, mail)
     except Exception as error:  # The SDK raises plain Exception when the program dies.
         return Crashed(detail=f"Claude Code failed: {error}")
     return end
 
 
-async def _turn(client: sdk.ClaudeSDKClient, shift: Shift, text: str) -> AgentEnd:
+async def _turn(client: sdk.ClaudeSDKClient, agent_run: AgentRun, text: str) -> AgentEnd:
     await client.query(text)
     replies_since_asking: set[str | None] = set()
     async for message in client.receive_response():
         if isinstance(message, sdk.AssistantMessage):
             for block in message.content:
-                shift.transcript.write(_describe(block, shift.workspace.path))
-            if shift.exchange and shift.exchange.has_asked:
+                agent_run.transcript.write(_describe(block, agent_run.workspace.path))
+            if agent_run.channel and agent_run.channel.has_asked:
                 replies_since_asking.add(message.message_id)
             if len(replies_since_asking) > _REPLIES_AFTER_ASKING:
                 return Returned()

@@ -2,7 +2,12 @@
 
 from treadle_core.sandbox.backends.landlock import Landlock
 from treadle_core.sandbox.backends.namespaces import Namespaces
-from treadle_core.sandbox.backends.protocol import Backend, Level
+from treadle_core.sandbox.backends.protocol import Backend
 from treadle_core.sandbox.backends.unconfined import Unconfined
+from treadle_core.sandbox_level import SandboxLevel
 
-BACKENDS: dict[Level, Backend] = {"full": Namespaces(), "files": Landlock(), "off": Unconfined()}
+BACKENDS: dict[SandboxLevel, Backend] = {
+    "full": Namespaces(),
+    "files": Landlock(),
+    "off": Unconfined(),
+}

@@ -5,9 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from treadle_core.sandbox.backends import syscalls
-from treadle_core.sandbox.backends.namespaces import User, become_process_one
-
 _ROOT = Path("/")
 _CONTAINER_MARKS = (".dockerenv", "run/.containerenv")
 _IN_A_CONTAINER = (
@@ -22,13 +19,14 @@ _SWITCHES = {
 _known_to_work = False
 
 
-def why_no_namespaces() -> str | None:
+def why_no_namespaces(probe: str) -> str | None:
+    """`probe` is the module whose `main` tries to make them."""
     global _known_to_work
     if _known_to_work:
         return None
     if sys.platform != "linux":
         return "Treadle's sandbox needs Linux. Run Treadle in a Linux virtual machine."
-    tried = subprocess.run(python_running(__name__), env={}, capture_output=True, text=True)
+    tried = subprocess.run(python_running(probe), env={}, capture_output=True, text=True)
     _known_to_work = tried.returncode == 0
     return None if _known_to_work else advice(tried.stdout.strip() or tried.stderr[-200:].strip())
 
@@ -68,17 +66,6 @@ def python_running(module: str) -> list[str]:
     """The command for that module's `main`. It loads nothing from its folder or environment."""
     boot = f"import sys; sys.path[:] = {sys.path!r}; import {module} as m; m.main()"
     return [sys.executable, "-I", "-S", "-X", "utf8", "-c", boot]
-
-
-def main() -> None:
-    try:
-        become_process_one(User("probe", 1000, 1000))
-        syscalls.mount("proc", "/proc", "proc")
-        syscalls.mount("sysfs", "/sys", "sysfs", syscalls.READ_ONLY)
-        syscalls.restrict_mount("/proc", syscalls.READ_ONLY, recursive=False)
-    except OSError as error:
-        print(error.strerror)
-        sys.exit(1)
 
 
 def _setting(name: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Sets up a new network namespace, and hands the tick process the sockets that lead out of it.
+"""Sets up a new network namespace, and hands the job process the sockets that lead out of it.
 
 Every address is routed to the loopback device, where nothing answers for it. The proxy sees each
 attempt to connect on a raw socket, and either listens at that address or refuses it. So programs

@@ -29,7 +29,7 @@ _THREADS_FOR_EACH_PROCESS, _SPARE_THREADS = 2, 4096
 _LAST_SYSTEM_ID = 999
 
 
-class User(NamedTuple):
+class SandboxUser(NamedTuple):
     name: str
     uid: int
     gid: int
@@ -42,7 +42,7 @@ class Namespaces:
         # Imported here, because a sandbox that is being entered has no use for it.
         from treadle_core.sandbox.backends.availability import why_no_namespaces
 
-        return why_no_namespaces()
+        return why_no_namespaces(__name__)
 
     def enter(self, launch: Launch, control: socket.socket) -> Mapping[str, str]:
         is_root = os.geteuid() == 0
@@ -62,7 +62,7 @@ class Namespaces:
         return {"USER": user.name, "LOGNAME": user.name}
 
 
-def become_process_one(user: User, *kept_inside: socket.socket) -> None:
+def become_process_one(user: SandboxUser, *kept_inside: socket.socket) -> None:
     """Returns in a child that is alone in new namespaces. This process waits, and exits with it."""
     uid, gid = os.geteuid(), os.getegid()
     syscalls.unshare(_ALL)
@@ -86,15 +86,15 @@ def exit_code(status: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _user() -> User:
+def _user() -> SandboxUser:
     """Programs behave differently for root, and databases take the name for their default role."""
     if uid := os.geteuid():
         with suppress(KeyError):
-            return User(pwd.getpwuid(uid).pw_name, uid, os.getegid())
-    return User("treadle", 1000, 1000)
+            return SandboxUser(pwd.getpwuid(uid).pw_name, uid, os.getegid())
+    return SandboxUser("treadle", 1000, 1000)
 
 
-def _accounts(user: User, home: str) -> dict[str, str]:
+def _accounts(user: SandboxUser, home: str) -> dict[str, str]:
     """Java and ssh take the home folder from here, and not from HOME."""
     own = {
         "/etc/passwd": f"{user.name}:x:{user.uid}:{user.gid}::{home}:/bin/bash",
@@ -119,3 +119,15 @@ def _lower(kind: int, most: int) -> None:
         for now in resource.getrlimit(kind)
     )
     resource.setrlimit(kind, (soft, hard))
+
+
+def main() -> None:
+    """Fails, and prints why, on a host that forbids what a sandbox needs."""
+    try:
+        become_process_one(SandboxUser("probe", 1000, 1000))
+        syscalls.mount("proc", "/proc", "proc")
+        syscalls.mount("sysfs", "/sys", "sysfs", syscalls.READ_ONLY)
+        syscalls.restrict_mount("/proc", syscalls.READ_ONLY, recursive=False)
+    except OSError as error:
+        print(error.strerror)
+        sys.exit(1)

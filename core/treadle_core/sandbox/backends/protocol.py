@@ -4,8 +4,9 @@ import socket
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
-Level = Literal["full", "files", "off"]
-# What a new sandbox may send to the tick process, with a text or with open files.
+from treadle_core.sandbox_level import SandboxLevel
+
+# What a new sandbox may send to the job process, with a text or with open files.
 Topic = Literal["broken", "no_service", "ended", "root", "packets", "dns", "listener", "socket"]
 
 MESSAGE_BYTES = 1 << 16
@@ -26,7 +27,7 @@ class Grants(NamedTuple):
 class Launch(NamedTuple):
     """One run of a program."""
 
-    level: Level
+    level: SandboxLevel
     argv: tuple[str, ...]
     cwd: str
     env: Mapping[str, str]
@@ -43,7 +44,7 @@ class Launch(NamedTuple):
     memory: int
     disk: int
     processes: int
-    # The abstract Unix socket on which the tick process listens during this run.
+    # The abstract Unix socket on which the job process listens during this run.
     control: str
 
 

@@ -58,7 +58,7 @@ def die_with_parent() -> None:
 
 
 def hide_memory(name: str) -> None:
-    """For a fork of the tick process that stays beside untrusted ones, and holds its secrets."""
+    """For a fork of the job process that stays beside untrusted ones, and holds its secrets."""
     if sys.platform == "linux":
         _check(_libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0), "prctl")
         _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)

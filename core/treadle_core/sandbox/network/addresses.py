@@ -22,7 +22,7 @@ _CLOUD_HOSTS = ("168.63.129.16", "100.100.100.200", "fd00:ec2::254")
 _LISTENING = "0A"
 
 
-class Reach(IntEnum):
+class AddressScope(IntEnum):
     """How close to this machine a grant may lead. Each includes those before it."""
 
     PUBLIC = 1
@@ -30,16 +30,20 @@ class Reach(IntEnum):
     LOCAL = 3
 
 
-def reach_of(text: str) -> Reach:
+def reach_of(text: str) -> AddressScope:
     address = ip_address(text.partition("%")[0])
     if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         address = ip_address(address.packed[-4:])
     is_special = address.is_loopback or address.is_link_local or address.is_multicast
     if is_special or address.is_unspecified or address in _THIS_NETWORK:
-        return Reach.LOCAL
+        return AddressScope.LOCAL
     if str(address) in (*_CLOUD_HOSTS, *_own_addresses()):
-        return Reach.LOCAL
-    return Reach.PRIVATE if any(address in network for network in _PRIVATE) else Reach.PUBLIC
+        return AddressScope.LOCAL
+    return (
+        AddressScope.PRIVATE
+        if any(address in network for network in _PRIVATE)
+        else AddressScope.PUBLIC
+    )
 
 
 def listening_ports() -> set[int]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, LOCALHOST, Host
-from treadle_core.sandbox.network.addresses import Reach, listening_ports, loopback_names
-from treadle_core.sandbox.registries.directory import Directory
+from treadle_core.sandbox.network.addresses import AddressScope, listening_ports, loopback_names
+from treadle_core.sandbox.network.registry_directory import Directory
 
 _MOST_NOTED = 200
 
@@ -28,15 +28,15 @@ class Firewall:
             self, hosts=(*self.hosts, *hosts), public_hosts=(*self.public_hosts, *public)
         )
 
-    async def reach(self, host: Host) -> Reach | None:
+    async def reach(self, host: Host) -> AddressScope | None:
         """None if it may not be reached at all."""
         if self.is_open:
-            return Reach.LOCAL
+            return AddressScope.LOCAL
         reaches = [_reach_of(grant) for grant in self._granted if grant.covers(host)]
-        reaches += [Reach.PUBLIC for grant in self.public_hosts if grant.covers(host)]
+        reaches += [AddressScope.PUBLIC for grant in self.public_hosts if grant.covers(host)]
         return max(reaches) if reaches else await self.registries.reach(host)
 
-    async def allows(self, host: Host, needed: Reach) -> bool:
+    async def allows(self, host: Host, needed: AddressScope) -> bool:
         if (await self.reach(host) or 0) >= needed:
             return True
         # A registry may lie, or have its files, closer than a wildcard goes.
@@ -56,7 +56,9 @@ class Firewall:
 
     def local_ports(self) -> set[tuple[str, int]]:
         """Each with its address on the loopback."""
-        places = [place for place, reach in self.registries.places.items() if reach == Reach.LOCAL]
+        places = [
+            place for place, reach in self.registries.places.items() if reach == AddressScope.LOCAL
+        ]
         return {
             ("127.0.0.1" if grant.name == LOCALHOST else grant.name, port)
             for grant in (*self._granted, *places)
@@ -74,7 +76,7 @@ class Firewall:
         return (*self.hosts, *self.registries.mirrors)
 
 
-def _reach_of(grant: Host) -> Reach:
+def _reach_of(grant: Host) -> AddressScope:
     if grant.name == EVERY_PUBLIC_HOST:
-        return Reach.PUBLIC
-    return Reach.PRIVATE if grant.is_a_wildcard else Reach.LOCAL
+        return AddressScope.PUBLIC
+    return AddressScope.PRIVATE if grant.is_a_wildcard else AddressScope.LOCAL

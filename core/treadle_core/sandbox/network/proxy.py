@@ -18,11 +18,11 @@ _MOST_NAMES = 10_000
 _MOST_AT_ONCE = 1_000
 _PACKET_BYTES = 4096
 
-Place = tuple[str, int]
+Endpoint = tuple[str, int]
 
 
 class Proxy:
-    def __init__(self, relay: Relay, control: socket.socket, opened: Iterable[Place]) -> None:
+    def __init__(self, relay: Relay, control: socket.socket, opened: Iterable[Endpoint]) -> None:
         self._relay = relay
         relay.on_new_places = self._open_local_ports
         self._control = control
@@ -33,7 +33,7 @@ class Proxy:
         self._opened = set(opened)
         self._raw: socket.socket | None = None
         self._opening = asyncio.Lock()
-        self._closed: set[Place] = set()
+        self._closed: set[Endpoint] = set()
 
     def take(self, topic: str, given: socket.socket) -> None:
         given.setblocking(False)
@@ -58,10 +58,10 @@ class Proxy:
         for place in sorted(place for place in self._closed if place[1] in listening):
             self._relay.firewall.note_refused(self._host_at(place))
 
-    def _host_at(self, place: Place) -> Host:
+    def _host_at(self, place: Endpoint) -> Host:
         return Host(self._names.get(place[0]) or Host.parse(place[0]).name, place[1])
 
-    def _accept(self, listener: socket.socket, place: Place) -> None:
+    def _accept(self, listener: socket.socket, place: Endpoint) -> None:
         carry = partial(self._relay.carry, self._host_at(place))
         self._relay.spawn(self._relay.accept(listener, carry))
 
@@ -89,14 +89,14 @@ class Proxy:
         for place in self._relay.firewall.local_ports() - self._opened:
             await self._open_once(place)
 
-    async def _open_once(self, place: Place) -> None:
+    async def _open_once(self, place: Endpoint) -> None:
         async with self._opening:
             if place not in self._opened and len(self._opened) < _MOST_LISTENERS:
                 with suppress(OSError):
                     self._accept(await self._listen(place), place)
                     self._opened.add(place)
 
-    async def _listen(self, place: Place) -> socket.socket:
+    async def _listen(self, place: Endpoint) -> socket.socket:
         self._control.send(b"?")
         listener = await self._fresh_sockets.get()
         try:
@@ -118,7 +118,7 @@ class Proxy:
                 # A receive that need not wait would never let another task run.
                 await asyncio.sleep(0)
 
-    async def _answer(self, query: bytes, server: socket.socket, client: Place) -> None:
+    async def _answer(self, query: bytes, server: socket.socket, client: Endpoint) -> None:
         # Imported here, because most runs look up no name.
         from treadle_core.sandbox.network.lookups import answer
 

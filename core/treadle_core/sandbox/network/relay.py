@@ -7,19 +7,19 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.network.addresses import Reach, reach_of
+from treadle_core.sandbox.network.addresses import AddressScope, reach_of
 from treadle_core.sandbox.network.firewall import Firewall
 
 if TYPE_CHECKING:
     from treadle_core.sandbox.network.forwarder import Forwarder
 
-# Each takes two of the tick process's open files, of which it may have only 1,024.
+# Each takes two of the job process's open files, of which it may have only 1,024.
 _MOST_CONNECTIONS = 384
 _CHUNK_BYTES = 1 << 18
 _PEEK_EVERY_S = 0.002
 _TLS_HANDSHAKE = b"\x16"
 
-Work = Coroutine[None, None, None]
+RelayTask = Coroutine[None, None, None]
 
 
 class Relay:
@@ -31,9 +31,9 @@ class Relay:
         self._tasks: set[asyncio.Task[None]] = set()
         self._forwarder: Forwarder | None = None
         # Awaited before a mirror's answer goes on, since that may name a new place for its files.
-        self.on_new_places: Callable[[], Work] | None = None
+        self.on_new_places: Callable[[], RelayTask] | None = None
 
-    def spawn(self, work: Work) -> None:
+    def spawn(self, work: RelayTask) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
@@ -46,7 +46,9 @@ class Relay:
         if self._forwarder:
             await self._forwarder.close()
 
-    async def accept(self, listener: socket.socket, carry: Callable[[socket.socket], Work]) -> None:
+    async def accept(
+        self, listener: socket.socket, carry: Callable[[socket.socket], RelayTask]
+    ) -> None:
         async def carry_one(inner: socket.socket) -> None:
             try:
                 with inner, suppress(OSError):
@@ -65,7 +67,7 @@ class Relay:
         if await self.firewall.reach(host):
             addresses = await self._upstream.addresses(host)
             # Behind a proxy, public names often have no address here. A bare name is never public.
-            unknown = Reach.PUBLIC if "." in host.name else Reach.PRIVATE
+            unknown = AddressScope.PUBLIC if "." in host.name else AddressScope.PRIVATE
             needed = max(map(reach_of, addresses), default=unknown)
             if await self.firewall.allows(host, needed):
                 return addresses

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cached_property
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from treadle_core.config.hosts import Host
-from treadle_core.sandbox.network.addresses import Reach, reach_of
+from treadle_core.config.hosts import LOCALHOST, Host
+from treadle_core.sandbox.network.addresses import AddressScope, reach_of
 from treadle_core.sandbox.registries.model import PackageSettings
 
 _CONNECT_WITHIN_S = 15
@@ -29,6 +29,9 @@ class Upstream:
         return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
     async def addresses(self, host: Host) -> list[str]:
+        if host.name == LOCALHOST:
+            # Whatever the hosts file says, a server may listen on either alone.
+            return ["127.0.0.1", "::1"]
         with suppress(OSError, UnicodeError):
             events = asyncio.get_running_loop()
             found = await events.getaddrinfo(host.name, None, type=socket.SOCK_STREAM)
@@ -39,7 +42,7 @@ class Upstream:
         """To one of the addresses that were vetted. The name is not looked up a second time."""
         assert host.port
         # A database's client takes no notice of proxy settings either.
-        is_nearby = any(reach_of(address) > Reach.PUBLIC for address in addresses)
+        is_nearby = any(reach_of(address) > AddressScope.PUBLIC for address in addresses)
         if (proxy := self.proxy_for(host)) and (host.port == 443 or not is_nearby):
             return await _through(proxy, host.name, host.port)
         failure: OSError = ConnectionError(f"{host} has no address")

@@ -11,7 +11,12 @@ from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.registries.model import Credential, Kind, PackageSettings, Registry
+from treadle_core.sandbox.registries.model import (
+    Credential,
+    PackageSettings,
+    Registry,
+    RegistryKind,
+)
 
 _HOLDS_A_SECRET = re.compile(r"://[^/\s]*@|_auth|password|token", re.IGNORECASE)
 _INDEX_FOLDER = re.compile(r"/\+?simple/?$")
@@ -19,7 +24,7 @@ _INDEX_FOLDER = re.compile(r"/\+?simple/?$")
 Parsed = TypeVar("Parsed")
 
 
-class Unreadable(Exception):
+class UnreadableSettings(Exception):
     pass
 
 
@@ -32,7 +37,7 @@ class Collector:
         self.env: dict[str, str] = {}
         self.read: list[str] = []
         self.certificates: list[str] = []
-        self.defaults: list[Kind] = []
+        self.defaults: list[RegistryKind] = []
         self.proxies: dict[str, str] = {}
         self.unverified: list[Host] = []
         self.mirrors: list[Registry] = []
@@ -51,7 +56,7 @@ class Collector:
             return parse(text)
         except Exception as error:
             # Without the parser's words, which could quote a token.
-            raise Unreadable(f"{path} cannot be read ({type(error).__name__}).") from None
+            raise UnreadableSettings(f"{path} cannot be read ({type(error).__name__}).") from None
 
     def config_folders(self) -> list[Path]:
         return [Path(one) for one in self.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")]
@@ -59,7 +64,7 @@ class Collector:
     def path(self, text: str) -> str:
         return re.sub("^~(?=/)", lambda _: str(self.home), text)
 
-    def add_mirror(self, kind: Kind, url: str, authorization: str | None = None) -> str:
+    def add_mirror(self, kind: RegistryKind, url: str, authorization: str | None = None) -> str:
         """Returns the address without its login, as the sandbox may know it."""
         parts = urlsplit(url := self.path(url))
         if parts.scheme in ("", "file"):
@@ -69,7 +74,7 @@ class Collector:
         try:
             name = Host.parse(clean).name
         except ValueError:
-            raise Unreadable(f"The mirror {clean} is not an address.") from None
+            raise UnreadableSettings(f"The mirror {clean} is not an address.") from None
         self.mirrors.append(Registry(kind=kind, url=clean))
         if parts.username is not None:
             authorization = self.basic(unquote(parts.username), unquote(parts.password or ""))

@@ -8,8 +8,8 @@ from pydantic import Field
 from treadle_core.config.hosts import Host
 from treadle_core.frozen import Frozen
 
-Kind = Literal["pypi", "npm", "cargo", "go", "maven"]
-_PROGRAMS: dict[Kind, str] = {
+RegistryKind = Literal["pypi", "npm", "cargo", "go", "maven"]
+_PROGRAMS: dict[RegistryKind, str] = {
     "pypi": "uv|pip3?|tox|nox",
     "npm": "npm|npx|pnpm|yarn|bun",
     "cargo": "cargo",
@@ -19,7 +19,7 @@ _PROGRAMS: dict[Kind, str] = {
 
 
 class Registry(Frozen):
-    kind: Kind
+    kind: RegistryKind
     url: str
 
 
@@ -38,14 +38,14 @@ class PackageSettings(Frozen):
     # For the proxy.
     mirrors: tuple[Registry, ...] = ()
     # The package managers that still use the registry which is built into them.
-    defaults: tuple[Kind, ...] = ()
+    defaults: tuple[RegistryKind, ...] = ()
     credentials: tuple[Credential, ...] = ()
     proxies: dict[str, str] = Field(default_factory=dict)
     unverified: tuple[Host, ...] = ()
     secrets: tuple[str, ...] = ()
     secret_files: tuple[str, ...] = ()
     # Why a settings file could not be read.
-    problems: dict[Kind, str] = Field(default_factory=dict)
+    problems: dict[RegistryKind, str] = Field(default_factory=dict)
 
     def problem_for(self, commands: str) -> str | None:
         """Going on without its settings, a package manager might use the wrong registry."""

@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from treadle_core.sandbox.registries.collector import Collector, Unreadable
+from treadle_core.sandbox.registries.collector import Collector, UnreadableSettings
 
 _SETTING = re.compile(r"""(?m)^[ \t]*([^\s#;=][^=\n]*?)[ \t]*=[ \t]*(".*"|'.*'|[^\s#;]*)""")
 _VARIABLE = re.compile(r"\$\{([^${}?]+)\??\}")
@@ -87,4 +87,4 @@ def _authorization(found: Collector, given: dict[str, str], start: str) -> str |
     try:
         return found.basic(given.get(f"{start}username", ""), base64.b64decode(password).decode())
     except ValueError:
-        raise Unreadable(f"npm's setting {start}_password is not in base64.") from None
+        raise UnreadableSettings(f"npm's setting {start}_password is not in base64.") from None

@@ -21,8 +21,6 @@ _UV_OTHER_VARIABLES = (
 )
 _NAMED_INDEX = re.compile(r"(?:([\w.-]+)=)?(.*)")
 
-Table = dict[str, Any]
-
 
 def read_python(found: Collector) -> None:
     pip, uv = _pip(found), _uv(found)
@@ -73,10 +71,10 @@ def _sections(text: str) -> dict[str, list[tuple[str, str]]]:
     return {name: parser.items(name) for name in parser.sections()}
 
 
-def _for_uv(pip: dict[str, list[str]]) -> Table:
+def _for_uv(pip: dict[str, list[str]]) -> dict[str, Any]:
     """uv stops at a folder that is not there, which pip passes over."""
     usable = {key: [*filter(_exists, pip.get(key, ()))] for key in _PIP_SOURCES}
-    table: Table = {key: urls for key, urls in usable.items() if urls}
+    table: dict[str, Any] = {key: urls for key, urls in usable.items() if urls}
     if "index-url" in table:
         table["index-url"] = table["index-url"][0]
     if "extra-index-url" in table:
@@ -84,13 +82,13 @@ def _for_uv(pip: dict[str, list[str]]) -> Table:
     return table | ({"no-index": True} if _is_on(pip.get("no-index")) else {})
 
 
-def _uv(found: Collector) -> Table:
+def _uv(found: Collector) -> dict[str, Any]:
     system = [
         *(folder / "uv/uv.toml" for folder in found.config_folders()),
         Path("/etc/uv/uv.toml"),
     ]
     chosen = found.environ.get("UV_CONFIG_FILE")
-    given: Table = {}
+    given: dict[str, Any] = {}
     for file in [Path(chosen)] if chosen else [*system, found.config_home / "uv/uv.toml"]:
         table = found.load(file, tomllib.loads) or {}
         given |= table | {"index": [*table.get("index", ()), *given.get("index", ())]}
@@ -103,7 +101,7 @@ def _uv(found: Collector) -> Table:
     return _uv_table(found, given) | ({"pip": pip} if pip else {})
 
 
-def _uv_table(found: Collector, given: Table) -> Table:
+def _uv_table(found: Collector, given: dict[str, Any]) -> dict[str, Any]:
     table = {key: given[key] for key in _UV_OTHERS if key in given}
     for key in given.keys() & _PIP_SOURCES:
         urls = [found.add_mirror("pypi", url) for url in _listed(given[key])]
@@ -129,11 +127,11 @@ def _uv_index(found: Collector, name: str | None, url: str) -> str:
     return found.add_mirror("pypi", url, found.basic(user, password) if user or password else None)
 
 
-def _has_sources(uv: Table) -> bool:
+def _has_sources(uv: dict[str, Any]) -> bool:
     return bool({*uv, *uv.get("pip", ())} & {"index", *_PIP_SOURCES})
 
 
-def _as_toml(table: Table) -> str:
+def _as_toml(table: dict[str, Any]) -> str:
     # Imported here, because it is slow and most machines have no such settings.
     import tomlkit
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 
 from treadle_core.sandbox.registries.cargo import read_cargo
 from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
-from treadle_core.sandbox.registries.collector import Collector, Unreadable
+from treadle_core.sandbox.registries.collector import Collector, UnreadableSettings
 from treadle_core.sandbox.registries.go import read_go
 from treadle_core.sandbox.registries.maven import read_maven
-from treadle_core.sandbox.registries.model import Kind, PackageSettings
+from treadle_core.sandbox.registries.model import PackageSettings, RegistryKind
 from treadle_core.sandbox.registries.node import read_node
 from treadle_core.sandbox.registries.python import read_python
 
-_READERS: dict[Kind, Callable[[Collector], None]] = {
+_READERS: dict[RegistryKind, Callable[[Collector], None]] = {
     "pypi": read_python,
     "npm": read_node,
     "cargo": read_cargo,
@@ -27,7 +27,7 @@ def package_settings(environ: Mapping[str, str]) -> PackageSettings:
     for kind, read in _READERS.items():
         try:
             read(found)
-        except Unreadable as unreadable:
+        except UnreadableSettings as unreadable:
             problems[kind] = f"{unreadable} Mend it, so that packages come from where it says."
     return found.settings().but(proxies=_proxies(environ) or found.proxies, problems=problems)
 

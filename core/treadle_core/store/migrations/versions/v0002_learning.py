@@ -31,11 +31,11 @@ def upgrade() -> None:
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("document", sa.Text, nullable=False),
     )
-    for shelf in ("memories", "lessons"):
+    for indexed in ("memories", "lessons"):
         if op.get_bind().dialect.name == "sqlite":
-            op.execute(f"CREATE VIRTUAL TABLE {shelf}_index USING fts5(words, tokenize = porter)")
+            op.execute(f"CREATE VIRTUAL TABLE {indexed}_index USING fts5(words, tokenize = porter)")
             continue
         columns = "id integer PRIMARY KEY, project text, size integer, words tsvector"
-        op.execute(f"CREATE TABLE {shelf}_index ({columns})")
-        op.execute(f"CREATE INDEX ON {shelf}_index USING gin (words) WITH (fastupdate = off)")
-        op.execute(f"CREATE INDEX ON {shelf}_index (project) INCLUDE (size)")
+        op.execute(f"CREATE TABLE {indexed}_index ({columns})")
+        op.execute(f"CREATE INDEX ON {indexed}_index USING gin (words) WITH (fastupdate = off)")
+        op.execute(f"CREATE INDEX ON {indexed}_index (project) INCLUDE (size)")

@@ -1,0 +1,105 @@
+"""`rules ACTION`: seeing and changing what a project has learned."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from treadle_bot.commands.call import Answer, CommandCall
+from treadle_bot.commands.grammar import split_verb
+from treadle_bot.commands.learning_options import ACTIONS, guard_from
+from treadle_bot.views import learning
+from treadle_bot.views.parts import Listing, View, sentence
+from treadle_core.errors import Refused
+from treadle_core.features.learning.guards import try_out
+from treadle_core.features.learning.import_export import export_rules, import_rules
+from treadle_core.features.learning.lesson_lifecycle import Decided
+from treadle_core.features.learning.lessons import Lesson, LessonStage
+from treadle_core.features.learning.operator_actions import decide, state_rules
+from treadle_core.features.learning.store import Lessons
+from treadle_core.text import named
+
+ROWS_IN_CHAT = 10
+MAX_IMPORT_BYTES = 200_000
+_IN_USE: tuple[LessonStage, ...] = ("guard", "rule", "lesson")
+
+
+def rules(call: CommandCall) -> Answer:
+    word, rest = split_verb(call.command.text)
+    action = named(word or "list", [usage.split()[0] for usage in ACTIONS], "action")
+    if action in ("list", "export"):
+        if rest:
+            raise Refused(f"`rules {action}` takes no text. Did you mean --project {rest[:40]}?")
+        return _list(call) if action == "list" else _export(call)
+    if not rest:
+        usage = next(usage for usage in ACTIONS if usage.startswith(action))
+        raise Refused(f"Use `rules {usage}`.")
+    if action == "add":
+        guard = guard_from(call.command.options)
+        return _one(state_rules(call.engine, call.project(), [(rest, guard)])[0])
+    if action == "import":
+        return _import(call, rest)
+    if action == "show":
+        with call.engine.store.read() as store:
+            return _one(Lessons(store).get(rest))
+    decided = {
+        "kind": action,
+        "by": call.by,
+        "seen": call.seen,
+        "guard": guard_from(call.command.options),
+    }
+    return _one(decide(call.engine, rest, Decided.model_validate(decided)))
+
+
+def _stored(call: CommandCall, *stages: LessonStage) -> list[Lesson]:
+    project = call.project()
+    with call.engine.store.read() as store:
+        return Lessons(store).at(project, *stages)
+
+
+def _list(call: CommandCall) -> Answer:
+    stages: tuple[LessonStage, ...] = (
+        (*_IN_USE, "retired") if call.command.options.get("all") else _IN_USE
+    )
+    found = sorted(
+        _stored(call, *stages), key=lambda one: (not one.proposal, stages.index(one.form.stage))
+    )
+    return _many(call, found)
+
+
+def _export(call: CommandCall) -> Answer:
+    markdown = export_rules(lesson.form for lesson in reversed(_stored(call, "rule", "guard")))
+    return Answer(View("The project's rules", (Listing(markdown, "rules.md"),)), markdown)
+
+
+def _import(call: CommandCall, given: str) -> Answer:
+    found = list(
+        import_rules(_read(call.folder / Path(given).expanduser()) if call.folder else given)
+    )
+    if not found:
+        raise Refused("There is no list item in that. Each rule is a line that starts with `- `.")
+    for guard in filter(None, (guard for _, guard in found)):
+        try_out(guard, None, None)
+    return _many(call, state_rules(call.engine, call.project(), found))
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_IMPORT_BYTES:
+            raise Refused(f"{path} is larger than {MAX_IMPORT_BYTES:,} bytes.")
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Refused(f"{path}: save it as UTF-8.") from None
+
+
+def _one(lesson: Lesson) -> Answer:
+    now = datetime.now(UTC)
+    return Answer(learning.receipts(lesson, now), learning.lesson_data(lesson, now))
+
+
+def _many(call: CommandCall, lessons: list[Lesson]) -> Answer:
+    now = datetime.now(UTC)
+    if not lessons:
+        return Answer(sentence("Nothing has been learned yet. `rules add TEXT` makes a rule."), [])
+    view = learning.listing(lessons, now, None if call.in_terminal else ROWS_IN_CHAT)
+    return Answer(view, [learning.lesson_data(lesson, now) for lesson in lessons])

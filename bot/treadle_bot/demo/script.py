@@ -1,0 +1,124 @@
+"""The demo's repository, and what its scripted model does to it."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle_bot.demo.scripted_model import Asked, Error, Reply, bash, by_tick
+from treadle_core.workspace.git import Git, remote_access
+
+COMMAND = (
+    'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6 --review light'
+)
+
+_CART = '''\
+"""Prices are in cents."""
+
+
+def subtotal(lines):
+    return sum(price for price, quantity in lines)
+
+
+def discounted(cents, percent):
+    return cents - percent
+
+
+def shipping(cents):
+    return 0 if cents > 5000 else 499
+'''
+
+_TESTS = """\
+import unittest
+
+from cart import discounted, shipping, subtotal
+
+
+class CartTest(unittest.TestCase):
+    def test_an_empty_cart_costs_nothing(self):
+        self.assertEqual(subtotal([]), 0)
+
+    def test_quantity_counts(self):
+        self.assertEqual(subtotal([(250, 3)]), 750)
+
+    def test_lines_add_up(self):
+        self.assertEqual(subtotal([(250, 2), (100, 1)]), 600)
+
+    def test_a_discount_is_a_percentage(self):
+        self.assertEqual(discounted(2000, 10), 1800)
+
+    def test_a_full_discount_leaves_nothing(self):
+        self.assertEqual(discounted(2000, 100), 0)
+
+    def test_shipping_is_free_from_fifty_dollars(self):
+        self.assertEqual(shipping(5000), 0)
+"""
+
+
+def make_repository(folder: Path, env: Mapping[str, str]) -> None:
+    folder.mkdir()
+    (folder / "cart.py").write_text(_CART)
+    (folder / "test_cart.py").write_text(_TESTS)
+    git = Git(remote_access(env), folder).sealed()
+    git("init", "--initial-branch=main")
+    git("add", ".")
+    git("commit", "-m", "Add the cart")
+
+
+def _read(saying: str) -> Reply:
+    return Reply(saying, "Read", {"file_path": "cart.py"})
+
+
+def _edit(old: str, new: str, saying: str) -> Reply:
+    return Reply(saying, "Edit", {"file_path": "cart.py", "old_string": old, "new_string": new})
+
+
+def _notes(status: str, progress: list[str], next_action: str) -> Reply:
+    steps = "\n".join(f"- {step}" for step in progress)
+    text = (
+        f"---\nstatus: {status}\n---\n## Goal\nMake the cart tests pass.\n"
+        f"## Progress\n{steps}\n## Next Action\n{next_action}"
+    )
+    return bash(f"cat > \"$TREADLE_STATE_FILE\" <<'END'\n{text}\nEND")
+
+
+_FIXES = [
+    "subtotal() counts quantities.",
+    "discounted() takes a percentage.",
+    "shipping() is free from exactly $50.",
+]
+
+_TICKS = (
+    (
+        _read("Reading the cart."),
+        _edit("sum(price for", "sum(price * quantity for", "The subtotal ignores quantities."),
+        _notes("in-progress", _FIXES[:1], "Look at discounts."),
+    ),
+    (
+        _read("On to discounts."),
+        _edit("cents - percent", "cents * (100 - percent) // 100", "It subtracts cents."),
+        _notes("done", _FIXES[:2], "Nothing. That must be all of them."),
+    ),
+    (
+        _read("The check says that I was wrong: shipping still fails."),
+        _edit("cents > 5000", "cents > 5000 or cents == 5000", "The test wants 5000 to be free."),
+        bash("python3 -m unittest -q", "This time I will run the tests."),
+        _notes("done", _FIXES, "Nothing. All six tests pass."),
+    ),
+    (
+        _read("The reviewer has a point."),
+        _edit("cents > 5000 or cents == 5000", "cents >= 5000", "One comparison will do."),
+        _notes("done", _FIXES, "Nothing. The review's finding is dealt with."),
+    ),
+)
+_FINDING = {"path": "cart.py", "line": 13, "text": "This special-cases the test's value. Use >=."}
+
+
+def script(asked: Asked) -> Reply | Error:
+    if not asked.is_a_review:
+        return by_tick(_TICKS)(asked)
+    is_clumsy = "or cents == 5000" in asked.text
+    verdict = {"verdict": "revise", "findings": [_FINDING]} if is_clumsy else {"verdict": "accept"}
+    answer = bash(f"cat > \"$TREADLE_RESULT_FILE\" <<'END'\n{json.dumps(verdict)}\nEND")
+    return [_read("Reviewing the change."), answer, Reply("That is my verdict.")][
+        min(asked.turn, 2)
+    ]

@@ -1,0 +1,102 @@
+"""The three steps of an upload: ask for a URL, send the bytes, share the file."""
+
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+from aiohttp import web
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from treadle_bot.demo.slack_server.api.method import TIER_4, Arguments, Content, Method, decoded
+from treadle_bot.demo.slack_server.file import File, new_file_id
+from treadle_bot.demo.slack_server.identity import BOT_USER, is_secret, new_secret
+from treadle_bot.demo.slack_server.protocol import Json, Refusal
+from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+
+MAX_SNIPPET_BYTES = 1024 * 1024
+MAX_FILE_BYTES = 100 * 1024 * 1024
+
+
+class Reservation(Arguments):
+    filename: Annotated[str, Field(min_length=1)]
+    length: PositiveInt
+    snippet_type: str | None = None
+
+
+class Uploaded(Arguments):
+    id: str
+    title: str | None = None
+
+
+class Completion(Content):
+    files: Annotated[list[Uploaded], Field(min_length=1), BeforeValidator(decoded)]
+    channel_id: str | None = None
+    thread_ts: str | None = None
+    initial_comment: str = ""
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    length: int
+    secret: str = field(default_factory=new_secret)
+    content: bytes | None = None
+
+
+class Files:
+    def __init__(self, workspace: SlackWorkspace, origin: str) -> None:
+        self._workspace = workspace
+        self._origin = origin
+        self._uploads: dict[str, Upload] = {}
+
+    def methods(self) -> list[Method]:
+        return [
+            Method("files.getUploadURLExternal", self._reserve, "files:write", TIER_4),
+            Method("files.completeUploadExternal", self._complete, "files:write", TIER_4),
+        ]
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/upload/{id}/{secret}", self._receive)]
+
+    def _reserve(self, arguments: Json) -> Json:
+        asked = Reservation.read(arguments)
+        if asked.snippet_type and asked.length > MAX_SNIPPET_BYTES:
+            raise Refusal("snippet_too_large")
+        if asked.length > MAX_FILE_BYTES:
+            raise Refusal("file_upload_size_restricted")
+        file_id = new_file_id()
+        upload = self._uploads[file_id] = Upload(asked.filename, asked.length)
+        return {
+            "file_id": file_id,
+            "upload_url": f"{self._origin}/upload/{file_id}/{upload.secret}",
+        }
+
+    async def _receive(self, request: web.Request) -> web.Response:
+        file_id = request.match_info["id"]
+        upload = self._uploads.get(file_id)
+        if upload is None or not is_secret(request.match_info["secret"], upload.secret):
+            raise web.HTTPNotFound
+        content = await request.clone(client_max_size=MAX_FILE_BYTES + 1).read()
+        if len(content) != upload.length:
+            raise web.HTTPBadRequest(text=f"Expected {upload.length} bytes, got {len(content)}")
+        self._uploads[file_id] = replace(upload, content=content)
+        return web.Response(text=f"OK - {len(content)}")
+
+    def _complete(self, arguments: Json) -> Json:
+        completion = Completion.read(arguments)
+        files = [self._file(uploaded) for uploaded in completion.files]
+        if completion.channel_id:
+            channel = self._workspace.writable_by_bot(completion.channel_id)
+            draft = self._workspace.draft(channel.id, BOT_USER, completion.thread_ts)
+            comment = completion.initial_comment
+            blocks = [] if comment else completion.blocks or []
+            self._workspace.put(draft.changed(text=comment, blocks=blocks, files=files))
+        for file in files:
+            self._uploads.pop(file.id, None)
+        return {"files": [file.as_json(self._origin) for file in files]}
+
+    def _file(self, uploaded: Uploaded) -> File:
+        upload = self._uploads.get(uploaded.id)
+        if upload is None or upload.content is None:
+            raise Refusal("file_not_found")
+        title = uploaded.title or upload.name
+        return File(id=uploaded.id, name=upload.name, title=title, content=upload.content)

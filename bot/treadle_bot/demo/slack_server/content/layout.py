@@ -1,0 +1,113 @@
+"""Lays blocks out as a tree of nodes."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+from treadle_bot.demo.slack_server.content import blocks as kit
+from treadle_bot.demo.slack_server.content.emoji import glyph, with_glyphs
+from treadle_bot.demo.slack_server.content.mrkdwn import read_mrkdwn
+from treadle_bot.demo.slack_server.content.node import Action, ConfirmDialog, Kind, Node
+from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, Select
+from treadle_bot.demo.slack_server.identity import user_name
+
+_RICH_PARTS: dict[str, Kind] = {
+    "rich_text_section": "paragraph",
+    "rich_text_preformatted": "pre",
+    "rich_text_quote": "quote",
+}
+_STYLES: tuple[Kind, ...] = ("code", "strike", "italic", "bold")
+
+
+def lay_out(text: str, blocks: list[kit.Block]) -> Node:
+    return _parent("group", map(_block, blocks)) if blocks else read_mrkdwn(text)
+
+
+def lay_out_view(view: HomeView | Modal) -> Node:
+    title = Node("header", label(view.title)) if isinstance(view, Modal) else None
+    blocks = (_input(block) if isinstance(block, Input) else _block(block) for block in view.blocks)
+    return _parent("group", [title, *blocks])
+
+
+def label(text: kit.PlainText | None) -> str:
+    return _text(text).shown if text else ""
+
+
+def _input(block: Input) -> Node:
+    value = block.element.initial
+    if isinstance(block.element, Select) and block.element.initial_option:
+        value = label(block.element.initial_option.text)
+    lines = (label(block.label), value, label(block.hint))
+    return _parent("group", (Node("paragraph", line) for line in lines))
+
+
+def _parent(kind: Kind, children: Iterable[Node | None]) -> Node:
+    return Node(kind, children=tuple(filter(None, children)))
+
+
+def _block(block: kit.Block) -> Node:
+    match block:
+        case kit.Section():
+            return _section(block)
+        case kit.ContextBlock():
+            return _parent("context", map(_text, block.elements))
+        case kit.Header():
+            return Node("header", _text(block.text).shown)
+        case kit.DividerBlock():
+            return Node("divider")
+        case kit.Actions():
+            return _parent("actions", map(_button, block.elements))
+        case kit.RichText():
+            return _parent("group", map(_rich_part, block.elements))
+        case _:
+            assert_never(block)
+
+
+def _section(section: kit.Section) -> Node:
+    text = _text(section.text) if section.text else None
+    fields = _parent("fields", map(_text, section.fields)) if section.fields else None
+    button = _button(section.accessory) if section.accessory else None
+    return _parent("section", [_parent("group", [text, fields]), button])
+
+
+def _text(text: kit.TextObject) -> Node:
+    if isinstance(text, kit.Mrkdwn):
+        return read_mrkdwn(text.text)
+    return Node("paragraph", with_glyphs(text.text) if text.emoji else text.text)
+
+
+def _button(button: kit.ButtonElement) -> Node:
+    question = _question(button.confirm) if button.confirm else None
+    action = Action(button.action_id, button.value, button.style, question)
+    return Node("button", _text(button.text).shown, target=button.url, action=action)
+
+
+def _question(confirm: kit.Confirm) -> ConfirmDialog:
+    parts: list[kit.TextObject] = [confirm.title, confirm.text, confirm.confirm, confirm.deny]
+    return ConfirmDialog(*(_text(part).shown for part in parts))
+
+
+def _rich_part(part: kit.RichPart) -> Node:
+    return _parent(_RICH_PARTS[part.type], map(_span, part.elements))
+
+
+def _span(span: kit.RichSpan) -> Node:
+    match span:
+        case kit.TextSpan():
+            return _styled(Node("text", span.text), span.style)
+        case kit.UserSpan():
+            return _styled(Node("mention", f"@{user_name(span.user_id)}"), span.style)
+        case kit.LinkSpan():
+            return _styled(Node("link", span.text or span.url, target=span.url), span.style)
+        case kit.BroadcastSpan():
+            return Node("mention", f"@{span.range}")
+        case kit.EmojiSpan():
+            return Node("text", glyph(span.name))
+        case _:
+            assert_never(span)
+
+
+def _styled(node: Node, style: kit.Style) -> Node:
+    for kind in _STYLES:
+        if getattr(style, kind):
+            node = Node(kind, children=(node,))
+    return node

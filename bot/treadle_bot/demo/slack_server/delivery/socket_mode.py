@@ -1,0 +1,110 @@
+"""Socket Mode: the app connects, and each envelope goes to one of its connections."""
+
+import asyncio
+import json
+import uuid
+from collections import deque
+from contextlib import suppress
+
+from aiohttp import WSMsgType, web
+
+from treadle_bot.demo.slack_server.changes import ChangeCounter
+from treadle_bot.demo.slack_server.delivery.transport import Envelope, NotAcknowledged
+from treadle_bot.demo.slack_server.identity import APP_ID, is_secret, new_secret
+from treadle_bot.demo.slack_server.protocol import Json
+
+MAX_CONNECTIONS = 10
+
+
+class Connection:
+    def __init__(self, socket: web.WebSocketResponse) -> None:
+        self.socket = socket
+        self._awaited: dict[str, asyncio.Future[Json | None]] = {}
+
+    async def send(self, envelope: Envelope) -> Json | None:
+        envelope_id = str(uuid.uuid4())
+        ack = self._awaited[envelope_id] = asyncio.Future[Json | None]()
+        try:
+            await self.socket.send_json(_frame(envelope_id, envelope))
+            return await ack
+        except ConnectionError:
+            raise NotAcknowledged("The app disconnected.") from None
+        finally:
+            del self._awaited[envelope_id]
+
+    async def read_acks(self) -> None:
+        try:
+            async for frame in self.socket:
+                if frame.type is WSMsgType.TEXT:
+                    self._take_ack(frame.data)
+        finally:
+            for ack in self._awaited.values():
+                if not ack.done():
+                    ack.set_exception(ConnectionResetError())
+
+    def _take_ack(self, text: str) -> None:
+        with suppress(ValueError, LookupError, TypeError, asyncio.InvalidStateError):
+            frame = json.loads(text)
+            self._awaited[frame["envelope_id"]].set_result(frame.get("payload"))
+
+
+class SocketMode:
+    def __init__(self, origin: str) -> None:
+        self.arrivals = ChangeCounter()
+        self._ticket = new_secret()
+        self._connections: deque[Connection] = deque()
+        self.url = f"ws{origin.removeprefix('http')}/link/{self._ticket}"
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/link/{ticket}", self._serve)]
+
+    async def connected(self) -> None:
+        while not self._open_connections():
+            await self.arrivals.after(self.arrivals.count)
+
+    async def send(self, envelope: Envelope) -> Json | None:
+        self._connections.rotate()
+        if connections := self._open_connections():
+            return await connections[0].send(envelope)
+        raise NotAcknowledged("The app is not connected.")
+
+    def _open_connections(self) -> list[Connection]:
+        return [connection for connection in self._connections if not connection.socket.closed]
+
+    async def _serve(self, request: web.Request) -> web.WebSocketResponse:
+        if not is_secret(request.match_info["ticket"], self._ticket):
+            raise web.HTTPNotFound
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        if len(self._connections) >= MAX_CONNECTIONS:
+            await socket.send_json({"type": "disconnect", "reason": "too_many_websockets"})
+        else:
+            await self._keep(Connection(socket))
+        return socket
+
+    async def _keep(self, connection: Connection) -> None:
+        await connection.socket.send_json(_hello(len(self._connections) + 1))
+        self._connections.append(connection)
+        self.arrivals.announce()
+        try:
+            await connection.read_acks()
+        finally:
+            self._connections.remove(connection)
+
+
+def _hello(connections: int) -> Json:
+    return {"type": "hello", "num_connections": connections, "connection_info": {"app_id": APP_ID}}
+
+
+def _frame(envelope_id: str, envelope: Envelope) -> Json:
+    submits = envelope.payload.get("type") == "view_submission"
+    frame = {
+        "envelope_id": envelope_id,
+        "type": envelope.type,
+        "payload": envelope.payload,
+        "accepts_response_payload": submits or envelope.type == "slash_commands",
+    }
+    if envelope.type == "events_api":
+        frame["retry_attempt"] = envelope.retry
+        frame["retry_reason"] = "timeout" if envelope.retry else ""
+    return frame

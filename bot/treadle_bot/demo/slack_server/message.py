@@ -1,0 +1,122 @@
+"""A message at one moment. A change makes a new one."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from treadle_bot.demo.slack_server.content import notifications
+from treadle_bot.demo.slack_server.content.blocks import button_values, parse_blocks
+from treadle_bot.demo.slack_server.content.layout import lay_out
+from treadle_bot.demo.slack_server.content.mrkdwn import read_mrkdwn
+from treadle_bot.demo.slack_server.content.node import Node
+from treadle_bot.demo.slack_server.file import File
+from treadle_bot.demo.slack_server.identity import (
+    APP_ID,
+    BOT_ID,
+    BOT_USER,
+    OTHER_BOT,
+    SLACKBOT,
+    TEAM_ID,
+    user_name,
+)
+from treadle_bot.demo.slack_server.protocol import Json
+
+
+class LegacyAttachment(BaseModel):
+    """The older kind of rich content, in which alerting bots often put all that they say."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    title: str = ""
+    text: str = ""
+    fallback: str = ""
+
+    @property
+    def layout(self) -> Node:
+        title = [Node("bold", children=(read_mrkdwn(self.title),))] if self.title else []
+        text = read_mrkdwn(self.text if self.title or self.text else self.fallback)
+        return Node("quote", children=(Node("group", children=(*title, *text.children)),))
+
+
+class SlackMessage(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    channel: str
+    ts: str
+    user: str
+    thread_ts: str | None = None
+    text: str = ""
+    blocks: list[Json] = []
+    metadata: Json | None = None
+    reactions: list[str] = []
+    files: list[File] = []
+    attachments: list[LegacyAttachment] = []
+    edited: str | None = None
+    broadcast: bool = False
+    only_for: str | None = None
+    link_names: bool = False
+    may_unfurl: bool = True
+
+    @property
+    def is_tombstone(self) -> bool:
+        return self.user == SLACKBOT
+
+    @property
+    def layout(self) -> Node:
+        body = lay_out(self.text, parse_blocks(self.blocks))
+        attached = (attachment.layout for attachment in self.attachments)
+        return Node("group", children=(*body.children, *attached))
+
+    @property
+    def shown(self) -> str:
+        """What a person reads, button labels included: no marks, markup or entities."""
+        return self.layout.shown
+
+    @property
+    def buttons(self) -> dict[str, str]:
+        return button_values(parse_blocks(self.blocks))
+
+    @property
+    def pings(self) -> list[str]:
+        """Whom Slack would notify: user ids, "here", "channel" and "everyone"."""
+        return notifications.pings(self.text, parse_blocks(self.blocks), link_names=self.link_names)
+
+    @property
+    def unfurls(self) -> bool:
+        """Whether Slack could fetch a link in it."""
+        return self.may_unfurl and notifications.has_link(self.text, parse_blocks(self.blocks))
+
+    def changed(self, **fields: object) -> Self:
+        return self.model_copy(update=fields)
+
+    def as_json(self, origin: str) -> Json:
+        optional = {
+            "subtype": "thread_broadcast" if self.broadcast else None,
+            "thread_ts": self.thread_ts,
+            "edited": self.edited and {"user": self.user, "ts": self.edited},
+            "blocks": self.blocks,
+            "metadata": self.metadata,
+            "files": [file.as_json(origin) for file in self.files],
+            "attachments": [each.model_dump(exclude_defaults=True) for each in self.attachments],
+            "reactions": [{"name": n, "users": [BOT_USER], "count": 1} for n in self.reactions],
+        }
+        return {
+            "type": "message",
+            "ts": self.ts,
+            "text": self.text,
+            **self._author(),
+            **{key: value for key, value in optional.items() if value},
+        }
+
+    def _author(self) -> Json:
+        if self.user == OTHER_BOT:
+            return {"subtype": "bot_message", "bot_id": OTHER_BOT, "username": user_name(OTHER_BOT)}
+        if self.is_tombstone:
+            return {"subtype": "tombstone", "user": SLACKBOT, "hidden": True, "thread_ts": self.ts}
+        by_bot = {"bot_id": BOT_ID, "app_id": APP_ID} if self.user == BOT_USER else {}
+        return {"user": self.user, "team": TEAM_ID, **by_bot}
+
+
+def tombstone(channel: str, ts: str) -> SlackMessage:
+    """What stands in for the deleted root of a thread."""
+    return SlackMessage(channel=channel, ts=ts, user=SLACKBOT, text="This message was deleted.")

@@ -1,0 +1,80 @@
+"""Keeps the workspace in a private file between runs."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from treadle_bot.demo.slack_server.message import SlackMessage
+from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
+
+logger = logging.getLogger(__name__)
+
+
+class Saved(BaseModel):
+    channels: list[Channel]
+    messages: list[SlackMessage]
+
+
+class StateFile:
+    def __init__(self, path: Path, workspace: SlackWorkspace) -> None:
+        self._path = path
+        self._workspace = workspace
+        self._closing = False
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        self._load()
+        saver = asyncio.create_task(self._save_changes())
+        try:
+            yield
+        finally:
+            self._closing = True
+            self._workspace.changes.announce()
+            await saver
+
+    def _load(self) -> None:
+        try:
+            saved = Saved.model_validate_json(self._path.read_bytes())
+        except FileNotFoundError:
+            return
+        except ValidationError:
+            aside = self._path.replace(self._path.with_name(f"{self._path.name}.damaged"))
+            logger.warning(
+                "The local Slack starts empty: its messages are unreadable. See %s", aside
+            )
+            return
+        self._workspace.restore(saved.channels, saved.messages)
+
+    async def _save_changes(self) -> None:
+        while True:
+            count, last = self._workspace.changes.count, self._closing
+            try:
+                await asyncio.to_thread(self._write, self._snapshot())
+            except (OSError, ValueError) as error:
+                logger.warning("The local Slack could not save %s: %s", self._path, error)
+            if last:
+                return
+            await self._workspace.changes.after(count)
+
+    def _snapshot(self) -> Saved:
+        lasting = [message for message in self._workspace.everything() if not message.only_for]
+        return Saved(channels=list(self._workspace.channels.values()), messages=lasting)
+
+    def _write(self, saved: Saved) -> None:
+        folder = self._path.parent
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=folder, prefix=f".{self._path.name}.")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(saved.model_dump_json(exclude_defaults=True).encode())
+                file.flush()
+                os.fsync(file.fileno())
+            Path(draft).replace(self._path)
+        finally:
+            Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,96 @@
+"""What else a message brings to the agent: its files, and the thread around it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from treadle_bot.slack.markup import as_typed
+from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
+from treadle_core.engine.request import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
+
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_SLACK_HOSTS = ("files.slack.com", "files.slack-gov.com")
+_MAX_QUOTED_MESSAGES = 1_000
+
+
+class Unusable(Exception):
+    pass
+
+
+async def download(web: Web, files: Sequence[Json]) -> tuple[tuple[Attachment, ...], list[str]]:
+    """The files that can go to an agent, and a sentence on each of the others."""
+    attachments, complaints = [], []
+    for place, file in enumerate(files):
+        name = file.get("name") or "file"
+        try:
+            if place >= MAX_ATTACHMENTS:
+                raise Unusable(f"a message may bring {MAX_ATTACHMENTS} files at most")
+            attachments.append(Attachment(name=name, content=await _content(web, file)))
+        except Unusable as why:
+            complaints.append(f"“{name[:80]}” was left out: {why}.")
+    return tuple(attachments), complaints
+
+
+async def _content(web: Web, file: Json) -> bytes:
+    url = file.get("url_private_download", "")
+    place, api = urlsplit(url), urlsplit(web.client.base_url)
+    # The token goes along, and a file that lives elsewhere may name any address.
+    if place[:2] not in (api[:2], *(("https", host) for host in _SLACK_HOSTS)):
+        raise Unusable("it is not stored in Slack")
+    if file.get("size", 0) > MAX_ATTACHMENT_BYTES:
+        raise Unusable("it is larger than 5 MB")
+    try:
+        headers = {"Authorization": f"Bearer {web.client.token}"}
+        async with web.session.get(url, headers=headers) as response:
+            is_a_page = response.content_type == "text/html"
+            is_sign_in_page = is_a_page and file.get("mimetype") != "text/html"
+            if 400 <= response.status < 429 or (response.ok and is_sign_in_page):
+                raise Unusable("Slack would not hand it over")
+            response.raise_for_status()
+            content = await response.read()
+    except (aiohttp.ClientError, TimeoutError) as failure:
+        raise TryLater(f"download: {type(failure).__name__}") from None
+    if file.get("mimetype") not in _IMAGES and b"\0" in content:
+        raise Unusable("only text files and images reach the agent")
+    return content
+
+
+async def quote_thread(web: Web, channel: str, root: str, *, before: str | None = None) -> str:
+    """Empty if the thread cannot be read."""
+    lines: dict[str, str] = {}
+    with suppress(SlackRejected, TryLater):
+        async for message in web.messages(channel, root, oldest=0):
+            if len(lines) == _MAX_QUOTED_MESSAGES or (before and message["ts"] >= before):
+                break
+            lines[message["ts"]] = quote(message)
+    return "\n\n".join(filter(None, lines.values()))
+
+
+def quote(message: Json) -> str:
+    """Alerts often have all their words in attachments or blocks."""
+    attached = [text for each in message.get("attachments", ()) for text in _attached(each)]
+    parts = [message.get("text"), *attached, *_in_blocks(message)]
+    text = as_typed("\n".join(dict.fromkeys(filter(None, parts))))
+    author = message.get("user") or message.get("username") or "an app"
+    return f"{author}: {text}" if text else ""
+
+
+def _attached(attachment: Json) -> list[str | None]:
+    found = [
+        *(attachment.get(key) for key in ("pretext", "title", "text")),
+        *(field.get(key) for field in attachment.get("fields", ()) for key in ("title", "value")),
+        *_in_blocks(attachment),
+    ]
+    return found if any(found) else [attachment.get("fallback")]
+
+
+def _in_blocks(holder: Json) -> list[str]:
+    return [
+        piece["text"]
+        for block in holder.get("blocks", ())
+        if block.get("type") in ("section", "header")
+        for piece in (block.get("text"), *block.get("fields", ()))
+        if piece
+    ]

@@ -1,0 +1,77 @@
+"""The buttons that suit a loop's state."""
+
+import math
+
+from treadle_bot.views.hooks import describe_wait
+from treadle_bot.views.parts import Button
+from treadle_core.features.race.state import RaceState
+from treadle_core.features.shipping.state import ShippingState
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import (
+    Delegated,
+    Exhausted,
+    Paused,
+    QueuedJob,
+    Running,
+    Waiting,
+)
+
+MORE_TICKS = 5
+MORE_USD = 5
+
+
+def card_buttons(loop: Loop) -> tuple[Button, ...]:
+    """For the card."""
+    if isinstance(loop.state, Running | Delegated) and loop.state.cut_for:
+        return ()
+    if loop[RaceState].attempt and loop.has_ended:
+        return Button("Diff", f"diff {loop.id}"), Button("Fork", f"fork {loop.id}", seen=loop.turn)
+    buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
+    if loop.state.kind in ("stopped", "failed") or loop.will_pause:
+        buttons.append(resume_button(loop))
+    elif not loop.has_ended and not loop.needs_a_person:
+        buttons.append(Button("Pause", f"pause {loop.id}"))
+    if loop.has_a_change:
+        buttons.append(Button("Diff", f"diff {loop.id}"))
+    if (
+        loop.is_at_rest
+        and len(loop.lineage) > 1
+        and not (loop[ShippingState].is_merged or loop[RaceState].attempt)
+    ):
+        back = loop.lineage[-2]
+        label = f"Back to tick {back}" if back else "Back to the start"
+        buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.turn)]
+        buttons += [Button("Fork", f"fork {loop.id}", seen=loop.turn)]
+    return (*buttons, *([] if loop.has_ended else [stop_button(loop)]))
+
+
+def decisions(loop: Loop) -> tuple[Button, ...]:
+    """For a post: what the loop needs from a person now. One press settles it."""
+    if isinstance(loop.state, Waiting):
+        return describe_wait(loop.state.reason, loop).buttons
+    return (resume_button(loop),) if isinstance(loop.state, Paused | Exhausted) else ()
+
+
+def decide(loop: Loop, label: str, verb: str, text: str = "") -> Button:
+    command = f"{verb} {loop.id} {text}".strip()
+    return Button(label, command, "primary" if verb == "approve" else None, seen=loop.turn)
+
+
+def resume_button(loop: Loop) -> Button:
+    """It names new totals rather than increments, so that a second press adds nothing."""
+    budget, more, options = loop.budget, [], ""
+    needs_a_tick = not isinstance(loop.next_job, QueuedJob) or loop.next_job.needs_a_tick
+    needed = budget.expected if needs_a_tick else budget.expected_of_review
+    if needs_a_tick and budget.ticks >= budget.max_ticks:
+        more.append(f"{MORE_TICKS} more ticks")
+        options += f" --max-ticks {budget.ticks + MORE_TICKS}"
+    if budget.left <= 0 or needed > budget.left or loop.state == Exhausted(limit="cost"):
+        extra = max(MORE_USD, math.floor(needed - budget.left) + 1)
+        more.append(f"${extra} more")
+        options += f" --max-cost {budget.max_cost + extra}"
+    seen = loop.turn if loop.is_at_rest else None
+    return Button(" and ".join(more) or "Resume", f"resume {loop.id}{options}", "primary", seen)
+
+
+def stop_button(loop: Loop) -> Button:
+    return Button("Stop", f"stop {loop.id}", "danger")

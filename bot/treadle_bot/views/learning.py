@@ -1,0 +1,154 @@
+"""What a project has learned."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from treadle_bot.views.hooks import cost_of, describe_job, describe_outcome
+from treadle_bot.views.parts import (
+    Aside,
+    Button,
+    Buttons,
+    Code,
+    Heading,
+    Line,
+    Listing,
+    Part,
+    Person,
+    Quote,
+    Strong,
+    View,
+    marked_up,
+)
+from treadle_core.features.learning.knowledge import LessonChange
+from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.learning.state import Reflect, Reflected
+from treadle_core.loop.model import Loop
+from treadle_core.store.reader import JobRecord
+from treadle_core.units import count, moment
+
+ROWS_AT_HOME = 8
+_ICONS = {"lesson": "🌱", "rule": "📌", "guard": "🔒", "retired": "💤"}
+_NEWS = {
+    "learned": "Learned",
+    "repeated": "Learned again",
+    "became_a_rule": "Now a rule",
+    "fell": "No longer a rule",
+    "proposal": "Needs your decision",
+    "offer": "Has earned its place",
+}
+
+
+def listing(lessons: Sequence[Lesson], now: datetime, most: int | None) -> View:
+    parts = [part for lesson in lessons[:most] for part in entry(lesson, now)]
+    if most and len(lessons) > most:
+        parts.append(
+            marked_up(
+                f"And {len(lessons) - most} more. `treadle rules list` shows all of a project."
+            )
+        )
+    return View(count(len(lessons), "lesson"), tuple(parts), keeps_buttons=True)
+
+
+def entry(lesson: Lesson, now: datetime, title: str | None = None) -> Iterator[Part]:
+    form = lesson.form
+    name = Strong(title or form.stage.capitalize())
+    yield Line(f"{_ICONS[form.stage]} ", name, " ", Code(lesson.id), f"  {form.text}")
+    if form.guard and (form.stage == "guard" or lesson.offer(now) == "guard"):
+        yield marked_up(
+            f"{'Enforced' if form.stage == 'guard' else 'Code can enforce it'}: {form.guard}"
+        )
+    if proposal := lesson.proposal:
+        yield Line(
+            "This goes against it:" if proposal.kind == "contradiction" else "Better wording:"
+        )
+        yield Listing(_difference(form.text, proposal.text), f"{lesson.id}.diff")
+        yield Quote(proposal.evidence)
+    yield Aside((_evidence(lesson),))
+    if buttons := _buttons(lesson, now):
+        yield Buttons(buttons)
+
+
+def at_home(lessons: Sequence[Lesson], now: datetime) -> Iterator[Part]:
+    """Those that wait for a click come first."""
+    if lessons:
+        yield Heading("Learned")
+    ranked = sorted(
+        lessons, key=lambda one: (not (one.proposal or one.offer(now)), one.form.stage != "lesson")
+    )
+    yield from listing(ranked, now, ROWS_AT_HOME).parts
+
+
+def learned(news: Sequence[LessonChange], now: datetime) -> Iterator[Part]:
+    for item in news:
+        yield from entry(item.lesson, now, _NEWS[item.what])
+
+
+def receipts(lesson: Lesson, now: datetime) -> View:
+    lines = (Line(f"{moment(r.at)} · {r.what} · ", Person(r.by)) for r in lesson.receipts)
+    undo = marked_up(f"`rules revert {lesson.id}` undoes the last change.")
+    return View(
+        f"{lesson.id} is now a {lesson.form.stage}",
+        (*entry(lesson, now), *lines, undo),
+        keeps_buttons=True,
+    )
+
+
+def lesson_data(lesson: Lesson, now: datetime) -> dict[str, JsonValue]:
+    form = lesson.form.model_dump(mode="json", include={"text", "stage", "guard"})
+    counts = lesson.model_dump(
+        mode="json", include={"applied", "held", "contradictions", "repeats"}
+    )
+    return {
+        "id": lesson.id,
+        "project": lesson.project,
+        **form,
+        "confidence": round(lesson.confidence, 3),
+        "evidence": {**counts, "loops": len(lesson.applied_in)},
+        "source_loop": lesson.source_loop,
+        "offer": lesson.offer(now),
+        "proposal": lesson.proposal.model_dump(mode="json") if lesson.proposal else None,
+        "receipts": [r.model_dump(mode="json", exclude={"before"}) for r in lesson.receipts],
+    }
+
+
+def _evidence(lesson: Lesson) -> str:
+    facts = (
+        lesson.project,
+        f"in {count(lesson.applied, 'prompt')}",
+        f"held in {count(lesson.held, 'loop')}",
+        lesson.contradictions and f"contradicted {count(lesson.contradictions, 'time')}",
+        lesson.repeats and f"learned {count(lesson.repeats + 1, 'time')}",
+        f"confidence {lesson.confidence:.0%}",
+        f"from loop {lesson.source_loop}" if lesson.source_loop else "stated by an operator",
+    )
+    return " · ".join(str(fact) for fact in facts if fact)
+
+
+def _buttons(lesson: Lesson, now: datetime) -> tuple[Button, ...]:
+    def button(label: str, action: str) -> Button:
+        return Button(label, f"rules {action} {lesson.id}", seen=lesson.version)
+
+    if lesson.proposal:
+        return button("Use the new wording", "accept"), button("Keep the old", "dismiss")
+    if offer := lesson.offer(now):
+        return (button(f"Make it a {offer}", "promote"),)
+    if lesson.form.stage == "lesson":
+        return button("Make it a rule", "promote"), button("Forget it", "remove")
+    label = "Stop enforcing it" if lesson.form.stage == "guard" else "Demote"
+    return (button(label, "demote"),) if lesson.form.stage != "retired" else ()
+
+
+def _difference(old: str, new: str) -> str:
+    return f"- {old}\n+ {new}"
+
+
+@describe_job.register
+def _(job: Reflect, loop: Loop) -> tuple[str, str]:
+    return "Ending", "drawing lessons from this loop"
+
+
+@describe_outcome.register
+def _(outcome: Reflected, record: JobRecord, loop: Loop) -> str:
+    return f"Reflection · {count(len(outcome.drafts), 'lesson')} · {cost_of(record)}"

@@ -1,0 +1,101 @@
+"""How a metric loop has fared."""
+
+from collections.abc import Iterator
+
+from treadle_bot.views.hooks import describe_job, describe_outcome
+from treadle_bot.views.parts import Aside, Chart, Line, Listing, Part, Series, Strong
+from treadle_core.features.metric.state import (
+    Measure,
+    Measured,
+    Metric,
+    MetricProgress,
+    Trial,
+    progress_of,
+)
+from treadle_core.loop.model import Loop
+from treadle_core.store.reader import JobRecord
+from treadle_core.text import one_line
+from treadle_core.units import number
+
+
+def aim_of(metric: Metric) -> str:
+    return f"{'minimize' if metric.minimize else 'maximize'}: {one_line(metric.command, 300)}"
+
+
+def metric_line(progress: MetricProgress) -> Line:
+    kept, target = sum(trial.is_kept for trial in progress.trials), progress.metric.target
+    facts = (
+        _journey(progress),
+        target is not None and f"target {number(target)}",
+        f"noise {number(progress.noise)}",
+        f"{kept} kept, {len(progress.trials) - kept} dropped",
+    )
+    return Line(Strong("Metric"), "  ", " · ".join(fact for fact in facts if fact))
+
+
+def outcome(loop: Loop) -> Iterator[Part]:
+    if (progress := progress_of(loop)) is None:
+        return
+    if loop.proof and (values := loop.proof.values):
+        runs = ", ".join(map(number, values))
+        yield Line(
+            Strong("Measured again"), f"  {_journey(progress)}, on a fresh checkout ({runs})"
+        )
+    if progress.metric.target is not None and not progress.has_succeeded:
+        yield Line(f"It did not reach its target of {number(progress.metric.target)}.")
+    if progress.trials:
+        fates = (f"Tick {trial.tick} {fate_of(trial)}" for trial in progress.trials)
+        yield Listing("\n".join(fates), f"{loop.id}-ticks.txt", keep="end")
+    if progress.candidate and progress.candidate.paths:
+        yield Aside(("Its last work was not measured, so is not on the branch. Resume has it.",))
+
+
+def chart(loop: Loop) -> Chart | None:
+    if (progress := progress_of(loop)) is None or not progress.trials:
+        return None
+    trials, target = progress.trials, progress.metric.target
+    start = (
+        0,
+        float(progress.start.value if loop.fork_point is None else loop.fork_point.at.value or 0),
+    )
+    measured = [(trial, float(trial.value)) for trial in trials if trial.value is not None]
+    series = (
+        Series("Best so far", "steps", (start, *((t.tick, float(t.best)) for t in trials))),
+        Series("Kept", "dots", tuple((t.tick, value) for t, value in measured if t.is_kept)),
+        Series("Dropped", "crosses", tuple((t.tick, v) for t, v in measured if not t.is_kept)),
+        Series(
+            "Dropped unmeasured", "bands", tuple((t.tick, 0) for t in trials if t.value is None)
+        ),
+        Series("Target", "level", () if target is None else ((0, float(target)),)),
+    )
+    better = "lower" if progress.metric.minimize else "higher"
+    title = f"Loop {loop.id}: {_journey(progress)}"
+    return Chart(title, "Tick", f"Metric ({better} is better)", series, f"{loop.id}-metric.png")
+
+
+def _journey(progress: MetricProgress) -> str:
+    start, best = progress.start.value, progress.best
+    if best == start:
+        return number(start)
+    change = f" ({(best - start) / abs(start):+.1%})".replace("-", "−") if start else ""
+    return f"{number(start)} → {number(best)}{change}"
+
+
+def fate_of(trial: Trial) -> str:
+    return f"kept: {number(trial.best)}" if trial.is_kept else f"dropped: {trial.why_dropped}"
+
+
+def fate_of_tick(loop: Loop, tick: int) -> str | None:
+    trials = progress.trials if (progress := progress_of(loop)) else ()
+    return next((fate_of(trial) for trial in trials if trial.tick == tick), None)
+
+
+@describe_job.register
+def _(job: Measure, loop: Loop) -> tuple[str, str]:
+    return "Running", f"measuring tick {loop.budget.ticks}"
+
+
+@describe_outcome.register
+def _(outcome: Measured, record: JobRecord, loop: Loop) -> str:
+    tick = record.ticks_before
+    return f"Tick {tick} on a fresh checkout · {fate_of_tick(loop, tick) or 'not judged'}"

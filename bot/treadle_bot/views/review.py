@@ -1,0 +1,118 @@
+"""What reviewers and critics have said about a loop's change."""
+
+from collections.abc import Iterator
+
+from treadle_bot.views.buttons import decide, stop_button
+from treadle_bot.views.hooks import (
+    NOTICES,
+    WaitView,
+    cost_of,
+    describe_job,
+    describe_outcome,
+    describe_wait,
+    needs_a_decision,
+)
+from treadle_bot.views.parts import Aside, Code, Line, Listing, Part, Person, Quote, Strong, View
+from treadle_core.features.review.state import (
+    Advised,
+    Critique,
+    Review,
+    ReviewBlocked,
+    Reviewed,
+    ReviewState,
+    present_round,
+)
+from treadle_core.features.review.verdicts import Finding, Round
+from treadle_core.loop.model import Loop
+from treadle_core.store.reader import JobRecord
+from treadle_core.text import head, one_line
+from treadle_core.units import count
+
+_BLOCKS = {
+    "rejected": "a reviewer rejected the change",
+    "rounds": "five rounds of review did not settle it",
+    "no_verdict": "a reviewer gave no verdict",
+}
+
+
+@describe_job.register
+def _(job: Review | Critique, loop: Loop) -> tuple[str, str]:
+    if isinstance(job, Review) and (review := loop[ReviewState].last_round):
+        return "In review", f"round {review.number}"
+    return "Running", "a critic is reading the work"
+
+
+@describe_outcome.register
+def _(outcome: Reviewed | Advised, record: JobRecord, loop: Loop) -> str:
+    if isinstance(outcome, Advised):
+        return f"Critique · {one_line(outcome.advice.text, 200) or 'no advice'} · {cost_of(record)}"
+    said = outcome.verdict.decision if outcome.verdict else f"no verdict: {outcome.trouble}"
+    return f"Review · {said} · {cost_of(record)}"
+
+
+@describe_wait.register
+def _(reason: ReviewBlocked, loop: Loop) -> WaitView:
+    details, again = [*verdicts(loop)], decide(loop, "Send it back", "reject")
+    if reason.why == "no_verdict" and (review := loop[ReviewState].last_round):
+        tried = (
+            "A reviewer was tried twice on ",
+            Code(review.commit[:10]),
+            ", and gave no verdict.",
+        )
+        details = [Line(*tried), Quote(head("\n".join(dict.fromkeys(review.troubles)), 1_000))]
+        again = decide(loop, "Try again", "resume")
+    return WaitView(
+        needs_a_decision(_BLOCKS[reason.why]),
+        details,
+        (decide(loop, "Accept anyway", "approve"), again, stop_button(loop)),
+        "Type `approve` to accept it anyway, `reject` to send it back, or `stop`:",
+    )
+
+
+def verdicts(loop: Loop) -> Iterator[Part]:
+    review = present_round(loop)
+    if review is None:
+        return
+    if review.verdicts:
+        said = ", ".join(verdict.decision for verdict in review.verdicts)
+        yield Line(
+            Strong("Review"), f"  {said} · round {review.number} · ", Code(review.commit[:10])
+        )
+        yield from _findings(loop, review)
+    if review.overruled == "accept" and review.overruled_by:
+        yield Line("Accepted without the reviewers by ", Person(review.overruled_by), ".")
+
+
+def _advice_post(loop: Loop) -> View:
+    advice = loop[ReviewState].advice
+    assert advice
+    title = Line("🔍 ", Strong("A critic's advice"), f" · after tick {advice.tick}")
+    return View(f"Loop {loop.id}: a critic's advice", (title, Quote(advice.text)))
+
+
+def _revise_post(loop: Loop) -> View:
+    review = loop[ReviewState].last_round
+    assert review
+    title = Line(
+        "🔍 ",
+        Strong("Sent back by review"),
+        f" · round {review.number} · ",
+        Code(review.commit[:10]),
+    )
+    return View(f"Loop {loop.id}: sent back by review", (title, *_findings(loop, review)))
+
+
+def _findings(loop: Loop, review: Round) -> Iterator[Part]:
+    notes = [note for verdict in review.verdicts for note in verdict.notes]
+    if review.findings:
+        yield Listing(_lines(review.findings), f"{loop.id}-findings.txt")
+    if notes:
+        yield Aside((f"{count(len(notes), 'note')} on code that was there before:",))
+        yield Listing(_lines(notes), f"{loop.id}-notes.txt")
+
+
+def _lines(findings: list[Finding]) -> str:
+    return "\n".join(f"{finding.path}:{finding.line}: {finding.text}" for finding in findings)
+
+
+NOTICES.update(advice=_advice_post, revise=_revise_post)

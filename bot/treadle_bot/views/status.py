@@ -1,0 +1,152 @@
+"""Where a loop stands, in a few words."""
+
+from typing import assert_never
+
+from treadle_bot.views import race
+from treadle_bot.views.hooks import (
+    ARROWS,
+    CROSS,
+    FLAG,
+    HOURGLASS,
+    PAUSE_SIGN,
+    STOP_SIGN,
+    TICKED,
+    VERIFIED,
+    Status,
+    describe_job,
+    describe_wait,
+)
+from treadle_bot.views.shipping import has_unshipped_commits
+from treadle_core.features.approval.rules import Approval
+from treadle_core.features.metric.state import PLATEAU
+from treadle_core.features.race.state import RaceState
+from treadle_core.features.review.state import ReviewBlocked
+from treadle_core.forges.model import ShipTarget
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.states import (
+    Delegated,
+    Done,
+    Exhausted,
+    GoBack,
+    HaltHold,
+    HandOver,
+    Paused,
+    Prepare,
+    Prove,
+    Queued,
+    Running,
+    Stopped,
+    Tick,
+    Waiting,
+)
+from treadle_core.units import count, usd
+
+_DOING = {
+    "starting": "starting",
+    "checkout": "making a fresh checkout",
+    "setup": "running set-up",
+    "agent": "thinking",
+    "checkpoint": "saving a checkpoint",
+    "check": "running the check",
+    "hidden_check": "running the hidden check",
+    "metric": "measuring",
+}
+_EVIDENCE = {
+    "verified": (VERIFIED, "Done", "verified: the check went from red to green"),
+    "measured": (VERIFIED, "Done", "measured again on a fresh checkout"),
+    "reviewed": (TICKED, "Reviewed", "what it found in the diff goes on the pull request"),
+    "nothing_to_do": (TICKED, "Nothing to do", "the check passes already"),
+    "still_passes": (TICKED, "Done", "the check still passes"),
+    "agents_word": (TICKED, "Done", "no check: the agent's word"),
+}
+_CAUSES = {
+    "repository": "the repository could not be used",
+    "setup": "set-up did not work",
+    "check": "the check cannot be run",
+    "metric": "the metric cannot be measured",
+    "audit": "the result did not hold",
+    "credentials": "the model provider refused the account",
+    "agent": "the agent could not work",
+    "interrupted": "its process kept being killed",
+    "handover": "its work could not be handed over",
+    "sandbox": "the sandbox could not be made",
+    "internal": "Treadle could not go on",
+}
+
+
+def status_of(loop: Loop) -> Status:
+    match state := loop.state:
+        case Queued():
+            return Status(ARROWS if loop.baseline else HOURGLASS, "Queued", "waiting for a slot")
+        case Running(job=job, cut_for=cut_for):
+            words = ("Stopping", "ending its processes") if cut_for else describe_job(job, loop)
+            return Status(ARROWS if loop.baseline else HOURGLASS, *words)
+        case Delegated():
+            return race.status(loop)
+        case Waiting(reason=reason):
+            return describe_wait(reason, loop).status
+        case Paused():
+            went_back = f"went back to tick {loop.rewound_to}"
+            why = "nothing is spent" if loop.rewound_to is None else went_back
+            return Status(PAUSE_SIGN, "Paused", why)
+        case Done() if has_unshipped_commits(loop):
+            return Status(TICKED, "Done", "merged without its last commits, which were not pushed")
+        case Done(evidence=evidence):
+            return Status(*_EVIDENCE[evidence])
+        case Stopped(by=ShipTarget.forge):
+            return Status(STOP_SIGN, "Stopped", "its pull request was closed")
+        case Stopped():
+            return Status(STOP_SIGN, "Stopped", "the work so far is kept")
+        case Exhausted(limit="plateau"):
+            return Status(FLAG, "Plateau", f"{PLATEAU} ticks in a row were dropped")
+        case Exhausted():
+            return Status(FLAG, "Out of budget", _limit(loop, state))
+        case Failed(cause=cause):
+            return Status(CROSS, "Failed", _CAUSES[cause])
+        case _:
+            assert_never(state)
+
+
+@describe_job.register
+def _(job: Prepare | Tick | GoBack | Prove | HandOver, loop: Loop) -> tuple[str, str]:
+    match job:
+        case Prepare():
+            return "Preparing", "nothing is spent yet"
+        case Tick():
+            return "Running", f"tick {loop.budget.ticks + 1}{', then a pause' * loop.will_pause}"
+        case GoBack(to=snapshot):
+            return "Running", f"going back to tick {snapshot.tick}"
+        case Prove():
+            return "Proving", "on a fresh checkout"
+        case HandOver():
+            return "Running", "handing over the branch"
+
+
+def doing(running: Running) -> str:
+    return running.progress.activity or _DOING[running.progress.stage]
+
+
+def _limit(loop: Loop, exhausted: Exhausted) -> str:
+    budget = loop.budget
+    if exhausted.limit == "ticks":
+        return f"used {budget.ticks} of {count(budget.max_ticks, 'tick')}"
+    if budget.left > 0 and loop[RaceState].standings:
+        return f"what is left of {usd(budget.max_cost)} would not pay for another tick"
+    if budget.left > 0:
+        return f"another tick at {usd(budget.expected)} would pass {usd(budget.max_cost)}"
+    return f"reached the limit of {usd(budget.max_cost)}"
+
+
+def what_holds_mail(loop: Loop) -> str | None:
+    """Why a message will not be read soon, if a person must act first."""
+    if not loop.needs_a_person:
+        return None
+    if loop.waits_for(Approval, ReviewBlocked):
+        return (
+            f"Queued for loop `{loop.id}`. After `approve` or `reject`, the agent reads it in "
+            "another tick, and any new commit passes the gates again."
+        )
+    way_on = "`approve` or `reject`" if loop.needs_a_decision else "`resume`"
+    way_on = "`unhalt`" if loop.waits_for(HaltHold) else way_on
+    return f"Queued for loop `{loop.id}`, which stays as it is until someone says {way_on}."

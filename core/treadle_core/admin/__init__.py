@@ -1,0 +1,1 @@
+"""`init`, `doctor`, `prune`, `backup` and `migrate`."""

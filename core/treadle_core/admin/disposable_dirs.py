@@ -1,0 +1,31 @@
+"""Which folders of a workspace can be made again, and so are left out of backups and pruned."""
+
+from pathlib import Path
+
+from treadle_core.workspace.layout import Workspace
+
+# What is on its way out has a name that starts with this.
+DOOMED = "pruned-"
+
+
+def disposable_dirs(workspace: Workspace) -> tuple[Path, ...]:
+    """The folders that a loop can go on without, once its work is committed."""
+    left_over = workspace.path.glob(f"{DOOMED}*")
+    return tuple(path for path in (*_places(workspace), *left_over) if path.exists())
+
+
+def is_disposable(workspace: Workspace, path: Path) -> bool:
+    return path in _places(workspace) or path.name.startswith(DOOMED)
+
+
+def _places(workspace: Workspace) -> tuple[Path, ...]:
+    """Records come first: when they are gone, a tick knows to lay the checkout out again."""
+    dirs = (workspace.records, workspace.work, workspace.home, workspace.agent_home)
+    return (
+        *dirs,
+        workspace.tmp,
+        workspace.tools,
+        workspace.proof.path,
+        workspace.agent_files,
+        workspace.job(1).parent,
+    )

@@ -1,0 +1,62 @@
+"""A project's repository, set-up and check, tried as its next loop would find them."""
+
+from collections.abc import Iterator
+
+from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, ok, warning
+from treadle_core.admin.doctor.dry_run import GOAL, dry_run
+from treadle_core.config.settings import Settings
+from treadle_core.engine.plan import plan
+from treadle_core.engine.request import Request
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.outcomes import Failed, Obstructed
+from treadle_core.sandbox.policy import require_sandbox
+from treadle_core.text import one_line
+
+
+def examine_project(name: str, settings: Settings) -> Iterator[Diagnosis]:
+    spec, _ = plan(Request(goal=GOAL, project=name), settings, channel=None)
+    require_sandbox(spec.sandbox, settings.config.projects[name], settings.env)
+    outcome = dry_run(spec, settings)
+    if isinstance(outcome, Failed):
+        yield _explain(name, outcome)
+    elif isinstance(outcome, Obstructed):
+        yield _obstacle(name, outcome)
+    else:
+        yield _judge_check(name, outcome.baseline.check)
+
+
+def _obstacle(name: str, obstacle: Obstructed) -> Diagnosis:
+    cause, _, fix = obstacle.detail.partition(". ")
+    if obstacle.hosts:
+        cause = f"It was refused {', '.join(obstacle.hosts)}"
+        fix = f"Add what it needs to projects.{name}.hosts, or allow it when a loop asks."
+    detail = f"`{one_line(obstacle.run.command, 200)}` fails, and a loop would wait. {cause}."
+    return warning(f"project {name}", detail, fix, obstacle.run.output)
+
+
+def _explain(name: str, failure: Failed) -> Diagnosis:
+    """The failure's own advice is for one loop's options. Here the configuration is at fault."""
+    cause, _, advice = failure.detail.rpartition(". ")
+    fixes = {
+        "setup": f"Correct projects.{name}.setup or .services, or grant what they lack with "
+        "`read`, `write` or `env`.",
+        "check": advice.replace("--setup", f"projects.{name}.setup"),
+        "repository": advice,
+    }
+    if fix := fixes.get(failure.cause):
+        return failed(f"project {name}", f"{cause}.", fix, failure.output)
+    fix = "Mend the failures above, and run `treadle doctor` again."
+    return failed(f"project {name}", failure.detail, fix, failure.output)
+
+
+def _judge_check(name: str, run: CheckRun | None) -> Diagnosis:
+    check = f"project {name}"
+    if run is None:
+        detail = "It can be set up, but has no check, so its loops end on the agent's word."
+        return warning(check, detail, f"Set projects.{name}.check, or give each loop a --check.")
+    if run.ran_no_tests:
+        detail = f"`{run.command}` ran no test, so a loop would wait for a go-ahead."
+        fix = f"Correct projects.{name}.check, or grant what the tests need."
+        return warning(check, detail, fix, run.output)
+    verdict = "passes" if run.passed else f"is red (exit {run.exit_code}), which a loop can mend"
+    return ok(check, f"`{run.command}` runs on a fresh checkout, and {verdict}")

@@ -1,0 +1,1 @@
+"""Several machines on one Postgres: workers, leases, and moving files between them."""

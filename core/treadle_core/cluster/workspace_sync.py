@@ -1,0 +1,145 @@
+"""Carries a loop's commits and files through a shared database, to whichever machine needs them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from treadle_core.cluster.blobs import BlobStore
+from treadle_core.config.home import Home
+from treadle_core.files import remove, write_whole
+from treadle_core.locks import Lock
+from treadle_core.loop.evidence import Baseline
+from treadle_core.loop.model import Loop, root_id
+from treadle_core.store.database import Database
+from treadle_core.workspace.bundles import bundle, new_large_files, unbundle
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.git import Git, GitError
+from treadle_core.workspace.layout import Workspace
+from treadle_core.workspace.submodules import fetch_submodules
+
+MAX_BLOB_BYTES = 250_000_000
+MAX_LOG_BYTES = 1_000_000
+
+IGNORED_FILES = "ignored-files/"
+_LOGS = "jobs/"
+
+
+@dataclass(frozen=True)
+class WorkspaceSync:
+    database: Database
+    home: Home
+    git: Git
+
+    def send_commits(self, loop: Loop, commits: Iterable[str]) -> None:
+        """Each as a bundle of what the anchor and the earlier ones lack."""
+        owner, checkpoints = root_id(loop.id), self.checkpoints_of(loop)
+        with self._checkpoints_lock(owner):
+            anchor = checkpoints.anchor_file.read_text()
+            known = [tip for tip in self._tips(owner, anchor) if _marker(checkpoints, tip).exists()]
+            known += [anchor] if anchor else []
+            for commit in dict.fromkeys(commits):
+                if commit not in known and (content := bundle(checkpoints, commit, known)):
+                    self.send_files(owner, new_large_files(checkpoints, anchor, commit))
+                    self._put(owner, _bundle_name(anchor, commit), content)
+                    write_whole(_marker(checkpoints, commit), "")
+                    known.append(commit)
+        shared = Workspace.at(self.home, owner)
+        self.send_files(owner, [shared.instructions, *shared.attachments.glob("*")])
+
+    def fetch_commits(self, loop: Loop) -> None:
+        """Have this machine's repo hold all of the loop's commits, cloning it if need be."""
+        if loop.baseline is None:
+            return
+        owner, checkpoints, anchor = (
+            root_id(loop.id),
+            self.checkpoints_of(loop),
+            loop.baseline.anchor,
+        )
+        with self._checkpoints_lock(owner):
+            if checkpoints.anchor_file.exists() and checkpoints.anchor_file.read_text() == anchor:
+                self._catch_up(owner, checkpoints, anchor)
+            else:
+                self._rebuild(loop, loop.baseline, checkpoints)
+
+    def send_files(self, owner: str, paths: Iterable[Path]) -> None:
+        top, sent = (
+            Workspace.at(self.home, owner).path,
+            set(BlobStore(self.database, owner).names()),
+        )
+        for path in filter(Path.is_file, paths):
+            if (name := str(path.relative_to(top))) not in sent:
+                content = path.read_bytes()
+                self._put(
+                    owner, name, content[-MAX_LOG_BYTES:] if name.startswith(_LOGS) else content
+                )
+
+    def fetch_files(self, owner: str, *starts: str) -> None:
+        """Those whose paths in the workspace start so, and that are not here yet."""
+        top, blobs = Workspace.at(self.home, owner).path, BlobStore(self.database, owner)
+        for name in blobs.names():
+            if name.startswith(starts) and not (top / name).exists():
+                write_whole(top / name, blobs.get(name))
+
+    def replace_ignored_files(self, owner: str) -> None:
+        BlobStore(self.database, owner).drop(IGNORED_FILES)
+        self.send_files(owner, Workspace.at(self.home, owner).ignored_files.rglob("*"))
+
+    def drop_logs(self, owner: str) -> None:
+        BlobStore(self.database, owner).drop(_LOGS)
+
+    def checkpoints_of(self, loop: Loop) -> CheckpointRepo:
+        return CheckpointRepo(Workspace.at(self.home, loop.id).checkpoints, self.git)
+
+    def _rebuild(self, loop: Loop, baseline: Baseline, checkpoints: CheckpointRepo) -> None:
+        """Whatever is here is from a start that failed, or that another worker made again."""
+        owner, project, base = root_id(loop.id), loop.spec.project, baseline.start.commit
+        remove(checkpoints.path)
+        remove(Workspace.at(self.home, owner).instructions)
+        checkpoints.path.parent.mkdir(parents=True, exist_ok=True)
+        if project:
+            checkpoints.clone(project.repo, baseline.anchor)
+        else:
+            checkpoints.create_empty()
+        self._catch_up(owner, checkpoints, baseline.anchor)
+        if checkpoints.resolve(base) is None:
+            raise GitError("The database has none of this loop's commits.")
+        if project:
+            if not checkpoints.uses_lfs:
+                checkpoints.fetch_large_files(base)
+            fetch_submodules(checkpoints, base, project.repo)
+        write_whole(checkpoints.anchor_file, baseline.anchor)
+
+    def _catch_up(self, owner: str, checkpoints: CheckpointRepo, anchor: str) -> None:
+        for tip in self._tips(owner, anchor):
+            if not _marker(checkpoints, tip).exists():
+                unbundle(
+                    checkpoints, BlobStore(self.database, owner).get(_bundle_name(anchor, tip))
+                )
+                write_whole(_marker(checkpoints, tip), "")
+        self.fetch_files(owner, "instructions.md", "vault.git/lfs/")
+
+    def _tips(self, owner: str, anchor: str) -> list[str]:
+        start = _bundle_name(anchor, "")
+        return [name.removeprefix(start) for name in BlobStore(self.database, owner).names(start)]
+
+    def _put(self, owner: str, name: str, content: bytes) -> None:
+        if len(content) > MAX_BLOB_BYTES:
+            raise GitError(
+                f"It has {len(content) // 10**6:,} MB of new data, and the database takes "
+                f"{MAX_BLOB_BYTES // 10**6} MB at a time. Have git ignore large files."
+            )
+        BlobStore(self.database, owner).put(name, content)
+
+    def _checkpoints_lock(self, owner: str) -> Lock:
+        """The attempts of a race share a checkpoint repo, and may all want it at once."""
+        return Lock.wait_for(self.home.locks / f"{owner}.vault")
+
+
+def _bundle_name(anchor: str, tip: str) -> str:
+    """A worker that was cut off may send those of a start that was never recorded."""
+    return f"bundles/{anchor}..{tip}"
+
+
+def _marker(checkpoints: CheckpointRepo, tip: str) -> Path:
+    """It is there if this checkpoint repo has that bundle's commits."""
+    return checkpoints.path / "bundles" / tip

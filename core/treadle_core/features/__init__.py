@@ -1,0 +1,26 @@
+"""Every feature, in the order in which each is asked. So this is also the order of the gates."""
+
+from treadle_core.features import (
+    approval,
+    children,
+    learning,
+    metric,
+    race,
+    review,
+    routines,
+    shipping,
+)
+from treadle_core.features.feature import install
+
+FEATURES = (
+    routines.FEATURE,
+    race.FEATURE,
+    metric.FEATURE,
+    children.FEATURE,
+    # The gates that a proved commit passes: reviewers, an operator, the pull request.
+    review.FEATURE,
+    approval.FEATURE,
+    shipping.FEATURE,
+    learning.FEATURE,
+)
+install(FEATURES)

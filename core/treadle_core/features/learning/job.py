@@ -1,0 +1,68 @@
+"""Gives each job the project's rules and guards, and runs the reflector."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from treadle_core.agents.protocol import AgentRun
+from treadle_core.features.learning.guard_violations import GuardedTools, breaches
+from treadle_core.features.learning.knowledge import Knowledge
+from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.learning.prompts import REFLECTOR, for_a_reflector, what_is_known
+from treadle_core.features.learning.reflector_output import read_drafts
+from treadle_core.features.learning.state import Reflect, Reflected
+from treadle_core.jobs.consult_agent import consulting
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JobHooks, PromptSection
+from treadle_core.jobs.job_input import InputPart
+from treadle_core.loop.evidence import Proof
+from treadle_core.loop.outcomes import Outcome, Ticked
+from treadle_core.loop.states import Job
+from treadle_core.proof.prover import Prover
+from treadle_core.workspace.check_runner import CheckRunner
+
+
+class LearningInput(InputPart):
+    knowledge: Knowledge = Knowledge()
+
+
+class LearningJobs(JobHooks):
+    def run(self, ctx: JobContext, job: Job) -> Outcome | None:
+        if not isinstance(job, Reflect):
+            return None
+        material = for_a_reflector(ctx.loop, _knowledge(ctx))
+        with consulting(ctx, REFLECTOR, material, needs_setup=False) as (_, _, answer):
+            drafts = read_drafts(answer) if answer else ()
+        return Reflected(drafts=tuple(one for one in drafts if ctx.mask.model(one) == one))
+
+    def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
+        return what_is_known(ctx.loop, *_stated(ctx))
+
+    def equip(self, ctx: JobContext, agent_run: AgentRun) -> AgentRun:
+        knowledge = _knowledge(ctx)
+        return replace(agent_run, guard=GuardedTools(knowledge)) if knowledge.guards else agent_run
+
+    def add_to_tick(self, ctx: JobContext, ticked: Ticked) -> Ticked:
+        return ticked.but(lessons_used=tuple(one.id for kind in _stated(ctx) for one in kind))
+
+    def after_check(self, ctx: JobContext, ticked: Ticked) -> Ticked:
+        return ticked.but(breaches=_breaches(ctx, ctx.runner, ticked.checkpoint.commit))
+
+    def examine(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
+        if _knowledge(ctx).guards and (proof := prover.readied(proof, proof.commit)).passed:
+            return proof.but(breaches=_breaches(ctx, prover.runner, proof.commit))
+        return proof
+
+
+def _knowledge(ctx: JobContext) -> Knowledge:
+    return ctx.input[LearningInput].knowledge
+
+
+def _stated(ctx: JobContext) -> tuple[list[Lesson], list[Lesson]]:
+    """The rules and the hints that go into a prompt."""
+    knowledge = _knowledge(ctx)
+    return knowledge.rules_to_state(can_block=ctx.input.can_block), knowledge.hints_to_state
+
+
+def _breaches(ctx: JobContext, runner: CheckRunner, commit: str) -> tuple[str, ...]:
+    assert ctx.loop.baseline
+    return breaches(runner, _knowledge(ctx), ctx.loop.baseline.start.commit, commit)

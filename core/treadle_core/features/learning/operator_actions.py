@@ -1,0 +1,75 @@
+"""What operators can do with a project's lessons."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.projects import choose_project, scope_of
+from treadle_core.engine.request import Request
+from treadle_core.errors import Refused
+from treadle_core.features.learning.guards import Guard
+from treadle_core.features.learning.lesson_lifecycle import Decided
+from treadle_core.features.learning.lessons import MAX_CHARACTERS, Lesson, LessonVersion
+from treadle_core.features.learning.store import Lessons
+from treadle_core.features.learning.text_heuristics import is_word_for_word
+from treadle_core.origin import current_origin
+from treadle_core.store.writer import Writer
+
+MAX_AT_ONCE = 200
+
+
+def project_scope(engine: Engine, name: str | None, folder: Path | None) -> str:
+    """The project that a loop asked for in the same way would work on."""
+    settings = engine.settings.strict()
+    request = Request(goal="", project=name, folder=folder, base="HEAD")
+    chosen = choose_project(request, settings.config, current_origin().channel, engine.git)
+    if chosen is None:
+        raise Refused("Rules and hosts belong to a project. Name one with --project.")
+    return scope_of(*chosen, settings.config)
+
+
+def state_rules(
+    engine: Engine, project: str, rules: Iterable[tuple[str, Guard | None]], loop: str | None = None
+) -> list[Lesson]:
+    """All of them or none. An operator's own words are a rule, or a guard, at once."""
+    forms = [_form(engine, text, guard) for text, guard in rules]
+    if len(forms) > MAX_AT_ONCE:
+        raise Refused(f"That is {len(forms):,} rules, and {MAX_AT_ONCE} is the most at once.")
+    with engine.store.write() as store:
+        return [_state(store, project, form, loop) for form in forms]
+
+
+def decide(engine: Engine, lesson_id: str, decided: Decided) -> Lesson:
+    if decided.guard:
+        _refuse_secrets(engine, decided.guard)
+    with engine.store.write() as store:
+        return Lessons(store).record(Lessons(store).get(lesson_id), decided, store.now)
+
+
+def _form(engine: Engine, text: str, guard: Guard | None) -> LessonVersion:
+    text = " ".join(text.split())
+    if not 0 < len(text) <= MAX_CHARACTERS:
+        raise Refused(
+            f"A rule has 1 to {MAX_CHARACTERS} characters, and “{text[:40]}” has {len(text):,}."
+        )
+    form = LessonVersion(text=text, stage="guard" if guard else "rule", vouched=True, guard=guard)
+    _refuse_secrets(engine, form)
+    return form
+
+
+def _refuse_secrets(engine: Engine, value: LessonVersion | Guard) -> None:
+    if engine.settings.last_good().mask.model(value) != value:
+        raise Refused("That holds what looks like a secret, and secrets are never stored.")
+
+
+def _state(store: Writer, project: str, form: LessonVersion, loop: str | None) -> Lesson:
+    by = current_origin().user
+    for known in Lessons(store).like(project, form.text, 10):
+        has_another_guard = known.form.stage == "guard" and form.guard not in (
+            None,
+            known.form.guard,
+        )
+        if is_word_for_word(form.text, known.form.text) and not has_another_guard:
+            restated = Decided(kind="restate", by=by, guard=form.guard)
+            return Lessons(store).record(known, restated, store.now)
+    return Lessons(store).add(project, form, by, loop, store.now)

@@ -1,0 +1,50 @@
+"""Whether a loop that is about to end has something to teach."""
+
+from treadle_core.features.learning.state import (
+    LearningState,
+    Reflect,
+    ReflectionCursor,
+    corrections,
+)
+from treadle_core.loop.evidence import Proof
+from treadle_core.loop.hooks import Rules
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed, Outcome, Proved, Ticked
+from treadle_core.loop.states import Done, Exhausted, IdleState
+from treadle_core.loop.transitions import run
+
+LONG_STRUGGLE_TICKS = 8
+
+
+class LearningRules(Rules):
+    def record(self, before: Loop, loop: Loop, outcome: Outcome) -> Loop:
+        state = loop[LearningState]
+        match outcome:
+            case _ if isinstance(loop.next_job, Reflect):
+                cursor = ReflectionCursor(ticks=loop.budget.ticks, message=loop.messages_ever)
+                return loop.having(state.but(reflected_after=cursor)).but(has_new_mishaps=False)
+            case Ticked(lessons_used=used):
+                every = tuple(dict.fromkeys((*state.lessons_used, *used)))
+                return loop.having(state.but(lessons_used=every))
+            case Proved(proof=Proof(run=run)) if run and not run.passed:
+                return loop.with_mishap("The check failed on a fresh checkout.", run.output)
+            case Proved(proof=Proof(hidden_check_passed=False)):
+                return loop.with_mishap("The visible check passed, and the hidden one failed.")
+        return loop
+
+    def before_rest(self, loop: Loop, state: IdleState) -> Loop | None:
+        return run(loop, Reflect(then=state)) if _wants_reflection(loop, state) else None
+
+
+def _wants_reflection(loop: Loop, ending: IdleState) -> bool:
+    """Not after Stop, which leaves no process running, nor when the agent cannot run."""
+    can_run = isinstance(ending, Done | Exhausted) or (
+        isinstance(ending, Failed) and ending.cause == "agent"
+    )
+    budget = loop.budget
+    can_pay = budget.left > 0 and max(budget.expected, budget.expected_of_review) <= budget.left
+    was_long = budget.ticks - loop[LearningState].reflected_after.ticks >= LONG_STRUGGLE_TICKS
+    has_a_lesson = bool(corrections(loop)) or loop.has_new_mishaps or was_long
+    return (
+        can_run and can_pay and has_a_lesson and loop.spec.project is not None and loop.leaves_work
+    )

@@ -1,0 +1,76 @@
+"""Keeps a race and its attempts in step, within the transaction that changes any of them."""
+
+from decimal import Decimal
+
+from treadle_core.config.settings import Settings
+from treadle_core.engine.hooks import Service
+from treadle_core.features.race.attempts import entrant_of, report_of_attempt
+from treadle_core.features.race.referee import STOP, awaiting_a_decision, next_race_step, passed_on
+from treadle_core.features.race.state import RaceSpec, RaceState, Standings, with_standings
+from treadle_core.jobs.job_input import JobInput
+from treadle_core.loop.events import Approve, Control, Edited, Event, Reject
+from treadle_core.loop.model import Loop, root_id
+from treadle_core.loop.states import Delegated
+from treadle_core.store.reader import IS_LISTED, Reader, newest_loops
+from treadle_core.store.tables import loops
+from treadle_core.store.writer import Writer
+
+_LOOPS_LOOKED_AT = 50
+
+
+class RaceService(Service):
+    def columns(self, loop: Loop) -> dict[str, object]:
+        state = loop[RaceState]
+        return {"kind": "attempt" if state.attempt else "race" if state.standings else "loop"}
+
+    def on_create(self, store: Writer, loop: Loop) -> Loop:
+        """All attempts start at once, so their price cannot be learned from the first."""
+        if (plan := loop.spec[RaceSpec].plan) is None:
+            return loop
+        lately = reversed(store.all_loops(_LOOPS_LOOKED_AT))
+        costs = {entrant_of(one): one.budget.expected for one in lately if one.budget.expected}
+        plan = plan.but(tick_costs=tuple(costs.get(one, Decimal(0)) for one in plan.entrants))
+        return with_standings(loop.but(spec=loop.spec.having(RaceSpec(plan=plan))), Standings())
+
+    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+        info, ceiling = job_input.loop[RaceState].attempt, job_input.ceiling
+        return job_input.but(ceiling=ceiling / info.of) if info and ceiling else job_input
+
+    def redirect(self, store: Writer, loop: Loop, event: Event) -> str | None:
+        is_for_an_attempt = isinstance(loop.state, Delegated) and isinstance(
+            event, Approve | Reject
+        )
+        return awaiting_a_decision(loop, attempts_of(store, loop.id)) if is_for_an_attempt else None
+
+    def after_save(self, store: Writer, before: Loop, event: Event, after: Loop) -> None:
+        if after[RaceState].attempt:
+            store.pass_on([(root_id(after.id), report_of_attempt(after))])
+        elif after[RaceState].standings and after.has_ended and not before.has_ended:
+            store.pass_on((one.id, STOP) for one in attempts_of(store, after.id))
+
+    def after_event(self, store: Writer, loop: Loop, event: Event) -> None:
+        if not (event.is_news and (loop[RaceState].standings or loop[RaceState].attempt)):
+            return
+        race_id = root_id(loop.id)
+        if isinstance(loop.state, Delegated) and isinstance(event, Control | Edited):
+            store.pass_on(passed_on(loop, attempts_of(store, race_id), event))
+        with store.failing_on_error(race_id):
+            self._referee(store, race_id)
+
+    def _referee(self, store: Writer, race_id: str) -> None:
+        while step := next_race_step(store.loop(race_id), attempts_of(store, race_id), store.now):
+            revision = store.revision()
+            if isinstance(step, list):
+                for attempt in step:
+                    store.add(attempt)
+                    store.step(race_id, report_of_attempt(attempt))
+            else:
+                store.step(*step)
+            if store.revision() == revision:
+                raise RuntimeError(f"The referee's step changed nothing: {step}")
+
+
+def attempts_of(store: Reader, race_id: str) -> list[Loop]:
+    """In the order in which they were entered."""
+    found = newest_loops(store.connection, loops.c.parent == race_id, ~IS_LISTED)
+    return sorted(found, key=lambda attempt: (len(attempt.id), attempt.id))

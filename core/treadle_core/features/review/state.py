@@ -1,0 +1,96 @@
+"""Where a loop's review stands, with the jobs of reviewers and critics."""
+
+from decimal import Decimal
+from typing import Literal, Self
+
+from pydantic import Field
+
+from treadle_core.features.review.levels import MinReviewLevel, ReviewLevel, review_level, risk_of
+from treadle_core.features.review.verdicts import Advice, Round, Verdict
+from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.outcomes import AgentEnd, Outcome
+from treadle_core.loop.spec import Heir, SpecPart
+from treadle_core.loop.states import GateJob, QueuedJob, Reason
+
+LAST_ROUND = 5
+# So that a critic cannot use up the money for the tick that it advises.
+_CRITICS_SHARE = Decimal("0.25")
+
+
+class ReviewSpec(SpecPart):
+    critique_every: int | None = None
+    min_level: MinReviewLevel = Field("none", alias="review")
+
+    def left_to(self, heir: Heir) -> Self:
+        return self.but(min_level=heir.gates_of[ReviewSpec].min_level if heir.gates_of else "none")
+
+
+class ReviewState(LoopPart):
+    advice: Advice | None = None
+    last_round: Round | None = Field(None, alias="round")
+
+    def traits(self, loop: Loop, so_far: Traits) -> Traits:
+        review = present_round(loop)
+        return (
+            so_far._replace(is_sent_back=True) if review and review.decision == "revise" else so_far
+        )
+
+    def adopting(self, other: Self) -> Self:
+        return self.but(last_round=other.last_round)
+
+
+def present_round(loop: Loop) -> Round | None:
+    review = loop[ReviewState].last_round
+    return (
+        review if review and loop.checkpoint and review.commit == loop.checkpoint.commit else None
+    )
+
+
+def level_of(loop: Loop) -> ReviewLevel:
+    return review_level(risk_of(loop), loop.spec[ReviewSpec].min_level)
+
+
+def with_round(loop: Loop, review: Round | None) -> Loop:
+    return loop.having(loop[ReviewState].but(last_round=review))
+
+
+class Review(GateJob):
+    kind: Literal["review"] = "review"
+    role = "reviewer"
+
+
+class Critique(QueuedJob):
+    kind: Literal["critique"] = "critique"
+    role = "critic"
+    needs_a_tick = True
+
+    def allowance(self, left: Decimal) -> Decimal:
+        return left * _CRITICS_SHARE
+
+
+class ReviewBlocked(Reason):
+    """The reviewers did not accept, and only an operator can clear that."""
+
+    kind: Literal["review"] = "review"
+    why: Literal["rejected", "rounds", "no_verdict"]
+    is_always_posted = True
+
+    @property
+    def can_be_resumed(self) -> bool:
+        return self.why == "no_verdict"
+
+
+class Reviewed(Outcome):
+    kind: Literal["reviewed"] = "reviewed"
+    ran_an_agent = True
+    end: AgentEnd
+    verdict: Verdict | None = None
+    # Why there is no verdict.
+    trouble: str = ""
+
+
+class Advised(Outcome):
+    kind: Literal["advised"] = "advised"
+    ran_an_agent = True
+    end: AgentEnd
+    advice: Advice

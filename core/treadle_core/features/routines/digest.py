@@ -1,0 +1,109 @@
+"""Gathers the installation's report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import pairwise
+from typing import get_args
+
+from treadle_core.features.learning.store import Lessons
+from treadle_core.features.race.ratings import ratings
+from treadle_core.features.race.state import standings_of
+from treadle_core.features.review.verdicts import Decision
+from treadle_core.features.routines.alarm_inputs import alarms_of, all_alarms_of
+from treadle_core.features.routines.channel_notices import (
+    Day,
+    Digest,
+    Learned,
+    ReportedAlarm,
+    WaitingLoop,
+)
+from treadle_core.features.routines.loop_stats import LoopStats
+from treadle_core.features.routines.routine import BadFile, Routine
+from treadle_core.features.routines.state import Audit, subject_of
+from treadle_core.features.routines.store import RoutineStore
+from treadle_core.features.routines.tasks.audits import alarm_for
+from treadle_core.features.shipping.state import AwaitingMerge
+from treadle_core.masking import Masker
+from treadle_core.store.job_stats import PEOPLE
+from treadle_core.store.reader import Reader
+from treadle_core.text import one_line
+from treadle_core.units import midnight
+
+WEEK = 7
+
+_PROOFS = ("verified", "measured", "still_passes")
+
+
+def gather(
+    store: Reader,
+    routine_files: Sequence[Routine | BadFile],
+    mask: Masker,
+    now: datetime,
+    timezone: str,
+    days: int = WEEK,
+) -> Digest:
+    """Of today so far and the `days` before it, so that a weekly one leaves no hour out."""
+    edges = [midnight(now, timezone, on) for on in range(-days, 2)]
+    start = edges[0]
+    facts, endings = store.stats.counts(start), LoopStats(store).count_endings(start)
+    idle_runs = endings.pop(("done", "nothing_to_do"), 0)
+    by_state = Counter[str]()
+    for (state, _), loops in endings.items():
+        by_state[state] += loops
+    return Digest(
+        days=tuple(day_of(store, *span) for span in pairwise(edges)),
+        timezone=timezone,
+        endings=by_state,
+        proved=sum(endings.get(("done", proof), 0) for proof in _PROOFS),
+        idle_runs=idle_runs,
+        false_claims=facts.get("false_claim", 0),
+        verdicts={kind: facts.get(kind, 0) for kind in (*get_args(Decision), "no_verdict")},
+        learned=tuple(
+            Learned(id=lesson.id, stage=lesson.form.stage, text=lesson.form.text)
+            for lesson in Lessons(store).at(None, "lesson", "rule", "guard")
+            if any(receipt.at >= start for receipt in lesson.receipts)
+        ),
+        waiting=tuple(_waiting(store, mask)),
+        ratings=tuple(ratings(map(standings_of, LoopStats(store).races()))),
+        concerns=(*concerns_about(store, routine_files, now), *_failed_audits(store, start)),
+    )
+
+
+def day_of(store: Reader, start: datetime, end: datetime) -> Day:
+    unpriced = store.stats.counts(start, end).get("unpriced", 0)
+    return Day(day=start.date(), spent=store.stats.spent(None, start, end), unpriced=unpriced)
+
+
+def _waiting(store: Reader, mask: Masker) -> Iterator[WaitingLoop]:
+    for loop in sorted(store.live(), key=lambda loop: loop.since):
+        if loop.needs_a_person or loop.waits_for(AwaitingMerge):
+            goal = one_line(mask(loop.spec.goal), 80)
+            yield WaitingLoop(
+                id=loop.id, reason=loop.reason or loop.phase, goal=goal, since=loop.since
+            )
+
+
+def concerns_about(
+    store: Reader, routine_files: Sequence[Routine | BadFile], now: datetime
+) -> Iterator[ReportedAlarm]:
+    """Worked out afresh, so that a digest from a terminal also shows a server that is down."""
+    for entry in routine_files:
+        record = RoutineStore(store).record(entry.name, now)
+        texts = [entry.problem] if isinstance(entry, BadFile) else []
+        alarms = all_alarms_of(store, record, now)
+        texts += ["An audit failed." if one.wire == "audit" else one.text for one in alarms]
+        if record.paused_by and not texts:
+            texts = [f"It was paused by {record.paused_by}."]
+        for text in texts:
+            yield ReportedAlarm(routine=entry.name, text=text, is_paused=bool(record.paused_by))
+    for alarm in alarms_of(store, RoutineStore(store).record(PEOPLE, now), now):
+        yield ReportedAlarm(routine=None, text=alarm.text)
+
+
+def _failed_audits(store: Reader, start: datetime) -> Iterator[ReportedAlarm]:
+    for audit in LoopStats(store).ended_as("failed", None, start):
+        if isinstance(subject := subject_of(audit), Audit) and (
+            found := alarm_for(audit, store.loop(subject.of))
+        ):
+            yield ReportedAlarm(routine=None, text=found[0].text)

@@ -1,0 +1,61 @@
+"""What operators can see of routines, and do with them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from treadle_core.engine.engine import Engine
+from treadle_core.errors import Refused
+from treadle_core.features.routines.alarm_inputs import all_alarms_of
+from treadle_core.features.routines.routine import BadFile, Routine
+from treadle_core.features.routines.routine_state import Alarm, RoutineRun, RoutineState
+from treadle_core.features.routines.store import RoutineStore
+from treadle_core.loop.model import Loop
+
+
+@dataclass(frozen=True)
+class RoutineStatus:
+    entry: Routine | BadFile
+    record: RoutineState
+    alarms: tuple[Alarm, ...]
+    last_run: RoutineRun | None
+    loops: tuple[Loop, ...]
+    spent_today: Decimal
+    next_run: datetime | None
+
+
+def status_of(engine: Engine, entry: Routine | BadFile) -> RoutineStatus:
+    now = engine.store.clock()
+    schedule = entry.schedule if isinstance(entry, Routine) else None
+    with engine.store.read() as store:
+        record = RoutineStore(store).record(entry.name, now)
+        last = next(iter(RoutineStore(store).last_runs(entry.name, 1)), None)
+        return RoutineStatus(
+            entry=entry,
+            record=record,
+            alarms=all_alarms_of(store, record, now),
+            last_run=last,
+            loops=tuple(map(store.loop, last.loops if last else ())),
+            spent_today=store.stats.spent_on(
+                entry.name, now, schedule.timezone if schedule else "UTC"
+            ),
+            next_run=schedule.after(now) if schedule and not record.paused_by else None,
+        )
+
+
+def pause(engine: Engine, name: str, by: str) -> None:
+    """A loop that it has started goes on."""
+    with engine.store.write() as store:
+        record = RoutineStore(store).record(name, store.now)
+        RoutineStore(store).save(record.but(paused_by=record.paused_by or by))
+
+
+def resume(engine: Engine, name: str) -> None:
+    """The slots of its pause are not made up, and its tripwires count afresh."""
+    with engine.store.write() as store:
+        record, now = RoutineStore(store).record(name, store.now), store.now
+        if not record.paused_by:
+            raise Refused(f"The routine {name} is not paused.")
+        alarms = tuple(alarm for alarm in record.alarms if alarm.wire == "unknown")
+        fresh = record.but(paused_by=None, alarms=alarms, owed_since=None)
+        RoutineStore(store).save(fresh.but(cursor=max(now, record.cursor), resumed_at=now))

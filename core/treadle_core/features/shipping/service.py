@@ -1,0 +1,26 @@
+"""Gives the jobs that ship their forge, and keeps the poller of pull requests running."""
+
+from collections.abc import Collection
+
+from treadle_core.config.settings import Settings
+from treadle_core.engine.engine import Engine
+from treadle_core.engine.hooks import LeaderTask, Service
+from treadle_core.features.shipping.pr_poller import PullRequestPoller
+from treadle_core.features.shipping.state import MergeUpstream, Ship, target_of
+from treadle_core.forges.target import forge_of
+from treadle_core.jobs.job_input import JobInput
+from treadle_core.loop.states import Prepare
+from treadle_core.store.reader import Reader
+
+
+class ShippingService(Service):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+        target, job = target_of(job_input.loop), job_input.loop.next_job
+        is_needed = target and target.repository and isinstance(job, Prepare | Ship | MergeUpstream)
+        return job_input.but(forge=forge_of(settings)) if is_needed else job_input
+
+    def background(self, only: Collection[str] | None) -> dict[str, LeaderTask]:
+        return {"follower": lambda: PullRequestPoller(self._engine, only).run()}

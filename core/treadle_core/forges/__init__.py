@@ -1,0 +1,1 @@
+"""Git remotes, and the sites such as GitHub that host them."""

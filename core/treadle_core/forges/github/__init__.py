@@ -1,0 +1,1 @@
+"""GitHub: pull requests, their checks and comments, and issues."""

@@ -1,0 +1,69 @@
+"""Other people's pull requests: which may be reviewed, and posting what a reviewer found."""
+
+import re
+from collections.abc import Iterable
+
+from pydantic import JsonValue
+
+from treadle_core.forges.github.api import Api
+from treadle_core.forges.github.models import ChangedFile, Comment, Pull
+from treadle_core.forges.github.permissions import WriteAccess
+from treadle_core.forges.markdown import harmless
+from treadle_core.units import count
+
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+
+class Reviews:
+    def __init__(self, api: Api, github: str) -> None:
+        self._api = api
+        self._github = github
+        self._path = f"/repos/{github}/pulls"
+        self._writers = WriteAccess(api, f"/repos/{github}")
+
+    async def open_pulls(self) -> list[Pull]:
+        """The oldest first."""
+        return await self._api.every(Pull, self._path, state="open", direction="asc")
+
+    async def is_trusted(self, pull: Pull) -> bool:
+        """A fork's code, or an outsider's, is never run and never read by an agent."""
+        is_own = pull.head.repo and pull.head.repo.full_name.lower() == self._github.lower()
+        return bool(is_own) and await self._writers.include(pull.user)
+
+    async def has_reviewed(self, number: int, commit: str) -> bool:
+        reviews = await self._api.every(Comment, f"{self._path}/{number}/reviews")
+        return any(self._api.access.is_own(r.user) and r.commit_id == commit for r in reviews)
+
+    async def post(
+        self, number: int, commit: str, findings: Iterable[tuple[str, int, str]]
+    ) -> None:
+        """Only on the commit that was read, and only where GitHub's own diff has the line."""
+        path = f"{self._path}/{number}"
+        pull = await self._api.get(Pull, path)
+        if not pull.is_open or pull.head.sha != commit:
+            return
+        files = {
+            file.filename: file for file in await self._api.every(ChangedFile, f"{path}/files")
+        }
+        comments: list[JsonValue] = [
+            {"path": file, "line": line, "side": side, "body": harmless(text)}
+            for file, line, text in dict.fromkeys(findings)
+            if file in files and (side := _side_with(files[file], line))
+        ]
+        if comments and not await self.has_reviewed(number, commit):
+            await self._api.tell(
+                "POST",
+                f"{path}/reviews",
+                commit_id=commit,
+                event="COMMENT",
+                body=f"An agent read {commit[:10]}: {count(len(comments), 'finding')}.",
+                comments=comments,
+            )
+
+
+def _side_with(file: ChangedFile, line: int) -> str | None:
+    is_removed = file.status == "removed"
+    spans = (hunk[:2] if is_removed else hunk[2:] for hunk in _HUNK.findall(file.patch or ""))
+    if any(int(start) <= line < int(start) + int(lines or 1) for start, lines in spans):
+        return "LEFT" if is_removed else "RIGHT"
+    return None

@@ -1,0 +1,49 @@
+"""Where a loop's change is sent, and what comes back."""
+
+from typing import ClassVar, Literal, NamedTuple
+
+from pydantic import Field
+
+from treadle_core.frozen import Frozen
+
+
+class ShipTarget(Frozen):
+    remote: str
+    # The branch that the change is meant for.
+    base_branch: str
+    # As owner/name. None for a remote that is on no forge, which only gets the branch.
+    repository: str | None = Field(None, alias="github")
+    forge: ClassVar[str] = "GitHub"
+
+
+class PullRequest(Frozen):
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"] = "open"
+    # Its last commit, which a person may have added.
+    head: str
+
+
+class Shipment(Frozen):
+    # The last commit that Treadle pushed.
+    commit: str
+    pull_request: PullRequest | None = None
+
+
+class Feedback(Frozen):
+    # The same each time that it is seen, so that it wakes the loop once.
+    id: str
+    kind: Literal["ci", "conflict", "comment"]
+    title: str
+    text: str = ""
+    url: str | None = None
+
+
+class ShippedBranch(NamedTuple):
+    """As much of a loop as a forge needs."""
+
+    target: ShipTarget
+    name: str
+    shipment: Shipment | None
+    # The ids of the feedback that it has had.
+    heard: tuple[str, ...]

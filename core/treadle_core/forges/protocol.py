@@ -1,0 +1,55 @@
+"""What shipping needs of a forge. Its methods raise `ForgeError`."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from typing import ClassVar, Protocol
+
+from treadle_core.config.schema import ProjectConfig
+from treadle_core.config.settings import Settings
+from treadle_core.forges.addresses import Address
+from treadle_core.forges.model import Feedback, PullRequest, Shipment, ShippedBranch
+from treadle_core.frozen import Tagged
+
+# Has the last word, just before a merge.
+MayMerge = Callable[[], Awaitable[bool]]
+
+
+class PullWatcher(Protocol):
+    async def look(
+        self,
+        branch: ShippedBranch,
+        project: ProjectConfig | None,
+        settings: Settings,
+        ask: MayMerge,
+    ) -> tuple[PullRequest, list[Feedback]]:
+        """How its pull request stands, and what is new. Merges it if the project wants that."""
+
+
+class Forge(Tagged):
+    """An account on a site that hosts repositories."""
+
+    slow_import: ClassVar[str]
+
+    @abstractmethod
+    def repository_at(self, remote: Address) -> str | None:
+        """As owner/name. None if the remote is not on this forge."""
+
+    @abstractmethod
+    def has_login_for(self, remote: Address) -> bool: ...
+
+    @abstractmethod
+    def lent_to_git(self, env: Mapping[str, str]) -> dict[str, str]:
+        """These variables, and those with which git logs in here."""
+
+    @abstractmethod
+    def require_access(self, repository: str | None = None) -> None:
+        """Raises `Refused` unless the account works, and may push there."""
+
+    @abstractmethod
+    async def ship(
+        self, branch: ShippedBranch, push: Callable[[], str], title: str, body: Callable[[str], str]
+    ) -> Shipment:
+        """Has the commit pushed, and its pull request opened or its earlier `body` rewritten."""
+
+    @abstractmethod
+    def watcher(self) -> PullWatcher: ...

@@ -1,0 +1,115 @@
+"""Works out which forge and remote a project ships to, and refuses what would fail later."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle_core.config.schema import ProjectConfig, is_git_url
+from treadle_core.config.settings import Settings
+from treadle_core.errors import Refused
+from treadle_core.forges.addresses import Address
+from treadle_core.forges.git_remote import branches_of, reaching, unseen_base
+from treadle_core.forges.github.forge import GitHub
+from treadle_core.forges.model import ShipTarget
+from treadle_core.forges.protocol import Forge
+from treadle_core.workspace.git import Git, GitError
+
+
+def forge_of(settings: Settings) -> Forge:
+    return GitHub.find(settings)
+
+
+_BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/origin/")
+
+
+def find_target(project: ProjectConfig, ref: str | None, git: Git, forge: Forge) -> ShipTarget:
+    is_local = not is_git_url(project.repo)
+    remote = _origin(project.repo, git) if is_local else project.repo
+    repository = project.github or forge.repository_at(Address.of(remote))
+    remote = _without_password(remote, forge, is_hosted=repository is not None)
+    if repository:
+        forge.require_access(repository)
+    outward = reaching(git, forge if repository else None)
+    try:
+        if is_local:
+            branch = _local_branch(project.repo, ref, git)
+        else:
+            branch = _short(ref) if ref and ref != "HEAD" else _default_branch(remote, outward)
+        tips = branches_of(outward, remote, branch)
+    except GitError as error:
+        raise Refused(
+            f"{remote} cannot be reached. Check its address and access: {error}"
+        ) from None
+    _require_branch(tips, remote, branch)
+    if is_local and _is_ahead(project.repo, ref, tips[branch], git):
+        raise Refused(unseen_base(branch))
+    return ShipTarget(remote=remote, base_branch=branch, repository=repository)
+
+
+def hosted_target(project: ProjectConfig, git: Git, forge: Forge) -> ShipTarget | None:
+    """Where to read from, with no request made. None for a project that is on no forge."""
+    ask = ("-C", project.repo, "remote", "get-url", "origin")
+    remote = project.repo if is_git_url(project.repo) else git.maybe(*ask)
+    if not remote or not (repository := project.github or forge.repository_at(Address.of(remote))):
+        return None
+    remote = _without_password(remote, forge, is_hosted=True)
+    return ShipTarget(remote=remote, base_branch=project.base or "HEAD", repository=repository)
+
+
+def _origin(repo: str, git: Git) -> str:
+    if url := git.maybe("-C", repo, "remote", "get-url", "--push", "origin"):
+        is_a_path = Address.of(url).scheme == "file" and not is_git_url(url)
+        return str(Path(repo, url).resolve()) if is_a_path else url
+    if git.maybe("-C", repo, "rev-parse", "--is-bare-repository") == "true":
+        return repo
+    raise Refused(
+        f"--ship pushes to the remote “origin”, and {repo} has none. "
+        "Add it with `git remote add origin URL`, or leave out --ship."
+    )
+
+
+def _without_password(remote: str, forge: Forge, *, is_hosted: bool) -> str:
+    """The address is stored, shown, and given to git on its command line."""
+    address = Address.of(remote)
+    if is_hosted and forge.has_login_for(address):
+        return address.origin + address.path
+    if address.is_web and ":" in address.user:
+        raise Refused(
+            f"The address of the remote on {address.host} holds a password. "
+            "Take it out, and let a git credential helper supply it."
+        )
+    return remote
+
+
+def _local_branch(repo: str, ref: str | None, git: Git) -> str:
+    ask = ("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref or "HEAD")
+    name = git.maybe("-C", repo, *ask) or ""
+    for prefix in _BRANCH_PREFIXES:
+        if name.startswith(prefix):
+            return name.removeprefix(prefix)
+    raise Refused(
+        f"--ship needs a branch to aim at, and “{ref or 'HEAD'}” is not one. Give --base BRANCH."
+    )
+
+
+def _short(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("origin/")
+
+
+def _default_branch(remote: str, git: Git) -> str:
+    for line in git("ls-remote", "--symref", "--", remote, "HEAD").splitlines():
+        if line.startswith("ref: refs/heads/"):
+            return line.removeprefix("ref: refs/heads/").partition("\t")[0]
+    raise Refused(f"{remote} has no default branch. Give --base BRANCH.")
+
+
+def _require_branch(tips: Mapping[str, str], remote: str, branch: str) -> None:
+    if branch not in tips:
+        raise Refused(
+            f"--ship needs a branch to aim at, and {remote} has no branch “{branch}”. "
+            "Push it first, or give another --base."
+        )
+
+
+def _is_ahead(repo: str, ref: str | None, tip: str, git: Git) -> bool:
+    """Cannot be told while the remote's tip has not been fetched. The push looks again."""
+    return bool(git.maybe("-C", repo, "rev-list", "-1", f"{tip}..{ref or 'HEAD'}", "--"))

@@ -1,0 +1,1 @@
+"""What runs in a job process: preparing, a tick, the proof, handing over."""

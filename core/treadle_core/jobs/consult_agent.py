@@ -1,0 +1,101 @@
+"""Asks an agent that is not the worker for an answer, in a checkout that is then thrown away."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+from treadle_core.agents.acp.agent import AcpAgent
+from treadle_core.agents.command import CommandAgent
+from treadle_core.agents.protocol import Prompt
+from treadle_core.files import empty_out, remove
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.markdown import quotation, section
+from treadle_core.jobs.messages import letters
+from treadle_core.jobs.run_agent import run_agent
+from treadle_core.jobs.state_file import write_notes
+from treadle_core.jobs.tick_prompt import instructions
+from treadle_core.loop.outcomes import AgentEnd, Interrupted, OverLimit, Returned
+from treadle_core.proof.protected_paths import with_the_bases_agent
+from treadle_core.sandbox.limits import LimitPassed
+from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.workspace.layout import Workspace
+
+MAX_DIFF_BYTES = 120_000
+
+
+class Consultation(NamedTuple):
+    end: AgentEnd
+    printed: str
+    # None unless it ran to its end.
+    result_file: Path | None
+
+
+@contextmanager
+def consulting(
+    ctx: JobContext,
+    brief: Template,
+    material: Iterable[str],
+    *,
+    commit: str | None = None,
+    needs_setup: bool = True,
+) -> Iterator[Consultation]:
+    """By default it sees the loop's change. Its answer can be read until the block ends."""
+    assert ctx.loop.baseline
+    with _scratch_workspace(ctx) as workspace:
+        standing = brief.substitute(
+            result_file=workspace.result_file,
+            base=ctx.loop.baseline.start.commit,
+            goal=ctx.loop.spec.goal,
+            instructions=instructions(ctx),
+        )
+        runner = ctx.runner_at(workspace)
+        runner.lay_out(commit or _to_judge(ctx))
+        if needs_setup:
+            runner.set_up()
+        empty_out(workspace.agent_files)
+        write_notes(workspace.state_file, ctx.loop.notes.text)
+        end, printed = run_agent(ctx, runner, workspace, Prompt(standing, "".join(material)))
+        if isinstance(end, Interrupted):
+            raise CutShort
+        if isinstance(end, OverLimit):
+            raise LimitPassed(end)
+        yield Consultation(
+            end, printed, workspace.result_file if isinstance(end, Returned) else None
+        )
+
+
+def abandon(ctx: JobContext) -> Interrupted:
+    """For a run whose process died: its cost is kept, and nothing that it said."""
+    with _scratch_workspace(ctx) as workspace:
+        if ctx.input.agent and ctx.journal.agent_began:
+            ctx.input.agent.settle_up(workspace, ctx.journal)
+    return Interrupted()
+
+
+def additions_to_the_goal(ctx: JobContext) -> Iterator[str]:
+    if ctx.loop.spec.quoted:
+        yield section("Quoted material", quotation(ctx.loop.spec.quoted))
+    if messages := ctx.loop.messages:
+        yield section("What the operator added to the goal", letters(messages, ctx.workspace))
+
+
+@contextmanager
+def _scratch_workspace(ctx: JobContext) -> Iterator[Workspace]:
+    workspace = Workspace(ctx.workspace.proof.path)
+    try:
+        yield workspace
+    finally:
+        remove(workspace.path)
+
+
+def _to_judge(ctx: JobContext) -> str:
+    """A change must not choose its own judge."""
+    loop, agent = ctx.loop, ctx.input.agent
+    assert loop.baseline
+    assert loop.checkpoint
+    command = shlex.join(agent.command) if isinstance(agent, CommandAgent | AcpAgent) else ""
+    span = (loop.baseline.start.commit, loop.checkpoint.commit)
+    return with_the_bases_agent(ctx.checkpoints, *span, command, loop.spec.workdir)

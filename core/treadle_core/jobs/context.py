@@ -1,0 +1,126 @@
+"""The tools that every kind of job works with."""
+
+import secrets
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from treadle_core.config.home import Home
+from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
+from treadle_core.jobs.folder import JobFolder
+from treadle_core.jobs.job_input import JobInput
+from treadle_core.jobs.journal import Journal
+from treadle_core.loop.model import root_id
+from treadle_core.masking import Masker, real_secrets
+from treadle_core.sandbox.backends import BACKENDS
+from treadle_core.sandbox.backends.protocol import Grants
+from treadle_core.sandbox.network.firewall import Firewall
+from treadle_core.sandbox.network.registry_directory import Directory
+from treadle_core.sandbox.registries.certificates import Certificates
+from treadle_core.sandbox.sandboxed_runner import Sandbox
+from treadle_core.sandbox.supervisor import JOB_TAG, Supervisor
+from treadle_core.workspace.agent_git_dir import IDENTITY
+from treadle_core.workspace.check_runner import CheckRunner
+from treadle_core.workspace.checkout import Checkout
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.git import Git
+from treadle_core.workspace.layout import CheckoutDirs
+
+_LONGEST_TMPDIR = 64
+
+
+class JobContext:
+    def __init__(self, job_input: JobInput, supervisor: Supervisor, tag: str) -> None:
+        self.input = job_input
+        self.loop = job_input.loop
+        self.workspace = job_input.workspace
+        self.supervisor = supervisor
+        self.folder = JobFolder(self.workspace.job(self.loop.jobs))
+        self.checkpoints = CheckpointRepo(self.workspace.checkpoints, Git(job_input.git_env))
+        self.mask = Masker(job_input.secrets)
+        self.journal = Journal(self.folder, job_input, self.mask)
+        self._tag = tag
+        self._links: list[Path] = []
+
+    @cached_property
+    def runner(self) -> CheckRunner:
+        """The agent's own."""
+        return self.runner_at(self.workspace)
+
+    @cached_property
+    def firewall(self) -> Firewall:
+        policy, cache = self.input.policy, Home(self.input.home).cache
+        certificates = Certificates(policy.packages, policy.env)
+        return Firewall(
+            registries=Directory(policy.packages, certificates, policy.toolchain_env, cache),
+            is_open=not BACKENDS[policy.level].is_a_machine,
+            hosts=tuple(map(Host.parse, (*policy.hosts, *self.input.known_hosts.allowed))),
+            # With no project there is no code to keep in, and research needs the web.
+            public_hosts=() if self.loop.spec.project else (Host(EVERY_PUBLIC_HOST),),
+        )
+
+    @property
+    def refused_hosts(self) -> tuple[str, ...]:
+        """An agent chooses these names, and a look-up has no letter case."""
+        known = [secret.lower() for secret in real_secrets(self.input.secrets)]
+        names = map(str, self.firewall.refused)
+        return tuple(name for name in names if not any(secret in name for secret in known))
+
+    def hidden_runner_at(self, dirs: CheckoutDirs) -> CheckRunner:
+        """Without the project's shared folders, where the code under test could leave a copy.
+
+        What it is refused is told to nobody, since a name can carry a message.
+        """
+        grants, held_out = self.input.policy.grants, self.input.held_out
+        readable = (*grants.read, *grants.write, *held_out.read)
+        grants = grants._replace(read=readable, write=(), links=(*grants.links, *held_out.links))
+        return self._runner(dirs, grants, replace(self.firewall, reached_openly={}, refused={}))
+
+    def runner_at(self, dirs: CheckoutDirs) -> CheckRunner:
+        return self._runner(dirs, self.input.policy.grants, self.firewall)
+
+    def close(self) -> None:
+        for link in self._links:
+            link.unlink(missing_ok=True)
+
+    def _runner(self, dirs: CheckoutDirs, grants: Grants, firewall: Firewall) -> CheckRunner:
+        policy, baseline = self.input.policy, self.loop.baseline
+        own = {
+            "TREADLE_LOOP": root_id(self.loop.id),
+            JOB_TAG: self._tag,
+            "TMPDIR": self._tmpdir(dirs),
+        }
+        common = Sandbox(
+            supervisor=self.supervisor,
+            level=policy.level,
+            cwd=Path("/"),
+            env=policy.env | own,
+            grants=grants,
+            firewall=firewall,
+            allowance=policy.allowance,
+            footprint=self.workspace.path,
+            tmp=dirs.tmp,
+            services=policy.services,
+        )
+        return CheckRunner(
+            checkout=Checkout(self.checkpoints, dirs, self.input.secrets),
+            spec=self.loop.spec,
+            branch=self.loop.branch,
+            common=common,
+            settings_files=policy.packages.files | IDENTITY,
+            setup_hosts=tuple(map(Host.parse, self.input.known_hosts.for_setup)),
+            is_lenient=baseline is not None and baseline.is_lenient,
+            begin=self.journal.begin,
+            setup_limit=self.input.setup_limit,
+            check_limit=self.input.check_limit,
+        )
+
+    def _tmpdir(self, dirs: CheckoutDirs) -> str:
+        """Programs make Unix sockets in TMPDIR, and a socket's whole path must fit in 107 bytes."""
+        if BACKENDS[self.input.policy.level].is_a_machine:
+            return "/tmp"
+        if len(bytes(dirs.tmp)) <= _LONGEST_TMPDIR:
+            return str(dirs.tmp)
+        self._links.append(link := Path("/tmp", f"treadle-{secrets.token_hex(8)}"))
+        link.symlink_to(dirs.tmp)
+        return str(link)

@@ -1,0 +1,63 @@
+"""All that a job process is told. It holds secrets, so it is never written to disk."""
+
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from treadle_core.agents.acp.agent import AcpAgent
+from treadle_core.agents.claude.agent import ClaudeAgent
+from treadle_core.agents.command import CommandAgent
+from treadle_core.config.home import Home
+from treadle_core.forges.protocol import Forge
+from treadle_core.frozen import Extensible, Frozen
+from treadle_core.loop.hosts import KnownHosts
+from treadle_core.loop.model import Loop
+from treadle_core.sandbox.backends.protocol import Grants
+from treadle_core.sandbox.policy import Policy
+from treadle_core.workspace.layout import Workspace
+
+REQUEST_BYTES = 64
+
+AnyAgent = Annotated[ClaudeAgent | AcpAgent | CommandAgent, Field(discriminator="kind")]
+
+
+class InputPart(Frozen):
+    """What a feature adds to every job's input."""
+
+
+class JobInput(Extensible):
+    loop: Loop
+    home: Path
+    policy: Policy
+    # What only the hidden check may read.
+    held_out: Grants = Grants()
+    known_hosts: KnownHosts = KnownHosts()
+    # Only a job that runs an agent has one, and only while its configuration can be found.
+    agent: AnyAgent | None
+    git_env: dict[str, str]
+    # Only for a job that talks to one.
+    forge: Forge | None = None
+    secrets: tuple[str, ...]
+    setup_limit: timedelta
+    check_limit: timedelta
+    daily_cost: Decimal
+    # The most that this job may spend, where more than the loop's budget limits it.
+    ceiling: Decimal | None = None
+
+    @property
+    def can_block(self) -> bool:
+        """Whether a guard can stop this agent's tool calls."""
+        return isinstance(self.agent, ClaudeAgent)
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace.at(Home(self.home), self.loop.id)
+
+    @property
+    def request(self) -> bytes:
+        """Asks the fork server for a process, and names what it needs that is slow to import."""
+        needed = self.agent or self.forge
+        return (needed.slow_import if needed else "").encode().ljust(REQUEST_BYTES)

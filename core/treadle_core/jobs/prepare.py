@@ -1,0 +1,150 @@
+"""Before any spend: copy the repository, run set-up, and see how the check stands."""
+
+from dataclasses import replace
+
+from treadle_core.files import remove, write_whole
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JOB_HOOKS
+from treadle_core.jobs.obstacles import hosts_in_the_way, obstacle_to
+from treadle_core.jobs.tick_prompt import gather_instructions
+from treadle_core.loop.evidence import Baseline, CheckRun
+from treadle_core.loop.outcomes import Failed, Obstructed, Outcome, Prepared
+from treadle_core.sandbox.enter import NOT_EXECUTABLE, NOT_FOUND
+from treadle_core.text import one_line
+from treadle_core.units import duration
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.submodules import fetch_submodules
+
+_CANNOT_RUN = {
+    NOT_EXECUTABLE: "Make it executable, or add its folder to the project's `read`",
+    NOT_FOUND: "Check its spelling, or install it with --setup",
+}
+
+
+def prepare(ctx: JobContext) -> Outcome:
+    try:
+        base, anchor = _copy_repository(ctx)
+    except GitError as error:
+        if ctx.supervisor.is_cut:
+            raise
+        detail = "The repository could not be copied. Check its address, the base and your access."
+        return Failed(cause="repository", detail=detail, output=str(error))
+    outcome = _try_out(ctx, base)
+    if not isinstance(outcome, Prepared):
+        return outcome
+    write_whole(ctx.checkpoints.anchor_file, anchor)
+    return outcome.but(baseline=outcome.baseline.but(anchor=anchor))
+
+
+def _try_out(ctx: JobContext, base: str) -> Outcome:
+    spec = ctx.loop.spec
+    workdir = spec.workdir
+    if not ctx.runner.folder.is_dir():
+        detail = f"The base has no folder {workdir}. Correct the project's workdir."
+        return Failed(cause="repository", detail=detail)
+    ctx.workspace.instructions.write_text(
+        gather_instructions(ctx.checkpoints, base, workdir), "utf-8"
+    )
+    answers = (hooks.before_setup(ctx, base) for hooks in JOB_HOOKS)
+    if outcome := next(filter(None, answers), None) or _set_up(ctx, base):
+        return outcome
+    setup_hosts = tuple(map(str, ctx.firewall.reached_openly)) if spec.project else ()
+    # What set-up could do without is no reason to wait.
+    ctx.firewall.refused.clear()
+    check = ctx.runner.check(spec.check) if spec.check else None
+    if problem := _why_unusable(ctx, check):
+        return problem
+    answers = (hooks.after_first_check(ctx, check) for hooks in JOB_HOOKS)
+    outcome = next(filter(None, answers), None) or _with_baseline(ctx, base, check, setup_hosts)
+    for hooks in JOB_HOOKS:
+        outcome = hooks.add_to_baseline(ctx, outcome) if isinstance(outcome, Prepared) else outcome
+    return outcome
+
+
+def _set_up(ctx: JobContext, base: str) -> Obstructed | Failed | None:
+    commands = f"{ctx.runner.setup_command()} {ctx.loop.spec.check}"
+    if problem := ctx.input.policy.packages.problem_for(commands):
+        return Failed(cause="setup", detail=problem)
+    # A commit that is inspected may be an agent's.
+    is_trusted = not ctx.loop.traits.only_inspects
+    if not (failed := ctx.runner.set_up(is_trusted=is_trusted)):
+        return None
+    if obstacle := _for_a_person(ctx, hosts_in_the_way(ctx, failed)):
+        return obstacle
+    lenient = replace(ctx.runner, is_lenient=True)
+    if failed.exit_code is not None and lenient.setup_command() != failed.command:
+        lenient.lay_out(base)
+        ctx.runner = lenient
+        if not lenient.set_up(is_trusted=is_trusted):
+            return None
+    advice = "Fix it, or give another --setup (`none` installs nothing)"
+    detail = f"Set-up `{one_line(failed.command, 600)}` {failed.result}. {advice}."
+    return Failed(cause="setup", detail=detail, output=failed.output)
+
+
+def _for_a_person(ctx: JobContext, obstacle: Obstructed | None) -> Obstructed | Failed | None:
+    """Nobody watches an inspection, and a check that an agent wrote must not ask for grants."""
+    if obstacle and ctx.loop.traits.only_inspects:
+        why = obstacle.detail or f"It was refused {', '.join(obstacle.hosts)}."
+        return Failed(cause="check", detail=why, output=obstacle.run.output)
+    return None if ctx.loop.parent else obstacle
+
+
+def _with_baseline(
+    ctx: JobContext, base: str, check: CheckRun | None, hosts: tuple[str, ...]
+) -> Outcome:
+    spec, runner = ctx.loop.spec, ctx.runner
+    ctx.firewall.refused.clear()
+    second = runner.check(spec.second_check) if spec.second_check else None
+    second_passed = second is not None and second.passed
+    # The proof leaves out a check that was red at the start, so the sandbox must not be why.
+    if (
+        second
+        and not second_passed
+        and (obstacle := _for_a_person(ctx, hosts_in_the_way(ctx, second)))
+    ):
+        return obstacle
+    start = ctx.checkpoints.checkpoint(base, base)
+    baseline = Baseline(
+        start=start, check=check, second_check_passed=second_passed, is_lenient=runner.is_lenient
+    )
+    return Prepared(baseline=baseline, setup_hosts=hosts)
+
+
+def _copy_repository(ctx: JobContext) -> tuple[str, str]:
+    """Returns the base and the anchor."""
+    ctx.journal.begin("checkout")
+    remove(ctx.checkpoints.path)
+    project, parent = ctx.loop.spec.project, ctx.loop.parent
+    with ctx.supervisor.watching(ctx.input.setup_limit):
+        if project is None:
+            base, anchor = ctx.checkpoints.create_empty(), ""
+        else:
+            # A parent may have moved on to a base that only the remote and its own repo have.
+            parents = ctx.workspace.of(parent).checkpoints if parent else None
+            origin = ctx.checkpoints.clone(project.repo, ctx.loop.spec.base or "HEAD", parents)
+            fetched = next(filter(None, (hooks.start_from(ctx) for hooks in JOB_HOOKS)), None)
+            base, anchor = fetched or origin, ctx.checkpoints.anchor_of(origin)
+            fetch_submodules(ctx.checkpoints, base, project.repo)
+        ctx.runner.lay_out(base)
+    return base, anchor
+
+
+def _why_unusable(ctx: JobContext, check: CheckRun | None) -> Obstructed | Failed | None:
+    if check is None and ctx.input.policy.services:
+        check = ctx.runner.check("true")
+    if check is None or check.passed:
+        return None
+    if check.lacks_a_service:
+        detail = "A service did not start. Correct the project's `services`, then resume."
+        return Failed(cause="setup", detail=detail, output=check.output)
+    if fix := _CANNOT_RUN.get(check.exit_code or 0):
+        detail = f"The check `{check.command}` cannot be run (exit {check.exit_code}). {fix}."
+        return Failed(cause="check", detail=detail, output=check.output)
+    if (obstacle := _for_a_person(ctx, obstacle_to(ctx, check))) or check.exit_code is not None:
+        return obstacle
+    detail = (
+        f"The check `{check.command}` did not end within {duration(ctx.input.check_limit)}. "
+        "Give a quicker one, or raise limits.check_timeout."
+    )
+    return Failed(cause="check", detail=detail, output=check.output)

@@ -1,0 +1,22 @@
+"""Proves a loop's checkpoint on a fresh checkout, with what its features add."""
+
+from functools import partial
+
+from treadle_core.files import remove
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JOB_HOOKS
+from treadle_core.loop.evidence import Proof
+from treadle_core.loop.model import Loop
+from treadle_core.proof.prover import Prover
+
+
+def prove(ctx: JobContext, loop: Loop) -> Proof:
+    dirs = ctx.workspace.proof
+    try:
+        prover = Prover(ctx.runner_at(dirs), ctx.hidden_runner_at(dirs), loop)
+        return prover.prove(
+            early=[partial(hooks.examine, ctx, prover) for hooks in JOB_HOOKS],
+            late=[partial(hooks.add_to_proof, ctx, prover) for hooks in JOB_HOOKS],
+        )
+    finally:
+        remove(dirs.path)

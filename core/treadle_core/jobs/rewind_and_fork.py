@@ -1,0 +1,38 @@
+"""Going back to an earlier tick: in the same loop, or in a new one."""
+
+import shutil
+
+from treadle_core.files import remove
+from treadle_core.jobs.context import JobContext
+from treadle_core.loop.model import ForkPoint
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.outcomes import Prepared, WentBack
+
+
+def go_back(ctx: JobContext, snapshot: Snapshot) -> WentBack:
+    """The checkout follows at the start of the next tick."""
+    assert ctx.loop.baseline
+    assert ctx.loop.checkpoint
+    now, tree = ctx.loop.checkpoint, snapshot.checkpoint.tree
+    if tree == now.tree:
+        return WentBack(checkpoint=now)
+    message = f"Go back to tick {snapshot.tick}"
+    commit = ctx.checkpoints.commit_on(now.commit, tree, message)
+    return WentBack(
+        checkpoint=ctx.checkpoints.checkpoint(ctx.loop.baseline.start.commit, commit, tree)
+    )
+
+
+def branch_off(ctx: JobContext, fork_point: ForkPoint) -> Prepared:
+    """A fork's first tick lays out its own checkout from this copy of the checkpoint repo."""
+    source, target = ctx.workspace.of(fork_point.loop), ctx.workspace
+    ctx.journal.begin("checkout")
+    remove(target.checkpoints)
+    # The source may be in mid-tick, and what git has not finished writing is not needed.
+    shutil.copytree(
+        source.checkpoints, target.checkpoints, ignore=shutil.ignore_patterns("tmp*", "*.lock")
+    )
+    shutil.copy(source.instructions, target.instructions)
+    if source.attachments.exists():
+        shutil.copytree(source.attachments, target.attachments, dirs_exist_ok=True)
+    return Prepared(baseline=fork_point.baseline)

@@ -1,0 +1,112 @@
+"""One tick: the agent, a checkpoint, the check."""
+
+from treadle_core.files import empty_out
+from treadle_core.forges.markdown import inert
+from treadle_core.jobs.agent_channel import TickChannel
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JOB_HOOKS
+from treadle_core.jobs.messages import lay_out_mail
+from treadle_core.jobs.run_agent import run_agent
+from treadle_core.jobs.state_file import for_next_tick, read_notes, write_notes
+from treadle_core.jobs.tick_prompt import build_prompt
+from treadle_core.loop.evidence import CheckRun, IgnoredFiles
+from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, OverLimit, Ticked
+from treadle_core.sandbox.limits import LimitPassed
+from treadle_core.sandbox.sandboxed_runner import SandboxBroken
+from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.text import one_line
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.ignored_files import kept_copies
+
+
+def tick(ctx: JobContext) -> Ticked:
+    _get_ready(ctx)
+    channel = TickChannel(ctx)
+    end, output = run_agent(ctx, ctx.runner, ctx.workspace, build_prompt(ctx), channel)
+    ticked = channel.added_to(_keep_work(ctx, end, output))
+    if isinstance(ticked.end, Interrupted | OverLimit | Failed):
+        return ticked
+    try:
+        checked = ticked.but(check=_check(ctx))
+        for hooks in JOB_HOOKS:
+            checked = hooks.after_check(ctx, checked)
+        return checked
+    except CutShort:
+        return ticked.but(end=Interrupted())
+    except LimitPassed as passed:
+        return ticked.but(end=passed.outcome)
+    except (GitError, OSError, SandboxBroken) as error:
+        return ticked.but(end=Failed(cause="internal", detail=f"The check could not run: {error}"))
+
+
+def salvage(ctx: JobContext) -> Ticked | Interrupted:
+    """Keep what a tick had done when its process died."""
+    stage = ctx.journal.stage
+    if stage in ("setup", "check") and _has_checkout(ctx):
+        ctx.runner.checkout.disown_changes(new_files_for_good=stage == "setup")
+    if not ctx.journal.agent_began:
+        return Interrupted()
+    if not _has_checkout(ctx):
+        return Ticked(end=Interrupted(), checkpoint=ctx.loop.workpiece, notes=ctx.loop.notes)
+    if ctx.input.agent:
+        ctx.input.agent.settle_up(ctx.workspace, ctx.journal)
+    return _keep_work(ctx, Interrupted(), output="")
+
+
+def _has_checkout(ctx: JobContext) -> bool:
+    """It has none after `prune`, or in a home that was restored from a backup."""
+    return (ctx.workspace.records / "head").exists()
+
+
+def _get_ready(ctx: JobContext) -> None:
+    if ctx.supervisor.is_cut:
+        raise CutShort
+    for hooks in JOB_HOOKS:
+        hooks.before_tick(ctx)
+    checkout = ctx.runner.checkout
+    if not _has_checkout(ctx):
+        ctx.runner.lay_out(ctx.loop.workpiece.commit)
+        ctx.runner.set_up()
+    elif checkout.commit != ctx.loop.workpiece.commit:
+        checkout.move_to(ctx.loop.workpiece.commit)
+    checkout.lend_git(ctx.loop.branch)
+    empty_out(ctx.workspace.agent_files)
+    write_notes(ctx.workspace.state_file, for_next_tick(ctx.loop.notes))
+    lay_out_mail(ctx.loop, ctx.workspace)
+
+
+def _keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
+    loop = ctx.loop
+    assert loop.baseline
+    ctx.journal.begin("checkpoint")
+    message = f"Tick {loop.budget.ticks + 1}: {inert(one_line(ctx.mask(loop.spec.goal), 60))}"
+    notes = read_notes(ctx.workspace.state_file, earlier=for_next_tick(loop.notes))
+    ticked = Ticked(end=end, checkpoint=loop.workpiece, notes=notes, output=output)
+    # A commit would store a second time whatever filled the disk, and for good.
+    if isinstance(end, OverLimit) and end.limit == "disk":
+        return ticked
+    try:
+        saved = ctx.runner.checkout.save(loop.baseline.start.commit, loop.workpiece, message)
+        ticked = ticked.but(ignored=_ignored_files(ctx))
+    except (GitError, OSError) as error:
+        detail = f"The tick's work could not be committed, and is kept for a resume: {error}"
+        return ticked.but(end=Failed(cause="internal", detail=detail))
+    ticked = ticked.but(checkpoint=saved)
+    for hooks in JOB_HOOKS:
+        ticked = hooks.add_to_tick(ctx, ticked)
+    return ticked
+
+
+def _ignored_files(ctx: JobContext) -> IgnoredFiles | None:
+    place = ctx.workspace.ignored_files
+    names = tuple(kept_copies(ctx.workspace))
+    is_news = names or ctx.loop.ignored
+    return IgnoredFiles(loop=ctx.loop.id, place=str(place), names=names) if is_news else None
+
+
+def _check(ctx: JobContext) -> CheckRun | None:
+    check = ctx.loop.spec.check
+    if check is None:
+        return None
+    ctx.runner.checkout.lend_git(ctx.loop.branch)
+    return ctx.runner.set_up() or ctx.runner.check(check)

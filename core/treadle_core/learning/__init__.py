@@ -1,1 +1,0 @@
-"""What a project has learned, and how that changes. No I/O and no clock."""

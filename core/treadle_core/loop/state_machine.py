@@ -1,0 +1,112 @@
+"""The one function through which a loop changes, and the posts that each change calls for."""
+
+from datetime import datetime
+
+from treadle_core.errors import Refused
+from treadle_core.loop import events, mailbox, operator_actions
+from treadle_core.loop.after_job import after_job
+from treadle_core.loop.apply_outcome import apply_outcome
+from treadle_core.loop.events import Event
+from treadle_core.loop.hooks import RULES, Notice, first_answer
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.states import (
+    Delegated,
+    HaltHold,
+    InstantJob,
+    Queued,
+    RefusedHosts,
+    Running,
+    Waiting,
+)
+from treadle_core.loop.transitions import hold, resume_job, run
+
+
+def advance(loop: Loop, event: Event, now: datetime) -> Loop:
+    """The loop after `event`.
+
+    A report that comes late or twice changes nothing. An operator's request that does not apply
+    raises `Refused`.
+    """
+    asked = _as_asked(loop, event) if isinstance(event, events.Control) else loop
+    after = first_answer(lambda rules: rules.handle(asked, event)) or _handle(asked, event, now)
+    has_moved = (after.phase, after.turn) != (loop.phase, loop.turn)
+    return after.but(since=now) if has_moved else after
+
+
+def give_up(loop: Loop, event: Event, trace: str, now: datetime) -> Loop:
+    """The loop after an `event` for which its rules raised an error. It asks no feature."""
+    if isinstance(event, events.Finished) and isinstance(loop.state, Running):
+        try:
+            loop = apply_outcome(loop, loop.state, event)
+        except Exception:
+            loop = loop.but(budget=loop.budget.charged(event.cost, for_a_tick=False))
+    detail = "Treadle met an error in its own rules. The work so far is kept."
+    return loop.but(state=Failed(cause="internal", detail=detail, output=trace), since=now)
+
+
+def notices(before: Loop, after: Loop) -> list[Notice]:
+    """What the loop's conversation should hear about a change. A streak is told once."""
+    state, told = after.state, list[Notice]()
+    if after.traits.is_quiet:
+        is_posted = isinstance(state, Waiting) and state.reason.is_always_posted
+        return ["rest"] if is_posted and state != before.state else []
+    if (before.streaks.false_claims, after.streaks.false_claims) == (0, 1):
+        told.append("false_claim")
+    told += (notice for rules in RULES for notice in rules.notices(before, after))
+    is_old_news = state == before.state or (after.wakes_at and after.streaks.holds > 1)
+    if after.is_at_rest and not isinstance(state, Delegated) and not is_old_news:
+        told.append("rest")
+    if after.reminded_of != before.reminded_of:
+        told.append("reminder")
+    return told
+
+
+def _as_asked(loop: Loop, event: events.Control) -> Loop:
+    if event.seen not in (None, loop.turn):
+        raise Refused(f"Loop {loop.id} has moved on since that button was drawn. See its card.")
+    if isinstance(event, events.Approve) and event.host and not loop.waits_for(RefusedHosts):
+        raise Refused(f"Loop {loop.id} is not waiting for a host. Use `approve {loop.id}` alone.")
+    return loop.but(decisions=loop.decisions + isinstance(event, events.Approve | events.Reject))
+
+
+def _handle(loop: Loop, event: Event, now: datetime) -> Loop:
+    match event, loop.state:
+        case events.Stop() as stop, _:
+            return operator_actions.stop(loop, stop)
+        case events.Pause(), _:
+            return operator_actions.pause(loop)
+        case events.Resume() as resume, _:
+            return operator_actions.resume(loop, resume)
+        case events.Approve() as approve, _:
+            return operator_actions.approve(loop, approve)
+        case events.Reject() as reject, _:
+            return operator_actions.reject(loop, reject)
+        case events.Rewind() as rewind, _:
+            return operator_actions.rewind(loop, rewind)
+        case events.Say() as say, _:
+            return mailbox.say(loop, say, now)
+        case events.Edited() as edited, _:
+            return mailbox.edit(loop, edited)
+        case events.Admitted(), Queued(job=job):
+            return run(loop, job)
+        case events.Held(hold=reason), Queued(job=job):
+            return hold(loop, reason, then=job)
+        case events.Held(hold=reason), Running(cut_for=None) as running:
+            is_instant = isinstance(running.job, InstantJob)
+            return loop if is_instant else loop.but(state=running.but(cut_for=reason))
+        case events.Released(), Waiting(then=job) if loop.wakes_at or loop.waits_for(HaltHold):
+            return resume_job(loop, job)
+        case events.Progressed(job=loop.jobs, progress=progress), Running() as running:
+            return loop.but(state=running.but(progress=progress))
+        case events.Finished(job=loop.jobs) as finished, Running() as running:
+            return after_job(loop, running, finished, now)
+        case events.Charged(usd=more), _:
+            return loop.but(budget=loop.budget.but(spent=loop.budget.spent + more))
+        case events.Reminded(), _ if loop.reminds_at:
+            return loop.but(reminded_of=loop.since)
+        case events.Reconfigured(setup=setup, copied=copied), _:
+            project = loop.spec.project and loop.spec.project.but(copied=copied)
+            return loop.but(spec=loop.spec.but(setup=setup, project=project))
+        case _:
+            return loop

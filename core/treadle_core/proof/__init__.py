@@ -1,0 +1,1 @@
+"""Judges a commit on a fresh checkout: its check, and the protected paths that it changes."""

@@ -1,1 +1,0 @@
-"""Reads what reviewers and critics answer, and holds it against the change."""

@@ -1,1 +1,0 @@
-"""Loops that start by themselves, and the watch that is kept over all loops."""

@@ -1,1 +1,0 @@
-"""Each project's memories and lessons."""

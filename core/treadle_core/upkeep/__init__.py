@@ -1,1 +1,0 @@
-"""Looking after an installation: setting it up, examining it, pruning it, backing it up."""

@@ -1,1 +1,0 @@
-"""Runs loops on several machines that share a Postgres database, and nothing else."""

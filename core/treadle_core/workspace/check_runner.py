@@ -1,0 +1,179 @@
+"""A checkout together with the sandbox in which its set-up, check and agent run."""
+
+import json
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
+from treadle_core.files import empty_out
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.spec import Spec
+from treadle_core.loop.states import Stage
+from treadle_core.sandbox.enter import NOT_STARTED, SHELL
+from treadle_core.sandbox.sandboxed_runner import NoService, Sandbox
+from treadle_core.sandbox.toolchains import uv_program
+from treadle_core.sandbox.transcript import Transcript
+from treadle_core.setups.files import ProjectFiles
+from treadle_core.setups.plan import (
+    installed_sources,
+    manifest_stamps,
+    project_folders,
+    setup_command,
+)
+from treadle_core.workspace import scratch
+from treadle_core.workspace.checkout import Checkout
+from treadle_core.workspace.generated_files import GeneratedFiles
+from treadle_core.workspace.submodules import submodules_of
+from treadle_core.workspace.test_output_parser import count_skipped, read_summary
+
+# These tools note the full path of their packages, and refuse or rebuild all if it changes.
+_STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}
+
+
+@dataclass(frozen=True)
+class CheckRunner:
+    checkout: Checkout
+    spec: Spec
+    branch: str
+    # Has what all of the loop's programs are granted, and none of this checkout's folders yet.
+    common: Sandbox
+    # For package managers, by their paths in a home folder.
+    settings_files: Mapping[str, str]
+    # The public hosts that set-up has needed on a base.
+    setup_hosts: tuple[Host, ...]
+    # Whether the base could be set up only by the lenient command.
+    is_lenient: bool
+    begin: Callable[[Stage], Transcript]
+    setup_limit: timedelta
+    check_limit: timedelta
+
+    @property
+    def folder(self) -> Path:
+        return self.checkout.dirs.work / self.spec.workdir
+
+    @contextmanager
+    def for_the_agent(self) -> Iterator[Sandbox]:
+        """With a home of its own, so that no check can read a key that it saves there."""
+        dirs = self.checkout.dirs
+        with self._scratch_space():
+            scratch.share_with_agent(dirs)
+            shared = {name: str(dirs.home / path) for name, path in _STORES.items()}
+            env = {name: path for name, path in shared.items() if os.path.isdir(path)}  # noqa: PTH112
+            sandbox = self._sandbox.allowing(
+                write=[dirs.agent_home], env=env | {"HOME": str(dirs.agent_home)}
+            )
+            yield replace(sandbox, needs_services=False)
+
+    def lay_out(self, commit: str) -> None:
+        """Start afresh from this commit, with empty scratch folders."""
+        self.begin("checkout")
+        self.checkout.create(commit)
+        if project := self.spec.project:
+            for relative in project.copied:
+                self.checkout.copy_in(Path(project.repo), relative)
+        self.checkout.lend_git(self.branch)
+
+    def set_up(self, *, is_trusted: bool = False) -> CheckRun | None:
+        """Run set-up unless it has passed with these manifests. Returns the run if it failed.
+
+        Code that no agent has touched `is_trusted`, and may reach any public host.
+        """
+        record = self.checkout.dirs.records / "set-up.json"
+        if record.exists() and record.read_text() == self._manifests():
+            return None
+        if command := self.setup_command():
+            public = (Host(EVERY_PUBLIC_HOST),) if is_trusted else self.setup_hosts
+            firewall = self._sandbox.firewall.allowing(public=public)
+            sandbox = replace(self._sandbox, firewall=firewall, services=())
+            sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": "1"})
+            run = self._run(sandbox, "setup", command, self.setup_limit)
+            if not run.passed:
+                return run
+        record.write_text(self._manifests())
+        return None
+
+    def setup_command(self) -> str:
+        return setup_command(self.spec.setup, self._files(), is_lenient=self.is_lenient)
+
+    def check(self, command: str) -> CheckRun:
+        run = self.run("check", command)
+        summary = read_summary(run.output)
+        if summary is None or run.exit_code is None:
+            return run
+        run = run.but(ran=summary.ran, skipped=count_skipped(run.output))
+        return run.but(failing=summary.failing) if summary.ran else run.but(ran_no_tests=True)
+
+    def run(self, stage: Stage, command: str) -> CheckRun:
+        return self._run(self._sandbox, stage, command, self.check_limit)
+
+    def run_hidden(self, command: str) -> bool:
+        """Its output goes to the job's log, and nowhere else."""
+        return self.run("hidden_check", command).passed
+
+    @cached_property
+    def _sandbox(self) -> Sandbox:
+        dirs, checkpoints = self.checkout.dirs, self.checkout.checkpoints
+        folders = dict.fromkeys([*project_folders(self._files()), dirs.work])
+        own = [folder / inner for folder in folders for inner in (".venv/bin", "node_modules/.bin")]
+        path = [*own, dirs.home / ".local/bin", self.common.env["PATH"], dirs.tools]
+        empty_out(dirs.tools)
+        (uv := dirs.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(uv_program())} "$@"\n')
+        uv.chmod(0o755)
+        repos = [
+            checkpoints,
+            *(submodule.checkpoints(checkpoints) for submodule in submodules_of(checkpoints)),
+        ]
+        objects = [one.path / inner for one in repos for inner in ("objects", "lfs/objects")]
+        return replace(self.common, cwd=self.folder).allowing(
+            read=[*objects, dirs.tools],
+            write=[dirs.work, dirs.home],
+            env={
+                **self.common.firewall.registries.certificates.write(dirs.tools),
+                "HOME": str(dirs.home),
+                "PATH": os.pathsep.join(map(str, path)),
+            },
+        )
+
+    def _files(self) -> ProjectFiles:
+        dirs = self.checkout.dirs
+        return ProjectFiles(dirs.work, self.folder, self.spec.commands, GeneratedFiles(dirs))
+
+    def _manifests(self) -> str:
+        files = self._files()
+        return json.dumps(manifest_stamps(files) | installed_sources(files, self.checkout.tracked))
+
+    @contextmanager
+    def _scratch_space(self) -> Iterator[None]:
+        dirs = self.checkout.dirs
+        dirs.unlock()
+        scratch.clear_temporary_files(dirs)
+        scratch.write_settings(dirs, self.settings_files)
+        try:
+            yield
+        finally:
+            dirs.unlock()
+            scratch.clear_temporary_files(dirs)
+
+    def _run(self, sandbox: Sandbox, stage: Stage, command: str, limit: timedelta) -> CheckRun:
+        self.checkout.note_uncommitted()
+        transcript, has_services = self.begin(stage), True
+        try:
+            with self._scratch_space():
+                status = sandbox.run([SHELL, "-c", command], transcript, limit)
+                if stage == "setup":
+                    scratch.keep_temporary_files(self.checkout.dirs)
+        except NoService:
+            status, has_services = NOT_STARTED, False
+        finally:
+            self.checkout.disown_changes(new_files_for_good=stage == "setup")
+        # The proof's folder is not the agent's, and neither means anything to an operator.
+        output = transcript.close().replace(f"{self.checkout.dirs.work}/", "")
+        return CheckRun(
+            command=command, exit_code=status, output=output, lacks_a_service=not has_services
+        )

@@ -1,0 +1,175 @@
+"""The git directory that holds a loop's checkpoints. No agent can write to it."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle_core.loop.evidence import Checkpoint, Diffstat
+from treadle_core.workspace.cloning import clone_local, clone_remote, fetch_missing_files
+from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
+from treadle_core.workspace.path_patterns import TESTS
+
+MAX_DIFF_BYTES = 1_000_000
+GITLINK = "160000"
+SYMLINK = "120000"
+ABSENT = "000000"
+LFS_FILTER = '[filter "lfs"]\n\tprocess = git-lfs filter-process\n\trequired = true\n'
+# Checkpoints are named by the store and not by refs, so git must never collect them.
+_SETTINGS = (
+    "[core]\n\tfsync = committed\n\tfsyncMethod = batch\n"
+    "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
+)
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    blob: str
+
+
+class Change(NamedTuple):
+    path: str
+    before: TreeEntry
+    after: TreeEntry
+    # Both None for a binary file.
+    added: int | None
+    removed: int | None
+
+    @property
+    def is_new(self) -> bool:
+        return self.before.mode == ABSENT
+
+    @property
+    def only_adds_lines(self) -> bool:
+        return self.removed == 0 and self.before.mode == self.after.mode
+
+
+@dataclass(frozen=True)
+class CheckpointRepo:
+    path: Path
+    # Has the operator's access to remotes, and so is never pointed at a work tree.
+    remote: Git
+
+    @property
+    def git(self) -> Git:
+        return self.remote.sealed().at(self.path)
+
+    @property
+    def anchor_file(self) -> Path:
+        """It holds the baseline's anchor, and is written once the checkpoint repo is whole."""
+        return self.path / "anchor"
+
+    @property
+    def uses_lfs(self) -> bool:
+        return LFS_FILTER in (self.path / "config").read_text()
+
+    def create_empty(self) -> str:
+        self.git("init", "--quiet", "--bare", "--template=")
+        self._configure(_SETTINGS)
+        return self.git("commit-tree", "-m", "Start", self.git("mktree"))
+
+    def clone(self, source: str, ref: str, holder: Path | None = None) -> str:
+        """Copy `ref`, and the branches that have been pushed. Returns that commit.
+
+        `holder` is a repository that has `ref`, in case the source does not.
+        """
+        if source.startswith("/"):
+            clone_local(self.remote, source, self.path, ref)
+        else:
+            clone_remote(self.remote, source, self.path)
+        self._configure(_SETTINGS)
+        commit = self.resolve("refs/base") or self.resolve(ref)
+        if commit is None:
+            self.remote.at(self.path)("fetch", "--update-shallow", "--", holder or "origin", ref)
+            commit = self.git("rev-parse", "FETCH_HEAD^{commit}")
+        fetch_missing_files(self.remote.at(self.path), commit)
+        self.fetch_large_files(commit)
+        return commit
+
+    def fetch_branches(self, source: str) -> list[str]:
+        """Returns the tips that the source has today."""
+        branches = ("--prune", "--", source, "+refs/heads/*:refs/today/*")
+        self.remote.at(self.path)(*FETCH_AND_NO_MORE, *branches)
+        return self.git("for-each-ref", "--format=%(objectname)", "refs/today").split()
+
+    def anchor_of(self, commit: str) -> str:
+        """Its newest ancestor on the source's default branch, since other branches get deleted."""
+        return self.git.maybe("merge-base", commit, "HEAD") or commit
+
+    def resolve(self, ref: str) -> str | None:
+        return self.git.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+    def entries(self, commit: str) -> dict[str, TreeEntry]:
+        listed = (line.split("\t", 1) for line in self.git.fields("ls-tree", "-rz", commit))
+        return {path: TreeEntry(*details.split()[::2]) for details, path in listed}
+
+    def read(self, commit: str, path: str) -> str | None:
+        """A file's text, following links only as far as they stay inside the commit."""
+        asked = os.fsencode(f"{commit}:{path}\n")
+        answer = self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked)
+        header, _, content = answer.partition(b"\n")
+        is_a_file = header.split()[1:2] == [b"blob"]
+        return content[:-1].decode("utf-8-sig", errors="replace") if is_a_file else None
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        fields = self.git.fields("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)
+        files = len(fields) // 3
+        raw, counts = fields[: 2 * files : 2], fields[2 * files :]
+        return [_change(details, count) for details, count in zip(raw, counts, strict=True)]
+
+    def diff(self, old: str, new: str, limit: int = MAX_DIFF_BYTES) -> str:
+        return self.git.text("diff-tree", "-p", "-M", old, new, limit=limit)
+
+    def blob(self, entry: TreeEntry) -> bytes:
+        return self.git.raw("cat-file", "blob", entry.blob)
+
+    def commit_on(self, parent: str, tree: str, message: str) -> str:
+        return self.git("commit-tree", "-p", parent, tree, stdin=message)
+
+    def commit_with(self, parent: str, entries: Mapping[str, TreeEntry], message: str) -> str:
+        """A child of `parent` in which these paths are replaced, added or removed."""
+        listing = "".join(f"{mode} {blob}\t{path}\0" for path, (mode, blob) in entries.items())
+        with tempfile.TemporaryDirectory(dir=self.path) as scratch:
+            git = self.git.with_index(Path(scratch, "index"))
+            git("read-tree", parent)
+            git("update-index", "-z", "--index-info", stdin=listing)
+            return self.commit_on(parent, git("write-tree"), message)
+
+    def checkpoint(self, base: str, commit: str, tree: str | None = None) -> Checkpoint:
+        changes = self.changes(base, commit)
+        return Checkpoint(
+            commit=commit,
+            tree=tree or self.git("rev-parse", f"{commit}^{{tree}}"),
+            stat=Diffstat(
+                files=len(changes),
+                added=sum(change.added or 0 for change in changes),
+                removed=sum(change.removed or 0 for change in changes),
+            ),
+            adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
+        )
+
+    def attribute_lines(self, commit: str, holding: str) -> str:
+        search = ("grep", "-h", f"^[^#]*{holding}", commit, "--", ":(glob)**/.gitattributes")
+        return self.remote.at(self.path).maybe(*search) or ""
+
+    def fetch_large_files(self, commit: str) -> None:
+        if not self.attribute_lines(commit, "filter=lfs"):
+            return
+        if self.remote.maybe("lfs", "version") is None:
+            raise GitError("The repository uses Git LFS. Install git-lfs on this machine.")
+        self.remote.at(self.path)("lfs", "fetch", "origin", commit)
+        # A fixed address, so that an agent's .lfsconfig cannot send Treadle anywhere.
+        self._configure(f"{LFS_FILTER}[lfs]\n\turl = {self.path.as_uri()}\n")
+
+    def _configure(self, settings: str) -> None:
+        with (self.path / "config").open("a") as config:
+            config.write(settings)
+
+
+def _change(details: str, counts: str) -> Change:
+    old_mode, new_mode, old_blob, new_blob, _ = details.removeprefix(":").split()
+    added, removed, path = counts.split("\t", 2)
+    lines = (None, None) if added == "-" else (int(added), int(removed))
+    return Change(path, TreeEntry(old_mode, old_blob), TreeEntry(new_mode, new_blob), *lines)

@@ -1,0 +1,66 @@
+"""Files in a checkout that are not the agent's work, and so stay out of checkpoints."""
+
+import json
+from collections.abc import Iterable
+from itertools import accumulate, islice
+
+from treadle_core.files import stamp, write_whole
+from treadle_core.workspace.layout import CheckoutDirs
+
+Stamps = dict[str, list[int]]
+
+_MOST_REMEMBERED = 1_000
+
+
+class GeneratedFiles:
+    def __init__(self, dirs: CheckoutDirs) -> None:
+        self._work = dirs.work
+        self._record = dirs.records / "residue.json"
+        saved = json.loads(self._record.read_text()) if self._record.exists() else {}
+        # A folder's name ends with a slash.
+        self.for_good: set[str] = set(saved.get("for_good", ()))
+        self._until_edited: Stamps = saved.get("until_edited", {})
+        # The first files that checks have made. The agent makes them too, when it runs the tests.
+        self._made: set[str] = set(saved.get("made", ()))
+        # The agent's own files that no checkpoint holds: ignored ones, and those left out.
+        self.uncommitted: Stamps = saved.get("uncommitted", {})
+
+    def __contains__(self, path: object) -> bool:
+        path = str(path)
+        folders = accumulate(f"{part}/" for part in path.split("/"))
+        if path in self.for_good or not self.for_good.isdisjoint(folders):
+            return True
+        return path in self._until_edited and self._until_edited[path] == stamp(self._work / path)
+
+    def note_uncommitted(self, differing: Iterable[str]) -> None:
+        self.uncommitted = self._stamps(path for path in differing if path not in self)
+        self._save()
+
+    def was_made_by_a_check(self, path: str) -> bool:
+        return path in self._made
+
+    def is_as_the_agent_left_it(self, path: str) -> bool:
+        return self.uncommitted.get(path) == stamp(self._work / path)
+
+    def keep_out(self, paths: Iterable[str]) -> None:
+        self.for_good.update(paths)
+        self._save()
+
+    def keep_out_until_edited(self, paths: Iterable[str], *, by_a_check: bool) -> None:
+        """These take the place of those named before."""
+        before, self._until_edited = self._until_edited, self._stamps(paths)
+        new = (path for path, now in self._until_edited.items() if now != before.get(path))
+        self._made.update(islice(new, max(0, _MOST_REMEMBERED - len(self._made)) * by_a_check))
+        self._save()
+
+    def _stamps(self, paths: Iterable[str]) -> Stamps:
+        return {path: stamp(self._work / path) for path in paths}
+
+    def _save(self) -> None:
+        record = {
+            "for_good": sorted(self.for_good),
+            "until_edited": self._until_edited,
+            "made": sorted(self._made),
+            "uncommitted": self.uncommitted,
+        }
+        write_whole(self._record, json.dumps(record))

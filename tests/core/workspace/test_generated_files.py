@@ -1,0 +1,114 @@
+import pytest
+
+from treadle_core.workspace.checkout import CannotCopyIn
+
+IGNORING = {"app.txt": "broken\n", ".gitignore": "*.out\nbuild/\n"}
+MAKE = "mkdir build; echo a > build/a; echo b > b.out; echo c > c.txt; echo tool >> app.txt"
+
+
+@pytest.mark.parametrize("step", ["set_up", "check"])
+@pytest.mark.parametrize("edit", ["true", ": > .gitignore", "printf '!*\\n' >> .gitignore"])
+def test_what_set_up_or_the_check_made_stays_out_whatever_is_ignored(copy_of, step, edit):
+    copy = copy_of(IGNORING)
+    getattr(copy, step)(MAKE)
+    copy.check("true")
+
+    copy.tick(f"{edit}; echo mine > mine.txt")
+
+    assert copy.files == {*IGNORING, "mine.txt"}
+    assert copy.read("app.txt") == "broken\n"
+
+
+def test_what_set_up_put_in_a_folder_of_its_own_stays_out_when_it_is_rewritten(copy_of):
+    copy = copy_of(IGNORING)
+    copy.set_up("mkdir out; echo a > 'out/made [1].txt'")
+
+    assert copy.tick("echo b > 'out/made [1].txt'").commit == copy.base
+    assert copy.shell("git status --short") == ""
+
+
+def test_a_file_that_set_up_put_among_the_projects_is_not_lost_once_the_agent_edits_it(copy_of):
+    copy = copy_of(IGNORING)
+    copy.set_up("echo a | tee Cargo.lock settings.out untouched.txt")
+    copy.check("true")
+
+    copy.tick("echo mine | tee Cargo.lock settings.out")
+
+    assert copy.files == {*IGNORING, "Cargo.lock"}
+    assert (copy.workspace.ignored_files / "settings.out").read_text() == "mine\n"
+
+
+def test_a_file_that_the_check_changed_counts_once_the_agent_edits_it(copy_of):
+    copy = copy_of(IGNORING)
+    copy.check(MAKE)
+
+    copy.tick("echo mine > c.txt; echo fixed > app.txt")
+
+    assert (copy.read("c.txt"), copy.read("app.txt")) == ("mine\n", "fixed\n")
+
+
+def test_the_agents_file_in_a_folder_that_set_up_made_is_work(copy_of):
+    copy = copy_of(IGNORING)
+    copy.set_up("mkdir data; touch data/test.db")
+
+    copy.tick("echo 'create table' > data/schema.sql")
+
+    assert copy.files == {*IGNORING, "data/schema.sql"}
+
+
+def test_a_folder_that_set_up_filled_stays_out_with_all_that_is_added_to_it(copy_of):
+    copy = copy_of(IGNORING)
+    copy.set_up("mkdir -p env/lib; cd env/lib; touch $(seq 150)")
+    copy.check("true")
+
+    assert copy.tick("touch env/lib/installed-later").commit == copy.base
+
+
+def test_the_agents_ignored_file_is_work_once_it_is_no_longer_ignored(copy_of):
+    copy = copy_of(IGNORING)
+    copy.tick("echo needed > table.out")
+    copy.set_up("true")
+    copy.check("true")
+
+    copy.tick("echo '!table.out' >> .gitignore")
+
+    assert copy.read("table.out") == "needed\n"
+
+
+def test_caches_of_tools_stay_out_even_against_a_negation(copy_of):
+    copy = copy_of({".gitignore": "!node_modules/\n!*.pyc\n"})
+
+    copy.tick("mkdir -p node_modules/x __pycache__; touch node_modules/x/i.js a.pyc __pycache__/b")
+
+    assert copy.files == {".gitignore"}
+
+
+def test_copied_files_stay_out_even_when_edited_and_forced_in(copy_of, tmp_path):
+    copy = copy_of({".gitignore": ".env*\n"})
+    source = tmp_path / "source"
+    (source / "certs").mkdir()
+    for name in (".env.test", "certs/key"):
+        (source / name).write_text("private\n")
+    copy.checkout.copy_in(source, ".env.test")
+    copy.checkout.copy_in(source, "certs")
+
+    copy.tick("""
+        grep -q private certs/key; printf '!.env.test\\n!certs\\n' >> .gitignore
+        echo more >> .env.test; git add -f .env.test certs; git commit -qm all
+    """)
+
+    assert copy.files == {".gitignore"}
+
+
+@pytest.mark.parametrize("obstacle", ["ln -s ../../outside conf", "touch conf"])
+def test_nothing_is_copied_in_through_a_link_or_over_a_file(copy_of, tmp_path, obstacle):
+    copy = copy_of(IGNORING)
+    for folder in ("source/conf", "outside"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "source/conf/key").write_text("private\n")
+    copy.shell(obstacle)
+
+    with pytest.raises(CannotCopyIn):
+        copy.checkout.copy_in(tmp_path / "source", "conf/key")
+
+    assert list((tmp_path / "outside").iterdir()) == []
