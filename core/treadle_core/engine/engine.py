@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
@@ -10,7 +11,6 @@ from pathlib import Path
 from types import ModuleType
 
 from treadle_core.config.settings import LiveSettings
-from treadle_core.engine.create_loop import new_loop
 from treadle_core.engine.holds import HALT, account_of, refuse_if_halted, release_all
 from treadle_core.engine.hooks import LeaderTask, Service
 from treadle_core.engine.loop_files import LoopFiles
@@ -19,6 +19,7 @@ from treadle_core.engine.request import Request
 from treadle_core.engine.worker_info import WorkerInfo
 from treadle_core.errors import Refused
 from treadle_core.jobs.folder import JobFolder
+from treadle_core.jobs.state_file import first_notes
 from treadle_core.locks import Lock, is_held
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Control, Edited, Finished, Held, Released, Resume, Stop
@@ -33,7 +34,7 @@ from treadle_core.loop.states import (
     Running,
     Tick,
 )
-from treadle_core.origin import current_origin
+from treadle_core.origin import Origin, current_origin
 from treadle_core.store.database import Database
 from treadle_core.store.reader import JobRecord, Reader
 from treadle_core.store.store import Store
@@ -44,6 +45,8 @@ from treadle_core.workspace.layout import Workspace
 log = logging.getLogger(__name__)
 
 _TRY_TO_LEAD_EVERY_S = 1
+# Letters and digits in turn, so that an id is never a word or a number.
+_ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 3
 
 
 class Engine(ABC):
@@ -273,3 +276,15 @@ class Engine(ABC):
                 while any(self.find(one).is_winding_down for one in ids) and not self.lacks_workers:
                     await changes.wait(1)
         return [self.find(loop.id) for loop in loops]
+
+
+def new_loop(store: Writer, origin: Origin, spec: Spec, budget: Budget) -> Loop:
+    while store.ids_starting_with(loop_id := "".join(map(secrets.choice, _ID_ALPHABETS))):
+        pass
+    notes, now = first_notes(spec.goal), store.now
+    loop = Loop(
+        id=loop_id, origin=origin, spec=spec, budget=budget, notes=notes, created_at=now, since=now
+    )
+    for hooks in store.hooks:
+        loop = hooks.on_create(store, loop)
+    return loop

@@ -2,8 +2,7 @@
 
 from decimal import Decimal
 
-from treadle_core.engine.create_loop import new_loop
-from treadle_core.engine.engine import Engine
+from treadle_core.engine.engine import Engine, new_loop
 from treadle_core.engine.holds import refuse_if_halted
 from treadle_core.engine.plan import check_ceilings
 from treadle_core.errors import Refused

@@ -1,10 +1,12 @@
-"""How operators' messages and files are put before the agent."""
+"""How operators' messages and files reach the agent, and how its question comes back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from treadle_core.jobs.context import JobContext
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Message
+from treadle_core.loop.outcomes import Ticked
 from treadle_core.workspace.layout import Workspace
 
 RECENT_CHARACTERS = 8_000
@@ -53,3 +55,43 @@ def _older(loop: Loop) -> list[Message]:
 
 def _archive(workspace: Workspace) -> Path:
     return workspace.attachments / f"earlier-messages-{workspace.path.name}.md"
+
+
+class TickChannel:
+    def __init__(self, ctx: JobContext) -> None:
+        self._ctx = ctx
+        self._given = {message.number: message for message in ctx.loop.unread}
+        self._receipts: set[int] | None = None
+        self._question: tuple[str, Sequence[str]] | None = None
+
+    @property
+    def has_asked(self) -> bool:
+        return self._question is not None
+
+    def new_mail(self) -> str | None:
+        # After a question, mail is left unread: that is what wakes the loop again.
+        inbox = [] if self.has_asked else self._ctx.folder.inbox()
+        new = [message for message in inbox if message.number not in self._given]
+        if not new:
+            return None
+        self._given |= {message.number: message for message in new}
+        return f"The operator says:\n\n{letters(new, self._ctx.workspace)}"
+
+    def require_receipts(self) -> Callable[[bytes], None]:
+        receipts: set[int] = set()
+        self._receipts = receipts
+
+        def look_through(request: bytes) -> None:
+            for number in self._given.keys() - receipts:
+                if label(self._given[number]).encode() in request:
+                    receipts.add(number)
+
+        return look_through
+
+    def ask(self, question: str, choices: Sequence[str]) -> None:
+        self._question = (question, choices)
+
+    def added_to(self, ticked: Ticked) -> Ticked:
+        read = self._given if self._receipts is None else self._receipts
+        notes = ticked.notes.asking(*self._question) if self._question else ticked.notes
+        return ticked.but(notes=notes, messages_read=tuple(sorted(read)))

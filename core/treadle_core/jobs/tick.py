@@ -2,10 +2,9 @@
 
 from treadle_core.files import empty_out
 from treadle_core.forges.markdown import inert
-from treadle_core.jobs.agent_channel import TickChannel
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JOB_HOOKS
-from treadle_core.jobs.messages import lay_out_mail
+from treadle_core.jobs.messages import TickChannel, lay_out_mail
 from treadle_core.jobs.run_agent import run_agent
 from treadle_core.jobs.state_file import for_next_tick, read_notes, write_notes
 from treadle_core.jobs.tick_prompt import build_prompt

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 
-from treadle_core.engine.create_loop import new_loop
-from treadle_core.engine.engine import Engine
+from treadle_core.engine.engine import Engine, new_loop
 from treadle_core.engine.hooks import Service
 from treadle_core.features.children.job import child_patch, child_requests
 from treadle_core.features.children.rules import consequences

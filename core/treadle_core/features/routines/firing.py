@@ -9,8 +9,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from datetime import datetime
 
-from treadle_core.engine.create_loop import new_loop
-from treadle_core.engine.engine import Engine
+from treadle_core.engine.engine import Engine, new_loop
 from treadle_core.engine.holds import refuse_if_halted
 from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.features.routines import digest
