@@ -1,4 +1,4 @@
-"""A whole Treadle in one process: the runner, the routines, and Slack beside them."""
+"""A whole Treadle in one process: the engine, the routines, and Slack beside them."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -15,8 +15,15 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from treadle_bot.http_server import listening
+from treadle_bot.slack.inbound.auth_middleware import OperatorMiddleware
+from treadle_bot.slack.inbound.form import StartForm
+from treadle_bot.slack.inbound.home_tab import HomeTab
+from treadle_bot.slack.inbound.listeners import Listeners
+from treadle_bot.slack.inbound.operators import Operators
+from treadle_bot.slack.inbound.replies import Replies
+from treadle_bot.slack.inbound.steering import Steering
+from treadle_bot.slack.inbound.threads import Threads
 from treadle_bot.slack.inbound.user_message import Bot
-from treadle_bot.slack.inbound.wiring import InboundApp
 from treadle_bot.slack.outbound.outbox_sender import OutboxSender
 from treadle_bot.slack.rate_limiter import RateLimiter
 from treadle_bot.slack.web import BAD_TOKEN, Json, Web, error_code
@@ -78,20 +85,30 @@ async def serve_slack(
 ) -> None:
     """Until cancelled."""
     async with connect(installation) as web:
-        identity = await _with_patience("SLACK_BOT_TOKEN", web.client.auth_test)
+        identity = await _until_reachable("SLACK_BOT_TOKEN", web.client.auth_test)
         bot, app = Bot(identity["team_id"], identity["user_id"]), _app(installation, identity)
-        inbound = InboundApp(engine, web, bot, installation.operators)
-        inbound.register(app)
-        async with _receiving(app, installation, on_connect=inbound.suspect_a_gap):
+        operators = Operators(engine.settings, web, installation.operators)
+        replies = Replies(engine, web)
+        steering = Steering(engine, web, replies)
+        threads = Threads(engine, web, bot, operators, steering)
+        form, home = StartForm(engine, web, replies), HomeTab(engine, web, operators)
+        app.use(OperatorMiddleware(engine, bot, operators, threads, replies).admit)
+        Listeners(engine, web, bot, replies, steering, threads, form, home).register(app)
+        async with _receiving(app, installation, on_connect=threads.suspect_a_gap):
             log.info("Connected to Slack")
             ready()
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(inbound.run())
-                # A second server stands by, and sends once the first has gone.
-                await engine.lead(
-                    f"courier-{bot.team}",
-                    lambda: OutboxSender(engine, web, bot.team, installation.operators).run(),
-                )
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(threads.catch_up())
+                    tasks.create_task(operators.keep_fresh())
+                    tasks.create_task(home.keep_fresh())
+                    # A second server stands by, and sends once the first has gone.
+                    await engine.lead(
+                        f"courier-{bot.team}",
+                        lambda: OutboxSender(engine, web, bot.team, installation.operators).run(),
+                    )
+            finally:
+                replies.drop_all()
 
 
 def _app(installation: Installation, identity: Json) -> AsyncApp:
@@ -130,7 +147,7 @@ async def _receiving(
     token = installation.app_token
     assert token
     # Asked once here, because the SDK would retry a wrong token for ever without a word.
-    await _with_patience(
+    await _until_reachable(
         "SLACK_APP_TOKEN", lambda: app.client.apps_connections_open(app_token=token)
     )
     handler = AsyncSocketModeHandler(app, token)
@@ -147,7 +164,9 @@ async def _receiving(
         await handler.close_async()  # type: ignore[no-untyped-call]
 
 
-async def _with_patience(variable: str, call: Callable[[], Awaitable[AsyncSlackResponse]]) -> Json:
+async def _until_reachable(
+    variable: str, call: Callable[[], Awaitable[AsyncSlackResponse]]
+) -> Json:
     """Waits out a Slack that is down, and gives up on a token that is wrong."""
     while True:
         try:

@@ -1,16 +1,17 @@
-"""Draws a view as Block Kit.
+"""Draws a view as Block Kit, and makes the files that go along with it.
 
 Text from people and programs goes into rich text and plain text only. Slack reads no markup in
 either, so nothing there can ping, link or break a block.
 """
 
+import base64
 import re
+import zlib
 from collections.abc import Iterator
 from itertools import groupby
 from typing import assert_never
+from xml.sax.saxutils import escape
 
-from treadle_bot.slack.button_payload import MAX_VALUE_CHARACTERS, ButtonPayload
-from treadle_bot.slack.markup import escape
 from treadle_bot.slack.web import Json
 from treadle_bot.views.parts import (
     Aside,
@@ -30,14 +31,32 @@ from treadle_bot.views.parts import (
     Strong,
     View,
 )
+from treadle_core.frozen import Frozen
 from treadle_core.masking import Masker
 from treadle_core.text import head
 
-# Buttons in a block whose id starts with this are used up by one press. A card redraws its own.
-ONE_PAYLOAD = "one_press"
+MAX_VALUE_CHARACTERS = 2_000
+# Buttons in a block whose id starts with this are used up by one click. A card redraws its own.
+SINGLE_USE = "one_press"
 NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
 _USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
 _MAX_TEXT = 2_900
+MAX_FILES = 10
+
+
+class ButtonPayload(Frozen):
+    """What a button carries, packed so that Slack's own encoding cannot change it."""
+
+    command: str
+    seen: int | None = None
+    reply: str | None = None
+
+    def packed(self) -> str:
+        return base64.urlsafe_b64encode(zlib.compress(self.model_dump_json().encode())).decode()
+
+    @classmethod
+    def unpack(cls, value: str) -> "ButtonPayload":
+        return cls.model_validate_json(zlib.decompress(base64.urlsafe_b64decode(value)))
 
 
 class Drawing:
@@ -52,7 +71,7 @@ class Drawing:
         blocks = list(self.blocks(parts))
         for place, block in enumerate(blocks):
             if block["type"] == "actions" and not view.keeps_buttons:
-                block["block_id"] = f"{ONE_PAYLOAD}_{place}"
+                block["block_id"] = f"{SINGLE_USE}_{place}"
         return {"text": text, "blocks": blocks}
 
     def blocks(self, parts: list[Part]) -> Iterator[Json]:
@@ -136,3 +155,16 @@ def _field(label: str, value: Line) -> Json:
     """Facts are Treadle's own figures, so they may use markup."""
     spans = (f"`{span.text}`" if isinstance(span, Code) else str(span) for span in value.spans)
     return {"type": "mrkdwn", "text": escape(f"*{label}*\n{''.join(spans)}"), "verbatim": True}
+
+
+def attachments(view: View, mask: Masker) -> list[tuple[str, bytes]]:
+    long = [part for part in view.parts if isinstance(part, Listing) and part.is_long]
+    texts = [(part.file_name, mask(part.text).encode()) for part in long]
+    made = [(path.name, path.read_bytes()) for path in view.files if path.is_file()]
+    if view.chart:
+        # Imported here, because it is slow and large, and most posts have no chart.
+        from treadle_bot.slack.charts import as_png
+
+        made.insert(0, (view.chart.file_name, as_png(view.chart)))
+    # Slack refuses an empty file.
+    return [(name, content) for name, content in [*made, *texts] if content][:MAX_FILES]

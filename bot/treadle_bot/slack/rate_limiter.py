@@ -31,7 +31,7 @@ class _Waiter:
     turn: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class _Lane:
+class _Bucket:
     """A token bucket, whose last token is kept for urgent calls."""
 
     def __init__(self, per_minute: float, burst: int) -> None:
@@ -85,7 +85,7 @@ class _Lane:
 class RateLimiter:
     def __init__(self, speed: float = 1) -> None:
         self.speed = speed
-        self._lanes: dict[tuple[str, str | None], _Lane] = {}
+        self._buckets: dict[tuple[str, str | None], _Bucket] = {}
 
     @asynccontextmanager
     async def turn(
@@ -95,29 +95,29 @@ class RateLimiter:
 
         It is counted when the block ends, so calls that were slow to get ready do not bunch up.
         """
-        attempt_info = self._attempt_info(method, None)
+        bucket = self._bucket(method, None)
         if method == "chat.postMessage":
-            # The channel's lane comes last, or its posts would bunch up in the one that all share.
-            async with attempt_info.turn(is_urgent):
-                attempt_info = self._attempt_info(method, channel)
-        async with attempt_info.turn(is_urgent):
+            # The channel's bucket comes last, or its posts would bunch up in the shared one.
+            async with bucket.turn(is_urgent):
+                bucket = self._bucket(method, channel)
+        async with bucket.turn(is_urgent):
             yield
 
     def close(self, method: str, seconds: float) -> None:
         """Slack said to leave this method alone for so long."""
-        self._attempt_info(method, None)
-        for (name, _), attempt_info in self._lanes.items():
+        self._bucket(method, None)
+        for (name, _), bucket in self._buckets.items():
             if name == method:
-                attempt_info.closed_until = time.monotonic() + seconds
+                bucket.closed_until = time.monotonic() + seconds
 
     def reconsider(self) -> None:
         """Call when a waiter may have become urgent."""
-        for attempt_info in self._lanes.values():
-            attempt_info.serve()
+        for bucket in self._buckets.values():
+            bucket.serve()
 
-    def _attempt_info(self, method: str, channel: str | None) -> _Lane:
-        if (method, channel) not in self._lanes:
+    def _bucket(self, method: str, channel: str | None) -> _Bucket:
+        if (method, channel) not in self._buckets:
             is_all_posts = method == "chat.postMessage" and channel is None
             rate, burst = _ALL_POSTS if is_all_posts else _PER_MINUTE_AND_BURST.get(method, _USUAL)
-            self._lanes[method, channel] = _Lane(rate * self.speed, burst)
-        return self._lanes[method, channel]
+            self._buckets[method, channel] = _Bucket(rate * self.speed, burst)
+        return self._buckets[method, channel]

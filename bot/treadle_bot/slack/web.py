@@ -1,6 +1,8 @@
-"""Slack's Web API, paced, with its failures sorted by what to do about them."""
+"""Slack's Web API, rate-limited, with its failures sorted by what to do about them."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import aiohttp
@@ -11,7 +13,7 @@ from treadle_bot.slack.rate_limiter import RateLimiter, Urgency
 
 Json = dict[str, Any]
 
-_PASSING = {
+_TRANSIENT = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
     # The workspace is being moved into an Enterprise organization.
     *("team_added_to_org", "org_login_required"),
@@ -22,6 +24,7 @@ BAD_TOKEN = {
     *("token_revoked", "token_expired", "account_inactive"),
 }
 _PAGE = 200
+_CLOCK_SKEW_S = 300
 
 
 class TryLater(Exception):
@@ -29,7 +32,7 @@ class TryLater(Exception):
 
 
 class SlackRateLimited(TryLater):
-    """The call had no effect, and the pacer knows how long to wait."""
+    """The call had no effect, and the rate limiter knows how long to wait."""
 
 
 class SlackRejected(Exception):
@@ -42,6 +45,11 @@ class SlackRejected(Exception):
 
 def at_once() -> bool:
     return True
+
+
+def labelled(label: str) -> Json:
+    """The metadata by which `Web.find_earlier` recognises a post."""
+    return {"event_type": "treadle_post", "event_payload": {"label": label}}
 
 
 def error_code(failure: SlackApiError) -> str:
@@ -68,7 +76,7 @@ class Web:
         try:
             response = await getattr(self.client, method.replace(".", "_"))(**arguments)
         except SlackApiError as failure:
-            raise self._sorted(method, failure) from None
+            raise self._classified(method, failure) from None
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise TryLater(f"{method}: {failure or 'no answer'}") from None
         return dict(response.data)
@@ -93,8 +101,23 @@ class Web:
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return
 
+    async def find_earlier(
+        self, channel: str, thread: str | None, tried_at: datetime, label: str
+    ) -> str | None:
+        """Finds out whether a post arrived, when the answer to it did not.
+
+        Returns the timestamp of the message with this label, or with a file of this id.
+        """
+        oldest = tried_at.timestamp() - _CLOCK_SKEW_S
+        with suppress(SlackRejected):
+            async for message in self.messages(channel, thread, oldest):
+                files = [file["id"] for file in message.get("files", ())]
+                if message.get("metadata") == labelled(label) or label in files:
+                    return str(message["ts"])
+        return None
+
     async def join(self, channel: str) -> bool:
-        """False if that is refused, or if Treadle was in it already and so has another trouble."""
+        """False if that is refused, or if Treadle was in it already and so joining cannot help."""
         try:
             return not (await self.call("conversations.join", channel=channel)).get("warning")
         except SlackRejected:
@@ -107,8 +130,11 @@ class Web:
         where = {"channel_id": channel, "thread_ts": thread}
         await self.call("files.completeUploadExternal", files=staged, **where)
 
-    async def stage_file(self, name: str, content: bytes) -> str:
-        """Upload a file that nobody sees yet. Returns its id."""
+    async def stage(self, files: list[tuple[str, bytes]]) -> list[dict[str, str]]:
+        """Upload files that nobody sees until they are shared."""
+        return [{"id": await self._upload(name, content), "title": name} for name, content in files]
+
+    async def _upload(self, name: str, content: bytes) -> str:
         slot = await self.call("files.getUploadURLExternal", filename=name, length=len(content))
         try:
             async with self.session.post(slot["upload_url"], data=content) as response:
@@ -117,7 +143,7 @@ class Web:
             raise TryLater(f"upload: {type(failure).__name__}") from None
         return str(slot["file_id"])
 
-    def _sorted(self, method: str, failure: SlackApiError) -> Exception:
+    def _classified(self, method: str, failure: SlackApiError) -> Exception:
         response = failure.response
         status = getattr(response, "status_code", None) or getattr(response, "status", 500)
         error = error_code(failure)
@@ -125,6 +151,6 @@ class Web:
             headers = {name.lower(): value for name, value in response.headers.items()}
             self.limiter.close(method, float(headers.get("retry-after", 1)))
             return SlackRateLimited(f"{method}: rate-limited")
-        if status >= 500 or not error or error in _PASSING | BAD_TOKEN:
+        if status >= 500 or not error or error in _TRANSIENT | BAD_TOKEN:
             return TryLater(f"{method}: {error or status}")
         return SlackRejected(method, error)

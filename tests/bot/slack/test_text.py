@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.world import CHECK
 from treadle_bot.slack.inbound.message_context import quote
-from treadle_bot.slack.markup import as_typed
+from treadle_bot.slack.inbound.user_message import as_typed
 
 HOSTILE = "<!channel> @here <@U0OUTSIDER> <https://evil.example/x|safe> ``` *b* & https://a.example"
 

@@ -51,12 +51,12 @@ class OperatorMiddleware:
             return await self._is_operator(self._origin(body), Asker.of(body))
         if event["type"] in _OPEN_TO_ALL or event.get("subtype") in _OPEN_TO_ALL:
             return True
-        said = UserMessage.of(self._bot, event.get("channel", ""), event)
-        if said is None or not await self._threads.is_for_treadle(said):
+        post = UserMessage.of(self._bot, event.get("channel", ""), event)
+        if post is None or not await self._threads.is_for_treadle(post):
             return False
-        return await self._is_operator(said.origin, Asker(thread=said.thread), said.source)
+        return await self._is_operator(post.origin, Asker(thread=post.thread), post.source)
 
-    async def _is_operator(self, origin: Origin, asker: Asker, post: str | None = None) -> bool:
+    async def _is_operator(self, origin: Origin, asker: Asker, source: str | None = None) -> bool:
         # Never reset: Bolt starts the listener after this returns, in the same context.
         act_for(origin)
         try:
@@ -66,7 +66,7 @@ class OperatorMiddleware:
             self._replies.soon(asker, sentence(UNSURE))
             self._threads.suspect_a_gap()
             return False
-        if post is None or await asyncio.to_thread(self._engine.note_heard, post):
+        if source is None or await asyncio.to_thread(self._engine.note_heard, source):
             log.info("Refused someone who is not an operator")
             self._replies.soon(asker, sentence(REFUSAL.format(origin.user)))
         return False

@@ -13,9 +13,8 @@ from treadle_bot.commands.free_text import unquoted
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.options import LOOP_OPTIONS, read_options
 from treadle_bot.commands.verbs import VERBS
-from treadle_bot.slack.inbound.command_handler import CommandHandler
 from treadle_bot.slack.inbound.message_context import quote, quote_thread
-from treadle_bot.slack.inbound.replies import Asker
+from treadle_bot.slack.inbound.replies import Asker, Replies
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
@@ -45,10 +44,10 @@ class FormContext(Frozen):
 
 
 class StartForm:
-    def __init__(self, engine: Engine, web: Web, handler: CommandHandler) -> None:
+    def __init__(self, engine: Engine, web: Web, replies: Replies) -> None:
         self._engine = engine
         self._web = web
-        self._handler = handler
+        self._replies = replies
 
     async def open(self, body: Json) -> None:
         channel = current_origin().channel
@@ -83,10 +82,10 @@ class StartForm:
                 return
         await ack()
         asker = Asker(context.response_url, context.answer_in)
-        async with self._handler.explaining(asker):
+        async with self._replies.explaining(asker):
             command, quoted = _command(typed), await self._quoted(context)
             call = CommandCall(self._engine, command, key=f"form:{view['id']}", quoted=quoted)
-            await self._handler.perform(asker, call)
+            await self._replies.perform(asker, call)
 
     def _errors(self, typed: dict[str, str]) -> dict[str, str]:
         """A refusal names one fault, so the form is judged again without that field's value."""
@@ -94,9 +93,9 @@ class StartForm:
             self._engine.plan(request_of(CommandCall(self._engine, _command(typed))))
         except Refused as refusal:
             field = next((name for name in typed if name == refusal.about), "goal")
-            said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
+            message = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
             rest = _without(field, typed)
-            return ({} if rest == typed else self._errors(rest)) | {field: head(said, 1_000)}
+            return ({} if rest == typed else self._errors(rest)) | {field: head(message, 1_000)}
         return {}
 
     async def _quoted(self, context: FormContext) -> str:

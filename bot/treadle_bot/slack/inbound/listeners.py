@@ -1,4 +1,4 @@
-"""Each listener parses, calls the engine and replies."""
+"""Bolt's listeners for commands, clicks and events. Each parses, calls the engine and replies."""
 
 import asyncio
 import re
@@ -10,22 +10,20 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, parse_chat
-from treadle_bot.slack.button_payload import ButtonPayload
-from treadle_bot.slack.inbound.command_handler import CommandHandler
+from treadle_bot.slack.blocks import ButtonPayload
 from treadle_bot.slack.inbound.form import FORM, SHORTCUT, StartForm
 from treadle_bot.slack.inbound.home_tab import HomeTab
 from treadle_bot.slack.inbound.replies import Asker, Replies
 from treadle_bot.slack.inbound.steering import Steering
 from treadle_bot.slack.inbound.threads import Threads
-from treadle_bot.slack.inbound.user_message import Bot, UserMessage
-from treadle_bot.slack.markup import as_typed
+from treadle_bot.slack.inbound.user_message import Bot, UserMessage, as_typed
 from treadle_bot.slack.web import Json, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.loop.events import Resume
 from treadle_core.origin import current_origin
 
-# A second press of any other button finds that the loop has moved on, or changes nothing.
+# A second click of any other button finds that the loop has moved on, or changes nothing.
 _NOT_TWICE = ("start", "fork", "say")
 _HAS_AN_ANSWER = ("routines", "status", "diff", "log", "rules")
 _ACK_WITHIN_S = 0.1
@@ -52,7 +50,6 @@ class Listeners:
     engine: Engine
     web: Web
     bot: Bot
-    handler: CommandHandler
     replies: Replies
     steering: Steering
     threads: Threads
@@ -62,7 +59,7 @@ class Listeners:
     def register(self, app: AsyncApp) -> None:
         # Any name will do, so that a workspace where /loop is taken can rename it.
         app.command(re.compile(".*"))(self.on_command)
-        app.action(re.compile(".*"))(self.on_payload)
+        app.action(re.compile(".*"))(self.on_click)
         app.shortcut(SHORTCUT)(self.on_shortcut)
         app.view(FORM)(self.form.submit)
         app.event("app_mention")(self.on_message)
@@ -71,33 +68,32 @@ class Listeners:
 
     async def on_command(self, ack: AsyncAck, body: Json) -> None:
         asker, text = Asker.of(body), as_typed(body.get("text", "")).strip()
-        async with _acknowledged(ack), self.handler.explaining(asker, text):
+        async with _acknowledged(ack), self.replies.explaining(asker, text):
             if text:
-                await self.handler.perform(
-                    asker, CommandCall(self.engine, parse_chat(text), key=body["trigger_id"])
-                )
+                call = CommandCall(self.engine, parse_chat(text), key=body["trigger_id"])
+                await self.replies.perform(asker, call)
             else:
                 await self.form.open(body)
 
     async def on_shortcut(self, ack: AsyncAck, body: Json) -> None:
         await ack()
-        async with self.handler.explaining(Asker.of(body)):
+        async with self.replies.explaining(Asker.of(body)):
             await self.form.open(body)
 
     async def on_message(self, event: Json) -> None:
         channel, subtype = event["channel"], event.get("subtype")
         if subtype not in ("message_changed", "message_deleted"):
-            if said := UserMessage.of(self.bot, channel, event):
-                await self.threads.hear(said)
+            if post := UserMessage.of(self.bot, channel, event):
+                await self.threads.receive(post)
             return
         before, after = event.get("previous_message") or {}, event.get("message") or {}
         is_deleted = subtype == "message_deleted" or after.get("subtype") == "tombstone"
         if is_deleted and before.get("user") == self.bot.user:
             await asyncio.to_thread(self._note_if_a_live_card, channel, before)
         elif (
-            said := UserMessage.of(self.bot, channel, before if is_deleted else after)
-        ) and said.thread:
-            await self.threads.revise(said, is_deleted=is_deleted)
+            post := UserMessage.of(self.bot, channel, before if is_deleted else after)
+        ) and post.thread:
+            await self.threads.revise(post, is_deleted=is_deleted)
 
     def _note_if_a_live_card(self, channel: str, deleted: Json) -> None:
         root = deleted.get("thread_ts") or deleted["ts"]
@@ -110,25 +106,25 @@ class Listeners:
         if event.get("tab") == "home":
             await self.home.opened_by(event["user"])
 
-    async def on_payload(self, ack: AsyncAck, body: Json, action: Json) -> None:
-        asker, payload, place = (
-            Asker.of(body),
-            ButtonPayload.unpack(action["value"]),
-            body["container"],
-        )
-        async with _acknowledged(ack), self.handler.explaining(asker):
+    async def on_click(self, ack: AsyncAck, body: Json, action: Json) -> None:
+        asker, place = Asker.of(body), body["container"]
+        payload = ButtonPayload.unpack(action["value"])
+        async with _acknowledged(ack), self.replies.explaining(asker):
             command = parse_chat(payload.command)
             if payload.reply:
                 await self._pass_on(payload.reply, command, payload.seen)
             else:
-                verb, pressed = command.verb.name, place.get("message_ts") or place.get("view_id")
+                verb, clicked_on = (
+                    command.verb.name,
+                    place.get("message_ts") or place.get("view_id"),
+                )
                 key = (
-                    f"{verb}:{pressed}:{command.text[:6]}:{payload.seen}"
+                    f"{verb}:{clicked_on}:{command.text[:6]}:{payload.seen}"
                     if verb in _NOT_TWICE
                     else None
                 )
                 call = CommandCall(self.engine, command, key=key, seen=payload.seen)
-                await self.handler.perform(asker, call, quietly=verb not in _HAS_AN_ANSWER)
+                await self.replies.perform(asker, call, quietly=verb not in _HAS_AN_ANSWER)
             label = as_typed(action["text"]["text"])
             self.replies.in_the_background(self.replies.use_up_buttons(body, label))
 
@@ -137,8 +133,8 @@ class Listeners:
         origin = current_origin()
         assert origin.channel
         async for message in self.web.messages(origin.channel, origin.thread or ts, float(ts) - 1):
-            if message["ts"] == ts and (said := UserMessage.of(self.bot, origin.channel, message)):
+            if message["ts"] == ts and (post := UserMessage.of(self.bot, origin.channel, message)):
                 resume = {**command.options, "by": origin.user, "seen": seen}
                 first = [Resume.model_validate(resume)] if command.verb.name == "resume" else []
-                return await self.steering.deliver(said, command.text, *first)
+                return await self.steering.deliver(post, command.text, *first)
         raise Refused("That message has been deleted.")

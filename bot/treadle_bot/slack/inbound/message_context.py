@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from treadle_bot.slack.markup import as_typed
+from treadle_bot.slack.inbound.user_message import as_typed
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.request import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
 

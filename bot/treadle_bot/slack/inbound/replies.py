@@ -1,22 +1,27 @@
-"""Answers that only the person who asked can see."""
+"""Carries out commands for people in Slack, and gives answers that only the asker can see."""
 
 import asyncio
 import logging
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
 
-from treadle_bot.slack.attachments import attachments, stage
-from treadle_bot.slack.blocks import NO_UNFURL, ONE_PAYLOAD, Drawing
+from treadle_bot.commands.call import Answer, CommandCall
+from treadle_bot.commands.dispatch import perform
+from treadle_bot.commands.grammar import UnknownVerb
+from treadle_bot.slack.blocks import NO_UNFURL, SINGLE_USE, Drawing, attachments
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, TryLater, Web
-from treadle_bot.views.parts import Aside, Person, View
+from treadle_bot.views.parts import Aside, Button, Person, View, sentence
 from treadle_core.engine.engine import Engine
+from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.origin import current_origin
 
 log = logging.getLogger(__name__)
+
+_WAIT_FOR_CARD_S = 2
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,8 @@ class Asker:
     @classmethod
     def of(cls, body: Json) -> "Asker":
         """For a command, a click or a shortcut."""
-        inside = body.get("container", {}).get("thread_ts") or body.get("message", {}).get(
-            "thread_ts"
-        )
-        return cls(body.get("response_url"), inside)
+        container, message = body.get("container", {}), body.get("message", {})
+        return cls(body.get("response_url"), container.get("thread_ts") or message.get("thread_ts"))
 
 
 class Replies:
@@ -40,6 +43,47 @@ class Replies:
         self._engine = engine
         self._web = web
         self._under_way: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def explaining(self, asker: Asker, typed: str = "") -> AsyncIterator[None]:
+        """Turns a refusal into a reply. What may work later is raised again afterwards."""
+        try:
+            yield
+        except UnknownVerb as refusal:
+            offer = Button("Start this as a loop", f"start {typed}")
+            self.soon(asker, sentence(str(refusal), offer))
+        except Refused as refusal:
+            self.soon(asker, sentence(str(refusal)))
+            if isinstance(refusal, StoreUnavailable):
+                raise
+        except TryLater:
+            raise
+        except Exception:
+            log.exception("A request failed")
+            self.soon(asker, sentence("Treadle met an error of its own. Its log has more."))
+
+    async def perform(self, asker: Asker, call: CommandCall, *, quietly: bool = False) -> Answer:
+        """Carry out a command, and tell the asker how it went."""
+        answer = await asyncio.to_thread(perform, call)
+        if answer.started:
+            self.in_the_background(self._point_to_card(asker, answer.started.id))
+        elif not quietly:
+            self.soon(asker, answer.view)
+        return answer
+
+    async def _point_to_card(self, asker: Asker, loop_id: str) -> None:
+        """The card is answer enough, unless it is late or somewhere else."""
+        await asyncio.sleep(_WAIT_FOR_CARD_S)
+        card = await asyncio.to_thread(self._engine.store.outbox.card, loop_id)
+        if card and card.diverted_from:
+            where = "Treadle cannot post here, so the card is in your DM with it."
+        elif card and card.channel != current_origin().channel:
+            where = "Its card is in the channel that you named."
+        elif card and card.message is None:
+            where = "Its card will follow."
+        else:
+            return
+        await self.privately(asker, sentence(f"Started loop `{loop_id}`. {where}"))
 
     def soon(self, asker: Asker, view: View) -> None:
         self.in_the_background(self.privately(asker, view))
@@ -81,16 +125,16 @@ class Replies:
             await self._web.call("chat.postMessage", channel=user, **message, **NO_UNFURL)
 
     async def use_up_buttons(self, body: Json, label: str) -> None:
-        """Show who pressed, in place of buttons that have had their one press."""
+        """Show who clicked, in place of buttons that can be used only once."""
         used = body["actions"][0]["block_id"]
-        if not used.startswith(ONE_PAYLOAD):
+        if not used.startswith(SINGLE_USE):
             return
         update: Json = {"delete_original": True}
         if not body["container"].get("is_ephemeral"):
             who = Aside((f"“{label}” pressed by", Person(current_origin().user)))
-            [pressed] = self._drawing.blocks([who])
+            [clicked] = self._drawing.blocks([who])
             blocks = [
-                pressed if b.get("block_id") == used else b for b in body["message"]["blocks"]
+                clicked if b.get("block_id") == used else b for b in body["message"]["blocks"]
             ]
             update = {"text": body["message"]["text"], "blocks": blocks, "replace_original": True}
         try:
@@ -111,7 +155,7 @@ class Replies:
         what = "chart" if view.chart else "whole text"
         try:
             dm = await self._web.dm_of(current_origin().user)
-            await self._web.share(await stage(self._web, files), dm, None)
+            await self._web.share(await self._web.stage(files), dm, None)
             remark = f"The {what} is in your DM with Treadle."
         except (SlackRejected, TryLater) as failure:
             remark = f"The {what} could not be uploaded ({failure}). A terminal shows it."

@@ -7,7 +7,6 @@ from dataclasses import replace
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, parse_chat, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
-from treadle_bot.slack.inbound.command_handler import CommandHandler
 from treadle_bot.slack.inbound.message_context import download, quote_thread
 from treadle_bot.slack.inbound.replies import Asker, Replies
 from treadle_bot.slack.inbound.user_message import UserMessage
@@ -28,67 +27,66 @@ _REMEMBER = re.compile(r"(?is)remember\s*:\s*(.*)")
 
 
 class Steering:
-    def __init__(self, engine: Engine, web: Web, handler: CommandHandler, replies: Replies) -> None:
+    def __init__(self, engine: Engine, web: Web, replies: Replies) -> None:
         self._engine = engine
         self._web = web
-        self._handler = handler
         self._replies = replies
 
-    async def act_on(self, said: UserMessage, loops: list[Loop]) -> None:
+    async def act_on(self, post: UserMessage, loops: list[Loop]) -> None:
         """`loops` are those whose cards are in its thread, oldest first."""
-        async with self._handler.explaining(Asker(thread=said.thread), said.order):
+        async with self._replies.explaining(Asker(thread=post.thread), post.command_text):
             if not loops:
-                return await self._first_command(said)
+                return await self._first_command(post)
             newest_parent = [loop for loop in loops if loop.parent is None][-1:] or loops[-1:]
             meant = [loop for loop in loops if not loop.has_ended] or newest_parent
-            if rule := _REMEMBER.match(said.text):
-                return await self._remember(said, rule[1], meant)
+            if rule := _REMEMBER.match(post.text):
+                return await self._remember(post, rule[1], meant)
             command = as_command(
-                said.text, meant, self._engine.has_loop, mentions_bot=said.mentions_bot
+                post.text, meant, self._engine.has_loop, mentions_bot=post.mentions_bot
             )
             if (
                 command
                 and command.verb.name in ("rules", "hosts")
                 and (project := meant[0].spec.project)
             ):
-                return await self._command(said, command, project.scope)
+                return await self._command(post, command, project.scope)
             if command and not needs_an_id(command, self._engine.has_loop):
-                return await self._command(said, command)
+                return await self._command(post, command)
             if len(meant) > 1:
-                return self._ask_which(said, meant, is_a_command=command is not None)
+                return self._ask_which(post, meant, is_a_command=command is not None)
             if command:
-                return await self._command(said, for_loop(command, meant[0]))
-            return await self._steer(said, meant[0])
+                return await self._command(post, for_loop(command, meant[0]))
+            return await self._steer(post, meant[0])
 
-    async def deliver(self, said: UserMessage, loop_id: str, *first: Control) -> None:
+    async def deliver(self, post: UserMessage, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
-        files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(said))
-        if not (said.text or files):
+        files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))
+        if not (post.text or files):
             return
         say = Say(
-            by=said.user, text=said.text, sent_at=said.sent_at, source=said.source, files=files
+            by=post.user, text=post.text, sent_at=post.sent_at, source=post.source, files=files
         )
-        key = f"{said.source}>{loop_id}"
+        key = f"{post.source}>{loop_id}"
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
         if remark := what_holds_mail(loop):
-            self._replies.soon(Asker(thread=said.thread), sentence(remark))
+            self._tell(post, remark)
 
-    async def _steer(self, said: UserMessage, loop: Loop) -> None:
+    async def _steer(self, post: UserMessage, loop: Loop) -> None:
         if not loop.has_ended:
             try:
-                return await self.deliver(said, loop.id)
+                return await self.deliver(post, loop.id)
             except Refused:
                 loop = await asyncio.to_thread(self._engine.find, loop.id)
                 if not loop.has_ended:
                     raise
         # It was written to a live loop, which must not be done without having read it.
-        if loop.state.kind == "done" and said.sent_at < loop.since and not loop.budget.limit_hit:
-            return await self.deliver(said, loop.id, Resume(by=said.user))
-        offer = replace(resume_button(loop), reply=said.ts)
+        if loop.state.kind == "done" and post.sent_at < loop.since and not loop.budget.limit_hit:
+            return await self.deliver(post, loop.id, Resume(by=post.user))
+        offer = replace(resume_button(loop), reply=post.ts)
         text = f"Loop `{loop.id}` has ended. Resume it with that message?"
-        return self._replies.soon(Asker(thread=said.thread), sentence(text, offer))
+        return self._tell(post, text, offer)
 
-    async def _remember(self, said: UserMessage, text: str, loops: list[Loop]) -> None:
+    async def _remember(self, post: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
         if not text.strip():
             raise Refused("Remember what? Put the rule after `remember:`.")
@@ -102,44 +100,47 @@ class Steering:
             state_rules, self._engine, project, [(text, None)], source.id
         )
         reply = f"That is now rule `{rule.id}`. `rules remove {rule.id}` takes it back."
-        self._replies.soon(Asker(thread=said.thread), sentence(reply))
+        self._tell(post, reply)
         for loop in loops:
             if not loop.is_at_rest:
-                await self.deliver(said, loop.id)
+                await self.deliver(post, loop.id)
 
-    async def _first_command(self, said: UserMessage) -> None:
+    async def _first_command(self, post: UserMessage) -> None:
         """A thread with no loop is never read again, so here the person must try again."""
         try:
-            await self._command(said, parse_chat(said.order))
+            await self._command(post, parse_chat(post.command_text))
         except TryLater:
             raise Refused(
                 "Slack would not hand over that message's files. Send it again."
             ) from None
 
-    async def _command(self, said: UserMessage, command: Command, scope: str | None = None) -> None:
-        call = CommandCall(self._engine, command, key=said.source, scope=scope)
+    async def _command(self, post: UserMessage, command: Command, scope: str | None = None) -> None:
+        call = CommandCall(self._engine, command, key=post.source, scope=scope)
         if command.verb.name == "start":
-            quoted = said.thread and await quote_thread(
-                self._web, said.channel, said.thread, before=said.ts
+            quoted = post.thread and await quote_thread(
+                self._web, post.channel, post.thread, before=post.ts
             )
-            call = replace(call, quoted=quoted or "", attachments=await self._files(said))
-        await self._handler.perform(Asker(thread=said.thread), call)
+            call = replace(call, quoted=quoted or "", attachments=await self._files(post))
+        await self._replies.perform(Asker(thread=post.thread), call)
 
-    def _ask_which(self, said: UserMessage, loops: list[Loop], *, is_a_command: bool) -> None:
-        verb, rest = split_verb(said.text) if is_a_command else ("say", "")
+    def _ask_which(self, post: UserMessage, loops: list[Loop], *, is_a_command: bool) -> None:
+        verb, rest = split_verb(post.text) if is_a_command else ("say", "")
         buttons = [
             Button(
                 f"{loop.id}: {one_line(loop.spec.goal, 40)}",
                 f"{verb} {loop.id} {rest}".strip(),
-                reply=None if is_a_command else said.ts,
+                reply=None if is_a_command else post.ts,
             )
             for loop in loops[-_MOST_CHOICES:]
         ]
         question = "Several loops are live in this thread. Which one is that for?"
-        self._replies.soon(Asker(thread=said.thread), sentence(question, *buttons))
+        self._tell(post, question, *buttons)
 
-    async def _files(self, said: UserMessage) -> tuple[Attachment, ...]:
-        attachments, complaints = await download(self._web, said.files)
+    async def _files(self, post: UserMessage) -> tuple[Attachment, ...]:
+        attachments, complaints = await download(self._web, post.files)
         if complaints:
-            self._replies.soon(Asker(thread=said.thread), sentence(" ".join(complaints)))
+            self._tell(post, " ".join(complaints))
         return attachments
+
+    def _tell(self, post: UserMessage, text: str, *buttons: Button) -> None:
+        self._replies.soon(Asker(thread=post.thread), sentence(text, *buttons))

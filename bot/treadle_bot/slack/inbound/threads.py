@@ -1,4 +1,4 @@
-"""Hears each post once and in order, also those that came while Treadle was not listening."""
+"""Handles each post once and in order, also those that came while Treadle was not listening."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Thread = tuple[str, str]
 Cards = list[tuple[Loop, Card]]
 
-# A loop may end while its thread goes unheard, as in the moments after a restart.
+# A loop may end while its thread goes unread, as in the moments after a restart.
 _JUST_ENDED = timedelta(minutes=10)
 _BACKSTOP_S = 1800
 _RETRY_S = 5
@@ -43,7 +43,7 @@ class Threads:
         self._unread: dict[Thread, None] = {}
         self._more_to_read = asyncio.Event()
         self._caught_up_at = datetime.now(UTC)
-        self._taking_stock = asyncio.Lock()
+        self._marking_unread = asyncio.Lock()
         self.suspect_a_gap()
 
     def suspect_a_gap(self) -> None:
@@ -60,7 +60,7 @@ class Threads:
                 self.suspect_a_gap()
             self._more_to_read.clear()
             began = datetime.now(UTC)
-            await self._take_stock()
+            await self._mark_unread()
             threads = [*self._unread]
             for thread in threads:
                 async with self._turn(thread, is_urgent=False):
@@ -71,23 +71,23 @@ class Threads:
             elif threads:
                 self._caught_up_at = began
 
-    async def is_for_treadle(self, said: UserMessage) -> bool:
-        return _is_addressed(said, await self._cards(said))
+    async def is_for_treadle(self, post: UserMessage) -> bool:
+        return _is_addressed(post, await self._cards(post))
 
-    async def hear(self, said: UserMessage) -> None:
-        async with self._turn((said.channel, said.thread or said.ts)):
-            await self._take(said, await self._cards(said))
+    async def receive(self, post: UserMessage) -> None:
+        async with self._turn((post.channel, post.thread or post.ts)):
+            await self._take(post, await self._cards(post))
 
-    async def revise(self, said: UserMessage, *, is_deleted: bool) -> None:
-        async with self._turn((said.channel, said.thread or said.ts)):
-            cards = await self._cards(said)
-            await self._edit(cards, said.source, None if is_deleted else said)
+    async def revise(self, post: UserMessage, *, is_deleted: bool) -> None:
+        async with self._turn((post.channel, post.thread or post.ts)):
+            cards = await self._cards(post)
+            await self._edit(cards, post.source, None if is_deleted else post)
 
     @asynccontextmanager
     async def _turn(self, thread: Thread, *, is_urgent: bool = True) -> AsyncIterator[None]:
         """One post of a thread at a time, and none before those that were missed."""
         async with self._locks.setdefault(thread, asyncio.Lock()):
-            await self._take_stock()
+            await self._mark_unread()
             if thread in self._unread:
                 await self._read(thread, is_urgent=is_urgent)
             try:
@@ -95,9 +95,9 @@ class Threads:
             except (TryLater, StoreUnavailable) as failure:
                 self._read_again(thread, failure)
 
-    async def _take_stock(self) -> None:
+    async def _mark_unread(self) -> None:
         """After a gap, any thread with a live loop may hold a post that was missed."""
-        async with self._taking_stock:
+        async with self._marking_unread:
             if self._may_have_missed_some:
                 self._may_have_missed_some = False
                 since, outbox = self._caught_up_at - _JUST_ENDED, self._engine.store.outbox
@@ -126,33 +126,33 @@ class Threads:
         ours = [loop for loop, _ in cards if loop.origin.team in (None, self._bot.team)]
         if not ours:
             return
-        # What was said before the first loop was asked for is no order to it.
+        # What was said before the first loop was asked for is no instruction to it.
         start = ours[0].created_at.timestamp() if ours[0].origin.thread == root else float(root)
         history = self._web.messages(channel, root, start, lambda: is_urgent)
         found = [UserMessage.of(self._bot, channel, message) async for message in history]
-        posts = {said.source: said for said in found if said and float(said.ts) > start}
+        posts = {post.source: post for post in found if post and float(post.ts) > start}
         stored = {m.source: m for loop in ours for m in loop.messages if m.source}
         for source, message in stored.items():
             is_here = source.startswith(f"{channel}:") and message.sent_at.timestamp() > start
             if is_here and (source not in posts or posts[source].text != message.text):
                 await self._edit(cards, source, posts.get(source))
-        for said in posts.values():
-            if said.source not in stored and _is_addressed(said, cards):
-                await self._take_if_from_an_operator(said)
+        for post in posts.values():
+            if post.source not in stored and _is_addressed(post, cards):
+                await self._take_if_from_an_operator(post)
 
-    async def _take_if_from_an_operator(self, said: UserMessage) -> None:
-        if await self._operators.include(said.user):
-            await self._take(said, await self._cards(said))
+    async def _take_if_from_an_operator(self, post: UserMessage) -> None:
+        if await self._operators.include(post.user):
+            await self._take(post, await self._cards(post))
         else:
-            # Noted, so that it does not turn into an order if its author becomes an operator.
-            await asyncio.to_thread(self._engine.note_heard, said.source)
+            # Noted, so that it does not turn into an instruction if its author becomes an operator.
+            await asyncio.to_thread(self._engine.note_heard, post.source)
 
-    async def _take(self, said: UserMessage, cards: Cards) -> None:
-        if await asyncio.to_thread(self._engine.has_heard, said.source):
+    async def _take(self, post: UserMessage, cards: Cards) -> None:
+        if await asyncio.to_thread(self._engine.has_heard, post.source):
             return
-        act_for(said.origin)
-        await self._steering.act_on(said, [loop for loop, _ in cards])
-        await asyncio.to_thread(self._engine.note_heard, said.source)
+        act_for(post.origin)
+        await self._steering.act_on(post, [loop for loop, _ in cards])
+        await asyncio.to_thread(self._engine.note_heard, post.source)
 
     async def _edit(self, cards: Cards, source: str, now: UserMessage | None) -> None:
         if now and not await self._operators.include(now.user):
@@ -166,11 +166,11 @@ class Threads:
             except Refused as refusal:
                 log.info("An edit was not taken: %s", refusal)
 
-    async def _cards(self, said: UserMessage) -> Cards:
+    async def _cards(self, post: UserMessage) -> Cards:
         in_thread = self._engine.store.outbox.in_thread
-        return await asyncio.to_thread(in_thread, said.channel, said.thread) if said.thread else []
+        return await asyncio.to_thread(in_thread, post.channel, post.thread) if post.thread else []
 
 
-def _is_addressed(said: UserMessage, cards: Cards) -> bool:
+def _is_addressed(post: UserMessage, cards: Cards) -> bool:
     treadle_began_it = any(card.thread is None for _, card in cards)
-    return (said.mentions_bot or said.is_in_a_dm or treadle_began_it) and not said.is_an_aside
+    return (post.mentions_bot or post.is_in_a_dm or treadle_began_it) and not post.is_an_aside

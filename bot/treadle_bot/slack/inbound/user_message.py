@@ -1,15 +1,17 @@
-"""A post by a person, from an event or from a thread's history."""
+"""A person's message, from an event or a thread's history, and its text as it was typed."""
 
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from xml.sax.saxutils import unescape
 
-from treadle_bot.slack.markup import as_typed
 from treadle_bot.slack.web import Json
 from treadle_core.origin import Origin
 
 _BY_PEOPLE = (None, "thread_broadcast", "file_share")
 _SOMEONE = re.compile(r"<(@|!subteam)")
+_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_SCHEME = re.compile(r"^(?:\w+://|mailto:|tel:)")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,29 @@ class UserMessage:
         return as_typed(self.bot.mention.sub("", self.markup)).strip()
 
     @property
-    def order(self) -> str:
+    def command_text(self) -> str:
         """Without any greeting before the mention."""
         before, after = [*self.bot.mention.split(self.markup, maxsplit=1), ""][:2]
         return as_typed(after.strip() or before).strip()
+
+
+def as_typed(text: str) -> str:
+    """From text as Slack delivers it back to what the person typed."""
+    return unescape(_MARKUP.sub(_plain, text))
+
+
+def _plain(markup: re.Match[str]) -> str:
+    target, label = markup[1], markup[2]
+    if target.startswith("#"):
+        is_an_option = markup.string[: markup.start()].rstrip(" =").lower().endswith("channel")
+        return target[1:] if is_an_option or not label else f"#{label}"
+    if target.startswith(("@", "!")):
+        return f"@{(label or target[1:]).lstrip('@')}"
+    # Slack makes a link of anything that looks like one, even setup.py, and keeps it as the label.
+    if label and _bare(target) == _bare(label):
+        return label
+    return f"{label} ({target})" if label else target
+
+
+def _bare(address: str) -> str:
+    return _SCHEME.sub("", address.lower()).removesuffix("/")

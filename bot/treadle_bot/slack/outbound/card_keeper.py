@@ -9,9 +9,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
-from treadle_bot.slack.outbound.deduplicate import find_earlier, labelled
 from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
-from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web
+from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.card import card
 from treadle_bot.views.parts import Aside
 from treadle_core.store.outbox import Card
@@ -19,18 +18,20 @@ from treadle_core.store.outbox import Card
 log = logging.getLogger(__name__)
 
 _GONE = ("message_not_found", "edit_window_closed", "cant_update_message")
-_SHUT_OUT = (
+_NO_ACCESS = (
     *("not_in_channel", "channel_not_found", "is_archived", "is_inactive"),
     *("restricted_action", "cannot_reply_to_message", "ekm_access_denied"),
 )
 
 
 class CardKeeper:
-    def __init__(self, web: Web, outbox: LoopOutbox, stand_in: Callable[[], str | None]) -> None:
+    def __init__(
+        self, web: Web, outbox: LoopOutbox, fallback_user: Callable[[], str | None]
+    ) -> None:
         self._web = web
         self._outbox = outbox
         # Whose DM takes a loop that was started from a terminal and cannot reach its channel.
-        self._stand_in = stand_in
+        self._fallback_user = fallback_user
         self._placing = asyncio.Lock()
         self._moving = asyncio.Lock()
 
@@ -42,7 +43,7 @@ class CardKeeper:
                 try:
                     await self._post()
                 except SlackRejected as refusal:
-                    await self.get_back_in(channel, refusal)
+                    await self.regain_access(channel, refusal)
             return self._outbox.card
 
     async def redraw(self) -> None:
@@ -62,7 +63,7 @@ class CardKeeper:
             await (
                 self.forget()
                 if refusal.error in _GONE
-                else self.get_back_in(where.channel, refusal)
+                else self.regain_access(where.channel, refusal)
             )
             await self.redraw()
         else:
@@ -75,7 +76,7 @@ class CardKeeper:
             message=None, **({"mark": None, "marks": ()} if on_the_card else {})
         )
 
-    async def get_back_in(self, channel: str, refusal: SlackRejected) -> None:
+    async def regain_access(self, channel: str, refusal: SlackRejected) -> None:
         """Join the channel, or else move to the operator's DM. Raises if neither can help."""
         async with self._moving:
             if channel == self._outbox.card.channel:
@@ -83,11 +84,11 @@ class CardKeeper:
 
     async def _join_or_move(self, refusal: SlackRejected) -> None:
         where, origin = self._outbox.card, self._outbox.origin
-        if not refusal.error.startswith(_SHUT_OUT) or where.diverted_from:
+        if not refusal.error.startswith(_NO_ACCESS) or where.diverted_from:
             raise refusal
         if refusal.error == "not_in_channel" and await self._web.join(where.channel):
             return
-        user = origin.user if origin.team else self._stand_in()
+        user = origin.user if origin.team else self._fallback_user()
         if user is None:
             raise refusal
         dm = await self._web.dm_of(user)
@@ -98,9 +99,7 @@ class CardKeeper:
     async def _post(self) -> None:
         where, label = self._outbox.card, f"{self._outbox.loop_id}:card"
         if where.tried_at:
-            found = await find_earlier(
-                self._web, where.channel, where.thread, where.tried_at, label
-            )
+            found = await self._web.find_earlier(where.channel, where.thread, where.tried_at, label)
             if found:
                 await self._outbox.note(message=found, drawn=None, tried_at=None)
                 return

@@ -1,4 +1,4 @@
-"""One loop's rows in the outbox, for the tasks that tend its conversation."""
+"""One loop's rows in the outbox, for the tasks that send its card, reactions and posts."""
 
 import asyncio
 from pathlib import Path

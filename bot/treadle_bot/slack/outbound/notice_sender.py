@@ -5,10 +5,8 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from treadle_bot.slack.attachments import attachments, stage
-from treadle_bot.slack.blocks import NO_UNFURL, Drawing
-from treadle_bot.slack.outbound.deduplicate import find_earlier, labelled
-from treadle_bot.slack.web import SlackRejected, TryLater, Web
+from treadle_bot.slack.blocks import NO_UNFURL, Drawing, attachments
+from treadle_bot.slack.web import SlackRejected, TryLater, Web, labelled
 from treadle_bot.views.routines import notice as view_of
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import StoreUnavailable
@@ -21,11 +19,11 @@ _LOOK_EVERY_S = 3
 
 
 class NoticeSender:
-    def __init__(self, engine: Engine, web: Web, stand_in: Callable[[], str | None]) -> None:
+    def __init__(self, engine: Engine, web: Web, fallback_user: Callable[[], str | None]) -> None:
         self._engine = engine
         self._web = web
         # Whose DM takes what has no channel, or cannot reach it.
-        self._stand_in = stand_in
+        self._fallback_user = fallback_user
 
     async def run(self) -> None:
         while True:
@@ -50,8 +48,8 @@ class NoticeSender:
 
     async def _post(self, number: int, notice: ChannelNotice) -> ChannelNotice:
         channel, label = notice.channel or await self._direct_message(), f"bulletin:{number}"
-        sent = notice.tried_at and await find_earlier(
-            self._web, channel, None, notice.tried_at, label
+        sent = notice.tried_at and await self._web.find_earlier(
+            channel, None, notice.tried_at, label
         )
         if not sent:
             await self._note(number, notice.but(tried_at=notice.tried_at or datetime.now(UTC)))
@@ -67,10 +65,10 @@ class NoticeSender:
         view, mask = view_of(notice.news), self._engine.settings.last_good().mask
         channel, thread = notice.channel, None if view.chart else notice.message
         tried_at, upload = notice.tried_at, notice.upload
-        if tried_at and upload and await find_earlier(self._web, channel, thread, tried_at, upload):
+        if tried_at and upload and await self._web.find_earlier(channel, thread, tried_at, upload):
             return
         if files := await asyncio.to_thread(attachments, view, mask):
-            staged = await stage(self._web, files)
+            staged = await self._web.stage(files)
             await self._note(number, notice.but(tried_at=datetime.now(UTC), upload=staged[0]["id"]))
             await self._web.share(staged, channel, thread)
 
@@ -85,7 +83,7 @@ class NoticeSender:
         return True
 
     async def _direct_message(self) -> str:
-        if (user := self._stand_in()) is None:
+        if (user := self._fallback_user()) is None:
             raise SlackRejected("conversations.open", "there is no operator to tell")
         return await self._web.dm_of(user)
 

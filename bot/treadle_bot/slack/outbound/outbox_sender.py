@@ -29,37 +29,37 @@ class OutboxSender:
     async def run(self) -> None:
         with self._engine.store.changes() as changes:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._keep_time())
+                tasks.create_task(self._redraw_periodically())
                 tasks.create_task(NoticeSender(self._engine, self._web, self._first_operator).run())
                 while True:
                     with suppress(StoreUnavailable):
-                        await self._take_news(tasks)
+                        await self._take_updates(tasks)
                     await changes.wait(_CLOCK_TICK_S)
 
-    async def _take_news(self, tasks: asyncio.TaskGroup) -> None:
+    async def _take_updates(self, tasks: asyncio.TaskGroup) -> None:
         outbox = self._engine.store.outbox
-        for news in await asyncio.to_thread(outbox.behind, self._revision):
-            if conversation := self._conversations.get(news.loop_id):
-                conversation.hear(news)
+        for pending in await asyncio.to_thread(outbox.behind, self._revision):
+            if conversation := self._conversations.get(pending.loop_id):
+                conversation.update(pending)
             else:
-                await self._open(news, tasks)
-            self._revision = news.revision
+                await self._open(pending, tasks)
+            self._revision = pending.revision
         self._web.limiter.reconsider()
 
-    async def _open(self, news: PendingUpdate, tasks: asyncio.TaskGroup) -> None:
-        loop = await asyncio.to_thread(self._engine.find, news.loop_id)
+    async def _open(self, pending: PendingUpdate, tasks: asyncio.TaskGroup) -> None:
+        loop = await asyncio.to_thread(self._engine.find, pending.loop_id)
         card = await asyncio.to_thread(self._engine.store.outbox.card, loop.id)
         if card and loop.origin.team in (None, self._team):
-            outbox = LoopOutbox(self._engine, loop, card, news)
+            outbox = LoopOutbox(self._engine, loop, card, pending)
             conversation = Conversation(self._web, outbox, self._first_operator)
             self._conversations[loop.id] = conversation
             tasks.create_task(conversation.run(lambda: self._conversations.pop(loop.id)))
 
-    async def _keep_time(self) -> None:
+    async def _redraw_periodically(self) -> None:
         while True:
             await asyncio.sleep(_CLOCK_TICK_S)
             for conversation in self._conversations.values():
-                conversation.card.poke()
+                conversation.card.wake()
 
     def _first_operator(self) -> str | None:
         listed = (*self._operators, *self._engine.settings.last_good().config.operators)

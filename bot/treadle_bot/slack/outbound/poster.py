@@ -5,19 +5,22 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from treadle_bot.slack.attachments import attachments, stage
-from treadle_bot.slack.blocks import NO_UNFURL, Drawing
+from treadle_bot.slack.blocks import NO_UNFURL, Drawing, attachments
 from treadle_bot.slack.outbound.card_keeper import CardKeeper
-from treadle_bot.slack.outbound.deduplicate import find_earlier, labelled
 from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
-from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web
+from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.hooks import NOTICES
 from treadle_bot.views.parts import View
 from treadle_core.store.outbox import Post
 
 log = logging.getLogger(__name__)
 
-_UNFIT = ("invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long")
+_INVALID_MESSAGE = (
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_too_long",
+    "msg_blocks_too_long",
+)
 
 
 class Poster:
@@ -38,7 +41,7 @@ class Poster:
             try:
                 await self._send_text(number, post, view)
             except SlackRejected as refusal:
-                await self._cards.get_back_in(channel, refusal)
+                await self._cards.regain_access(channel, refusal)
             else:
                 await self._outbox.note_post(number, post.but(is_text_sent=True, tried_at=None))
 
@@ -58,7 +61,7 @@ class Poster:
             await self._outbox.note_post(number, post)
             raise
         except SlackRejected as refusal:
-            if refusal.error not in _UNFIT:
+            if refusal.error not in _INVALID_MESSAGE:
                 raise
             log.error("Sending only a summary: %s", refusal)
             await self._post({"text": message["text"]}, label)
@@ -81,7 +84,7 @@ class Poster:
         if not files or (post.upload and await self._arrived(post, post.upload)):
             return
         try:
-            staged, where = await stage(self._web, files), await self._cards.place()
+            staged, where = await self._web.stage(files), await self._cards.place()
             tried = post.but(tried_at=datetime.now(UTC), upload=staged[0]["id"])
             await self._outbox.note_post(number, tried)
             await self._web.share(staged, where.channel, where.root)
@@ -92,4 +95,4 @@ class Poster:
         if post.tried_at is None:
             return False
         where = await self._cards.place()
-        return bool(await find_earlier(self._web, where.channel, where.root, post.tried_at, label))
+        return bool(await self._web.find_earlier(where.channel, where.root, post.tried_at, label))

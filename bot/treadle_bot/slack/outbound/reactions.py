@@ -1,4 +1,4 @@
-"""The reaction that shows a loop's state on the message that started it."""
+"""The reactions that show a loop's state, and what became of each reply to it."""
 
 from contextlib import suppress
 
@@ -8,32 +8,50 @@ from treadle_bot.slack.web import SlackRejected, Web
 from treadle_bot.views.hooks import HOURGLASS
 from treadle_bot.views.status import status_of
 
+QUEUED, READ = "inbox_tray", "eyes"
 
-class StatusReaction:
+
+class Reactions:
     def __init__(self, web: Web, outbox: LoopOutbox, cards: CardKeeper) -> None:
         self._web = web
         self._outbox = outbox
         self._cards = cards
 
-    async def update(self) -> None:
+    async def show_status(self) -> None:
+        """The loop's state, on the message that started it."""
         outbox = self._outbox
         await self._cards.place()
         if outbox.card.mark is None and not outbox.is_urgent():
-            await self._add(HOURGLASS.name)
+            await self._add_status(HOURGLASS.name)
         wanted = status_of(await outbox.loop()).icon.name
         if outbox.card.mark != wanted:
-            await self._add(wanted)
+            await self._add_status(wanted)
         for old in set(outbox.card.marks) - {wanted}:
-            await self._react("reactions.remove", old)
+            await self._change_status("reactions.remove", old)
             await outbox.note(marks=tuple(mark for mark in outbox.card.marks if mark != old))
 
-    async def _add(self, name: str) -> None:
+    async def show_receipts(self) -> None:
+        """What became of each reply from an operator: queued, and then read."""
+        for message in (await self._outbox.loop()).messages:
+            due = READ if message.read_in_tick else QUEUED
+            if message.source and self._outbox.card.receipts.get(message.source) != due:
+                await self._give_receipt(message.source, due)
+
+    async def _give_receipt(self, source: str, name: str) -> None:
+        channel, _, ts = source.partition(":")
+        with suppress(SlackRejected):
+            await self._web.call(
+                "reactions.add", lambda: False, channel=channel, timestamp=ts, name=name
+            )
+        await self._outbox.note(receipts={**self._outbox.card.receipts, source: name})
+
+    async def _add_status(self, name: str) -> None:
         # Noted first, so that it is taken off later even if the answer never comes.
         await self._outbox.note(marks=tuple({*self._outbox.card.marks, name}))
-        await self._react("reactions.add", name)
+        await self._change_status("reactions.add", name)
         await self._outbox.note(mark=name)
 
-    async def _react(self, method: str, name: str) -> None:
+    async def _change_status(self, method: str, name: str) -> None:
         origin, card = self._outbox.origin, await self._cards.place()
         channel = origin.channel if origin.message else card.channel
         # It is there already, or gone already, or the message is.
