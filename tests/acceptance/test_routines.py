@@ -48,7 +48,7 @@ async def test_the_channel_hears_once_of_the_third_failure_and_gets_its_digest(w
     async with workspace.serving():
         [alarm] = await until(lambda: in_channel(workspace, "It keeps failing"))
         assert len(world.engine.latest()) == 3
-        slack.lose_reply("chat.postMessage")
+        slack.faults.lose_reply("chat.postMessage")
         await workspace.ask("routines run weekly")
         [chart] = await until(lambda: [f for m in slack.messages() for f in m.files])
         await workspace.reply_to(slack.click(alarm, "routines"))

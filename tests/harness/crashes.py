@@ -68,7 +68,7 @@ async def crash_repeatedly(chat, *, loops, kills, seed, patience_s=120):
     repo = _stage(world, loops)
     # Slack acts at once and answers late, so that many kills fall between the two.
     for method in _SLOW_METHODS:
-        chat.slack.delay(method, _SLOW_REPLY_S)
+        chat.slack.faults.delay(method, _SLOW_REPLY_S)
     server, seconds = await _restart(chat)
     restart_seconds = [seconds]
     started = [

@@ -27,16 +27,14 @@ async def local_slack(
         state_file=state_file,
         rate_limits=speed == 1,
     ) as slack:
-        yield (
-            slack,
-            Installation(
-                bot_token=slack.bot_token,
-                api_url=slack.api_url,
-                app_token=slack.app_token,
-                operators=(slack.operator,),
-                speed=speed,
-            ),
+        installation = Installation(
+            bot_token=slack.bot_token,
+            api_url=slack.api_url,
+            app_token=slack.app_token,
+            operators=(slack.operator,),
+            speed=speed,
         )
+        yield slack, installation
 
 
 def announce(slack: LocalSlack, *, open_browser: bool) -> None:

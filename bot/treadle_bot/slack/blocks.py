@@ -36,12 +36,12 @@ from treadle_core.masking import Masker
 from treadle_core.text import head
 
 MAX_VALUE_CHARACTERS = 2_000
+MAX_FILES = 10
 # Buttons in a block whose id starts with this are used up by one click. A card redraws its own.
 SINGLE_USE = "one_press"
 NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
 _USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
 _MAX_TEXT = 2_900
-MAX_FILES = 10
 
 
 class ButtonPayload(Frozen):

@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from treadle_bot.demo.slack_server import LocalSlack
-from treadle_bot.demo.slack_server.api.rate_limits import RateLimits
+from treadle_bot.demo.slack_server.api.router import RateLimits
 from treadle_bot.demo.slack_server.protocol import TooManyRequests
 
 SCOPES = ["channels:history", "channels:join", "chat:write", "files:write", "reactions:write"]
@@ -326,13 +326,13 @@ def test_a_call_is_admitted_again_when_retry_after_has_passed():
 
 
 async def test_planned_failures_come_in_order_and_are_logged(slack, client):
-    slack.fail("chat.postMessage")
-    slack.fail("chat.postMessage", "ratelimited", retry_after=7)
+    slack.faults.fail("chat.postMessage")
+    slack.faults.fail("chat.postMessage", "ratelimited", retry_after=7)
     await refused(post(client))
     assert (await refused(post(client))).headers["Retry-After"] == "7"
-    slack.down = True
+    slack.faults.down = True
     assert (await refused(post(client))).status_code == 503
-    slack.down = False
+    slack.faults.down = False
     await post(client)
     errors = [call.error for call in slack.calls]
     assert errors == ["internal_error", "ratelimited", "service_unavailable", None]
@@ -340,7 +340,7 @@ async def test_planned_failures_come_in_order_and_are_logged(slack, client):
 
 
 async def test_a_lost_reply_still_posts(slack, client):
-    slack.lose_reply("chat.postMessage")
+    slack.faults.lose_reply("chat.postMessage")
     with pytest.raises(aiohttp.ClientConnectionError):
         await post(client, "lost")
     await post(client, "kept")
@@ -348,13 +348,13 @@ async def test_a_lost_reply_still_posts(slack, client):
 
 
 async def test_a_delayed_reply_is_held_until_the_delay_is_lifted(slack, client):
-    slack.delay("chat.postMessage", 3600)
+    slack.faults.delay("chat.postMessage", 3600)
     posting = asyncio.create_task(post(client))
     while not slack.messages():
         await client.auth_test()
     await client.auth_test()
     assert not posting.done()
-    slack.delay("chat.postMessage", 0)
+    slack.faults.delay("chat.postMessage", 0)
     assert await posting == slack.messages()[0].ts
 
 

@@ -103,9 +103,9 @@ async def test_a_deleted_root_is_a_tombstone_until_its_last_reply_goes(slack, cl
 
 
 async def test_dropped_events_never_arrive(slack, client, events):
-    slack.drop_events = True
+    slack.dispatcher.drops_events = True
     await slack.edit(await slack.say("lost"), "still lost")
-    slack.drop_events = False
+    slack.dispatcher.drops_events = False
     await slack.say("heard")
     assert (await events.get())["text"] == "heard"
     assert [message["text"] for message in await history(client)] == ["heard", "still lost"]

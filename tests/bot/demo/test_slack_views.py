@@ -9,7 +9,7 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from tests.harness.bolt_app import Bot
 from treadle_bot.demo.slack_server import FormRefused, LocalSlack, Refusal, SlackView
-from treadle_bot.demo.slack_server.api import triggers
+from treadle_bot.demo.slack_server.api import views
 
 DIVIDER = {"type": "divider"}
 
@@ -144,7 +144,7 @@ async def test_a_trigger_works_once_and_not_for_long(bot, monkeypatch):
     await opening(trigger_id)
     assert await error_of(opening(trigger_id)) == "exchanged_trigger_id"
     assert await error_of(opening("made-up")) == "invalid_trigger_id"
-    monkeypatch.setattr(triggers, "LIFETIME_SECONDS", 0)
+    monkeypatch.setattr(views, "TRIGGER_LIFETIME_SECONDS", 0)
     assert await error_of(opening(await trigger(bot))) == "expired_trigger_id"
 
 

@@ -50,12 +50,12 @@ async def test_an_ending_reaches_the_dm_when_the_bot_was_removed_meanwhile(world
 
 
 async def test_a_loop_that_ends_before_its_card_is_posted_gets_its_last_state(world, chat):
-    chat.slack.down = True
+    chat.slack.faults.down = True
     world.release("go")
     loop = await world.at_rest(await chat.start(START))
     assert (loop.state.kind, chat.slack.messages()) == ("done", [])
 
-    chat.slack.down = False
+    chat.slack.faults.down = False
 
     await chat.settled(loop)
     [card] = chat.slack.messages()
@@ -68,11 +68,11 @@ async def test_the_last_state_wins_over_a_slow_update(world, chat):
     loop = await chat.start(START)
     await chat.card(loop, "Running")
     world.agent("echo Changed; await go; fix")
-    chat.slack.delay("chat.update", 60)
+    chat.slack.faults.delay("chat.update", 60)
     world.release("go")
     await world.at_rest(loop)
 
-    chat.slack.delay("chat.update", 0)
+    chat.slack.faults.delay("chat.update", 0)
 
     await chat.settled(loop)
     assert "Done" in chat.card_now(loop).shown
@@ -81,12 +81,12 @@ async def test_the_last_state_wins_over_a_slow_update(world, chat):
 async def test_a_lost_answer_never_makes_a_double_post(world, chat):
     world.agent('await go; seq 999 >> "$TREADLE_STATE_FILE"; fix')
     for method in ("chat.postMessage", "reactions.add", "files.completeUploadExternal"):
-        chat.slack.lose_reply(method)
+        chat.slack.faults.lose_reply(method)
     loop = await chat.start(START)
     await chat.card(loop, "Running")
 
-    chat.slack.lose_reply("chat.postMessage")
-    chat.slack.lose_reply("chat.update")
+    chat.slack.faults.lose_reply("chat.postMessage")
+    chat.slack.faults.lose_reply("chat.update")
     world.release("go")
 
     await chat.settled(loop)
@@ -110,7 +110,7 @@ async def test_a_deleted_card_is_posted_again(world, chat):
 async def test_a_rate_limited_method_is_left_alone_for_as_long_as_slack_says(world, chat):
     loop = await chat.start(START)
     await chat.card(loop, "Running")
-    chat.slack.fail("chat.update", "ratelimited", retry_after=1)
+    chat.slack.faults.fail("chat.update", "ratelimited", retry_after=1)
 
     world.release("go")
 
@@ -124,7 +124,7 @@ async def test_a_rate_limited_method_is_left_alone_for_as_long_as_slack_says(wor
 async def test_a_post_whose_blocks_are_refused_still_says_how_the_loop_ended(world, chat):
     loop = await chat.start(START)
     await chat.card(loop, "Running")
-    chat.slack.fail("chat.postMessage", "invalid_blocks")
+    chat.slack.faults.fail("chat.postMessage", "invalid_blocks")
 
     world.release("go")
 
@@ -151,7 +151,7 @@ async def test_a_restart_sends_what_is_owed_and_nothing_twice(world, workspace):
 
 
 async def test_a_private_reply_waits_out_a_rate_limit(chat):
-    chat.slack.fail("chat.postEphemeral", "ratelimited", retry_after=0)
+    chat.slack.faults.fail("chat.postEphemeral", "ratelimited", retry_after=0)
 
     reply = await chat.reply_to(chat.slack.say("list", channel=chat.slack.dm(chat.slack.operator)))
 
@@ -160,7 +160,7 @@ async def test_a_private_reply_waits_out_a_rate_limit(chat):
 
 async def test_a_workspace_that_is_being_migrated_loses_no_card(world, chat):
     for error in ("team_added_to_org", "org_login_required"):
-        chat.slack.fail("chat.update", error, times=3)
+        chat.slack.faults.fail("chat.update", error, times=3)
     loop = await chat.start(START)
     await chat.card(loop)
     world.release("go")

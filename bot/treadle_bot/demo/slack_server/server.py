@@ -1,35 +1,30 @@
-"""The local Slack as tests and front ends see it."""
+"""The local Slack: puts its parts together, serves them on loopback, and lets tests use them."""
 
 import socket
-from collections.abc import Iterable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Self
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
-from treadle_bot.demo.slack_server.api.auth import auth_methods
 from treadle_bot.demo.slack_server.api.chat import Chat
 from treadle_bot.demo.slack_server.api.conversations import Conversations
-from treadle_bot.demo.slack_server.api.downloads import Downloads
-from treadle_bot.demo.slack_server.api.faults import Faults
 from treadle_bot.demo.slack_server.api.files import Files
-from treadle_bot.demo.slack_server.api.rate_limits import RateLimits
-from treadle_bot.demo.slack_server.api.reactions import Reactions
 from treadle_bot.demo.slack_server.api.responses import Responses
-from treadle_bot.demo.slack_server.api.router import ApiCall, ApiRouter
-from treadle_bot.demo.slack_server.api.triggers import Triggers
-from treadle_bot.demo.slack_server.api.usergroups import UserGroups
-from treadle_bot.demo.slack_server.api.views import Views
-from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher
-from treadle_bot.demo.slack_server.delivery.events import Events
+from treadle_bot.demo.slack_server.api.router import ApiCall, ApiRouter, Faults, RateLimits
+from treadle_bot.demo.slack_server.api.users import Users
+from treadle_bot.demo.slack_server.api.views import Triggers, Views
+from treadle_bot.demo.slack_server.delivery.dispatcher import Ack, Dispatcher
+from treadle_bot.demo.slack_server.delivery.events import Events, UserActions
 from treadle_bot.demo.slack_server.delivery.interactions import Interactions
-from treadle_bot.demo.slack_server.delivery.signed_http import SignedHttp
-from treadle_bot.demo.slack_server.delivery.socket_mode import SocketMode
-from treadle_bot.demo.slack_server.delivery.transport import Ack
-from treadle_bot.demo.slack_server.delivery.user_actions import UserActions
-from treadle_bot.demo.slack_server.identity import (
+from treadle_bot.demo.slack_server.delivery.transports import SignedHttp, SocketMode
+from treadle_bot.demo.slack_server.message import LegacyAttachment, SlackMessage
+from treadle_bot.demo.slack_server.page.actions import PageActions
+from treadle_bot.demo.slack_server.page.routes import WebPage
+from treadle_bot.demo.slack_server.protocol import (
     BOT_USER,
     OPERATOR,
     OTHER_BOT,
@@ -37,13 +32,12 @@ from treadle_bot.demo.slack_server.identity import (
     TEAM_ID,
     AppGrant,
 )
-from treadle_bot.demo.slack_server.listener import ADDRESS, serving
-from treadle_bot.demo.slack_server.message import LegacyAttachment, SlackMessage
-from treadle_bot.demo.slack_server.page.page_actions import PageActions
-from treadle_bot.demo.slack_server.page.routes import WebPage
 from treadle_bot.demo.slack_server.state_file import StateFile
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import GENERAL, Channel, SlackWorkspace, channel_id
+
+ADDRESS = "127.0.0.1"
+MAX_BODY_BYTES = 2 * 1024 * 1024
 
 
 class LocalSlack:
@@ -77,9 +71,9 @@ class LocalSlack:
         self._banner = banner
         self._state_file = state_file
         self._limits = RateLimits(enforced=rate_limits)
-        self._faults = Faults()
-        self._groups = UserGroups()
+        self.faults = Faults()
         self._workspace = SlackWorkspace()
+        self._users = Users(self._workspace)
         self._workspace.dm(OPERATOR)
 
     async def __aenter__(self) -> Self:
@@ -88,8 +82,8 @@ class LocalSlack:
             if self._state_file:
                 await stack.enter_async_context(StateFile(self._state_file, self._workspace).kept())
             routes = self._assemble(f"http://{ADDRESS}:{bound.getsockname()[1]}")
-            stack.push_async_callback(self._dispatcher.close)
-            await stack.enter_async_context(serving(bound, routes))
+            stack.push_async_callback(self.dispatcher.close)
+            await stack.enter_async_context(_serving(bound, routes))
             self._running = stack.pop_all()
         return self
 
@@ -99,25 +93,24 @@ class LocalSlack:
     def _assemble(self, origin: str) -> list[web.RouteDef]:
         workspace, app = self._workspace, self._app
         workspace.origin, triggers = origin, Triggers()
-        files, responses = Files(workspace, origin), Responses(workspace, origin)
+        files, responses = Files(workspace, app), Responses(workspace)
         self._sockets = SocketMode(origin)
-        self._dispatcher = Dispatcher(self._sockets, self._sockets.arrivals)
-        self._people = UserActions(workspace, Events(workspace, app, self._dispatcher))
-        self._interactions = Interactions(workspace, app, self._dispatcher, responses, triggers)
+        self.dispatcher = Dispatcher(self._sockets, self._sockets.arrivals)
+        self._user_actions = UserActions(workspace, Events(workspace, app, self.dispatcher))
+        self._interactions = Interactions(workspace, app, self.dispatcher, responses, triggers)
         methods = [
-            *auth_methods(origin, self._sockets.url),
+            *self._sockets.methods(),
             *Chat(workspace, app, self._limits).methods(),
             *Conversations(workspace, app).methods(),
-            *Reactions(workspace).methods(),
             *Views(workspace, triggers).methods(),
-            *self._groups.methods(),
+            *self._users.methods(),
             *files.methods(),
         ]
-        self._gateway = ApiRouter(app, methods, self._limits, self._faults)
-        actions = PageActions(workspace, self._people, self._interactions)
+        self._router = ApiRouter(app, methods, self._limits, self.faults)
+        actions = PageActions(workspace, self._user_actions, self._interactions)
         page = WebPage(workspace, actions, self._banner, app.shortcuts)
         self.api_url, self.page_url = f"{origin}/api/", origin + page.path
-        parts = (self._gateway, files, Downloads(workspace, app), responses, self._sockets, page)
+        parts = (self._router, files, responses, self._sockets, page)
         return [route for part in parts for route in part.routes()]
 
     # The workspace and the app
@@ -133,7 +126,7 @@ class LocalSlack:
 
     def add_group(self, handle: str, users: Iterable[str]) -> str:
         """Add a user group, or replace the members of the one with that handle."""
-        return self._groups.put(handle, users)
+        return self._users.put_group(handle, users)
 
     def dm(self, user: str) -> str:
         return self._workspace.dm(user).id
@@ -143,7 +136,11 @@ class LocalSlack:
         await self._sockets.connected()
 
     def deliver_over_http(self, url: str) -> None:
-        self._dispatcher.transport = SignedHttp(url, self.signing_secret)
+        self.dispatcher.transport = SignedHttp(url, self.signing_secret)
+
+    @property
+    def calls(self) -> list[ApiCall]:
+        return list(self._router.calls)
 
     # What people do
 
@@ -151,7 +148,7 @@ class LocalSlack:
         self, text: str = "", user: str = OPERATOR, channel: str = GENERAL, *, raw: bool = False
     ) -> Ack:
         """Run `/loop text`. Raises `NotAcknowledged`, or `Refusal` if the ack is malformed."""
-        text = text if raw else self._people.encode(text, labelled=True)
+        text = text if raw else self._user_actions.encode(text, labelled=True)
         return await self._interactions.command(text, user, channel)
 
     async def say(
@@ -170,22 +167,24 @@ class LocalSlack:
         attached = [LegacyAttachment.model_validate(attachment) for attachment in attachments]
         if attached and not as_bot:
             raise ValueError("Only apps post attachments. Pass as_bot=True, or use files.")
-        text = text if raw else self._people.encode(text)
+        text = text if raw else self._user_actions.encode(text)
         author = OTHER_BOT if as_bot else user
-        return await self._people.say(
+        return await self._user_actions.say(
             text, author, channel, thread_ts, files=files or {}, attachments=attached
         )
 
     async def redeliver(self, message: SlackMessage) -> None:
-        await self._people.events.posted(message, retry=1)
+        await self._user_actions.events.posted(message, retry=1)
 
     async def edit(self, message: SlackMessage, text: str, *, raw: bool = False) -> SlackMessage:
         """Edit as its author."""
-        return await self._people.edit(message, text if raw else self._people.encode(text))
+        return await self._user_actions.edit(
+            message, text if raw else self._user_actions.encode(text)
+        )
 
     async def retract(self, message: SlackMessage) -> None:
         """Delete as its author or an admin, and tell the app. `delete` tells nobody."""
-        await self._people.retract(message)
+        await self._user_actions.retract(message)
 
     async def click(
         self,
@@ -208,7 +207,7 @@ class LocalSlack:
         return await self._interactions.submit(view or self.modal(user), values, user)
 
     async def open_home(self, user: str = OPERATOR) -> None:
-        await self._people.events.home_opened(user)
+        await self._user_actions.events.home_opened(user)
 
     def delete(self, message: SlackMessage) -> None:
         self._workspace.delete(message)
@@ -230,42 +229,28 @@ class LocalSlack:
     def home(self, user: str = OPERATOR) -> SlackView | None:
         return deepcopy(self._workspace.homes.get(user))
 
-    # Slack under strain
-
-    @property
-    def calls(self) -> list[ApiCall]:
-        return list(self._gateway.calls)
-
-    def fail(
-        self, method: str, error: str = "internal_error", times: int = 1, *, retry_after: int = 1
-    ) -> None:
-        self._faults.fail(method, error, times, retry_after)
-
-    def lose_reply(self, method: str, times: int = 1) -> None:
-        """Carry the next successful calls out, then drop their connections."""
-        self._faults.lose_reply(method, times)
-
-    def delay(self, method: str, seconds: float) -> None:
-        """Carry calls out at once and hold their replies. 0 also releases those being held."""
-        self._faults.delay(method, seconds)
-
-    @property
-    def down(self) -> bool:
-        return self._faults.down
-
-    @down.setter
-    def down(self, down: bool) -> None:
-        self._faults.down = down
-
-    @property
-    def drop_events(self) -> bool:
-        """While true, events are lost for good, as after long downtime."""
-        return self._dispatcher.drops_events
-
-    @drop_events.setter
-    def drop_events(self, drop: bool) -> None:
-        self._dispatcher.drops_events = drop
-
 
 def _copies(messages: Iterable[SlackMessage]) -> list[SlackMessage]:
     return [message.model_copy(deep=True) for message in messages]
+
+
+@web.middleware
+async def _own_host_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A web site can point its own name at this address. Any port will do, for tunnels."""
+    if request.headers.get("Host", "").partition(":")[0] not in (ADDRESS, "localhost"):
+        raise web.HTTPForbidden(text=f"Open this page as {ADDRESS} or localhost.")
+    return await handler(request)
+
+
+@asynccontextmanager
+async def _serving(bound: socket.socket, routes: Iterable[web.RouteDef]) -> AsyncIterator[None]:
+    app = web.Application(middlewares=[_own_host_only], client_max_size=MAX_BODY_BYTES)
+    app.add_routes(routes)
+    # No access log, because paths hold secrets. No grace, because sockets never finish.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, bound).start()
+        yield
+    finally:
+        await runner.cleanup()

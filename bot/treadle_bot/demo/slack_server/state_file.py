@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import os
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,8 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from treadle_bot.demo.slack_server.message import SlackMessage
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
+from treadle_core.files import private_file
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class Saved(BaseModel):
@@ -45,9 +44,7 @@ class StateFile:
             return
         except ValidationError:
             aside = self._path.replace(self._path.with_name(f"{self._path.name}.damaged"))
-            logger.warning(
-                "The local Slack starts empty: its messages are unreadable. See %s", aside
-            )
+            log.warning("The local Slack starts empty: its messages are unreadable. See %s", aside)
             return
         self._workspace.restore(saved.channels, saved.messages)
 
@@ -57,7 +54,7 @@ class StateFile:
             try:
                 await asyncio.to_thread(self._write, self._snapshot())
             except (OSError, ValueError) as error:
-                logger.warning("The local Slack could not save %s: %s", self._path, error)
+                log.warning("The local Slack could not save %s: %s", self._path, error)
             if last:
                 return
             await self._workspace.changes.after(count)
@@ -67,14 +64,6 @@ class StateFile:
         return Saved(channels=list(self._workspace.channels.values()), messages=lasting)
 
     def _write(self, saved: Saved) -> None:
-        folder = self._path.parent
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=folder, prefix=f".{self._path.name}.")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(saved.model_dump_json(exclude_defaults=True).encode())
-                file.flush()
-                os.fsync(file.fileno())
-            Path(draft).replace(self._path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with private_file(self._path) as file:
+            file.write(saved.model_dump_json(exclude_defaults=True).encode())

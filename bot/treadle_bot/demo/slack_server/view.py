@@ -8,8 +8,7 @@ from functools import cached_property
 from treadle_bot.demo.slack_server.content.blocks import Block, button_values
 from treadle_bot.demo.slack_server.content.layout import lay_out_view
 from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, Select, parse_view
-from treadle_bot.demo.slack_server.identity import APP_ID, BOT_ID, TEAM_ID, new_secret
-from treadle_bot.demo.slack_server.protocol import Json
+from treadle_bot.demo.slack_server.protocol import APP_ID, BOT_ID, TEAM_ID, Json, new_secret
 
 
 @dataclass(frozen=True)

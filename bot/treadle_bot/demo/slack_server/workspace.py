@@ -1,18 +1,34 @@
-"""The channels, the messages in them, and the views that people have before them."""
+"""The channels, the messages in them, and the views that people have open."""
 
+import asyncio
 import hashlib
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from treadle_bot.demo.slack_server.changes import ChangeCounter
-from treadle_bot.demo.slack_server.identity import user_name
 from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.protocol import Json, Refusal
+from treadle_bot.demo.slack_server.protocol import Json, Refusal, user_name
 from treadle_bot.demo.slack_server.view import SlackView
 
 GENERAL = "C0GENERAL"
+
+
+class ChangeCounter:
+    """A count of changes that tasks can wait on without missing one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._next = asyncio.Event()
+
+    def announce(self) -> None:
+        self.count += 1
+        self._next.set()
+        self._next = asyncio.Event()
+
+    async def after(self, count: int) -> None:
+        if self.count == count:
+            await self._next.wait()
 
 
 @dataclass(frozen=True)
@@ -128,6 +144,12 @@ class SlackWorkspace:
         """A message that the Web API can name, which an ephemeral one is not."""
         message = self.get(ts)
         return message if message and message.channel == channel and not message.only_for else None
+
+    def existing(self, channel: str, ts: str) -> SlackMessage:
+        message = self.find(channel, ts)
+        if message is None or message.is_tombstone:
+            raise Refusal("message_not_found")
+        return message
 
     def posted_in(self, channel: str) -> list[SlackMessage]:
         return [m for m in self._messages.values() if m.channel == channel and not m.only_for]

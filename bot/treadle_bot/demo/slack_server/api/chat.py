@@ -1,11 +1,20 @@
-"""chat.postMessage, chat.update and chat.postEphemeral."""
+"""The chat and reactions methods: posting a message, updating it and reacting to it."""
 
+import re
 from dataclasses import dataclass
 
-from treadle_bot.demo.slack_server.api.method import TIER_3, TIER_4, Content, Method
-from treadle_bot.demo.slack_server.api.rate_limits import RateLimits
-from treadle_bot.demo.slack_server.identity import BOT_USER, AppGrant
-from treadle_bot.demo.slack_server.protocol import Json, Refusal
+from treadle_bot.demo.slack_server.api.method import (
+    TIER_2,
+    TIER_3,
+    TIER_4,
+    Arguments,
+    Content,
+    Method,
+)
+from treadle_bot.demo.slack_server.api.router import RateLimits
+from treadle_bot.demo.slack_server.content.markup import EMOJI_NAME
+from treadle_bot.demo.slack_server.message import SlackMessage
+from treadle_bot.demo.slack_server.protocol import BOT_USER, AppGrant, Json, Refusal
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace, channel_id
 
 MAX_UPDATE_BYTES = 4000
@@ -17,13 +26,19 @@ class PostMessage(Content):
     reply_broadcast: bool = False
 
 
-class Whisper(PostMessage):
+class PostEphemeral(PostMessage):
     user: str
 
 
 class Update(Content):
     channel: str
     ts: str
+
+
+class Reaction(Arguments):
+    channel: str
+    timestamp: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -36,7 +51,9 @@ class Chat:
         return [
             Method("chat.postMessage", self._post, "chat:write"),
             Method("chat.update", self._update, "chat:write", TIER_3),
-            Method("chat.postEphemeral", self._whisper, "chat:write", TIER_4),
+            Method("chat.postEphemeral", self._post_ephemeral, "chat:write", TIER_4),
+            Method("reactions.add", self._add_reaction, "reactions:write", TIER_3),
+            Method("reactions.remove", self._remove_reaction, "reactions:write", TIER_2),
         ]
 
     def _post(self, arguments: Json) -> Json:
@@ -52,22 +69,20 @@ class Chat:
             "message": self.workspace.describe(message),
         }
 
-    def _whisper(self, arguments: Json) -> Json:
-        whisper = Whisper.read(arguments)
-        channel = self._destination(whisper.channel)
-        if not channel.is_open_to(whisper.user):
+    def _post_ephemeral(self, arguments: Json) -> Json:
+        post = PostEphemeral.read(arguments)
+        channel = self._destination(post.channel)
+        if not channel.is_open_to(post.user):
             raise Refusal("user_not_in_channel")
-        draft = self.workspace.draft(channel.id, BOT_USER, whisper.thread_ts)
-        self.workspace.post(draft.changed(**whisper.message_fields(), only_for=whisper.user))
+        draft = self.workspace.draft(channel.id, BOT_USER, post.thread_ts)
+        self.workspace.post(draft.changed(**post.message_fields(), only_for=post.user))
         return {"message_ts": draft.ts}
 
     def _update(self, arguments: Json) -> Json:
         update = Update.read(arguments)
         if self.workspace.seen_by_bot(update.channel).archived:
             raise Refusal("is_inactive")
-        old = self.workspace.find(update.channel, update.ts)
-        if old is None or old.is_tombstone:
-            raise Refusal("message_not_found")
+        old = self.workspace.existing(update.channel, update.ts)
         if old.user != BOT_USER:
             raise Refusal("cant_update_message")
         if len(update.text.encode()) > MAX_UPDATE_BYTES:
@@ -76,6 +91,30 @@ class Chat:
         new = self.workspace.put(old.changed(**update.message_fields() | {"may_unfurl": True}))
         described = self.workspace.describe(new)
         return {"channel": new.channel, "ts": new.ts, "text": new.text, "message": described}
+
+    def _add_reaction(self, arguments: Json) -> Json:
+        message, name = self._read_reaction(arguments)
+        if name in message.reactions:
+            raise Refusal("already_reacted")
+        self.workspace.put(message.changed(reactions=[*message.reactions, name]))
+        return {}
+
+    def _remove_reaction(self, arguments: Json) -> Json:
+        message, name = self._read_reaction(arguments)
+        if name not in message.reactions:
+            raise Refusal("no_reaction")
+        self.workspace.put(message.changed(reactions=[n for n in message.reactions if n != name]))
+        return {}
+
+    def _read_reaction(self, arguments: Json) -> tuple[SlackMessage, str]:
+        reaction = Reaction.read(arguments)
+        self.workspace.writable_by_bot(reaction.channel)
+        if not re.fullmatch(EMOJI_NAME, reaction.name):
+            raise Refusal("invalid_name")
+        message = self.workspace.find(reaction.channel, reaction.timestamp)
+        if message is None:
+            raise Refusal("message_not_found")
+        return message, reaction.name
 
     def _destination(self, given: str) -> Channel:
         if given.startswith(("U", "W")):

@@ -7,9 +7,8 @@ from decimal import Decimal
 from pydantic import NonNegativeInt
 
 from treadle_bot.demo.slack_server.api.method import TIER_3, Arguments, Method, require_scope
-from treadle_bot.demo.slack_server.identity import BOT_USER, USER_ID, AppGrant
 from treadle_bot.demo.slack_server.message import SlackMessage, tombstone
-from treadle_bot.demo.slack_server.protocol import Json, Refusal
+from treadle_bot.demo.slack_server.protocol import BOT_USER, USER_ID, AppGrant, Json, Refusal
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
 
 DEFAULT_PAGE, MAX_PAGE = 100, 999

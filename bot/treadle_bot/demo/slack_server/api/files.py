@@ -1,4 +1,4 @@
-"""The three steps of an upload: ask for a URL, send the bytes, share the file."""
+"""Downloads, and the three steps of an upload: ask for a URL, send the bytes, share the file."""
 
 from dataclasses import dataclass, field, replace
 from typing import Annotated
@@ -7,13 +7,21 @@ from aiohttp import web
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from treadle_bot.demo.slack_server.api.method import TIER_4, Arguments, Content, Method, decoded
-from treadle_bot.demo.slack_server.file import File, new_file_id
-from treadle_bot.demo.slack_server.identity import BOT_USER, is_secret, new_secret
-from treadle_bot.demo.slack_server.protocol import Json, Refusal
+from treadle_bot.demo.slack_server.message import File, new_file_id
+from treadle_bot.demo.slack_server.protocol import (
+    BOT_USER,
+    TEAM_ID,
+    AppGrant,
+    Json,
+    Refusal,
+    is_secret,
+    new_secret,
+)
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
 
 MAX_SNIPPET_BYTES = 1024 * 1024
 MAX_FILE_BYTES = 100 * 1024 * 1024
+SIGN_IN = "<!DOCTYPE html><html><title>Slack</title><body>Sign in to your workspace</body></html>"
 
 
 class Reservation(Arguments):
@@ -43,9 +51,9 @@ class Upload:
 
 
 class Files:
-    def __init__(self, workspace: SlackWorkspace, origin: str) -> None:
+    def __init__(self, workspace: SlackWorkspace, app: AppGrant) -> None:
         self._workspace = workspace
-        self._origin = origin
+        self._app = app
         self._uploads: dict[str, Upload] = {}
 
     def methods(self) -> list[Method]:
@@ -55,7 +63,10 @@ class Files:
         ]
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post("/upload/{id}/{secret}", self._receive)]
+        return [
+            web.post("/upload/{id}/{secret}", self._receive),
+            web.get(f"/files-pri/{TEAM_ID}-{{id}}/download/{{name:.*}}", self._download),
+        ]
 
     def _reserve(self, arguments: Json) -> Json:
         asked = Reservation.read(arguments)
@@ -67,7 +78,7 @@ class Files:
         upload = self._uploads[file_id] = Upload(asked.filename, asked.length)
         return {
             "file_id": file_id,
-            "upload_url": f"{self._origin}/upload/{file_id}/{upload.secret}",
+            "upload_url": f"{self._workspace.origin}/upload/{file_id}/{upload.secret}",
         }
 
     async def _receive(self, request: web.Request) -> web.Response:
@@ -92,7 +103,7 @@ class Files:
             self._workspace.put(draft.changed(text=comment, blocks=blocks, files=files))
         for file in files:
             self._uploads.pop(file.id, None)
-        return {"files": [file.as_json(self._origin) for file in files]}
+        return {"files": [file.as_json(self._workspace.origin) for file in files]}
 
     def _file(self, uploaded: Uploaded) -> File:
         upload = self._uploads.get(uploaded.id)
@@ -100,3 +111,23 @@ class Files:
             raise Refusal("file_not_found")
         title = uploaded.title or upload.name
         return File(id=uploaded.id, name=upload.name, title=title, content=upload.content)
+
+    async def _download(self, request: web.Request) -> web.Response:
+        """The file for the bot, and a sign-in page for anyone else."""
+        is_bot = is_secret(
+            request.headers.get("Authorization", ""), f"Bearer {self._app.bot_token}"
+        )
+        if not is_bot or "files:read" not in self._app.scopes:
+            return _sign_in()
+        for message in self._workspace.everything():
+            for file in message.files:
+                if file.id == request.match_info["id"]:
+                    if not self._workspace.channels[message.channel].is_seen_by_bot:
+                        return _sign_in()
+                    return web.Response(body=file.content, headers=file.download_headers)
+        raise web.HTTPNotFound
+
+
+def _sign_in() -> web.Response:
+    """With status 200, as Slack ends up answering, so a careless client saves it as the file."""
+    return web.Response(text=SIGN_IN, content_type="text/html")

@@ -1,19 +1,102 @@
-"""What happens to every Web API call: tokens, scopes, limits, faults and the log."""
+"""What happens to every Web API call: tokens, scopes, rate limits, faults and the log."""
 
+import asyncio
+import math
 import time
-from collections import deque
-from collections.abc import Iterable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from aiohttp import web
 
-from treadle_bot.demo.slack_server.api.faults import Faults
 from treadle_bot.demo.slack_server.api.method import Method, require_scope
-from treadle_bot.demo.slack_server.api.rate_limits import RateLimits
-from treadle_bot.demo.slack_server.identity import AppGrant, is_secret
-from treadle_bot.demo.slack_server.protocol import Json, Refusal, TooManyRequests
+from treadle_bot.demo.slack_server.protocol import (
+    AppGrant,
+    Json,
+    Refusal,
+    TooManyRequests,
+    is_secret,
+)
+from treadle_bot.demo.slack_server.workspace import ChangeCounter
 
+WINDOW_SECONDS = 60
+POST_BURST = 3
 LOGGED_CALLS = 5000
+
+
+class RateLimits:
+    """Slack's rate limits, at the least that it promises."""
+
+    def __init__(self, *, enforced: bool, clock: Callable[[], float] = time.monotonic) -> None:
+        self._enforced = enforced
+        self._clock = clock
+        self._calls: defaultdict[str, deque[float]] = defaultdict(deque)
+        self._rested_at: dict[str, float] = {}
+
+    def admit_call(self, method: str, per_minute: int | None) -> None:
+        if not self._enforced or per_minute is None:
+            return
+        now, calls = self._clock(), self._calls[method]
+        while calls and calls[0] <= now - WINDOW_SECONDS:
+            calls.popleft()
+        if len(calls) >= per_minute:
+            raise TooManyRequests(math.ceil(calls[0] + WINDOW_SECONDS - now))
+        calls.append(now)
+
+    def admit_post(self, channel: str) -> None:
+        """Each post costs its channel a second, and a channel may run a short burst ahead."""
+        if not self._enforced:
+            return
+        now = self._clock()
+        rested_at = max(now, self._rested_at.get(channel, now))
+        if rested_at - now > POST_BURST - 1:
+            raise TooManyRequests(1)
+        self._rested_at[channel] = rested_at + 1
+
+
+class Faults:
+    """The failures and delays that a test asks for."""
+
+    def __init__(self) -> None:
+        self.down = False
+        self._refusals: defaultdict[str, deque[Refusal]] = defaultdict(deque)
+        self._lost_replies: Counter[str] = Counter()
+        self._delays: dict[str, float] = {}
+        self._delay_changes = ChangeCounter()
+
+    def fail(
+        self, method: str, error: str = "internal_error", times: int = 1, *, retry_after: int = 1
+    ) -> None:
+        for _ in range(times):
+            refusal = TooManyRequests(retry_after) if error == "ratelimited" else Refusal(error)
+            self._refusals[method].append(refusal)
+
+    def lose_reply(self, method: str, times: int = 1) -> None:
+        """Carry the next successful calls out, then drop their connections."""
+        self._lost_replies[method] += times
+
+    def delay(self, method: str, seconds: float) -> None:
+        """Carry calls out at once and hold their replies. 0 also releases those being held."""
+        self._delays[method] = seconds
+        self._delay_changes.announce()
+
+    def raise_planned(self, method: str) -> None:
+        if refusals := self._refusals.get(method):
+            raise refusals.popleft()
+
+    def takes_reply(self, method: str) -> bool:
+        if self._lost_replies[method] <= 0:
+            return False
+        self._lost_replies[method] -= 1
+        return True
+
+    async def hold_reply(self, method: str) -> None:
+        """Wait out the method's delay, or until it is set to 0."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._delays.get(method) or None):
+                while self._delays.get(method):
+                    await self._delay_changes.after(self._delay_changes.count)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,54 @@
-"""views.open and views.publish."""
+"""views.open and views.publish, and the triggers that allow a modal to open."""
 
 import json
-from dataclasses import dataclass, replace
+import time
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from treadle_bot.demo.slack_server.api.method import TIER_4, Arguments, Method, decoded
-from treadle_bot.demo.slack_server.api.triggers import Triggers
 from treadle_bot.demo.slack_server.content.views import parse_view
-from treadle_bot.demo.slack_server.identity import USER_ID
-from treadle_bot.demo.slack_server.protocol import Json, Refusal
+from treadle_bot.demo.slack_server.protocol import USER_ID, Json, Refusal, new_secret
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
 
+TRIGGER_LIFETIME_SECONDS = 3.0
+REMEMBERED_TRIGGERS = 1000
 MAX_VIEW_BYTES = 250_000
+
+
+@dataclass
+class Trigger:
+    user: str
+    used: bool = False
+    issued: float = field(default_factory=time.monotonic)
+
+
+class Triggers:
+    """A `trigger_id` lets the app open one modal, just after a person has acted."""
+
+    def __init__(self) -> None:
+        self._issued: dict[str, Trigger] = {}
+
+    def issue(self, user: str) -> str:
+        if len(self._issued) >= REMEMBERED_TRIGGERS:
+            del self._issued[next(iter(self._issued))]
+        trigger_id = new_secret()
+        self._issued[trigger_id] = Trigger(user)
+        return trigger_id
+
+    def redeem(self, trigger_id: str) -> str:
+        """Use it up, and return the person who acted."""
+        trigger = self._issued.get(trigger_id)
+        if trigger is None:
+            raise Refusal("invalid_trigger_id")
+        if trigger.used:
+            raise Refusal("exchanged_trigger_id")
+        if time.monotonic() - trigger.issued >= TRIGGER_LIFETIME_SECONDS:
+            raise Refusal("expired_trigger_id")
+        trigger.used = True
+        return trigger.user
 
 
 class Showing(Arguments):

@@ -62,16 +62,12 @@ class ButtonElement(BlockKitModel):
     text: Annotated[PlainText, at_most(75)]
     action_id: Identifier | None = None
     value: Annotated[Filled, Field(max_length=2000)] | None = None
-    url: Annotated[Filled, Field(max_length=3000)] | None = None
     style: Literal["primary", "danger"] | None = None
     confirm: Confirm | None = None
-    accessibility_label: Annotated[Filled, Field(max_length=75)] | None = None
 
 
 class Style(BlockKitModel):
     bold: bool = False
-    italic: bool = False
-    strike: bool = False
     code: bool = False
 
 
@@ -87,11 +83,6 @@ class UserSpan(BlockKitModel):
     style: Style = Style()
 
 
-class BroadcastSpan(BlockKitModel):
-    type: Literal["broadcast"]
-    range: Literal["here", "channel", "everyone"]
-
-
 class EmojiSpan(BlockKitModel):
     type: Literal["emoji"]
     name: Filled
@@ -105,15 +96,12 @@ class LinkSpan(BlockKitModel):
     style: Style = Style()
 
 
-RichSpan = Annotated[
-    TextSpan | UserSpan | BroadcastSpan | EmojiSpan | LinkSpan, Field(discriminator="type")
-]
+RichSpan = Annotated[TextSpan | UserSpan | EmojiSpan | LinkSpan, Field(discriminator="type")]
 
 
 class RichPart(BlockKitModel):
     type: Literal["rich_text_section", "rich_text_preformatted", "rich_text_quote"]
     elements: Annotated[list[RichSpan], Field(min_length=1)]
-    border: Literal[0, 1] | None = None
 
     @model_validator(mode="after")
     def _preformatted_is_plain(self) -> Self:
@@ -133,8 +121,6 @@ class Section(BlockShape):
     fields: Annotated[
         list[Annotated[TextObject, at_most(2000)]], Field(min_length=1, max_length=10)
     ] = []
-    accessory: ButtonElement | None = None
-    expand: bool = False
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -205,11 +191,7 @@ def invalid(code: str, error: ValidationError) -> Refusal:
 
 
 def buttons_of(block: BlockShape) -> list[ButtonElement]:
-    if isinstance(block, Actions):
-        return block.elements
-    if isinstance(block, Section) and block.accessory:
-        return [block.accessory]
-    return []
+    return block.elements if isinstance(block, Actions) else []
 
 
 def button_values(blocks: Iterable[BlockShape]) -> dict[str, str]:

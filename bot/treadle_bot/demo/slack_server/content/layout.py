@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from treadle_bot.demo.slack_server.content import blocks as kit
-from treadle_bot.demo.slack_server.content.emoji import glyph, with_glyphs
+from treadle_bot.demo.slack_server.content.markup import glyph, with_glyphs
 from treadle_bot.demo.slack_server.content.mrkdwn import read_mrkdwn
 from treadle_bot.demo.slack_server.content.node import Action, ConfirmDialog, Kind, Node
 from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, Select
-from treadle_bot.demo.slack_server.identity import user_name
+from treadle_bot.demo.slack_server.protocol import user_name
 
 _RICH_PARTS: dict[str, Kind] = {
     "rich_text_section": "paragraph",
     "rich_text_preformatted": "pre",
     "rich_text_quote": "quote",
 }
-_STYLES: tuple[Kind, ...] = ("code", "strike", "italic", "bold")
+_STYLES: tuple[Kind, ...] = ("code", "bold")
 
 
 def lay_out(text: str, blocks: list[kit.Block]) -> Node:
@@ -51,7 +51,7 @@ def _block(block: kit.Block) -> Node:
         case kit.ContextBlock():
             return _parent("context", map(_text, block.elements))
         case kit.Header():
-            return Node("header", _text(block.text).shown)
+            return Node("header", label(block.text))
         case kit.DividerBlock():
             return Node("divider")
         case kit.Actions():
@@ -65,8 +65,7 @@ def _block(block: kit.Block) -> Node:
 def _section(section: kit.Section) -> Node:
     text = _text(section.text) if section.text else None
     fields = _parent("fields", map(_text, section.fields)) if section.fields else None
-    button = _button(section.accessory) if section.accessory else None
-    return _parent("section", [_parent("group", [text, fields]), button])
+    return _parent("group", [text, fields])
 
 
 def _text(text: kit.TextObject) -> Node:
@@ -78,7 +77,7 @@ def _text(text: kit.TextObject) -> Node:
 def _button(button: kit.ButtonElement) -> Node:
     question = _question(button.confirm) if button.confirm else None
     action = Action(button.action_id, button.value, button.style, question)
-    return Node("button", _text(button.text).shown, target=button.url, action=action)
+    return Node("button", label(button.text), action=action)
 
 
 def _question(confirm: kit.Confirm) -> ConfirmDialog:
@@ -98,8 +97,6 @@ def _span(span: kit.RichSpan) -> Node:
             return _styled(Node("mention", f"@{user_name(span.user_id)}"), span.style)
         case kit.LinkSpan():
             return _styled(Node("link", span.text or span.url, target=span.url), span.style)
-        case kit.BroadcastSpan():
-            return Node("mention", f"@{span.range}")
         case kit.EmojiSpan():
             return Node("text", glyph(span.name))
         case _:

@@ -1,7 +1,8 @@
-"""Slack's encoding of message text: entities, and links and mentions in angle brackets."""
+"""Slack's encoding of message text: entities, emoji, and links and mentions in angle brackets."""
 
 import re
 from collections.abc import Mapping
+from xml.sax.saxutils import escape
 
 BROADCASTS = ("here", "channel", "everyone")
 
@@ -16,14 +17,37 @@ _LINK = (
 )
 BARE_LINK = re.compile(_LINK, re.IGNORECASE)
 _TYPED = re.compile(rf"{_LINK}|(?<!\w)(?P<name>[@#][\w-]+)|[&<>]", re.IGNORECASE)
-
-
-def escape(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def unescape(text: str) -> str:
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+# The emoji that can be drawn. Any other name stays as `:name:`.
+EMOJI = {
+    "+1": "👍",
+    "arrow_forward": "▶️",
+    "arrows_counterclockwise": "🔄",
+    "ballot_box_with_check": "☑️",
+    "bell": "🔔",
+    "checkered_flag": "🏁",
+    "double_vertical_bar": "⏸️",
+    "eyes": "👀",
+    "hourglass_flowing_sand": "⏳",
+    "inbox_tray": "📥",
+    "lock": "🔒",
+    "mag": "🔍",
+    "money_with_wings": "💸",
+    "no_entry": "⛔",
+    "octagonal_sign": "🛑",
+    "page_facing_up": "📄",
+    "pencil2": "✏️",
+    "question": "❓",
+    "raised_hand": "✋",
+    "rewind": "⏪",
+    "seedling": "🌱",
+    "speech_balloon": "💬",
+    "twisted_rightwards_arrows": "🔀",
+    "warning": "⚠️",
+    "white_check_mark": "✅",
+    "x": "❌",
+    "zzz": "💤",
+}
+EMOJI_NAME = r"[a-z0-9_+-]+"
 
 
 def encode(typed: str, mentions: Mapping[str, str]) -> str:
@@ -45,3 +69,11 @@ def encode(typed: str, mentions: Mapping[str, str]) -> str:
                 return mentions.get(text.lower(), text)
 
     return _TYPED.sub(replace, typed)
+
+
+def glyph(name: str) -> str:
+    return EMOJI.get(name, f":{name}:")
+
+
+def with_glyphs(text: str) -> str:
+    return re.sub(f":({EMOJI_NAME}):", lambda match: glyph(match[1]), text)

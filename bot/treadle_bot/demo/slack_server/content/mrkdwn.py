@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from xml.sax.saxutils import unescape
 
-from treadle_bot.demo.slack_server.content.emoji import with_glyphs
-from treadle_bot.demo.slack_server.content.markup import unescape
+from treadle_bot.demo.slack_server.content.markup import with_glyphs
 from treadle_bot.demo.slack_server.content.node import Kind, Node
-from treadle_bot.demo.slack_server.identity import user_name
+from treadle_bot.demo.slack_server.protocol import user_name
 
 _FENCE = re.compile(r"\n?```\n?(.+?)\n?```\n?", re.DOTALL)
 _QUOTE = re.compile(r"^(?:>|&gt;) ?")

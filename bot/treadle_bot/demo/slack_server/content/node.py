@@ -1,4 +1,4 @@
-"""A message as it is drawn. The page and `Message.shown` both read this tree."""
+"""A message as it is drawn. The page and `SlackMessage.shown` both read this tree."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -6,11 +6,10 @@ from typing import Literal, TypeAlias
 Kind: TypeAlias = Literal[
     "text", "bold", "italic", "strike", "code", "mention", "channel", "link",
     "paragraph", "pre", "quote", "header", "divider",
-    "section", "group", "fields", "context", "actions", "button",
+    "group", "fields", "context", "actions", "button",
 ]  # fmt: skip
 
 _SEPARATORS: dict[Kind, str] = {
-    "section": "\n",
     "group": "\n",
     "fields": "\n",
     "context": " ",

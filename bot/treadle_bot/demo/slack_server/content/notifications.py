@@ -1,11 +1,11 @@
-"""Whom a message notifies, and whether it holds a link. Where Slack's word is unclear, it does."""
+"""Whom a message notifies, and whether it holds a link. In doubt, it is taken to do so."""
 
 import re
 from collections.abc import Iterator
 
 from treadle_bot.demo.slack_server.content import blocks as kit
 from treadle_bot.demo.slack_server.content.markup import BARE_LINK, BROADCASTS
-from treadle_bot.demo.slack_server.identity import USER_NAMES
+from treadle_bot.demo.slack_server.protocol import USER_NAMES
 
 _MENTION = re.compile(rf"<(?:@(\w+)|!({'|'.join(BROADCASTS)})|!subteam\^(\w+))(?:\|[^<>]*)?>")
 _BARE_MENTION = re.compile(r"(?<![\w<])@(\w+)")
@@ -23,8 +23,6 @@ def pings(text: str, blocks: list[kit.Block], *, link_names: bool) -> list[str]:
                 found.extend(_mentions(piece.text, bare=not piece.verbatim))
             case kit.UserSpan():
                 found.append(piece.user_id)
-            case kit.BroadcastSpan():
-                found.append(piece.range)
     return list(dict.fromkeys(found))
 
 

@@ -15,14 +15,12 @@ MAX_INPUT = 3000
 class InputElement(BlockKitModel):
     action_id: kit.Identifier | None = None
     placeholder: Annotated[PlainText, at_most(150)] | None = None
-    focus_on_load: bool = False
 
 
 class TextInput(InputElement):
     type: Literal["plain_text_input"]
     multiline: bool = False
     initial_value: Annotated[str, Field(max_length=MAX_INPUT)] = ""
-    min_length: Annotated[int, Field(ge=0, le=MAX_INPUT)] = 0
     max_length: Annotated[int, Field(ge=1, le=MAX_INPUT)] = MAX_INPUT
 
     @property
@@ -32,8 +30,6 @@ class TextInput(InputElement):
     def problem(self, value: str) -> str | None:
         if len(value) > self.max_length:
             return f"Enter at most {self.max_length} characters."
-        if len(value) < self.min_length:
-            return f"Enter at least {self.min_length} characters."
         return "Enter a single line." if "\n" in value and not self.multiline else None
 
     def state(self, value: str) -> Json:
@@ -43,7 +39,6 @@ class TextInput(InputElement):
 class SelectOption(BlockKitModel):
     text: Annotated[PlainText, at_most(75)]
     value: Annotated[kit.Filled, Field(max_length=150)]
-    description: Annotated[PlainText, at_most(75)] | None = None
 
 
 class Select(InputElement):
@@ -104,16 +99,12 @@ class Modal(Surface):
     type: Literal["modal"]
     title: Annotated[PlainText, at_most(24)]
     submit: Annotated[PlainText, at_most(24)] | None = None
-    close: Annotated[PlainText, at_most(24)] | None = None
     blocks: Annotated[list[ModalBlock], Field(max_length=MAX_BLOCKS)]
 
     @model_validator(mode="after")
     def _inputs_can_be_used(self) -> Self:
-        inputs = [block for block in self.blocks if isinstance(block, Input)]
-        if inputs and not self.submit:
+        if not self.submit and any(isinstance(block, Input) for block in self.blocks):
             raise ValueError("must define submit to use an input block")
-        if sum(block.element.focus_on_load for block in inputs) > 1:
-            raise ValueError("only one element may have focus_on_load")
         return self
 
 

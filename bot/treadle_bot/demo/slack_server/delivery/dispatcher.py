@@ -3,23 +3,42 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol
 
-from treadle_bot.demo.slack_server.changes import ChangeCounter
-from treadle_bot.demo.slack_server.delivery.transport import (
-    ACK_SECONDS,
-    Ack,
-    Envelope,
-    NotAcknowledged,
-    Transport,
-)
+from treadle_bot.demo.slack_server.protocol import Json
+from treadle_bot.demo.slack_server.workspace import ChangeCounter
 
+ACK_SECONDS = 3.0
 RETRY_PAUSES = (0, 60, 300)
+
+
+class NotAcknowledged(Exception):
+    """The app was not there, or did not answer in time."""
+
+
+@dataclass(frozen=True)
+class Ack:
+    seconds: float
+    payload: Json | None
+
+
+@dataclass(frozen=True)
+class Envelope:
+    type: Literal["slash_commands", "interactive", "events_api"]
+    payload: Json
+    retry: int = 0
+
+
+class Transport(Protocol):
+    async def send(self, envelope: Envelope) -> Json | None:
+        """Return the payload of the ack, or raise `NotAcknowledged`."""
 
 
 class Dispatcher:
     def __init__(self, transport: Transport, arrivals: ChangeCounter) -> None:
         self.transport = transport
+        # While true, events are lost for good, as after long downtime.
         self.drops_events = False
         self._arrivals = arrivals
         self._retries: set[asyncio.Task[None]] = set()

@@ -1,18 +1,36 @@
-"""Which events the app is sent, and what they hold."""
+"""What people do to messages, and the events that tell the app of it."""
 
 import hashlib
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher
-from treadle_bot.demo.slack_server.delivery.transport import Envelope
-from treadle_bot.demo.slack_server.identity import APP_ID, BOT_USER, TEAM_ID, AppGrant
-from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.protocol import Json
+from treadle_bot.demo.slack_server.content.markup import BROADCASTS, encode
+from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher, Envelope
+from treadle_bot.demo.slack_server.message import (
+    File,
+    LegacyAttachment,
+    SlackMessage,
+    new_file_id,
+    tombstone,
+)
+from treadle_bot.demo.slack_server.protocol import (
+    APP_ID,
+    BOT_USER,
+    OTHER_BOT,
+    TEAM_ID,
+    USER_NAMES,
+    AppGrant,
+    Json,
+    Refusal,
+)
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
 
 
 @dataclass(frozen=True)
 class Events:
+    """Which events the app is sent, and what they hold."""
+
     workspace: SlackWorkspace
     app: AppGrant
     dispatcher: Dispatcher
@@ -87,3 +105,74 @@ def _callback(event: Json) -> Json:
         "authorizations": [bot],
         "is_ext_shared_channel": False,
     }
+
+
+@dataclass(frozen=True)
+class UserActions:
+    """Writing, editing and deleting messages, from a test or from the page."""
+
+    workspace: SlackWorkspace
+    events: Events
+
+    async def say(
+        self,
+        text: str,
+        user: str,
+        channel: str,
+        thread_ts: str | None,
+        *,
+        files: Mapping[str, bytes],
+        attachments: Sequence[LegacyAttachment] = (),
+    ) -> SlackMessage:
+        if self.workspace.entered_by(user, channel).archived:
+            raise Refusal("is_archived")
+        shared = [
+            File(id=new_file_id(), name=name, title=name, content=content, user=user)
+            for name, content in files.items()
+        ]
+        draft = self.workspace.draft(channel, user, thread_ts)
+        message = draft.changed(text=text, files=shared, attachments=list(attachments))
+        await self.events.posted(self.workspace.put(message))
+        return message
+
+    async def edit(self, message: SlackMessage, text: str) -> SlackMessage:
+        old = self._current(message)
+        if old.user in (BOT_USER, OTHER_BOT):
+            raise Refusal("cant_update_message")
+        if not text.strip() and not old.files:
+            raise Refusal("no_text")
+        # Slack stamps an edit in whole seconds, so two edits can share a stamp.
+        new = self.workspace.put(old.changed(text=text, edited=f"{int(time.time())}.000000"))
+        await self.events.changed(old, new)
+        return new
+
+    async def retract(self, message: SlackMessage) -> None:
+        old = self._current(message)
+        if self.workspace.replies(old.channel, old.ts):
+            await self.events.changed(old, self.workspace.put(tombstone(old.channel, old.ts)))
+            return
+        await self._remove(old)
+        root = self.workspace.find(old.channel, old.thread_ts) if old.thread_ts else None
+        if root and root.is_tombstone and not self.workspace.replies(root.channel, root.ts):
+            await self._remove(root)
+
+    def encode(self, typed: str, *, labelled: bool = False) -> str:
+        """Commands carry a user's name beside the id. Messages carry the id alone."""
+        mentions = {f"@{name}": f"<!{name}>" for name in BROADCASTS}
+        for user, name in USER_NAMES.items():
+            mentions[f"@{name.lower()}"] = f"<@{user}|{name.lower()}>" if labelled else f"<@{user}>"
+        for channel in self.workspace.channels.values():
+            if channel.kind != "im":
+                label = channel.name if channel.kind == "channel" else ""
+                mentions[f"#{channel.name.lower()}"] = f"<#{channel.id}|{label}>"
+        return encode(typed, mentions)
+
+    async def _remove(self, message: SlackMessage) -> None:
+        self.workspace.delete(message)
+        await self.events.deleted(message)
+
+    def _current(self, message: SlackMessage) -> SlackMessage:
+        current = self.workspace.existing(message.channel, message.ts)
+        if self.workspace.channels[current.channel].archived:
+            raise Refusal("is_archived")
+        return current

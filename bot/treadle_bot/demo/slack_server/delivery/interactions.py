@@ -1,23 +1,39 @@
 """What a person does that the app must answer at once: commands, clicks, shortcuts and forms."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
+from xml.sax.saxutils import escape
 
 from pydantic import ConfigDict, Field
 
 from treadle_bot.demo.slack_server.api.method import Arguments, require_scope
 from treadle_bot.demo.slack_server.api.responses import Interaction, Responses
-from treadle_bot.demo.slack_server.api.triggers import Triggers
-from treadle_bot.demo.slack_server.content.blocks import Filled, parse_blocks
-from treadle_bot.demo.slack_server.delivery import payloads
-from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher
-from treadle_bot.demo.slack_server.delivery.transport import Ack, Envelope
-from treadle_bot.demo.slack_server.identity import COMMAND, AppGrant
+from treadle_bot.demo.slack_server.api.views import Triggers
+from treadle_bot.demo.slack_server.content.blocks import (
+    BlockShape,
+    ButtonElement,
+    Filled,
+    button_values,
+    buttons_of,
+    parse_blocks,
+)
+from treadle_bot.demo.slack_server.delivery.dispatcher import Ack, Dispatcher, Envelope
 from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.protocol import FormRefused, Json, Refusal
+from treadle_bot.demo.slack_server.protocol import (
+    APP_ID,
+    COMMAND,
+    TEAM_DOMAIN,
+    TEAM_ID,
+    AppGrant,
+    FormRefused,
+    Json,
+    Refusal,
+    user_name,
+)
 from treadle_bot.demo.slack_server.view import SlackView
-from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
 
 
 class FormResult(Arguments):
@@ -44,38 +60,41 @@ class Interactions:
     triggers: Triggers
 
     async def command(self, text: str, user: str, channel: str) -> Ack:
-        place, exchange = self.workspace.entered_by(user, channel), Interaction(user, channel)
-        url, trigger_id = self.responses.url_for(exchange), self.triggers.issue(user)
-        payload = payloads.command(text, user, place, url, trigger_id)
+        place, interaction = self.workspace.entered_by(user, channel), Interaction(user, channel)
+        url, trigger_id = self.responses.url_for(interaction), self.triggers.issue(user)
+        payload = _command_payload(text, user, place, url, trigger_id)
         ack = await self.dispatcher.deliver(Envelope("slash_commands", payload))
         answer = ack.payload or {}
         if answer.get("response_type") == "in_channel":
             echo = f"{COMMAND} {text}".rstrip()
             self.workspace.put(self.workspace.draft(channel, user).changed(text=echo))
         if answer.get("text") or answer.get("blocks"):
-            self.responses.answer(exchange, answer)
+            self.responses.answer(interaction, answer)
         return ack
 
     async def click(
         self, on: SlackMessage | SlackView, action_id: str, value: str | None, user: str
     ) -> Ack:
         if isinstance(on, SlackView):
-            action = payloads.button_action(on.shape.blocks, action_id, value)
-            return await self._send(user, payloads.view_click(on, action))
-        action = payloads.button_action(parse_blocks(on.blocks), action_id, value)
-        click = payloads.message_click(on, self.workspace.describe(on), action)
-        return await self._send(
-            user, click | self._place(Interaction(user, on.channel, clicked=on))
-        )
+            action = _button_action(on.shape.blocks, action_id, value)
+            return await self._send(user, _view_click(on, action))
+        action = _button_action(parse_blocks(on.blocks), action_id, value)
+        click = _message_click(on, self.workspace.describe(on), action)
+        place = self._place(Interaction(user, on.channel, clicked=on))
+        return await self._send(user, click | place)
 
     async def shortcut(self, callback_id: str, message: SlackMessage, user: str) -> Ack:
         if callback_id not in self.app.shortcuts:
             raise LookupError(f"There is no shortcut {callback_id!r} in {self.app.shortcuts}.")
         require_scope("commands", self.app.scopes)
-        current = self.workspace.find(message.channel, message.ts)
-        if current is None or current.is_tombstone:
-            raise Refusal("message_not_found")
-        shortcut = payloads.shortcut(callback_id, self.workspace.describe(current))
+        current = self.workspace.existing(message.channel, message.ts)
+        shortcut = {
+            "type": "message_action",
+            "callback_id": callback_id,
+            "action_ts": f"{time.time():.6f}",
+            "message_ts": current.ts,
+            "message": self.workspace.describe(current),
+        }
         return await self._send(user, shortcut | self._place(Interaction(user, message.channel)))
 
     async def submit(self, view: SlackView | None, entered: Mapping[str, str], user: str) -> Ack:
@@ -84,7 +103,8 @@ class Interactions:
         if problems := view.problems(entered):
             self._settle(view, user, problems)
             raise FormRefused(problems)
-        ack = await self._send(user, payloads.submission(view, entered))
+        submission = {"type": "view_submission", "view": view.as_json(entered), "response_urls": []}
+        ack = await self._send(user, submission)
         self._settle(view, user, FormResult.read(ack.payload or {}).errors_for(view))
         return ack
 
@@ -98,10 +118,83 @@ class Interactions:
         else:
             self.workspace.close_modal(user, view.id)
 
-    def _place(self, exchange: Interaction) -> Json:
-        channel = self.workspace.entered_by(exchange.user, exchange.channel)
-        return payloads.in_channel(channel, self.responses.url_for(exchange))
+    def _place(self, interaction: Interaction) -> Json:
+        channel = self.workspace.entered_by(interaction.user, interaction.channel)
+        place = {"id": channel.id, "name": _channel_name(channel)}
+        return {"channel": place, "response_url": self.responses.url_for(interaction)}
 
     async def _send(self, user: str, payload: Json) -> Ack:
-        common = payloads.interaction(user, self.triggers.issue(user))
+        common = {
+            "user": {"id": user, "username": user_name(user), "team_id": TEAM_ID},
+            "team": {"id": TEAM_ID, "domain": TEAM_DOMAIN},
+            "api_app_id": APP_ID,
+            "is_enterprise_install": False,
+            "trigger_id": self.triggers.issue(user),
+        }
         return await self.dispatcher.deliver(Envelope("interactive", common | payload))
+
+
+def _command_payload(
+    text: str, user: str, channel: Channel, response_url: str, trigger_id: str
+) -> Json:
+    return {
+        "command": COMMAND,
+        "text": text,
+        "user_id": user,
+        "user_name": user_name(user),
+        "channel_id": channel.id,
+        "channel_name": _channel_name(channel),
+        "team_id": TEAM_ID,
+        "team_domain": TEAM_DOMAIN,
+        "api_app_id": APP_ID,
+        "is_enterprise_install": "false",
+        "response_url": response_url,
+        "trigger_id": trigger_id,
+    }
+
+
+def _message_click(message: SlackMessage, described: Json, action: Json) -> Json:
+    container = {
+        "type": "message",
+        "message_ts": message.ts,
+        "channel_id": message.channel,
+        "is_ephemeral": message.only_for is not None,
+        **({"thread_ts": message.thread_ts} if message.thread_ts else {}),
+    }
+    return {
+        "type": "block_actions",
+        "container": container,
+        "actions": [action],
+        # Slack does not keep ephemeral messages, so it cannot send one back.
+        **({} if message.only_for else {"message": described}),
+    }
+
+
+def _view_click(view: SlackView, action: Json) -> Json:
+    return {
+        "type": "block_actions",
+        "container": {"type": "view", "view_id": view.id},
+        "view": view.as_json(),
+        "actions": [action],
+    }
+
+
+def _button_action(blocks: Sequence[BlockShape], action_id: str, value: str | None) -> Json:
+    for index, block in enumerate(blocks):
+        for button in buttons_of(block):
+            if button.action_id == action_id and value in (None, button.value):
+                return _action(button, block.block_id or f"auto{index}")
+    raise LookupError(f"There is no button {action_id!r}. There are {button_values(blocks)}.")
+
+
+def _action(button: ButtonElement, block_id: str) -> Json:
+    return {
+        **button.model_dump(include={"type", "action_id", "value", "style"}, exclude_none=True),
+        "block_id": block_id,
+        "text": {"type": "plain_text", "text": escape(button.text.text)},
+        "action_ts": f"{time.time():.6f}",
+    }
+
+
+def _channel_name(channel: Channel) -> str:
+    return {"channel": channel.name, "group": "privategroup", "im": "directmessage"}[channel.kind]

@@ -2,14 +2,12 @@
 
 from dataclasses import asdict
 
-from treadle_bot.demo.slack_server.content.emoji import glyph
 from treadle_bot.demo.slack_server.content.layout import label, lay_out, lay_out_view
+from treadle_bot.demo.slack_server.content.markup import glyph
 from treadle_bot.demo.slack_server.content.mrkdwn import as_typed
 from treadle_bot.demo.slack_server.content.views import Input, Modal, Select
-from treadle_bot.demo.slack_server.file import PREVIEW_BYTES, File
-from treadle_bot.demo.slack_server.identity import BOT_USER, OPERATOR, OTHER_BOT, user_name
-from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.protocol import Json
+from treadle_bot.demo.slack_server.message import PREVIEW_BYTES, File, SlackMessage
+from treadle_bot.demo.slack_server.protocol import BOT_USER, OPERATOR, OTHER_BOT, Json, user_name
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
 
@@ -33,7 +31,7 @@ class Feed:
         self._sent: dict[str, SlackMessage] = {}
         self._sent_views: dict[str, SlackView | None] = {}
 
-    def news(self) -> Json:
+    def next_update(self) -> Json:
         before, now = self._sent, visible_messages(self._workspace)
         self._sent = now
         channels = self._workspace.channels.values()
@@ -101,7 +99,6 @@ def _view(view: SlackView | None) -> Json | None:
         "id": view.id,
         "title": label(view.shape.title),
         "submit": label(view.shape.submit),
-        "close": label(view.shape.close) or "Cancel",
         "errors": view.errors,
         "blocks": [
             _field(key, block) if isinstance(block, Input) else asdict(lay_out("", [block]))
@@ -124,6 +121,5 @@ def _field(block_id: str, block: Input) -> Json:
         "optional": block.optional,
         "placeholder": label(control.placeholder),
         "initial": control.initial,
-        "focused": control.focus_on_load,
         **kind,
     }

@@ -9,11 +9,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from treadle_bot.demo.slack_server.api.router import read_body
-from treadle_bot.demo.slack_server.delivery.transport import NotAcknowledged
-from treadle_bot.demo.slack_server.identity import is_secret, new_secret
+from treadle_bot.demo.slack_server.delivery.dispatcher import NotAcknowledged
+from treadle_bot.demo.slack_server.page.actions import PageAction, PageActions, Problem
 from treadle_bot.demo.slack_server.page.feed import Feed, visible_messages
-from treadle_bot.demo.slack_server.page.page_actions import Gesture, PageActions, Problem
-from treadle_bot.demo.slack_server.protocol import Refusal
+from treadle_bot.demo.slack_server.protocol import Refusal, is_secret, new_secret
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
 
 HEADERS = {
@@ -34,7 +33,7 @@ CONTENT_TYPES = {
 }
 WRONG_LINK = "This link does not open the page. Use the one that Treadle printed when it started."
 # Room for the page's 10 MB of files, in base64.
-MAX_GESTURE_BYTES = 14_000_000
+MAX_ACTION_BYTES = 14_000_000
 
 
 class WebPage:
@@ -101,20 +100,20 @@ class WebPage:
     async def _feed(self, request: web.Request) -> web.WebSocketResponse:
         socket = web.WebSocketResponse()
         await socket.prepare(request)
-        pusher = asyncio.create_task(self._push_news(socket))
+        pusher = asyncio.create_task(self._push_updates(socket))
         try:
             await socket.receive()  # The page sends nothing, so this is its goodbye.
         finally:
             pusher.cancel()
         return socket
 
-    async def _push_news(self, socket: web.WebSocketResponse) -> None:
+    async def _push_updates(self, socket: web.WebSocketResponse) -> None:
         feed = Feed(self._workspace, self._banner, self._shortcuts)
         changes = self._workspace.changes
         with suppress(ConnectionError):
             while True:
                 count = changes.count
-                await socket.send_json(feed.news())
+                await socket.send_json(feed.next_update())
                 await changes.after(count)
 
     async def _download(self, request: web.Request) -> web.Response:
@@ -126,9 +125,9 @@ class WebPage:
         return web.Response(body=file.content, headers=file.download_headers)
 
 
-def _handler(gesture: Gesture) -> Handler:
+def _handler(action: PageAction) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        await gesture(await read_body(request.clone(client_max_size=MAX_GESTURE_BYTES)))
+        await action(await read_body(request.clone(client_max_size=MAX_ACTION_BYTES)))
         return web.json_response({})
 
     return handle

@@ -1,6 +1,6 @@
 // Holds what the page knows, and draws it.
 
-import { press } from "./buttons.js";
+import { click } from "./buttons.js";
 import { drawContent, firstLine } from "./content.js";
 import { complain, element, patchChildren } from "./dom.js";
 import { openMenu } from "./menu.js";
@@ -137,7 +137,7 @@ function drawThread(root, replies) {
 
 async function onButton(button) {
   const { action, menu } = button.dataset;
-  if (action) complain(button.closest(".pane, dialog"), await press(button));
+  if (action) complain(button.closest(".pane, dialog"), await click(button));
   else if (menu && messages.has(menu)) openMenu(button, messages.get(menu), shortcuts);
   else if (button.id === "go-home") await goHome();
   else navigate(button);

@@ -1,4 +1,4 @@
-// Presses a button of a message or view, after asking its question if it has one.
+// Clicks a button of a message or view, after asking its question if it has one.
 
 import { post } from "./server.js";
 
@@ -10,11 +10,10 @@ for (const button of [deny, confirm]) {
 }
 
 // Resolves to a sentence that says what went wrong, or to null.
-export async function press(button) {
+export async function click(button) {
   const { action_id, value, style, question } = JSON.parse(button.dataset.action);
   const key = button.closest("[data-target]").dataset.target;
   if (question && !(await ask(question, style))) return null;
-  if (button.dataset.url) window.open(button.dataset.url, "_blank", "noreferrer");
   return action_id ? post("click", { key, action_id, value }) : null;
 }
 

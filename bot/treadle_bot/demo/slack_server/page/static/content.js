@@ -52,13 +52,12 @@ function drawChannel({ text, target }, channels) {
   return element("span", { class: "mention" }, channel ? `#${channel.name}` : text);
 }
 
-function drawButton({ text, target, action }) {
+function drawButton({ text, action }) {
   const attributes = {
     type: "button",
     class: `button ${action.style ?? ""}`,
     "data-key": JSON.stringify([action.action_id, action.value]),
     "data-action": JSON.stringify(action),
-    "data-url": SAFE_LINK.test(target) ? target : null,
   };
   return element("button", attributes, text);
 }

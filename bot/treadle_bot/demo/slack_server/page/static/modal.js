@@ -22,7 +22,6 @@ export function showModal(view, channels) {
 function open(view, channels) {
   viewId = dialog.dataset.target = view.id;
   dialog.querySelector("h2").textContent = view.title;
-  cancel.textContent = view.close;
   submit.textContent = view.submit;
   submit.hidden = !view.submit;
   const blocks = view.blocks.map((block, index) =>
@@ -31,14 +30,13 @@ function open(view, channels) {
   dialog.querySelector(".blocks").replaceChildren(...blocks);
   complain(dialog, null);
   if (!dialog.open) dialog.showModal();
-  (form.querySelector("[autofocus]") ?? controls()[0])?.focus();
+  controls()[0]?.focus();
 }
 
 function drawField(field, id) {
   const control = drawControl(field, {
     id,
     "data-name": field.name,
-    autofocus: field.focused ? "" : null,
     "aria-required": String(!field.optional),
     "aria-describedby": `${id}-error ${id}-hint`,
   });

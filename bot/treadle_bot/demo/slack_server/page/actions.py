@@ -1,4 +1,4 @@
-"""What the person at the page does, as the operator."""
+"""Carries out what the person at the page does, as the operator."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,18 +9,17 @@ from pydantic import Base64Bytes, Field
 
 from treadle_bot.demo.slack_server.api.method import Arguments
 from treadle_bot.demo.slack_server.content.blocks import Filled
+from treadle_bot.demo.slack_server.delivery.events import UserActions
 from treadle_bot.demo.slack_server.delivery.interactions import Interactions
-from treadle_bot.demo.slack_server.delivery.user_actions import UserActions
-from treadle_bot.demo.slack_server.identity import COMMAND, OPERATOR
 from treadle_bot.demo.slack_server.message import SlackMessage
 from treadle_bot.demo.slack_server.page.feed import visible_messages
-from treadle_bot.demo.slack_server.protocol import FormRefused, Json
+from treadle_bot.demo.slack_server.protocol import COMMAND, OPERATOR, FormRefused, Json
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
 
 MAX_CHARACTERS = 40_000
 
-Gesture: TypeAlias = Callable[[Json], Awaitable[None]]
+PageAction: TypeAlias = Callable[[Json], Awaitable[None]]
 
 
 class Problem(Exception):
@@ -59,10 +58,10 @@ class Submitted(MessageRef):
 @dataclass(frozen=True)
 class PageActions:
     workspace: SlackWorkspace
-    people: UserActions
+    user_actions: UserActions
     interactions: Interactions
 
-    def by_route(self) -> dict[str, Gesture]:
+    def by_route(self) -> dict[str, PageAction]:
         return {
             "send": self._send,
             "edit": self._edit,
@@ -80,7 +79,9 @@ class PageActions:
             await self._command(typed)
         elif typed.text.strip() or typed.files:
             text = self._encode(typed.text)
-            await self.people.say(text, OPERATOR, typed.channel, typed.thread, files=typed.files)
+            await self.user_actions.say(
+                text, OPERATOR, typed.channel, typed.thread, files=typed.files
+            )
         else:
             raise Problem("Write something first.")
 
@@ -100,10 +101,10 @@ class PageActions:
         message = self._own_message(edited.key)
         if not edited.text.strip() and not message.files:
             raise Problem("Write something, or delete the message instead.")
-        await self.people.edit(message, self._encode(edited.text))
+        await self.user_actions.edit(message, self._encode(edited.text))
 
     async def _delete(self, body: Json) -> None:
-        await self.people.retract(self._own_message(MessageRef.read(body).key))
+        await self.user_actions.retract(self._own_message(MessageRef.read(body).key))
 
     async def _click(self, body: Json) -> None:
         clicked = Clicked.read(body)
@@ -136,12 +137,12 @@ class PageActions:
         self.workspace.close_modal(OPERATOR, MessageRef.read(body).key)
 
     async def _open_home(self, body: Json) -> None:
-        await self.people.events.home_opened(OPERATOR)
+        await self.user_actions.events.home_opened(OPERATOR)
 
     def _encode(self, typed: str, *, labelled: bool = False) -> str:
         if len(typed) > MAX_CHARACTERS:
             raise Problem("That message is too long.")
-        return self.people.encode(typed.strip(), labelled=labelled)
+        return self.user_actions.encode(typed.strip(), labelled=labelled)
 
     def _view(self, view_id: str) -> SlackView | None:
         views = (self.workspace.homes.get(OPERATOR), self.workspace.modals.get(OPERATOR))

@@ -1,19 +1,25 @@
-"""Socket Mode: the app connects, and each envelope goes to one of its connections."""
+"""The two ways to reach the app: Socket Mode, and signed HTTP requests."""
 
 import asyncio
+import hmac
 import json
+import time
 import uuid
 from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlencode
 
+import aiohttp
 from aiohttp import WSMsgType, web
 
-from treadle_bot.demo.slack_server.changes import ChangeCounter
-from treadle_bot.demo.slack_server.delivery.transport import Envelope, NotAcknowledged
-from treadle_bot.demo.slack_server.identity import APP_ID, is_secret, new_secret
-from treadle_bot.demo.slack_server.protocol import Json
+from treadle_bot.demo.slack_server.api.method import TIER_3, Method
+from treadle_bot.demo.slack_server.delivery.dispatcher import Envelope, NotAcknowledged
+from treadle_bot.demo.slack_server.protocol import APP_ID, Json, is_secret, new_secret
+from treadle_bot.demo.slack_server.workspace import ChangeCounter
 
 MAX_CONNECTIONS = 10
+FORM = "application/x-www-form-urlencoded"
 
 
 class Connection:
@@ -49,11 +55,16 @@ class Connection:
 
 
 class SocketMode:
+    """The app connects, and each envelope goes to one of its connections."""
+
     def __init__(self, origin: str) -> None:
         self.arrivals = ChangeCounter()
         self._ticket = new_secret()
         self._connections: deque[Connection] = deque()
-        self.url = f"ws{origin.removeprefix('http')}/link/{self._ticket}"
+        self._url = f"ws{origin.removeprefix('http')}/link/{self._ticket}"
+
+    def methods(self) -> list[Method]:
+        return [Method("apps.connections.open", lambda _: {"url": self._url}, None, TIER_3, "app")]
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/link/{ticket}", self._serve)]
@@ -108,3 +119,47 @@ def _frame(envelope_id: str, envelope: Envelope) -> Json:
         frame["retry_attempt"] = envelope.retry
         frame["retry_reason"] = "timeout" if envelope.retry else ""
     return frame
+
+
+@dataclass(frozen=True)
+class SignedHttp:
+    """HTTP mode: each envelope is a signed request to the app."""
+
+    url: str
+    signing_secret: str = field(repr=False)
+
+    async def send(self, envelope: Envelope) -> Json | None:
+        content_type, body = _encode(envelope)
+        headers = {"Content-Type": content_type, **self._signature(body)}
+        if envelope.retry:
+            headers["X-Slack-Retry-Num"] = str(envelope.retry)
+            headers["X-Slack-Retry-Reason"] = "http_timeout"
+        try:
+            async with aiohttp.request("POST", self.url, data=body, headers=headers) as response:
+                return await _read_ack(response)
+        except aiohttp.ClientError as error:
+            raise NotAcknowledged(f"The app could not be reached: {error}") from error
+
+    def _signature(self, body: str) -> dict[str, str]:
+        now = str(int(time.time()))
+        digest = hmac.new(self.signing_secret.encode(), f"v0:{now}:{body}".encode(), "sha256")
+        return {"X-Slack-Request-Timestamp": now, "X-Slack-Signature": f"v0={digest.hexdigest()}"}
+
+
+def _encode(envelope: Envelope) -> tuple[str, str]:
+    match envelope.type:
+        case "slash_commands":
+            return FORM, urlencode(envelope.payload)
+        case "interactive":
+            return FORM, urlencode({"payload": json.dumps(envelope.payload)})
+        case "events_api":
+            return "application/json", json.dumps(envelope.payload)
+
+
+async def _read_ack(response: aiohttp.ClientResponse) -> Json | None:
+    if response.status != 200:
+        raise NotAcknowledged(f"The app answered with HTTP {response.status}.")
+    text = await response.text()
+    if not text:
+        return None
+    return json.loads(text) if response.content_type == "application/json" else {"text": text}
