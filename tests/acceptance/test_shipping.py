@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.github import shipping_to_github
 from treadle_core.features.review.state import ReviewState
+from treadle_core.features.shipping.state import ShippingState
 
 # Each run says that it has begun, and waits for the test to let it go on.
 WORKER = """
@@ -40,12 +41,12 @@ async def play(world, chat, github, between_steps):
     await chat.post(loop, "say why it is fixed")
     assert github.pulls == []
 
-    first = (await shipped_after(2)).shipment.commit
+    first = (await shipped_after(2))[ShippingState].shipment.commit
     [pull] = github.pulls
     await between_steps(lambda: github.check(first, "failure", log="the total is off\n"))
     await shipped_after(3)
     await between_steps(lambda: github.say(pull, "writer", "add a changelog"))
-    last = (await shipped_after(4)).shipment.commit
+    last = (await shipped_after(4))[ShippingState].shipment.commit
     await between_steps(lambda: github.merge(pull))
 
     await chat.post(loop, "is merged")

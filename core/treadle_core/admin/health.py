@@ -1,5 +1,6 @@
 """What a monitor may know of a server: counts and amounts, and no text that anyone wrote."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import get_args
@@ -14,6 +15,7 @@ from treadle_core.store.tables import loops, posts
 _WAITING = (
     select(loops.c.reason, func.count()).where(loops.c.state == "waiting").group_by(loops.c.reason)
 )
+_STATES = [state.model_fields["kind"].default for state in get_args(get_args(State)[0])]
 _OWED = select(func.count()).select_from(posts)
 
 
@@ -32,8 +34,8 @@ def read_health(engine: Engine) -> Health:
     engine.store.database.probe()
     with engine.store.database.reading() as connection:
         return Health(
-            loops=_zeros(State) | Reader(connection).count_by_state(),
-            waiting=_zeros(Reason) | dict(connection.execute(_WAITING).all()),
+            loops=_zeros(_STATES) | Reader(connection).count_by_state(),
+            waiting=_zeros(Reason.kinds) | dict(connection.execute(_WAITING).all()),
             spent_today=engine.spent_today(Reader(connection)),
             daily_limit=engine.settings.last_good().config.limits.daily_cost,
             posts_owed=connection.execute(_OWED).scalar_one(),
@@ -42,8 +44,6 @@ def read_health(engine: Engine) -> Health:
         )
 
 
-def _zeros(tagged_union: object) -> dict[str, int]:
-    """Every kind, because an alert cannot compare a series that is absent."""
-    members = get_args(get_args(tagged_union)[0])
-    tags = (member.model_fields["kind"].annotation for member in members)
-    return {kind: 0 for tag in tags for kind in get_args(tag)}
+def _zeros(kinds: Iterable[str]) -> dict[str, int]:
+    """An alert cannot compare a series that is absent."""
+    return dict.fromkeys(kinds, 0)

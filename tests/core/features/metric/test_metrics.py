@@ -5,7 +5,7 @@ import pytest
 from tests.harness.world import CHECK, ticks
 from treadle_core.engine.rewind_and_fork import snapshot
 from treadle_core.errors import Refused
-from treadle_core.features.metric.state import progress_of
+from treadle_core.features.metric.state import MetricState, progress_of
 from treadle_core.loop.events import Resume, Rewind, Stop
 
 FILES = {"app.txt": "fixed\n", "score": "100\n", "bench.sh": "#!/bin/sh\ncat score\n"}
@@ -170,7 +170,7 @@ async def test_a_file_that_no_commit_could_hold_goes_with_its_dropped_tick(world
     world.project(FILES)
     world.agent(ticks("echo 90 > score; truncate -s 200M profile", "echo 50 > score"))
 
-    assert (await world.run(**LOWER, max_ticks=2)).progress.best == 50
+    assert (await world.run(**LOWER, max_ticks=2))[MetricState].progress.best == 50
 
 
 async def test_a_conflict_is_resolved_although_the_new_base_is_slower(world, hub):

@@ -225,7 +225,7 @@ async def test_doing_nothing_does_not_win_on_a_green_project(world):
         race = world.start(race=2)
         await world.until(race, lambda race: states(race)[:1] == ["done"])
         world.release("go")
-        assert (await world.at_rest(race)).race.leader == f"{race.id}-2"
+        assert (await world.at_rest(race))[RaceState].standings.leader == f"{race.id}-2"
 
 
 async def test_money_that_is_freed_starts_no_tick_in_a_pause_and_revives_none_that_was_stopped(
