@@ -31,10 +31,12 @@ class Health:
 def read_health(engine: Engine) -> Health:
     engine.store.database.probe()
     with engine.store.database.reading() as connection:
+        store = Reader(connection)
+        # Every kind is listed, because an alert cannot compare a series that is absent.
         return Health(
-            loops=_zeros(State) | Reader(connection).count_by_state(),
-            waiting=_zeros(Reason) | dict(connection.execute(_WAITING).all()),
-            spent_today=engine.spent_today(Reader(connection)),
+            loops=dict.fromkeys(_state_kinds(), 0) | store.count_by_state(),
+            waiting=dict.fromkeys(Reason.kinds, 0) | dict(connection.execute(_WAITING).all()),
+            spent_today=engine.spent_today(store),
             daily_limit=engine.settings.last_good().config.limits.daily_cost,
             posts_owed=connection.execute(_OWED).scalar_one(),
             is_halted=engine.is_halted,
@@ -42,8 +44,6 @@ def read_health(engine: Engine) -> Health:
         )
 
 
-def _zeros(tagged_union: object) -> dict[str, int]:
-    """Every kind, because an alert cannot compare a series that is absent."""
-    members = get_args(get_args(tagged_union)[0])
-    tags = (member.model_fields["kind"].annotation for member in members)
-    return {kind: 0 for tag in tags for kind in get_args(tag)}
+def _state_kinds() -> list[str]:
+    members = get_args(get_args(State)[0])
+    return [kind for member in members for kind in get_args(member.model_fields["kind"].annotation)]
