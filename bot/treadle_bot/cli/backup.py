@@ -8,7 +8,7 @@ from pathlib import Path
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
-from treadle_core.admin.backup.snapshot import DUMP, Backup, back_up
+from treadle_core.admin.backup import DUMP, Backup, back_up
 from treadle_core.config.settings import LiveSettings
 from treadle_core.errors import Refused
 from treadle_core.units import count, size

@@ -61,7 +61,7 @@ def _prompter(user: Prompter, settings: Settings) -> None:
 
 def _ask_for_secrets(user: Prompter, secrets: SecretsDraft) -> None:
     def ask(question: str, take: Callable[[str], str], *names: str) -> None:
-        if name := user.ask(question, take, now=secrets.whereabouts(*names), hidden=True):
+        if name := user.ask(question, take, now=secrets.where_set(*names), hidden=True):
             user.say(f"  Taken as {name}.")
             for other in secrets.overriding(*names[: names.index(name) + 1]):
                 user.say(f"  {other} is set in your environment, and wins until you unset it.")

@@ -9,8 +9,7 @@ from treadle_bot.cli.screen import Screen
 from treadle_bot.cli.session import terminal_engine
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import Code, Line, Strong, View, marked_up, sentence
-from treadle_core.admin.prune.classify import PrunableWorkspace, classify
-from treadle_core.admin.prune.delete import delete_spare
+from treadle_core.admin.prune import PrunableWorkspace, classify, delete_spare
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.units import count, size

@@ -44,9 +44,9 @@ def worker(command: Command, screen: Screen) -> int:
 
 def migrate(_command: Command, screen: Screen) -> int:
     engine = _shared_engine("migrate", "It names the empty database to move into.")
-    from treadle_core.admin.migrate_to_postgres import move_in
+    from treadle_core.admin.migrate_to_postgres import migrate_to_postgres
 
-    moved = move_in(engine)
+    moved = migrate_to_postgres(engine)
     lines = [
         f"Moved {count(moved.loops, 'loop')} into {engine.store.database.name}.",
         "The SQLite file is kept as treadle.moved.db.",

@@ -1,6 +1,5 @@
 """Finds the loop files that have a schedule, and reads each as a routine."""
 
-import os
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from treadle_bot.commands import loop_files
 from treadle_bot.commands.routine_keys import ROUTINE_KEYS
 from treadle_core.config.schema import Config
-from treadle_core.config.settings import Settings
+from treadle_core.config.settings import Settings, file_stamp
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import check_request
 from treadle_core.engine.request import Request
@@ -31,17 +30,14 @@ def routine_files_of(engine: Engine) -> RoutineFiles:
 def read_routine_files(settings: Settings) -> list[Routine | BadFile]:
     found = {}
     for path in loop_files.files_in(settings.home.loop_files):
-        # The file may go between the listing and the look.
-        stamp = (
-            (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size) if (stat := _stat(path)) else None
-        )
-        if stamp and (entry := _entry(path, stamp)):
+        # The file may have been deleted since it was listed.
+        if (stamp := file_stamp(path)) and (entry := _entry(path, stamp)):
             found[entry.name] = _checked(entry, path, settings.config)
     return [found[name] for name in sorted(found)]
 
 
 def _checked(entry: Routine | BadFile, path: Path, config: Config) -> Routine | BadFile:
-    """Now, and not by failing on three nights."""
+    """Finds a bad request when the file is read, and not when its runs fail."""
     try:
         if isinstance(entry, Routine):
             check_request(
@@ -50,13 +46,6 @@ def _checked(entry: Routine | BadFile, path: Path, config: Config) -> Routine | 
     except Refused as refusal:
         return BadFile(name=entry.name, problem=f"{path}: {refusal}", channel=entry.channel)
     return entry
-
-
-def _stat(path: Path) -> os.stat_result | None:
-    try:
-        return path.stat()
-    except OSError:
-        return None
 
 
 @lru_cache(maxsize=512)

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from treadle_core.workspace.layout import Workspace
 
-# What is on its way out has a name that starts with this.
-DOOMED = "pruned-"
+# A folder is renamed to start with this before it is deleted.
+TRASH_PREFIX = "pruned-"
 
 
 def disposable_dirs(workspace: Workspace) -> tuple[Path, ...]:
     """The folders that a loop can go on without, once its work is committed."""
-    left_over = workspace.path.glob(f"{DOOMED}*")
+    left_over = workspace.path.glob(f"{TRASH_PREFIX}*")
     return tuple(path for path in (*_places(workspace), *left_over) if path.exists())
 
 
 def is_disposable(workspace: Workspace, path: Path) -> bool:
-    return path in _places(workspace) or path.name.startswith(DOOMED)
+    return path in _places(workspace) or path.name.startswith(TRASH_PREFIX)
 
 
 def _places(workspace: Workspace) -> tuple[Path, ...]:

@@ -30,7 +30,7 @@ class Moved(NamedTuple):
     without_checkpoints: tuple[str, ...]
 
 
-def move_in(engine: ClusterEngine) -> Moved:
+def migrate_to_postgres(engine: ClusterEngine) -> Moved:
     """Files first and rows last, so a move that fails can simply be run again."""
     home, target = engine.home, engine.store.database
     assert isinstance(target, Postgres)
@@ -54,7 +54,7 @@ def move_in(engine: ClusterEngine) -> Moved:
         missing = tuple(loop.id for loop in loops if not _send_files(engine, store, loop))
         with target.writing_at_length() as connection:
             _require_empty(connection)
-            rows = sum(_copy(table, source, connection) for table in _moved())
+            rows = sum(_copy(table, source, connection) for table in _moved_tables())
             for indexed in _INDEXED:
                 for entry in Fts5Index(source, indexed).entries():
                     PostgresIndex(connection, indexed).put(*entry)
@@ -62,12 +62,12 @@ def move_in(engine: ClusterEngine) -> Moved:
     return Moved(sum(loop.id == root_id(loop.id) for loop in loops), rows, missing)
 
 
-def _moved() -> list[Table]:
+def _moved_tables() -> list[Table]:
     return [table for table in tables.metadata.sorted_tables if table not in _NOT_MOVED]
 
 
 def _require_empty(connection: Connection) -> None:
-    for table in _moved():
+    for table in _moved_tables():
         if connection.scalar(select(func.count()).select_from(table)):
             raise Refused(
                 f"The Postgres database has {table.name} already. Move into an empty one."

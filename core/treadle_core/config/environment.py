@@ -28,7 +28,7 @@ def read_environment(
     return {name: value for source in (saved, environ) for name, value in source.items() if value}
 
 
-def as_far_as_it_reads(dotenv: Path, environ: Mapping[str, str]) -> dict[str, str]:
+def read_environment_leniently(dotenv: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """For when the file may have an error: even a stop must find the right database."""
     try:
         return read_environment(dotenv, environ, skips_bad_lines=True)

@@ -13,7 +13,11 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from treadle_core.config.environment import OWN_SECRETS, as_far_as_it_reads, read_environment
+from treadle_core.config.environment import (
+    OWN_SECRETS,
+    read_environment,
+    read_environment_leniently,
+)
 from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
 from treadle_core.errors import Refused
@@ -75,7 +79,7 @@ class Settings:
 
 
 class LiveSettings:
-    """The settings as they stand now, so that an edit needs no restart."""
+    """The current settings, so that an edit needs no restart."""
 
     def __init__(self, environ: Mapping[str, str], *, despite_errors: bool = False) -> None:
         """`despite_errors` starts from the defaults if need be, which is enough to stop loops."""
@@ -88,7 +92,7 @@ class LiveSettings:
         except Refused as problem:
             if not despite_errors:
                 raise
-            env = as_far_as_it_reads(self._home.dotenv, environ)
+            env = read_environment_leniently(self._home.dotenv, environ)
             self._last_good, self._problem = Settings(self._home, Config(), env), problem
         self._reading = threading.Lock()
 
@@ -100,7 +104,7 @@ class LiveSettings:
         return settings
 
     def last_good(self) -> Settings:
-        """Rides out an error in the files. For loops under way, and for stopping them."""
+        """Tolerates an error in the files. For loops under way, and for stopping them."""
         with self._reading:
             if has_changed := (stamp := self._file_stamps()) != self._stamp:
                 self._stamp = stamp
@@ -118,10 +122,11 @@ class LiveSettings:
             self._problem = problem
 
     def _file_stamps(self) -> list[tuple[int, ...]]:
-        return [_stamp(self._home.config), _stamp(self._home.dotenv)]
+        return [file_stamp(self._home.config), file_stamp(self._home.dotenv)]
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file, or the one that it links to, does. Empty if there is none."""
     try:
         found = path.stat()
     except OSError:

@@ -3,8 +3,7 @@ from datetime import timedelta
 
 from tests.harness.repo import Repo
 from tests.harness.world import CHECK
-from treadle_core.admin.prune.classify import classify
-from treadle_core.admin.prune.delete import delete_spare
+from treadle_core.admin.prune import classify, delete_spare
 from treadle_core.loop.events import Resume
 
 

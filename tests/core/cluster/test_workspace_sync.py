@@ -10,7 +10,7 @@ import pytest
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, ticks
 from tests.stored.scene import REPO, reaching
-from treadle_core.admin.prune.classify import classify
+from treadle_core.admin.prune import classify
 from treadle_core.app import open_engine
 from treadle_core.cluster import workspace_sync
 from treadle_core.cluster.worker_registry import WorkerRegistry

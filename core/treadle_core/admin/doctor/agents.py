@@ -1,4 +1,4 @@
-"""Each agent's program: that it is there, and of a version that Treadle was tested with."""
+"""Checks that each agent's program is there, in a version that Treadle was tested with."""
 
 import os
 import re
@@ -47,9 +47,7 @@ def examine_agent(name: str, settings: Settings, *, is_needed: bool) -> Iterator
                 "Its key does not say which provider it is for, so it may reach any public host."
             )
             yield warning(check, detail, f"List its provider's hosts in agents.{name}.hosts.")
-    if unset := [
-        variable for variable in (table.env if table else ()) if variable not in settings.env
-    ]:
+    if table and (unset := [variable for variable in table.env if variable not in settings.env]):
         detail = f"agents.{name}.env lists what is not set: {', '.join(unset)}."
         yield warning(check, detail, f"Add it to {settings.home.dotenv}.")
 
@@ -80,9 +78,8 @@ def _in_repositories(name: str, program: Path, settings: Settings) -> Diagnosis:
     ]
     if missing := [str(place) for place in places if not os.access(place, os.X_OK)]:
         detail = f"There is no executable file at {', '.join(missing)}."
-        return warning(
-            check, detail, f"Unless set-up makes it, correct the program in agents.{name}."
-        )
+        fix = f"Unless set-up makes it, correct the program in agents.{name}."
+        return warning(check, detail, fix)
     if not places:
         return skipped(check, f"{program} is looked for in each loop's checkout.")
     return ok(check, f"{program}, in the repository")

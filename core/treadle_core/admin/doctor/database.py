@@ -1,4 +1,4 @@
-"""The database, and the workers that share it."""
+"""Checks the database, and the workers that share it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -21,9 +21,8 @@ def examine_database(settings: Settings) -> Iterator[Diagnosis]:
     store = Store(open_database(home, settings.env))
     with closing(store.database):
         if damage := store.database.damage():
-            yield failed(
-                "database", f"{home.database} is damaged: {damage}", "Restore it from a backup."
-            )
+            detail = f"{home.database} is damaged: {damage}"
+            yield failed("database", detail, "Restore it from a backup.")
             return
         # As a writer, to find one that is locked or read-only.
         with store.write() as writer:
@@ -36,10 +35,10 @@ def examine_database(settings: Settings) -> Iterator[Diagnosis]:
     else:
         yield ok("database", f"sound, with {count(loops, 'loop')}")
     if URL in settings.env:
-        yield from _sharing(settings, members, admits_anyone=admits_anyone)
+        yield from _examine_postgres(settings, members, admits_anyone=admits_anyone)
 
 
-def _sharing(
+def _examine_postgres(
     settings: Settings, members: list[WorkerInfo], *, admits_anyone: bool
 ) -> Iterator[Diagnosis]:
     if settings.home.database.exists():
@@ -55,10 +54,11 @@ def _sharing(
 
 
 def _examine_worker(member: WorkerInfo, default_agents: set[str]) -> Iterator[Diagnosis]:
+    detail = f"{member.name}: {member.standing}"
     if member.has_expired:
-        yield warning("worker", f"{member.name}: {member.standing}", "Start it, or any other.")
+        yield warning("worker", detail, "Start it, or any other.")
     else:
-        yield ok("worker", f"{member.name}: {member.standing}")
+        yield ok("worker", detail)
     for agent, lack in member.profile.lacks.items():
         if agent in default_agents:
             yield failed("worker", f"{member.name} cannot run the agent {agent}.", f"There: {lack}")

@@ -26,13 +26,12 @@ from treadle_core.store.connect import open_database
 from treadle_core.store.hosts import Hosts
 
 GOAL = "Try out the start of a loop"
-
-
 DryRunOutcome = Prepared | Obstructed | Failed
 
 
 def dry_run(spec: Spec, settings: Settings) -> DryRunOutcome:
-    job_input = build_job_input(loop := _loop(spec, settings), settings, agent=None)
+    loop = _loop(spec, settings)
+    job_input = build_job_input(loop, settings, agent=None)
     # What is wrong with the database has a finding of its own.
     with (
         suppress(Refused),
@@ -40,10 +39,10 @@ def dry_run(spec: Spec, settings: Settings) -> DryRunOutcome:
         database.reading() as connection,
     ):
         job_input = job_input.but(known_hosts=Hosts(connection).of(loop.scope))
-    folder = JobFolder(job_input.workspace.job(job_input.loop.jobs))
+    folder = JobFolder(job_input.workspace.job(loop.jobs))
     folder.path.mkdir(parents=True)
     try:
-        return _see_through(job_input, folder)
+        return _run_job(job_input, folder)
     finally:
         # After Ctrl-C the job is still running, and must be gone before its folder is.
         folder.cut()
@@ -51,7 +50,7 @@ def dry_run(spec: Spec, settings: Settings) -> DryRunOutcome:
             remove(job_input.workspace.path)
 
 
-def _see_through(job_input: JobInput, folder: JobFolder) -> DryRunOutcome:
+def _run_job(job_input: JobInput, folder: JobFolder) -> DryRunOutcome:
     with closing(Launcher(folder.path / "errors.log", fork_server)) as launcher:
         with Lock.wait_for(folder.lock) as lock:
             link = asyncio.run(launcher.launch(job_input, lock))

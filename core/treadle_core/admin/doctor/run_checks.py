@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from treadle_core.admin.doctor import files, machine
+from treadle_core.admin.doctor import machine
 from treadle_core.admin.doctor.agents import examine_agent
 from treadle_core.admin.doctor.database import examine_database
 from treadle_core.admin.doctor.diagnosis import Diagnosis, guarded, skipped
-from treadle_core.admin.doctor.github import examine_github
-from treadle_core.admin.doctor.projects import examine_project
+from treadle_core.admin.doctor.projects import examine_github, examine_project
 from treadle_core.admin.doctor.sandbox import examine_landlock, examine_namespaces, probe_sandbox
-from treadle_core.config.environment import as_far_as_it_reads
+from treadle_core.config.environment import read_environment_leniently
 from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings, read_config
@@ -22,7 +21,7 @@ from treadle_core.store.connect import URL
 class Doctor:
     def __init__(self, environ: Mapping[str, str]) -> None:
         home, config = Home.find(environ), None
-        env = as_far_as_it_reads(home.dotenv, environ)
+        env = read_environment_leniently(home.dotenv, environ)
         with suppress(Refused, OSError, UnicodeError):
             config = read_config(home.config)
         # Defaults stand in for a file that cannot be read, so that all else can be checked.
@@ -33,9 +32,9 @@ class Doctor:
         settings, home = self.settings, self.settings.home
         usable = f"Let this user read and write {home.path}, or set TREADLE_HOME."
         checks: dict[str, Callable[[], Iterator[Diagnosis]]] = {
-            "home": partial(files.examine_home, home),
-            "configuration": partial(files.examine_config, home),
-            "secrets": partial(files.examine_dotenv, home),
+            "home": partial(machine.examine_home, home),
+            "configuration": partial(machine.examine_config, home),
+            "secrets": partial(machine.examine_dotenv, home),
             "database": partial(examine_database, settings),
             "disk": partial(machine.examine_disk, home),
             "git": partial(machine.examine_git, settings),

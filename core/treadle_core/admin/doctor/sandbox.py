@@ -1,4 +1,4 @@
-"""What the kernel says of the sandbox, and what a program inside it can really do."""
+"""Checks what the kernel offers the sandbox, and what a program inside it can really do."""
 
 import secrets
 import shlex

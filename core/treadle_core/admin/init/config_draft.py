@@ -1,4 +1,4 @@
-"""`config.toml`, while it is being edited."""
+"""Edits `config.toml` in memory, and saves it with its comments and layout kept."""
 
 import re
 import shlex

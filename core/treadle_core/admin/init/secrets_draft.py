@@ -1,4 +1,4 @@
-"""`.env`, while it is being edited."""
+"""Edits `.env` in memory, and saves it with its other lines kept."""
 
 import io
 import re
@@ -24,7 +24,7 @@ class SecretsDraft:
         self._saved = read_environment(self.path, {})
         self._changes: dict[str, str] = {}
 
-    def whereabouts(self, *names: str) -> str | None:
+    def where_set(self, *names: str) -> str | None:
         """Where one of these variables is set already."""
         if self.overriding(*names):
             return "in the environment"
