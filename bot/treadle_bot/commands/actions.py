@@ -1,18 +1,17 @@
-"""Commands that start or change loops."""
+"""Commands that start or change loops, or the hosts that loops may reach."""
 
 import re
 from dataclasses import replace
 
 from treadle_bot.commands import loop_files
 from treadle_bot.commands.call import Answer, CommandCall
-from treadle_bot.commands.hosts import typed_host
 from treadle_bot.views.json import loop_data
-from treadle_bot.views.network import awaited_hosts
+from treadle_bot.views.network import awaited_hosts, known_hosts
 from treadle_bot.views.parts import sentence
 from treadle_bot.views.status import what_holds_mail
+from treadle_core.config.hosts import Host
 from treadle_core.engine import rewind_and_fork
 from treadle_core.engine.request import Request
-from treadle_core.engine.rewind_and_fork import snapshot
 from treadle_core.errors import Refused
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
@@ -28,35 +27,32 @@ def stop(call: CommandCall) -> Answer:
     if call.command.text.lower() == "all":
         raise Refused("Did you mean `stop --all`?")
     if "all" not in call.command.options:
-        loop = call.engine.control(call.loop().id, Stop(by=call.by), key=call.key)
+        loop = call.control(call.loop(), Stop(by=call.by))
         return call.answer(loop, f"Stopping loop `{loop.id}`. Its work is kept.")
     if call.command.text:
         raise Refused("Give `stop` an id or `--all`, not both.")
     stopped = call.engine.stop_all(call.by)
-    return _about(
-        call, stopped, f"Stopping {count(len(stopped), 'loop')}." if stopped else "No loop is live."
-    )
+    text = f"Stopping {count(len(stopped), 'loop')}." if stopped else "No loop is live."
+    return _about(call, stopped, text)
 
 
 def say(call: CommandCall) -> Answer:
     loop = call.loop()
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
-    loop = call.engine.control(
-        loop.id, Say(by=call.by, text=call.rest, seen=call.seen), key=call.key
-    )
+    loop = call.control(loop, Say(by=call.by, text=call.rest, seen=call.seen))
     return call.answer(loop, what_holds_mail(loop) or f"Loop `{loop.id}` will read that next.")
 
 
 def resume(call: CommandCall) -> Answer:
     event = Resume.model_validate({**call.command.options, "by": call.by, "seen": call.seen})
-    loop = call.engine.control(call.loop().id, event, key=call.key)
+    loop = call.control(call.loop(), event)
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
     return call.answer(loop, f"Loop `{loop.id}` goes on, with up to {limits} in all.")
 
 
 def pause(call: CommandCall) -> Answer:
-    loop = call.engine.control(call.loop().id, Pause(by=call.by), key=call.key)
+    loop = call.control(call.loop(), Pause(by=call.by))
     when = "pauses before its next tick" if loop.will_pause else "is paused"
     return call.answer(loop, f"Loop `{loop.id}` {when}.")
 
@@ -67,8 +63,8 @@ def rewind(call: CommandCall) -> Answer:
         raise Refused(
             f"Back to which tick? Use `rewind {loop.id} TICK`. `log {loop.id}` lists them."
         )
-    to = snapshot(call.engine, call.engine.find(loop.id), tick)
-    loop = call.engine.control(loop.id, Rewind(by=call.by, to=to, seen=call.seen), key=call.key)
+    to = rewind_and_fork.snapshot(call.engine, call.engine.find(loop.id), tick)
+    loop = call.control(loop, Rewind(by=call.by, to=to, seen=call.seen))
     return call.answer(loop, f"Loop `{loop.id}` goes back to tick {tick}. Nothing is deleted.")
 
 
@@ -93,9 +89,9 @@ def _tick(call: CommandCall) -> int | None:
 
 
 def approve(call: CommandCall) -> Answer:
-    before, host = call.loop(), typed_host(call.rest) if call.rest else None
+    before, host = call.loop(), _typed_host(call.rest) if call.rest else None
     event = Approve(by=call.by, seen=call.seen, host=host)
-    loop = call.engine.control(before.id, event, key=call.key)
+    loop = call.control(before, event)
     if hosts := awaited_hosts(before):
         whose = "this project" if loop.spec.project else "this loop"
         allowed = ", ".join([host] if host else hosts)
@@ -106,7 +102,7 @@ def approve(call: CommandCall) -> Answer:
 def reject(call: CommandCall) -> Answer:
     before = call.loop()
     event = Reject(by=call.by, why=call.rest, seen=call.seen)
-    loop = call.engine.control(before.id, event, key=call.key)
+    loop = call.control(before, event)
     if hosts := awaited_hosts(before):
         return call.answer(loop, f"Loop `{loop.id}` goes on without `{', '.join(hosts)}`.")
     return call.answer(loop, f"Rejected what loop `{loop.id}` was waiting for.")
@@ -140,3 +136,22 @@ def request_of(call: CommandCall) -> Request:
         asked = file.filled({**values, **({"goal": goal} if goal else {})})
     where = {"folder": call.folder, "quoted": call.quoted, "attachments": call.attachments}
     return Request.model_validate({**asked, **typed, **where})
+
+
+def project_hosts(call: CommandCall) -> Answer:
+    action, rest = call.action()
+    project = call.project()
+    if bool(rest) != (action == "forget"):
+        raise Refused("Use `hosts list` or `hosts forget HOST`, with --project NAME if need be.")
+    with call.engine.store.write() as store:
+        if rest and not store.hosts.forget(project, _typed_host(rest)):
+            raise Refused(f"The project has no host {rest[:100]}. `hosts list` shows them.")
+        known = store.hosts.of(project)
+    return Answer(known_hosts(known), known.model_dump(mode="json"))
+
+
+def _typed_host(text: str) -> str:
+    try:
+        return str(Host.parse(text.strip("`")))
+    except ValueError as complaint:
+        raise Refused(f"That {complaint}.") from None

@@ -5,15 +5,18 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from treadle_bot.commands.grammar import Command
+from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.views.json import loop_data
 from treadle_bot.views.parts import View, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
 from treadle_core.features.learning.operator_actions import project_scope
+from treadle_core.loop.events import Control
 from treadle_core.loop.model import Loop
+from treadle_core.masking import Masker
 from treadle_core.origin import current_origin
+from treadle_core.text import named
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Answer:
 class CommandCall:
     engine: Engine
     command: Command
-    # Where the operator stands, for a front end on this machine.
+    # The operator's working directory, for a front end on this machine.
     folder: Path | None = None
     # Names the message or click, so that a second delivery of it does nothing.
     key: str | None = None
@@ -54,13 +57,25 @@ class CommandCall:
         """The text after the loop's id."""
         return "".join(self.command.text.split(maxsplit=1)[1:]).strip()
 
+    @property
+    def mask(self) -> Masker:
+        return self.engine.settings.last_good().mask
+
+    def action(self) -> tuple[str, str]:
+        """For a verb with actions: the one that was typed, and the text after it."""
+        word, rest = split_verb(self.command.text)
+        return named(word or "list", self.command.verb.action_names, "action"), rest
+
+    def control(self, loop: Loop, event: Control) -> Loop:
+        return self.engine.control(loop.id, event, key=self.key)
+
     def loop(self) -> Loop:
         if not self.command.text:
             raise Refused(f"Which loop? Use `{self.command.verb.usage}`. `list` shows their ids.")
         return self.shown(self.engine.find(self.command.text.split()[0].strip("`*.,:")))
 
     def project(self) -> str:
-        """What the project that is meant is filed under."""
+        """The key under which the project's lessons and hosts are stored."""
         name = self.command.options.get("project")
         if self.scope and not name:
             return self.scope
@@ -68,7 +83,7 @@ class CommandCall:
 
     def shown(self, loop: Loop) -> Loop:
         """Masked before any view shortens it, so that no half of a secret gets out."""
-        return self.engine.settings.last_good().mask.model(loop)
+        return self.mask.model(loop)
 
     def answer(self, loop: Loop, text: str) -> Answer:
         return Answer(sentence(text), loop_data(self.shown(loop)), (loop,))

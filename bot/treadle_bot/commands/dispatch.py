@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from treadle_bot.commands import actions, queries, routines
+from treadle_bot.commands import actions, learning, queries, routines
 from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.help import help_view
-from treadle_bot.commands.hosts import hosts
-from treadle_bot.commands.learning import rules
 
 _HANDLERS: dict[str, Callable[[CommandCall], Answer]] = {
     "start": actions.start,
@@ -22,8 +20,8 @@ _HANDLERS: dict[str, Callable[[CommandCall], Answer]] = {
     "resume": actions.resume,
     "approve": actions.approve,
     "reject": actions.reject,
-    "rules": rules,
-    "hosts": hosts,
+    "rules": learning.rules,
+    "hosts": actions.project_hosts,
     "routines": routines.routines,
     "digest": routines.report,
     "halt": actions.halt,

@@ -1,4 +1,4 @@
-"""Parts a chat message into its free text and the run of options at its end."""
+"""Splits a chat message into its free text and the run of options at its end."""
 
 import re
 from collections.abc import Sequence

@@ -1,13 +1,13 @@
-"""From what was typed, in a chat or in a shell, to a command."""
+"""Parses what was typed, in a chat or in a shell, into a command."""
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from treadle_bot.commands.free_text import NearMiss, split_options
 from treadle_bot.commands.options import DASHES, JSON, exact, near, read_options
-from treadle_bot.commands.verbs import VERBS, Verb
+from treadle_bot.commands.verbs import CHAT_VERBS, VERBS, Verb
 from treadle_core.errors import Refused
 from treadle_core.options import Option
 from treadle_core.text import nearest, straighten
@@ -43,7 +43,7 @@ def parse_chat(text: str) -> Command:
     if len(text) > MAX_COMMAND_CHARACTERS:
         raise Refused(f"That is longer than {MAX_COMMAND_CHARACTERS:,} characters.")
     word, rest = split_verb(text.replace("\r\n", "\n"))
-    verb = _verb(word, in_terminal=False)
+    verb = _verb(word, CHAT_VERBS)
     if rest.strip() in _ASKS_FOR_HELP:
         return Command(VERBS["help"], verb.name)
     try:
@@ -57,7 +57,7 @@ def parse_argv(argv: Sequence[str]) -> Command:
     """The shell has already dealt with quotes, so each argument is one word or one value."""
     if argv and exact(argv[0], [JSON]):
         argv = [*argv[1:2], argv[0], *argv[2:]] if argv[1:] else []
-    verb = _verb(argv[0] if argv else "", in_terminal=True)
+    verb = _verb(argv[0] if argv else "", VERBS)
     words: list[str] = []
     given: list[tuple[Option, str | None]] = []
     options, remaining = (*verb.options, *[JSON] * verb.prints_json), iter(argv[1:])
@@ -88,12 +88,11 @@ def _next_value(option: Option, remaining: Iterator[str], options: Sequence[Opti
     return straighten(value[1:-1]) if value.startswith(("“", "‘")) else value
 
 
-def _verb(word: str, *, in_terminal: bool) -> Verb:
+def _verb(word: str, known: Mapping[str, Verb]) -> Verb:
     name = "help" if not word or word in _ASKS_FOR_HELP else word.lower()
-    known = [verb.name for verb in VERBS.values() if in_terminal or not verb.terminal_only]
     if name in known:
-        return VERBS[name]
-    raise UnknownVerb(word, known)
+        return known[name]
+    raise UnknownVerb(word, list(known))
 
 
 def _unknown_option(

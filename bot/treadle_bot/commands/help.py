@@ -1,8 +1,7 @@
 """`help`: the verbs, or one verb's options."""
 
-from treadle_bot.commands.learning_options import ACTIONS
 from treadle_bot.commands.options import JSON
-from treadle_bot.commands.verbs import HOST_ACTIONS, ROUTINE_ACTIONS, VERBS, Verb
+from treadle_bot.commands.verbs import CHAT_VERBS, VERBS, Verb
 from treadle_bot.views.parts import Code, Line, Part, Strong, View
 from treadle_core.text import named
 
@@ -10,7 +9,7 @@ _EXAMPLE = 'make the checkout tests pass --check "pytest -q" --max-cost 3'
 
 
 def help_view(topic: str, *, in_terminal: bool) -> View:
-    verbs = {name: verb for name, verb in VERBS.items() if in_terminal or not verb.terminal_only}
+    verbs = VERBS if in_terminal else CHAT_VERBS
     prefix = "treadle" if in_terminal else "/loop"
     if topic:
         return _one(verbs[named(topic, verbs, "verb")], prefix, in_terminal=in_terminal)
@@ -25,11 +24,10 @@ def help_view(topic: str, *, in_terminal: bool) -> View:
 def _one(verb: Verb, prefix: str, *, in_terminal: bool) -> View:
     options = (*verb.options, JSON) if in_terminal and verb.prints_json else verb.options
     rows = {f"{option.flag} {option.value}".strip(): option.summary for option in options}
-    rows = {"rules": ACTIONS, "routines": ROUTINE_ACTIONS, "hosts": HOST_ACTIONS}.get(
-        verb.name, {}
-    ) | rows
     title = Line(Code(f"{prefix} {verb.usage}"), f"  {verb.summary}.")
-    return View(f"How to use {verb.name}", (title, *_table(rows, aligned=in_terminal)))
+    return View(
+        f"How to use {verb.name}", (title, *_table({**verb.actions, **rows}, aligned=in_terminal))
+    )
 
 
 def _table(rows: dict[str, str], *, aligned: bool) -> list[Part]:

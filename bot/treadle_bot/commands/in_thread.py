@@ -1,4 +1,6 @@
-"""A reply in a loop's thread is a command only if all of it is one. The id may be left out."""
+"""Tells commands from messages for the agent, among the replies in a loop's thread.
+
+A reply is a command only if all of it is one. The id may be left out."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,8 +8,7 @@ from dataclasses import replace
 
 from treadle_bot.commands.free_text import NearMiss
 from treadle_bot.commands.grammar import Command, parse_chat, split_verb
-from treadle_bot.commands.learning_options import ACTIONS
-from treadle_bot.commands.verbs import VERBS
+from treadle_bot.commands.verbs import CHAT_VERBS, VERBS
 from treadle_core.errors import Refused
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.review.state import ReviewBlocked
@@ -29,17 +30,15 @@ def as_command(
 ) -> Command | None:
     """None if the reply is meant for the agent. The command's text may still lack its id."""
     word, rest = split_verb(text)
-    verb = VERBS.get(word)
-    if verb is None or verb.terminal_only:
+    verb = CHAT_VERBS.get(word)
+    if verb is None:
         return None
     if verb.name == "start":
         return parse_chat(text) if mentions_bot else None
     if verb.name == "rules":
         action, argument = split_verb(rest)
         is_whole = action == "add" or re.fullmatch(r"(R\d+)?( ?[-—].*)?", argument, re.IGNORECASE)
-        return (
-            parse_chat(text) if is_whole and any(u.split()[0] == action for u in ACTIONS) else None
-        )
+        return parse_chat(text) if is_whole and action in verb.action_names else None
     is_named = verb.takes.startswith("ID") and names_a_loop(rest, is_a_loop)
     if verb.name in ("say", "reject"):
         is_awaited = verb.name == "reject" and any(

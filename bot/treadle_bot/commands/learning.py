@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from treadle_bot.commands.call import Answer, CommandCall
-from treadle_bot.commands.grammar import split_verb
-from treadle_bot.commands.learning_options import ACTIONS, guard_from
+from treadle_bot.commands.learning_options import RULE_ACTIONS, guard_from
 from treadle_bot.views import learning
 from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.errors import Refused
@@ -15,22 +14,21 @@ from treadle_core.features.learning.lesson_lifecycle import Decided
 from treadle_core.features.learning.lessons import Lesson, LessonStage
 from treadle_core.features.learning.operator_actions import decide, state_rules
 from treadle_core.features.learning.store import Lessons
-from treadle_core.text import named
 
 ROWS_IN_CHAT = 10
 MAX_IMPORT_BYTES = 200_000
 _IN_USE: tuple[LessonStage, ...] = ("guard", "rule", "lesson")
+_ALL: tuple[LessonStage, ...] = (*_IN_USE, "retired")
 
 
 def rules(call: CommandCall) -> Answer:
-    word, rest = split_verb(call.command.text)
-    action = named(word or "list", [usage.split()[0] for usage in ACTIONS], "action")
+    action, rest = call.action()
     if action in ("list", "export"):
         if rest:
             raise Refused(f"`rules {action}` takes no text. Did you mean --project {rest[:40]}?")
         return _list(call) if action == "list" else _export(call)
     if not rest:
-        usage = next(usage for usage in ACTIONS if usage.startswith(action))
+        usage = next(usage for usage in RULE_ACTIONS if usage.startswith(action))
         raise Refused(f"Use `rules {usage}`.")
     if action == "add":
         guard = guard_from(call.command.options)
@@ -40,12 +38,8 @@ def rules(call: CommandCall) -> Answer:
     if action == "show":
         with call.engine.store.read() as store:
             return _one(Lessons(store).get(rest))
-    decided = {
-        "kind": action,
-        "by": call.by,
-        "seen": call.seen,
-        "guard": guard_from(call.command.options),
-    }
+    guard = guard_from(call.command.options)
+    decided = {"kind": action, "by": call.by, "seen": call.seen, "guard": guard}
     return _one(decide(call.engine, rest, Decided.model_validate(decided)))
 
 
@@ -56,12 +50,9 @@ def _stored(call: CommandCall, *stages: LessonStage) -> list[Lesson]:
 
 
 def _list(call: CommandCall) -> Answer:
-    stages: tuple[LessonStage, ...] = (
-        (*_IN_USE, "retired") if call.command.options.get("all") else _IN_USE
-    )
-    found = sorted(
-        _stored(call, *stages), key=lambda one: (not one.proposal, stages.index(one.form.stage))
-    )
+    stages = _ALL if call.command.options.get("all") else _IN_USE
+    found = _stored(call, *stages)
+    found.sort(key=lambda one: (not one.proposal, stages.index(one.form.stage)))
     return _many(call, found)
 
 
@@ -71,9 +62,8 @@ def _export(call: CommandCall) -> Answer:
 
 
 def _import(call: CommandCall, given: str) -> Answer:
-    found = list(
-        import_rules(_read(call.folder / Path(given).expanduser()) if call.folder else given)
-    )
+    markdown = _read(call.folder / Path(given).expanduser()) if call.folder else given
+    found = list(import_rules(markdown))
     if not found:
         raise Refused("There is no list item in that. Each rule is a line that starts with `- `.")
     for guard in filter(None, (guard for _, guard in found)):

@@ -9,7 +9,7 @@ from treadle_core.features.learning.guards import Guard, try_out
 from treadle_core.options import Option
 from treadle_core.units import parse_count
 
-ACTIONS = {
+RULE_ACTIONS = {
     "list": "Show a project's lessons, rules and guards",
     "show ID": "Show one, with its receipts",
     "add TEXT": "Make a rule at once, or with one of the options below a guard",
@@ -22,8 +22,9 @@ ACTIONS = {
     "export": "Give the rules as Markdown",
     "import FILE": "Make a rule of each list item. In Slack, paste the Markdown",
 }
+PROJECT = Option("project", "NAME", "The project. By default, the one that a loop would get")
 RULE_OPTIONS = (
-    Option("project", "NAME", "The project. By default, the one that a loop would get"),
+    PROJECT,
     Option("all", "", "List the retired ones too"),
     Option("deny-path", "GLOB", "These paths may not change"),
     Option("deny-command", "CMD", "These words may not be run. Best effort, and Claude Code only"),
@@ -50,7 +51,7 @@ _FILLS = {
 
 
 def guard_from(options: Mapping[str, object]) -> Guard | None:
-    """It has been tried on its samples."""
+    """The guard that the options describe, if any, once it has been tried on its samples."""
     given = {key: fills for key, fills in _FILLS.items() if options.get(key)}
     kinds = {kind for kind, _ in given.values()}
     if not kinds:

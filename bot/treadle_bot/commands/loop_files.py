@@ -5,19 +5,32 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
-from treadle_bot.commands.options import LOOP_OPTIONS
-from treadle_bot.commands.routine_keys import ROUTINE_KEYS
+from treadle_bot.commands.options import LOOP_OPTIONS, count_up_to
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
-from treadle_core.options import Option
+from treadle_core.features.routines.routine import Task
+from treadle_core.features.routines.schedule import parse_cron, parse_timezone
+from treadle_core.options import Option, one_of
 from treadle_core.text import named, nearest, one_line, straighten
+from treadle_core.units import parse_usd
 
 MAX_BYTES = 64_000
 EXAMPLES = Path(__file__).parent / "examples"
+MAX_SAMPLE = 10
+# The keys that make a loop file a routine.
+ROUTINE_KEYS = (
+    Option("schedule", "CRON", "When it runs", parse_cron),
+    Option("timezone", "ZONE", "Whose clock that is", parse_timezone),
+    Option("task", "NAME", "What it does", one_of(*get_args(Task))),
+    Option("daily-cost", "USD", "How much its loops may spend in a day", parse_usd),
+    Option("when", "red|always", "Whether a passing check means no work", one_of("red", "always")),
+    Option("sample", "N", "How much one run takes on", count_up_to(MAX_SAMPLE)),
+)
 _OPTIONS = {option.name: option for option in LOOP_OPTIONS if option.name not in ("file", "set")}
 # Not ${{ … }}, which belongs to CI files that a goal may quote.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([\w-]+) *\}\}")
@@ -79,12 +92,9 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def find(typed: str, home: Home, folder: Path | None) -> LoopFile:
-    """A path is taken only from someone who stands on this machine."""
-    if (
-        folder
-        and (path := folder / Path(typed).expanduser()).is_file()
-        and re.search("[./]", typed)
-    ):
+    """A path is taken only from a front end on this machine."""
+    path = folder / Path(typed).expanduser() if folder else None
+    if path and path.is_file() and re.search("[./]", typed):
         return read(path)
     known = available(home)
     try:
@@ -123,11 +133,8 @@ def _header(raw: str) -> dict[str, str]:
     for key, value in root.value if root else ():
         name = re.sub("[_ ]", "-", str(key.value).lower()).removeprefix("--")
         if name not in (known := [*_OPTIONS, *(key.name for key in ROUTINE_KEYS), "description"]):
-            hint = (
-                f"did you mean “{guess}”?"
-                if (guess := "schedule" if name == "cron" else nearest(name, known))
-                else "see `help start`"
-            )
+            guess = "schedule" if name == "cron" else nearest(name, known)
+            hint = f"did you mean “{guess}”?" if guess else "see `help start`"
             raise ValueError(f"there is no key “{one_line(str(key.value), 40)}”; {hint}")
         if name in header or not isinstance(value, yaml.ScalarNode):
             raise ValueError(f"“{name}” must be there once, with one plain value")

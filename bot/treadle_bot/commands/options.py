@@ -1,4 +1,4 @@
-"""The options that commands take."""
+"""The options of a loop, and how typed options are recognised and read."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ from treadle_core.units import parse_count, parse_duration, parse_usd
 # Phones and Macs turn two hyphens into a dash.
 DASHES = "--|[—–−]-?"
 # What other loop runners call their limits.
-_ELSEWHERE = {
+_SYNONYMS = {
     **dict.fromkeys(["max-turns", "max-iterations", "max-rounds", "max-loops"], "max-ticks"),
     **dict.fromkeys(["budget", "max-budget", "max-budget-usd", "max-spend"], "max-cost"),
 }
@@ -26,7 +26,7 @@ def exact(word: str, options: Iterable[Option]) -> Option | None:
 def near(word: str, options: Iterable[Option]) -> Option | None:
     by_name = {option.name: option for option in options}
     name = word.lower().lstrip("-—–− ").replace("_", "-")
-    name = _ELSEWHERE.get(name, name)
+    name = _SYNONYMS.get(name, name)
     close = get_close_matches(name, by_name, n=1, cutoff=0.8)
     return by_name[close[0]] if close else None
 
@@ -46,6 +46,15 @@ def read_options(given: Iterable[tuple[Option, str | None]]) -> dict[str, object
     # A switch that is off is as if not given, unless a loop file could have turned it on.
     overriding = {option.key for option in LOOP_OPTIONS}
     return {key: one for key, one in values.items() if one is not False or key in overriding}
+
+
+def count_up_to(most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if (number := parse_count(text)) > most:
+            raise ValueError(f"needs a number up to {most}")
+        return number
+
+    return parse
 
 
 def _shaped(pattern: str, complaint: str) -> Callable[[str], str]:

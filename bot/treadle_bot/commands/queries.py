@@ -1,4 +1,4 @@
-"""Commands that only look."""
+"""Commands that show loops and change nothing: `list`, `status`, `diff` and `log`."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ def list_loops(call: CommandCall) -> Answer:
     if not found:
         return Answer(sentence("No loops yet." if wants_all else _none_live(call)), [])
     # A row shows nothing else that could hold a secret, and masking whole loops is slow.
-    mask = call.engine.settings.last_good().mask
+    mask = call.mask
     rows = [loop.but(spec=loop.spec.but(goal=mask(loop.spec.goal))) for loop in found]
     data: JsonValue = [loop_data(call.shown(loop)) for loop in found] if call.in_terminal else None
     return Answer(overview.listing(rows, most), data)
@@ -63,7 +63,7 @@ def log(call: CommandCall) -> Answer:
 
 
 def _history(call: CommandCall, loop: Loop) -> list[JobRecord]:
-    mask = call.engine.settings.last_good().mask
+    mask = call.mask
     return [r._replace(finished=mask.model(r.finished)) for r in call.engine.history(loop)]
 
 

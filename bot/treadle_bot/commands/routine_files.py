@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from treadle_bot.commands import loop_files
-from treadle_bot.commands.routine_keys import ROUTINE_KEYS
+from treadle_bot.commands.loop_files import ROUTINE_KEYS
 from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings, file_stamp
 from treadle_core.engine.engine import Engine

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from treadle_bot.commands.call import Answer, CommandCall
-from treadle_bot.commands.grammar import split_verb
 from treadle_bot.commands.routine_files import EXAMPLES, routine_files_of
-from treadle_bot.commands.verbs import ROUTINE_ACTIONS
 from treadle_bot.views import routines as views
-from treadle_bot.views.digest import data, view
+from treadle_bot.views.digest import digest_data, digest_view
 from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.errors import Refused
 from treadle_core.features.routines import digest, operator_actions
@@ -21,8 +19,7 @@ _UNSET = "YOUR-CHANNEL-ID"
 
 
 def routines(call: CommandCall) -> Answer:
-    word, rest = split_verb(call.command.text)
-    action = named(word or "list", [usage.split()[0] for usage in ROUTINE_ACTIONS], "action")
+    action, rest = call.action()
     if action == "list":
         return _list(call)
     if action == "example":
@@ -48,16 +45,15 @@ def report(call: CommandCall) -> Answer:
     engine, days = call.engine, call.command.number("days") or digest.WEEK
     entries = routine_files_of(engine)()
     zones = (e.schedule.timezone for e in entries if isinstance(e, Routine) and e.task == "digest")
-    mask, now = engine.settings.last_good().mask, engine.store.clock()
+    mask, now = call.mask, engine.store.clock()
     with engine.store.read() as store:
         found = digest.gather(store, entries, mask, now, next(zones, "UTC"), days)
-    return Answer(view(found), data(found))
+    return Answer(digest_view(found), digest_data(found))
 
 
 def _list(call: CommandCall) -> Answer:
-    found = [
-        operator_actions.status_of(call.engine, entry) for entry in routine_files_of(call.engine)()
-    ]
+    entries = routine_files_of(call.engine)()
+    found = [operator_actions.status_of(call.engine, entry) for entry in entries]
     if not found:
         where = call.engine.home.loop_files
         text = f"There is no routine. Put a loop file with a schedule in {where}."

@@ -1,13 +1,55 @@
-"""Every verb, and what it takes."""
+"""Every verb: what it takes, and how help shows it."""
 
-from treadle_bot.commands.learning_options import RULE_OPTIONS
-from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS
-from treadle_bot.commands.terminal_verbs import TERMINAL_VERBS
-from treadle_bot.commands.verb import Verb as Verb
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from treadle_bot.commands.learning_options import PROJECT, RULE_ACTIONS, RULE_OPTIONS
+from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS, count_up_to
 from treadle_core.options import Option
 from treadle_core.units import parse_count
 
-ROUTINE_ACTIONS = {
+MAX_DIGEST_DAYS = 92
+
+
+@dataclass(frozen=True)
+class Verb:
+    name: str
+    takes: str
+    summary: str
+    options: tuple[Option, ...] = ()
+    # For a verb whose first word picks an action: the usage and summary of each.
+    actions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def action_names(self) -> list[str]:
+        return [usage.split()[0] for usage in self.actions]
+
+    @property
+    def prints_json(self) -> bool:
+        return self.name not in ("help", "serve", "demo", "init", "mcp", "worker")
+
+    @property
+    def usage(self) -> str:
+        switches = [f"[{option.flag} {option.value}".strip() + "]" for option in self.options]
+        shown = switches if len(switches) <= 2 else ["[options]"]
+        return " ".join(filter(None, [self.name, self.takes, *shown]))
+
+
+def _port(text: str) -> int:
+    if not 0 < (port := parse_count(text)) < 1 << 16:
+        raise ValueError("needs a port from 1 to 65535")
+    return port
+
+
+def _age(text: str) -> timedelta:
+    if not (days := re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?) ?(?:d|days?)?", text.lower())):
+        raise ValueError("needs a number of days, such as 7")
+    return timedelta(days=float(days[1]))
+
+
+_ROUTINE_ACTIONS = {
     "list": "Show each routine, its next run and its alarms",
     "run NAME": "Run it now, beside its schedule",
     "pause NAME": "Start nothing more. A loop under way goes on",
@@ -15,19 +57,31 @@ ROUTINE_ACTIONS = {
     "example [NAME]": "Give an example's file, to save in the home's loops folder",
     "take KEY": "Start work that a routine has offered",
 }
-HOST_ACTIONS = {
+_HOST_ACTIONS = {
     "list": "Show the hosts that were allowed or declined, and those that set-up needs",
     "forget HOST": "Take one off that list",
 }
-MAX_DIGEST_DAYS = 92
-_PROJECT = Option("project", "NAME", "The project. By default, the one that a loop would get")
-
-
-def _days(text: str) -> int:
-    if (days := parse_count(text)) > MAX_DIGEST_DAYS:
-        raise ValueError(f"needs a number up to {MAX_DIGEST_DAYS}")
-    return days
-
+_DAYS = Option("days", "N", "How far back (7)", count_up_to(MAX_DIGEST_DAYS))
+_PORT = Option("port", "N", "The port to listen on", _port)
+_NO_BROWSER = Option("no-browser", "", "Only print the page's link")
+_SERVE_OPTIONS = (
+    Option("local", "", "Use a local Slack with a web page, and no workspace"),
+    Option("http", "", "Take signed HTTP requests instead of using Socket Mode"),
+    Option("host", "ADDRESS", "The address for --http (127.0.0.1)"),
+    _PORT,
+    _NO_BROWSER,
+    Option("monitor", "PORT", "Serve /healthz and /metrics on this port", _port),
+    Option("monitor-host", "ADDRESS", "The address for --monitor (127.0.0.1)"),
+    Option("webhook", "PORT", "Take GitHub's signed webhooks on this port", _port),
+    Option("webhook-host", "ADDRESS", "The address for --webhook (127.0.0.1)"),
+)
+_PRUNE_OPTIONS = (
+    Option("apply", "", "Delete. Without this, it only lists"),
+    Option("older-than", "DAYS", "How long ago a loop must have ended (7)", _age),
+)
+_DEMO_OPTIONS = (Option("once", "", "Play the story without pauses, and exit"), _PORT, _NO_BROWSER)
+_DRAIN = Option("drain", "", "Have this home's worker, or NAME, finish its jobs and leave")
+_WITH_SECRETS = Option("with-secrets", "", "Include .env")
 
 _SHARED = (
     Verb("start", "GOAL", "Start a loop", LOOP_OPTIONS),
@@ -43,12 +97,50 @@ _SHARED = (
     Verb("reject", "ID [WHY]", "Refuse what it waits for"),
     Verb("rewind", "ID TICK", "Take its code and notes back to a tick"),
     Verb("fork", "ID [TICK]", "Start a new loop from a tick", (MAX_TICKS, MAX_COST)),
-    Verb("rules", "ACTION [TEXT]", "See and change what a project has learned", RULE_OPTIONS),
-    Verb("hosts", "[ACTION] [HOST]", "See and forget the hosts that loops have added", (_PROJECT,)),
-    Verb("routines", "ACTION [NAME]", "See, run and pause the loops that start by themselves"),
-    Verb("digest", "", "Report on the fleet", (Option("days", "N", "How far back (7)", _days),)),
+    Verb(
+        "rules",
+        "ACTION [TEXT]",
+        "See and change what a project has learned",
+        RULE_OPTIONS,
+        RULE_ACTIONS,
+    ),
+    Verb(
+        "hosts",
+        "[ACTION] [HOST]",
+        "See and forget the hosts that loops have added",
+        (PROJECT,),
+        _HOST_ACTIONS,
+    ),
+    Verb(
+        "routines",
+        "ACTION [NAME]",
+        "See, run and pause the loops that start by themselves",
+        actions=_ROUTINE_ACTIONS,
+    ),
+    Verb("digest", "", "Report on the fleet", (_DAYS,)),
     Verb("halt", "", "Interrupt and hold all loops and routines, and refuse new ones"),
     Verb("unhalt", "", "Let them go on"),
     Verb("help", "[VERB]", "Show this, or one verb's options"),
 )
-VERBS = {verb.name: verb for verb in (*_SHARED, *TERMINAL_VERBS)}
+_TERMINAL_ONLY = (
+    Verb("run", "GOAL", "Start a loop and watch it. Ctrl-C stops it", LOOP_OPTIONS),
+    Verb("watch", "ID", "Follow a loop, and drive it if no server does"),
+    Verb("mcp", "", "Let another agent start and follow loops, over MCP"),
+    Verb("serve", "", "Run all loops, and connect to Slack", _SERVE_OPTIONS),
+    Verb(
+        "worker",
+        "[NAME]",
+        "Run loops for a Postgres database that several machines share",
+        (_DRAIN,),
+    ),
+    Verb("migrate", "", "Move this home's SQLite database into Postgres"),
+    Verb("init", "", "Set up Slack, the model, an operator and a project"),
+    Verb("doctor", "", "Check the installation, and name each fix"),
+    Verb("prune", "", "List old workspaces, and delete what is safe to", _PRUNE_OPTIONS),
+    Verb(
+        "backup", "[FILE]", "Write one archive of all loops, also while they run", (_WITH_SECRETS,)
+    ),
+    Verb("demo", "", "Show a loop on a scripted model. Needs no account", _DEMO_OPTIONS),
+)
+CHAT_VERBS = {verb.name: verb for verb in _SHARED}
+VERBS = CHAT_VERBS | {verb.name: verb for verb in _TERMINAL_ONLY}

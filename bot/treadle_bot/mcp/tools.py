@@ -11,7 +11,6 @@ from treadle_bot.commands.options import SET
 from treadle_bot.commands.verbs import VERBS
 from treadle_core.errors import Refused
 from treadle_core.options import Option
-from treadle_core.text import named
 
 ToolArguments = Mapping[str, JsonValue]
 
@@ -30,7 +29,7 @@ class Tool:
     words: Mapping[str, str] = field(default_factory=dict)
     needs_its_words: bool = True
     options: tuple[Option, ...] = ()
-    only_looks: bool = False
+    is_read_only: bool = False
     can_wait: bool = False
 
     def listing(self) -> types.Tool:
@@ -43,7 +42,7 @@ class Tool:
                 "required": [*self.words] if self.needs_its_words else [],
                 "additionalProperties": False,
             },
-            annotations=types.ToolAnnotations(read_only_hint=self.only_looks),
+            annotations=types.ToolAnnotations(read_only_hint=self.is_read_only),
         )
 
     def command(self, arguments: ToolArguments) -> Command:
@@ -95,10 +94,10 @@ TOOLS = {
             "and at once if it has ended (done, stopped, exhausted, failed) or needs a person. "
             "`verified` means that the check failed before and passes now.",
             _ID,
-            only_looks=True,
+            is_read_only=True,
             can_wait=True,
         ),
-        Tool("list", "Show the live loops.", options=VERBS["list"].options, only_looks=True),
+        Tool("list", "Show the live loops.", options=VERBS["list"].options, is_read_only=True),
         Tool("stop", "End a loop now. Its work is kept on its branch.", _ID),
         Tool(
             "say",
@@ -108,10 +107,6 @@ TOOLS = {
         ),
     )
 }
-
-
-def find_tool(name: str) -> Tool:
-    return TOOLS[named(name[:40], TOOLS, "tool")]
 
 
 def wait_of(arguments: ToolArguments) -> float:

@@ -21,7 +21,7 @@ _VERDICTS = {"accept": "accepted", "revise": "sent back", "reject": "rejected"}
 _VERDICTS |= {"no_verdict": "gave no verdict"}
 
 
-def view(digest: Digest) -> View:
+def digest_view(digest: Digest) -> View:
     span = f"{digest.days[0].day:%-d %b} to {digest.days[-1].day:%-d %b}"
     parts = (
         Line("📊 ", Strong("The fleet"), f" · {span} ({digest.timezone})"),
@@ -37,7 +37,7 @@ def view(digest: Digest) -> View:
     return View(f"The fleet, {span}", parts, chart=_chart(digest))
 
 
-def data(digest: Digest) -> dict[str, JsonValue]:
+def digest_data(digest: Digest) -> dict[str, JsonValue]:
     """What is unknown is null, and never 0."""
     lists = digest.model_dump(mode="json", exclude={"kind", "days", "ratings", "concerns"})
     per_result = digest.cost_per_result

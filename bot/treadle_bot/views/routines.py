@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
-from treadle_bot.views.digest import view
+from treadle_bot.views.digest import digest_view
 from treadle_bot.views.hooks import describe_outcome
 from treadle_bot.views.parts import (
     Aside,
@@ -70,7 +70,7 @@ def just_ran(status: RoutineStatus) -> View:
 def notice(news: NoticeContent) -> View:
     match news:
         case Digest():
-            return view(news)
+            return digest_view(news)
         case Tripped():
             return _tripped(news)
         case UnreadableRoutine(routine=name, problem=problem):
