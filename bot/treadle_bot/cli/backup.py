@@ -1,4 +1,4 @@
-"""`treadle backup`."""
+"""`treadle backup`: writes the archive, and says how to restore it."""
 
 import os
 import shlex

@@ -10,7 +10,7 @@ from pathlib import Path
 import tomlkit
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.signals import until_signalled
+from treadle_bot.cli.startup import until_signalled
 from treadle_bot.commands.grammar import Command
 from treadle_bot.demo import script
 from treadle_bot.demo.scripted_model import ScriptedModel
@@ -48,15 +48,10 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
     banner = BANNER + _ON_SANDBOX.get(level, "")
     screen.remark(banner)
     async with ScriptedModel(script.script, pause=0 if once else _PAUSE_S) as model:
-        engine = open_engine(_stage(folder, model.url, level))
+        engine = open_engine(_set_up(folder, model.url, level))
+        workspace = local_slack(port=command.number("port") or 0, banner=banner)
         try:
-            async with (
-                local_slack(port=command.number("port") or 0, banner=banner) as (
-                    slack,
-                    installation,
-                ),
-                serving(engine, installation),
-            ):
+            async with workspace as (slack, installation), serving(engine, installation):
                 announce(slack, open_browser=not once and "no_browser" not in command.options)
                 await slack.say(f"Five cart tests are red, so I typed: `/loop {script.COMMAND}`")
                 await slack.command(script.COMMAND)
@@ -77,7 +72,7 @@ def _best_sandbox() -> SandboxLevel:
     return "off"
 
 
-def _stage(folder: Path, model_url: str, level: SandboxLevel) -> dict[str, str]:
+def _set_up(folder: Path, model_url: str, level: SandboxLevel) -> dict[str, str]:
     """Returns an environment that has nothing of the user's but where programs are."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     env = {

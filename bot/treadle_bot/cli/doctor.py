@@ -1,4 +1,4 @@
-"""`treadle doctor`."""
+"""`treadle doctor`: runs every check, and shows each finding with its fix."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from treadle_bot.cli.doctor_slack import examine_slack
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.routine_files import read_routine_files
-from treadle_bot.views.parts import Line, Strong, View, marked_up
+from treadle_bot.views.parts import Line, Strong, marked_up, sentence
 from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, guarded, ok
 from treadle_core.admin.doctor.run_checks import Doctor
 from treadle_core.config.settings import Settings
@@ -32,30 +32,30 @@ _OUTPUT_LINES = 10
 def doctor(_command: Command, screen: Screen) -> int:
     # So that SIGTERM, like Ctrl-C, leaves nothing half made behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    checkup = Doctor(os.environ)
-    screen.mask = checkup.settings.mask
+    checks = Doctor(os.environ)
+    screen.mask = checks.settings.mask
     findings = []
-    for finding in map(screen.mask.model, _findings(checkup, screen)):
+    for finding in map(screen.mask.model, _findings(checks, screen)):
         findings.append(finding)
         if not screen.as_json:
             _show(finding, screen)
     tally = Counter(finding.status for finding in findings)
     screen.result(
-        View("The verdict", (marked_up(_verdict(tally["failed"], tally["warning"])),)),
+        sentence(f"\n{count(tally['failed'], 'failure')}, {count(tally['warning'], 'warning')}."),
         {"ok": not tally["failed"], "checks": [finding.model_dump() for finding in findings]},
     )
     return 1 if tally["failed"] else 0
 
 
-def _findings(checkup: Doctor, screen: Screen) -> Iterator[Diagnosis]:
-    yield from checkup.installation()
-    yield from checkup.agents()
-    yield from guarded("routines", partial(_routines, checkup.settings), "Correct that file.")
-    slack = partial(examine_slack, checkup.settings, has_config=checkup.has_config)
+def _findings(checks: Doctor, screen: Screen) -> Iterator[Diagnosis]:
+    yield from checks.installation()
+    yield from checks.agents()
+    yield from guarded("routines", partial(_routines, checks.settings), "Correct that file.")
+    slack = partial(examine_slack, checks.settings, has_config=checks.has_config)
     yield from guarded("slack", slack, "Check SLACK_API_URL, and copy the tokens again.")
-    if checkup.settings.config.projects and screen.err.is_terminal:
+    if checks.settings.config.projects and screen.err.is_terminal:
         screen.err.print("Running each project's set-up and check. Ctrl-C ends it.", style="dim")
-    yield from checkup.projects()
+    yield from checks.projects()
 
 
 def _routines(settings: Settings) -> Iterator[Diagnosis]:
@@ -70,7 +70,7 @@ def _show(finding: Diagnosis, screen: Screen) -> None:
     """Long lines are wrapped for a person, and left whole for a pipe."""
     margin = Text.assemble(_LABELS[finding.status], "  ", (finding.check.ljust(15), "bold"), "  ")
     for part in _parts(finding):
-        body = screen.draw(View("A finding", (part,)))
+        body = screen.draw(part)
         if screen.out.is_terminal:
             row = Table.grid(Column(no_wrap=True), Column(overflow="fold"))
             row.add_row(margin, body)
@@ -87,7 +87,3 @@ def _parts(finding: Diagnosis) -> Iterator[Line]:
         yield Line(f"│ {line}")
     if finding.fix:
         yield Line(Strong("Fix: "), *marked_up(finding.fix).spans)
-
-
-def _verdict(failures: int, warnings: int) -> str:
-    return f"\n{count(failures, 'failure')}, {count(warnings, 'warning')}."

@@ -1,4 +1,4 @@
-"""The doctor's questions to Slack. None of them posts, joins or changes anything."""
+"""The doctor's checks of Slack. None of them posts, joins or changes anything."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator

@@ -1,13 +1,17 @@
-"""`treadle init`."""
+"""`treadle init`: asks for the settings, and writes `config.toml` and `.env`."""
 
+import getpass
 import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
-from treadle_bot.cli.prompts import Prompter
 from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.slack.manifest import CREATE_APP_LINK
+from treadle_bot.views.parts import Line, Strong, marked_up
 from treadle_core.admin.init.config_draft import ConfigDraft
 from treadle_core.admin.init.secrets_draft import SecretsDraft
 from treadle_core.config.environment import MODEL_CREDENTIALS
@@ -15,6 +19,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.sandbox.backends import BACKENDS
 
+Taken = TypeVar("Taken")
 _BOT, _APP = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
 _SLACK_STEPS = f"""\
 Open this link, pick your workspace, and press Create:
@@ -30,18 +35,65 @@ _PROJECT_STEPS = (
 )
 
 
+class Prompter:
+    """Asks questions, of a person at a terminal or of a pipe with one answer to a line."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._is_typed = sys.stdin.isatty()
+        if self._is_typed:
+            # Importing it is what gives `input` its line editing.
+            with suppress(ImportError):
+                import readline  # noqa: F401
+
+    def begin(self, title: str, text: str) -> None:
+        self._screen.out.print(self._screen.draw(Line("\n", Strong(title)), marked_up(text)))
+
+    def say(self, text: str) -> None:
+        self._screen.out.print(self._screen.draw(marked_up(text)))
+
+    def ask(
+        self, question: str, take: Callable[[str], Taken], *, now: str | None, hidden: bool = False
+    ) -> Taken | None:
+        """Asks until `take` accepts the answer. None if the question was skipped."""
+        prompt = self._screen.mask(f"{question} [{now}]: " if now else f"{question}: ")
+        answer = self._read(prompt, hidden=hidden)
+        while answer:
+            try:
+                return take(answer)
+            except Refused as refusal:
+                self.say(f"  {refusal}")
+            if (answer := self._read(prompt, hidden=hidden)) is None:
+                raise Refused(
+                    f"The input ended with no good answer to “{question}”. Nothing was written."
+                )
+        return None
+
+    def _read(self, prompt: str, *, hidden: bool) -> str | None:
+        """None at the end of the input."""
+        if not self._is_typed:
+            print(prompt, flush=True)
+            line = sys.stdin.buffer.readline()
+            return line.decode("utf-8-sig", errors="replace").strip() if line else None
+        try:
+            return (getpass.getpass if hidden else input)(prompt).strip()
+        except EOFError:
+            print()
+            return None
+
+
 def init(_command: Command, screen: Screen) -> int:
     try:
         settings = Settings.read(os.environ)
         settings.home.create()
         screen.mask = settings.mask
-        _prompter(Prompter(screen), settings)
+        _ask_and_save(Prompter(screen), settings)
     except OSError as error:
         raise Refused(f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME.") from None
     return 0
 
 
-def _prompter(user: Prompter, settings: Settings) -> None:
+def _ask_and_save(user: Prompter, settings: Settings) -> None:
     secrets, config = SecretsDraft(settings.home, os.environ), ConfigDraft(settings)
     user.say(f"Setting up Treadle in {settings.home.path}")
     user.say("Enter skips a question and keeps what is there. Tokens are not shown as you type.")
@@ -95,15 +147,11 @@ def _ask_about_sandbox(user: Prompter, draft: ConfigDraft) -> None:
 
 def _name_next_commands(user: Prompter, settings: Settings) -> None:
     project = next((f" --project {name}" for name in settings.config.projects), "")
-    has_slack = {_BOT, _APP} <= settings.env.keys()
-    commands = {
-        "treadle doctor": "checks all of this, and spends nothing",
-        "treadle serve" if has_slack else "treadle serve --local": (
-            "connects to Slack, where you type `/loop help`"
-            if has_slack
-            else "serves a local stand-in for Slack"
-        ),
-        f'treadle run "GOAL"{project}': "runs one loop in this terminal",
-    }
+    commands = {"treadle doctor": "checks all of this, and spends nothing"}
+    if {_BOT, _APP} <= settings.env.keys():
+        commands["treadle serve"] = "connects to Slack, where you type `/loop help`"
+    else:
+        commands["treadle serve --local"] = "serves a local stand-in for Slack"
+    commands[f'treadle run "GOAL"{project}'] = "runs one loop in this terminal"
     width = max(map(len, commands))
     user.begin("Next", "\n".join(f"  `{name:{width}}`  {does}" for name, does in commands.items()))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.session import terminal_engine
+from treadle_bot.cli.startup import terminal_engine
 from treadle_bot.cli.watch import Watch
 from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
 from treadle_bot.commands.dispatch import perform
@@ -19,14 +19,14 @@ from treadle_bot.views.reports import report
 from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
 
-_ONLY_LOOK = ("list", "status", "log", "diff", "digest")
+_READ_ONLY = ("list", "status", "log", "diff", "digest")
 
 
 def carry_out(command: Command, screen: Screen) -> int:
     # A slip in config.toml must not take away the kill switch.
     engine = terminal_engine(screen, despite_errors=command.verb.name in ("stop", "halt"))
     answer = perform(_call(engine, command))
-    if command.verb.name not in _ONLY_LOOK and any(loop.is_winding_down for loop in answer.loops):
+    if command.verb.name not in _READ_ONLY and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(engine.wind_down(answer.loops)), screen)
     screen.result(answer.view, answer.data)
     _say_if_unattended(engine, answer.loops, screen)
@@ -37,17 +37,18 @@ def run(command: Command, screen: Screen) -> int:
     engine = terminal_engine(screen)
     loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
     screen.remark(f"Started loop `{loop.id}`. Ctrl-C stops it.")
-    if engine.lacks_workers:
-        _say_if_unattended(engine, [loop], screen)
-    return asyncio.run(Watch(engine, screen, loop.id, owns_it=True).follow())
+    return _follow(engine, loop, screen, owns_it=True)
 
 
 def watch(command: Command, screen: Screen) -> int:
     engine = terminal_engine(screen)
-    loop = _call(engine, command).loop()
+    return _follow(engine, _call(engine, command).loop(), screen, owns_it=False)
+
+
+def _follow(engine: Engine, loop: Loop, screen: Screen, *, owns_it: bool) -> int:
     if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
-    return asyncio.run(Watch(engine, screen, loop.id, owns_it=False).follow())
+    return asyncio.run(Watch(engine, screen, loop.id, owns_it=owns_it).follow())
 
 
 def _say_if_unattended(engine: Engine, loops: Iterable[Loop], screen: Screen) -> None:

@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The entry point: parses the command line, and runs the verb's handler."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ _HANDLERS = {
     "watch": "loops:watch",
     "mcp": "mcp:mcp",
     "serve": "serve:serve",
-    "worker": "worker:worker",
+    "worker": "worker:run_worker",
     "migrate": "worker:migrate",
     "demo": "demo:demo",
     "init": "init:init",

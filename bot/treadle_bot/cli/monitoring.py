@@ -1,4 +1,4 @@
-"""`/healthz` and `/metrics`."""
+"""Serves `/healthz` and `/metrics`, for `treadle serve --monitor`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator

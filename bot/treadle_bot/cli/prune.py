@@ -1,4 +1,4 @@
-"""`treadle prune`."""
+"""`treadle prune`: lists old workspaces, and with `--apply` deletes what is spare."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import JsonValue
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.session import terminal_engine
+from treadle_bot.cli.startup import terminal_engine
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import Code, Line, Strong, View, marked_up, sentence
 from treadle_core.admin.prune import PrunableWorkspace, classify, delete_spare
@@ -27,7 +27,10 @@ class PruneRow:
     frees: int
     action: str
     reason: str
-    has_failed: bool = False
+
+    @property
+    def name(self) -> str:
+        return printable(self.candidate.path.name)
 
 
 def prune(command: Command, screen: Screen) -> int:
@@ -38,7 +41,7 @@ def prune(command: Command, screen: Screen) -> int:
         _applied(engine, found) if applies else _planned(found) for found in classify(engine, age)
     ]
     screen.result(_view(rows, age, applies=applies), [_data(row) for row in rows])
-    return int(any(row.has_failed for row in rows))
+    return int(any(row.action == "failed" for row in rows))
 
 
 def _planned(found: PrunableWorkspace) -> PruneRow:
@@ -51,7 +54,7 @@ def _applied(engine: Engine, found: PrunableWorkspace) -> PruneRow:
         if found.spare and not delete_spare(engine, found):
             return PruneRow(found, plan.size, 0, "kept", "it was resumed just now")
     except Refused as refusal:
-        return PruneRow(found, plan.size, 0, "failed", str(refusal), has_failed=True)
+        return PruneRow(found, plan.size, 0, "failed", str(refusal))
     return PruneRow(found, plan.size, plan.frees, _DONE[found.action], found.reason)
 
 
@@ -59,9 +62,9 @@ def _view(rows: list[PruneRow], age: timedelta, *, applies: bool) -> View:
     if not rows:
         days = f"{age / timedelta(days=1):g}"
         return sentence(f"Nothing to prune among orphans and loops that ended {days}+ days ago.")
-    width = max(len("workspace"), *(len(_name(row)) for row in rows))
+    width = max(len("workspace"), *(len(row.name) for row in rows))
     heading = _COLUMNS.format("kind", "ended", "size", "frees", "action", "why")
-    lines = (Line(Code(_name(row).ljust(width)), _cells(row)) for row in rows)
+    lines = (Line(Code(row.name.ljust(width)), _cells(row)) for row in rows)
     title = Line(Strong("workspace".ljust(width) + heading))
     return View("Workspaces", (title, *lines, _total(rows, applies=applies)))
 
@@ -85,7 +88,7 @@ def _total(rows: list[PruneRow], *, applies: bool) -> Line:
 
 def _data(row: PruneRow) -> JsonValue:
     return {
-        "id": _name(row),
+        "id": row.name,
         "path": printable(str(row.candidate.path)),
         "kind": row.candidate.kind,
         "reason": row.reason,
@@ -93,7 +96,3 @@ def _data(row: PruneRow) -> JsonValue:
         "frees_bytes": row.frees,
         "action": row.action,
     }
-
-
-def _name(row: PruneRow) -> str:
-    return printable(row.candidate.path.name)

@@ -47,19 +47,19 @@ class Screen:
         elif len(view.parts) == 1 and isinstance(listing := view.parts[0], Listing):
             self._whole(listing)
         else:
-            self.out.print(self.draw(view))
+            self.out.print(self.draw(*view.parts))
 
     def remark(self, text: str) -> None:
-        self.err.print(self._spans(marked_up(text).spans))
+        self.err.print(self._part(marked_up(text)))
 
     def refuse(self, text: str) -> None:
         self.remark(text)
         if self.as_json:
             print(json.dumps({"error": self.mask(text)}))
 
-    def draw(self, view: View, *, hints: bool = True) -> RenderableType:
-        parts = [part for part in view.parts if hints or not isinstance(part, Buttons)]
-        return Group(*map(self._part, parts))
+    def draw(self, *parts: Part, hints: bool = True) -> RenderableType:
+        shown = [part for part in parts if hints or not isinstance(part, Buttons)]
+        return Group(*map(self._part, shown))
 
     def _whole(self, listing: Listing) -> None:
         """Untouched when piped, so that `treadle diff ID | git apply` works."""

@@ -6,7 +6,7 @@ import os
 from contextlib import AsyncExitStack
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.signals import log_as_json, until_signalled
+from treadle_bot.cli.startup import log_as_json, until_signalled
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_bot.commands.grammar import Command
 from treadle_bot.server import serving
@@ -50,10 +50,10 @@ async def _serve(engine: Engine, command: Command) -> None:
             host = str(command.options.get("webhook_host", HTTP_HOST))
             await stack.enter_async_context(taking_webhooks(engine, host, port))
             log.info("Taking GitHub's webhooks on %s:%d%s", host, port, WEBHOOK_PATH)
-        await (_locally if "local" in command.options else _for_real)(engine, command)
+        await (_with_local_slack if "local" in command.options else _with_slack)(engine, command)
 
 
-async def _for_real(engine: Engine, command: Command) -> None:
+async def _with_slack(engine: Engine, command: Command) -> None:
     settings = engine.settings.strict()
     host, port = str(command.options.get("host", HTTP_HOST)), command.number("port") or HTTP_PORT
     installation = Installation.find(
@@ -67,7 +67,7 @@ async def _for_real(engine: Engine, command: Command) -> None:
         await asyncio.Event().wait()
 
 
-async def _locally(engine: Engine, command: Command) -> None:
+async def _with_local_slack(engine: Engine, command: Command) -> None:
     from treadle_bot.demo.workspace import announce, local_slack
 
     kept_in = engine.home.path / "local-slack.json"

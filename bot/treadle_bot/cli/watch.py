@@ -3,8 +3,7 @@
 import asyncio
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 from rich.live import Live
@@ -41,44 +40,51 @@ class Watch:
         self._owns_it = owns_it
         self._can_ask = sys.stdin is not None and sys.stdin.isatty()
         self._is_detached = False
-        self._last_job_told: dict[str, int] = {}
-        self._rows_told: dict[str, object] = {}
-        self._last_wait_told: datetime | None = None
+        self._last_job_shown: dict[str, int] = {}
+        self._rows_shown: dict[str, object] = {}
+        self._last_wait_shown: datetime | None = None
 
     async def follow(self) -> int:
         events = asyncio.get_running_loop()
         events.add_signal_handler(signal.SIGINT, self._on_ctrl_c)
         if self._can_ask:
             events.add_reader(sys.stdin, self._on_typing)
+        live = Live(
+            console=self._screen.err, auto_refresh=False, transient=True, redirect_stdout=False
+        )
         async with self._engine.driving([self._id]):
-            with self._engine.store.changes() as changes, self._live() as live:
-                while (status := self._exit_status(loop := self._look())) is None:
-                    self._show(self._in_need(loop) or loop, live)
+            with self._engine.store.changes() as changes, ExitStack() as stack:
+                stack.callback(live.stop)
+                while (status := self._exit_status(loop := self._report_progress())) is None:
+                    self._show(self._needing_a_person(loop) or loop, live)
                     await changes.wait(0.5)
         if status == DETACHED:
             self._screen.remark(f"Detached. `treadle watch {self._id}` takes it up again.")
         loop = self._engine.files.at_hand(loop)
-        shown = (status == NEEDS_A_PERSON and self._in_need(loop)) or loop
+        shown = (status == NEEDS_A_PERSON and self._needing_a_person(loop)) or loop
         view = report(shown) if shown.is_at_rest else card(shown, datetime.now(UTC))
         self._screen.result(view, loop_data(loop))
         return status
 
-    def _look(self) -> Loop:
-        loop = self._tell_of(self._id)
+    def _masked(self, loop_id: str) -> Loop:
+        return self._screen.mask.model(self._engine.find(loop_id))
+
+    def _report_progress(self) -> Loop:
+        loop = self._report_jobs(self._id)
         for row in loop[RaceState].rows:
-            if self._rows_told.get(row.id) != (now := (row.state, row.ticks, row.value)):
-                self._rows_told[row.id] = now
-                self._tell_of(row.id)
+            if self._rows_shown.get(row.id) != (now := (row.state, row.ticks, row.value)):
+                self._rows_shown[row.id] = now
+                self._report_jobs(row.id)
         return loop
 
-    def _tell_of(self, loop_id: str) -> Loop:
-        loop = self._screen.mask.model(self._engine.find(loop_id))
+    def _report_jobs(self, loop_id: str) -> Loop:
+        loop = self._masked(loop_id)
         last_job = loop.jobs - 1 if isinstance(loop.state, Running) else loop.jobs
-        for record in self._engine.history(loop, after_job=self._last_job_told.get(loop_id, 0)):
+        for record in self._engine.history(loop, after_job=self._last_job_shown.get(loop_id, 0)):
             # The loop was read first, and cannot say what became of a later job.
             if record.finished.job > last_job:
                 break
-            self._last_job_told[loop_id] = record.finished.job
+            self._last_job_shown[loop_id] = record.finished.job
             if line := job_line(record, loop):
                 self._screen.remark(f"{loop.id}: {line}" if loop[RaceState].attempt else line)
         return loop
@@ -86,43 +92,32 @@ class Watch:
     def _exit_status(self, loop: Loop) -> int | None:
         if loop.has_ended and not loop[ChildrenState].live:
             return DONE if loop.state.kind == "done" else NOT_DONE
-        if loop.phase == "paused" or (self._in_need(loop) and not self._can_ask):
+        if loop.phase == "paused" or (self._needing_a_person(loop) and not self._can_ask):
             return NEEDS_A_PERSON
         return DETACHED if self._is_detached else None
 
-    def _in_need(self, loop: Loop) -> Loop | None:
+    def _needing_a_person(self, loop: Loop) -> Loop | None:
         """The loop if it needs a person, or else the attempt or the child that holds it up."""
         if (foremost := loop[RaceState].foremost) and loop.needs_a_person:
-            return self._screen.mask.model(self._engine.find(foremost.id))
+            return self._masked(foremost.id)
         children = loop[ChildrenState].live if loop.waits_for(AwaitingChildren) else []
-        family = (loop, *(self._screen.mask.model(self._engine.find(c.id)) for c in children))
+        family = (loop, *(self._masked(child.id) for child in children))
         return next((member for member in family if member.needs_a_person), None)
 
     def _show(self, loop: Loop, live: Live) -> None:
         if not loop.is_at_rest:
             if self._screen.err.is_terminal:
                 live.start()
-                live.update(
-                    self._screen.draw(card(loop, datetime.now(UTC)), hints=False), refresh=True
-                )
-        elif self._last_wait_told != loop.since:
-            self._last_wait_told = loop.since
+                view = card(loop, datetime.now(UTC))
+                live.update(self._screen.draw(*view.parts, hints=False), refresh=True)
+        elif self._last_wait_shown != loop.since:
+            self._last_wait_shown = loop.since
             # Emptied first, or starting it again would erase as many lines as the card had.
             live.update("", refresh=True)
             live.stop()
             if loop.needs_a_person:
-                self._screen.err.print(self._screen.draw(report(loop), hints=False))
+                self._screen.err.print(self._screen.draw(*report(loop).parts, hints=False))
             self._screen.remark(_prompt(loop))
-
-    @contextmanager
-    def _live(self) -> Iterator[Live]:
-        live = Live(
-            console=self._screen.err, auto_refresh=False, transient=True, redirect_stdout=False
-        )
-        try:
-            yield live
-        finally:
-            live.stop()
 
     def _on_ctrl_c(self) -> None:
         """Stops a loop that this terminal started. A second press only leaves."""
@@ -144,14 +139,14 @@ class Watch:
             return
         try:
             call = CommandCall(self._engine, self._command(typed.strip()))
-            self._screen.err.print(self._screen.draw(perform(call).view))
+            self._screen.err.print(self._screen.draw(*perform(call).view.parts))
         except Refused as refusal:
             self._screen.remark(str(refusal))
 
     def _command(self, typed: str) -> Command:
         """Read as a reply in the loop's thread would be."""
         own, has_loop = self._engine.find(self._id), self._engine.has_loop
-        loop = self._in_need(own) or own
+        loop = self._needing_a_person(own) or own
         typed = _YES_OR_NO.get(typed.lower(), typed) if loop.needs_a_decision else typed
         command = as_command(typed, [loop], has_loop, mentions_bot=False)
         if command is None and loop.needs_a_decision:
@@ -162,7 +157,6 @@ class Watch:
 
 
 def _prompt(loop: Loop) -> str:
-    state = loop.state
-    return (isinstance(state, Waiting) and describe_wait(state.reason, loop).prompt) or summary(
-        loop
-    )
+    if isinstance(loop.state, Waiting):
+        return describe_wait(loop.state.reason, loop).prompt or summary(loop)
+    return summary(loop)

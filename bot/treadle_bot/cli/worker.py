@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.signals import log_as_json
+from treadle_bot.cli.startup import log_as_json
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
 from treadle_core.app import open_engine
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _THREADS = 64
 
 
-def worker(command: Command, screen: Screen) -> int:
+def run_worker(command: Command, screen: Screen) -> int:
     engine = _shared_engine("worker", "With SQLite, `treadle serve` runs the loops itself.")
     if "drain" in command.options:
         return _drain(engine, command.text, screen)
@@ -75,20 +75,22 @@ def _shared_engine(verb: str, why: str) -> ClusterEngine:
     return engine
 
 
-async def _work(one: "Worker") -> None:
+async def _work(worker: "Worker") -> None:
     events = asyncio.get_running_loop()
     events.set_default_executor(ThreadPoolExecutor(_THREADS))
 
     def drain() -> None:
         print("Draining. A second signal leaves at once, and cuts its ticks off.", flush=True)
-        one.drain()
+        worker.drain()
         for number in (signal.SIGINT, signal.SIGTERM):
             events.add_signal_handler(number, os._exit, 128 + number)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         events.add_signal_handler(number, drain)
-    await one.run(lambda: print(f"Worker {one.name} is at work. Ctrl-C drains it.", flush=True))
-    print(f"Worker {one.name} has drained.", flush=True)
+    await worker.run(
+        lambda: print(f"Worker {worker.name} is at work. Ctrl-C drains it.", flush=True)
+    )
+    print(f"Worker {worker.name} has drained.", flush=True)
 
 
 def _drain(engine: ClusterEngine, typed: str, screen: Screen) -> int:

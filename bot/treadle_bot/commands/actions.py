@@ -8,7 +8,7 @@ from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.views.json import loop_data
 from treadle_bot.views.network import awaited_hosts, known_hosts
 from treadle_bot.views.parts import sentence
-from treadle_bot.views.status import what_holds_mail
+from treadle_bot.views.status import why_message_waits
 from treadle_core.config.hosts import Host
 from treadle_core.engine import rewind_and_fork
 from treadle_core.engine.request import Request
@@ -41,7 +41,7 @@ def say(call: CommandCall) -> Answer:
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
     loop = call.control(loop, Say(by=call.by, text=call.rest, seen=call.seen))
-    return call.answer(loop, what_holds_mail(loop) or f"Loop `{loop.id}` will read that next.")
+    return call.answer(loop, why_message_waits(loop) or f"Loop `{loop.id}` will read that next.")
 
 
 def resume(call: CommandCall) -> Answer:

@@ -29,13 +29,8 @@ def _protected_change(loop: Loop) -> Iterator[Part]:
     assert loop.proof
     assert loop.proof.protected
     change = loop.proof.protected
-    yield Line(
-        "Commit ",
-        Code(loop.proof.commit[:10]),
-        " changes ",
-        head(", ".join(change.paths), 500),
-        ".",
-    )
+    paths = head(", ".join(change.paths), 500)
+    yield Line("Commit ", Code(loop.proof.commit[:10]), " changes ", paths, ".")
     if loop.spec.check and change.passes_with_originals:
         yield Line("The check passes both with this change and without it.")
     elif loop.spec.check:

@@ -7,25 +7,17 @@ from treadle_bot.views.parts import Button
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import (
-    Delegated,
-    Exhausted,
-    Paused,
-    QueuedJob,
-    Running,
-    Waiting,
-)
+from treadle_core.loop.states import Delegated, Exhausted, Paused, QueuedJob, Running, Waiting
 
 MORE_TICKS = 5
 MORE_USD = 5
 
 
 def card_buttons(loop: Loop) -> tuple[Button, ...]:
-    """For the card."""
     if isinstance(loop.state, Running | Delegated) and loop.state.cut_for:
         return ()
     if loop[RaceState].attempt and loop.has_ended:
-        return Button("Diff", f"diff {loop.id}"), Button("Fork", f"fork {loop.id}", seen=loop.turn)
+        return Button("Diff", f"diff {loop.id}"), decide(loop, "Fork", "fork")
     buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
     if loop.state.kind in ("stopped", "failed") or loop.will_pause:
         buttons.append(resume_button(loop))
@@ -33,15 +25,11 @@ def card_buttons(loop: Loop) -> tuple[Button, ...]:
         buttons.append(Button("Pause", f"pause {loop.id}"))
     if loop.has_a_change:
         buttons.append(Button("Diff", f"diff {loop.id}"))
-    if (
-        loop.is_at_rest
-        and len(loop.lineage) > 1
-        and not (loop[ShippingState].is_merged or loop[RaceState].attempt)
-    ):
+    can_rewind = not (loop[ShippingState].is_merged or loop[RaceState].attempt)
+    if can_rewind and loop.is_at_rest and len(loop.lineage) > 1:
         back = loop.lineage[-2]
         label = f"Back to tick {back}" if back else "Back to the start"
-        buttons += [Button(label, f"rewind {loop.id} {back}", seen=loop.turn)]
-        buttons += [Button("Fork", f"fork {loop.id}", seen=loop.turn)]
+        buttons += [decide(loop, label, "rewind", str(back)), decide(loop, "Fork", "fork")]
     return (*buttons, *([] if loop.has_ended else [stop_button(loop)]))
 
 

@@ -1,11 +1,11 @@
-"""A loop at a glance: a pure function of what is stored, and the time."""
+"""A loop's card: a pure function of what is stored, and the time."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from treadle_bot.views import race
 from treadle_bot.views.buttons import card_buttons
-from treadle_bot.views.gates import gate_line
-from treadle_bot.views.metric import aim_of, metric_line
+from treadle_bot.views.metric import metric_line, metric_setting
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -20,13 +20,26 @@ from treadle_bot.views.parts import (
 )
 from treadle_bot.views.shipping import pull_request
 from treadle_bot.views.status import doing, status_of
+from treadle_core.features.approval.rules import Approval, needs_approval
 from treadle_core.features.metric.state import MetricSpec, progress_of
 from treadle_core.features.race.state import RaceSpec, RaceState
-from treadle_core.features.review.state import ReviewSpec
+from treadle_core.features.review.state import (
+    Review,
+    ReviewBlocked,
+    ReviewSpec,
+    level_of,
+    present_round,
+)
 from treadle_core.features.routines.state import Issue, subject_of
-from treadle_core.features.shipping.state import ShippingState
+from treadle_core.features.shipping.state import (
+    AwaitingMerge,
+    CannotShip,
+    Ship,
+    ShippingState,
+    target_of,
+)
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Delegated, DoubtfulCheck, RefusedHosts, Running
+from treadle_core.loop.states import Delegated, DoubtfulCheck, Prove, RefusedHosts, Running
 from treadle_core.text import head, one_line
 from treadle_core.units import count, duration, usd
 
@@ -34,6 +47,7 @@ BAR_CELLS = 10
 GOAL_CHARACTERS = 600
 TREND_POINTS = 6
 _SANDBOXES = {"files": "sandbox: files only, network open", "off": "sandbox off"}
+PASSED, FAILED, UNDER_WAY, NEEDS_YOU, WAIVED, AHEAD = "✅", "❌", "🔄", "✋", "⏭️", "○"
 
 
 def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
@@ -46,23 +60,24 @@ def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
             {
                 "Ticks": _bar(loop),
                 "Spend": Line(spend(loop)),
-                "Check": Line(trend(loop)),
-                "Elapsed": Line(elapsed(loop, now)),
+                "Check": Line(_trend(loop)),
+                "Elapsed": Line(_elapsed(loop, now)),
             }
         ),
     ]
     parts += race.rows(loop)
-    if progress and not isinstance(loop.state, Delegated):
-        parts.append(metric_line(progress))
-    if not isinstance(loop.state, Delegated) and (gates := gate_line(loop)):
-        parts.append(gates)
+    if not isinstance(loop.state, Delegated):
+        if progress:
+            parts.append(metric_line(progress))
+        if gates := _gate_line(loop):
+            parts.append(gates)
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
     elif names_branch and (request := loop[ShippingState].pull_request):
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch), " · ", *pull_request(request)))
     elif names_branch and loop.delivery and loop.spec.project:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
-    parts.append(_understood(loop))
+    parts.append(_settings(loop))
     if buttons := card_buttons(loop):
         parts.append(Buttons(buttons))
     return View(summary(loop), tuple(parts), keeps_buttons=True)
@@ -87,7 +102,7 @@ def spend(loop: Loop) -> str:
     return f"{'at least ' if loop.budget.has_gaps else ''}{usd(loop.cost)} of {limit}"
 
 
-def trend(loop: Loop) -> str:
+def _trend(loop: Loop) -> str:
     if loop.spec.check is None:
         return "none"
     if isinstance(loop.state, Delegated):
@@ -104,7 +119,7 @@ def trend(loop: Loop) -> str:
     return f"failing tests {' → '.join(points)}"
 
 
-def elapsed(loop: Loop, now: datetime) -> str:
+def _elapsed(loop: Loop, now: datetime) -> str:
     """Whole minutes while it runs, so that the clock alone does not redraw the card too often."""
     if loop.is_at_rest:
         return duration(loop.since - loop.created_at)
@@ -120,22 +135,60 @@ def _bar(loop: Loop) -> Line:
     return Line(Code("█" * filled + "░" * (BAR_CELLS - filled)), f" {used} of {most}")
 
 
-def _understood(loop: Loop) -> Aside:
-    spec, every = loop.spec, loop.spec[ReviewSpec].critique_every
+def _settings(loop: Loop) -> Aside:
+    spec, fork, every = loop.spec, loop.fork_point, loop.spec[ReviewSpec].critique_every
     metric, plan = spec[MetricSpec].metric, spec[RaceSpec].plan
     agent = f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else "")
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
         spec.check and f"check: {one_line(spec.check, 300)}",
-        aim_of(metric) if metric else None,
+        metric_setting(metric) if metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
         f"a race of {len(plan.entrants)}" if plan else agent,
         f"{duration(spec.tick_timeout)} a tick",
         f"a critic every {count(every, 'tick')}" if every else None,
         loop.parent and f"{'attempt' if loop[RaceState].attempt else 'child'} of {loop.parent}",
-        f"fork of {loop.fork_point.loop} at tick {loop.fork_point.at.tick}"
-        if loop.fork_point
-        else None,
+        f"fork of {fork.loop} at tick {fork.at.tick}" if fork else None,
         _SANDBOXES.get(spec.sandbox),
     ]
     return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))
+
+
+def _gate_line(loop: Loop) -> Line | None:
+    """How far the present commit has come. None while the proof is the only gate."""
+    gates = [f"{mark} {name}" for name, mark in _gates(loop)]
+    has_gates = len(gates) > 1 and not loop.traits.only_inspects
+    return Line(Strong("Gates"), "  ", "  →  ".join(gates)) if has_gates else None
+
+
+def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
+    proof, job, project = loop.proof, loop.next_job, loop.spec.project
+    level = level_of(loop)
+    is_proving = isinstance(job, Prove) and not loop.is_at_rest
+    yield "proof", _mark((proof.run is None or proof.run.passed) if proof else None, is_proving)
+    if project and project.hidden_check:
+        yield "hidden check", _mark(proof.hidden_check_passed if proof else None, is_proving)
+    if reviewers := level.reviewers:
+        review = present_round(loop)
+        settled = review.decision == "accept" if review and review.decision else None
+        accepts = sum(v.decision == "accept" for v in review.verdicts) if review else 0
+        name = "reviewer" if reviewers == 1 else f"reviewers ({accepts} of {reviewers} accept)"
+        mark = _mark(settled, isinstance(job, Review))
+        mark = NEEDS_YOU if loop.waits_for(ReviewBlocked) else mark
+        is_overruled = review is not None and review.overruled == "accept"
+        yield (f"{name} (overruled)", WAIVED) if is_overruled else (name, mark)
+    if level.name == "operator" or loop.approved:
+        mark = AHEAD if needs_approval(loop) else PASSED
+        yield "operator", NEEDS_YOU if loop.waits_for(Approval) else mark
+    if target := target_of(loop):
+        is_open = isinstance(job, Ship) or loop.waits_for(AwaitingMerge)
+        is_shipped = loop.state.kind == "done" and loop[ShippingState].shipment
+        mark = PASSED if is_shipped else _mark(None, is_open)
+        name = "merge" if target.repository else "push"
+        yield name, NEEDS_YOU if loop.waits_for(CannotShip) else mark
+
+
+def _mark(passed: bool | None, is_under_way: bool) -> str:
+    if passed is None:
+        return UNDER_WAY if is_under_way else AHEAD
+    return PASSED if passed else FAILED

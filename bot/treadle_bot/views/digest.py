@@ -1,4 +1,4 @@
-"""The installation's report."""
+"""The digest: a report on all loops and routines over some days."""
 
 from collections.abc import Iterator
 
@@ -17,21 +17,23 @@ _ENDINGS = {
     "stopped": "stopped",
     "failed": "failed",
 }
-_VERDICTS = {"accept": "accepted", "revise": "sent back", "reject": "rejected"}
-_VERDICTS |= {"no_verdict": "gave no verdict"}
+_VERDICTS = {
+    "accept": "accepted",
+    "revise": "sent back",
+    "reject": "rejected",
+    "no_verdict": "gave no verdict",
+}
 
 
 def digest_view(digest: Digest) -> View:
     span = f"{digest.days[0].day:%-d %b} to {digest.days[-1].day:%-d %b}"
+    learned = [Line(Code(x.id), f" {x.stage}: {one_line(x.text, 150)}") for x in digest.learned]
     parts = (
         Line("📊 ", Strong("The fleet"), f" · {span} ({digest.timezone})"),
         *_figures(digest),
-        *_section("Alarms", list(_concerns(digest))),
+        *_section("Alarms", list(_alarms(digest))),
         *_section("Waits for a person", list(_waiting(digest))),
-        *_section(
-            "Learned",
-            [Line(Code(x.id), f" {x.stage}: {one_line(x.text, 150)}") for x in digest.learned],
-        ),
+        *_section("Learned", learned),
         *_ratings(digest),
     )
     return View(f"The fleet, {span}", parts, chart=_chart(digest))
@@ -54,7 +56,7 @@ def digest_data(digest: Digest) -> dict[str, JsonValue]:
             for one in digest.ratings
         ],
         "alarms": [
-            *(concern.model_dump() for concern in digest.concerns),
+            *(alarm.model_dump() for alarm in digest.concerns),
             *({"routine": None, "text": text, "is_paused": False} for text in _unknowns(digest)),
         ],
     }
@@ -92,17 +94,15 @@ def _unknowns(digest: Digest) -> Iterator[str]:
         yield "The cost of a proved result is unknown: nothing was proved."
 
 
-def concern_line(concern: ReportedAlarm) -> Line:
+def alarm_line(alarm: ReportedAlarm) -> Line:
     name = (
-        (Code(concern.routine), " is paused. " if concern.is_paused else " ")
-        if concern.routine
-        else ()
+        (Code(alarm.routine), " is paused. " if alarm.is_paused else " ") if alarm.routine else ()
     )
-    return Line("🚨 ", *name, *marked_up(head(concern.text, 300)).spans)
+    return Line("🚨 ", *name, *marked_up(head(alarm.text, 300)).spans)
 
 
-def _concerns(digest: Digest) -> Iterator[Line]:
-    yield from map(concern_line, digest.concerns)
+def _alarms(digest: Digest) -> Iterator[Line]:
+    yield from map(alarm_line, digest.concerns)
     yield from (Line(f"⚠️ {text}") for text in _unknowns(digest))
 
 

@@ -1,9 +1,9 @@
-"""A loop's jobs, one after the other."""
+"""The line that each of a loop's jobs has in its log."""
 
 from typing import assert_never
 
 from treadle_bot.views.hooks import cost_of, describe_outcome
-from treadle_bot.views.metric import fate_of_tick
+from treadle_bot.views.metric import result_of_tick
 from treadle_core.features.metric.rules import is_worth_measuring
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
@@ -34,7 +34,7 @@ _ENDS = {
 }
 
 
-_OfAnyLoop = (
+_CoreOutcome = (
     Prepared
     | Obstructed
     | OverLimit
@@ -52,7 +52,7 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
 
 
 @describe_outcome.register
-def _(outcome: _OfAnyLoop, record: JobRecord, loop: Loop) -> str | None:
+def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
     match outcome:
         case Prepared(baseline=baseline):
             start = f"Start · base {baseline.start.commit[:10]} · {_check(baseline.check)}"
@@ -65,17 +65,16 @@ def _(outcome: _OfAnyLoop, record: JobRecord, loop: Loop) -> str | None:
         case OverLimit(limit=limit):
             return f"Ended at the limit on {limit}"
         case Ticked():
+            tick = record.ticks_before + 1
             facts = (
-                f"Tick {record.ticks_before + 1}",
+                f"Tick {tick}",
                 _end(outcome.end),
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
                 f"breaks {count(len(outcome.breaches), 'guard')}" if outcome.breaches else None,
                 _check(outcome.check) if outcome.check else None,
                 f"{outcome.checkpoint.commit[:10]} ({outcome.checkpoint.stat} so far)",
                 cost_of(record),
-                None
-                if is_worth_measuring(outcome)
-                else fate_of_tick(loop, record.ticks_before + 1),
+                None if is_worth_measuring(outcome) else result_of_tick(loop, tick),
             )
             return " · ".join(filter(None, facts))
         case Proved(proof=proof):

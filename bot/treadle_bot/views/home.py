@@ -1,10 +1,10 @@
-"""Everything at a glance: what needs a person, what runs, what has ended, and today's spend."""
+"""The Home tab: what needs a person, what runs, what has ended, and today's spend."""
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from treadle_bot.views.buttons import card_buttons, decisions
-from treadle_bot.views.digest import concern_line
+from treadle_bot.views.digest import alarm_line
 from treadle_bot.views.overview import row
 from treadle_bot.views.parts import (
     Aside,
@@ -43,14 +43,14 @@ FOR_OUTSIDERS = View("Treadle", (Line(_ABOUT), Line("Only its operators can see 
 def home(
     live: Sequence[Loop],
     ended: Sequence[Loop],
-    concerns: Sequence[ReportedAlarm],
+    alarms: Sequence[ReportedAlarm],
     today: Day,
     limit: Decimal,
     *,
     is_halted: bool,
 ) -> View:
-    hedge, spent = "at least " if today.unpriced else "", today.spent
-    parts: list[Part] = [Line(Strong("Spent today"), f"  {hedge}{usd(spent)} of {usd(limit)}")]
+    at_least, spent = "at least " if today.unpriced else "", today.spent
+    parts: list[Part] = [Line(Strong("Spent today"), f"  {at_least}{usd(spent)} of {usd(limit)}")]
     if is_halted:
         parts += [
             Line("⛔ ", Strong("Halted."), " Nothing runs."),
@@ -58,7 +58,7 @@ def home(
         ]
     if not live and not ended:
         parts.append(marked_up(f"{_ABOUT} Type `/loop` in a channel to start one."))
-    parts += map(concern_line, concerns[:ROWS])
+    parts += map(alarm_line, alarms[:ROWS])
     parts += _section("Needs you", [loop for loop in live if _is_asking(loop)])
     parts += _section("Running", [loop for loop in live if not _is_asking(loop)])
     parts += _section("Ended", ended[:ROWS])

@@ -1,4 +1,4 @@
-"""What a project has learned."""
+"""A project's lessons, rules and guards, as lists, as JSON and in a loop's last post."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -30,7 +30,7 @@ from treadle_core.units import count, moment
 
 ROWS_AT_HOME = 8
 _ICONS = {"lesson": "🌱", "rule": "📌", "guard": "🔒", "retired": "💤"}
-_NEWS = {
+_CHANGES = {
     "learned": "Learned",
     "repeated": "Learned again",
     "became_a_rule": "Now a rule",
@@ -43,11 +43,8 @@ _NEWS = {
 def listing(lessons: Sequence[Lesson], now: datetime, most: int | None) -> View:
     parts = [part for lesson in lessons[:most] for part in entry(lesson, now)]
     if most and len(lessons) > most:
-        parts.append(
-            marked_up(
-                f"And {len(lessons) - most} more. `treadle rules list` shows all of a project."
-            )
-        )
+        more = f"And {len(lessons) - most} more. `treadle rules list` shows all of a project."
+        parts.append(marked_up(more))
     return View(count(len(lessons), "lesson"), tuple(parts), keeps_buttons=True)
 
 
@@ -63,7 +60,7 @@ def entry(lesson: Lesson, now: datetime, title: str | None = None) -> Iterator[P
         yield Line(
             "This goes against it:" if proposal.kind == "contradiction" else "Better wording:"
         )
-        yield Listing(_difference(form.text, proposal.text), f"{lesson.id}.diff")
+        yield Listing(f"- {form.text}\n+ {proposal.text}", f"{lesson.id}.diff")
         yield Quote(proposal.evidence)
     yield Aside((_evidence(lesson),))
     if buttons := _buttons(lesson, now):
@@ -80,9 +77,9 @@ def at_home(lessons: Sequence[Lesson], now: datetime) -> Iterator[Part]:
     yield from listing(ranked, now, ROWS_AT_HOME).parts
 
 
-def learned(news: Sequence[LessonChange], now: datetime) -> Iterator[Part]:
-    for item in news:
-        yield from entry(item.lesson, now, _NEWS[item.what])
+def learned(changes: Sequence[LessonChange], now: datetime) -> Iterator[Part]:
+    for change in changes:
+        yield from entry(change.lesson, now, _CHANGES[change.what])
 
 
 def receipts(lesson: Lesson, now: datetime) -> View:
@@ -138,10 +135,6 @@ def _buttons(lesson: Lesson, now: datetime) -> tuple[Button, ...]:
         return button("Make it a rule", "promote"), button("Forget it", "remove")
     label = "Stop enforcing it" if lesson.form.stage == "guard" else "Demote"
     return (button(label, "demote"),) if lesson.form.stage != "retired" else ()
-
-
-def _difference(old: str, new: str) -> str:
-    return f"- {old}\n+ {new}"
 
 
 @describe_job.register

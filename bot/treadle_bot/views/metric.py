@@ -1,4 +1,4 @@
-"""How a metric loop has fared."""
+"""A metric loop's progress: its line on the card, its result and its chart."""
 
 from collections.abc import Iterator
 
@@ -18,14 +18,14 @@ from treadle_core.text import one_line
 from treadle_core.units import number
 
 
-def aim_of(metric: Metric) -> str:
+def metric_setting(metric: Metric) -> str:
     return f"{'minimize' if metric.minimize else 'maximize'}: {one_line(metric.command, 300)}"
 
 
 def metric_line(progress: MetricProgress) -> Line:
     kept, target = sum(trial.is_kept for trial in progress.trials), progress.metric.target
     facts = (
-        _journey(progress),
+        _start_to_best(progress),
         target is not None and f"target {number(target)}",
         f"noise {number(progress.noise)}",
         f"{kept} kept, {len(progress.trials) - kept} dropped",
@@ -39,13 +39,13 @@ def outcome(loop: Loop) -> Iterator[Part]:
     if loop.proof and (values := loop.proof.values):
         runs = ", ".join(map(number, values))
         yield Line(
-            Strong("Measured again"), f"  {_journey(progress)}, on a fresh checkout ({runs})"
+            Strong("Measured again"), f"  {_start_to_best(progress)}, on a fresh checkout ({runs})"
         )
     if progress.metric.target is not None and not progress.has_succeeded:
         yield Line(f"It did not reach its target of {number(progress.metric.target)}.")
     if progress.trials:
-        fates = (f"Tick {trial.tick} {fate_of(trial)}" for trial in progress.trials)
-        yield Listing("\n".join(fates), f"{loop.id}-ticks.txt", keep="end")
+        results = (f"Tick {trial.tick} {_result_of(trial)}" for trial in progress.trials)
+        yield Listing("\n".join(results), f"{loop.id}-ticks.txt", keep="end")
     if progress.candidate and progress.candidate.paths:
         yield Aside(("Its last work was not measured, so is not on the branch. Resume has it.",))
 
@@ -54,13 +54,12 @@ def chart(loop: Loop) -> Chart | None:
     if (progress := progress_of(loop)) is None or not progress.trials:
         return None
     trials, target = progress.trials, progress.metric.target
-    start = (
-        0,
-        float(progress.start.value if loop.fork_point is None else loop.fork_point.at.value or 0),
+    start = float(
+        progress.start.value if loop.fork_point is None else loop.fork_point.at.value or 0
     )
     measured = [(trial, float(trial.value)) for trial in trials if trial.value is not None]
     series = (
-        Series("Best so far", "steps", (start, *((t.tick, float(t.best)) for t in trials))),
+        Series("Best so far", "steps", ((0, start), *((t.tick, float(t.best)) for t in trials))),
         Series("Kept", "dots", tuple((t.tick, value) for t, value in measured if t.is_kept)),
         Series("Dropped", "crosses", tuple((t.tick, v) for t, v in measured if not t.is_kept)),
         Series(
@@ -69,11 +68,11 @@ def chart(loop: Loop) -> Chart | None:
         Series("Target", "level", () if target is None else ((0, float(target)),)),
     )
     better = "lower" if progress.metric.minimize else "higher"
-    title = f"Loop {loop.id}: {_journey(progress)}"
+    title = f"Loop {loop.id}: {_start_to_best(progress)}"
     return Chart(title, "Tick", f"Metric ({better} is better)", series, f"{loop.id}-metric.png")
 
 
-def _journey(progress: MetricProgress) -> str:
+def _start_to_best(progress: MetricProgress) -> str:
     start, best = progress.start.value, progress.best
     if best == start:
         return number(start)
@@ -81,13 +80,13 @@ def _journey(progress: MetricProgress) -> str:
     return f"{number(start)} → {number(best)}{change}"
 
 
-def fate_of(trial: Trial) -> str:
+def _result_of(trial: Trial) -> str:
     return f"kept: {number(trial.best)}" if trial.is_kept else f"dropped: {trial.why_dropped}"
 
 
-def fate_of_tick(loop: Loop, tick: int) -> str | None:
+def result_of_tick(loop: Loop, tick: int) -> str | None:
     trials = progress.trials if (progress := progress_of(loop)) else ()
-    return next((fate_of(trial) for trial in trials if trial.tick == tick), None)
+    return next((_result_of(trial) for trial in trials if trial.tick == tick), None)
 
 
 @describe_job.register
@@ -98,4 +97,4 @@ def _(job: Measure, loop: Loop) -> tuple[str, str]:
 @describe_outcome.register
 def _(outcome: Measured, record: JobRecord, loop: Loop) -> str:
     tick = record.ticks_before
-    return f"Tick {tick} on a fresh checkout · {fate_of_tick(loop, tick) or 'not judged'}"
+    return f"Tick {tick} on a fresh checkout · {result_of_tick(loop, tick) or 'not judged'}"

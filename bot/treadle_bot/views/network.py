@@ -14,7 +14,7 @@ from treadle_core.units import count
 
 # This many refused hosts get a button each.
 _BUTTONS = 3
-_STANDINGS = {"allowed": "Allowed", "for_setup": "For set-up only", "declined": "Declined"}
+_TITLES = {"allowed": "Allowed", "for_setup": "For set-up only", "declined": "Declined"}
 
 
 def awaited_hosts(loop: Loop) -> tuple[str, ...]:
@@ -36,8 +36,8 @@ def refusals(loop: Loop) -> Iterator[Part]:
 def known_hosts(known: KnownHosts) -> View:
     lines = [
         Line(Strong(title), "  ", *listed(hosts))
-        for standing, title in _STANDINGS.items()
-        if (hosts := getattr(known, standing))
+        for field, title in _TITLES.items()
+        if (hosts := getattr(known, field))
     ]
     if not lines:
         return sentence("This project has no hosts beyond those in config.toml.")

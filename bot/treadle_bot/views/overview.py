@@ -31,9 +31,9 @@ def row(loop: Loop) -> Line:
 
 def status(loop: Loop, now: datetime, worker: str | None) -> View:
     # The details of an ending name the branch, with its commit.
-    glance = card(loop, now, names_branch=not loop.has_ended)
-    buttons = [part for part in glance.parts if isinstance(part, Buttons)]
-    rest = [part for part in glance.parts if not isinstance(part, Buttons)]
+    view = card(loop, now, names_branch=not loop.has_ended)
+    buttons = [part for part in view.parts if isinstance(part, Buttons)]
+    rest = [part for part in view.parts if not isinstance(part, Buttons)]
     if worker:
         rest.append(Aside((f"Worker: {worker}",)))
     receipts = [
@@ -44,4 +44,4 @@ def status(loop: Loop, now: datetime, worker: str | None) -> View:
         )
         for message in loop.messages[-SHOWN_MESSAGES:]
     ]
-    return View(glance.summary, (*rest, *receipts, *details(loop), *buttons))
+    return View(view.summary, (*rest, *receipts, *details(loop), *buttons))

@@ -63,7 +63,7 @@ def rows(loop: Loop) -> Iterator[Part]:
         yield Line(Strong(f"Round {race.round} of {plan.rounds}"))
     for row in race.rows:
         if row.round == race.round or row.id == race.leader:
-            yield row_line(row, race)
+            yield _row_line(row, race)
     yield from questions(loop)
 
 
@@ -119,7 +119,7 @@ def chart(loop: Loop) -> Chart | None:
     )
 
 
-def row_line(row: AttemptSummary, race: Standings) -> Line:
+def _row_line(row: AttemptSummary, race: Standings) -> Line:
     icon, state = _STATES[row.state]
     if row.needs_a_person and row.state == "waiting":
         icon = "✋"

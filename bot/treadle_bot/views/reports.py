@@ -1,14 +1,13 @@
 """What a loop's thread is told when the loop waits, ends, or catches a false claim."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treadle_bot.views import metric, network, race, review, shipping
+from treadle_bot.views import learning, metric, network, race, review, shipping
 from treadle_bot.views.buttons import decisions
 from treadle_bot.views.card import headline, spend, summary
 from treadle_bot.views.evidence import command_of, last_run, output_of, state_file
 from treadle_bot.views.hooks import NOTICES, describe_wait
-from treadle_bot.views.learning import learned
 from treadle_bot.views.parts import (
     Aside,
     Buttons,
@@ -16,6 +15,7 @@ from treadle_bot.views.parts import (
     Line,
     Part,
     Person,
+    Span,
     Strong,
     View,
     marked_up,
@@ -26,10 +26,7 @@ from treadle_core.features.shipping.state import AwaitingMerge
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import (
-    Stopped,
-    Waiting,
-)
+from treadle_core.loop.states import Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
 
@@ -60,7 +57,7 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from last_run(loop)
         yield from review.verdicts(loop)
         yield from state_file(loop)
-        yield from learned(loop[LearningState].learned, loop.since)
+        yield from learning.learned(loop[LearningState].learned, loop.since)
         took = duration(loop.since - loop.created_at)
         yield Aside((f"{race.effort(loop)} · spend {spend(loop)} · {took}",))
 
@@ -79,22 +76,21 @@ def _reminder(loop: Loop) -> View:
 
 
 def _false_claim(loop: Loop) -> View:
-    claim = f" · the agent said done after tick {loop.budget.ticks}, but "
+    def post(fault: str, *why: Span, output: Iterable[Part] = ()) -> View:
+        claim = f" · the agent said done after tick {loop.budget.ticks}, but "
+        line = Line("⚠️ ", Strong("Not done yet"), claim, *why)
+        return View(f"Loop {loop.id}: the agent said done, but {fault}", (line, *output))
+
     if loop.proof and loop.proof.hidden_check_passed is False:
-        line = Line("⚠️ ", Strong("Not done yet"), claim, "the hidden check fails.")
-        return View(f"Loop {loop.id}: the agent said done, but the hidden check fails", (line,))
+        return post("the hidden check fails", "the hidden check fails.")
     if loop.proof and loop.proof.breaches:
-        line = Line("⚠️ ", Strong("Not done yet"), claim, head(loop.proof.breaches[0], 600))
-        return View(f"Loop {loop.id}: the agent said done, but a guard is broken", (line,))
+        return post("a guard is broken", head(loop.proof.breaches[0], 600))
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
     assert run
     where = " on a fresh checkout" if failed_proof else ""
-    parts = (
-        Line("⚠️ ", Strong("Not done yet"), claim, command_of(run), f" {run.result}{where}."),
-        *output_of(run.output, f"{loop.id}-check.txt"),
-    )
-    return View(f"Loop {loop.id}: the agent said done, but the check fails", parts)
+    output = output_of(run.output, f"{loop.id}-check.txt")
+    return post("the check fails", command_of(run), f" {run.result}{where}.", output=output)
 
 
 def _cause(loop: Loop) -> Iterator[Part]:

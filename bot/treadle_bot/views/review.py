@@ -54,12 +54,9 @@ def _(outcome: Reviewed | Advised, record: JobRecord, loop: Loop) -> str:
 def _(reason: ReviewBlocked, loop: Loop) -> WaitView:
     details, again = [*verdicts(loop)], decide(loop, "Send it back", "reject")
     if reason.why == "no_verdict" and (review := loop[ReviewState].last_round):
-        tried = (
-            "A reviewer was tried twice on ",
-            Code(review.commit[:10]),
-            ", and gave no verdict.",
-        )
-        details = [Line(*tried), Quote(head("\n".join(dict.fromkeys(review.troubles)), 1_000))]
+        commit = Code(review.commit[:10])
+        tried = Line("A reviewer was tried twice on ", commit, ", and gave no verdict.")
+        details = [tried, Quote(head("\n".join(dict.fromkeys(review.troubles)), 1_000))]
         again = decide(loop, "Try again", "resume")
     return WaitView(
         needs_a_decision(_BLOCKS[reason.why]),
@@ -93,12 +90,8 @@ def _advice_post(loop: Loop) -> View:
 def _revise_post(loop: Loop) -> View:
     review = loop[ReviewState].last_round
     assert review
-    title = Line(
-        "🔍 ",
-        Strong("Sent back by review"),
-        f" · round {review.number} · ",
-        Code(review.commit[:10]),
-    )
+    commit = Code(review.commit[:10])
+    title = Line("🔍 ", Strong("Sent back by review"), f" · round {review.number} · ", commit)
     return View(f"Loop {loop.id}: sent back by review", (title, *_findings(loop, review)))
 
 

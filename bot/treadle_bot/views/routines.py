@@ -40,7 +40,7 @@ from treadle_core.text import head
 from treadle_core.units import count, usd
 
 _RESULTS = {"posted": "made its post", "idle": "nothing to do", "waived": "passed over"}
-_WIRES = {
+_ALARM_TITLES = {
     "failures": "It keeps failing",
     "silent": "It has gone silent",
     "reviewers": "Reviewers accept everything",
@@ -67,20 +67,20 @@ def just_ran(status: RoutineStatus) -> View:
     return sentence(f"The routine {name} has nothing to do: {run.detail if run else 'it has run'}.")
 
 
-def notice(news: NoticeContent) -> View:
-    match news:
+def notice(content: NoticeContent) -> View:
+    match content:
         case Digest():
-            return digest_view(news)
+            return digest_view(content)
         case Tripped():
-            return _tripped(news)
+            return _tripped(content)
         case UnreadableRoutine(routine=name, problem=problem):
             title = Line("⚠️ ", Strong("A routine cannot be read"), " · ", Code(name))
             after = Aside(("It does not run until its file is mended. The others do.",))
             return View("A routine cannot be read", (title, marked_up(head(problem, 1_500)), after))
         case Offered():
-            return _offered(news)
+            return _offered(content)
         case _:
-            assert_never(news)
+            assert_never(content)
 
 
 def routine_data(status: RoutineStatus) -> dict[str, JsonValue]:
@@ -127,13 +127,9 @@ def _entry(status: RoutineStatus) -> Iterator[Part]:
 def _last(status: RoutineStatus) -> str:
     if (run := status.last_run) is None:
         return "not run yet"
-    ways = [f"{loop.id} {status_of(loop).title.lower()}" for loop in status.loops]
-    how = ", ".join(ways) or " ".join(
-        filter(
-            None,
-            [_RESULTS.get(run.result, run.result), run.detail and f"({head(run.detail, 200)})"],
-        )
-    )
+    loops = [f"{loop.id} {status_of(loop).title.lower()}" for loop in status.loops]
+    detail = f" ({head(run.detail, 200)})" if run.detail else ""
+    how = ", ".join(loops) or f"{_RESULTS.get(run.result, run.result)}{detail}"
     return f"last {_local(status, run.at):%-d %b %H:%M}: {how}"
 
 
@@ -146,32 +142,34 @@ def _local(status: RoutineStatus, moment: datetime) -> datetime:
     return moment.astimezone(ZoneInfo(zone))
 
 
-def _tripped(news: Tripped) -> View:
-    alarm, about = news.alarm, (" · routine ", Code(news.routine)) if news.routine else ()
+def _tripped(content: Tripped) -> View:
+    alarm, about = content.alarm, (" · routine ", Code(content.routine)) if content.routine else ()
     parts: list[Part] = [
-        Line("🚨 ", Strong(_WIRES[alarm.wire]), *about),
+        Line("🚨 ", Strong(_ALARM_TITLES[alarm.wire]), *about),
         marked_up(head(alarm.text, 1_500)),
     ]
     buttons = []
     if alarm.output.strip():
         parts.append(Listing(alarm.output, "audit.txt", keep="end"))
-    if news.remedy:
-        buttons.append(Button(news.remedy.title, f"routines take {news.remedy.key}", "primary"))
-    if news.has_paused:
+    if content.remedy:
+        buttons.append(
+            Button(content.remedy.title, f"routines take {content.remedy.key}", "primary")
+        )
+    if content.has_paused:
         parts.append(Aside(("The routine is paused until someone resumes it.",)))
-        buttons.append(Button("Resume the routine", f"routines resume {news.routine}"))
+        buttons.append(Button("Resume the routine", f"routines resume {content.routine}"))
     parts += [Buttons(tuple(buttons))] if buttons else []
-    return View(f"Tripwire: {_WIRES[alarm.wire].lower()}", tuple(parts), keeps_buttons=True)
+    return View(f"Tripwire: {_ALARM_TITLES[alarm.wire].lower()}", tuple(parts), keeps_buttons=True)
 
 
-def _offered(news: Offered) -> View:
+def _offered(content: Offered) -> View:
     parts: list[Part] = [
         Line("🧭 ", Strong("No loop is at work"), " · here is what one could take on")
     ]
-    for offer in news.offers:
+    for offer in content.offers:
         parts.append(Line(Strong(offer.title), f"\n{offer.why}"))
         parts.append(Buttons((Button("Start this", f"routines take {offer.key}"),)))
-    parts.append(Aside((f"From the routine {news.routine}. Nothing starts until you press.",)))
+    parts.append(Aside((f"From the routine {content.routine}. Nothing starts until you press.",)))
     return View("No loop is at work, and there is work on offer", tuple(parts), keeps_buttons=True)
 
 

@@ -1,4 +1,4 @@
-"""Where a loop stands, in a few words."""
+"""A loop's status: an icon, a title and a few words on why."""
 
 from typing import assert_never
 
@@ -138,7 +138,7 @@ def _limit(loop: Loop, exhausted: Exhausted) -> str:
     return f"reached the limit of {usd(budget.max_cost)}"
 
 
-def what_holds_mail(loop: Loop) -> str | None:
+def why_message_waits(loop: Loop) -> str | None:
     """Why a message will not be read soon, if a person must act first."""
     if not loop.needs_a_person:
         return None

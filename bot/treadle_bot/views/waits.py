@@ -39,7 +39,8 @@ def _(reason: Question, loop: Loop) -> WaitView:
 
 @describe_wait.register
 def _(reason: DoubtfulCheck, loop: Loop) -> WaitView:
-    run = obstacle.run if (obstacle := reason.obstacle) else loop.check
+    obstacle = reason.obstacle
+    run = obstacle.run if obstacle else loop.check
     assert run
     why = (
         f" {run.result}. {obstacle.detail}"

@@ -14,7 +14,7 @@ from treadle_bot.slack.inbound.user_message import UserMessage
 from treadle_bot.slack.web import TryLater, Web
 from treadle_bot.views.buttons import resume_button
 from treadle_bot.views.parts import Button, sentence
-from treadle_bot.views.status import what_holds_mail
+from treadle_bot.views.status import why_message_waits
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
@@ -70,7 +70,7 @@ class Steering:
         )
         key = f"{said.source}>{loop_id}"
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
-        if remark := what_holds_mail(loop):
+        if remark := why_message_waits(loop):
             self._replies.soon(Asker(thread=said.thread), sentence(remark))
 
     async def _steer(self, said: UserMessage, loop: Loop) -> None:

@@ -1,15 +1,36 @@
-"""What every long-running command does: log as JSON, and end cleanly on a signal."""
+"""What commands set up before their work: the engine, logging, and the handling of signals."""
 
 import asyncio
 import errno
+import getpass
 import logging
+import os
 import signal
 from collections.abc import Awaitable
 from contextlib import suppress
 
+from treadle_bot.cli.screen import Screen
+from treadle_core.app import open_engine
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.logs import JsonLines
+from treadle_core.origin import Origin, act_for
+
+
+def terminal_engine(screen: Screen, *, despite_errors: bool = False) -> Engine:
+    """The engine, acting for the person at this terminal."""
+    engine = open_engine(os.environ, despite_errors=despite_errors)
+    screen.mask = engine.settings.last_good().mask
+    for warning in engine.warnings():
+        screen.remark(warning)
+    act_for(Origin(user=_login()))
+    return engine
+
+
+def _login() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return f"uid {os.getuid()}"
 
 
 def log_as_json(engine: Engine) -> None:
