@@ -9,7 +9,7 @@ from tests.benchmarks.scratch import installation
 from treadle_core.engine.request import Request
 from treadle_core.features.learning import knowledge
 from treadle_core.features.learning.lessons import LessonVersion
-from treadle_core.features.learning.recall import recall
+from treadle_core.features.learning.service import recall
 from treadle_core.features.learning.store import Lessons, Memories
 from treadle_core.masking import Masker
 from treadle_core.origin import Origin, act_for
@@ -107,5 +107,5 @@ def _time_recall(world, goal):
     spec, _ = world.engine.plan(Request(goal=goal))
     with world.engine.store.write() as store:
         began = time.perf_counter()
-        recall(Memories(store), Lessons(store), spec, store.now)
+        recall(store, spec)
         return time.perf_counter() - began

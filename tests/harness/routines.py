@@ -49,9 +49,7 @@ class RoutineClock:
     def news(self, kind):
         with self.world.engine.store.read() as store:
             return [
-                one.news
-                for one in RoutineStore(store).bulletins().values()
-                if one.news.kind == kind
+                one.news for one in RoutineStore(store).notices().values() if one.news.kind == kind
             ]
 
     def alarms(self):

@@ -10,8 +10,7 @@ from tests.harness.world import CHECK
 from tests.stored.schema import describe
 from treadle_core.engine.worker_info import WorkerProfile
 from treadle_core.features.children.state import ChildRequest
-from treadle_core.features.learning.lesson_lifecycle import LessonEvent
-from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.learning.lessons import Lesson, LessonEvent
 from treadle_core.features.routines.channel_notices import ChannelNotice
 from treadle_core.features.routines.routine_state import RoutineRun, RoutineState
 from treadle_core.jobs.folder import JobFolder, JournalEntry, Started

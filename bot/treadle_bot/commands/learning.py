@@ -10,10 +10,13 @@ from treadle_bot.views import learning
 from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.errors import Refused
 from treadle_core.features.learning.guards import try_out
-from treadle_core.features.learning.import_export import export_rules, import_rules
-from treadle_core.features.learning.lesson_lifecycle import Decided
-from treadle_core.features.learning.lessons import Lesson, LessonStage
-from treadle_core.features.learning.operator_actions import decide, state_rules
+from treadle_core.features.learning.lessons import Decided, Lesson, LessonStage
+from treadle_core.features.learning.operator_actions import (
+    decide,
+    export_rules,
+    import_rules,
+    state_rules,
+)
 from treadle_core.features.learning.store import Lessons
 from treadle_core.text import named
 

@@ -2,8 +2,7 @@
 
 from typing import get_args
 
-from treadle_core.features.routines.routine import Task
-from treadle_core.features.routines.schedule import parse_cron, parse_timezone
+from treadle_core.features.routines.routine import Task, parse_cron, parse_timezone
 from treadle_core.options import Option, one_of
 from treadle_core.units import parse_count, parse_usd
 

@@ -12,8 +12,8 @@ from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.errors import Refused
 from treadle_core.features.routines import digest, operator_actions
 from treadle_core.features.routines.firing import fire
+from treadle_core.features.routines.operator_actions import take_offer
 from treadle_core.features.routines.routine import BadFile, Routine
-from treadle_core.features.routines.suggested_work import take_offer
 from treadle_core.origin import current_origin
 from treadle_core.text import named
 

@@ -21,9 +21,8 @@ from treadle_bot.views.parts import (
     View,
     marked_up,
 )
-from treadle_core.features.learning.knowledge import LessonChange
 from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.state import Reflect, Reflected
+from treadle_core.features.learning.state import LessonChange, Reflect, Reflected
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.units import count, moment

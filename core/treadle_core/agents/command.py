@@ -43,7 +43,7 @@ class CommandAgent(ConfiguredAgent):
             return Failed(cause="agent", detail=f"There is no program `{self.command[0]}` to run.")
         return Crashed(detail=f"It exited with status {status}.") if status else Returned()
 
-    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
+    def charge_unreported(self, workspace: Workspace, costs: CostAccount) -> None:
         _charge(workspace, costs)
 
 

@@ -18,6 +18,9 @@ from treadle_core.sandbox.sandboxed_runner import Sandbox
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.workspace.layout import Workspace
 
+# After a rate limit that names no time.
+USUAL_WAIT = timedelta(minutes=1)
+
 
 class Prompt(NamedTuple):
     # The same in every tick of a loop, so that a provider can cache it.
@@ -34,8 +37,8 @@ class CostAccount(Protocol):
     @property
     def cost(self) -> Cost | None: ...
 
-    def pledging(self, estimate: Callable[[], Decimal]) -> AbstractAsyncContextManager[None]:
-        """Wraps one request to a model."""
+    def reserving(self, estimate: Callable[[], Decimal]) -> AbstractAsyncContextManager[None]:
+        """Wraps one request to a model, and sets its likely cost aside meanwhile."""
 
     def refusal(self) -> OutOfMoney | None:
         """Why nothing more may be spent, if that is so."""
@@ -97,7 +100,7 @@ class Agent(Protocol):
     def work(self, agent_run: AgentRun) -> AgentEnd:
         """Run to the end, charging the account. Raises `CutShort` if the job is told to end."""
 
-    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
+    def charge_unreported(self, workspace: Workspace, costs: CostAccount) -> None:
         """Charge what a run that was cut short may still owe."""
 
 

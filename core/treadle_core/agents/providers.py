@@ -40,13 +40,8 @@ def hosts_of_provider(command: Sequence[str], env: Mapping[str, str]) -> tuple[s
 
 def _named_in(name: str, text: str) -> Iterator[Host]:
     """An address counts if it is the whole value, or is labelled as the one to call."""
-    starts = [
-        0,
-        *(
-            label.start() + label[0].lower().rindex("http")
-            for label in _FOR_THE_MODEL.finditer(text)
-        ),
-    ]
+    labels = _FOR_THE_MODEL.finditer(text)
+    starts = [0, *(label.start() + label[0].lower().rindex("http") for label in labels)]
     for address in filter(None, (_ADDRESS.match(text, start) for start in starts)):
         with suppress(ValueError):
             yield Host.parse(address[0])

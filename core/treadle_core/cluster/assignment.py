@@ -46,10 +46,8 @@ class Assignment:
         act_for(self.loop.origin)
         while True:
             try:
-                finished = await asyncio.to_thread(self._fetch)
-                finished = (
-                    finished or await JobDriver(self._engine, launcher, self.loop, peers).result()
-                )
+                if (finished := await asyncio.to_thread(self._fetch)) is None:
+                    finished = await JobDriver(self._engine, launcher, self.loop, peers).result()
                 finished = await asyncio.to_thread(self._send, finished)
                 return await asyncio.to_thread(self._record, finished, then)
             except Exception as error:
@@ -94,13 +92,10 @@ class Assignment:
         return None
 
     def _needed(self) -> list[Loop]:
+        """The loop, and until it has begun, the one that it starts from."""
         loop = self.loop
-        sources = (
-            [loop.fork_point.loop if loop.fork_point else loop.parent]
-            if loop.baseline is None
-            else []
-        )
-        return [loop, *(self._engine.find(other) for other in sources if other)]
+        source = loop.fork_point.loop if loop.fork_point else loop.parent
+        return [loop, self._engine.find(source)] if source and loop.baseline is None else [loop]
 
     def _send(self, finished: Finished) -> Finished:
         """Before the result is recorded, so that the store never names a commit that it lacks."""
@@ -108,12 +103,9 @@ class Assignment:
         handed_over = outcome.delivery.files if isinstance(outcome, HandedOver) else ()
         try:
             if commits := [one.commit for one in outcome.checkpoints if one]:
-                fork_point = (
-                    [loop.fork_point.at.checkpoint.commit]
-                    if loop.fork_point and not loop.baseline
-                    else []
-                )
-                sync.send_commits(loop, [*commits, *fork_point])
+                if loop.fork_point and not loop.baseline:
+                    commits.append(loop.fork_point.at.checkpoint.commit)
+                sync.send_commits(loop, commits)
             sync.send_files(loop.id, [self.folder.log("agent"), *map(Path, handed_over)])
             if isinstance(outcome, Ticked) and outcome.ignored:
                 sync.replace_ignored_files(loop.id)

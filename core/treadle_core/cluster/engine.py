@@ -46,7 +46,7 @@ class ClusterEngine(Engine):
 
     def workers(self) -> list[WorkerInfo]:
         with self.registry() as registry:
-            return registry.members()
+            return registry.workers()
 
     def worker_of(self, loop: Loop) -> str | None:
         with self.registry() as registry:

@@ -1,4 +1,4 @@
-"""A worker's entry in the registry: its name, its heartbeat, and its leaving."""
+"""Keeps a worker in the registry: it joins under its name, renews its lease, and leaves."""
 
 import re
 import secrets
@@ -7,7 +7,7 @@ import time
 from importlib.metadata import version
 
 from treadle_core.cluster import job_queue
-from treadle_core.cluster.available_agents import AgentAvailability
+from treadle_core.cluster.capabilities import AgentAvailability
 from treadle_core.cluster.engine import ClusterEngine
 from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.config.home import Home
@@ -17,7 +17,7 @@ from treadle_core.files import write_whole
 from treadle_core.jobs.lease import uptime
 
 
-def name_of(home: Home) -> str:
+def _name_of(home: Home) -> str:
     """It is kept, so that a worker which is restarted in time finds its loops again."""
     if not home.worker_name.exists():
         host = re.sub(r"[^a-z0-9-]", "", socket.gethostname().lower().partition(".")[0])[:24]
@@ -25,11 +25,11 @@ def name_of(home: Home) -> str:
     return home.worker_name.read_text().strip()
 
 
-class Membership:
+class Heartbeat:
     def __init__(self, engine: ClusterEngine) -> None:
         self._engine = engine
         self._version = version("treadle")
-        self.name = name_of(engine.home)
+        self.name = _name_of(engine.home)
         self.timing = engine.settings.last_good().config.workers
         self.is_draining = False
         self._agents = AgentAvailability()
@@ -75,17 +75,15 @@ class Membership:
     def leave(self) -> bool:
         """False while it still has a job."""
         with self._engine.store.write() as store:
-            if WorkerRegistry(store).running_on(self.name):
+            registry = WorkerRegistry(store)
+            if registry.running_on(self.name):
                 return False
-            WorkerRegistry(store).remove(self.name, only_if_expired=False)
+            registry.remove(self.name, only_if_expired=False)
             job_queue.clear(store.connection, self.name)
         return True
 
     def _silence(self) -> float | None:
-        with self._engine.store.read() as store:
-            return next(
-                (m.silent_s for m in WorkerRegistry(store).members() if m.name == self.name), None
-            )
+        return next((one.silent_s for one in self._engine.workers() if one.name == self.name), None)
 
     def _profile(self, reach: dict[str, str | None]) -> WorkerProfile:
         settings = self._engine.settings.last_good()

@@ -13,7 +13,6 @@ from treadle_core.jobs.lease import uptime
 
 log = logging.getLogger(__name__)
 
-
 _TRY_EVERY_S = 1
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 

@@ -40,10 +40,9 @@ class SharedLoopFiles(LoopFiles):
         place, known = self._here(loop, delivery.place), [loop.baseline.start.commit]
         self._sync.fetch_files(loop.id, "handover/")
         if not place.exists():
+            workspace = self._workspace(loop.id)
             try:
-                export(
-                    self.checkpoints(loop), self._workspace(loop.id), loop, delivery.commit, known
-                )
+                export(self.checkpoints(loop), workspace, loop, delivery.commit, known)
             except GitError:
                 return loop
         return loop.but(delivery=delivery.but(place=str(place)))

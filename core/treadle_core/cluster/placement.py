@@ -20,13 +20,12 @@ _TRY_AGAIN_AFTER = timedelta(minutes=1)
 class Placement:
     def __init__(self, store: Writer, name: str, stale_after_s: float) -> None:
         self._store = store
-        members = {member.name: member for member in WorkerRegistry(store).members()}
-        self._me = members.get(name)
-        self._keepers = {name for name, member in members.items() if not member.is_draining}
+        self._registry = WorkerRegistry(store)
+        workers = self._registry.workers()
+        self._me = next((one for one in workers if one.name == name), None)
+        self._staying = {one.name for one in workers if not one.is_draining}
         # One that has gone quiet keeps its loops until it is taken over, and is given no more.
-        self._takers = [
-            m for m in members.values() if not m.is_draining and m.silent_s < stale_after_s
-        ]
+        self._available = [w for w in workers if not w.is_draining and w.silent_s < stale_after_s]
         self._load = Counter(row.worker for row in store.active())
 
     def attends(self, row: Active) -> bool:
@@ -39,9 +38,9 @@ class Placement:
         if sum(other.worker == me.name for other in running) >= me.profile.slots:
             return None
         if row.worker != me.name:
-            if row.worker in self._keepers or not self._is_best_placed(me, row):
+            if row.worker in self._staying or not self._is_best_placed(me, row):
                 return None
-            WorkerRegistry(self._store).assign(row.id, me.name)
+            self._registry.assign(row.id, me.name)
             self._load[me.name] += 1
         return row._replace(worker=me.name)
 
@@ -53,28 +52,28 @@ class Placement:
             if row.state == "running" and row.worker is None:
                 spec = self._store.loop(row.id).spec
                 # If nobody can, it is better to fail with the reason than to run for ever.
-                if me in self._able(spec) or self._is_beyond_all(spec.repo):
-                    WorkerRegistry(self._store).assign(row.id, me.name)
+                if me in self._able(spec) or self._none_can_reach(spec.repo):
+                    self._registry.assign(row.id, me.name)
                     dispatch(self._store, self._store.loop(row.id))
 
-    def _is_beyond_all(self, repo: str | None) -> bool:
-        reasons = [member.profile.reach.get(repo or "") for member in self._takers]
+    def _none_can_reach(self, repo: str | None) -> bool:
+        reasons = [worker.profile.reach.get(repo or "") for worker in self._available]
         return bool(reasons) and all(reasons)
 
     def _able(self, spec: Spec) -> list[WorkerInfo]:
         """If none has the loop's agents, any may take it, and fail it with the reason."""
-        near = [one for one in self._takers if one.profile.can_reach(spec.repo)]
+        near = [one for one in self._available if one.profile.can_reach(spec.repo)]
         return [one for one in near if one.profile.can_run(spec.agent, spec.reviewer)] or near
 
     def _is_best_placed(self, me: WorkerInfo, row: Active) -> bool:
         spec = self._store.loop(row.id).spec
         repo, able = spec.repo, self._able(spec)
-        if repo and self._is_beyond_all(repo):
+        if repo and self._none_can_reach(repo):
             why = one_line(me.profile.reach.get(repo) or "", 500)
             detail = f"No worker can reach the repository. {me.name} says: {why}"
             hold = RemoteHold(until=self._store.now + _TRY_AGAIN_AFTER, detail=detail)
             self._store.apply(row.id, Held(hold=hold))
-        return me in able and self._burden(me) <= min(map(self._burden, able))
+        return me in able and self._load_per_slot(me) <= min(map(self._load_per_slot, able))
 
-    def _burden(self, member: WorkerInfo) -> float:
-        return self._load[member.name] / member.profile.slots
+    def _load_per_slot(self, worker: WorkerInfo) -> float:
+        return self._load[worker.name] / worker.profile.slots

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 def take_over(store: Writer, name: str) -> None:
     """Its ticks have killed themselves by now. An instant job is simply run again."""
-    if (running := WorkerRegistry(store).remove(name, only_if_expired=True)) is None:
+    registry = WorkerRegistry(store)
+    if (running := registry.remove(name, only_if_expired=True)) is None:
         return
     log.warning("Worker %s has gone silent, and its %d jobs are taken over", name, len(running))
     job_queue.clear(store.connection, name)
@@ -30,11 +31,11 @@ def take_over(store: Writer, name: str) -> None:
             finished = _as_interrupted(loop, loop.state)
             if loop.state.job.role:
                 charged = finished.cost.usd if finished.cost else Decimal(0)
-                WorkerRegistry(store).note_lost(name, loop.id, loop.jobs, charged)
+                registry.note_lost(name, loop.id, loop.jobs, charged)
             store.apply(loop.id, finished)
 
 
-def settle(engine: ClusterEngine, lost: LostJob) -> None:
+def charge_lost_job(engine: ClusterEngine, lost: LostJob) -> None:
     """An estimate that proves too low is made up. One that may be too high stands."""
     folder = JobFolder(engine.workspace(lost.loop_id).job(lost.job))
     if is_held(folder.lock):

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 from treadle_core.cluster.assignment import Assignment
+from treadle_core.cluster.capabilities import RepoReachability
 from treadle_core.cluster.engine import ClusterEngine
-from treadle_core.cluster.heartbeat import Membership
+from treadle_core.cluster.heartbeat import Heartbeat
+from treadle_core.cluster.job_queue import consume
 from treadle_core.cluster.placement import Placement
-from treadle_core.cluster.queue_consumer import consume
-from treadle_core.cluster.reachable_repos import RepoReachability
-from treadle_core.cluster.takeover import settle, take_over
+from treadle_core.cluster.takeover import charge_lost_job, take_over
 from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.engine.admission import Admission
 from treadle_core.engine.launcher import Launcher
@@ -31,19 +31,19 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, engine: ClusterEngine) -> None:
         self._engine = engine
-        self._member = Membership(engine)
-        self._reach = RepoReachability(engine)
+        self._heartbeat = Heartbeat(engine)
+        self._repos = RepoReachability(engine)
         self._admission = Admission(engine)
         self._daily_spend = DailySpend(engine.home.spend)
         self._launcher = Launcher(engine.home.tick_errors, engine.fork_server)
         self._jobs: dict[tuple[str, int], tuple[Assignment, asyncio.Task[None]]] = {}
         self._beat_now = asyncio.Event()
         self._has_a_lease = asyncio.Event()
-        self.name = self._member.name
+        self.name = self._heartbeat.name
 
     def drain(self) -> None:
         """Take no new job, and leave once those under way have ended."""
-        self._member.is_draining = True
+        self._heartbeat.is_draining = True
         self._beat_now.set()
 
     async def run(self, ready: Callable[[], None] = lambda: None) -> None:
@@ -53,18 +53,18 @@ class Worker:
                 f"A worker is running in {self._engine.home.path}. Give each its own home."
             )
         with lock, closing(self._launcher), ThreadPoolExecutor(1) as thread:
-            await asyncio.to_thread(self._member.join)
+            await asyncio.to_thread(self._heartbeat.join)
             async with asyncio.TaskGroup() as self._tasks:
-                chores = (
+                background = (
                     self._sweep(),
-                    consume(self._engine, self.name, self._drive),
+                    consume(self._engine.store, self.name, self._drive),
                     *(
                         self._engine.lead(name, work)
                         for service in self._engine.services
                         for name, work in service.background(None).items()
                     ),
                 )
-                running = [self._tasks.create_task(chore) for chore in chores]
+                running = [self._tasks.create_task(work) for work in background]
                 ready()
                 await self._beat_until_drained(thread)
                 for task in (*running, *(task for _, task in self._jobs.values())):
@@ -72,30 +72,30 @@ class Worker:
 
     async def _beat_until_drained(self, thread: ThreadPoolExecutor) -> None:
         """On a thread of its own, so that no slow clone can cost the worker its lease."""
-        member, run = self._member, asyncio.get_running_loop().run_in_executor
+        heartbeat, run = self._heartbeat, asyncio.get_running_loop().run_in_executor
         while True:
             self._beat_now.clear()
             known = dict(self._jobs)
             try:
-                own = await run(thread, member.beat, self._reach.found)
+                own = await run(thread, heartbeat.beat, self._repos.found)
                 self._has_a_lease.set()
                 for (loop_id, job), (assignment, task) in known.items():
                     if own.get(loop_id) == job:
-                        self._extend(assignment, member.lease_until)
+                        self._extend(assignment, heartbeat.lease_until)
                     elif not assignment.folder.has_result:
                         task.cancel()
-                if member.is_draining and not own and await run(thread, member.leave):
+                if heartbeat.is_draining and not own and await run(thread, heartbeat.leave):
                     return
             except StoreUnavailable as error:
                 log.error("%s", error)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._beat_now.wait(), member.timing.beat_s)
+                await asyncio.wait_for(self._beat_now.wait(), heartbeat.timing.beat_s)
 
     async def _drive(self, loop_id: str, job: int) -> None:
         """The queue's task. A job that is delivered again joins the run that is under way."""
         await self._has_a_lease.wait()
         # From before the look, so that it cannot outlast a takeover which the look did not see.
-        until = self._member.lease_until
+        until = self._heartbeat.lease_until
         loop = await asyncio.to_thread(self._if_own, loop_id, job)
         if loop and (key := (loop_id, job)) not in self._jobs:
             assignment = Assignment(self._engine, self.name, loop)
@@ -126,23 +126,23 @@ class Worker:
                 assignments = [assignment for assignment, _ in self._jobs.values()]
                 try:
                     repos = await asyncio.to_thread(self._look, assignments)
-                    for repo in self._reach.due(repos):
-                        self._reach.begin(repo)
+                    for repo in self._repos.take_due(repos):
                         self._tasks.create_task(self._try_out(repo))
                 except Exception as error:
                     log_retry(log, "Cannot look for work", error)
-                await changes.wait(self._member.timing.beat_s)
+                await changes.wait(self._heartbeat.timing.beat_s)
 
     async def _try_out(self, repo: str) -> None:
-        await self._reach.try_out(repo)
+        await self._repos.try_out(repo)
         self._beat_now.set()
 
     def _look(self, assignments: list[Assignment]) -> set[str]:
         """Returns the repositories of the loops that have no worker."""
         with self._engine.store.read() as store:
             active = {row.id: row for row in store.active()}
-            lost = WorkerRegistry(store).lost_by(self.name)
-            dead = [member.name for member in WorkerRegistry(store).members() if member.has_expired]
+            registry = WorkerRegistry(store)
+            lost = registry.lost_by(self.name)
+            dead = [worker.name for worker in registry.workers() if worker.has_expired]
             self._daily_spend.agree_with(self._engine.spent_today(store))
             has_work = self._may_have_work(store, [*active.values()])
             free = [store.loop(row.id) for row in active.values() if row.worker is None]
@@ -150,10 +150,10 @@ class Worker:
             if row := active.get(assignment.loop.id):
                 assignment.pass_on_news(row)
         for job in lost:
-            settle(self._engine, job)
+            charge_lost_job(self._engine, job)
         if has_work or dead:
             with self._engine.writing() as writer:
-                for name in dead if self._member.can_judge_others else ():
+                for name in dead if self._heartbeat.can_judge_others else ():
                     take_over(writer, name)
                 self._admit(writer)
         return {loop.spec.repo for loop in free if loop.spec.repo}
@@ -169,8 +169,8 @@ class Worker:
         )
 
     def _admit(self, store: Writer) -> None:
-        if self._member.is_draining:
+        if self._heartbeat.is_draining:
             WorkerRegistry(store).drain(self.name)
-        placement = Placement(store, self.name, stale_after_s=self._member.timing.quiet_s)
+        placement = Placement(store, self.name, stale_after_s=self._heartbeat.timing.quiet_s)
         self._admission.admit(store, placement)
         placement.adopt_instant_jobs()

@@ -33,7 +33,7 @@ class WorkerRegistry:
     def __init__(self, store: Reader) -> None:
         self._connection = store.connection
 
-    def members(self) -> list[WorkerInfo]:
+    def workers(self) -> list[WorkerInfo]:
         at_work = (loops.c.worker == workers.c.name) & (loops.c.state == "running")
         running = select(func.count()).where(at_work, loops.c.job.is_not(None)).scalar_subquery()
         found = select(
@@ -51,19 +51,18 @@ class WorkerRegistry:
     def join(self, name: str, profile: WorkerProfile, span: timedelta) -> None:
         """One that was only restarted keeps its loops."""
         self._connection.execute(delete(workers).where(workers.c.name == name))
-        signs = _signs_of_life(profile, span)
-        self._connection.execute(insert(workers).values(name=name, is_draining=False, **signs))
+        beat = _heartbeat(profile, span)
+        self._connection.execute(insert(workers).values(name=name, is_draining=False, **beat))
 
     def renew(self, name: str, profile: WorkerProfile, span: timedelta) -> bool | None:
         """Whether it is to drain. None if it has been given up for dead."""
-        own = update(workers).where(workers.c.name == name).values(_signs_of_life(profile, span))
+        own = update(workers).where(workers.c.name == name).values(_heartbeat(profile, span))
         is_draining: bool | None = self._connection.scalar(own.returning(workers.c.is_draining))
         return is_draining
 
     def drain(self, name: str) -> None:
-        self._connection.execute(
-            update(workers).where(workers.c.name == name), {"is_draining": True}
-        )
+        own = update(workers).where(workers.c.name == name)
+        self._connection.execute(own, {"is_draining": True})
 
     def remove(self, name: str, *, only_if_expired: bool) -> list[str] | None:
         """The loops that it was running. None if it has just renewed after all."""
@@ -81,9 +80,8 @@ class WorkerRegistry:
         return dict(self._connection.execute(select(loops.c.id, loops.c.jobs).where(*own)).all())
 
     def worker_of(self, loop_id: str) -> str | None:
-        name: str | None = self._connection.scalar(
-            select(loops.c.worker).where(loops.c.id == loop_id)
-        )
+        found = select(loops.c.worker).where(loops.c.id == loop_id)
+        name: str | None = self._connection.scalar(found)
         return name
 
     def assign(self, loop_id: str, name: str) -> None:
@@ -108,11 +106,10 @@ class WorkerRegistry:
         return bool(self._connection.execute(_LEAD, asked).rowcount)
 
     def step_down(self, name: str, holder: str) -> None:
-        self._connection.execute(
-            delete(leads).where(leads.c.name == name, leads.c.holder == holder)
-        )
+        own = (leads.c.name == name, leads.c.holder == holder)
+        self._connection.execute(delete(leads).where(*own))
 
 
-def _signs_of_life(profile: WorkerProfile, span: timedelta) -> dict[str, object]:
+def _heartbeat(profile: WorkerProfile, span: timedelta) -> dict[str, object]:
     expires_at = _NOW + span.total_seconds()
     return {"document": profile.model_dump_json(), "seen_at": _NOW, "expires_at": expires_at}

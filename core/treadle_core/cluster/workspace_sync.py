@@ -1,27 +1,67 @@
-"""Carries a loop's commits and files through a shared database, to whichever machine needs them."""
+"""Carries a loop's commits and files through the database, to whichever machine needs them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from treadle_core.cluster.blobs import BlobStore
+from sqlalchemy import ColumnElement, delete, select, text
+
 from treadle_core.config.home import Home
 from treadle_core.files import remove, write_whole
 from treadle_core.locks import Lock
 from treadle_core.loop.evidence import Baseline
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.store.database import Database
+from treadle_core.store.tables import blobs
 from treadle_core.workspace.bundles import bundle, new_large_files, unbundle
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, GitError
 from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.submodules import fetch_submodules
 
+_PUT = text(f"""
+    INSERT INTO {blobs.name} (owner, name, content) VALUES (:owner, :name, :content)
+    ON CONFLICT DO NOTHING
+""")
 MAX_BLOB_BYTES = 250_000_000
 MAX_LOG_BYTES = 1_000_000
 
 IGNORED_FILES = "ignored-files/"
 _LOGS = "jobs/"
+
+
+@dataclass(frozen=True)
+class BlobStore:
+    """A loop's files in the database. A blob never changes.
+
+    Each call borrows a connection of its own, so that none is held while git works.
+    """
+
+    database: Database
+    owner: str
+
+    def put(self, name: str, content: bytes) -> None:
+        with self.database.reading() as connection:
+            connection.execute(_PUT, {"owner": self.owner, "name": name, "content": content})
+
+    def names(self, start: str = "") -> list[str]:
+        """In the order in which they came."""
+        found = select(blobs.c.name).where(self._starting(start)).order_by(blobs.c.id)
+        with self.database.reading() as connection:
+            return list(connection.scalars(found))
+
+    def get(self, name: str) -> bytes:
+        """Empty if it has been dropped."""
+        named = (blobs.c.owner == self.owner, blobs.c.name == name)
+        with self.database.reading() as connection:
+            return connection.scalar(select(blobs.c.content).where(*named)) or b""
+
+    def drop(self, start: str) -> None:
+        with self.database.reading() as connection:
+            connection.execute(delete(blobs).where(self._starting(start)))
+
+    def _starting(self, start: str) -> ColumnElement[bool]:
+        return (blobs.c.owner == self.owner) & blobs.c.name.startswith(start, autoescape=True)
 
 
 @dataclass(frozen=True)
@@ -50,11 +90,8 @@ class WorkspaceSync:
         """Have this machine's repo hold all of the loop's commits, cloning it if need be."""
         if loop.baseline is None:
             return
-        owner, checkpoints, anchor = (
-            root_id(loop.id),
-            self.checkpoints_of(loop),
-            loop.baseline.anchor,
-        )
+        owner, checkpoints = root_id(loop.id), self.checkpoints_of(loop)
+        anchor = loop.baseline.anchor
         with self._checkpoints_lock(owner):
             if checkpoints.anchor_file.exists() and checkpoints.anchor_file.read_text() == anchor:
                 self._catch_up(owner, checkpoints, anchor)
@@ -62,30 +99,26 @@ class WorkspaceSync:
                 self._rebuild(loop, loop.baseline, checkpoints)
 
     def send_files(self, owner: str, paths: Iterable[Path]) -> None:
-        top, sent = (
-            Workspace.at(self.home, owner).path,
-            set(BlobStore(self.database, owner).names()),
-        )
+        top, sent = Workspace.at(self.home, owner).path, set(self._blobs(owner).names())
         for path in filter(Path.is_file, paths):
             if (name := str(path.relative_to(top))) not in sent:
                 content = path.read_bytes()
-                self._put(
-                    owner, name, content[-MAX_LOG_BYTES:] if name.startswith(_LOGS) else content
-                )
+                kept = content[-MAX_LOG_BYTES:] if name.startswith(_LOGS) else content
+                self._put(owner, name, kept)
 
     def fetch_files(self, owner: str, *starts: str) -> None:
         """Those whose paths in the workspace start so, and that are not here yet."""
-        top, blobs = Workspace.at(self.home, owner).path, BlobStore(self.database, owner)
+        top, blobs = Workspace.at(self.home, owner).path, self._blobs(owner)
         for name in blobs.names():
             if name.startswith(starts) and not (top / name).exists():
                 write_whole(top / name, blobs.get(name))
 
     def replace_ignored_files(self, owner: str) -> None:
-        BlobStore(self.database, owner).drop(IGNORED_FILES)
+        self._blobs(owner).drop(IGNORED_FILES)
         self.send_files(owner, Workspace.at(self.home, owner).ignored_files.rglob("*"))
 
     def drop_logs(self, owner: str) -> None:
-        BlobStore(self.database, owner).drop(_LOGS)
+        self._blobs(owner).drop(_LOGS)
 
     def checkpoints_of(self, loop: Loop) -> CheckpointRepo:
         return CheckpointRepo(Workspace.at(self.home, loop.id).checkpoints, self.git)
@@ -112,15 +145,16 @@ class WorkspaceSync:
     def _catch_up(self, owner: str, checkpoints: CheckpointRepo, anchor: str) -> None:
         for tip in self._tips(owner, anchor):
             if not _marker(checkpoints, tip).exists():
-                unbundle(
-                    checkpoints, BlobStore(self.database, owner).get(_bundle_name(anchor, tip))
-                )
+                unbundle(checkpoints, self._blobs(owner).get(_bundle_name(anchor, tip)))
                 write_whole(_marker(checkpoints, tip), "")
         self.fetch_files(owner, "instructions.md", "vault.git/lfs/")
 
+    def _blobs(self, owner: str) -> BlobStore:
+        return BlobStore(self.database, owner)
+
     def _tips(self, owner: str, anchor: str) -> list[str]:
         start = _bundle_name(anchor, "")
-        return [name.removeprefix(start) for name in BlobStore(self.database, owner).names(start)]
+        return [name.removeprefix(start) for name in self._blobs(owner).names(start)]
 
     def _put(self, owner: str, name: str, content: bytes) -> None:
         if len(content) > MAX_BLOB_BYTES:
@@ -128,7 +162,7 @@ class WorkspaceSync:
                 f"It has {len(content) // 10**6:,} MB of new data, and the database takes "
                 f"{MAX_BLOB_BYTES // 10**6} MB at a time. Have git ignore large files."
             )
-        BlobStore(self.database, owner).put(name, content)
+        self._blobs(owner).put(name, content)
 
     def _checkpoints_lock(self, owner: str) -> Lock:
         """The attempts of a race share a checkpoint repo, and may all want it at once."""

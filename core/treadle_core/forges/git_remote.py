@@ -1,12 +1,16 @@
-"""A loop's checkpoint repo, and the remote that it ships to."""
+"""Fetches and pushes commits and LFS objects between a loop's checkpoint repo and its remote."""
 
 import os
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from treadle_core.forges.errors import ForeignCommits, ForgeError, TransientError
-from treadle_core.forges.large_files import fetch_large_files, push_large_files
 from treadle_core.forges.model import ShipTarget
 from treadle_core.forges.protocol import Forge
 from treadle_core.text import tail
@@ -15,7 +19,7 @@ from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 _GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"could not resolve host|failed to connect|couldn't connect|network is unreachable|timed out"
     r"|connection (refused|reset|closed)|empty reply|early eof|too slow|did not run to its end"
     r"|(returned error:|HTTP) (408|429|5\d\d)|internal server error|recv failure|curl (18|56|92)",
@@ -43,7 +47,7 @@ def unseen_base(branch: str) -> str:
 
 def error_of(error: GitError) -> ForgeError:
     said = tail(str(error), 1_000)
-    if _PASSING.search(str(error)):
+    if _TRANSIENT.search(str(error)):
         return TransientError(f"The remote could not be reached: {said}")
     return ForgeError(f"git could not work with the remote. Mend this, then try again: {said}")
 
@@ -66,12 +70,12 @@ class Remote:
     forge: Forge | None
 
     @property
-    def _outward(self) -> Git:
+    def _git(self) -> Git:
         return reaching(self.checkpoints.remote, self.forge)
 
     def fetch(self) -> Tips:
         base = self.target.base_branch
-        there = branches_of(self._outward, self.target.remote, base, self.branch)
+        there = branches_of(self._git, self.target.remote, base, self.branch)
         if base not in there:
             raise ForgeError(
                 f"The remote no longer has the branch {base}. Restore it, and try again."
@@ -86,7 +90,8 @@ class Remote:
 
     def fetch_large_files(self, commit: str, tips: Tips) -> None:
         if self.checkpoints.uses_lfs:
-            fetch_large_files(self.checkpoints, self._outward, self.target, tips.base, commit)
+            with self._lfs_repo(tips.base) as git:
+                git("lfs", "fetch", "origin", commit)
 
     def require_no_foreign_commits(self, commit: str, tips: Tips) -> None:
         """A loop's history only grows, so all that Treadle ever pushed is part of `commit`."""
@@ -96,7 +101,9 @@ class Remote:
     def push(self, commit: str, tips: Tips) -> None:
         """Never by force, so a commit that arrives at the last moment is safe too."""
         if self.checkpoints.uses_lfs:
-            push_large_files(self.checkpoints, self._outward, self.target, tips.base, commit)
+            with self._lfs_repo(tips.base) as git:
+                git("update-ref", "refs/heads/change", commit)
+                git("lfs", "push", "origin", "change")
         try:
             self._push(commit)
         except GitError as error:
@@ -114,7 +121,33 @@ class Remote:
         self._run("push", *alone, *options, "--", *where)
 
     def _run(self, *arguments: str) -> None:
-        self._outward.at(self.checkpoints.path)(*_NO_HOOKS, *arguments)
+        self._git.at(self.checkpoints.path)(*_NO_HOOKS, *arguments)
+
+    @contextmanager
+    def _lfs_repo(self, base: str) -> Iterator[Git]:
+        """A repository that shares the checkpoints' objects, but not their fixed LFS address.
+
+        Its HEAD is the remote's base, so that is whose .lfsconfig counts, and never the agent's.
+        """
+        checkpoints, remote = self.checkpoints, self.target.remote
+        with tempfile.TemporaryDirectory(dir=checkpoints.path, prefix="tmp") as scratch:
+            path, hashing = Path(scratch), checkpoints.git("rev-parse", "--show-object-format")
+            git = self._git.sealed().at(path)
+            options = ("--quiet", "--bare", "--template=", f"--object-format={hashing}")
+            git("init", *options, "-b", "base")
+            (path / "objects/info/alternates").write_text(f"{checkpoints.path / 'objects'}\n")
+            # Not lfs.storage, which git-lfs would apply to a remote on this machine as well.
+            (checkpoints.path / "lfs").mkdir(exist_ok=True)
+            (path / "lfs").symlink_to(checkpoints.path / "lfs")
+            if (checkpoints.path / "shallow").exists():
+                shutil.copy(checkpoints.path / "shallow", path)
+            url = Path(remote).as_uri() if remote.startswith("/") else remote
+            git("config", "remote.origin.url", url)
+            git("config", "core.hooksPath", path / "hooks")
+            git("config", "lfs.locksverify", "false")
+            git("update-ref", "refs/heads/base", base)
+            git("update-ref", f"refs/remotes/origin/{self.target.base_branch}", base)
+            yield self._git.at(path)
 
 
 def contains(checkpoints: CheckpointRepo, commit: str, ancestor: str) -> bool:

@@ -22,7 +22,7 @@ class PullWatcher(Protocol):
         settings: Settings,
         ask: MayMerge,
     ) -> tuple[PullRequest, list[Feedback]]:
-        """How its pull request stands, and what is new. Merges it if the project wants that."""
+        """The state of its pull request, and what is new. Merges it if the project wants that."""
 
 
 class Forge(Tagged):

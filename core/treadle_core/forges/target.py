@@ -1,6 +1,5 @@
 """Works out which forge and remote a project ships to, and refuses what would fail later."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from treadle_core.config.schema import ProjectConfig, is_git_url
@@ -13,12 +12,11 @@ from treadle_core.forges.model import ShipTarget
 from treadle_core.forges.protocol import Forge
 from treadle_core.workspace.git import Git, GitError
 
+_BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/origin/")
+
 
 def forge_of(settings: Settings) -> Forge:
     return GitHub.find(settings)
-
-
-_BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/origin/")
 
 
 def find_target(project: ProjectConfig, ref: str | None, git: Git, forge: Forge) -> ShipTarget:
@@ -28,18 +26,22 @@ def find_target(project: ProjectConfig, ref: str | None, git: Git, forge: Forge)
     remote = _without_password(remote, forge, is_hosted=repository is not None)
     if repository:
         forge.require_access(repository)
-    outward = reaching(git, forge if repository else None)
+    remote_git = reaching(git, forge if repository else None)
     try:
         if is_local:
             branch = _local_branch(project.repo, ref, git)
         else:
-            branch = _short(ref) if ref and ref != "HEAD" else _default_branch(remote, outward)
-        tips = branches_of(outward, remote, branch)
+            branch = _short(ref) if ref and ref != "HEAD" else _default_branch(remote, remote_git)
+        tips = branches_of(remote_git, remote, branch)
     except GitError as error:
         raise Refused(
             f"{remote} cannot be reached. Check its address and access: {error}"
         ) from None
-    _require_branch(tips, remote, branch)
+    if branch not in tips:
+        raise Refused(
+            f"--ship needs a branch to aim at, and {remote} has no branch “{branch}”. "
+            "Push it first, or give another --base."
+        )
     if is_local and _is_ahead(project.repo, ref, tips[branch], git):
         raise Refused(unseen_base(branch))
     return ShipTarget(remote=remote, base_branch=branch, repository=repository)
@@ -100,14 +102,6 @@ def _default_branch(remote: str, git: Git) -> str:
         if line.startswith("ref: refs/heads/"):
             return line.removeprefix("ref: refs/heads/").partition("\t")[0]
     raise Refused(f"{remote} has no default branch. Give --base BRANCH.")
-
-
-def _require_branch(tips: Mapping[str, str], remote: str, branch: str) -> None:
-    if branch not in tips:
-        raise Refused(
-            f"--ship needs a branch to aim at, and {remote} has no branch “{branch}”. "
-            "Push it first, or give another --base."
-        )
 
 
 def _is_ahead(repo: str, ref: str | None, tip: str, git: Git) -> bool:

@@ -71,7 +71,7 @@ def abandon(ctx: JobContext) -> Interrupted:
     """For a run whose process died: its cost is kept, and nothing that it said."""
     with _scratch_workspace(ctx) as workspace:
         if ctx.input.agent and ctx.journal.agent_began:
-            ctx.input.agent.settle_up(workspace, ctx.journal)
+            ctx.input.agent.charge_unreported(workspace, ctx.journal)
     return Interrupted()
 
 

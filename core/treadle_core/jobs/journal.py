@@ -53,7 +53,7 @@ class Journal:
             self._daily_spend.add(usd)
 
     @asynccontextmanager
-    async def pledging(self, estimate: Callable[[], Decimal]) -> AsyncIterator[None]:
+    async def reserving(self, estimate: Callable[[], Decimal]) -> AsyncIterator[None]:
         """On a worker, a request waits until the store knows what to charge if the worker dies."""
         if not self._folder.lease.exists():
             yield

@@ -54,7 +54,7 @@ def run_agent(
                 agent_run = hooks.equip(ctx, agent_run)
             end = agent.work(agent_run)
     except (CutShort, LimitPassed) as cut:
-        agent.settle_up(workspace, ctx.journal)
+        agent.charge_unreported(workspace, ctx.journal)
         end = cut.outcome if isinstance(cut, LimitPassed) else Interrupted()
     return end, transcript.close()
 

@@ -49,7 +49,7 @@ def salvage(ctx: JobContext) -> Ticked | Interrupted:
     if not _has_checkout(ctx):
         return Ticked(end=Interrupted(), checkpoint=ctx.loop.workpiece, notes=ctx.loop.notes)
     if ctx.input.agent:
-        ctx.input.agent.settle_up(ctx.workspace, ctx.journal)
+        ctx.input.agent.charge_unreported(ctx.workspace, ctx.journal)
     return _keep_work(ctx, Interrupted(), output="")
 
 

@@ -9,8 +9,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from treadle_core.agents.claude.cost_meter import CostMeter, price
-from treadle_core.agents.claude.errors import diagnose
-from treadle_core.agents.claude.gateway import Gateway
+from treadle_core.agents.claude.gateway import Gateway, diagnose
 from treadle_core.agents.claude.settings import Account
 from treadle_core.loop.outcomes import Failed, Outage
 
@@ -24,7 +23,7 @@ class Purse:
     def charge(self, usd, *, metered):
         self.total += usd
 
-    def pledging(self, estimate):
+    def reserving(self, estimate):
         return nullcontext()
 
     def refusal(self):

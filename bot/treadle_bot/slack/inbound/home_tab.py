@@ -62,7 +62,7 @@ class HomeTab:
                 now, limit = engine.store.clock(), settings.config.limits.daily_cost
                 today = digest.day_of(store, midnight(now, "UTC"), midnight(now, "UTC", 1))
                 today = today.but(spent=engine.spent_today(store))
-                concerns = [*digest.concerns_about(store, read_routine_files(settings), now)]
+                concerns = [*digest.current_alarms(store, read_routine_files(settings), now)]
                 live, ended = store.live(), store.last_ended(ROWS)
                 lessons = Lessons(store).at(None, "lesson", "rule", "guard")
             live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))

@@ -91,7 +91,7 @@ class NoticeSender:
 
     def _pending(self) -> dict[int, ChannelNotice]:
         with self._engine.store.read() as store:
-            return RoutineStore(store).bulletins()
+            return RoutineStore(store).notices()
 
     async def _note(self, number: int, notice: ChannelNotice | None) -> None:
         def save() -> None:

@@ -29,7 +29,7 @@ def examine_database(settings: Settings) -> Iterator[Diagnosis]:
         with store.write() as writer:
             loops = sum(writer.count_by_state().values())
             is_halted = HALT in writer.holds(writer.now)
-            members = WorkerRegistry(writer).members() if URL in settings.env else []
+            members = WorkerRegistry(writer).workers() if URL in settings.env else []
         admits_anyone = store.database.needs_no_password()
     if is_halted:
         yield warning("database", "Treadle is halted, so no loop runs.", "`treadle unhalt`")

@@ -17,5 +17,5 @@ class AcpAgent(ConfiguredAgent):
 
         return run_session(self, agent_run)
 
-    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
+    def charge_unreported(self, workspace: Workspace, costs: CostAccount) -> None:
         """Nothing is owed: each cost is charged as it is reported."""

@@ -36,7 +36,7 @@ class Program:
         self._stdout = stdout
         self._transcript = transcript
         # Why Treadle stopped listening, if it did.
-        self.offence: str | None = None
+        self.violation: str | None = None
 
     async def send(self, message: RpcMessage) -> None:
         if not self._stdin.is_closing():
@@ -65,7 +65,7 @@ class Program:
         # Lets the last message be dealt with before the next is read.
         await asyncio.sleep(0)
         if self._stdin.get_write_buffer_size() > MAX_MESSAGE_BYTES:
-            self.offence = _NOT_READING
+            self.violation = _NOT_READING
             return b""
         line = bytearray()
         while len(line) <= MAX_MESSAGE_BYTES:
@@ -75,7 +75,7 @@ class Program:
                 line += await self._stdout.readexactly(overrun.consumed)
             except asyncio.IncompleteReadError as end:
                 return bytes(line + end.partial)
-        self.offence = _TOO_LONG
+        self.violation = _TOO_LONG
         return b""
 
 

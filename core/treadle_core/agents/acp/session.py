@@ -66,7 +66,7 @@ class Session:
             turn = Turn(program, client, agent_run)
             taking = asyncio.create_task(turn.take())
             if (end := await self._watch(program, taking)) is None:
-                end = await self._hear_out(program, taking)
+                end = await self._await_end(program, taking)
             elif await turn.cancel():
                 await self._allow_a_moment(taking.done)
             self._pass_on_a_cut()
@@ -88,14 +88,14 @@ class Session:
             await asyncio.wait([taking], timeout=_LOOK_EVERY_S)
         return None
 
-    async def _hear_out(self, program: Program, taking: asyncio.Task[AgentEnd | None]) -> AgentEnd:
+    async def _await_end(self, program: Program, taking: asyncio.Task[AgentEnd | None]) -> AgentEnd:
         if not taking.done():
             # The program is dead, and a child of it may be holding its pipes open.
             self._supervisor.clear()
         if end := await taking:
             return end
-        if program.offence:
-            return Crashed(detail=program.offence)
+        if program.violation:
+            return Crashed(detail=program.violation)
         # A dying program's pipes close a moment before its status can be had.
         await self._allow_a_moment(lambda: program.exit_status() is not None)
         status = program.exit_status()

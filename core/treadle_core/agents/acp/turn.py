@@ -1,4 +1,4 @@
-"""One turn of the protocol: a greeting, a fresh session, its model, and the prompt."""
+"""One turn of the protocol: the handshake, a fresh session, its model, and the prompt."""
 
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -9,19 +9,24 @@ from acp import schema
 from pydantic import ValidationError
 
 from treadle_core.agents.acp.client import Client
-from treadle_core.agents.acp.errors import diagnose
 from treadle_core.agents.acp.program import Program
-from treadle_core.agents.protocol import AgentRun
+from treadle_core.agents.protocol import USUAL_WAIT, AgentRun
 from treadle_core.errors import Refused
-from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Returned
-from treadle_core.text import head, nearest
+from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Outage, RateLimited, Returned
+from treadle_core.text import head, nearest, one_line
 
 _TREADLE = schema.Implementation(name="treadle", version=version("treadle"))
+# Claude Code's adapter sends these same kinds as `errorKind`, under a general code.
+_KIND_OF_CODE = {
+    acp.RequestError.auth_required().code: "authentication_failed",
+    acp.RequestError.quota_exceeded().code: "rate_limit",
+    acp.RequestError.overloaded().code: "server_error",
+}
 
 
 class Turn:
     def __init__(self, program: Program, client: Client, agent_run: AgentRun) -> None:
-        self._link = acp.connect_to_agent(cast(acp.Client, client), program)
+        self._connection = acp.connect_to_agent(cast(acp.Client, client), program)
         self._client = client
         self._agent_run = agent_run
         self._prompted_session: str | None = None
@@ -33,13 +38,13 @@ class Turn:
         except Refused as refusal:
             return Failed(cause="agent", detail=str(refusal))
         except acp.RequestError as error:
-            return diagnose(error, datetime.now(UTC))
+            return _diagnose(error, datetime.now(UTC))
         except ValidationError as error:
             return Crashed(detail=f"Its {error.title} does not follow the Agent Client Protocol.")
         except ConnectionError:
             return None
         finally:
-            await self._link.close()
+            await self._connection.close()
 
     async def cancel(self) -> bool:
         """False if the prompt is not out yet, so that there is no last report to wait for."""
@@ -47,36 +52,32 @@ class Turn:
         if self._prompted_session is None:
             return False
         try:
-            await self._link.cancel(self._prompted_session)
+            await self._connection.cancel(self._prompted_session)
         except ConnectionError:
             return False
         return True
 
     async def _open_session(self) -> str:
-        greeting = await self._link.initialize(acp.PROTOCOL_VERSION, client_info=_TREADLE)
-        if greeting.protocol_version != acp.PROTOCOL_VERSION:
+        handshake = await self._connection.initialize(acp.PROTOCOL_VERSION, client_info=_TREADLE)
+        if handshake.protocol_version != acp.PROTOCOL_VERSION:
             raise Refused(
-                f"The agent speaks version {greeting.protocol_version} of the Agent Client "
+                f"The agent speaks version {handshake.protocol_version} of the Agent Client "
                 f"Protocol, and Treadle speaks version {acp.PROTOCOL_VERSION}."
             )
-        workspace = self._agent_run.workspace
-        others = [
-            str(f)
-            for f in (workspace.work, workspace.agent_files)
-            if f != self._agent_run.sandbox.cwd
-        ]
-        session = await self._link.new_session(
-            str(self._agent_run.sandbox.cwd), others if _takes_more_folders(greeting) else None
+        workspace, cwd = self._agent_run.workspace, self._agent_run.sandbox.cwd
+        others = [str(path) for path in (workspace.work, workspace.agent_files) if path != cwd]
+        session = await self._connection.new_session(
+            str(cwd), others if _takes_more_folders(handshake) else None
         )
         if self._agent_run.model:
             option, value = _choose_model(session, self._agent_run.model)
-            await self._link.set_config_option(option, session.session_id, value)
+            await self._connection.set_config_option(option, session.session_id, value)
         return session.session_id
 
     async def _prompt(self, session: str) -> AgentEnd:
         self._prompted_session = session
         text = schema.TextContentBlock(type="text", text=str(self._agent_run.prompt))
-        match (await self._link.prompt(session, [text])).stop_reason:
+        match (await self._connection.prompt(session, [text])).stop_reason:
             case "refusal":
                 return Crashed(detail="The agent refused the prompt.")
             case "cancelled":
@@ -85,8 +86,8 @@ class Turn:
                 return Returned()
 
 
-def _takes_more_folders(greeting: schema.InitializeResponse) -> bool:
-    abilities = greeting.agent_capabilities and greeting.agent_capabilities.session_capabilities
+def _takes_more_folders(handshake: schema.InitializeResponse) -> bool:
+    abilities = handshake.agent_capabilities and handshake.agent_capabilities.session_capabilities
     return abilities is not None and abilities.additional_directories is not None
 
 
@@ -119,3 +120,27 @@ def _value_for(model: str, option: schema.SessionConfigOptionSelect) -> str:
     hint = f"Did you mean “{guess}”? " if guess else ""
     listed = head(", ".join(values), 500) or "none"
     raise Refused(f"The agent has no model “{model}”. {hint}It offers: {listed}.")
+
+
+def _diagnose(error: acp.RequestError, now: datetime) -> AgentEnd:
+    """Tells errors apart by their code and data, never by their wording."""
+    data = error.data if isinstance(error.data, dict) else {}
+    reason = f"{error}: {data['details']}" if "details" in data else str(error)
+    said = one_line(f"Error {error.code}: {reason}", 300)
+    kind = _KIND_OF_CODE.get(error.code) if isinstance(error.code, int) else None
+    match kind or data.get("errorKind"):
+        case "authentication_failed":
+            detail = (
+                "The agent has no credential that works. Set one, list its variable in the "
+                "agent's `env` in config.toml, then resume."
+            )
+            return Failed(cause="credentials", detail=detail, output=said)
+        case "billing_error":
+            detail = "The agent's account has no credit left. Add some, then resume."
+            return Failed(cause="credentials", detail=detail, output=said)
+        case "rate_limit":
+            return RateLimited(until=now + USUAL_WAIT)
+        case "server_error":
+            return Outage(detail=said)
+        case _:
+            return Crashed(detail=f"The agent gave up. {said}")

@@ -18,5 +18,5 @@ class ClaudeAgent(ClaudeSettings):
 
         return run_session(self, agent_run)
 
-    def settle_up(self, workspace: Workspace, costs: CostAccount) -> None:
+    def charge_unreported(self, workspace: Workspace, costs: CostAccount) -> None:
         """Nothing is owed: the gateway charges each reply as it streams."""

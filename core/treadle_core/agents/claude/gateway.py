@@ -1,27 +1,44 @@
-"""A loopback door to the model for one tick. The real credential never enters the sandbox."""
+"""A loopback proxy to the model for one tick, which meters its replies and sorts its errors.
+
+The real credential never enters the sandbox.
+"""
 
 import asyncio
 import json
+import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import aiohttp
 from aiohttp import web
 
 from treadle_core.agents.claude.cost_meter import CostMeter, likely_price
-from treadle_core.agents.claude.errors import STATUS_OF_ERROR, ProviderError, diagnose
 from treadle_core.agents.claude.settings import Account
-from treadle_core.agents.protocol import CostAccount
-from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney
+from treadle_core.agents.protocol import USUAL_WAIT, CostAccount
+from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney, RateLimited
+from treadle_core.text import one_line
 
 _MESSAGES = "/v1/messages"
 _MAX_REQUEST_BYTES = 64 << 20
 _ASKED = ("anthropic-", "x-stainless-", "x-app", "x-claude-", "user-agent", "content-type")
 _ANSWERED = ("anthropic-ratelimit-", "retry-after", "request-id", "x-should-retry", "content-type")
-_PATIENCE = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+ProviderError = RateLimited | Outage | Failed
+
+LONGEST_WAIT = timedelta(days=32)
+STATUS_OF_ERROR = {
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
 
 
 class Gateway:
@@ -35,7 +52,7 @@ class Gateway:
         # What went wrong with the latest request, if anything did.
         self.fault: ProviderError | OutOfMoney | None = None
         # Set once asking again is pointless.
-        self.shut = asyncio.Event()
+        self.closed = asyncio.Event()
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[str]:
@@ -46,7 +63,7 @@ class Gateway:
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
         )
         await runner.setup()
-        async with aiohttp.ClientSession(timeout=_PATIENCE, trust_env=True) as self._provider:
+        async with aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True) as self._provider:
             try:
                 await web.TCPSite(runner, "127.0.0.1", 0).start()
                 yield f"http://127.0.0.1:{runner.addresses[0][1]}"
@@ -61,7 +78,7 @@ class Gateway:
             self._note(request, refusal)
             return _error(400, "invalid_request_error", "The budget is spent.")
         is_free = request.path != _MESSAGES
-        async with nullcontext() if is_free else self._costs.pledging(partial(likely_price, body)):
+        async with nullcontext() if is_free else self._costs.reserving(partial(likely_price, body)):
             return await self._ask(request, body)
 
     async def _ask(self, request: web.Request, body: bytes) -> web.StreamResponse:
@@ -124,11 +141,11 @@ class Gateway:
         return diagnose(status, headers, message, self._account.variable, datetime.now(UTC))
 
     def _note(self, request: web.Request, fault: ProviderError | OutOfMoney | None) -> None:
-        if request.path == _MESSAGES and not self.shut.is_set():
+        if request.path == _MESSAGES and not self.closed.is_set():
             self.fault = fault
             is_final = isinstance(fault, Failed) and fault.cause == "credentials"
             if is_final or isinstance(fault, OutOfMoney):
-                self.shut.set()
+                self.closed.set()
 
 
 def _only(prefixes: tuple[str, ...], headers: Mapping[str, str]) -> dict[str, str]:
@@ -144,3 +161,35 @@ def _message(body: bytes) -> str:
 def _error(status: int, kind: str, message: str) -> web.Response:
     error = {"type": "error", "error": {"type": kind, "message": message}}
     return web.json_response(error, status=status)
+
+
+def diagnose(
+    status: int, headers: Mapping[str, str], message: str, variable: str, now: datetime
+) -> ProviderError | None:
+    """By status, headers and body. None for a bad request, which is the agent's to deal with."""
+    said = f"HTTP {status}: {one_line(message, 300)}"
+    if status in (401, 403):
+        detail = f"The model provider refused {variable}. Correct it, then resume."
+        return Failed(cause="credentials", detail=detail, output=said)
+    if status == 402 or (status == 400 and "credit balance" in message.lower()):
+        detail = f"The account behind {variable} has no credit left. Add some, then resume."
+        return Failed(cause="credentials", detail=detail, output=said)
+    if status == 404:
+        detail = "The model provider knows no such model. Check --model and ANTHROPIC_BASE_URL."
+        return Failed(cause="agent", detail=detail, output=said)
+    if status == 429 or (status == 400 and "usage limit" in message.lower()):
+        reset = _reset(headers, message, now)
+        return RateLimited(until=min(max(reset, now + timedelta(seconds=1)), now + LONGEST_WAIT))
+    return Outage(detail=said) if status >= 500 or status == 408 else None
+
+
+def _reset(headers: Mapping[str, str], message: str, now: datetime) -> datetime:
+    with suppress(KeyError, ValueError, OverflowError):
+        if headers["anthropic-ratelimit-unified-status"] == "rejected":
+            return datetime.fromtimestamp(int(headers["anthropic-ratelimit-unified-reset"]), UTC)
+    with suppress(KeyError, ValueError, OverflowError):
+        return now + timedelta(seconds=float(headers["retry-after"]))
+    if stated := re.search(r"(\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC", message):
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{stated[1]}T{stated[2]}Z")
+    return now + USUAL_WAIT

@@ -1,12 +1,12 @@
-"""Holds a loop's change, or one tool call, against its project's guards."""
+"""Checks a loop's change, or one tool call, against its project's guards."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from treadle_core.features.learning.guards import DenyCommand, Edit, EditGuard, RunAfter
-from treadle_core.features.learning.knowledge import Knowledge
 from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.learning.state import Knowledge
 from treadle_core.text import tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import ABSENT, GITLINK, Change, CheckpointRepo

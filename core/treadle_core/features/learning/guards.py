@@ -38,8 +38,8 @@ class DenyCommand(Frozen):
         """Its words in a row, with `*` for any text. A shell has ways round this."""
         words = (re.escape(word).replace(r"\*", ".*") for word in self.command.split())
         pattern = r"(?<![\w.-])" + r"\s+".join(words) + r"(?![\w-])"
-        spoken = re.sub(r"""\\\n|["']""", "", command)
-        return _occurs(pattern, spoken)
+        unquoted = re.sub(r"""\\\n|["']""", "", command)
+        return _occurs(pattern, unquoted)
 
     def __str__(self) -> str:
         return f"never run `{self.command}` (best effort)"
@@ -120,8 +120,8 @@ def _occurs(pattern: str, text: str) -> bool:
 
     try:
         return regex.search(pattern, text, regex.MULTILINE, timeout=_PATTERN_TIMEOUT_S) is not None
-    except regex.error as fault:
-        raise ValueError(fault) from None
+    except regex.error as error:
+        raise ValueError(error) from None
 
 
 def try_out(guard: Guard, bad: str | None, good: str | None) -> None:
@@ -131,9 +131,9 @@ def try_out(guard: Guard, bad: str | None, good: str | None) -> None:
     try:
         misses = bad is not None and not _catches(guard, bad)
         overreaches = _catches(guard, good)
-    except (ValueError, TimeoutError) as fault:
+    except (ValueError, TimeoutError) as error:
         hint = " Put a backslash before ( [ . * and their like." if guard.kind == "pattern" else ""
-        raise Refused(f"That guard does not work: {fault}.{hint}") from None
+        raise Refused(f"That guard does not work: {error}.{hint}") from None
     if misses:
         raise Refused(f"That guard does not catch the bad sample “{bad}”.")
     if overreaches:

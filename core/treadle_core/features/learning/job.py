@@ -1,15 +1,21 @@
-"""Gives each job the project's rules and guards, and runs the reflector."""
+"""Gives each job the project's rules and guards, runs the reflector, and reads its result."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 
 from treadle_core.agents.protocol import AgentRun
+from treadle_core.agents.result_file import InvalidResultFile, read_answer
+from treadle_core.errors import Refused
 from treadle_core.features.learning.guard_violations import GuardedTools, breaches
-from treadle_core.features.learning.knowledge import Knowledge
-from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.learning.guards import Guard, try_out
+from treadle_core.features.learning.lessons import MAX_CHARACTERS, Lesson
 from treadle_core.features.learning.prompts import REFLECTOR, for_a_reflector, what_is_known
-from treadle_core.features.learning.reflector_output import read_drafts
-from treadle_core.features.learning.state import Reflect, Reflected
+from treadle_core.features.learning.state import Draft, Knowledge, Reflect, Reflected
+from treadle_core.features.learning.text_heuristics import is_chatter
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks, PromptSection
@@ -19,6 +25,8 @@ from treadle_core.loop.outcomes import Outcome, Ticked
 from treadle_core.loop.states import Job
 from treadle_core.proof.prover import Prover
 from treadle_core.workspace.check_runner import CheckRunner
+
+MAX_DRAFTS = 3
 
 
 class LearningInput(InputPart):
@@ -31,7 +39,7 @@ class LearningJobs(JobHooks):
             return None
         material = for_a_reflector(ctx.loop, _knowledge(ctx))
         with consulting(ctx, REFLECTOR, material, needs_setup=False) as (_, _, answer):
-            drafts = read_drafts(answer) if answer else ()
+            drafts = _read_drafts(answer) if answer else ()
         return Reflected(drafts=tuple(one for one in drafts if ctx.mask.model(one) == one))
 
     def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
@@ -66,3 +74,39 @@ def _stated(ctx: JobContext) -> tuple[list[Lesson], list[Lesson]]:
 def _breaches(ctx: JobContext, runner: CheckRunner, commit: str) -> tuple[str, ...]:
     assert ctx.loop.baseline
     return breaches(runner, _knowledge(ctx), ctx.loop.baseline.start.commit, commit)
+
+
+class _Reflection(BaseModel):
+    lessons: list[JsonValue] = Field(default_factory=list)
+
+
+class _Lesson(BaseModel):
+    text: str = Field(max_length=MAX_CHARACTERS)
+    contradicts: str | None = None
+    rewords: str | None = None
+    same_as: str | None = None
+    guard: JsonValue = None
+    bad: str | None = None
+    good: str | None = None
+
+
+def _read_drafts(file: Path) -> tuple[Draft, ...]:
+    """Reads a reflector's result file. What cannot be used is left out."""
+    drafts = []
+    with suppress(InvalidResultFile):
+        for given in read_answer(file, _Reflection).lessons[:MAX_DRAFTS]:
+            with suppress(ValidationError):
+                lesson = _Lesson.model_validate(given)
+                text = " ".join(lesson.text.split())
+                relations = lesson.model_dump(include={"contradicts", "rewords", "same_as"})
+                drafts.append(Draft(text=text, guard=_guard(lesson), **relations))
+    return tuple(draft for draft in drafts if not is_chatter(draft.text))
+
+
+def _guard(lesson: _Lesson) -> Guard | None:
+    if lesson.bad and lesson.good:
+        with suppress(ValidationError, Refused):
+            guard: Guard = TypeAdapter(Guard).validate_python(lesson.guard)
+            try_out(guard, lesson.bad, lesson.good)
+            return guard
+    return None

@@ -1,21 +1,26 @@
-"""What operators can do with a project's lessons."""
+"""What operators can do with a project's lessons: state, change, export and import them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.learning.guards import Guard
-from treadle_core.features.learning.lesson_lifecycle import Decided
-from treadle_core.features.learning.lessons import MAX_CHARACTERS, Lesson, LessonVersion
+from treadle_core.features.learning.lessons import MAX_CHARACTERS, Decided, Lesson, LessonVersion
 from treadle_core.features.learning.store import Lessons
 from treadle_core.features.learning.text_heuristics import is_word_for_word
 from treadle_core.origin import current_origin
 from treadle_core.store.writer import Writer
 
 MAX_AT_ONCE = 200
+_ITEM = re.compile(r"(?m)^ {0,3}(?:[-*+]|\d+[.)])[ \t]+(\S.*(?:\n[ \t]+(?![-*+] )\S.*)*)")
+_FENCED = re.compile(r"(?ms)^ *```.*?^ *```")
+_GUARD = re.compile(r"<!-- guard (\{.*\}) -->")
 
 
 def project_scope(engine: Engine, name: str | None, folder: Path | None) -> str:
@@ -43,7 +48,8 @@ def decide(engine: Engine, lesson_id: str, decided: Decided) -> Lesson:
     if decided.guard:
         _refuse_secrets(engine, decided.guard)
     with engine.store.write() as store:
-        return Lessons(store).record(Lessons(store).get(lesson_id), decided, store.now)
+        lessons = Lessons(store)
+        return lessons.record(lessons.get(lesson_id), decided, store.now)
 
 
 def _form(engine: Engine, text: str, guard: Guard | None) -> LessonVersion:
@@ -63,13 +69,32 @@ def _refuse_secrets(engine: Engine, value: LessonVersion | Guard) -> None:
 
 
 def _state(store: Writer, project: str, form: LessonVersion, loop: str | None) -> Lesson:
-    by = current_origin().user
-    for known in Lessons(store).like(project, form.text, 10):
-        has_another_guard = known.form.stage == "guard" and form.guard not in (
-            None,
-            known.form.guard,
-        )
+    by, lessons = current_origin().user, Lessons(store)
+    for known in lessons.like(project, form.text, 10):
+        guard_differs = form.guard not in (None, known.form.guard)
+        has_another_guard = known.form.stage == "guard" and guard_differs
         if is_word_for_word(form.text, known.form.text) and not has_another_guard:
             restated = Decided(kind="restate", by=by, guard=form.guard)
-            return Lessons(store).record(known, restated, store.now)
-    return Lessons(store).add(project, form, by, loop, store.now)
+            return lessons.record(known, restated, store.now)
+    return lessons.add(project, form, by, loop, store.now)
+
+
+def export_rules(forms: Iterable[LessonVersion]) -> str:
+    """A Markdown list for an AGENTS.md. A guard goes in a comment, which readers can ignore."""
+    lines = ["## Rules", ""]
+    for form in forms:
+        lines.append(f"- {form.text}")
+        if form.stage == "guard" and form.guard:
+            written = form.guard.model_dump_json().replace(">", r"\u003e")
+            lines.append(f"  <!-- guard {written} -->")
+    return "\n".join(lines) + "\n"
+
+
+def import_rules(markdown: str) -> Iterator[tuple[str, Guard | None]]:
+    """Each list item outside code blocks."""
+    for item in _ITEM.findall(_FENCED.sub("", markdown.replace("\r\n", "\n"))):
+        written, text = _GUARD.search(item), " ".join(_GUARD.sub("", item).split())
+        try:
+            yield text, TypeAdapter(Guard).validate_json(written[1]) if written else None
+        except ValidationError:
+            raise Refused(f"The guard under “{text[:60]}” is not one that Treadle knows.") from None

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from treadle_core.features.learning.knowledge import Knowledge
 from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.state import LearningState, corrections
+from treadle_core.features.learning.state import Knowledge, LearningState, corrections
 from treadle_core.jobs.hooks import PromptSection
 from treadle_core.jobs.markdown import fenced, section, template
 from treadle_core.loop.model import Loop

@@ -1,4 +1,4 @@
-"""Whether a loop that is about to end has something to teach."""
+"""Decides whether a loop that is about to end has something to teach, and so runs a reflector."""
 
 from treadle_core.features.learning.state import (
     LearningState,

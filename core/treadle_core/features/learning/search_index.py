@@ -11,7 +11,7 @@ from treadle_core.features.learning.text_heuristics import terms
 IndexedTable = Literal["memories", "lessons"]
 
 _MOST_TERMS = 16
-_MARK_DIGITS = 13
+_PREFIX_DIGITS = 13
 
 
 class Fts5Index:
@@ -21,13 +21,13 @@ class Fts5Index:
         self._table = f"{indexed}_index"
 
     def put(self, row: int, project: str, content: str) -> None:
-        """Each word is stored with its project's mark, so that no search can leave the project."""
-        words = " ".join(_marked(project, content))
+        """Each word gets its project's prefix, so that no search can leave the project."""
+        words = " ".join(_prefixed(project, content))
         put = text(f"INSERT OR REPLACE INTO {self._table} (rowid, words) VALUES (:row, :words)")
         self._connection.execute(put, {"row": row, "words": words})
 
     def search(self, project: str, query: str, most: int) -> list[int]:
-        words = " OR ".join(f'"{word}"' for word in _marked(project, query)[:_MOST_TERMS])
+        words = " OR ".join(f'"{word}"' for word in _prefixed(project, query)[:_MOST_TERMS])
         find = text(
             f"SELECT rowid FROM {self._table} WHERE {self._table} MATCH :words "
             "ORDER BY rank, rowid DESC LIMIT :most"
@@ -40,16 +40,16 @@ class Fts5Index:
             f"SELECT id, project, words FROM {self._indexed} JOIN {self._table} i ON id = i.rowid"
         )
         for row, project, words in self._connection.execute(text(listed)):
-            yield row, project, " ".join(word[_MARK_DIGITS:] for word in words.split())
+            yield row, project, " ".join(word[_PREFIX_DIGITS:] for word in words.split())
 
 
 class PostgresIndex:
     # Its own ranking does not know which words are rare. 1.2 and 0.75 are BM25's usual constants.
     _SEARCH = """
-        WITH shelf AS MATERIALIZED (
+        WITH corpus AS MATERIALIZED (
             SELECT count(*) AS rows, avg(size) AS size FROM {table} WHERE project = :project
         ), hits AS (
-            SELECT id, size, count(*) OVER (PARTITION BY lexeme) AS rivals
+            SELECT id, size, count(*) OVER (PARTITION BY lexeme) AS matches
             FROM unnest(to_tsvector('english', :words)) AS term
             CROSS JOIN LATERAL (
                 SELECT id, size FROM {table}
@@ -57,10 +57,10 @@ class PostgresIndex:
                 OFFSET 0
             ) AS hit
         )
-        SELECT id FROM hits, shelf GROUP BY id
+        SELECT id FROM hits, corpus GROUP BY id
         ORDER BY sum(
-            ln(1 + CAST(rows - rivals + 0.5 AS float) / (rivals + 0.5))
-            / (1 + 1.2 * (0.25 + 0.75 * hits.size / CAST(shelf.size AS float)))
+            ln(1 + CAST(rows - matches + 0.5 AS float) / (matches + 0.5))
+            / (1 + 1.2 * (0.25 + 0.75 * hits.size / CAST(corpus.size AS float)))
         ) DESC, id DESC
         LIMIT :most
     """
@@ -84,16 +84,17 @@ class PostgresIndex:
 
 
 def index_of(connection: Connection, indexed: IndexedTable) -> Fts5Index | PostgresIndex:
-    return (Fts5Index if connection.dialect.name == "sqlite" else PostgresIndex)(
-        connection, indexed
-    )
+    index = Fts5Index if connection.dialect.name == "sqlite" else PostgresIndex
+    return index(connection, indexed)
 
 
 def _words(content: str) -> list[str]:
     return [word for word in dict.fromkeys(terms(content)) if len(word) <= 40]
 
 
-def _marked(project: str, content: str) -> list[str]:
+def _prefixed(project: str, content: str) -> list[str]:
     # Digits, which the stemmer takes for consonants and leaves alone.
-    mark = str(int.from_bytes(hashlib.sha256(project.encode()).digest()[:5])).zfill(_MARK_DIGITS)
-    return [mark + word for word in _words(content)]
+    prefix = str(int.from_bytes(hashlib.sha256(project.encode()).digest()[:5])).zfill(
+        _PREFIX_DIGITS
+    )
+    return [prefix + word for word in _words(content)]

@@ -5,8 +5,15 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from treadle_core.errors import Refused
-from treadle_core.features.learning.lesson_lifecycle import LessonEvent, evolve, new_lesson
-from treadle_core.features.learning.lessons import RETIRE_AFTER, Lesson, LessonStage, LessonVersion
+from treadle_core.features.learning.lessons import (
+    RETIRE_AFTER,
+    Lesson,
+    LessonEvent,
+    LessonStage,
+    LessonVersion,
+    evolve,
+    new_lesson,
+)
 from treadle_core.features.learning.search_index import index_of
 from treadle_core.masking import Masker
 from treadle_core.store.reader import Reader
@@ -76,11 +83,7 @@ class Lessons:
         lesson, row = evolve(before, event, now), _row_of(before.id)
         if lesson != before:
             self._connection.execute(update(lessons).where(lessons.c.id == row), _row(lesson))
-            logged = {
-                "lesson_id": row,
-                "at": now.timestamp(),
-                "document": event.model_dump_json(),
-            }
+            logged = {"lesson_id": row, "at": now.timestamp(), "document": event.model_dump_json()}
             self._connection.execute(insert(lesson_events), logged)
         if lesson.form.text != before.form.text:
             self._index.put(row, lesson.project, lesson.form.text)

@@ -1,4 +1,4 @@
-"""What can be told about a text from its words alone."""
+"""Compares texts by their words alone: search terms, small talk, repeats and opposites."""
 
 import re
 from difflib import SequenceMatcher
@@ -58,7 +58,8 @@ def _negated(words: list[str], among: set[str]) -> set[str]:
 
 def is_word_for_word(text: str, message: str) -> bool:
     """The whole message, since a part of one can mean the opposite."""
-    return (
-        " ".join(text.split()).rstrip(".!").lower()
-        == " ".join(message.split()).rstrip(".!").lower()
-    )
+    return _normalised(text) == _normalised(message)
+
+
+def _normalised(text: str) -> str:
+    return " ".join(text.split()).rstrip(".!").lower()

@@ -1,4 +1,4 @@
-"""What a channel is told that is about no one loop."""
+"""Posts to a channel that belong to no single loop: digests, alarms and offers."""
 
 from datetime import date
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""Gathers the installation's report."""
+"""Gathers the digest: what all loops have spent, proved and learned, and what needs a person."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from treadle_core.features.learning.store import Lessons
 from treadle_core.features.race.ratings import ratings
 from treadle_core.features.race.state import standings_of
 from treadle_core.features.review.verdicts import Decision
-from treadle_core.features.routines.alarm_inputs import alarms_of, all_alarms_of
+from treadle_core.features.routines.alarms import alarms_of, all_alarms_of
 from treadle_core.features.routines.channel_notices import (
     Day,
     Digest,
@@ -18,8 +18,8 @@ from treadle_core.features.routines.channel_notices import (
     ReportedAlarm,
     WaitingLoop,
 )
-from treadle_core.features.routines.loop_stats import LoopStats
 from treadle_core.features.routines.routine import BadFile, Routine
+from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import Audit, subject_of
 from treadle_core.features.routines.store import RoutineStore
 from treadle_core.features.routines.tasks.audits import alarm_for
@@ -35,6 +35,12 @@ WEEK = 7
 _PROOFS = ("verified", "measured", "still_passes")
 
 
+def find(context: RunContext) -> Found:
+    mask, zone = context.settings.mask, context.routine.schedule.timezone
+    with context.engine.store.read() as store:
+        return Found(news=gather(store, context.routine_files(), mask, context.now, zone))
+
+
 def gather(
     store: Reader,
     routine_files: Sequence[Routine | BadFile],
@@ -46,7 +52,7 @@ def gather(
     """Of today so far and the `days` before it, so that a weekly one leaves no hour out."""
     edges = [midnight(now, timezone, on) for on in range(-days, 2)]
     start = edges[0]
-    facts, endings = store.stats.counts(start), LoopStats(store).count_endings(start)
+    counts, endings = store.stats.counts(start), RoutineStore(store).count_endings(start)
     idle_runs = endings.pop(("done", "nothing_to_do"), 0)
     by_state = Counter[str]()
     for (state, _), loops in endings.items():
@@ -57,16 +63,16 @@ def gather(
         endings=by_state,
         proved=sum(endings.get(("done", proof), 0) for proof in _PROOFS),
         idle_runs=idle_runs,
-        false_claims=facts.get("false_claim", 0),
-        verdicts={kind: facts.get(kind, 0) for kind in (*get_args(Decision), "no_verdict")},
+        false_claims=counts.get("false_claim", 0),
+        verdicts={kind: counts.get(kind, 0) for kind in (*get_args(Decision), "no_verdict")},
         learned=tuple(
             Learned(id=lesson.id, stage=lesson.form.stage, text=lesson.form.text)
             for lesson in Lessons(store).at(None, "lesson", "rule", "guard")
             if any(receipt.at >= start for receipt in lesson.receipts)
         ),
         waiting=tuple(_waiting(store, mask)),
-        ratings=tuple(ratings(map(standings_of, LoopStats(store).races()))),
-        concerns=(*concerns_about(store, routine_files, now), *_failed_audits(store, start)),
+        ratings=tuple(ratings(map(standings_of, RoutineStore(store).races()))),
+        concerns=(*current_alarms(store, routine_files, now), *_failed_audits(store, start)),
     )
 
 
@@ -84,7 +90,7 @@ def _waiting(store: Reader, mask: Masker) -> Iterator[WaitingLoop]:
             )
 
 
-def concerns_about(
+def current_alarms(
     store: Reader, routine_files: Sequence[Routine | BadFile], now: datetime
 ) -> Iterator[ReportedAlarm]:
     """Worked out afresh, so that a digest from a terminal also shows a server that is down."""
@@ -102,7 +108,7 @@ def concerns_about(
 
 
 def _failed_audits(store: Reader, start: datetime) -> Iterator[ReportedAlarm]:
-    for audit in LoopStats(store).ended_as("failed", None, start):
+    for audit in RoutineStore(store).ended_as("failed", None, start):
         if isinstance(subject := subject_of(audit), Audit) and (
             found := alarm_for(audit, store.loop(subject.of))
         ):

@@ -14,14 +14,12 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.holds import refuse_if_halted
 from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.features.routines import digest
-from treadle_core.features.routines.channel_notices import ChannelNotice, Offered
-from treadle_core.features.routines.loop_stats import LoopStats
+from treadle_core.features.routines.channel_notices import Offered
 from treadle_core.features.routines.routine import Routine, RoutineFiles, Task
 from treadle_core.features.routines.routine_state import RoutineRun
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import subject_of
 from treadle_core.features.routines.store import RoutineStore
-from treadle_core.features.routines.suggested_work import keep_offers
 from treadle_core.features.routines.tasks import audits, issues, reviews, scout
 from treadle_core.features.shipping.state import AwaitingMerge
 from treadle_core.forges.errors import ForgeError, TransientError
@@ -34,6 +32,14 @@ from treadle_core.units import usd
 log = logging.getLogger(__name__)
 
 _SPENDERS = ("goal", "issues", "reviews")
+_FINDERS: dict[Task, Callable[[RunContext], Found]] = {
+    "goal": lambda context: Found(loops=(context.plan(),)),
+    "issues": issues.find,
+    "reviews": reviews.find,
+    "audit": audits.find,
+    "scout": scout.find,
+    "digest": digest.find,
+}
 
 
 def fire(
@@ -49,30 +55,29 @@ def fire(
     with engine.store.read() as store:
         refuse_if_halted(store, now)
         is_taken = RoutineStore(store).has_run(routine.name, blank.slot)
-        hindered = blank if is_taken else _hindrance(store, routine, blank)
-    context = RunContext(engine, routine, now, pages)
-    run, found = (
-        (hindered, Found())
-        if hindered
-        else copy_context().run(_look, context, routine_files, blank)
-    )
+        skipped = blank if is_taken else _skipped_run(store, routine, blank)
+    context = RunContext(engine, routine_files, routine, now, pages)
+    run, found = (skipped, Found()) if skipped else copy_context().run(_look, context, blank)
     with engine.writing() as store:
         refuse_if_halted(store, now)
-        if is_new := not RoutineStore(store).has_run(routine.name, run.slot):
-            run = _hindrance(store, routine, blank) or _start(store, routine, run, found)
-            RoutineStore(store).add_run(routine.name, run)
-        record = RoutineStore(store).record(routine.name, now)
+        routines = RoutineStore(store)
+        if is_new := not routines.has_run(routine.name, run.slot):
+            run = _skipped_run(store, routine, blank) or _start(store, routine, run, found)
+            routines.add_run(routine.name, run)
+        record = routines.record(routine.name, now)
         owed = None
         if run.result in ("missed", "deferred"):
             owed = record.owed_since or (now if slot else None)
         # One run makes up for all the slots that have passed.
         cursor = max(now if is_new else slot, record.cursor) if slot else record.cursor
-        RoutineStore(store).save(record.but(cursor=cursor, owed_since=owed))
+        routines.save(record.but(cursor=cursor, owed_since=owed))
     return run if is_new else None
 
 
-def _hindrance(store: Reader, routine: Routine, run: RoutineRun) -> RoutineRun | None:
-    for loop in LoopStats(store).live_of(routine.name):
+def _skipped_run(store: Reader, routine: Routine, run: RoutineRun) -> RoutineRun | None:
+    """The run as it is recorded, if the routine may not start anything now."""
+    routines = RoutineStore(store)
+    for loop in routines.live_loops(routine.name):
         # With one issue in people's hands, the next can begin.
         if routine.task == "issues" and loop.is_at_rest and not loop.hold:
             continue
@@ -82,58 +87,40 @@ def _hindrance(store: Reader, routine: Routine, run: RoutineRun) -> RoutineRun |
     if routine.task not in _SPENDERS:
         return None
     spent = store.stats.spent_on(routine.name, run.at, routine.schedule.timezone)
-    last = LoopStats(store).last_of(routine.name)
+    last = routines.last_loop(routine.name)
     needed = max(last.budget.expected, last.budget.expected_of_review) if last and spent else 0
     if spent >= routine.daily_cost or spent + needed > routine.daily_cost:
-        detail = (
-            f"with {usd(spent)} spent, another tick would pass its {usd(routine.daily_cost)} a day"
-        )
+        limit = usd(routine.daily_cost)
+        detail = f"with {usd(spent)} spent, another tick would pass its {limit} a day"
         return run.but(result="waived", detail=detail)
     return None
 
 
-def _look(
-    context: RunContext, routine_files: RoutineFiles, run: RoutineRun
-) -> tuple[RoutineRun, Found]:
+def _look(context: RunContext, run: RoutineRun) -> tuple[RoutineRun, Found]:
     act_for(context.routine.origin)
     try:
-        found = _finders(routine_files)[context.routine.task](context)
+        found = _FINDERS[context.routine.task](context)
     except StoreUnavailable:
         raise
     except Exception as error:
         if not isinstance(error, Refused | ForgeError):
             log.exception("Routine %s met an error", context.routine.name)
         detail = context.engine.settings.last_good().mask(str(error) or type(error).__name__)
-        will_pass = isinstance(error, TransientError)
-        return run.but(result="deferred" if will_pass else "failed", detail=detail), Found()
+        is_transient = isinstance(error, TransientError)
+        return run.but(result="deferred" if is_transient else "failed", detail=detail), Found()
     return run.but(detail=found.why_not), found
 
 
-def _finders(routine_files: RoutineFiles) -> dict[Task, Callable[[RunContext], Found]]:
-    def report(context: RunContext) -> Found:
-        mask, zone = context.settings.mask, context.routine.schedule.timezone
-        with context.engine.store.read() as store:
-            return Found(news=digest.gather(store, routine_files(), mask, context.now, zone))
-
-    return {
-        "goal": lambda context: Found(loops=(context.plan(),)),
-        "issues": issues.find,
-        "reviews": reviews.find,
-        "audit": audits.find,
-        "scout": scout.find,
-        "digest": report,
-    }
-
-
 def _start(store: Writer, routine: Routine, run: RoutineRun, found: Found) -> RoutineRun:
+    routines = RoutineStore(store)
     if found.news:
         if isinstance(found.news, Offered):
-            keep_offers(store, routine.name, found.news.offers)
-        RoutineStore(store).post(ChannelNotice(channel=routine.channel, news=found.news))
+            routines.keep_offers(routine.name, found.news.offers, store.now)
+        routines.post(routine.channel, found.news)
         return run.but(result="posted", detail="")
     for spec, budget in found.loops:
         store.add(loop := new_loop(store, routine.origin, spec, budget))
         if subject_of(loop):
-            RoutineStore(store).expect_reports(loop.id)
+            routines.expect_reports(loop.id)
         run = run.but(result="started", detail="", loops=(*run.loops, loop.id))
     return run

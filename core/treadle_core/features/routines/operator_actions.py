@@ -1,12 +1,14 @@
-"""What operators can see of routines, and do with them."""
+"""What operators can see of routines and do with them, such as starting the work they offer."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.request import Request
+from treadle_core.engine.rewind_and_fork import fork
 from treadle_core.errors import Refused
-from treadle_core.features.routines.alarm_inputs import all_alarms_of
+from treadle_core.features.routines.alarms import all_alarms_of
 from treadle_core.features.routines.routine import BadFile, Routine
 from treadle_core.features.routines.routine_state import Alarm, RoutineRun, RoutineState
 from treadle_core.features.routines.store import RoutineStore
@@ -27,18 +29,17 @@ class RoutineStatus:
 def status_of(engine: Engine, entry: Routine | BadFile) -> RoutineStatus:
     now = engine.store.clock()
     schedule = entry.schedule if isinstance(entry, Routine) else None
+    timezone = schedule.timezone if schedule else "UTC"
     with engine.store.read() as store:
-        record = RoutineStore(store).record(entry.name, now)
-        last = next(iter(RoutineStore(store).last_runs(entry.name, 1)), None)
+        routines = RoutineStore(store)
+        record, last = routines.record(entry.name, now), routines.last_run(entry.name)
         return RoutineStatus(
             entry=entry,
             record=record,
             alarms=all_alarms_of(store, record, now),
             last_run=last,
             loops=tuple(map(store.loop, last.loops if last else ())),
-            spent_today=store.stats.spent_on(
-                entry.name, now, schedule.timezone if schedule else "UTC"
-            ),
+            spent_today=store.stats.spent_on(entry.name, now, timezone),
             next_run=schedule.after(now) if schedule and not record.paused_by else None,
         )
 
@@ -59,3 +60,18 @@ def resume(engine: Engine, name: str) -> None:
         alarms = tuple(alarm for alarm in record.alarms if alarm.wire == "unknown")
         fresh = record.but(paused_by=None, alarms=alarms, owed_since=None)
         RoutineStore(store).save(fresh.but(cursor=max(now, record.cursor), resumed_at=now))
+
+
+def take_offer(engine: Engine, key: str) -> Loop:
+    """Starts offered work as the operator's own loop. A second press gets the same one."""
+    with engine.store.read() as store:
+        offer = RoutineStore(store).offers().get(key.lower())
+    if offer is None:
+        raise Refused(f"There is no offer “{key[:40]}”.")
+    once = f"offer:{offer.key}"
+    if offer.fork_of:
+        return fork(engine, engine.find(offer.fork_of), None, key=once)
+    request = Request.model_validate(
+        offer.model_dump(include={"goal", "project", "quoted", "ship"})
+    )
+    return engine.start(request, once)

@@ -3,16 +3,16 @@
 import logging
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.features.review.state import present_round
 from treadle_core.features.routines.alarms import raise_alarm
-from treadle_core.features.routines.channel_notices import ChannelNotice, Tripped
+from treadle_core.features.routines.channel_notices import Tripped
 from treadle_core.features.routines.routine_state import Alarm
 from treadle_core.features.routines.state import Audit, Issue, PullReview, link_of, subject_of
 from treadle_core.features.routines.store import RoutineReport, RoutineStore
-from treadle_core.features.routines.suggested_work import keep_offers
 from treadle_core.features.routines.tasks import audits, issues
 from treadle_core.forges.errors import ForgeError, ForgeRateLimited, TransientError
 from treadle_core.forges.github.api import Cache
@@ -37,16 +37,15 @@ class Reporter:
         """False while GitHub is still owed something."""
         now = self._engine.store.clock()
         with self._engine.store.read() as store:
-            due = [
-                (one, *store.versioned(one.loop_id)) for one in RoutineStore(store).reports_due(now)
-            ]
+            reports = RoutineStore(store).reports_due(now)
+            due = [(report, *store.versioned(report.loop_id)) for report in reports]
         return all([self._report(*one, now) for one in due])  # noqa: C419 - each must be tried
 
     def _report(self, last: RoutineReport, loop: Loop, revision: int, now: datetime) -> bool:
         subject = subject_of(loop)
         assert subject
-        standing = issues.issue_status(loop) if isinstance(subject, Issue) else _ending_of(loop)
-        is_news = standing != last.standing
+        status = issues.issue_status(loop) if isinstance(subject, Issue) else _ending_of(loop)
+        is_news = status != last.status
         if not is_news and not last.is_overdue(now):
             with self._engine.store.write() as store:
                 RoutineStore(store).reported(last, revision)
@@ -56,7 +55,7 @@ class Reporter:
         renews = isinstance(subject, Issue) and not loop.has_ended
         with self._engine.store.write() as store:
             due_at = (now + issues.RENEW_EVERY).timestamp() if renews else None
-            RoutineStore(store).reported(RoutineReport(loop.id, standing, due_at), revision)
+            RoutineStore(store).reported(RoutineReport(loop.id, status, due_at), revision)
             if isinstance(subject, Audit):
                 _after_audit(store, loop, store.loop(subject.of))
         return True
@@ -68,38 +67,34 @@ class Reporter:
         settings = self._engine.settings.last_good()
         try:
             self._send(GitHub.find(settings), settings.mask.model(loop), now, is_news=is_news)
-        except TransientError as trouble:
-            log.warning("GitHub is still owed news of loop %s: %s", loop.id, trouble)
-            wait = trouble.wait if isinstance(trouble, ForgeRateLimited) else _TRY_AGAIN_AFTER
+        except TransientError as error:
+            log.warning("GitHub is still owed news of loop %s: %s", loop.id, error)
+            wait = error.wait if isinstance(error, ForgeRateLimited) else _TRY_AGAIN_AFTER
             self._quiet_until = now + wait
             return False
-        except ForgeError as trouble:
+        except ForgeError as error:
             link = link_of(loop)
             assert link
-            text = f"GitHub could not be told of loop {loop.id}. {settings.mask(str(trouble))}"
+            text = f"GitHub could not be told of loop {loop.id}. {settings.mask(str(error))}"
+            alarm = Alarm(wire="github", text=text)
             with self._engine.store.write() as store:
-                routine = link.routine
-                if not RoutineStore(store).record(routine, now).paused_by:
-                    raise_alarm(
-                        store, routine, Alarm(wire="github", text=text), loop.origin.channel
-                    )
+                if not RoutineStore(store).record(link.routine, now).paused_by:
+                    raise_alarm(store, link.routine, alarm, loop.origin.channel)
         return True
 
-    def _send(self, access: GitHub, loop: Loop, now: datetime, *, is_news: bool) -> None:
+    def _send(self, github: GitHub, loop: Loop, now: datetime, *, is_news: bool) -> None:
         match subject := subject_of(loop):
             case Issue():
-                is_wanted = access.ask(
-                    lambda api: issues.mirror(api, loop, subject, now, is_news=is_news), self._pages
-                )
+                update = partial(issues.update_issue, loop, subject, now, is_news=is_news)
+                is_wanted = github.ask(update, self._pages)
                 if not is_wanted:
+                    stop = Stop(by=f"a change to issue #{subject.number}")
                     with suppress(Refused):
-                        self._engine.control(
-                            loop.id, Stop(by=f"a change to issue #{subject.number}")
-                        )
+                        self._engine.control(loop.id, stop)
             case PullReview() if loop.phase == "done" and (review := present_round(loop)):
                 repository, about = subject.target.repository or "", (subject.number, subject.head)
                 if found := [(one.path, one.line, one.text) for one in review.findings]:
-                    access.ask(
+                    github.ask(
                         lambda api: Reviews(api, repository).post(*about, found), self._pages
                     )
 
@@ -116,9 +111,9 @@ def _after_audit(store: Writer, audit: Loop, result: Loop) -> None:
         return
     (alarm, revert), auditor, channel = found, link.routine, audit.origin.channel
     if revert:
-        keep_offers(store, auditor, [revert])
+        RoutineStore(store).keep_offers(auditor, [revert], store.now)
     if revert and (maker := link_of(result)):
         raise_alarm(store, maker.routine, alarm, channel, revert)
     else:
         news = Tripped(routine=None, alarm=alarm, has_paused=False, remedy=revert)
-        RoutineStore(store).post(ChannelNotice(channel=channel, news=news))
+        RoutineStore(store).post(channel, news)

@@ -1,18 +1,18 @@
-"""What is remembered of a routine."""
+"""What is stored of a routine between runs: its place in the schedule, alarms and offers."""
 
 from datetime import datetime
 from typing import Literal
 
 from pydantic import AwareDatetime
 
-from treadle_core.features.routines.schedule import Schedule
+from treadle_core.features.routines.routine import Schedule
 from treadle_core.frozen import Frozen
 
-Wire = Literal["failures", "silent", "reviewers", "audit", "spend", "github", "unknown"]
+Tripwire = Literal["failures", "silent", "reviewers", "audit", "spend", "github", "unknown"]
 
 
 class Alarm(Frozen):
-    wire: Wire
+    wire: Tripwire
     text: str
     output: str = ""
 

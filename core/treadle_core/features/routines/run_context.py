@@ -1,4 +1,4 @@
-"""One run of a routine, while it looks for work."""
+"""What a routine's task is given while it looks for work, and what it returns."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.routines.channel_notices import NoticeContent
-from treadle_core.features.routines.routine import Routine
+from treadle_core.features.routines.routine import Routine, RoutineFiles
 from treadle_core.features.routines.state import RoutineSpec, RoutineSubject
 from treadle_core.forges.github.api import Api, Cache
 from treadle_core.forges.github.forge import GitHub
@@ -36,6 +36,7 @@ class Found:
 @dataclass
 class RunContext:
     engine: Engine
+    routine_files: RoutineFiles
     routine: Routine
     now: datetime
     # GitHub's earlier answers. Asking again about one that still holds is free of its rate limit.

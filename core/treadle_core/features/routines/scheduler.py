@@ -1,4 +1,4 @@
-"""Keeps all routines going: it reads their files, fires their slots, and watches them."""
+"""Runs the routines: reads their files, fires the slots that are due, and checks the tripwires."""
 
 import asyncio
 import logging
@@ -7,11 +7,9 @@ from datetime import datetime, timedelta
 
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
-from treadle_core.features.routines.alarm_inputs import alarms_of
-from treadle_core.features.routines.alarms import has_changed, update_alarms
-from treadle_core.features.routines.channel_notices import ChannelNotice, UnreadableRoutine
+from treadle_core.features.routines.alarms import alarms_of, has_changed, update_alarms
+from treadle_core.features.routines.channel_notices import UnreadableRoutine
 from treadle_core.features.routines.firing import fire
-from treadle_core.features.routines.loop_stats import LoopStats
 from treadle_core.features.routines.reporting import Reporter
 from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles
 from treadle_core.features.routines.routine_state import RoutineState
@@ -23,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _TURN_S = 1
 _IDLE_TURN_S = 5
-_WATCH_AT_LEAST_EVERY = timedelta(minutes=1)
+_CHECK_AT_LEAST_EVERY = timedelta(minutes=1)
 # A cursor further ahead than this was left by a wrong clock, and would silence the routine.
 _MOST_AHEAD = timedelta(days=1)
 _TRY_AGAIN_AFTER = timedelta(minutes=5)
@@ -36,7 +34,7 @@ class RoutineScheduler:
         self._routine_files = routine_files
         self._pages: Cache = {}
         self._reporter = Reporter(engine, self._pages)
-        self._watched: tuple[int, datetime] | None = None
+        self._last_checked: tuple[int, datetime] | None = None
 
     async def run(self) -> None:
         while True:
@@ -50,35 +48,38 @@ class RoutineScheduler:
     def turn(self) -> bool:
         """Do all that is due now. False if there is no routine."""
         entries, now = self._routine_files(), self._engine.store.clock()
-        due = [entry for entry in entries if self._is_due(self._take_note(entry, now), now)]
+        due = [entry for entry in entries if self._is_due(self._sync_with_file(entry, now), now)]
         is_halted = self._engine.is_halted
         # Labels come first, so that an issue whose last attempt has just failed is not taken again.
-        is_told = not is_halted and self._reporter.report_all()
+        has_reported = not is_halted and self._reporter.report_all()
         ready = [
             entry
             for entry in due
-            if isinstance(entry, Routine) and not is_halted and (is_told or entry.task != "issues")
+            if isinstance(entry, Routine)
+            and not is_halted
+            and (has_reported or entry.task != "issues")
         ]
-        self._watch(entries, now, about_to_fire=ready)
+        self._check_alarms(entries, now, about_to_fire=ready)
         for routine in ready:
             self._fire(routine, now)
         if ready:
-            self._watch(entries, now, about_to_fire=())
+            self._check_alarms(entries, now, about_to_fire=())
         if len(self._pages) > _MOST_PAGES:
             self._pages.clear()
         return bool(entries)
 
-    def _take_note(self, entry: Routine | BadFile, now: datetime) -> RoutineState:
+    def _sync_with_file(self, entry: Routine | BadFile, now: datetime) -> RoutineState:
         with self._engine.store.read() as store:
             record = RoutineStore(store).record(entry.name, now)
-        if _as_read(record, entry, now) == record:
+        if _with_file(record, entry, now) == record:
             return record
         with self._engine.store.write() as store:
-            before = RoutineStore(store).record(entry.name, now)
-            RoutineStore(store).save(record := _as_read(before, entry, now))
+            routines = RoutineStore(store)
+            before = routines.record(entry.name, now)
+            routines.save(record := _with_file(before, entry, now))
             if record.problem and record.problem != before.problem:
                 news = UnreadableRoutine(routine=entry.name, problem=record.problem)
-                RoutineStore(store).post(ChannelNotice(channel=record.channel, news=news))
+                routines.post(record.channel, news)
         return record
 
     def _is_due(self, record: RoutineState, now: datetime) -> bool:
@@ -102,12 +103,12 @@ class RoutineScheduler:
         ):
             log.info("Routine %s: %s %s", routine.name, run.result, run.detail)
 
-    def _watch(
+    def _check_alarms(
         self, entries: Sequence[Routine | BadFile], now: datetime, about_to_fire: Sequence[Routine]
     ) -> None:
         """A routine that is about to catch up after downtime is late, and not silent."""
         with self._engine.store.read() as store:
-            latest = LoopStats(store).last_event()
+            latest = RoutineStore(store).last_event()
             if not about_to_fire and self._is_fresh(latest, now, has_routines=bool(entries)):
                 return
             names = (PEOPLE, *(entry.name for entry in entries))
@@ -115,22 +116,22 @@ class RoutineScheduler:
             found = [(record, alarms_of(store, record, now)) for record in records]
         late = {routine.name for routine in about_to_fire}
         digests = (e.channel for e in entries if isinstance(e, Routine) and e.task == "digest")
-        for_the_fleet = next(digests, None)
+        digest_channel = next(digests, None)
         for record, tripped in found:
             alarms = [one for one in tripped if one.wire != "silent" or record.name not in late]
             if has_changed(record, alarms):
                 with self._engine.store.write() as store:
-                    update_alarms(store, record.name, alarms, record.channel or for_the_fleet)
-        self._watched = None if late else (latest, now)
+                    update_alarms(store, record.name, alarms, record.channel or digest_channel)
+        self._last_checked = None if late else (latest, now)
 
     def _is_fresh(self, latest: int, now: datetime, *, has_routines: bool) -> bool:
-        if self._watched is None:
+        if self._last_checked is None:
             return False
-        seen, at = self._watched
-        return abs(now - at) < _WATCH_AT_LEAST_EVERY and (seen == latest or not has_routines)
+        seen, at = self._last_checked
+        return abs(now - at) < _CHECK_AT_LEAST_EVERY and (seen == latest or not has_routines)
 
 
-def _as_read(record: RoutineState, entry: Routine | BadFile, now: datetime) -> RoutineState:
+def _with_file(record: RoutineState, entry: Routine | BadFile, now: datetime) -> RoutineState:
     if isinstance(entry, BadFile):
         return record.but(problem=entry.problem, channel=entry.channel or record.channel)
     starts_afresh = entry.schedule != record.schedule or record.cursor > now + _MOST_AHEAD

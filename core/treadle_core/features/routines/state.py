@@ -1,4 +1,4 @@
-"""Why a routine started a loop."""
+"""What a loop stores of the routine that started it, and of the issue or commit it is about."""
 
 from decimal import Decimal
 from typing import Annotated, Literal, Self

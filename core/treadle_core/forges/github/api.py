@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import cache
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from pydantic import BaseModel, JsonValue, ValidationError
@@ -16,7 +16,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 from treadle_core.forges.addresses import Address
 from treadle_core.forges.errors import ForgeError, ForgeRateLimited, ForgeRejected, TransientError
 from treadle_core.forges.github.access import Access
-from treadle_core.forges.github.models import User
+from treadle_core.forges.github.models import Collaborator, User
 from treadle_core.text import one_line
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _FIXES = {
     404: "Check the repository's name, and that GITHUB_TOKEN has access to it.",
 }
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Page(NamedTuple):
@@ -56,6 +56,7 @@ class Api:
         access.check()
         self.access = access
         self._pages = pages
+        self._may_write: dict[str, bool] = {}
         self._open = AsyncExitStack()
         network = access.network
         self._github = GitHub(
@@ -63,7 +64,7 @@ class Api:
             base_url=access.api_url,
             user_agent="treadle",
             timeout=_TIMEOUT_S,
-            ssl_verify=_trust(network.get("ssl_cert_file"), network.get("ssl_cert_dir")),
+            ssl_verify=_ssl_context(network.get("ssl_cert_file"), network.get("ssl_cert_dir")),
             trust_env=False,
             proxy=_proxy(access),
             http_cache=False,
@@ -86,20 +87,33 @@ class Api:
                 f"Use a token of {account}, or correct github.account in config.toml."
             )
 
-    async def get(self, shape: type[Shape], path: str) -> Shape:
-        with _sorting_failures(f"GET {path}"):
-            return shape.model_validate((await self._page(path)).content)
+    async def is_writer(self, repository: str, user: User | None) -> bool:
+        """Whether a person may push there. Never a bot, and never Treadle's own account."""
+        if user is None or user.type != "User" or self.access.is_own(user):
+            return False
+        # An `author_association` will not do: an organisation's member may have read access only.
+        path = f"/repos/{repository}/collaborators/{quote(user.login, safe='')}/permission"
+        if path not in self._may_write:
+            permission = "none"
+            with unless_not_found():
+                permission = (await self.get(Collaborator, path)).permission
+            self._may_write[path] = permission in ("admin", "write")
+        return self._may_write[path]
+
+    async def get(self, model: type[Model], path: str) -> Model:
+        with _as_forge_errors(f"GET {path}"):
+            return model.model_validate((await self._page(path)).content)
 
     async def every(
-        self, shape: type[Shape], path: str, *, under: str | None = None, **query: str
-    ) -> list[Shape]:
-        found: list[Shape] = []
+        self, model: type[Model], path: str, *, under: str | None = None, **query: str
+    ) -> list[Model]:
+        found: list[Model] = []
         url = f"{path}?{urlencode({**query, 'per_page': PAGE_SIZE})}"
-        with _sorting_failures(f"GET {path}"):
+        with _as_forge_errors(f"GET {path}"):
             for _ in range(_MAX_PAGES):
                 page = await self._page(url)
                 items = page.content[under] if under else page.content
-                found += map(shape.model_validate, items)
+                found += map(model.model_validate, items)
                 if page.next is None:
                     if len(items) >= PAGE_SIZE:
                         # Its ETag would stay the same when a further page appears.
@@ -108,23 +122,23 @@ class Api:
                 url = self._on_github(page.next)
         raise ForgeError(f"GitHub has more than {_MAX_PAGES} pages for {path}.")
 
-    async def send(self, shape: type[Shape], method: str, path: str, **body: str) -> Shape:
-        with _sorting_failures(f"{method} {path}"):
+    async def send(self, model: type[Model], method: str, path: str, **body: str) -> Model:
+        with _as_forge_errors(f"{method} {path}"):
             reply = await self._github.arequest(method, path, json=body, headers=_VERSION)
-            return shape.model_validate_json(reply.content)
+            return model.model_validate_json(reply.content)
 
     async def tell(self, method: str, path: str, **body: JsonValue) -> None:
-        with _sorting_failures(f"{method} {path}"):
+        with _as_forge_errors(f"{method} {path}"):
             await self._github.arequest(method, path, json=body or None, headers=_VERSION)
 
-    async def query(self, shape: type[Shape], graphql: str, **variables: JsonValue) -> Shape:
-        with _sorting_failures("a GraphQL query"):
-            return shape.model_validate(await self._github.async_graphql(graphql, variables))
+    async def query(self, model: type[Model], graphql: str, **variables: JsonValue) -> Model:
+        with _as_forge_errors("a GraphQL query"):
+            return model.model_validate(await self._github.async_graphql(graphql, variables))
 
     async def end_of(self, path: str, limit: int) -> str:
         """The last whole lines of a download, of which little more than `limit` is ever held."""
         end, size = b"", 0
-        with _sorting_failures(f"GET {path}"):
+        with _as_forge_errors(f"GET {path}"):
             reply = await self._github.arequest("GET", path, headers=_VERSION, stream=True)
             async with aclosing(reply.raw_response) as download:
                 async for chunk in download.aiter_bytes():
@@ -148,7 +162,16 @@ class Api:
 
 
 @contextmanager
-def _sorting_failures(request: str) -> Iterator[None]:
+def unless_not_found() -> Iterator[None]:
+    try:
+        yield
+    except ForgeRejected as rejected:
+        if rejected.status != HTTPStatus.NOT_FOUND:
+            raise
+
+
+@contextmanager
+def _as_forge_errors(request: str) -> Iterator[None]:
     import httpx
     from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, RequestFailed
 
@@ -159,7 +182,7 @@ def _sorting_failures(request: str) -> Iterator[None]:
     except RequestFailed as error:
         raise _refusal(request, error.response.raw_response) from None
     except GraphQLFailed as error:
-        said = one_line("; ".join(fault.message for fault in error.response.errors or ()), 400)
+        said = one_line("; ".join(one.message for one in error.response.errors or ()), 400)
         raise ForgeError(f"GitHub answered {request} with: {said}") from None
     except (RequestError, httpx.HTTPError) as error:
         cause = error.exc if isinstance(error, RequestError) else error
@@ -190,7 +213,7 @@ def _message(reply: "httpx.Response") -> str:
 
 
 @cache
-def _trust(file: str | None, folder: str | None) -> ssl.SSLContext:
+def _ssl_context(file: str | None, folder: str | None) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=file, capath=folder)
 
 

@@ -1,4 +1,4 @@
-"""What CI says about one commit."""
+"""Reads the CI results of one commit, and turns each failure into feedback with its log."""
 
 import re
 from dataclasses import dataclass
@@ -87,8 +87,8 @@ async def _report(pulls: Pulls, run: CiRun) -> str:
         log = _NOISE.sub("", await pulls.api.end_of(path, _LOG_WINDOW_BYTES))
     except ForgeRateLimited:
         raise
-    except ForgeError as trouble:
-        return _joined(summary, f"Its log could not be fetched. {trouble}")
+    except ForgeError as error:
+        return _joined(summary, f"Its log could not be fetched. {error}")
     # The steps that clean up come after the failure, and would push it out of the excerpt.
     failing_part = _UP_TO_THE_LAST_ERROR.match(log)
     return _joined(summary, failing_part[0] if failing_part else log)

@@ -1,14 +1,12 @@
 """A repository's issues, with labels for their state and a comment as the lock on one."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from http import HTTPStatus
 from typing import Literal, NamedTuple
 
-from treadle_core.forges.errors import ForgeRejected
-from treadle_core.forges.github.api import Api
-from treadle_core.forges.github.models import Comment, GitHubIssue, IssueEvent, LastEdit
-from treadle_core.forges.github.permissions import WriteAccess
+from treadle_core.forges.github.api import Api, unless_not_found
+from treadle_core.forges.github.models import Comment, GitHubIssue, IssueEvent, LastEdit, User
 
 READY, WORKING, IN_REVIEW, DONE = "agent-ready", "agent-working", "agent-review", "agent-done"
 STUCK, NEEDS_HUMAN = "stuck", "needs-human"
@@ -33,11 +31,10 @@ class Claim(NamedTuple):
 
 
 class Issues:
-    def __init__(self, api: Api, github: str) -> None:
+    def __init__(self, api: Api, repository: str) -> None:
         self._api = api
-        self._owner, _, self._name = github.partition("/")
-        self._path = f"/repos/{github}/issues"
-        self._writers = WriteAccess(api, f"/repos/{github}")
+        self._repository = repository
+        self._path = f"/repos/{repository}/issues"
 
     async def open(self, **filters: str) -> list[GitHubIssue]:
         """The oldest first."""
@@ -53,23 +50,21 @@ class Issues:
         last = {(e.event, e.label.name.lower()): e for e in await self._events(number) if e.label}
         clearing = [("labeled", READY), ("unlabeled", STUCK), ("unlabeled", NEEDS_HUMAN)]
         found = [last[key] for key in clearing if key in last]
-        if clearing[0] not in last or not all(
-            [await self._writers.include(e.actor) for e in found]
-        ):
+        if clearing[0] not in last or not await self._are_writers(e.actor for e in found):
             return None
         return max(event.created_at for event in found)
 
     async def was_rewritten(self, issue: GitHubIssue, since: datetime) -> bool:
         """By someone without write access, as its author may whatever labels it has."""
-        if await self._writers.include(issue.user):
+        if await self._are_writers([issue.user]):
             return False
+        owner, _, name = self._repository.partition("/")
         edit = await self._api.query(
-            LastEdit, _LAST_EDIT, owner=self._owner, name=self._name, number=issue.number
+            LastEdit, _LAST_EDIT, owner=owner, name=name, number=issue.number
         )
         renamings = [e for e in await self._events(issue.number) if e.event == "renamed"]
         changes = [(edit.at, edit.by), *((e.created_at, e.actor) for e in renamings[-1:])]
-        editors = [by for at, by in changes if at and at >= since]
-        return not all([await self._writers.include(editor) for editor in editors])
+        return not await self._are_writers(by for at, by in changes if at and at >= since)
 
     async def refer_to_a_person(self, issue: GitHubIssue, why: str) -> None:
         await self.relabel(issue, add={NEEDS_HUMAN}, remove=set())
@@ -101,23 +96,22 @@ class Issues:
         return None
 
     async def amend(self, comment: int, state: ClaimState, until: datetime, text: str) -> None:
-        await self._unless_gone("PATCH", f"comments/{comment}", body=_marked(state, until, text))
+        body = _marked(state, until, text)
+        with unless_not_found():
+            await self._api.tell("PATCH", f"{self._path}/comments/{comment}", body=body)
 
     async def relabel(self, issue: GitHubIssue, *, add: set[str], remove: set[str]) -> None:
         if missing := sorted(add - issue.label_names):
             await self._api.tell("POST", f"{self._path}/{issue.number}/labels", labels=[*missing])
         for name in sorted((remove - add) & issue.label_names):
-            await self._unless_gone("DELETE", f"{issue.number}/labels/{name}")
+            with unless_not_found():
+                await self._api.tell("DELETE", f"{self._path}/{issue.number}/labels/{name}")
 
     async def _events(self, number: int) -> list[IssueEvent]:
         return await self._api.every(IssueEvent, f"{self._path}/{number}/events")
 
-    async def _unless_gone(self, method: str, path: str, **body: str) -> None:
-        try:
-            await self._api.tell(method, f"{self._path}/{path}", **body)
-        except ForgeRejected as declined:
-            if declined.status != HTTPStatus.NOT_FOUND:
-                raise
+    async def _are_writers(self, users: Iterable[User | None]) -> bool:
+        return all([await self._api.is_writer(self._repository, user) for user in users])
 
 
 def _marked(state: ClaimState, until: datetime, text: str) -> str:

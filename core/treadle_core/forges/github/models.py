@@ -66,7 +66,7 @@ class Pull(GitHubModel):
         return self.state == "open"
 
     @property
-    def standing(self) -> PullRequest:
+    def summary(self) -> PullRequest:
         return PullRequest(
             number=self.number,
             url=self.html_url,

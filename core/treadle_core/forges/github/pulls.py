@@ -1,11 +1,18 @@
-"""The one pull request of a loop's branch."""
+"""The pull request of a loop's branch: opening, updating and merging it, and its comments."""
 
 from dataclasses import dataclass
 
 from treadle_core.forges.errors import ForgeError, ForgeRateLimited
 from treadle_core.forges.github.api import Api
-from treadle_core.forges.github.models import Merge, Pull, Repository
-from treadle_core.forges.model import ShippedBranch
+from treadle_core.forges.github.models import Comment, Merge, Pull, Repository, User
+from treadle_core.forges.model import Feedback, ShippedBranch
+from treadle_core.masking import Masker
+from treadle_core.text import head, one_line
+
+MAX_COMMENTS = 30
+MAX_COMMENT_CHARACTERS = 4_000
+_DECISIONS = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
+_ASKS_FOR_WORK = ("CHANGES_REQUESTED", "COMMENTED")
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,8 @@ class Pulls:
     async def update(self, pull: Pull, body: str) -> Pull:
         if body == pull.body:
             return pull
-        return await self.api.send(
-            Pull, "PATCH", f"{self.repository}/pulls/{pull.number}", body=body
-        )
+        path = f"{self.repository}/pulls/{pull.number}"
+        return await self.api.send(Pull, "PATCH", path, body=body)
 
     async def merge_method(self) -> str:
         return (await self.api.get(Repository, self.repository)).merge_method
@@ -60,3 +66,48 @@ class Pulls:
         """GitHub declines if the branch is no longer at `commit`."""
         path = f"{self.repository}/pulls/{pull.number}/merge"
         return (await self.api.send(Merge, "PUT", path, sha=commit, merge_method=method)).merged
+
+    async def new_comments(self, pull: Pull, mask: Masker) -> list[Feedback]:
+        """From people with write access. Any beyond the limit are still new at the next look."""
+        said = {
+            "review": [r for r in await self._reviews(pull) if r.state in _ASKS_FOR_WORK],
+            "line": await self._comments(f"pulls/{pull.number}/comments"),
+            "comment": await self._comments(f"issues/{pull.number}/comments"),
+        }
+        found = [
+            _feedback(key, comment, mask)
+            for kind, comments in said.items()
+            for comment in comments
+            if (key := f"{kind}:{comment.id}") not in self.branch.heard
+            and (comment.body or "").strip()
+            and await self._is_writer(comment.user)
+        ]
+        return found[:MAX_COMMENTS]
+
+    async def has_changes_requested(self, pull: Pull) -> bool:
+        """Whether a writer's last decision is to ask for changes."""
+        last = {r.user: r.state for r in await self._reviews(pull) if r.state in _DECISIONS}
+        objectors = [user for user, state in last.items() if state == "CHANGES_REQUESTED"]
+        return any([await self._is_writer(user) for user in objectors])
+
+    async def _reviews(self, pull: Pull) -> list[Comment]:
+        return await self._comments(f"pulls/{pull.number}/reviews")
+
+    async def _comments(self, path: str) -> list[Comment]:
+        return await self.api.every(Comment, f"{self.repository}/{path}")
+
+    async def _is_writer(self, user: User | None) -> bool:
+        return await self.api.is_writer(self.branch.target.repository or "", user)
+
+
+def _feedback(key: str, comment: Comment, mask: Masker) -> Feedback:
+    assert comment.user
+    line = comment.line or comment.original_line
+    place = f" on {comment.path}{f':{line}' if line else ''}" if comment.path else ""
+    verb = "asked for changes" if comment.state == "CHANGES_REQUESTED" else "commented"
+    return Feedback(
+        id=key,
+        kind="comment",
+        title=one_line(mask(f"{comment.user.login} {verb}{place}"), 300),
+        text=head(mask(comment.body or ""), MAX_COMMENT_CHARACTERS),
+    )

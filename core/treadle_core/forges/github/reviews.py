@@ -7,7 +7,6 @@ from pydantic import JsonValue
 
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.models import ChangedFile, Comment, Pull
-from treadle_core.forges.github.permissions import WriteAccess
 from treadle_core.forges.markdown import harmless
 from treadle_core.units import count
 
@@ -15,11 +14,10 @@ _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 class Reviews:
-    def __init__(self, api: Api, github: str) -> None:
+    def __init__(self, api: Api, repository: str) -> None:
         self._api = api
-        self._github = github
-        self._path = f"/repos/{github}/pulls"
-        self._writers = WriteAccess(api, f"/repos/{github}")
+        self._repository = repository
+        self._path = f"/repos/{repository}/pulls"
 
     async def open_pulls(self) -> list[Pull]:
         """The oldest first."""
@@ -27,8 +25,8 @@ class Reviews:
 
     async def is_trusted(self, pull: Pull) -> bool:
         """A fork's code, or an outsider's, is never run and never read by an agent."""
-        is_own = pull.head.repo and pull.head.repo.full_name.lower() == self._github.lower()
-        return bool(is_own) and await self._writers.include(pull.user)
+        is_own = pull.head.repo and pull.head.repo.full_name.lower() == self._repository.lower()
+        return bool(is_own) and await self._api.is_writer(self._repository, pull.user)
 
     async def has_reviewed(self, number: int, commit: str) -> bool:
         reviews = await self._api.every(Comment, f"{self._path}/{number}/reviews")
@@ -42,9 +40,8 @@ class Reviews:
         pull = await self._api.get(Pull, path)
         if not pull.is_open or pull.head.sha != commit:
             return
-        files = {
-            file.filename: file for file in await self._api.every(ChangedFile, f"{path}/files")
-        }
+        changed = await self._api.every(ChangedFile, f"{path}/files")
+        files = {file.filename: file for file in changed}
         comments: list[JsonValue] = [
             {"path": file, "line": line, "side": side, "body": harmless(text)}
             for file, line, text in dict.fromkeys(findings)

@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 
 from treadle_core.errors import Refused
 from treadle_core.features.learning.guards import DenyPath
-from treadle_core.features.learning.lesson_lifecycle import (
+from treadle_core.features.learning.lessons import (
     Decided,
+    LessonVersion,
     Observed,
+    Proposal,
     Proposed,
     evolve,
     new_lesson,
 )
-from treadle_core.features.learning.lessons import LessonVersion, Proposal
 from treadle_core.features.learning.text_heuristics import is_chatter, relation
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)

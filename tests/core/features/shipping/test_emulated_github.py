@@ -21,7 +21,6 @@ from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.ci_checks import Checks
 from treadle_core.forges.github.forge import GitHub
 from treadle_core.forges.github.models import CiRun
-from treadle_core.forges.github.pr_comments import PullRequestComments
 from treadle_core.forges.github.pulls import Pulls
 from treadle_core.masking import Masker
 
@@ -101,13 +100,12 @@ async def test_a_pull_request_is_opened_followed_and_merged(world, github, emula
             line=1,
             commit_id=commit,
         )
-        remarks = PullRequestComments(pulls, pull.number)
-        heard = [remark.text for remark in await remarks.unheard(mask)]
+        heard = [comment.text for comment in await pulls.new_comments(pull, mask)]
         assert heard == ["split it", "rename", f"from {OWNER}"]
-        assert await remarks.hold_it_back()
+        assert await pulls.has_changes_requested(pull)
 
         method = await pulls.merge_method()
         with pytest.raises(ForgeRejected):
             await pulls.merge(pull, "0" * 40, method)
         assert await pulls.merge(pull, commit, method)
-        assert (await pulls.find()).standing.state == "merged"
+        assert (await pulls.find()).summary.state == "merged"

@@ -4,10 +4,10 @@ import random
 from datetime import timedelta
 from itertools import islice
 
-from treadle_core.features.routines.loop_stats import LoopStats
 from treadle_core.features.routines.routine_state import Alarm, Offer
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import Audit, RoutineSpec, subject_of
+from treadle_core.features.routines.store import RoutineStore
 from treadle_core.features.shipping.state import ShippingState, target_of
 from treadle_core.forges.github.models import Pull
 from treadle_core.loop.budget import Budget
@@ -21,14 +21,12 @@ LOOKS_BACK = timedelta(days=30)
 
 def find(context: RunContext) -> Found:
     with context.engine.store.read() as store:
-        ended = LoopStats(store).ended_as(
-            "done", context.project[0], since=context.now - LOOKS_BACK
-        )
+        routines = RoutineStore(store)
+        ended = routines.ended_as("done", context.project[0], since=context.now - LOOKS_BACK)
         results = [
             loop
             for loop in ended
-            if _is_a_result(loop)
-            and not LoopStats(store).states_about(Audit(of=loop.id, commit="").key)
+            if _is_a_result(loop) and not routines.states_about(Audit(of=loop.id, commit="").key)
         ]
     random.shuffle(results)
     merged = ((loop, audit) for loop in results if (audit := _as_merged(context, loop)))
@@ -43,10 +41,8 @@ def alarm_for(audit: Loop, result: Loop) -> tuple[Alarm, Offer | None] | None:
     assert result.spec.project
     if not isinstance(failed := audit.state, Failed):
         return None
-    request, what = (
-        result[ShippingState].pull_request,
-        f"loop {result.id} (“{one_line(result.spec.goal, 80)}”)",
-    )
+    request = result[ShippingState].pull_request
+    what = f"loop {result.id} (“{one_line(result.spec.goal, 80)}”)"
     if failed.cause != "audit":
         text = f"Whether {what} still holds is unknown: its audit could not run. {failed.detail}"
         return Alarm(wire="unknown", text=text, output=failed.output), None
@@ -70,12 +66,12 @@ def _is_a_result(loop: Loop) -> bool:
 def _as_merged(context: RunContext, loop: Loop) -> Audit | None:
     assert loop.checkpoint
     assert loop.spec.project
-    if (request := loop[ShippingState].pull_request) and (target := target_of(loop)):
+    shipping = loop[ShippingState]
+    if (request := shipping.pull_request) and (target := target_of(loop)):
+        if not shipping.is_merged:
+            return None
         path = f"/repos/{target.repository}/pulls/{request.number}"
-        landed = (
-            loop[ShippingState].is_merged
-            and context.ask(lambda api: api.get(Pull, path)).merge_commit_sha
-        )
+        landed = context.ask(lambda api: api.get(Pull, path)).merge_commit_sha
         return Audit(of=loop.id, commit=landed, target=target) if landed else None
     project, commit = loop.spec.project, loop.checkpoint.commit
     is_in = ("merge-base", "--is-ancestor", commit, context.project[1].base or "HEAD")

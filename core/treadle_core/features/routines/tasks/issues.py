@@ -1,12 +1,12 @@
-"""Works on GitHub issues that a writer has labelled, and keeps their labels true."""
+"""Works on GitHub issues that a writer has labelled, and keeps their labels up to date."""
 
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Literal
 
-from treadle_core.features.routines.loop_stats import LoopStats
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import Issue, RoutineSpec, issue_key
+from treadle_core.features.routines.store import RoutineStore
 from treadle_core.features.shipping.state import ShippingState, loop_of_branch
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.issues import (
@@ -32,7 +32,7 @@ MOST_IN_REVIEW = 3
 IssueStatus = Literal["working", "asking", "in review", "merged", "failed", "left"]
 
 # For each: the state of the lock, the labels that the issue gets, and what its comment says.
-_MIRROR: dict[IssueStatus, tuple[ClaimState, set[str], str]] = {
+_SHOWN_AS: dict[IssueStatus, tuple[ClaimState, set[str], str]] = {
     "working": ("held", {WORKING}, "is working on this"),
     "asking": ("held", {WORKING, NEEDS_HUMAN}, "waits for an operator in Slack"),
     "in review": ("held", {IN_REVIEW}, "has opened a pull request"),
@@ -75,8 +75,9 @@ async def _next_issue(context: RunContext, github: str, api: Api) -> GitHubIssue
     pulls = await Reviews(api, github).open_pulls()
     branches = [pull.head.ref for pull in pulls if api.access.is_own(pull.user)]
     with context.engine.store.read() as store:
-        own = LoopStats(store).routines_of(filter(None, map(loop_of_branch, branches)))
-        live = LoopStats(store).live_subjects()
+        routines = RoutineStore(store)
+        own = routines.routines_of(filter(None, map(loop_of_branch, branches)))
+        live = routines.live_subjects()
     if own.count(context.routine.name) >= MOST_IN_REVIEW:
         return f"{MOST_IN_REVIEW} of its pull requests await review"
     for issue in labelled:
@@ -98,37 +99,36 @@ async def _free_since(issues: Issues, number: int, now: datetime) -> datetime | 
 
 
 def issue_status(loop: Loop) -> IssueStatus:
-    if loop[ShippingState].is_merged:
+    shipping = loop[ShippingState]
+    if shipping.is_merged:
         return "merged"
     if loop.has_ended:
-        return (
-            "failed"
-            if loop.phase in ("failed", "exhausted") and not loop[ShippingState].shipment
-            else "left"
-        )
+        has_failed = loop.phase in ("failed", "exhausted") and not shipping.shipment
+        return "failed" if has_failed else "left"
     if loop.is_asking:
         return "asking"
-    return "in review" if loop[ShippingState].pull_request else "working"
+    return "in review" if shipping.pull_request else "working"
 
 
-async def mirror(api: Api, loop: Loop, subject: Issue, now: datetime, *, is_news: bool) -> bool:
+async def update_issue(
+    loop: Loop, subject: Issue, now: datetime, api: Api, *, is_news: bool
+) -> bool:
     """Renews the lock, and if `is_news` sets the labels. False if the loop should stop."""
     assert subject.target.repository
-    issues, standing = Issues(api, subject.target.repository), issue_status(loop)
-    issue, (state, labels, words) = await issues.get(subject.number), _MIRROR[standing]
+    issues, status = Issues(api, subject.target.repository), issue_status(loop)
+    issue, (state, labels, words) = await issues.get(subject.number), _SHOWN_AS[status]
     if await issues.holder(subject.number, now) not in (None, subject.claim):
         return False
     await issues.amend(subject.claim, state, now + LOCK, f"Treadle's loop `{loop.id}` {words}.")
-    if standing == "failed":
+    if status == "failed":
         since = await issues.cleared_at(subject.number)
         is_stuck = since and await _failures(issues, subject.number, since) >= MOST_ATTEMPTS
         labels = {STUCK} if is_stuck else labels
     if is_news:
-        outdated = {WORKING, IN_REVIEW, *([READY] if standing == "merged" else [])}
+        outdated = {WORKING, IN_REVIEW, *([READY] if status == "merged" else [])}
         await issues.relabel(issue, add=labels, remove=outdated)
-    return bool(loop[ShippingState].shipment) or (
-        issue.state == "open" and READY in issue.label_names
-    )
+    is_wanted = issue.state == "open" and READY in issue.label_names
+    return is_wanted or bool(loop[ShippingState].shipment)
 
 
 async def _failures(issues: Issues, number: int, since: datetime) -> int:

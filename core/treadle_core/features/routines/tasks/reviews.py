@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from treadle_core.features.routines.loop_stats import LoopStats
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import PullReview
+from treadle_core.features.routines.store import RoutineStore
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.models import Pull
 from treadle_core.forges.github.reviews import Reviews
@@ -17,7 +17,7 @@ def find(context: RunContext) -> Found:
     target, github = context.require_github()
     loops = tuple(
         context.plan(
-            _matter(target, pull),
+            _subject(target, pull),
             goal=f"Review pull request #{pull.number}.\n\n{context.routine.request.goal}",
             quoted=f"{pull.title}\n\n{pull.body or ''}",
             check="none",
@@ -34,7 +34,7 @@ async def _unreviewed(context: RunContext, target: ShipTarget, github: str, api:
     reviews, found = Reviews(api, github), list[Pull]()
     for pull in await reviews.open_pulls():
         with context.engine.store.read() as store:
-            tries = LoopStats(store).states_about(_matter(target, pull).key)
+            tries = RoutineStore(store).states_about(_subject(target, pull).key)
         is_open_to_us = len(tries) < _MOST_TRIES and all(state == "failed" for state in tries)
         if (
             len(found) < context.routine.sample
@@ -47,5 +47,5 @@ async def _unreviewed(context: RunContext, target: ShipTarget, github: str, api:
     return found
 
 
-def _matter(target: ShipTarget, pull: Pull) -> PullReview:
+def _subject(target: ShipTarget, pull: Pull) -> PullReview:
     return PullReview(target=target, number=pull.number, base=pull.base.sha, head=pull.head.sha)

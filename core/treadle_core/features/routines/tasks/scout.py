@@ -7,7 +7,6 @@ from itertools import chain, islice, zip_longest
 
 from treadle_core.config.schema import is_git_url
 from treadle_core.features.routines.channel_notices import Offered
-from treadle_core.features.routines.loop_stats import LoopStats
 from treadle_core.features.routines.routine_state import Offer
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.store import RoutineStore
@@ -36,10 +35,9 @@ def find(context: RunContext) -> Found:
 
 
 def _unfinished(context: RunContext) -> Iterator[Offer]:
+    since = context.now - _UNFINISHED_FOR
     with context.engine.store.read() as store:
-        loops = LoopStats(store).ended_as(
-            "exhausted", context.project[0], context.now - _UNFINISHED_FOR
-        )
+        loops = RoutineStore(store).ended_as("exhausted", context.project[0], since)
     for loop in loops:
         if loop.has_a_change and not loop.traits.only_inspects:
             why = f"Loop {loop.id} ran out of budget, and this goes on from its work."
@@ -59,20 +57,10 @@ def _issues(context: RunContext) -> Iterator[Offer]:
 
 def _markers(context: RunContext) -> Iterator[Offer]:
     project = context.project[1]
-    search = (
-        "grep",
-        "-z",
-        "-n",
-        "-I",
-        "-E",
-        _MARKER,
-        project.base or "HEAD",
-        "--",
-        project.workdir,
-    )
-    found = (
-        None if is_git_url(project.repo) else context.engine.git.maybe("-C", project.repo, *search)
-    )
+    if is_git_url(project.repo):
+        return
+    search = ("grep", "-z", "-n", "-I", "-E", _MARKER, project.base or "HEAD")
+    found = context.engine.git.maybe("-C", project.repo, *search, "--", project.workdir)
     for line in printable((found or "")[:_MOST_MARKER_BYTES]).split("\n"):
         if line.count("\0") == 2:
             place, number, text = line.split("\0")
