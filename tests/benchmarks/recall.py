@@ -7,7 +7,7 @@ from tests.benchmarks.figures import Figure
 from tests.benchmarks.goals import PAIRS
 from tests.benchmarks.scratch import installation
 from treadle_core.engine.request import Request
-from treadle_core.features.learning import knowledge
+from treadle_core.features.learning import state
 from treadle_core.features.learning.lessons import LessonVersion
 from treadle_core.features.learning.service import recall
 from treadle_core.features.learning.store import Lessons, Memories
@@ -46,8 +46,8 @@ async def recall_at_scale(quick):
                 samples.append(_time_recall(world, goal))
         full, empty = [len(w.prompt(await w.run(PAIRS[0][1]), 1)) for w in (large, bare)]
     slow, fast = (statistics.median(times[world]) for world in (large, small))
-    cap = _FRAMING + knowledge.RULE_CHARACTERS + knowledge.HINT_CHARACTERS
-    cap += knowledge.MEMORIES * knowledge.MEMORY_CHARACTERS
+    cap = _FRAMING + state.RULE_CHARACTERS + state.HINT_CHARACTERS
+    cap += state.MEMORIES * state.MEMORY_CHARACTERS
     size = f"{memories:,} memories and {lessons:,} lessons"
     return [
         Figure(

@@ -11,8 +11,7 @@ from tests.stored.schema import describe
 from treadle_core.engine.worker_info import WorkerProfile
 from treadle_core.features.children.state import ChildRequest
 from treadle_core.features.learning.lessons import Lesson, LessonEvent
-from treadle_core.features.routines.channel_notices import ChannelNotice
-from treadle_core.features.routines.routine_state import RoutineRun, RoutineState
+from treadle_core.features.routines.records import ChannelNotice, RoutineRun, RoutineState
 from treadle_core.jobs.folder import JobFolder, JournalEntry, Started
 from treadle_core.loop.events import Event, Finished
 from treadle_core.loop.model import Loop

@@ -26,7 +26,7 @@ from treadle_core.engine.worker_info import WorkerInfo
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.review.state import ReviewBlocked
-from treadle_core.features.routines.channel_notices import Day, ReportedAlarm
+from treadle_core.features.routines.records import Day, ReportedAlarm
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Question, RefusedHosts, Waiting
 from treadle_core.text import head

@@ -24,14 +24,14 @@ from treadle_bot.views.parts import (
     sentence,
 )
 from treadle_bot.views.status import status_of
-from treadle_core.features.routines.channel_notices import (
+from treadle_core.features.routines.operator_actions import RoutineStatus
+from treadle_core.features.routines.records import (
     Digest,
     NoticeContent,
     Offered,
     Tripped,
     UnreadableRoutine,
 )
-from treadle_core.features.routines.operator_actions import RoutineStatus
 from treadle_core.features.routines.routine import BadFile, Routine
 from treadle_core.features.routines.state import NothingToDo
 from treadle_core.loop.model import Loop

@@ -95,6 +95,12 @@ class AgentRun:
     tools: tuple[AgentTool, ...] = ()
     guard: ToolGuard | None = None
 
+    def describe_call(self, tool: str, subject: str) -> str:
+        """A tool call as one line of the transcript, with paths relative to the agent's folders."""
+        for folder in (self.workspace.work, self.workspace.agent_files):
+            subject = subject.replace(f"{folder}/", "")
+        return f"{tool}: {' '.join(subject.split())}"
+
 
 class Agent(Protocol):
     def work(self, agent_run: AgentRun) -> AgentEnd:

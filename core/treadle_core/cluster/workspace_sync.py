@@ -23,6 +23,7 @@ _PUT = text(f"""
     INSERT INTO {blobs.name} (owner, name, content) VALUES (:owner, :name, :content)
     ON CONFLICT DO NOTHING
 """)
+
 MAX_BLOB_BYTES = 250_000_000
 MAX_LOG_BYTES = 1_000_000
 
@@ -108,10 +109,10 @@ class WorkspaceSync:
 
     def fetch_files(self, owner: str, *starts: str) -> None:
         """Those whose paths in the workspace start so, and that are not here yet."""
-        top, blobs = Workspace.at(self.home, owner).path, self._blobs(owner)
-        for name in blobs.names():
+        top, stored = Workspace.at(self.home, owner).path, self._blobs(owner)
+        for name in stored.names():
             if name.startswith(starts) and not (top / name).exists():
-                write_whole(top / name, blobs.get(name))
+                write_whole(top / name, stored.get(name))
 
     def replace_ignored_files(self, owner: str) -> None:
         self._blobs(owner).drop(IGNORED_FILES)

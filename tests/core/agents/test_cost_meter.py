@@ -17,7 +17,7 @@ MODEL = "claude-sonnet-4-5"
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 
 
-class Purse:
+class FakeCosts:
     total = Decimal(0)
 
     def charge(self, usd, *, metered):
@@ -56,7 +56,7 @@ def test_a_stream_costs_the_same_however_it_is_cut_up(size):
         {"type": "message_delta", "usage": {"input_tokens": None, "output_tokens": 100}},
     ]
     stream = "".join(f"data: {json.dumps(e, ensure_ascii=False)}\r\n\r\n" for e in events).encode()
-    meter = CostMeter(costs := Purse())
+    meter = CostMeter(costs := FakeCosts())
 
     for start in range(0, len(stream), size):
         meter.read_stream(stream[start : start + size])
@@ -93,7 +93,7 @@ async def test_an_error_in_mid_stream_counts_as_its_status_would(kind, fault):
 
     async with RawTestServer(break_off, host="127.0.0.1") as provider:
         url = f"http://127.0.0.1:{provider.port}"
-        gateway = Gateway(Account(url=url, variable="KEY", secret="dummy"), Purse(), None)
+        gateway = Gateway(Account(url=url, variable="KEY", secret="dummy"), FakeCosts(), None)
         key = {"x-api-key": gateway.token}
         async with (
             gateway.serving() as door,

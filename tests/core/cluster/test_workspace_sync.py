@@ -122,9 +122,8 @@ async def test_an_errand_that_no_worker_can_do_fails_with_the_reason(world):
     world.root.joinpath("shop").rename(world.root / "gone")
 
     with world.engine.store.write() as store:
-        WorkerRegistry(store).strike_off(
-            WorkerRegistry(store).worker_of(loop.id), only_if_expired=False
-        )
+        registry = WorkerRegistry(store)
+        registry.remove(registry.worker_of(loop.id), only_if_expired=False)
     back = Rewind(by="operator", to=snapshot(world.engine, loop, 0))
     loop = await world.drive(world.engine.control(loop.id, back))
 

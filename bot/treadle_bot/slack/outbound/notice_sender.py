@@ -12,7 +12,7 @@ from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.routines import notice as view_of
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import StoreUnavailable
-from treadle_core.features.routines.channel_notices import ChannelNotice
+from treadle_core.features.routines.records import ChannelNotice
 from treadle_core.features.routines.store import RoutineStore
 
 log = logging.getLogger(__name__)

@@ -64,10 +64,8 @@ class Client:
         if not subject or (call.tool_call_id, subject) == self._last_call:
             return
         self._last_call = (call.tool_call_id, subject)
-        for folder in (self._agent_run.workspace.work, self._agent_run.workspace.agent_files):
-            subject = subject.replace(f"{folder}/", "")
         kind = (call.kind or "other").replace("other", "tool").capitalize()
-        self.write_line(f"{kind}: {' '.join(subject.split())}")
+        self.write_line(self._agent_run.describe_call(kind, subject))
 
 
 def _subject(call: schema.ToolCallStart | schema.ToolCallProgress) -> str:

@@ -9,7 +9,7 @@ from genai_prices import Usage, calc_price
 
 from treadle_core.agents.protocol import CostAccount
 
-# A model that the price list does not know is charged as a dear one, never as free.
+# A model that the price list does not know is charged as a costly one, never as free.
 STAND_IN_MODEL = "claude-opus-4-1"
 _CHARACTERS_PER_TOKEN = 4
 _ESTIMATE_EVERY = 2_000
@@ -38,7 +38,7 @@ def price(model: str, usage: dict[str, Any]) -> Decimal:
 
 
 def likely_price(request: bytes) -> Decimal:
-    """On the dear side: with nothing cached, and a long reply."""
+    """A high estimate: with nothing cached, and a long reply."""
     model = STAND_IN_MODEL
     with suppress(ValueError, LookupError, TypeError):
         model = str(json.loads(request)["model"])

@@ -26,8 +26,6 @@ _MAX_REQUEST_BYTES = 64 << 20
 _ASKED = ("anthropic-", "x-stainless-", "x-app", "x-claude-", "user-agent", "content-type")
 _ANSWERED = ("anthropic-ratelimit-", "retry-after", "request-id", "x-should-retry", "content-type")
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
-ProviderError = RateLimited | Outage | Failed
-
 LONGEST_WAIT = timedelta(days=32)
 STATUS_OF_ERROR = {
     "authentication_error": 401,
@@ -39,6 +37,8 @@ STATUS_OF_ERROR = {
     "timeout_error": 504,
     "overloaded_error": 529,
 }
+
+ProviderError = RateLimited | Outage | Failed
 
 
 class Gateway:

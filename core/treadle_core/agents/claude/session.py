@@ -154,7 +154,7 @@ async def _turn(client: sdk.ClaudeSDKClient, agent_run: AgentRun, text: str) -> 
     async for message in client.receive_response():
         if isinstance(message, sdk.AssistantMessage):
             for block in message.content:
-                agent_run.transcript.write(_describe(block, agent_run.workspace.path))
+                agent_run.transcript.write(_describe(block, agent_run))
             if agent_run.channel and agent_run.channel.has_asked:
                 replies_since_asking.add(message.message_id)
             if len(replies_since_asking) > _REPLIES_AFTER_ASKING:
@@ -166,13 +166,11 @@ async def _turn(client: sdk.ClaudeSDKClient, agent_run: AgentRun, text: str) -> 
     return Crashed(detail="Claude Code exited before it had finished.")
 
 
-def _describe(block: sdk.ContentBlock, workspace: Path) -> str:
+def _describe(block: sdk.ContentBlock, agent_run: AgentRun) -> str:
     if isinstance(block, sdk.TextBlock):
         return f"{block.text}\n"
     if isinstance(block, sdk.ToolUseBlock) and not block.name.endswith("report_progress"):
         subject = next((str(block.input[key]) for key in _SUBJECTS if key in block.input), "")
         subject = re.sub(r"(?s) *<<.*", " …", subject)
-        for folder in ("work", "desk"):
-            subject = subject.replace(f"{workspace / folder}/", "")
-        return f"{block.name.rpartition('__')[2]}: {' '.join(subject.split())}\n"
+        return agent_run.describe_call(block.name.rpartition("__")[2], subject) + "\n"
     return ""

@@ -94,7 +94,6 @@ def _words(content: str) -> list[str]:
 
 def _prefixed(project: str, content: str) -> list[str]:
     # Digits, which the stemmer takes for consonants and leaves alone.
-    prefix = str(int.from_bytes(hashlib.sha256(project.encode()).digest()[:5])).zfill(
-        _PREFIX_DIGITS
-    )
+    number = int.from_bytes(hashlib.sha256(project.encode()).digest()[:5])
+    prefix = str(number).zfill(_PREFIX_DIGITS)
     return [prefix + word for word in _words(content)]

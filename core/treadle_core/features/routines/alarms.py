@@ -1,4 +1,4 @@
-"""Tripwires notice what has gone wrong unseen. Each posts one alarm, and pauses its routine."""
+"""The tripwires, which notice unattended failures, and the alarms and pauses that follow."""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,7 @@ from decimal import Decimal
 from itertools import islice
 
 from treadle_core.engine.holds import HALT
-from treadle_core.features.routines.channel_notices import Tripped
-from treadle_core.features.routines.routine_state import Alarm, Offer, RoutineState
+from treadle_core.features.routines.records import Alarm, Offer, RoutineState, Tripped
 from treadle_core.features.routines.state import subject_of
 from treadle_core.features.routines.store import RoutineStore
 from treadle_core.features.shipping.state import AwaitingMerge
@@ -36,10 +35,11 @@ _JOBS_LOOKED_AT = 20
 
 def update_alarms(store: Writer, name: str, alarms: Sequence[Alarm], channel: str | None) -> None:
     """One that has paused its routine stands until a resume. Any other clears with its cause."""
-    record = RoutineStore(store).record(name, store.now)
+    routines = RoutineStore(store)
+    record = routines.record(name, store.now)
     wires = {alarm.wire for alarm in alarms}
     kept = tuple(old for old in record.alarms if old.wire in wires or record.paused_by)
-    RoutineStore(store).save(record.but(alarms=kept))
+    routines.save(record.but(alarms=kept))
     for alarm in alarms:
         if alarm.wire not in {old.wire for old in kept}:
             raise_alarm(store, name, alarm, channel)

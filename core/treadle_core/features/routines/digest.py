@@ -11,13 +11,7 @@ from treadle_core.features.race.ratings import ratings
 from treadle_core.features.race.state import standings_of
 from treadle_core.features.review.verdicts import Decision
 from treadle_core.features.routines.alarms import alarms_of, all_alarms_of
-from treadle_core.features.routines.channel_notices import (
-    Day,
-    Digest,
-    Learned,
-    ReportedAlarm,
-    WaitingLoop,
-)
+from treadle_core.features.routines.records import Day, Digest, Learned, ReportedAlarm, WaitingLoop
 from treadle_core.features.routines.routine import BadFile, Routine
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import Audit, subject_of
@@ -51,8 +45,8 @@ def gather(
 ) -> Digest:
     """Of today so far and the `days` before it, so that a weekly one leaves no hour out."""
     edges = [midnight(now, timezone, on) for on in range(-days, 2)]
-    start = edges[0]
-    counts, endings = store.stats.counts(start), RoutineStore(store).count_endings(start)
+    start, routines = edges[0], RoutineStore(store)
+    counts, endings = store.stats.counts(start), routines.count_endings(start)
     idle_runs = endings.pop(("done", "nothing_to_do"), 0)
     by_state = Counter[str]()
     for (state, _), loops in endings.items():
@@ -71,7 +65,7 @@ def gather(
             if any(receipt.at >= start for receipt in lesson.receipts)
         ),
         waiting=tuple(_waiting(store, mask)),
-        ratings=tuple(ratings(map(standings_of, RoutineStore(store).races()))),
+        ratings=tuple(ratings(map(standings_of, routines.races()))),
         concerns=(*current_alarms(store, routine_files, now), *_failed_audits(store, start)),
     )
 
@@ -94,8 +88,9 @@ def current_alarms(
     store: Reader, routine_files: Sequence[Routine | BadFile], now: datetime
 ) -> Iterator[ReportedAlarm]:
     """Worked out afresh, so that a digest from a terminal also shows a server that is down."""
+    routines = RoutineStore(store)
     for entry in routine_files:
-        record = RoutineStore(store).record(entry.name, now)
+        record = routines.record(entry.name, now)
         texts = [entry.problem] if isinstance(entry, BadFile) else []
         alarms = all_alarms_of(store, record, now)
         texts += ["An audit failed." if one.wire == "audit" else one.text for one in alarms]
@@ -103,7 +98,7 @@ def current_alarms(
             texts = [f"It was paused by {record.paused_by}."]
         for text in texts:
             yield ReportedAlarm(routine=entry.name, text=text, is_paused=bool(record.paused_by))
-    for alarm in alarms_of(store, RoutineStore(store).record(PEOPLE, now), now):
+    for alarm in alarms_of(store, routines.record(PEOPLE, now), now):
         yield ReportedAlarm(routine=None, text=alarm.text)
 
 

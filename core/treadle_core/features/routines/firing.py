@@ -14,9 +14,8 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.holds import refuse_if_halted
 from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.features.routines import digest
-from treadle_core.features.routines.channel_notices import Offered
+from treadle_core.features.routines.records import Offered, RoutineRun
 from treadle_core.features.routines.routine import Routine, RoutineFiles, Task
-from treadle_core.features.routines.routine_state import RoutineRun
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import subject_of
 from treadle_core.features.routines.store import RoutineStore

@@ -9,8 +9,8 @@ from treadle_core.engine.request import Request
 from treadle_core.engine.rewind_and_fork import fork
 from treadle_core.errors import Refused
 from treadle_core.features.routines.alarms import all_alarms_of
+from treadle_core.features.routines.records import Alarm, RoutineRun, RoutineState
 from treadle_core.features.routines.routine import BadFile, Routine
-from treadle_core.features.routines.routine_state import Alarm, RoutineRun, RoutineState
 from treadle_core.features.routines.store import RoutineStore
 from treadle_core.loop.model import Loop
 
@@ -47,19 +47,21 @@ def status_of(engine: Engine, entry: Routine | BadFile) -> RoutineStatus:
 def pause(engine: Engine, name: str, by: str) -> None:
     """A loop that it has started goes on."""
     with engine.store.write() as store:
-        record = RoutineStore(store).record(name, store.now)
-        RoutineStore(store).save(record.but(paused_by=record.paused_by or by))
+        routines = RoutineStore(store)
+        record = routines.record(name, store.now)
+        routines.save(record.but(paused_by=record.paused_by or by))
 
 
 def resume(engine: Engine, name: str) -> None:
     """The slots of its pause are not made up, and its tripwires count afresh."""
     with engine.store.write() as store:
-        record, now = RoutineStore(store).record(name, store.now), store.now
+        routines, now = RoutineStore(store), store.now
+        record = routines.record(name, now)
         if not record.paused_by:
             raise Refused(f"The routine {name} is not paused.")
         alarms = tuple(alarm for alarm in record.alarms if alarm.wire == "unknown")
         fresh = record.but(paused_by=None, alarms=alarms, owed_since=None)
-        RoutineStore(store).save(fresh.but(cursor=max(now, record.cursor), resumed_at=now))
+        routines.save(fresh.but(cursor=max(now, record.cursor), resumed_at=now))
 
 
 def take_offer(engine: Engine, key: str) -> Loop:

@@ -9,8 +9,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.features.review.state import present_round
 from treadle_core.features.routines.alarms import raise_alarm
-from treadle_core.features.routines.channel_notices import Tripped
-from treadle_core.features.routines.routine_state import Alarm
+from treadle_core.features.routines.records import Alarm, Tripped
 from treadle_core.features.routines.state import Audit, Issue, PullReview, link_of, subject_of
 from treadle_core.features.routines.store import RoutineReport, RoutineStore
 from treadle_core.features.routines.tasks import audits, issues
@@ -110,10 +109,11 @@ def _after_audit(store: Writer, audit: Loop, result: Loop) -> None:
     if (found := audits.alarm_for(audit, result)) is None:
         return
     (alarm, revert), auditor, channel = found, link.routine, audit.origin.channel
+    routines = RoutineStore(store)
     if revert:
-        RoutineStore(store).keep_offers(auditor, [revert], store.now)
+        routines.keep_offers(auditor, [revert], store.now)
     if revert and (maker := link_of(result)):
         raise_alarm(store, maker.routine, alarm, channel, revert)
     else:
         news = Tripped(routine=None, alarm=alarm, has_paused=False, remedy=revert)
-        RoutineStore(store).post(channel, news)
+        routines.post(channel, news)

@@ -12,7 +12,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.routines.channel_notices import NoticeContent
+from treadle_core.features.routines.records import NoticeContent
 from treadle_core.features.routines.routine import Routine, RoutineFiles
 from treadle_core.features.routines.state import RoutineSpec, RoutineSubject
 from treadle_core.forges.github.api import Api, Cache

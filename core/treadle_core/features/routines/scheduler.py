@@ -8,11 +8,10 @@ from datetime import datetime, timedelta
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.features.routines.alarms import alarms_of, has_changed, update_alarms
-from treadle_core.features.routines.channel_notices import UnreadableRoutine
 from treadle_core.features.routines.firing import fire
+from treadle_core.features.routines.records import RoutineState, UnreadableRoutine
 from treadle_core.features.routines.reporting import Reporter
 from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles
-from treadle_core.features.routines.routine_state import RoutineState
 from treadle_core.features.routines.store import RoutineStore
 from treadle_core.forges.github.api import Cache
 from treadle_core.store.job_stats import PEOPLE
@@ -108,11 +107,12 @@ class RoutineScheduler:
     ) -> None:
         """A routine that is about to catch up after downtime is late, and not silent."""
         with self._engine.store.read() as store:
-            latest = RoutineStore(store).last_event()
+            routines = RoutineStore(store)
+            latest = routines.last_event()
             if not about_to_fire and self._is_fresh(latest, now, has_routines=bool(entries)):
                 return
             names = (PEOPLE, *(entry.name for entry in entries))
-            records = [RoutineStore(store).record(name, now) for name in names]
+            records = [routines.record(name, now) for name in names]
             found = [(record, alarms_of(store, record, now)) for record in records]
         late = {routine.name for routine in about_to_fire}
         digests = (e.channel for e in entries if isinstance(e, Routine) and e.task == "digest")

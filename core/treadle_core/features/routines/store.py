@@ -6,8 +6,13 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from treadle_core.features.routines.channel_notices import ChannelNotice, NoticeContent
-from treadle_core.features.routines.routine_state import Offer, RoutineRun, RoutineState
+from treadle_core.features.routines.records import (
+    ChannelNotice,
+    NoticeContent,
+    Offer,
+    RoutineRun,
+    RoutineState,
+)
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import HAD_WORK, IS_LISTED, LIVE, Reader, newest_loops
 from treadle_core.store.tables import bulletins, events, loops, reports, routines, runs

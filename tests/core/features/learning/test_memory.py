@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.harness.repo import Repo
 from tests.harness.world import CHECK
 from treadle_core.features.learning.lessons import LessonVersion
-from treadle_core.features.learning.store import Lessons
+from treadle_core.features.learning.store import Lessons, Memories
 from treadle_core.masking import Masker
 from treadle_core.store.sqlite import SQLite
 from treadle_core.store.store import Store
@@ -86,12 +86,12 @@ def test_nothing_crosses_projects(tmp_path_factory, stored, project, query):
     store = Store(SQLite(tmp_path_factory.mktemp("store") / "db"))
     with store.write() as writer:
         for number, (owner, text) in enumerate(stored):
-            writer.memories.keep(owner, str(number), owner, text, Masker())
-            writer.lessons.add(owner, LessonVersion(text=text), "U1", None, writer.now)
+            Memories(writer).keep(owner, str(number), owner, text, Masker())
+            Lessons(writer).add(owner, LessonVersion(text=text), "U1", None, writer.now)
 
-        found = writer.memories.like(project, query, 99)
-        lessons = writer.lessons.like(project, query, 99)
-        by_id = writer.lessons.among(project, [f"R{n}" for n in range(10)])
+        found = Memories(writer).like(project, query, 99)
+        lessons = Lessons(writer).like(project, query, 99)
+        by_id = Lessons(writer).among(project, [f"R{n}" for n in range(10)])
     store.database.close()
 
     words = {*query.split()} - {'"', "*", "OR"}

@@ -4,7 +4,7 @@ import random
 from datetime import timedelta
 from itertools import islice
 
-from treadle_core.features.routines.routine_state import Alarm, Offer
+from treadle_core.features.routines.records import Alarm, Offer
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.state import Audit, RoutineSpec, subject_of
 from treadle_core.features.routines.store import RoutineStore

@@ -6,8 +6,7 @@ from datetime import timedelta
 from itertools import chain, islice, zip_longest
 
 from treadle_core.config.schema import is_git_url
-from treadle_core.features.routines.channel_notices import Offered
-from treadle_core.features.routines.routine_state import Offer
+from treadle_core.features.routines.records import Offer, Offered
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.store import RoutineStore
 from treadle_core.features.shipping.options import ShippingOptions
