@@ -73,7 +73,7 @@ async def test_only_writers_are_heard_and_only_where_the_project_opts_in(world, 
 
     async with world.driving():
         await polls(github)
-        assert world.engine.find(loop.id).feedback_heard == ()
+        assert world.engine.find(loop.id)[ShippingState].feedback_heard == ()
         world.configure(projects={"shop": {"follow_comments": True}})
         loop = await shipped_again(world, loop)
         await polls(github)
