@@ -10,7 +10,7 @@ from treadle_bot.slack.web import SlackRejected, TryLater, Web, labelled
 from treadle_bot.views.routines import notice as view_of
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import StoreUnavailable
-from treadle_core.features.routines.channel_notices import ChannelNotice
+from treadle_core.features.routines.records import ChannelNotice
 from treadle_core.features.routines.store import RoutineStore
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ class NoticeSender:
 
     def _pending(self) -> dict[int, ChannelNotice]:
         with self._engine.store.read() as store:
-            return RoutineStore(store).bulletins()
+            return RoutineStore(store).notices()
 
     async def _note(self, number: int, notice: ChannelNotice | None) -> None:
         def save() -> None:
