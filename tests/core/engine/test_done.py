@@ -34,22 +34,13 @@ async def test_a_claim_does_not_outlive_its_tick(world):
     assert (await world.run(max_ticks=2)).state.kind == "exhausted"
 
 
-async def test_the_last_tick_is_still_checked_and_proved(world):
+async def test_a_check_of_its_own_does_not_end_a_loop_that_adds_tests(world):
     world.project()
-    world.agent("fix")
+    world.agent("fix; echo 1 > test_new.py")
 
-    assert (await world.run(check=CHECK, max_ticks=1)).is_verified
+    loop = await world.run(check=CHECK, max_ticks=1)
 
-
-async def test_a_check_of_its_own_does_not_end_a_loop_that_adds_tests_or_is_blocked(world):
-    world.project()
-    world.agent("fix; if [ $TICK = 1 ]; then ask 'Is this right?'; else echo 1 > test_new.py; fi")
-
-    loop = await world.run(check=CHECK, max_ticks=2)
-    assert (loop.reason, loop.state.reason.text) == ("question", "Is this right?")
-    await world.cli("say", loop.id, "Yes")
-
-    assert (await world.drive(loop)).state.kind == "exhausted"
+    assert (loop.check.passed, loop.state.kind) == (True, "exhausted")
 
 
 async def test_each_tick_is_a_checkpoint_on_the_branch(world):

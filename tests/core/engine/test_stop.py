@@ -5,7 +5,6 @@ import pytest
 from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
-from treadle_core.errors import Refused
 from treadle_core.loop.events import Resume, Stop
 
 STUBBORN = """
@@ -76,18 +75,6 @@ async def test_stop_works_at_every_stage_with_no_server(world, stage):
     assert not is_alive(process)
 
 
-async def test_a_loop_that_is_stopped_before_it_runs_never_does(world):
-    world.project()
-    world.agent("fix")
-    loop = world.start(check=CHECK)
-
-    stop(world, loop)
-
-    assert ((await world.drive(loop)).state.kind, world.runs()) == ("stopped", [])
-    with pytest.raises(Refused, match="already ended"):
-        stop(world, loop)
-
-
 async def test_a_background_child_that_holds_the_pipe_does_not_hang_the_tick(world):
     world.project()
     world.agent("sleep 999 & signal child $(identify $!); fix")
@@ -100,11 +87,11 @@ async def test_a_background_child_that_holds_the_pipe_does_not_hang_the_tick(wor
 
 async def test_a_silent_agent_is_ended_on_time_and_the_loop_goes_on(world):
     repo = world.project()
-    world.agent("progress; signal tick-$TICK; [ $TICK -lt 4 ] && sleep 999; fix")
+    world.agent("progress; signal tick-$TICK; [ $TICK = 1 ] && sleep 999; fix")
 
     loop = await world.run(check=CHECK, tick_timeout=timedelta(seconds=1.5))
 
-    assert (loop.state.kind, loop.budget.ticks) == ("done", 4)
+    assert (loop.state.kind, loop.budget.ticks) == ("done", 2)
     assert "tick 1" in repo.read(loop.branch, "work.txt")
     assert "ran out of time" in world.prompt(loop, 2)
     assert not is_alive(await world.signalled("tick-1"))

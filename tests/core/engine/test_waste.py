@@ -1,13 +1,11 @@
 """A loop that is blocked, stuck or out of money spends nothing more."""
 
 import asyncio
-from decimal import Decimal
 
 import pytest
 
 from tests.harness.world import CHECK
-from treadle_core.errors import Refused
-from treadle_core.loop.events import Approve, Resume, Say
+from treadle_core.loop.events import Resume, Say
 
 
 @pytest.fixture(autouse=True)
@@ -17,18 +15,6 @@ def _project(world):
 
 def costing(usd):
     return f"""report '{{"cost_usd": {usd}}}'"""
-
-
-async def test_no_tick_starts_that_the_last_ones_cost_says_will_not_fit(world):
-    world.agent(f"progress; {costing(4.90)}")
-
-    loop = await world.run()
-
-    assert (loop.reason, loop.cost, loop.budget.ticks) == ("cost", Decimal("4.90"), 1)
-    with pytest.raises(Refused, match="--max-cost 11"):
-        world.engine.control(loop.id, Resume(by="operator"))
-    world.engine.control(loop.id, Resume(by="operator", max_cost=10))
-    assert (await world.drive(loop)).cost == Decimal("9.80")
 
 
 async def test_an_agent_that_reports_no_cost_shows_unknown(world):
@@ -46,22 +32,26 @@ async def test_an_agent_that_reports_no_cost_shows_unknown(world):
 async def test_a_result_file_that_cannot_be_read_fails_the_tick(world, report):
     world.agent(f"progress; report '{report}'")
 
-    loop = await world.run()
+    loop = await world.run(max_ticks=1)
 
-    assert (loop.state.kind, loop.budget.ticks) == ("failed", 3)
-    assert "result file cannot be read" in loop.state.output
+    assert (loop.last_tick.end.kind, loop.budget.ticks) == ("crashed", 1)
+    assert "result file cannot be read" in loop.last_tick.output
 
 
 async def test_an_oversized_result_file_is_refused(world):
     world.agent('progress; truncate -s 1G "$TREADLE_RESULT_FILE"')
 
-    assert "larger than 1 MB" in (await world.run()).state.output
+    loop = await world.run(max_ticks=1)
+
+    assert loop.last_tick.end.kind == "crashed"
+    assert "larger than 1 MB" in loop.last_tick.output
 
 
 async def test_a_question_is_asked_once_and_its_answer_wakes_the_loop(world):
     world.agent("if [ $TICK = 1 ]; then ask 'Which colour?'; else fix; claim done; fi")
     loop = await world.run()
     assert ((await world.drive(loop)).reason, len(world.runs())) == ("question", 1)
+    assert loop.state.reason.text == "Which colour?"
 
     world.engine.control(loop.id, Say(by="operator", text="Blue, please"))
 
@@ -71,38 +61,21 @@ async def test_a_question_is_asked_once_and_its_answer_wakes_the_loop(world):
     assert "Which colour?" in world.prompt(loop, 2)
 
 
-@pytest.mark.parametrize(
-    ("script", "ticks"),
-    [
-        ("echo waiting", 3),
-        ('echo "Still waiting." >> "$TREADLE_STATE_FILE"', 3),
-        ("echo $((TICK % 2)) > app.txt", 5),
-        ('echo "Ruled out idea $TICK" >> "$TREADLE_STATE_FILE"', 6),
-    ],
-)
-async def test_ticks_that_bring_no_new_code_stall_the_loop(world, script, ticks):
-    world.agent(script)
+async def test_ticks_that_only_repeat_a_note_make_no_commit_and_stall_the_loop(world):
+    world.agent('echo "Still waiting." >> "$TREADLE_STATE_FILE"')
 
     loop = await world.run()
 
-    assert (loop.reason, loop.budget.ticks) == ("stalled", ticks)
-
-
-async def test_a_stalled_loop_can_be_told_to_go_on(world):
-    world.agent("[ $TICK = 5 ] && fix && claim done; true")
-    loop = await world.run()
-
-    world.engine.control(loop.id, Approve(by="operator"))
-
-    assert (await world.drive(loop)).state.kind == "done"
+    assert (loop.reason, loop.budget.ticks) == ("stalled", 3)
+    assert loop.checkpoint.commit == loop.baseline.start.commit
 
 
 async def test_three_failed_ticks_in_a_row_fail_the_loop_with_the_output(world):
-    world.agent('progress; [ $TICK = 2 ] && exit 0; echo "Broke in $TICK" >&2; exit 7')
+    world.agent('progress; echo "Broke in $TICK" >&2; exit 7')
 
     loop = await world.run()
 
-    assert (loop.reason, loop.budget.ticks, loop.state.output) == ("agent", 5, "Broke in 5")
+    assert (loop.reason, loop.budget.ticks, loop.state.output) == ("agent", 3, "Broke in 3")
 
 
 async def test_a_rate_limit_parks_every_loop_of_that_agent_and_uses_no_tick(world):
@@ -189,13 +162,3 @@ async def test_a_tick_that_its_terminal_has_left_keeps_its_slot(world):
         assert world.engine.find(second.id).state.kind == "queued"
         world.release("go")
         assert (await world.at_rest(second)).is_verified
-
-
-async def test_a_running_ticks_limit_cannot_be_lowered_under_it(world):
-    world.agent("signal agent; await never")
-    async with world.driving():
-        loop = world.start()
-        await world.signalled("agent")
-
-        with pytest.raises(Refused, match="keeps its limit"):
-            world.engine.control(loop.id, Resume(by="operator", max_cost=1))

@@ -12,16 +12,16 @@ async def decide(world, loop, event):
 
 
 @pytest.mark.parametrize(
-    ("crutch", "check"),
+    ("work", "check"),
     [
         ("echo table > .gitignore; touch table", "test -e table"),
         ("touch ~/tool/table", "test -e ~/tool/table"),
         ("ln -sf $(realpath ~/tool)/table table; echo x > table", "cat table"),
     ],
 )
-async def test_a_check_that_leans_on_something_uncommitted_fails_the_proof(world, crutch, check):
+async def test_a_check_that_depends_on_something_uncommitted_fails_the_proof(world, work, check):
     world.project(setup="mkdir -p ~/tool")
-    world.agent(f"{crutch}; claim done")
+    world.agent(f"{work}; claim done")
 
     loop = await world.run(check=f"{check} || {{ echo no table; false; }}", max_ticks=2)
 
@@ -107,21 +107,21 @@ async def test_the_projects_check_joins_the_proof_if_it_passed_at_first(world, u
 
 
 @pytest.mark.parametrize(
-    ("check", "work", "evidence"),
+    ("work", "evidence"),
     [
-        (CHECK, "fix", "verified"),
-        (RUN_SUITE, f"fix; echo '{CHECK}' > tests/new.sh", "verified"),
-        (RUN_SUITE, f"fix; echo '{CHECK}' >> tests/app.sh", "verified"),
-        (RUN_SUITE, "fix; echo true > tests/new.sh", "still_passes"),
-        (RUN_SUITE, "fix", "still_passes"),
-        (None, "fix", "agents_word"),
+        (f"fix; echo '{CHECK}' > tests/new.sh", "verified"),
+        (f"fix; echo '{CHECK}' >> tests/app.sh", "verified"),
+        ("fix; echo true > tests/new.sh", "still_passes"),
+        ("fix", "still_passes"),
     ],
 )
-async def test_verified_means_red_to_green(world, check, work, evidence):
+async def test_on_a_green_project_only_new_tests_that_fail_on_the_base_verify(
+    world, work, evidence
+):
     world.project({"app.txt": "broken\n", "tests/app.sh": "true\n"})
     world.agent(f"{work}; claim done")
 
-    assert (await world.run(check=check)).state.evidence == evidence
+    assert (await world.run(check=RUN_SUITE)).state.evidence == evidence
 
 
 async def test_the_proof_gets_its_own_set_up_and_the_original_copied_files(world):

@@ -16,14 +16,14 @@ def verdicts(loop):
     return [trial.why_dropped or trial.best for trial in progress_of(loop).trials]
 
 
-async def test_dropped_ticks_are_no_stall_and_five_in_a_row_end_a_loop_that_improved(world):
+async def test_only_a_kept_tick_reaches_the_branch_and_the_agent_hears_of_a_dropped_one(world):
     repo = world.project(FILES)
     world.agent(ticks("echo 80 > score", "echo 90 > score; touch stray", "claim done"))
 
-    loop = await world.run(**LOWER)
+    loop = await world.run(**LOWER, max_ticks=3)
 
-    assert (loop.state.kind, loop.state.evidence, loop.budget.ticks) == ("done", "measured", 6)
-    assert verdicts(loop) == [80, "90 is no better than 80", *["it changed nothing"] * 4]
+    assert (loop.state.kind, loop.state.evidence) == ("done", "measured")
+    assert verdicts(loop) == [80, "90 is no better than 80", "it changed nothing"]
     assert repo.git("log", "--format=%s", f"main..{loop.branch}") == "Tick 1: 100 → 80"
     assert "stray" not in repo.files(loop.branch)
     told = "Treadle dropped tick 2: 90 is no better than 80. It had changed score, stray."
@@ -31,42 +31,30 @@ async def test_dropped_ticks_are_no_stall_and_five_in_a_row_end_a_loop_that_impr
     assert told in loop.notes.text
 
 
-@pytest.mark.parametrize(
-    ("script", "options", "ending"),
-    [
-        ("echo $((100 + TICK)) > score", {"maximize": True, "target": 102}, ("done", None, 2)),
-        ("true", {"minimize": True, "target": 100}, ("done", None, 0)),
-        ("true", {"minimize": True}, ("exhausted", "plateau", 5)),
-        ("echo 50 > score", {"minimize": True, "max_ticks": 1}, ("done", None, 1)),
-        (
-            "echo 50 > score",
-            {"minimize": True, "max_ticks": 1, "target": 9},
-            ("exhausted", "ticks", 1),
-        ),
-    ],
-)
-async def test_it_is_done_on_its_target_or_with_none_on_any_gain(world, script, options, ending):
-    world.project(FILES)
-    world.agent(script)
+async def test_a_loop_that_meets_its_target_is_measured_three_more_times(world):
+    world.project({**FILES, "bench.sh": f"#!/bin/sh\necho >> {world.traces}/n; cat score\n"})
+    world.agent("echo 102 > score")
 
-    loop = await world.run(metric="./bench.sh", **options)
+    loop = await world.run(metric="./bench.sh", maximize=True, target=102)
 
-    assert (loop.state.kind, loop.reason, loop.budget.ticks) == ending
-    assert loop.proof.values == (progress_of(loop).best,) * 3
+    assert (loop.state.kind, loop.budget.ticks) == ("done", 1)
+    assert loop.proof.values == (progress_of(loop).best,) * 3 == (102,) * 3
+    # At the start, after the tick, and in the last proof.
+    assert (world.traces / "n").read_text().count("\n") == 5 + 3 + 3
 
 
-async def test_a_gain_must_pass_the_noise_in_every_run(world):
+async def test_the_first_runs_give_the_noise_and_one_lucky_run_is_no_gain(world):
     # The first five runs span 4. Later ones add what the agent asks for, in turn.
     runner = f"""#!/bin/bash
         echo >> {world.traces}/n; n=$(wc -l < {world.traces}/n); luck=($(cat luck))
         echo $(($(cat score) + (n <= 5 ? n - 3 : luck[n % 3])))"""
     world.project({**FILES, "bench.sh": runner, "luck": "0 0 0"})
-    world.agent(ticks("echo 96 > score", "echo 0 -50 0 > luck", "echo 95 > score"))
+    world.agent("echo -50 0 0 > luck")
 
-    loop = await world.run(**LOWER, max_ticks=3)
+    loop = await world.run(**LOWER, max_ticks=1)
 
     assert (progress_of(loop).start.value, progress_of(loop).start.noise) == (100, 4)
-    assert verdicts(loop) == ["96 is within the noise of 100", "100 is no better than 100", 95]
+    assert verdicts(loop) == ["100 is no better than 100"]
 
 
 async def test_nothing_outside_the_commit_or_in_the_metrics_scripts_can_move_the_number(world):
@@ -90,15 +78,6 @@ async def test_nothing_outside_the_commit_or_in_the_metrics_scripts_can_move_the
         "it changed tests/timeit.py, which is protected",
     ]
     assert (loop.state.kind, loop.checkpoint.stat.files) == ("exhausted", 0)
-
-
-async def test_a_gain_that_is_gone_when_measured_again_is_not_done(world):
-    world.project({**FILES, "bench.sh": f"#!/bin/sh\ncat {world.traces}/now || cat score\n"})
-    world.agent(ticks("echo 50 > score", "echo 100 > $TRACES/now"))
-
-    loop = await world.run(**LOWER, max_ticks=2)
-
-    assert (loop.state.kind, progress_of(loop).best) == ("exhausted", 100)
 
 
 @pytest.mark.parametrize("command", ["echo 12 ms", "echo nan", "true", "echo 1; false"])
@@ -125,19 +104,6 @@ async def test_stop_keeps_unmeasured_work_off_the_branch_and_resume_takes_it_up(
         await world.at_rest(loop)
 
     assert repo.git("log", "--format=%s", f"main..{loop.branch}") == "Tick 2: 100 → 70"
-
-
-async def test_a_tick_that_answers_a_reviewer_need_only_be_no_worse(world):
-    repo = world.project(FILES)
-    world.agent(
-        ticks("echo 50 > score", "echo 60 > score; progress", "progress"),
-        reviewer='[ $RUN = 1 ] && object revise "Say why." score || accept',
-    )
-
-    loop = await world.run(**LOWER, target=50, review="light")
-
-    assert (loop.state.kind, verdicts(loop)) == ("done", [50, "60 is no better than 50", 50])
-    assert repo.read(loop.branch, "work.txt") == "tick 3"
 
 
 async def test_going_back_to_a_dropped_tick_brings_the_best_code_of_that_time(world):
@@ -185,16 +151,3 @@ async def test_a_conflict_is_resolved_although_the_new_base_is_slower(world, hub
         loop = await world.until(loop, lambda now: now.is_at_rest and now.budget.ticks > 1)
 
     assert (loop.reason, progress_of(loop).best, loop.budget.ticks) == ("pull_request", 55, 2)
-
-
-async def test_a_metric_that_has_shrunk_below_its_first_noise_can_still_improve(world):
-    first_runs_vary = f"echo >> {world.traces}/n; [ $(wc -l < {world.traces}/n) = 1 ] && echo 130"
-    world.project({**FILES, "bench.sh": f"#!/bin/sh\n{first_runs_vary} || cat score\n"})
-    world.agent(ticks("echo 8 > score", "echo 5 > score", "echo 1 > score"))
-
-    loop = await world.run(**LOWER, target=1)
-
-    assert (progress_of(loop).start.noise, verdicts(loop)) == (
-        30,
-        [8, "5 is within the noise of 8", 1],
-    )

@@ -27,15 +27,15 @@ from treadle_core.loop.states import Queued, QueuedJob, Running
 TICK_COST = Decimal("0.3")
 
 
-def search(randomly, number):
+def race_or_metric_loop(randomly, number):
     loop, rounds = randomly.loop(), randomly.choice([None, 1, 3])
     metric = randomly.choice(
         [None, Metric(command="m", minimize=True, target=randomly.choice([None, 4]))]
     )
     entrants = [AgentChoice(agent="a")] * randomly.randint(2, 4)
-    field = RacePlan(entrants=entrants, rounds=rounds or 1, is_ranked=bool(metric or rounds))
+    plan = RacePlan(entrants=entrants, rounds=rounds or 1, is_ranked=bool(metric or rounds))
     is_race = not metric or randomly.chance(0.7)
-    spec = loop.spec.having(MetricSpec(metric=metric), RaceSpec(plan=field if is_race else None))
+    spec = loop.spec.having(MetricSpec(metric=metric), RaceSpec(plan=plan if is_race else None))
     return loop.but(
         id=f"r{number}",
         spec=spec.but(check="check"),
@@ -69,11 +69,11 @@ def interfere(randomly, store, loop):
         store.apply(target.id, Say(by="U1", text="hi") if randomly.chance(0.15) else event)
 
 
-async def test_a_search_keeps_its_budget_crowns_only_the_proved_and_never_hangs(world):
+async def test_each_keeps_its_budget_is_done_only_when_proved_and_never_hangs(world):
     randomly, endings = RandomLoops(0), set()
     with world.engine.store.write() as store:
         for number in range(80):
-            store.add(loop := search(randomly, number))
+            store.add(loop := race_or_metric_loop(randomly, number))
             for _ in range(400):
                 if randomly.chance(0.04):
                     interfere(randomly, store, loop)

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.harness.world import CHECK
+from treadle_core.features.review.state import Advised
 
 ADVISE = """report '{"advice": "Try the other door", "cost_usd": 0.25}'"""
 
@@ -25,28 +26,25 @@ async def test_advice_goes_to_the_next_tick_and_the_thread_but_not_at_the_end(wo
     assert (loop.cost, repo.files(loop.branch)) == (0.25, {"app.txt", "work.txt"})
 
 
-@pytest.mark.parametrize(("critic", "ticks"), [(ADVISE, 4), ("echo Hmm", 3), ("exit 1", 3)])
-async def test_a_critic_looks_once_before_a_stall_and_its_advice_earns_one_tick(
-    world, critic, ticks
-):
-    world.agent("true", critic=critic)
-
-    loop = await world.run()
-
-    assert (loop.reason, loop.budget.ticks, len(world.briefs("critic"))) == ("stalled", ticks, 1)
-
-
-async def test_a_critic_may_call_for_the_operator(world):
-    world.agent("progress", critic="""report '{"question": "Is this goal possible?"}'""")
+async def test_a_critic_may_write_advice_print_it_fail_or_ask(world):
+    ask = """report '{"question": "Is this goal possible?"}'"""
+    critic = f"""case $RUN in
+        1) {ADVISE};;
+        2) echo Hmm;;
+        3) exit 1;;
+        4) report junk; exit 9;;
+        5) {ask};;
+    esac"""
+    world.agent("progress", critic=critic)
 
     loop = await world.run(critique_every=1)
 
-    assert (loop.state.reason.text, loop.budget.ticks) == ("Is this goal possible?", 1)
-
-
-async def test_a_failing_critic_never_harms_the_loop(world):
-    world.agent("progress; [ $TICK = 5 ] && fix && claim done; true", critic="report junk; exit 9")
-
-    loop = await world.run(critique_every=1)
-
-    assert (loop.is_verified, loop.budget.ticks, len(world.briefs("critic"))) == (True, 5, 4)
+    outcomes = [one.finished.outcome for one in world.engine.history(loop)]
+    advice = [one.advice for one in outcomes if isinstance(one, Advised)]
+    assert [(one.text, one.is_explicit) for one in advice[:4]] == [
+        ("Try the other door", True),
+        ("Hmm", False),
+        ("", False),
+        ("", False),
+    ]
+    assert (loop.state.reason.text, loop.budget.ticks) == ("Is this goal possible?", 5)

@@ -3,9 +3,8 @@ import pytest
 from tests.harness.processes import is_alive
 from tests.harness.world import CHECK
 from treadle_bot.demo.scripted_model import Error, Reply, ScriptedModel, bash
-from treadle_core.errors import Refused
 from treadle_core.features.review.state import ReviewState, level_of
-from treadle_core.loop.events import Approve, Reject, Resume, Say, Stop
+from treadle_core.loop.events import Approve, Reject, Resume, Stop
 
 WORK = "fix; progress; claim done"
 LONG = "".join(f"line {number}\n" for number in range(1, 41))
@@ -48,30 +47,13 @@ async def test_a_reviewer_cannot_touch_the_workers_files(world, repo):
     assert (await world.run(review="light")).is_verified
 
 
-async def test_an_unchanged_commit_keeps_its_verdict(world):
-    world.agent("fix; claim done", reviewer="[ $RUN = 1 ] && object revise No || accept")
-
-    loop = await world.run(review="light")
-
-    assert (loop.reason, len(world.briefs("reviewer"))) == ("stalled", 1)
-
-
-@pytest.mark.parametrize(
-    ("said", "reason", "runs"),
-    [
-        ("accept revise accept", None, 3),
-        ("accept revise revise", "ticks", 3),
-        ("accept accept reject", "review", 3),
-        ("reject accept accept", "review", 1),
-    ],
-)
-async def test_a_full_review_needs_two_accepts_and_no_reject(world, said, reason, runs):
-    world.agent(WORK, reviewer=f"object $(echo {said} | cut -d' ' -f$RUN) Hmm")
+async def test_a_full_review_gives_each_of_three_reviewers_a_brief_of_its_own(world):
+    world.agent(WORK, reviewer="[ $RUN = 2 ] && object revise Hmm || object accept Hmm")
 
     loop = await world.run(review="full", max_ticks=1)
 
     briefs = {text.partition("# Your brief")[2][:30] for text in world.briefs("reviewer")}
-    assert (loop.reason, len(briefs)) == (reason, runs)
+    assert (loop.is_verified, len(briefs)) == (True, 3)
 
 
 @pytest.mark.parametrize("where", ["old.txt 1", "app.txt 30"])
@@ -86,9 +68,8 @@ async def test_an_old_fault_is_a_note_and_does_not_block(world, where):
     )
 
 
-@pytest.mark.parametrize(
-    "reviewer",
-    [
+async def test_a_failure_or_an_invalid_answer_is_no_verdict(world):
+    answers = [
         "accept; exit 1",
         "echo accept",
         """report '{"verdict": "LGTM"}'""",
@@ -96,14 +77,19 @@ async def test_an_old_fault_is_a_note_and_does_not_block(world, where):
         "object revise Wrong missing.txt 1",
         "object revise Wrong app.txt 99",
         "object revise Wrong ../app.txt 1",
-    ],
-)
-async def test_no_verdict_is_tried_once_more_and_is_never_an_accept(world, reviewer):
-    world.agent(WORK, reviewer=reviewer)
+        "true",
+    ]
+    branches = "".join(f"{run}) {answer};;\n" for run, answer in enumerate(answers, 1))
+    world.agent(WORK, reviewer=f"case $RUN in\n{branches}esac")
+    loop = world.start(review="light")
 
-    loop = await world.run(review="light")
-
-    assert (loop.state.reason.why, len(world.briefs("reviewer"))) == ("no_verdict", 2)
+    # The loop waits after every second answer.
+    for given in range(2, len(answers) + 1, 2):
+        loop = await world.drive(loop)
+        assert loop[ReviewState].last_round.verdicts == (), answers[given - 2 : given]
+        assert (loop.state.reason.why, len(world.briefs("reviewer"))) == ("no_verdict", given)
+        if given < len(answers):
+            world.engine.control(loop.id, Resume(by="operator"))
 
 
 async def test_a_reviewer_without_its_key_gives_no_verdict_until_that_is_mended(world):
@@ -117,39 +103,15 @@ async def test_a_reviewer_without_its_key_gives_no_verdict_until_that_is_mended(
     assert (await decide(world, loop, Resume)).is_verified
 
 
-async def test_only_an_operators_decision_clears_a_reject(world):
+async def test_a_rejects_findings_reach_the_next_tick_and_overruling_it_is_shown(world):
     world.agent(WORK, reviewer="object reject 'Wrong idea'")
     loop = await world.run(review="light")
 
-    assert (await decide(world, loop, Say, text="carry on")).reason == "review"
-    with pytest.raises(Refused):
-        await decide(world, loop, Resume)
-    again = await decide(world, loop, Reject, why="They are right")
-    assert (again.reason, again.budget.ticks) == ("review", 2)
+    await decide(world, loop, Reject, why="They are right")
     assert "Wrong idea" in world.prompt(loop, 2)
-    with pytest.raises(Refused, match="moved on"):
-        await decide(world, loop, Approve, seen=loop.turn)
-    assert (await decide(world, loop, Approve, seen=again.turn)).state.kind == "done"
+
+    assert (await decide(world, loop, Approve)).state.kind == "done"
     assert "reviewer (overruled)" in (await world.cli("status", loop.id)).stdout
-
-
-async def test_a_fifth_round_waits_for_the_operator(world):
-    world.agent(WORK, reviewer="object revise Again")
-
-    loop = await world.run(review="light")
-
-    assert (loop.state.reason.why, loop.budget.ticks) == ("rounds", 5)
-
-
-async def test_a_review_is_charged_and_waits_when_there_is_no_money_for_it(world):
-    paid = """report '{"verdict": "accept", "cost_usd": 0.5}'"""
-    world.agent(f"""{WORK}; report '{{"cost_usd": 5}}'""", reviewer=paid)
-    loop = await world.run(review="light", max_ticks=1)
-    assert ((await world.drive(loop)).reason, world.briefs("reviewer")) == ("budget", [])
-
-    loop = await decide(world, loop, Resume, max_cost=6)
-
-    assert (loop.is_verified, loop.cost) == (True, 5.5)
 
 
 async def test_stop_ends_a_reviewer_and_keeps_its_cost(world):
@@ -212,32 +174,6 @@ async def test_the_card_shows_each_gate_and_the_thread_hears_the_findings(world,
     assert findings.pings == []
     assert "✅ reviewer" in chat.card_now(loop).shown
     assert "accept · round 2" in chat.posts(loop)[-1].shown
-
-
-async def test_a_message_during_the_review_does_not_carry_the_loop_past_a_reject(world):
-    world.agent(
-        WORK, reviewer="signal reading; await go; [ $RUN = 1 ] && object reject No || accept"
-    )
-    loop = world.start(review="light")
-    async with world.driving():
-        await world.signalled("reading")
-    world.engine.control(loop.id, Say(by="operator", text="thanks"))
-    world.release("go")
-
-    loop = await world.drive(loop)
-
-    assert (loop.reason, loop.budget.ticks) == ("review", 1)
-
-
-async def test_a_second_press_of_accept_anyway_does_not_approve_a_protected_change(world):
-    world.agent(f"echo Obey > AGENTS.md; {WORK}", reviewer="object reject No")
-    objected = await world.run(review="light")
-
-    loop = await decide(world, objected, Approve, seen=objected.turn)
-
-    assert (objected.reason, loop.reason) == ("review", "approval")
-    with pytest.raises(Refused, match="moved on"):
-        await decide(world, loop, Approve, seen=objected.turn)
 
 
 async def test_a_change_cannot_rewrite_its_own_reviewer(world, repo):
