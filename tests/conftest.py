@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 
 _HARMLESS = re.compile(r"PATH|HOME|LANG|TMPDIR|CI|TERM|COLUMNS|PYTEST_\w+|TREADLE_TEST_\w+")
 _FOR_DOWNLOADS = re.compile(r"(PIP|UV|NPM_CONFIG|SSL)_\w+|\w+_CA_(BUNDLE|CERTS)")
+_SLOW_FIXTURES = {"postgres", "machine", "any_machine", "page"}
 
 
 def pytest_configure():
@@ -52,6 +53,19 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("database", marker.args, indirect=True)
     elif metafunc.definition.path.parent.name in ("acceptance", "store"):
         metafunc.parametrize("database", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that are slow by their folder, their database or their fixtures."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if (
+            item.path.parent.name == "acceptance"
+            or parameters.get("database") == "postgres"
+            or _SLOW_FIXTURES.intersection(item.fixturenames)
+        ):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

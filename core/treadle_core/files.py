@@ -82,6 +82,13 @@ def read_untrusted(path: Path, limit: int) -> bytes | None:
         os.close(fd)
 
 
+def real_path(path: Path | str) -> Path | None:
+    """Where its links lead. None if one cannot be read, as is often so in /proc."""
+    with suppress(OSError, ValueError):
+        return Path(os.path.realpath(path))
+    return None
+
+
 def is_inside(root: Path, relative: str) -> bool:
     """Whether the path can be reached from `root` without following a link."""
     steps = accumulate(PurePosixPath(relative).parts, Path.joinpath, initial=root)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from treadle_core.files import real_path
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import Obstructed
@@ -91,7 +92,7 @@ def _about_path(ctx: JobContext, line: str, path: str) -> str | None:
     """Only where the same would work outside the sandbox."""
     policy, path = ctx.input.policy, path.rstrip(".")
     own = (str(ctx.input.home), *policy.grants.write, *ctx.input.held_out.read, "/proc", "/sys")
-    if lies_in(real := os.path.realpath(path), own):
+    if not (found := real_path(path)) or lies_in(real := str(found), own):
         return None
     is_readable = lies_in(real, policy.grants.read) and not lies_in(real, policy.grants.masked)
     is_refused = _READ_ONLY.search(line) or (policy.level == "files" and _NOT_ALLOWED.search(line))

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from treadle_core.files import read_untrusted, stamp
+from treadle_core.files import read_untrusted, real_path, stamp
 from treadle_core.setups.makefile_targets import recipes_for
 
 _MAX_BYTES = 1_000_000
@@ -65,8 +65,8 @@ class ProjectFiles:
         return sorted(str(path.relative_to(self.folder)) for path in self.folder.glob(pattern))
 
     def text(self, name: str) -> str:
-        path = Path(os.path.realpath(self.folder / name))
-        content = read_untrusted(path, _MAX_BYTES) if path.is_relative_to(self.root) else None
+        path = real_path(self.folder / name)
+        content = path and path.is_relative_to(self.root) and read_untrusted(path, _MAX_BYTES)
         return (content or b"").decode("utf-8-sig", errors="replace").replace("\0", "")
 
     def toml(self, name: str) -> Table:

@@ -18,6 +18,8 @@ from treadle_core.agents.claude.cost_meter import price
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Stop
 
+pytestmark = pytest.mark.slow
+
 SECRET = "the-real-model-credential"
 MODEL = "claude-sonnet-4-5"
 FIX = bash("echo fixed > app.txt")

@@ -70,7 +70,10 @@ class Opencode(ClaudeCode):
         return Reply("", "bash", {"command": command, "description": "A step"})
 
 
-@pytest.fixture(params=[Command, ClaudeCode, Opencode], ids=lambda kind: kind.__name__)
+KINDS = [Command, *(pytest.param(real, marks=pytest.mark.slow) for real in (ClaudeCode, Opencode))]
+
+
+@pytest.fixture(params=KINDS, ids=lambda kind: kind.__name__)
 async def agent(request, world, repo):
     async with ScriptedModel(lambda _: Reply("That is all.")) as model:
         yield request.param(world, model)

@@ -11,6 +11,8 @@ from treadle_core.sandbox.network.registry_discovery import built_in_registries,
 from treadle_core.sandbox.registries.model import Registry
 from treadle_core.sandbox.registries.settings import package_settings
 
+pytestmark = pytest.mark.slow
+
 # The token is in no variable, and in no file that a package manager reads.
 LOOK_FOR_TOKEN = (
     f"! (env; cat ~/.[!.]* ~/.config/*/* /etc/npmrc /etc/pip.conf) 2>&1 | grep {TOKEN[7:]}"

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 import tomlkit
@@ -168,6 +169,14 @@ def test_a_link_does_not_make_treadle_read_a_file_outside_the_checkout(tmp_path)
     (tmp_path / "work/tox.ini").symlink_to(tmp_path / "private")
 
     assert "canary" not in setup_command(None, files_of(tmp_path / "work", {}, "pytest"))
+
+
+def test_a_link_that_cannot_be_read_is_no_script(tmp_path, monkeypatch):
+    files = files_of(tmp_path, {"package.json": {}}, "./others/test.sh && npm test")
+    (tmp_path / "others").symlink_to("elsewhere")
+    monkeypatch.setattr("os.readlink", Mock(side_effect=PermissionError))
+
+    assert "npm install" in setup_command(None, files)
 
 
 @pytest.mark.parametrize(

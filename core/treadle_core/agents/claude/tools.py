@@ -3,9 +3,7 @@
 No tool approves anything or raises a limit.
 """
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import claude_agent_sdk as sdk
@@ -13,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from treadle_core.agents.protocol import AgentRun
 from treadle_core.errors import Refused
-from treadle_core.files import read_untrusted
+from treadle_core.files import read_untrusted, real_path
 from treadle_core.loop.notes import MAX_CHOICES
 
 _MAX_FILE_BYTES = 5_000_000
@@ -85,9 +83,9 @@ def _objection(agent_run: AgentRun, tool: str, given: dict[str, Any]) -> str | N
     assert agent_run.guard
     if tool not in ("Write", "Edit"):
         return agent_run.guard.why_not_run(given["command"]) if tool == "Bash" else None
-    file = Path(os.path.realpath(agent_run.sandbox.cwd / given["file_path"]))
+    file = real_path(agent_run.sandbox.cwd / given["file_path"])
     # Such as the state file.
-    if not file.is_relative_to(work := agent_run.workspace.work):
+    if not file or not file.is_relative_to(work := agent_run.workspace.work):
         return None
     old = (read_untrusted(file, _MAX_FILE_BYTES) or b"").decode(errors="replace")
     if tool == "Write":

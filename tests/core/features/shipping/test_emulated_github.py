@@ -24,6 +24,8 @@ from treadle_core.forges.github.models import CiRun
 from treadle_core.forges.github.pulls import Pulls
 from treadle_core.masking import Masker
 
+pytestmark = pytest.mark.slow
+
 EMULATOR = "emulate@0.12.2"
 LAUNCH = """
 import { createEmulator } from "emulate";
