@@ -26,7 +26,7 @@ async def test_500_replies_survive_kills_lost_events_and_duplicate_deliveries(wo
             server = await restart if restart else server
             server.kill()
             restart = asyncio.create_task(chat.spawn_server())
-        slack.dispatcher.drops_events = (
+        slack.faults.drops_events = (
             restart is not None and not restart.done() and randomly.random() < 0.5
         )
         mention = "@Treadle " if randomly.random() < 0.3 else ""
@@ -34,7 +34,7 @@ async def test_500_replies_survive_kills_lost_events_and_duplicate_deliveries(wo
         if randomly.random() < 0.3:
             await slack.redeliver(reply)
         await asyncio.sleep(0.03)
-    slack.dispatcher.drops_events = False
+    slack.faults.drops_events = False
     await restart
     await until(lambda: len(world.engine.find(loop.id).messages) >= MESSAGES, every=0.5, within=120)
     world.release("finish")

@@ -10,7 +10,7 @@ from tests.benchmarks.many_loops import BUSY_AGENT, Fleet
 from tests.benchmarks.scratch import installation
 from tests.harness.processes import find, is_alive
 from tests.harness.waiting import until
-from treadle_bot.demo.slack_server import NotAcknowledged
+from treadle_bot.demo.slack_server.delivery.dispatcher import NotAcknowledged
 from treadle_core.jobs.folder import JobFolder
 
 _REQUESTS_PER_S = 10

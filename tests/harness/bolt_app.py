@@ -9,13 +9,13 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from treadle_bot.demo.slack_server import LocalSlack
+from tests.harness.slack import DrivenSlack
 
 
 class Bot:
     """Acknowledges with `answer`, and keeps the requests."""
 
-    def __init__(self, slack: LocalSlack) -> None:
+    def __init__(self, slack: DrivenSlack) -> None:
         self.slack = slack
         self.client = AsyncWebClient(slack.bot_token, base_url=slack.api_url)
         self.app = AsyncApp(client=self.client, signing_secret=slack.signing_secret)

@@ -3,9 +3,11 @@
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 
+from tests.harness.slack import DrivenSlack
 from tests.harness.waiting import until
-from treadle_bot.demo.workspace import local_slack
+from treadle_bot.demo.workspace import installation_in
 from treadle_bot.server import serving
+from treadle_bot.slack import manifest
 
 FAST = 200
 
@@ -88,6 +90,7 @@ class Chat:
 @asynccontextmanager
 async def open_chat(world, speed=FAST):
     """The workspace alone. No server is running yet."""
-    async with local_slack(speed=speed) as (slack, installation):
+    grants = {"events": manifest.EVENTS, "shortcuts": manifest.SHORTCUTS}
+    async with DrivenSlack(manifest.SCOPES, **grants, rate_limits=speed == 1) as slack:
         world.configure(operators=[slack.operator])
-        yield Chat(world, slack, installation)
+        yield Chat(world, slack, replace(installation_in(slack), speed=speed))

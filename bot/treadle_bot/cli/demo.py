@@ -14,6 +14,8 @@ from treadle_bot.cli.startup import until_signalled
 from treadle_bot.commands.grammar import Command
 from treadle_bot.demo import script
 from treadle_bot.demo.scripted_model import ScriptedModel
+from treadle_bot.demo.slack_server.protocol import OPERATOR
+from treadle_bot.demo.slack_server.workspace import GENERAL
 from treadle_bot.demo.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.views.card import summary
@@ -53,8 +55,9 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
         try:
             async with workspace as (slack, installation), serving(engine, installation):
                 announce(slack, open_browser=not once and "no_browser" not in command.options)
-                await slack.say(f"Five cart tests are red, so I typed: `/loop {script.COMMAND}`")
-                await slack.command(script.COMMAND)
+                opening = f"Five cart tests are red, so I typed: `/loop {script.COMMAND}`"
+                await slack.user_actions.say(opening, OPERATOR, GENERAL, None, {})
+                await slack.interactions.command(script.COMMAND, OPERATOR, GENERAL)
                 endings.append(await _narrate(engine, screen))
                 if not once:
                     screen.remark("The page stays up for you to try. Ctrl-C ends the demo.")

@@ -8,33 +8,26 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from treadle_bot.demo.slack_server import LocalSlack
+from treadle_bot.demo.slack_server.protocol import OPERATOR
+from treadle_bot.demo.slack_server.server import LocalSlack
 from treadle_bot.slack import manifest
 from treadle_bot.slack.app import Installation
 
 
 @asynccontextmanager
 async def local_slack(
-    *, port: int = 0, banner: str | None = None, state_file: Path | None = None, speed: float = 1
+    *, port: int = 0, banner: str | None = None, state_file: Path | None = None
 ) -> AsyncIterator[tuple[LocalSlack, Installation]]:
-    """At any speed but 1, Slack's rate limits are off."""
+    grants = (manifest.SCOPES, manifest.EVENTS)
     async with LocalSlack(
-        manifest.SCOPES,
-        manifest.EVENTS,
-        shortcuts=manifest.SHORTCUTS,
-        port=port,
-        banner=banner,
-        state_file=state_file,
-        rate_limits=speed == 1,
+        *grants, shortcuts=manifest.SHORTCUTS, port=port, banner=banner, state_file=state_file
     ) as slack:
-        installation = Installation(
-            bot_token=slack.bot_token,
-            api_url=slack.api_url,
-            app_token=slack.app_token,
-            operators=(slack.operator,),
-            speed=speed,
-        )
-        yield slack, installation
+        yield slack, installation_in(slack)
+
+
+def installation_in(slack: LocalSlack) -> Installation:
+    app, url = slack.app, slack.api_url
+    return Installation(app.bot_token, url, app_token=app.app_token, operators=(OPERATOR,))
 
 
 def announce(slack: LocalSlack, *, open_browser: bool) -> None:

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from tests.harness.processes import identity, is_alive
+from tests.harness.slack import DrivenSlack
 from tests.harness.world import CHECK, HAS_NAMESPACES
 from treadle_bot.cli.doctor_slack import examine_slack
-from treadle_bot.demo.slack_server import LocalSlack
 from treadle_bot.slack import manifest
 from treadle_core.admin.doctor.machine import examine_git, judge_free_space
 from treadle_core.admin.doctor.run_checks import Doctor
@@ -144,7 +144,7 @@ async def test_the_probe_gets_out_when_the_sandbox_is_off(world):
 
 
 async def test_missing_scopes_and_channels_are_named(world):
-    async with LocalSlack([scope for scope in manifest.SCOPES if scope != "files:write"]) as slack:
+    async with DrivenSlack([scope for scope in manifest.SCOPES if scope != "files:write"]) as slack:
         install(world, slack)
         public = slack.add_channel("open", bot_is_member=False)
         private = slack.add_channel("closed", private=True, bot_is_member=False)

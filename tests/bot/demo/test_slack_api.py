@@ -10,21 +10,21 @@ import pytest
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from treadle_bot.demo.slack_server import LocalSlack
+from tests.harness.slack import DrivenSlack
 from treadle_bot.demo.slack_server.api.router import RateLimits
 from treadle_bot.demo.slack_server.protocol import TooManyRequests
 
 SCOPES = ["channels:history", "channels:join", "chat:write", "files:write", "reactions:write"]
-GENERAL = LocalSlack.general
+GENERAL = DrivenSlack.general
 
 
-def client_of(slack: LocalSlack, token: str | None = None) -> AsyncWebClient:
+def client_of(slack: DrivenSlack, token: str | None = None) -> AsyncWebClient:
     return AsyncWebClient(token or slack.bot_token, base_url=slack.api_url, retry_handlers=[])
 
 
 @pytest.fixture
-async def slack() -> AsyncIterator[LocalSlack]:
-    async with LocalSlack(SCOPES, rate_limits=False) as slack:
+async def slack() -> AsyncIterator[DrivenSlack]:
+    async with DrivenSlack(SCOPES, rate_limits=False) as slack:
         yield slack
 
 
@@ -291,7 +291,7 @@ async def test_files_are_shared_in_one_message_and_only_once(slack, client):
 
 
 async def test_going_over_a_tier_gives_429_for_that_method_alone():
-    async with LocalSlack(SCOPES) as slack:
+    async with DrivenSlack(SCOPES) as slack:
         client = client_of(slack)
         reaction = {"channel": GENERAL, "timestamp": await post(client), "name": "x"}
         for _ in range(20):
@@ -360,12 +360,12 @@ async def test_a_delayed_reply_is_held_until_the_delay_is_lifted(slack, client):
 
 async def test_messages_and_files_survive_a_restart_in_a_private_file(tmp_path: Path):
     state_file = tmp_path / "local" / "slack.json"
-    async with LocalSlack(SCOPES, state_file=state_file) as slack:
+    async with DrivenSlack(SCOPES, state_file=state_file) as slack:
         team = slack.add_channel("team")
         await client_of(slack).files_upload_v2(filename="a", file=b"\xff\0", channel=team)
         await post(client_of(slack), blocks=[actions(button())])
         before = slack.messages(team) + slack.messages()
-    async with LocalSlack(SCOPES, state_file=state_file) as slack:
+    async with DrivenSlack(SCOPES, state_file=state_file) as slack:
         assert slack.messages(team) + slack.messages() == before
         await client_of(slack).chat_postMessage(channel=team, text="still a member")
     assert stat.S_IMODE(state_file.stat().st_mode) == 0o600
@@ -374,14 +374,14 @@ async def test_messages_and_files_survive_a_restart_in_a_private_file(tmp_path: 
 
 async def test_a_damaged_state_file_is_set_aside(tmp_path: Path):
     (tmp_path / "slack.json").write_text("{")
-    async with LocalSlack(SCOPES, state_file=tmp_path / "slack.json") as slack:
+    async with DrivenSlack(SCOPES, state_file=tmp_path / "slack.json") as slack:
         assert slack.messages() == []
     assert (tmp_path / "slack.json.damaged").read_text() == "{"
 
 
 async def test_opening_a_dm_takes_one_person_and_its_own_scope(client):
     assert (await refused(client.conversations_open(users="U1")))["needed"] == "im:write"
-    async with LocalSlack(["im:write"]) as slack:
+    async with DrivenSlack(["im:write"]) as slack:
         client = client_of(slack)
         first = await client.conversations_open(users=slack.outsider)
         again = await client.conversations_open(users=[slack.outsider])
@@ -395,7 +395,7 @@ async def test_opening_a_dm_takes_one_person_and_its_own_scope(client):
 async def test_a_user_group_lists_its_latest_members(client):
     unscoped = await refused(client.usergroups_users_list(usergroup="S1"))
     assert unscoped["needed"] == "usergroups:read"
-    async with LocalSlack(["usergroups:read"]) as slack:
+    async with DrivenSlack(["usergroups:read"]) as slack:
         client, group = client_of(slack), slack.add_group("oncall", [slack.operator])
         assert slack.add_group("oncall", [slack.outsider]) == group
         assert (await client.usergroups_users_list(usergroup=group))["users"] == [slack.outsider]

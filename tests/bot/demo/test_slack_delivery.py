@@ -10,9 +10,12 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from tests.harness.bolt_app import Bot
-from treadle_bot.demo.slack_server import LocalSlack, NotAcknowledged, Refusal, SlackMessage
+from tests.harness.slack import DrivenSlack
 from treadle_bot.demo.slack_server.api import responses
 from treadle_bot.demo.slack_server.delivery import dispatcher
+from treadle_bot.demo.slack_server.delivery.dispatcher import NotAcknowledged
+from treadle_bot.demo.slack_server.message import SlackMessage
+from treadle_bot.demo.slack_server.protocol import Refusal
 
 SCOPES = ["app_mentions:read", "channels:history", "chat:write", "commands", "im:history"]
 EVENTS = ["app_mention", "message.channels", "message.im"]
@@ -35,8 +38,8 @@ async def post_card(bot) -> SlackMessage:
 
 
 @pytest.fixture
-async def slack() -> AsyncIterator[LocalSlack]:
-    async with LocalSlack(SCOPES, EVENTS, rate_limits=False) as slack:
+async def slack() -> AsyncIterator[DrivenSlack]:
+    async with DrivenSlack(SCOPES, EVENTS, rate_limits=False) as slack:
         yield slack
 
 

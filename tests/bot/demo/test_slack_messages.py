@@ -9,16 +9,17 @@ from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from treadle_bot.demo.slack_server import LocalSlack, Refusal
+from tests.harness.slack import DrivenSlack
+from treadle_bot.demo.slack_server.protocol import Refusal
 
 SCOPES = ["app_mentions:read", "channels:history", "chat:write", "files:read", "reactions:write"]
-GENERAL = LocalSlack.general
+GENERAL = DrivenSlack.general
 PNG = b"\x89PNG\r\n\x1a\n pixels"
 
 
 @pytest.fixture
-async def slack() -> AsyncIterator[LocalSlack]:
-    async with LocalSlack(SCOPES, ["app_mention", "message.channels"], rate_limits=False) as slack:
+async def slack() -> AsyncIterator[DrivenSlack]:
+    async with DrivenSlack(SCOPES, ["app_mention", "message.channels"], rate_limits=False) as slack:
         yield slack
 
 
@@ -103,9 +104,9 @@ async def test_a_deleted_root_is_a_tombstone_until_its_last_reply_goes(slack, cl
 
 
 async def test_dropped_events_never_arrive(slack, client, events):
-    slack.dispatcher.drops_events = True
+    slack.faults.drops_events = True
     await slack.edit(await slack.say("lost"), "still lost")
-    slack.dispatcher.drops_events = False
+    slack.faults.drops_events = False
     await slack.say("heard")
     assert (await events.get())["text"] == "heard"
     assert [message["text"] for message in await history(client)] == ["heard", "still lost"]
@@ -117,7 +118,6 @@ async def test_another_apps_post_has_no_user_and_may_say_all_in_attachments(slac
     event = await events.get()
     assert (event["subtype"], event["attachments"]) == ("bot_message", [alert])
     assert ("bot_id" in event, "user" in event) == (True, False)
-    assert message.shown == "Disk full\n97% used"
 
 
 async def test_a_shared_file_is_downloaded_with_the_bots_token_alone(slack, events):
@@ -137,10 +137,10 @@ async def test_a_shared_file_is_downloaded_with_the_bots_token_alone(slack, even
 
 async def test_a_kept_file_needs_the_scope_and_follows_the_server_to_a_new_port(tmp_path):
     state_file = tmp_path / "slack.json"
-    async with LocalSlack([], state_file=state_file) as slack:
+    async with DrivenSlack([], state_file=state_file) as slack:
         await slack.say("", files={"a.png": PNG})
     for scopes, content_type in ((["channels:history"], "text/html"), (SCOPES, "image/png")):
-        async with LocalSlack(scopes, state_file=state_file) as slack:
+        async with DrivenSlack(scopes, state_file=state_file) as slack:
             [message] = await history(AsyncWebClient(slack.bot_token, base_url=slack.api_url))
             url = message["files"][0]["url_private_download"]
             assert (await download(url, slack.bot_token))[:2] == (200, content_type)

@@ -13,10 +13,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
 from tests.harness.programs import need
-from treadle_bot.demo.slack_server import LocalSlack
+from tests.harness.slack import DrivenSlack
 
 SCOPES = ["chat:write", "commands", "files:write", "reactions:write"]
-GENERAL = LocalSlack.general
+GENERAL = DrivenSlack.general
 GESTURES = ["send", "edit", "delete", "click", "shortcut", "submit", "dismiss", "home"]
 
 
@@ -54,8 +54,8 @@ def home(line):
 
 
 @pytest.fixture
-async def slack() -> AsyncIterator[LocalSlack]:
-    async with LocalSlack(
+async def slack() -> AsyncIterator[DrivenSlack]:
+    async with DrivenSlack(
         SCOPES,
         ["app_home_opened"],
         shortcuts={"start": "Start a loop"},

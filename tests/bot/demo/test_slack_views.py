@@ -8,8 +8,10 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from tests.harness.bolt_app import Bot
-from treadle_bot.demo.slack_server import FormRefused, LocalSlack, Refusal, SlackView
+from tests.harness.slack import DrivenSlack
 from treadle_bot.demo.slack_server.api import views
+from treadle_bot.demo.slack_server.protocol import FormRefused, Refusal
+from treadle_bot.demo.slack_server.view import SlackView
 
 DIVIDER = {"type": "divider"}
 
@@ -67,9 +69,9 @@ async def open_view(bot, view) -> SlackView:
 
 
 @pytest.fixture
-async def slack() -> AsyncIterator[LocalSlack]:
+async def slack() -> AsyncIterator[DrivenSlack]:
     scopes, shortcuts = ["chat:write", "commands"], {"start": "Start a loop"}
-    async with LocalSlack(scopes, ["app_home_opened"], shortcuts=shortcuts) as slack:
+    async with DrivenSlack(scopes, ["app_home_opened"], shortcuts=shortcuts) as slack:
         yield slack
 
 

@@ -174,13 +174,13 @@ async def test_after_downtime_it_picks_up_replies_edits_and_deletions(world, wor
         loop, root = await working(world, chat)
         kept, dropped = [await chat.slack.say(text, thread_ts=root) for text in ("one", "two")]
         await until(lambda: len(told(world, loop)) == 2)
-    chat.slack.dispatcher.drops_events = True
+    chat.slack.faults.drops_events = True
     await chat.slack.edit(kept, "uno")
     await chat.slack.retract(dropped)
     await chat.slack.say("three", thread_ts=root)
     await chat.slack.say("not this", user=chat.slack.outsider, thread_ts=root)
     await chat.slack.say("pause", thread_ts=root)
-    chat.slack.dispatcher.drops_events = False
+    chat.slack.faults.drops_events = False
 
     async with chat.serving():
         await chat.slack.say("four", thread_ts=root)
@@ -194,7 +194,7 @@ async def test_a_loop_that_got_done_over_a_missed_reply_is_taken_up_again(world,
     chat = workspace
     async with chat.serving():
         loop, root = await working(world, chat)
-    chat.slack.dispatcher.drops_events = True
+    chat.slack.faults.drops_events = True
     await chat.slack.say("also the docs", thread_ts=root)
     for gate in ("finish", "go-1"):
         world.release(gate)
@@ -233,7 +233,7 @@ async def test_a_group_members_reply_waits_while_the_group_cannot_be_read(world,
     async with chat.serving():
         loop, root = await working(world, chat)
     world.configure(operators=[chat.slack.add_group("oncall", [chat.slack.operator])])
-    chat.slack.dispatcher.drops_events = True
+    chat.slack.faults.drops_events = True
     await chat.slack.say("use tabs", thread_ts=root)
     chat.slack.faults.fail("usergroups.users.list", times=3)
 

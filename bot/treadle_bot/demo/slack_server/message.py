@@ -9,10 +9,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from treadle_bot.demo.slack_server.content import notifications
-from treadle_bot.demo.slack_server.content.blocks import button_values, parse_blocks
+from treadle_bot.demo.slack_server.content.blocks import parse_blocks
 from treadle_bot.demo.slack_server.content.layout import lay_out
-from treadle_bot.demo.slack_server.content.mrkdwn import read_mrkdwn
 from treadle_bot.demo.slack_server.content.node import Node
 from treadle_bot.demo.slack_server.protocol import (
     APP_ID,
@@ -94,22 +92,6 @@ class File(BaseModel):
         }
 
 
-class LegacyAttachment(BaseModel):
-    """The older kind of rich content, in which alerting bots often put all that they say."""
-
-    model_config = ConfigDict(frozen=True, extra="allow")
-
-    title: str = ""
-    text: str = ""
-    fallback: str = ""
-
-    @property
-    def layout(self) -> Node:
-        title = [Node("bold", children=(read_mrkdwn(self.title),))] if self.title else []
-        text = read_mrkdwn(self.text if self.title or self.text else self.fallback)
-        return Node("quote", children=(Node("group", children=(*title, *text.children)),))
-
-
 class SlackMessage(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -122,7 +104,8 @@ class SlackMessage(BaseModel):
     metadata: Json | None = None
     reactions: list[str] = []
     files: list[File] = []
-    attachments: list[LegacyAttachment] = []
+    # The older kind of rich content, in which alerting bots often put all that they say.
+    attachments: list[Json] = []
     edited: str | None = None
     broadcast: bool = False
     only_for: str | None = None
@@ -135,28 +118,7 @@ class SlackMessage(BaseModel):
 
     @property
     def layout(self) -> Node:
-        body = lay_out(self.text, parse_blocks(self.blocks))
-        attached = (attachment.layout for attachment in self.attachments)
-        return Node("group", children=(*body.children, *attached))
-
-    @property
-    def shown(self) -> str:
-        """What a person reads, button labels included: no marks, markup or entities."""
-        return self.layout.shown
-
-    @property
-    def buttons(self) -> dict[str, str]:
-        return button_values(parse_blocks(self.blocks))
-
-    @property
-    def pings(self) -> list[str]:
-        """Whom Slack would notify: user ids, "here", "channel" and "everyone"."""
-        return notifications.pings(self.text, parse_blocks(self.blocks), link_names=self.link_names)
-
-    @property
-    def unfurls(self) -> bool:
-        """Whether Slack could fetch a link in it."""
-        return self.may_unfurl and notifications.has_link(self.text, parse_blocks(self.blocks))
+        return lay_out(self.text, parse_blocks(self.blocks))
 
     def changed(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
@@ -169,7 +131,7 @@ class SlackMessage(BaseModel):
             "blocks": self.blocks,
             "metadata": self.metadata,
             "files": [file.as_json(origin) for file in self.files],
-            "attachments": [each.model_dump(exclude_defaults=True) for each in self.attachments],
+            "attachments": self.attachments,
             "reactions": [{"name": n, "users": [BOT_USER], "count": 1} for n in self.reactions],
         }
         return {

@@ -42,7 +42,6 @@ class AppGrant:
     shortcuts: dict[str, str]
     bot_token: str = field(default_factory=lambda: f"xoxb-1-1-{new_secret()}", repr=False)
     app_token: str = field(default_factory=lambda: f"xapp-1-{APP_ID}-1-{new_secret()}", repr=False)
-    signing_secret: str = field(default_factory=new_secret, repr=False)
 
 
 class Refusal(Exception):

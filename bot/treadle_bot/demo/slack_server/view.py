@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from treadle_bot.demo.slack_server.content.blocks import Block, button_values
-from treadle_bot.demo.slack_server.content.layout import lay_out_view
-from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, Select, parse_view
+from treadle_bot.demo.slack_server.content.blocks import Block
+from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, parse_view
 from treadle_bot.demo.slack_server.protocol import APP_ID, BOT_ID, TEAM_ID, Json, new_secret
 
 
@@ -33,26 +32,9 @@ class SlackView:
         return {key: block for key, block in self.blocks.items() if isinstance(block, Input)}
 
     @property
-    def shown(self) -> str:
-        """What a person reads: the title, text, labels, initial values, hints and buttons."""
-        return lay_out_view(self.shape).shown
-
-    @property
-    def buttons(self) -> dict[str, str]:
-        return button_values(self.shape.blocks)
-
-    @property
     def fields(self) -> dict[str, str]:
         """The initial text or option value of each input, or "" if it has none."""
         return {key: block.element.initial for key, block in self.inputs.items()}
-
-    @property
-    def options(self) -> dict[str, list[str]]:
-        return {
-            key: [option.value for option in block.element.options]
-            for key, block in self.inputs.items()
-            if isinstance(block.element, Select)
-        }
 
     def problems(self, entered: Mapping[str, str]) -> dict[str, str]:
         values = self._values(entered)

@@ -65,6 +65,7 @@ class SlackWorkspace:
         self.origin = ""
         self.changes = ChangeCounter()
         self.channels = {GENERAL: Channel(GENERAL, "general")}
+        self.groups: dict[str, list[str]] = {}
         self.modals: dict[str, SlackView] = {}
         self.homes: dict[str, SlackView] = {}
         self._messages: dict[str, SlackMessage] = {}

@@ -1,12 +1,9 @@
-"""What happens to every Web API call: tokens, scopes, rate limits, faults and the log."""
+"""What happens to every Web API call: tokens, scopes and rate limits."""
 
-import asyncio
 import math
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
 
 from aiohttp import web
 
@@ -18,11 +15,9 @@ from treadle_bot.demo.slack_server.protocol import (
     TooManyRequests,
     is_secret,
 )
-from treadle_bot.demo.slack_server.workspace import ChangeCounter
 
 WINDOW_SECONDS = 60
 POST_BURST = 3
-LOGGED_CALLS = 5000
 
 
 class RateLimits:
@@ -55,102 +50,30 @@ class RateLimits:
         self._rested_at[channel] = rested_at + 1
 
 
-class Faults:
-    """The failures and delays that a test asks for."""
-
-    def __init__(self) -> None:
-        self.down = False
-        self._refusals: defaultdict[str, deque[Refusal]] = defaultdict(deque)
-        self._lost_replies: Counter[str] = Counter()
-        self._delays: dict[str, float] = {}
-        self._delay_changes = ChangeCounter()
-
-    def fail(
-        self, method: str, error: str = "internal_error", times: int = 1, *, retry_after: int = 1
-    ) -> None:
-        for _ in range(times):
-            refusal = TooManyRequests(retry_after) if error == "ratelimited" else Refusal(error)
-            self._refusals[method].append(refusal)
-
-    def lose_reply(self, method: str, times: int = 1) -> None:
-        """Carry the next successful calls out, then drop their connections."""
-        self._lost_replies[method] += times
-
-    def delay(self, method: str, seconds: float) -> None:
-        """Carry calls out at once and hold their replies. 0 also releases those being held."""
-        self._delays[method] = seconds
-        self._delay_changes.announce()
-
-    def raise_planned(self, method: str) -> None:
-        if refusals := self._refusals.get(method):
-            raise refusals.popleft()
-
-    def takes_reply(self, method: str) -> bool:
-        if self._lost_replies[method] <= 0:
-            return False
-        self._lost_replies[method] -= 1
-        return True
-
-    async def hold_reply(self, method: str) -> None:
-        """Wait out the method's delay, or until it is set to 0."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._delays.get(method) or None):
-                while self._delays.get(method):
-                    await self._delay_changes.after(self._delay_changes.count)
-
-
-@dataclass(frozen=True)
-class ApiCall:
-    method: str
-    arguments: Json
-    error: str | None
-    at: float
-    """By `time.monotonic`."""
-
-
-class Unavailable(Refusal):
-    def __init__(self) -> None:
-        super().__init__("service_unavailable")
-
-
 class ApiRouter:
-    def __init__(
-        self, app: AppGrant, methods: Iterable[Method], limits: RateLimits, faults: Faults
-    ) -> None:
-        self.calls: deque[ApiCall] = deque(maxlen=LOGGED_CALLS)
+    def __init__(self, app: AppGrant, methods: Iterable[Method], limits: RateLimits) -> None:
         self._app = app
         self._methods = {method.name: method for method in methods}
         self._limits = limits
-        self._faults = faults
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.get("/api/{method}", self._serve), web.post("/api/{method}", self._serve)]
+        return [web.get("/api/{method}", self.serve), web.post("/api/{method}", self.serve)]
 
-    async def _serve(self, request: web.Request) -> web.Response:
-        name = request.match_info["method"]
-        arguments: Json = dict(request.query)
+    async def serve(self, request: web.Request) -> web.Response:
         try:
-            arguments |= await read_body(request)
-            answer = self._answer(name, _take_token(request, arguments), arguments)
-            error, response = None, web.json_response({"ok": True, **answer})
-            response.headers["x-oauth-scopes"] = ",".join(self._app.scopes)
+            arguments = {**request.query, **await read_body(request)}
+            token = _take_token(request, arguments)
+            answer = self.answer(request.match_info["method"], token, arguments)
         except Refusal as refusal:
-            error, response = refusal.error, _refuse(refusal)
-        self.calls.append(ApiCall(name, arguments, error, time.monotonic()))
-        lost = error is None and self._faults.takes_reply(name)
-        await self._faults.hold_reply(name)
-        if lost and request.transport:
-            request.transport.abort()
-        return response
+            return _refuse(refusal)
+        scopes = {"x-oauth-scopes": ",".join(self._app.scopes)}
+        return web.json_response({"ok": True, **answer}, headers=scopes)
 
-    def _answer(self, name: str, token: str, arguments: Json) -> Json:
-        if self._faults.down:
-            raise Unavailable
+    def answer(self, name: str, token: str, arguments: Json) -> Json:
         method = self._methods.get(name)
         if method is None:
             raise Refusal("unknown_method", req_method=name)
         self._authorize(method, token)
-        self._faults.raise_planned(name)
         self._limits.admit_call(name, method.per_minute)
         return method.answer(arguments)
 
@@ -192,4 +115,4 @@ def _refuse(refusal: Refusal) -> web.Response:
         return web.json_response(
             body, status=429, headers={"Retry-After": str(refusal.retry_after)}
         )
-    return web.json_response(body, status=503 if isinstance(refusal, Unavailable) else 200)
+    return web.json_response(body)

@@ -1,7 +1,6 @@
 """auth.test and usergroups.users.list: who the bot is, and who is in a group."""
 
-import hashlib
-from collections.abc import Iterable
+from dataclasses import dataclass
 
 from treadle_bot.demo.slack_server.api.method import TIER_2, Arguments, Method
 from treadle_bot.demo.slack_server.protocol import (
@@ -19,10 +18,9 @@ class GroupMembers(Arguments):
     usergroup: str
 
 
+@dataclass(frozen=True)
 class Users:
-    def __init__(self, workspace: SlackWorkspace) -> None:
-        self._workspace = workspace
-        self._members: dict[str, list[str]] = {}
+    workspace: SlackWorkspace
 
     def methods(self) -> list[Method]:
         return [
@@ -30,14 +28,9 @@ class Users:
             Method("usergroups.users.list", self._list, "usergroups:read", TIER_2),
         ]
 
-    def put_group(self, handle: str, users: Iterable[str]) -> str:
-        group = "S" + hashlib.sha256(handle.encode()).hexdigest()[:10].upper()
-        self._members[group] = list(users)
-        return group
-
     def _identify(self, _arguments: Json) -> Json:
         return {
-            "url": f"{self._workspace.origin}/",
+            "url": f"{self.workspace.origin}/",
             "team": TEAM_DOMAIN,
             "team_id": TEAM_ID,
             "user": "treadle",
@@ -47,7 +40,7 @@ class Users:
         }
 
     def _list(self, arguments: Json) -> Json:
-        members = self._members.get(GroupMembers.read(arguments).usergroup)
+        members = self.workspace.groups.get(GroupMembers.read(arguments).usergroup)
         if members is None:
             raise Refusal("no_such_subteam")
         return {"users": members}

@@ -192,8 +192,3 @@ def invalid(code: str, error: ValidationError) -> Refusal:
 
 def buttons_of(block: BlockShape) -> list[ButtonElement]:
     return block.elements if isinstance(block, Actions) else []
-
-
-def button_values(blocks: Iterable[BlockShape]) -> dict[str, str]:
-    buttons = (button for block in blocks for button in buttons_of(block))
-    return {button.action_id: button.value or "" for button in buttons if button.action_id}

@@ -7,7 +7,6 @@ from treadle_bot.demo.slack_server.content import blocks as kit
 from treadle_bot.demo.slack_server.content.markup import glyph, with_glyphs
 from treadle_bot.demo.slack_server.content.mrkdwn import read_mrkdwn
 from treadle_bot.demo.slack_server.content.node import Action, ConfirmDialog, Kind, Node
-from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, Select
 from treadle_bot.demo.slack_server.protocol import user_name
 
 _RICH_PARTS: dict[str, Kind] = {
@@ -22,22 +21,8 @@ def lay_out(text: str, blocks: list[kit.Block]) -> Node:
     return _parent("group", map(_block, blocks)) if blocks else read_mrkdwn(text)
 
 
-def lay_out_view(view: HomeView | Modal) -> Node:
-    title = Node("header", label(view.title)) if isinstance(view, Modal) else None
-    blocks = (_input(block) if isinstance(block, Input) else _block(block) for block in view.blocks)
-    return _parent("group", [title, *blocks])
-
-
 def label(text: kit.PlainText | None) -> str:
     return _text(text).shown if text else ""
-
-
-def _input(block: Input) -> Node:
-    value = block.element.initial
-    if isinstance(block.element, Select) and block.element.initial_option:
-        value = label(block.element.initial_option.text)
-    lines = (label(block.label), value, label(block.hint))
-    return _parent("group", (Node("paragraph", line) for line in lines))
 
 
 def _parent(kind: Kind, children: Iterable[Node | None]) -> Node:

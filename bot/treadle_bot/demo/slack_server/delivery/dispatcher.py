@@ -38,8 +38,6 @@ class Transport(Protocol):
 class Dispatcher:
     def __init__(self, transport: Transport, arrivals: ChangeCounter) -> None:
         self.transport = transport
-        # While true, events are lost for good, as after long downtime.
-        self.drops_events = False
         self._arrivals = arrivals
         self._retries: set[asyncio.Task[None]] = set()
 
@@ -66,8 +64,6 @@ class Dispatcher:
 
     async def _attempt(self, envelope: Envelope) -> bool:
         """Whether Slack is done with the event."""
-        if self.drops_events:
-            return True
         try:
             await self.deliver(envelope)
         except NotAcknowledged:

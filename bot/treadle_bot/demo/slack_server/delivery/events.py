@@ -7,13 +7,7 @@ from dataclasses import dataclass
 
 from treadle_bot.demo.slack_server.content.markup import BROADCASTS, encode
 from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher, Envelope
-from treadle_bot.demo.slack_server.message import (
-    File,
-    LegacyAttachment,
-    SlackMessage,
-    new_file_id,
-    tombstone,
-)
+from treadle_bot.demo.slack_server.message import File, SlackMessage, new_file_id, tombstone
 from treadle_bot.demo.slack_server.protocol import (
     APP_ID,
     BOT_USER,
@@ -81,7 +75,7 @@ class Events:
 
     async def _mention(self, message: SlackMessage, body: Json, retry: int = 0) -> None:
         channel = self.workspace.channels[message.channel]
-        mentioned = channel.kind != "im" and BOT_USER in message.pings
+        mentioned = channel.kind != "im" and f"<@{BOT_USER}" in message.text
         if mentioned and self._hears(channel, "app_mention", "app_mentions:read"):
             await self._send(body | {"type": "app_mention", "channel": channel.id}, retry)
 
@@ -120,9 +114,8 @@ class UserActions:
         user: str,
         channel: str,
         thread_ts: str | None,
-        *,
         files: Mapping[str, bytes],
-        attachments: Sequence[LegacyAttachment] = (),
+        attachments: Sequence[Json] = (),
     ) -> SlackMessage:
         if self.workspace.entered_by(user, channel).archived:
             raise Refusal("is_archived")

@@ -15,7 +15,6 @@ from treadle_bot.demo.slack_server.content.blocks import (
     BlockShape,
     ButtonElement,
     Filled,
-    button_values,
     buttons_of,
     parse_blocks,
 )
@@ -184,7 +183,7 @@ def _button_action(blocks: Sequence[BlockShape], action_id: str, value: str | No
         for button in buttons_of(block):
             if button.action_id == action_id and value in (None, button.value):
                 return _action(button, block.block_id or f"auto{index}")
-    raise LookupError(f"There is no button {action_id!r}. There are {button_values(blocks)}.")
+    raise LookupError(f"There is no button {action_id!r}.")
 
 
 def _action(button: ButtonElement, block_id: str) -> Json:

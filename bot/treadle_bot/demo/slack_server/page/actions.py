@@ -79,9 +79,7 @@ class PageActions:
             await self._command(typed)
         elif typed.text.strip() or typed.files:
             text = self._encode(typed.text)
-            await self.user_actions.say(
-                text, OPERATOR, typed.channel, typed.thread, files=typed.files
-            )
+            await self.user_actions.say(text, OPERATOR, typed.channel, typed.thread, typed.files)
         else:
             raise Problem("Write something first.")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from treadle_bot.demo.slack_server.content.layout import label, lay_out, lay_out_view
+from treadle_bot.demo.slack_server.content.layout import label, lay_out
 from treadle_bot.demo.slack_server.content.markup import glyph
 from treadle_bot.demo.slack_server.content.mrkdwn import as_typed
 from treadle_bot.demo.slack_server.content.views import Input, Modal, Select
@@ -94,7 +94,7 @@ def _view(view: SlackView | None) -> Json | None:
     if view is None:
         return None
     if not isinstance(view.shape, Modal):
-        return {"id": view.id, "body": asdict(lay_out_view(view.shape))}
+        return {"id": view.id, "body": asdict(lay_out("", view.shape.blocks))}
     return {
         "id": view.id,
         "title": label(view.shape.title),

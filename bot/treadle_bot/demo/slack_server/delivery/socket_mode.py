@@ -1,16 +1,11 @@
-"""The two ways to reach the app: Socket Mode, and signed HTTP requests."""
+"""Socket Mode: the app connects, and is sent envelopes to acknowledge."""
 
 import asyncio
-import hmac
 import json
-import time
 import uuid
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
-from urllib.parse import urlencode
 
-import aiohttp
 from aiohttp import WSMsgType, web
 
 from treadle_bot.demo.slack_server.api.method import TIER_3, Method
@@ -19,7 +14,6 @@ from treadle_bot.demo.slack_server.protocol import APP_ID, Json, is_secret, new_
 from treadle_bot.demo.slack_server.workspace import ChangeCounter
 
 MAX_CONNECTIONS = 10
-FORM = "application/x-www-form-urlencoded"
 
 
 class Connection:
@@ -69,17 +63,13 @@ class SocketMode:
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/link/{ticket}", self._serve)]
 
-    async def connected(self) -> None:
-        while not self._open_connections():
-            await self.arrivals.after(self.arrivals.count)
-
     async def send(self, envelope: Envelope) -> Json | None:
         self._connections.rotate()
-        if connections := self._open_connections():
+        if connections := self.open_connections():
             return await connections[0].send(envelope)
         raise NotAcknowledged("The app is not connected.")
 
-    def _open_connections(self) -> list[Connection]:
+    def open_connections(self) -> list[Connection]:
         return [connection for connection in self._connections if not connection.socket.closed]
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:
@@ -119,47 +109,3 @@ def _frame(envelope_id: str, envelope: Envelope) -> Json:
         frame["retry_attempt"] = envelope.retry
         frame["retry_reason"] = "timeout" if envelope.retry else ""
     return frame
-
-
-@dataclass(frozen=True)
-class SignedHttp:
-    """HTTP mode: each envelope is a signed request to the app."""
-
-    url: str
-    signing_secret: str = field(repr=False)
-
-    async def send(self, envelope: Envelope) -> Json | None:
-        content_type, body = _encode(envelope)
-        headers = {"Content-Type": content_type, **self._signature(body)}
-        if envelope.retry:
-            headers["X-Slack-Retry-Num"] = str(envelope.retry)
-            headers["X-Slack-Retry-Reason"] = "http_timeout"
-        try:
-            async with aiohttp.request("POST", self.url, data=body, headers=headers) as response:
-                return await _read_ack(response)
-        except aiohttp.ClientError as error:
-            raise NotAcknowledged(f"The app could not be reached: {error}") from error
-
-    def _signature(self, body: str) -> dict[str, str]:
-        now = str(int(time.time()))
-        digest = hmac.new(self.signing_secret.encode(), f"v0:{now}:{body}".encode(), "sha256")
-        return {"X-Slack-Request-Timestamp": now, "X-Slack-Signature": f"v0={digest.hexdigest()}"}
-
-
-def _encode(envelope: Envelope) -> tuple[str, str]:
-    match envelope.type:
-        case "slash_commands":
-            return FORM, urlencode(envelope.payload)
-        case "interactive":
-            return FORM, urlencode({"payload": json.dumps(envelope.payload)})
-        case "events_api":
-            return "application/json", json.dumps(envelope.payload)
-
-
-async def _read_ack(response: aiohttp.ClientResponse) -> Json | None:
-    if response.status != 200:
-        raise NotAcknowledged(f"The app answered with HTTP {response.status}.")
-    text = await response.text()
-    if not text:
-        return None
-    return json.loads(text) if response.content_type == "application/json" else {"text": text}
