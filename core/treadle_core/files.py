@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 _BLOCK_BYTES = 512
 
@@ -124,3 +124,13 @@ def stamp(path: Path) -> list[int]:
 
 def has_files(folder: Path) -> bool:
     return folder.exists() and any(folder.iterdir())
+
+
+class Inside:
+    """An attribute for what has this name in its owner's `path`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: Any, _: type) -> Path:
+        return Path(owner.path, self._name)

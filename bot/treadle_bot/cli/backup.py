@@ -5,13 +5,13 @@ import shlex
 import signal
 from pathlib import Path
 
-from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
 from treadle_core.admin.backup import DUMP, Backup, back_up
 from treadle_core.config.settings import LiveSettings
 from treadle_core.errors import Refused
 from treadle_core.units import count, size
+from .screen import Screen
 
 
 def backup(command: Command, screen: Screen) -> int:

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import tomlkit
 
-from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.startup import until_signalled
 from treadle_bot.commands.grammar import Command
 from treadle_bot.demo import script
 from treadle_bot.demo.scripted_model import ScriptedModel
@@ -26,6 +24,8 @@ from treadle_core.errors import Refused
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.policy import require_sandbox
 from treadle_core.sandbox_level import SandboxLevel
+from .screen import Screen
+from .startup import until_signalled
 
 BANNER = (
     "Demo: the engine and the Claude Code program are real. The model is a fixed script, "

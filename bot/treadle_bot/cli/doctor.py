@@ -9,8 +9,6 @@ from functools import partial
 from rich.table import Column, Table
 from rich.text import Text
 
-from treadle_bot.cli.doctor_slack import examine_slack
-from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.routine_files import read_routine_files
 from treadle_bot.views.parts import Line, Strong, marked_up, sentence
@@ -19,6 +17,8 @@ from treadle_core.admin.doctor.run_checks import Doctor
 from treadle_core.config.settings import Settings
 from treadle_core.features.routines.routine import BadFile
 from treadle_core.units import count
+from .doctor_slack import examine_slack
+from .screen import Screen
 
 _LABELS = {
     "ok": Text("ok  ", "green"),

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command
 from treadle_bot.slack.manifest import CREATE_APP_LINK
 from treadle_bot.views.parts import Line, Strong, marked_up
@@ -18,6 +17,7 @@ from treadle_core.config.environment import MODEL_CREDENTIALS
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.sandbox.backends import BACKENDS
+from .screen import Screen
 
 Taken = TypeVar("Taken")
 _BOT, _APP = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"

@@ -5,9 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.startup import terminal_engine
-from treadle_bot.cli.watch import Watch
 from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
@@ -18,6 +15,9 @@ from treadle_bot.views.parts import View
 from treadle_bot.views.reports import report
 from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
+from .screen import Screen
+from .startup import terminal_engine
+from .watch import Watch
 
 _READ_ONLY = ("list", "status", "log", "diff", "digest")
 

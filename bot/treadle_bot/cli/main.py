@@ -7,11 +7,11 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pkgutil import resolve_name
 
-from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.grammar import Command, parse_argv
 from treadle_bot.commands.help import help_view
 from treadle_bot.commands.options import JSON, exact
 from treadle_core.errors import Refused
+from .screen import Screen
 
 REFUSED = 2
 # By name, so that no command pays for importing what only the others need.

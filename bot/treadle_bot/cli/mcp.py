@@ -6,11 +6,11 @@ import pwd
 import signal
 from pathlib import Path
 
-from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.startup import terminal_engine
 from treadle_bot.commands.grammar import Command
 from treadle_bot.mcp.server import serve_mcp
 from treadle_core.origin import Origin, act_for
+from .screen import Screen
+from .startup import terminal_engine
 
 
 def mcp(_command: Command, screen: Screen) -> int:

@@ -5,8 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import JsonValue
 
-from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.startup import terminal_engine
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import Code, Line, Strong, View, marked_up, sentence
 from treadle_core.admin.prune import PrunableWorkspace, classify, delete_spare
@@ -14,6 +12,8 @@ from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.units import count, size
 from treadle_core.workspace.git import printable
+from .screen import Screen
+from .startup import terminal_engine
 
 OLDER_THAN = timedelta(days=7)
 _COLUMNS = "  {:9}  {:>8}  {:>8}  {:>8}  {:7}  {}"

@@ -5,15 +5,15 @@ import logging
 import os
 from contextlib import AsyncExitStack
 
-from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.startup import log_as_json, until_signalled
-from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_bot.commands.grammar import Command
 from treadle_bot.server import serving
 from treadle_bot.slack.app import HTTP_PATH, Installation
 from treadle_core.app import open_engine
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
+from .screen import Screen
+from .startup import log_as_json, until_signalled
+from .webhook import WEBHOOK_PATH, taking_webhooks
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ async def _serve(engine: Engine, command: Command) -> None:
     async with AsyncExitStack() as stack:
         if port := command.number("monitor"):
             # Imported here, as is the local Slack, to keep a plain server's memory down.
-            from treadle_bot.cli.monitoring import monitored
+            from .monitoring import monitored
 
             host = str(command.options.get("monitor_host", HTTP_HOST))
             await stack.enter_async_context(monitored(engine, host, port))

@@ -9,12 +9,12 @@ import signal
 from collections.abc import Awaitable
 from contextlib import suppress
 
-from treadle_bot.cli.screen import Screen
 from treadle_core.app import open_engine
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.logs import JsonLines
 from treadle_core.origin import Origin, act_for
+from .screen import Screen
 
 
 def terminal_engine(screen: Screen, *, despite_errors: bool = False) -> Engine:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 from rich.live import Live
 
-from treadle_bot.cli.screen import Screen
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
@@ -27,6 +26,7 @@ from treadle_core.loop.events import Stop
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Running, Waiting
 from treadle_core.origin import current_origin
+from .screen import Screen
 
 DONE, NOT_DONE, NEEDS_A_PERSON, DETACHED = 0, 1, 3, 130
 _YES_OR_NO = {"y": "approve", "yes": "approve", "n": "reject", "no": "reject"}

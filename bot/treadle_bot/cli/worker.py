@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from treadle_bot.cli.screen import Screen
-from treadle_bot.cli.startup import log_as_json
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
 from treadle_core.app import open_engine
@@ -21,6 +19,8 @@ from treadle_core.errors import Refused
 from treadle_core.store.connect import URL
 from treadle_core.text import named
 from treadle_core.units import count
+from .screen import Screen
+from .startup import log_as_json
 
 if TYPE_CHECKING:
     from treadle_core.cluster.worker import Worker

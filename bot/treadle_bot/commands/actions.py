@@ -3,8 +3,6 @@
 import re
 from dataclasses import replace
 
-from treadle_bot.commands import loop_files
-from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.views.json import loop_data
 from treadle_bot.views.network import awaited_hosts, known_hosts
 from treadle_bot.views.parts import sentence
@@ -16,6 +14,8 @@ from treadle_core.errors import Refused
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
 from treadle_core.units import count, usd
+from . import loop_files
+from .call import Answer, CommandCall
 
 
 def start(call: CommandCall) -> Answer:

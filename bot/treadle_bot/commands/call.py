@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.views.json import loop_data
 from treadle_bot.views.parts import View, sentence
 from treadle_core.engine.engine import Engine
@@ -17,6 +16,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
 from treadle_core.origin import current_origin
 from treadle_core.text import named
+from .grammar import Command, split_verb
 
 
 @dataclass(frozen=True)

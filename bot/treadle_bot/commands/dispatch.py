@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from treadle_bot.commands import actions, learning, queries, routines
-from treadle_bot.commands.call import Answer, CommandCall
-from treadle_bot.commands.help import help_view
+from . import actions, learning, queries, routines
+from .call import Answer, CommandCall
+from .help import help_view
 
 _HANDLERS: dict[str, Callable[[CommandCall], Answer]] = {
     "start": actions.start,

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treadle_bot.commands.options import DASHES, SET, exact, near
 from treadle_core.errors import Refused
 from treadle_core.options import Option
 from treadle_core.text import as_in_a_shell, straighten, tail
+from .options import DASHES, SET, exact, near
 
 _OPENING = re.compile(r"""(?<![^\s=])(```|[`"'])(?=.)""", re.DOTALL)
 _OPTION = re.compile(

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from treadle_bot.commands.free_text import NearMiss, split_options
-from treadle_bot.commands.options import DASHES, JSON, exact, near, read_options
-from treadle_bot.commands.verbs import CHAT_VERBS, VERBS, Verb
 from treadle_core.errors import Refused
 from treadle_core.options import Option
 from treadle_core.text import nearest, straighten
+from .free_text import NearMiss, split_options
+from .options import DASHES, JSON, exact, near, read_options
+from .verbs import CHAT_VERBS, VERBS, Verb
 
 MAX_COMMAND_CHARACTERS = 40_000
 _ASKS_FOR_HELP = ("--help", "-h", "—help", "?")

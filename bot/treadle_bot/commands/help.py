@@ -1,9 +1,9 @@
 """`help`: the verbs, or one verb's options."""
 
-from treadle_bot.commands.options import JSON
-from treadle_bot.commands.verbs import CHAT_VERBS, VERBS, Verb
 from treadle_bot.views.parts import Code, Line, Part, Strong, View
 from treadle_core.text import named
+from .options import JSON
+from .verbs import CHAT_VERBS, VERBS, Verb
 
 _EXAMPLE = 'make the checkout tests pass --check "pytest -q" --max-cost 3'
 

@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from treadle_bot.commands.free_text import NearMiss
-from treadle_bot.commands.grammar import Command, parse_chat, split_verb
-from treadle_bot.commands.verbs import CHAT_VERBS, VERBS
 from treadle_core.errors import Refused
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.loop.model import Loop
+from .free_text import NearMiss
+from .grammar import Command, parse_chat, split_verb
+from .verbs import CHAT_VERBS, VERBS
 
 _ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
 _WHAT_FOLLOWS = {

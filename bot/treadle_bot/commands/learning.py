@@ -3,8 +3,6 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from treadle_bot.commands.call import Answer, CommandCall
-from treadle_bot.commands.learning_options import RULE_ACTIONS, guard_from
 from treadle_bot.views import learning
 from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.errors import Refused
@@ -17,6 +15,8 @@ from treadle_core.features.learning.operator_actions import (
     state_rules,
 )
 from treadle_core.features.learning.store import Lessons
+from .call import Answer, CommandCall
+from .learning_options import RULE_ACTIONS, guard_from
 
 ROWS_IN_CHAT = 10
 MAX_IMPORT_BYTES = 200_000

@@ -10,13 +10,13 @@ from typing import get_args
 import yaml
 from frontmatter.default_handlers import YAMLHandler
 
-from treadle_bot.commands.options import LOOP_OPTIONS, count_up_to
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
 from treadle_core.features.routines.routine import Task, parse_cron, parse_timezone
 from treadle_core.options import Option, one_of
 from treadle_core.text import named, nearest, one_line, straighten
 from treadle_core.units import parse_usd
+from .options import LOOP_OPTIONS, count_up_to
 
 MAX_BYTES = 64_000
 EXAMPLES = Path(__file__).parent / "examples"

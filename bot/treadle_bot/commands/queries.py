@@ -6,7 +6,6 @@ from textwrap import indent
 
 from pydantic import JsonValue
 
-from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.views import overview
 from treadle_bot.views.history import job_line
 from treadle_bot.views.json import loop_data, tick_data
@@ -16,6 +15,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
 from treadle_core.store.reader import JobRecord
+from .call import Answer, CommandCall
 
 ROWS_IN_CHAT = 40
 MAX_LOG_CHARACTERS = 20_000_000

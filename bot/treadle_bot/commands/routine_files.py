@@ -4,8 +4,6 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from treadle_bot.commands import loop_files
-from treadle_bot.commands.loop_files import ROUTINE_KEYS
 from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings, file_stamp
 from treadle_core.engine.engine import Engine
@@ -13,6 +11,8 @@ from treadle_core.engine.plan import check_request
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles, Schedule
+from . import loop_files
+from .loop_files import ROUTINE_KEYS
 
 EXAMPLES = loop_files.EXAMPLES / "routines"
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from treadle_bot.commands.call import Answer, CommandCall
-from treadle_bot.commands.routine_files import EXAMPLES, routine_files_of
 from treadle_bot.views import routines as views
 from treadle_bot.views.digest import digest_data, digest_view
 from treadle_bot.views.parts import Listing, View, sentence
@@ -14,6 +12,8 @@ from treadle_core.features.routines.operator_actions import take_offer
 from treadle_core.features.routines.routine import BadFile, Routine
 from treadle_core.origin import current_origin
 from treadle_core.text import named
+from .call import Answer, CommandCall
+from .routine_files import EXAMPLES, routine_files_of
 
 _UNSET = "YOUR-CHANNEL-ID"
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from treadle_bot.commands.learning_options import PROJECT, RULE_ACTIONS, RULE_OPTIONS
-from treadle_bot.commands.options import LOOP_OPTIONS, MAX_COST, MAX_TICKS, count_up_to
 from treadle_core.options import Option
 from treadle_core.units import parse_count
+from .learning_options import PROJECT, RULE_ACTIONS, RULE_OPTIONS
+from .options import LOOP_OPTIONS, MAX_COST, MAX_TICKS, count_up_to
 
 MAX_DIGEST_DAYS = 92
 

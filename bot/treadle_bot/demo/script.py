@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from treadle_bot.demo.scripted_model import Asked, Error, Reply, bash, by_tick
 from treadle_core.workspace.git import Git, remote_access
+from .scripted_model import Asked, Error, Reply, bash, by_tick
 
 COMMAND = (
     'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6 --review light'

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from treadle_bot.demo.slack_server.protocol import OPERATOR
-from treadle_bot.demo.slack_server.server import LocalSlack
 from treadle_bot.slack import manifest
 from treadle_bot.slack.app import Installation
+from .slack_server.protocol import OPERATOR
+from .slack_server.server import LocalSlack
 
 
 @asynccontextmanager

@@ -12,12 +12,12 @@ from mcp.server.stdio import stdio_server
 
 from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
 from treadle_bot.commands.dispatch import perform
-from treadle_bot.mcp.tools import MAX_WAIT_S, TOOLS, ToolArguments, wait_of
 from treadle_bot.views.json import loop_data
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.loop.model import Loop
 from treadle_core.text import named
+from .tools import MAX_WAIT_S, TOOLS, ToolArguments, wait_of
 
 
 async def serve_mcp(engine: Engine, folder: Path) -> None:

@@ -15,20 +15,20 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from treadle_bot.http_server import listening
-from treadle_bot.slack.inbound.auth_middleware import OperatorMiddleware
-from treadle_bot.slack.inbound.form import StartForm
-from treadle_bot.slack.inbound.home_tab import HomeTab
-from treadle_bot.slack.inbound.listeners import Listeners
-from treadle_bot.slack.inbound.operators import Operators
-from treadle_bot.slack.inbound.replies import Replies
-from treadle_bot.slack.inbound.steering import Steering
-from treadle_bot.slack.inbound.threads import Threads
-from treadle_bot.slack.inbound.user_message import Bot
-from treadle_bot.slack.outbound.outbox_sender import OutboxSender
-from treadle_bot.slack.rate_limiter import RateLimiter
-from treadle_bot.slack.web import BAD_TOKEN, Json, Web, error_code
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
+from .inbound.auth_middleware import OperatorMiddleware
+from .inbound.form import StartForm
+from .inbound.home_tab import HomeTab
+from .inbound.listeners import Listeners
+from .inbound.operators import Operators
+from .inbound.replies import Replies
+from .inbound.steering import Steering
+from .inbound.threads import Threads
+from .inbound.user_message import Bot
+from .outbound.outbox_sender import OutboxSender
+from .rate_limiter import RateLimiter
+from .web import BAD_TOKEN, Json, Web, error_code
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ from itertools import groupby
 from typing import assert_never
 from xml.sax.saxutils import escape
 
-from treadle_bot.slack.web import Json
 from treadle_bot.views.parts import (
     Aside,
     Button,
@@ -34,6 +33,7 @@ from treadle_bot.views.parts import (
 from treadle_core.frozen import Frozen
 from treadle_core.masking import Masker
 from treadle_core.text import head
+from .web import Json
 
 MAX_VALUE_CHARACTERS = 2_000
 MAX_FILES = 10
@@ -163,7 +163,7 @@ def attachments(view: View, mask: Masker) -> list[tuple[str, bytes]]:
     made = [(path.name, path.read_bytes()) for path in view.files if path.is_file()]
     if view.chart:
         # Imported here, because it is slow and large, and most posts have no chart.
-        from treadle_bot.slack.charts import as_png
+        from .charts import as_png
 
         made.insert(0, (view.chart.file_name, as_png(view.chart)))
     # Slack refuses an empty file.

@@ -9,7 +9,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from treadle_bot.slack.rate_limiter import RateLimiter, Urgency
+from .rate_limiter import RateLimiter, Urgency
 
 Json = dict[str, Any]
 

@@ -1,15 +1,4 @@
 """What people are shown, as plain data. Slack and the terminal each draw it their own way."""
 
 # Each of these registers how its kinds of job, wait and outcome are shown.
-from treadle_bot.views import (  # noqa: F401
-    approval,
-    children,
-    history,
-    learning,
-    metric,
-    race,
-    review,
-    routines,
-    shipping,
-    waits,
-)
+from . import approval, children, history, learning, metric, race, review, routines, shipping, waits  # noqa: F401

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from treadle_bot.views.buttons import decide, stop_button
-from treadle_bot.views.hooks import HAND, Status, WaitView, describe_wait
-from treadle_bot.views.parts import Aside, Code, Line, Listing, Part, Strong
 from treadle_core.features.approval.rules import Approval
 from treadle_core.loop.model import Loop
 from treadle_core.text import head
+from .buttons import decide, stop_button
+from .hooks import HAND, Status, WaitView, describe_wait
+from .parts import Aside, Code, Line, Listing, Part, Strong
 
 _ON_PROTECTION = (
     "Approve accepts it. Reject undoes it, and the loop goes on. Tests, what steers them, and "

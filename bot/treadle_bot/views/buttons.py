@@ -2,12 +2,12 @@
 
 import math
 
-from treadle_bot.views.hooks import describe_wait
-from treadle_bot.views.parts import Button
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Delegated, Exhausted, Paused, QueuedJob, Running, Waiting
+from .hooks import describe_wait
+from .parts import Button
 
 MORE_TICKS = 5
 MORE_USD = 5

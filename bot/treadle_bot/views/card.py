@@ -3,23 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from treadle_bot.views import race
-from treadle_bot.views.buttons import card_buttons
-from treadle_bot.views.metric import metric_line, metric_setting
-from treadle_bot.views.parts import (
-    Aside,
-    Buttons,
-    Code,
-    Facts,
-    Line,
-    Part,
-    Person,
-    Quote,
-    Strong,
-    View,
-)
-from treadle_bot.views.shipping import pull_request
-from treadle_bot.views.status import doing, status_of
 from treadle_core.features.approval.rules import Approval, needs_approval
 from treadle_core.features.metric.state import MetricSpec, progress_of
 from treadle_core.features.race.state import RaceSpec, RaceState
@@ -42,6 +25,12 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Delegated, DoubtfulCheck, Prove, RefusedHosts, Running
 from treadle_core.text import head, one_line
 from treadle_core.units import count, duration, usd
+from . import race
+from .buttons import card_buttons
+from .metric import metric_line, metric_setting
+from .parts import Aside, Buttons, Code, Facts, Line, Part, Person, Quote, Strong, View
+from .shipping import pull_request
+from .status import doing, status_of
 
 BAR_CELLS = 10
 GOAL_CHARACTERS = 600

@@ -1,10 +1,10 @@
 """A loop that waits for its children."""
 
-from treadle_bot.views.hooks import ASLEEP, Status, WaitView, describe_wait
-from treadle_bot.views.parts import Line
 from treadle_core.features.children.state import AwaitingChildren, ChildrenState
 from treadle_core.loop.model import Loop
 from treadle_core.units import count
+from .hooks import ASLEEP, Status, WaitView, describe_wait
+from .parts import Line
 
 
 @describe_wait.register

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Series, Strong, View, marked_up
 from treadle_core.features.routines.records import Digest, ReportedAlarm
 from treadle_core.text import head, one_line
 from treadle_core.units import count, moment, usd
+from .parts import Aside, Chart, Code, Line, Part, Series, Strong, View, marked_up
 
 ROWS = 8
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from treadle_bot.views.parts import Code, Line, Listing, Part, Strong
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.text import one_line
+from .parts import Code, Line, Listing, Part, Strong
 
 
 def last_run(loop: Loop) -> Iterator[Part]:

@@ -2,8 +2,6 @@
 
 from typing import assert_never
 
-from treadle_bot.views.hooks import cost_of, describe_outcome
-from treadle_bot.views.metric import result_of_tick
 from treadle_core.features.metric.rules import is_worth_measuring
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
@@ -23,6 +21,8 @@ from treadle_core.loop.outcomes import (
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import one_line
 from treadle_core.units import count, number
+from .hooks import cost_of, describe_outcome
+from .metric import result_of_tick
 
 _ENDS = {
     "timed_out": "ran out of time",

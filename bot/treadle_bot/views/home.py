@@ -3,10 +3,19 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from treadle_bot.views.buttons import card_buttons, decisions
-from treadle_bot.views.digest import alarm_line
-from treadle_bot.views.overview import row
-from treadle_bot.views.parts import (
+from treadle_core.engine.worker_info import WorkerInfo
+from treadle_core.features.approval.rules import Approval
+from treadle_core.features.race.state import RaceState
+from treadle_core.features.review.state import ReviewBlocked
+from treadle_core.features.routines.records import Day, ReportedAlarm
+from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Question, RefusedHosts, Waiting
+from treadle_core.text import head
+from treadle_core.units import count, usd
+from .buttons import card_buttons, decisions
+from .digest import alarm_line
+from .overview import row
+from .parts import (
     Aside,
     Button,
     Buttons,
@@ -20,17 +29,8 @@ from treadle_bot.views.parts import (
     View,
     marked_up,
 )
-from treadle_bot.views.race import questions
-from treadle_bot.views.status import status_of
-from treadle_core.engine.worker_info import WorkerInfo
-from treadle_core.features.approval.rules import Approval
-from treadle_core.features.race.state import RaceState
-from treadle_core.features.review.state import ReviewBlocked
-from treadle_core.features.routines.records import Day, ReportedAlarm
-from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Question, RefusedHosts, Waiting
-from treadle_core.text import head
-from treadle_core.units import count, usd
+from .race import questions
+from .status import status_of
 
 # At four blocks a row, all of Home and its lessons stay under Slack's hundred.
 ROWS = 5

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from functools import singledispatch
 from typing import NamedTuple
 
-from treadle_bot.views.parts import Button, Part, View
 from treadle_core.loop.hooks import Notice
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.states import Job, Reason
 from treadle_core.store.reader import JobRecord
 from treadle_core.units import usd
+from .parts import Button, Part, View
 
 
 class Icon(NamedTuple):

@@ -4,7 +4,6 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
-from treadle_bot.views.network import awaited_hosts
 from treadle_core.features.metric.state import MetricProgress, progress_of
 from treadle_core.features.race.state import RaceState, Standings
 from treadle_core.features.review.state import level_of
@@ -14,6 +13,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.store.reader import JobRecord
+from .network import awaited_hosts
 
 
 def loop_data(loop: Loop) -> dict[str, JsonValue]:
@@ -34,7 +34,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
         "branch": loop.branch,
-        "commit": loop.checkpoint.commit if loop.checkpoint else None,
+        "commit": loop.commit if loop.checkpoint else None,
         "place": loop.delivery.place if loop.delivery else None,
         "question": reason.text if isinstance(reason, Question) else asked,
         "choices": list(reason.choices) if isinstance(reason, Question) else [],

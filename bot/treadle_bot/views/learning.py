@@ -5,8 +5,13 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from treadle_bot.views.hooks import cost_of, describe_job, describe_outcome
-from treadle_bot.views.parts import (
+from treadle_core.features.learning.lessons import Lesson
+from treadle_core.features.learning.state import LessonChange, Reflect, Reflected
+from treadle_core.loop.model import Loop
+from treadle_core.store.reader import JobRecord
+from treadle_core.units import count, moment
+from .hooks import cost_of, describe_job, describe_outcome
+from .parts import (
     Aside,
     Button,
     Buttons,
@@ -21,11 +26,6 @@ from treadle_bot.views.parts import (
     View,
     marked_up,
 )
-from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.state import LessonChange, Reflect, Reflected
-from treadle_core.loop.model import Loop
-from treadle_core.store.reader import JobRecord
-from treadle_core.units import count, moment
 
 ROWS_AT_HOME = 8
 _ICONS = {"lesson": "🌱", "rule": "📌", "guard": "🔒", "retired": "💤"}

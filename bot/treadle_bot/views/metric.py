@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from treadle_bot.views.hooks import describe_job, describe_outcome
-from treadle_bot.views.parts import Aside, Chart, Line, Listing, Part, Series, Strong
 from treadle_core.features.metric.state import (
     Measure,
     Measured,
@@ -16,6 +14,8 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import one_line
 from treadle_core.units import number
+from .hooks import describe_job, describe_outcome
+from .parts import Aside, Chart, Line, Listing, Part, Series, Strong
 
 
 def metric_setting(metric: Metric) -> str:

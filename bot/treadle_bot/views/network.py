@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from treadle_bot.views.buttons import decide, stop_button
-from treadle_bot.views.evidence import command_of, output_of
-from treadle_bot.views.hooks import WaitView, describe_wait, needs_a_decision
-from treadle_bot.views.parts import Aside, Code, Line, Part, Span, Strong, View, sentence
 from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import RefusedHosts, Waiting
 from treadle_core.text import tail
 from treadle_core.units import count
+from .buttons import decide, stop_button
+from .evidence import command_of, output_of
+from .hooks import WaitView, describe_wait, needs_a_decision
+from .parts import Aside, Code, Line, Part, Span, Strong, View, sentence
 
 # This many refused hosts get a button each.
 _BUTTONS = 3

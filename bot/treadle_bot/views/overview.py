@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from treadle_bot.views.card import card, spend
-from treadle_bot.views.parts import Aside, Buttons, Code, Line, Part, Person, Strong, View
-from treadle_bot.views.reports import details
-from treadle_bot.views.status import status_of
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
+from .card import card, spend
+from .parts import Aside, Buttons, Code, Line, Part, Person, Strong, View
+from .reports import details
+from .status import status_of
 
 SHOWN_MESSAGES = 5
 

@@ -3,17 +3,6 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from treadle_bot.views.hooks import (
-    ARROWS,
-    ASLEEP,
-    HAND,
-    PAUSE_SIGN,
-    Status,
-    cost_of,
-    describe_job,
-    describe_outcome,
-)
-from treadle_bot.views.parts import Aside, Chart, Code, Line, Part, Quote, Series, Strong, marked_up
 from treadle_core.features.metric.state import progress_of
 from treadle_core.features.race.state import (
     AttemptSummary,
@@ -30,6 +19,8 @@ from treadle_core.loop.states import HaltHold
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head, one_line
 from treadle_core.units import count, number, usd
+from .hooks import ARROWS, ASLEEP, HAND, PAUSE_SIGN, Status, cost_of, describe_job, describe_outcome
+from .parts import Aside, Chart, Code, Line, Part, Quote, Series, Strong, marked_up
 
 _STATES = {
     "queued": ("⏳", "queued"),

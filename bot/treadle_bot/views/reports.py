@@ -3,24 +3,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treadle_bot.views import learning, metric, network, race, review, shipping
-from treadle_bot.views.buttons import decisions
-from treadle_bot.views.card import headline, spend, summary
-from treadle_bot.views.evidence import command_of, last_run, output_of, state_file
-from treadle_bot.views.hooks import NOTICES, describe_wait
-from treadle_bot.views.parts import (
-    Aside,
-    Buttons,
-    Code,
-    Line,
-    Part,
-    Person,
-    Span,
-    Strong,
-    View,
-    marked_up,
-)
-from treadle_bot.views.status import status_of
 from treadle_core.features.learning.state import LearningState
 from treadle_core.features.shipping.state import AwaitingMerge
 from treadle_core.forges.model import ShipTarget
@@ -29,6 +11,13 @@ from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
+from . import learning, metric, network, race, review, shipping
+from .buttons import decisions
+from .card import headline, spend, summary
+from .evidence import command_of, last_run, output_of, state_file
+from .hooks import NOTICES, describe_wait
+from .parts import Aside, Buttons, Code, Line, Part, Person, Span, Strong, View, marked_up
+from .status import status_of
 
 
 def report(loop: Loop) -> View:

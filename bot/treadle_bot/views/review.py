@@ -2,17 +2,6 @@
 
 from collections.abc import Iterator
 
-from treadle_bot.views.buttons import decide, stop_button
-from treadle_bot.views.hooks import (
-    NOTICES,
-    WaitView,
-    cost_of,
-    describe_job,
-    describe_outcome,
-    describe_wait,
-    needs_a_decision,
-)
-from treadle_bot.views.parts import Aside, Code, Line, Listing, Part, Person, Quote, Strong, View
 from treadle_core.features.review.state import (
     Advised,
     Critique,
@@ -27,6 +16,17 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head, one_line
 from treadle_core.units import count
+from .buttons import decide, stop_button
+from .hooks import (
+    NOTICES,
+    WaitView,
+    cost_of,
+    describe_job,
+    describe_outcome,
+    describe_wait,
+    needs_a_decision,
+)
+from .parts import Aside, Code, Line, Listing, Part, Person, Quote, Strong, View
 
 _BLOCKS = {
     "rejected": "a reviewer rejected the change",

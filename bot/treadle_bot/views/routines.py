@@ -7,23 +7,6 @@ from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
-from treadle_bot.views.digest import digest_view
-from treadle_bot.views.hooks import describe_outcome
-from treadle_bot.views.parts import (
-    Aside,
-    Button,
-    Buttons,
-    Code,
-    Line,
-    Listing,
-    Part,
-    Person,
-    Strong,
-    View,
-    marked_up,
-    sentence,
-)
-from treadle_bot.views.status import status_of
 from treadle_core.features.routines.operator_actions import RoutineStatus
 from treadle_core.features.routines.records import (
     Digest,
@@ -38,6 +21,23 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head
 from treadle_core.units import count, usd
+from .digest import digest_view
+from .hooks import describe_outcome
+from .parts import (
+    Aside,
+    Button,
+    Buttons,
+    Code,
+    Line,
+    Listing,
+    Part,
+    Person,
+    Strong,
+    View,
+    marked_up,
+    sentence,
+)
+from .status import status_of
 
 _RESULTS = {"posted": "made its post", "idle": "nothing to do", "waived": "passed over"}
 _ALARM_TITLES = {

@@ -2,18 +2,6 @@
 
 from collections.abc import Iterator
 
-from treadle_bot.views.buttons import decide, stop_button
-from treadle_bot.views.hooks import (
-    ASLEEP,
-    NOTICES,
-    Status,
-    WaitView,
-    describe_job,
-    describe_outcome,
-    describe_wait,
-    needs_a_decision,
-)
-from treadle_bot.views.parts import Aside, Code, Line, Link, Part, Quote, Strong, View, marked_up
 from treadle_core.features.shipping.state import (
     AwaitingMerge,
     CannotShip,
@@ -30,6 +18,18 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head
 from treadle_core.units import count
+from .buttons import decide, stop_button
+from .hooks import (
+    ASLEEP,
+    NOTICES,
+    Status,
+    WaitView,
+    describe_job,
+    describe_outcome,
+    describe_wait,
+    needs_a_decision,
+)
+from .parts import Aside, Code, Line, Link, Part, Quote, Strong, View, marked_up
 
 
 @describe_job.register
@@ -77,7 +77,7 @@ def _(reason: AwaitingMerge, loop: Loop) -> WaitView:
 
 def has_unshipped_commits(loop: Loop) -> bool:
     shipped = loop[ShippingState].shipment
-    return bool(shipped and loop.checkpoint and shipped.commit != loop.checkpoint.commit)
+    return bool(shipped and loop.checkpoint and shipped.commit != loop.commit)
 
 
 def shipment(loop: Loop) -> Iterator[Part]:
@@ -96,7 +96,7 @@ def shipment(loop: Loop) -> Iterator[Part]:
     yield Line(
         Strong("Pull request"), "  ", *pull_request(request), " · ", Code(shipped.commit[:10])
     )
-    if loop.checkpoint and request.state == "merged" and request.head != loop.checkpoint.commit:
+    if loop.checkpoint and request.state == "merged" and request.head != loop.commit:
         yield Aside((f"It was merged at {request.head[:10]}, not at the last proved commit.",))
 
 

@@ -2,21 +2,6 @@
 
 from typing import assert_never
 
-from treadle_bot.views import race
-from treadle_bot.views.hooks import (
-    ARROWS,
-    CROSS,
-    FLAG,
-    HOURGLASS,
-    PAUSE_SIGN,
-    STOP_SIGN,
-    TICKED,
-    VERIFIED,
-    Status,
-    describe_job,
-    describe_wait,
-)
-from treadle_bot.views.shipping import has_unshipped_commits
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.metric.state import PLATEAU
 from treadle_core.features.race.state import RaceState
@@ -41,6 +26,21 @@ from treadle_core.loop.states import (
     Waiting,
 )
 from treadle_core.units import count, usd
+from . import race
+from .hooks import (
+    ARROWS,
+    CROSS,
+    FLAG,
+    HOURGLASS,
+    PAUSE_SIGN,
+    STOP_SIGN,
+    TICKED,
+    VERIFIED,
+    Status,
+    describe_job,
+    describe_wait,
+)
+from .shipping import has_unshipped_commits
 
 _DOING = {
     "starting": "starting",

@@ -1,10 +1,5 @@
 """What people are shown of the waits that any loop can meet."""
 
-from treadle_bot.views import network
-from treadle_bot.views.buttons import decide, resume_button, stop_button
-from treadle_bot.views.evidence import command_of, last_run, output_of, state_file
-from treadle_bot.views.hooks import ASLEEP, HAND, Status, WaitView, describe_wait, needs_a_decision
-from treadle_bot.views.parts import Line, Listing, Part, Quote, marked_up
 from treadle_core.features.metric.state import PLATEAU
 from treadle_core.features.race.state import RaceState
 from treadle_core.loop.model import Loop
@@ -21,6 +16,11 @@ from treadle_core.loop.states import (
     Stalled,
 )
 from treadle_core.units import count, moment
+from . import network
+from .buttons import decide, resume_button, stop_button
+from .evidence import command_of, last_run, output_of, state_file
+from .hooks import ASLEEP, HAND, Status, WaitView, describe_wait, needs_a_decision
+from .parts import Line, Listing, Part, Quote, marked_up
 
 
 @describe_wait.register

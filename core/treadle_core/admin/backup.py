@@ -19,7 +19,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from treadle_core.admin.disposable_dirs import is_disposable
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.files import private_file
@@ -35,6 +34,7 @@ from treadle_core.store.reader import Reader
 from treadle_core.store.sqlite import SQLite
 from treadle_core.text import one_line
 from treadle_core.workspace.layout import Workspace
+from .disposable_dirs import is_disposable
 
 DUMP = "treadle.pgdump"
 # With the real pid and tag, a restore on the same machine would kill the original's processes.

@@ -90,7 +90,7 @@ def _send_files(engine: ClusterEngine, store: Reader, loop: Loop) -> bool:
     ]
     fork_point = [loop.fork_point.at.checkpoint.commit] if loop.fork_point else []
     try:
-        engine.sync.send_commits(loop, [loop.checkpoint.commit, *fork_point, *reversed(named)])
+        engine.sync.send_commits(loop, [loop.commit, *fork_point, *reversed(named)])
     except GitError as error:
         raise Refused(f"The commits of loop {loop.id} could not be moved: {error}") from None
     return True

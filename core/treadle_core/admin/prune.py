@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from treadle_core.admin import unsaved_work
-from treadle_core.admin.disposable_dirs import TRASH_PREFIX, disposable_dirs
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.files import disk_usage, has_files, remove
@@ -20,6 +18,8 @@ from treadle_core.units import count
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.layout import Workspace
+from . import unsaved_work
+from .disposable_dirs import TRASH_PREFIX, disposable_dirs
 
 _Kind = Literal["orphaned", "stale", "ambiguous"]
 # A workspace's kind, the reason for it, and what can be deleted.
@@ -118,7 +118,7 @@ def _judge_ended(
     disposable = disposable_dirs(workspace)
     if loop.baseline is None or loop.checkpoint is None:
         return "stale", "it ended before its first tick", (*disposable, checkpoints.path)
-    commit, project = loop.checkpoint.commit, loop.spec.project
+    commit, project = loop.commit, loop.spec.project
     if checkpoints.resolve(commit) is None:
         return "ambiguous", "vault.git lacks its last commit", ()
     if paths := unsaved_work.uncommitted(workspace, checkpoints):
@@ -127,7 +127,7 @@ def _judge_ended(
         return "stale", "its race holds its commits", disposable
     # A post that is still owed may have files to upload.
     everything = disposable if owes_posts else (*disposable, workspace.handover)
-    if commit == loop.baseline.start.commit:
+    if commit == loop.base:
         return "stale", "it made no change", everything
     if project is None:
         return "ambiguous", "it has no project: its files are only here", disposable

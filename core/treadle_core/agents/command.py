@@ -6,11 +6,11 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
-from treadle_core.agents.protocol import AgentRun, ConfiguredAgent, CostAccount
-from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, RateLimited, Returned, TimedOut
 from treadle_core.sandbox.enter import NOT_FOUND
 from treadle_core.workspace.layout import Workspace
+from .protocol import AgentRun, ConfiguredAgent, CostAccount
+from .result_file import InvalidResultFile, read_answer
 
 _WEEK_S = 7 * 24 * 3600
 

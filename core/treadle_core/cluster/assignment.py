@@ -6,9 +6,6 @@ from collections.abc import Callable, Sized
 from dataclasses import replace
 from pathlib import Path
 
-from treadle_core.cluster.engine import ClusterEngine
-from treadle_core.cluster.worker_registry import WorkerRegistry
-from treadle_core.cluster.workspace_sync import IGNORED_FILES
 from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.launcher import Launcher
 from treadle_core.files import remove, write_whole
@@ -22,6 +19,9 @@ from treadle_core.origin import act_for
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.workspace.git import GitError
+from .engine import ClusterEngine
+from .worker_registry import WorkerRegistry
+from .workspace_sync import IGNORED_FILES
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,6 @@ from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from decimal import Decimal
 from types import ModuleType
 
-from treadle_core.cluster.leader_election import Leadership
-from treadle_core.cluster.loop_files import SharedLoopFiles
-from treadle_core.cluster.worker_registry import WorkerRegistry
-from treadle_core.cluster.workspace_sync import WorkspaceSync
 from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import LeaderTask
@@ -21,6 +17,10 @@ from treadle_core.loop.spec import Spec
 from treadle_core.store.database import Database
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import StoreHooks, Writer
+from .leader_election import Leadership
+from .loop_files import SharedLoopFiles
+from .worker_registry import WorkerRegistry
+from .workspace_sync import WorkspaceSync
 
 
 class ClusterEngine(Engine):
@@ -86,6 +86,6 @@ class _Dispatch(StoreHooks):
     def after_save(self, store: Writer, before: Loop, event: Event, after: Loop) -> None:
         if after.jobs != before.jobs:
             # Imported here, because only the extra `postgres` brings what it needs.
-            from treadle_core.cluster.job_queue import dispatch
+            from .job_queue import dispatch
 
             dispatch(store, after)

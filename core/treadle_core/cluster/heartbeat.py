@@ -6,15 +6,15 @@ import socket
 import time
 from importlib.metadata import version
 
-from treadle_core.cluster import job_queue
-from treadle_core.cluster.capabilities import AgentAvailability
-from treadle_core.cluster.engine import ClusterEngine
-from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.config.home import Home
 from treadle_core.engine.worker_info import WorkerProfile
 from treadle_core.errors import Refused
 from treadle_core.files import write_whole
 from treadle_core.jobs.lease import uptime
+from . import job_queue
+from .capabilities import AgentAvailability
+from .engine import ClusterEngine
+from .worker_registry import WorkerRegistry
 
 
 def _name_of(home: Home) -> str:

@@ -14,13 +14,13 @@ from procrastinate.manager import JobManager
 from procrastinate.types import JSONDict
 from sqlalchemy import Connection, text
 
-from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.errors import StoreUnavailable
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Running
 from treadle_core.store.postgres import Postgres, driver_of
 from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
+from .worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import LeaderTask
 from treadle_core.errors import StoreUnavailable
 from treadle_core.jobs.lease import uptime
+from .worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 

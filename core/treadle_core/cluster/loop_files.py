@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from treadle_core.cluster.workspace_sync import IGNORED_FILES, WorkspaceSync
 from treadle_core.engine.loop_files import LoopFiles
 from treadle_core.engine.request import Attachment
 from treadle_core.loop.model import Loop, root_id
@@ -11,6 +10,7 @@ from treadle_core.masking import Masker
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import export
+from .workspace_sync import IGNORED_FILES, WorkspaceSync
 
 
 class SharedLoopFiles(LoopFiles):
@@ -37,7 +37,7 @@ class SharedLoopFiles(LoopFiles):
             loop = loop.but(ignored=loop.ignored.but(place=str(place)))
         if not ((delivery := loop.delivery) and delivery.place and loop.baseline):
             return loop
-        place, known = self._here(loop, delivery.place), [loop.baseline.start.commit]
+        place, known = self._here(loop, delivery.place), [loop.base]
         self._sync.fetch_files(loop.id, "handover/")
         if not place.exists():
             workspace = self._workspace(loop.id)

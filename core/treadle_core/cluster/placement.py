@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from treadle_core.cluster.job_queue import dispatch
-from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.engine.worker_info import WorkerInfo
 from treadle_core.loop.events import Held
 from treadle_core.loop.spec import Spec
@@ -13,6 +11,8 @@ from treadle_core.loop.states import RemoteHold
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.text import one_line
+from .job_queue import dispatch
+from .worker_registry import WorkerRegistry
 
 _TRY_AGAIN_AFTER = timedelta(minutes=1)
 

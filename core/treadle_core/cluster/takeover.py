@@ -3,9 +3,6 @@
 import logging
 from decimal import Decimal
 
-from treadle_core.cluster import job_queue
-from treadle_core.cluster.engine import ClusterEngine
-from treadle_core.cluster.worker_registry import LostJob, WorkerRegistry
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.locks import is_held
 from treadle_core.loop.budget import Cost
@@ -15,6 +12,9 @@ from treadle_core.loop.outcomes import Interrupted, Ticked
 from treadle_core.loop.states import InstantJob, Running, Tick
 from treadle_core.store.writer import Writer
 from treadle_core.units import dollars
+from . import job_queue
+from .engine import ClusterEngine
+from .worker_registry import LostJob, WorkerRegistry
 
 log = logging.getLogger(__name__)
 

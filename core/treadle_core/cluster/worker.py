@@ -6,14 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-from treadle_core.cluster.assignment import Assignment
-from treadle_core.cluster.capabilities import RepoReachability
-from treadle_core.cluster.engine import ClusterEngine
-from treadle_core.cluster.heartbeat import Heartbeat
-from treadle_core.cluster.job_queue import consume
-from treadle_core.cluster.placement import Placement
-from treadle_core.cluster.takeover import charge_lost_job, take_over
-from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.engine.admission import Admission
 from treadle_core.engine.launcher import Launcher
 from treadle_core.errors import Refused, StoreUnavailable
@@ -24,6 +16,14 @@ from treadle_core.logs import log_retry
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
+from .assignment import Assignment
+from .capabilities import RepoReachability
+from .engine import ClusterEngine
+from .heartbeat import Heartbeat
+from .job_queue import consume
+from .placement import Placement
+from .takeover import charge_lost_job, take_over
+from .worker_registry import WorkerRegistry
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,26 @@ from pathlib import Path
 
 import platformdirs
 
+from treadle_core.files import Inside
+
 
 @dataclass(frozen=True)
 class Home:
     """The folder that holds everything an installation stores."""
 
     path: Path
+
+    config = Inside("config.toml")
+    dotenv = Inside(".env")
+    database = Inside("treadle.db")
+    loop_files = Inside("loops")
+    workspaces = Inside("workspaces")
+    tick_errors = Inside("tick-errors.log")
+    worker_name = Inside("worker-name")
+    locks = Inside("locks")
+    spend = Inside("spend")
+    # What can be found out again.
+    cache = Inside("cache")
 
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Home":
@@ -22,44 +36,3 @@ class Home:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.workspaces, self.locks, self.spend):
             folder.mkdir(mode=0o700, exist_ok=True)
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.toml"
-
-    @property
-    def dotenv(self) -> Path:
-        return self.path / ".env"
-
-    @property
-    def database(self) -> Path:
-        return self.path / "treadle.db"
-
-    @property
-    def loop_files(self) -> Path:
-        return self.path / "loops"
-
-    @property
-    def workspaces(self) -> Path:
-        return self.path / "workspaces"
-
-    @property
-    def tick_errors(self) -> Path:
-        return self.path / "tick-errors.log"
-
-    @property
-    def worker_name(self) -> Path:
-        return self.path / "worker-name"
-
-    @property
-    def locks(self) -> Path:
-        return self.path / "locks"
-
-    @property
-    def spend(self) -> Path:
-        return self.path / "spend"
-
-    @property
-    def cache(self) -> Path:
-        """What can be found out again."""
-        return self.path / "cache"

@@ -17,12 +17,12 @@ from pydantic import (
     model_validator,
 )
 
-from treadle_core.config.environment import NEVER_SHARED, OWN_SECRETS
-from treadle_core.config.hosts import Host
 from treadle_core.frozen import Frozen
 from treadle_core.sandbox_level import SandboxLevel
 from treadle_core.text import nearest, straighten
 from treadle_core.units import parse_count, parse_duration, parse_size, parse_usd
+from .environment import NEVER_SHARED, OWN_SECRETS
+from .hosts import Host
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
 GITHUB_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)

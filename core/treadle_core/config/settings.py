@@ -13,16 +13,12 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from treadle_core.config.environment import (
-    OWN_SECRETS,
-    read_environment,
-    read_environment_leniently,
-)
-from treadle_core.config.home import Home
-from treadle_core.config.schema import Config
 from treadle_core.errors import Refused
 from treadle_core.masking import Masker
 from treadle_core.text import straighten
+from .environment import OWN_SECRETS, read_environment, read_environment_leniently
+from .home import Home
+from .schema import Config
 
 log = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ from decimal import Decimal
 from typing import Protocol
 
 from treadle_core.config.schema import Config
-from treadle_core.engine.engine import Engine
-from treadle_core.engine.holds import HALT, account_of, release_all
 from treadle_core.loop.events import Admitted, Held, Released, Reminded
 from treadle_core.loop.states import BudgetHold, HaltHold, Hold
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.units import midnight, usd
+from .engine import Engine
+from .holds import HALT, account_of, release_all
 
 
 class Machine(Protocol):

@@ -11,7 +11,6 @@ from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.providers import hosts_of_provider
 from treadle_core.config.schema import AgentConfig
 from treadle_core.config.settings import Settings
-from treadle_core.engine.plan import project_config
 from treadle_core.errors import Refused
 from treadle_core.jobs.job_input import AnyAgent, JobInput
 from treadle_core.loop.model import Loop
@@ -23,6 +22,7 @@ from treadle_core.sandbox.policy import policy_for, require_sandbox
 from treadle_core.sandbox_level import SandboxLevel
 from treadle_core.text import named
 from treadle_core.workspace.git import remote_access
+from .plan import project_config
 
 
 def build_job_input(loop: Loop, settings: Settings, agent: AnyAgent | None) -> JobInput:

@@ -7,10 +7,6 @@ from collections.abc import Sized
 from contextlib import suppress
 
 from treadle_core.config.settings import Settings
-from treadle_core.engine.build_job_input import agent_for, build_job_input
-from treadle_core.engine.engine import Engine
-from treadle_core.engine.holds import agent_at_work
-from treadle_core.engine.launcher import Launcher
 from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.job_input import JobInput
@@ -20,6 +16,10 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import ClosingJob, Running
 from treadle_core.sandbox.supervisor import end_tagged
+from .build_job_input import agent_for, build_job_input
+from .engine import Engine
+from .holds import agent_at_work
+from .launcher import Launcher
 
 # One to do the job, and the rest to salvage it if that process dies.
 MAX_LAUNCHES = 4

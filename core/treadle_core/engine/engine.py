@@ -11,12 +11,6 @@ from pathlib import Path
 from types import ModuleType
 
 from treadle_core.config.settings import LiveSettings
-from treadle_core.engine.holds import HALT, account_of, refuse_if_halted, release_all
-from treadle_core.engine.hooks import LeaderTask, Service
-from treadle_core.engine.loop_files import LoopFiles
-from treadle_core.engine.plan import check_ceilings, plan, reconfigured
-from treadle_core.engine.request import Request
-from treadle_core.engine.worker_info import WorkerInfo
 from treadle_core.errors import Refused
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.state_file import first_notes
@@ -41,6 +35,12 @@ from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.layout import Workspace
+from .holds import HALT, account_of, refuse_if_halted, release_all
+from .hooks import LeaderTask, Service
+from .loop_files import LoopFiles
+from .plan import check_ceilings, plan, reconfigured
+from .request import Request
+from .worker_info import WorkerInfo
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from decimal import Decimal
 from functools import cached_property
 
-from treadle_core.engine.build_job_input import check_can_run
-from treadle_core.engine.engine import Engine
-from treadle_core.engine.loop_files import LoopFiles
-from treadle_core.engine.runner import Runner
 from treadle_core.jobs.daily_spend import DailySpend
 from treadle_core.locks import is_held
 from treadle_core.loop.spec import Spec
 from treadle_core.store.reader import Reader
+from .build_job_input import check_can_run
+from .engine import Engine
+from .loop_files import LoopFiles
+from .runner import Runner
 
 
 class LocalEngine(Engine):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treadle_core.config.home import Home
-from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
 from treadle_core.files import write_whole
 from treadle_core.jobs.folder import JobFolder
@@ -15,6 +14,7 @@ from treadle_core.masking import Masker
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, GitError
 from treadle_core.workspace.layout import Workspace
+from .request import Attachment
 
 
 class LoopFiles:
@@ -51,7 +51,7 @@ class LoopFiles:
     def diff(self, loop: Loop) -> str:
         if loop.baseline is None or loop.checkpoint is None:
             return ""
-        span = (loop.baseline.start.commit, loop.checkpoint.commit)
+        span = (loop.base, loop.commit)
         try:
             return self._mask(self.checkpoints(loop).diff(*span))
         except GitError as error:

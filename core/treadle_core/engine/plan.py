@@ -8,8 +8,6 @@ from typing import TypeVar
 
 from treadle_core.config.schema import Config, ProjectConfig, is_git_url
 from treadle_core.config.settings import Settings
-from treadle_core.engine.projects import choose_agent, choose_project, scope_of
-from treadle_core.engine.request import Planning, Request, names_in
 from treadle_core.errors import Refused
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Reconfigured
@@ -18,6 +16,8 @@ from treadle_core.text import named
 from treadle_core.units import duration, usd
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.source_repo import Source
+from .projects import choose_agent, choose_project, scope_of
+from .request import Planning, Request, names_in
 
 MAX_VALUE_CHARACTERS = 4_000
 MAX_QUOTED_CHARACTERS = 20_000

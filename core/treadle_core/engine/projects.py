@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from treadle_core.config.schema import Config, ProjectConfig, is_git_url
-from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.text import head, named
 from treadle_core.workspace.git import Git
 from treadle_core.workspace.source_repo import Source
+from .request import Request
 
 
 def choose_project(

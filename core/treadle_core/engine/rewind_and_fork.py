@@ -2,9 +2,6 @@
 
 from decimal import Decimal
 
-from treadle_core.engine.engine import Engine, new_loop
-from treadle_core.engine.holds import refuse_if_halted
-from treadle_core.engine.plan import check_ceilings
 from treadle_core.errors import Refused
 from treadle_core.jobs.state_file import first_notes, for_next_tick
 from treadle_core.loop.budget import Budget
@@ -15,6 +12,9 @@ from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.spec import Heir
 from treadle_core.origin import current_origin
+from .engine import Engine, new_loop
+from .holds import refuse_if_halted
+from .plan import check_ceilings
 
 
 def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:

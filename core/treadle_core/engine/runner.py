@@ -7,10 +7,6 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from treadle_core.engine.admission import Admission
-from treadle_core.engine.driver import JobDriver
-from treadle_core.engine.engine import Engine
-from treadle_core.engine.launcher import Launcher
 from treadle_core.errors import StoreUnavailable
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.locks import Lock, is_held
@@ -21,6 +17,10 @@ from treadle_core.loop.states import Running
 from treadle_core.origin import act_for
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
+from .admission import Admission
+from .driver import JobDriver
+from .engine import Engine
+from .launcher import Launcher
 
 log = logging.getLogger(__name__)
 

@@ -1,16 +1,7 @@
 """Every feature, in the order in which each is asked. So this is also the order of the gates."""
 
-from treadle_core.features import (
-    approval,
-    children,
-    learning,
-    metric,
-    race,
-    review,
-    routines,
-    shipping,
-)
-from treadle_core.features.feature import install
+from . import approval, children, learning, metric, race, review, routines, shipping
+from .feature import install
 
 FEATURES = (
     routines.FEATURE,

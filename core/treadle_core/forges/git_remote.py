@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle_core.forges.errors import ForeignCommits, ForgeError, TransientError
-from treadle_core.forges.model import ShipTarget
-from treadle_core.forges.protocol import Forge
 from treadle_core.text import tail
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
+from .model import ForeignCommits, ForgeError, ShipTarget, TransientError
+from .protocol import Forge
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 _GIVE_UP_ON_SILENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}

@@ -6,9 +6,9 @@ from typing import ClassVar, Protocol
 
 from treadle_core.config.schema import ProjectConfig
 from treadle_core.config.settings import Settings
-from treadle_core.forges.addresses import Address
-from treadle_core.forges.model import Feedback, PullRequest, Shipment, ShippedBranch
 from treadle_core.frozen import Tagged
+from .addresses import Address
+from .model import Feedback, PullRequest, Shipment, ShippedBranch
 
 # Has the last word, just before a merge.
 MayMerge = Callable[[], Awaitable[bool]]

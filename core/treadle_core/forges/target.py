@@ -5,12 +5,12 @@ from pathlib import Path
 from treadle_core.config.schema import ProjectConfig, is_git_url
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
-from treadle_core.forges.addresses import Address
-from treadle_core.forges.git_remote import branches_of, reaching, unseen_base
-from treadle_core.forges.github.forge import GitHub
-from treadle_core.forges.model import ShipTarget
-from treadle_core.forges.protocol import Forge
 from treadle_core.workspace.git import Git, GitError
+from .addresses import Address
+from .git_remote import branches_of, reaching, unseen_base
+from .github.forge import GitHub
+from .model import ShipTarget
+from .protocol import Forge
 
 _BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/origin/")
 

@@ -11,17 +11,17 @@ from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.protocol import Prompt
 from treadle_core.files import empty_out, remove
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.markdown import quotation, section
-from treadle_core.jobs.messages import letters
-from treadle_core.jobs.run_agent import run_agent
-from treadle_core.jobs.state_file import write_notes
-from treadle_core.jobs.tick_prompt import instructions
 from treadle_core.loop.outcomes import AgentEnd, Interrupted, OverLimit, Returned
 from treadle_core.proof.protected_paths import with_the_bases_agent
 from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.workspace.layout import Workspace
+from .context import JobContext
+from .markdown import quotation, section
+from .messages import letters
+from .run_agent import run_agent
+from .state_file import write_notes
+from .tick_prompt import instructions
 
 MAX_DIFF_BYTES = 120_000
 
@@ -43,11 +43,10 @@ def consulting(
     needs_setup: bool = True,
 ) -> Iterator[Consultation]:
     """By default it sees the loop's change. Its answer can be read until the block ends."""
-    assert ctx.loop.baseline
     with _scratch_workspace(ctx) as workspace:
         standing = brief.substitute(
             result_file=workspace.result_file,
-            base=ctx.loop.baseline.start.commit,
+            base=ctx.loop.base,
             goal=ctx.loop.spec.goal,
             instructions=instructions(ctx),
         )
@@ -94,8 +93,6 @@ def _scratch_workspace(ctx: JobContext) -> Iterator[Workspace]:
 def _to_judge(ctx: JobContext) -> str:
     """A change must not choose its own judge."""
     loop, agent = ctx.loop, ctx.input.agent
-    assert loop.baseline
-    assert loop.checkpoint
     command = shlex.join(agent.command) if isinstance(agent, CommandAgent | AcpAgent) else ""
-    span = (loop.baseline.start.commit, loop.checkpoint.commit)
+    span = (loop.base, loop.commit)
     return with_the_bases_agent(ctx.checkpoints, *span, command, loop.spec.workdir)

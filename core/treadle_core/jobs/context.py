@@ -7,9 +7,6 @@ from pathlib import Path
 
 from treadle_core.config.home import Home
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
-from treadle_core.jobs.folder import JobFolder
-from treadle_core.jobs.job_input import JobInput
-from treadle_core.jobs.journal import Journal
 from treadle_core.loop.model import root_id
 from treadle_core.masking import Masker, real_secrets
 from treadle_core.sandbox.backends import BACKENDS
@@ -25,6 +22,9 @@ from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git
 from treadle_core.workspace.layout import CheckoutDirs
+from .folder import JobFolder
+from .job_input import JobInput
+from .journal import Journal
 
 _LONGEST_TMPDIR = 64
 

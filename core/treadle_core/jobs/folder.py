@@ -15,14 +15,14 @@ from pathlib import Path
 import psutil
 from pydantic import Field, ValidationError
 
-from treadle_core.files import write_whole
+from treadle_core.files import Inside, write_whole
 from treadle_core.frozen import Frozen
-from treadle_core.jobs.lease import has_run_out
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.events import Finished
 from treadle_core.loop.notes import Message
 from treadle_core.loop.states import Progress, Stage
 from treadle_core.text import one_line
+from .lease import has_run_out
 
 ACTIVITY_CHARACTERS = 200
 _TAIL_BYTES = 16_384
@@ -49,13 +49,8 @@ class JournalEntry(Frozen):
 class JobFolder:
     path: Path
 
-    @property
-    def lock(self) -> Path:
-        return self.path / "lock"
-
-    @property
-    def lease(self) -> Path:
-        return self.path / "lease"
+    lock = Inside("lock")
+    lease = Inside("lease")
 
     @property
     def has_lost_its_lease(self) -> bool:

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from treadle_core.agents.protocol import AgentRun
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.markdown import section
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Outcome, Prepared, Ticked
 from treadle_core.loop.states import Job
 from treadle_core.proof.prover import Prover
+from .context import JobContext
+from .markdown import section
 
 # `rules` go to every role, `background` and `news` to the worker, `evidence` to those who judge.
 Place = Literal["rules", "background", "news", "evidence"]

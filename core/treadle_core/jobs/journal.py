@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from decimal import Decimal
 
 from treadle_core.config.home import Home
-from treadle_core.jobs.daily_spend import DailySpend
-from treadle_core.jobs.folder import JobFolder
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.outcomes import OutOfMoney
 from treadle_core.loop.states import Stage
 from treadle_core.masking import Masker
 from treadle_core.sandbox.transcript import Transcript
+from .daily_spend import DailySpend
+from .folder import JobFolder
+from .job_input import JobInput
 
 _LOOK_EVERY_S = 0.01
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from treadle_core.jobs.context import JobContext
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Message
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.workspace.layout import Workspace
+from .context import JobContext
 
 RECENT_CHARACTERS = 8_000
 

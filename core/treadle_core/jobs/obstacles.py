@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from treadle_core.files import real_path
-from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import Obstructed
 from treadle_core.sandbox.paths import lies_in
 from treadle_core.setups.files import words_of
+from .context import JobContext
 
 _MOST_HOSTS = 10
 _NO_PROGRAM = re.compile(

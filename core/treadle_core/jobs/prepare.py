@@ -3,10 +3,6 @@
 from dataclasses import replace
 
 from treadle_core.files import remove, write_whole
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JOB_HOOKS
-from treadle_core.jobs.obstacles import hosts_in_the_way, obstacle_to
-from treadle_core.jobs.tick_prompt import gather_instructions
 from treadle_core.loop.evidence import Baseline, CheckRun
 from treadle_core.loop.outcomes import Failed, Obstructed, Outcome, Prepared
 from treadle_core.sandbox.enter import NOT_EXECUTABLE, NOT_FOUND
@@ -14,6 +10,10 @@ from treadle_core.text import one_line
 from treadle_core.units import duration
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.submodules import fetch_submodules
+from .context import JobContext
+from .hooks import JOB_HOOKS
+from .obstacles import hosts_in_the_way, obstacle_to
+from .tick_prompt import gather_instructions
 
 _CANNOT_RUN = {
     NOT_EXECUTABLE: "Make it executable, or add its folder to the project's `read`",

@@ -5,14 +5,6 @@ import socket
 import traceback
 from contextlib import suppress
 
-from treadle_core.jobs.consult_agent import abandon
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JOB_HOOKS
-from treadle_core.jobs.job_input import JobInput
-from treadle_core.jobs.prepare import prepare
-from treadle_core.jobs.prove import prove
-from treadle_core.jobs.rewind_and_fork import branch_off, go_back
-from treadle_core.jobs.tick import salvage, tick
 from treadle_core.loop.events import Finished
 from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome, Proved
 from treadle_core.loop.states import (
@@ -30,6 +22,14 @@ from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_tagged
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import hand_over
+from .consult_agent import abandon
+from .context import JobContext
+from .hooks import JOB_HOOKS
+from .job_input import JobInput
+from .prepare import prepare
+from .prove import prove
+from .rewind_and_fork import branch_off, go_back
+from .tick import salvage, tick
 
 
 def run_job(link: socket.socket) -> None:

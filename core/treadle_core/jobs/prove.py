@@ -3,11 +3,11 @@
 from functools import partial
 
 from treadle_core.files import remove
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JOB_HOOKS
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import Prover
+from .context import JobContext
+from .hooks import JOB_HOOKS
 
 
 def prove(ctx: JobContext, loop: Loop) -> Proof:

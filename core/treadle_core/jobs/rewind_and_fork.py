@@ -3,24 +3,21 @@
 import shutil
 
 from treadle_core.files import remove
-from treadle_core.jobs.context import JobContext
 from treadle_core.loop.model import ForkPoint
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Prepared, WentBack
+from .context import JobContext
 
 
 def go_back(ctx: JobContext, snapshot: Snapshot) -> WentBack:
     """The checkout follows at the start of the next tick."""
-    assert ctx.loop.baseline
     assert ctx.loop.checkpoint
     now, tree = ctx.loop.checkpoint, snapshot.checkpoint.tree
     if tree == now.tree:
         return WentBack(checkpoint=now)
     message = f"Go back to tick {snapshot.tick}"
     commit = ctx.checkpoints.commit_on(now.commit, tree, message)
-    return WentBack(
-        checkpoint=ctx.checkpoints.checkpoint(ctx.loop.baseline.start.commit, commit, tree)
-    )
+    return WentBack(checkpoint=ctx.checkpoints.checkpoint(ctx.loop.base, commit, tree))
 
 
 def branch_off(ctx: JobContext, fork_point: ForkPoint) -> Prepared:

@@ -1,8 +1,6 @@
 """Runs an agent once, in the role that its job gives it."""
 
 from treadle_core.agents.protocol import Agent, AgentChannel, AgentRun, Prompt
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JOB_HOOKS
 from treadle_core.loop.outcomes import AgentEnd, Interrupted
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Role
@@ -10,6 +8,8 @@ from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.layout import Workspace
+from .context import JobContext
+from .hooks import JOB_HOOKS
 
 
 def run_agent(

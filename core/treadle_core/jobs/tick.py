@@ -2,12 +2,6 @@
 
 from treadle_core.files import empty_out
 from treadle_core.forges.markdown import inert
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JOB_HOOKS
-from treadle_core.jobs.messages import TickChannel, lay_out_mail
-from treadle_core.jobs.run_agent import run_agent
-from treadle_core.jobs.state_file import for_next_tick, read_notes, write_notes
-from treadle_core.jobs.tick_prompt import build_prompt
 from treadle_core.loop.evidence import CheckRun, IgnoredFiles
 from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, OverLimit, Ticked
 from treadle_core.sandbox.limits import LimitPassed
@@ -16,6 +10,12 @@ from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.text import one_line
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.ignored_files import kept_copies
+from .context import JobContext
+from .hooks import JOB_HOOKS
+from .messages import TickChannel, lay_out_mail
+from .run_agent import run_agent
+from .state_file import for_next_tick, read_notes, write_notes
+from .tick_prompt import build_prompt
 
 
 def tick(ctx: JobContext) -> Ticked:
@@ -76,7 +76,6 @@ def _get_ready(ctx: JobContext) -> None:
 
 def _keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
     loop = ctx.loop
-    assert loop.baseline
     ctx.journal.begin("checkpoint")
     message = f"Tick {loop.budget.ticks + 1}: {inert(one_line(ctx.mask(loop.spec.goal), 60))}"
     notes = read_notes(ctx.workspace.state_file, earlier=for_next_tick(loop.notes))
@@ -85,7 +84,7 @@ def _keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
     if isinstance(end, OverLimit) and end.limit == "disk":
         return ticked
     try:
-        saved = ctx.runner.checkout.save(loop.baseline.start.commit, loop.workpiece, message)
+        saved = ctx.runner.checkout.save(loop.base, loop.workpiece, message)
         ticked = ticked.but(ignored=_ignored_files(ctx))
     except (GitError, OSError) as error:
         detail = f"The tick's work could not be committed, and is kept for a resume: {error}"

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from treadle_core.agents.protocol import Prompt
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JOB_HOOKS, sections_for
-from treadle_core.jobs.job_input import JobInput
-from treadle_core.jobs.markdown import fenced, quotation, report_of, section, template
-from treadle_core.jobs.messages import attached, mail_for_prompt
-from treadle_core.jobs.state_file import for_next_tick
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Crashed, Interrupted, OverLimit, TimedOut
 from treadle_core.loop.transitions import over_limit
 from treadle_core.text import head
 from treadle_core.units import duration, usd
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from .context import JobContext
+from .hooks import JOB_HOOKS, sections_for
+from .job_input import JobInput
+from .markdown import fenced, quotation, report_of, section, template
+from .messages import attached, mail_for_prompt
+from .state_file import for_next_tick
 
 MAX_INSTRUCTION_CHARACTERS = 40_000
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")

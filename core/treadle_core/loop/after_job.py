@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from treadle_core.loop.apply_outcome import apply_outcome
-from treadle_core.loop.events import Finished
-from treadle_core.loop.evidence import Baseline, CheckRun, Proof
-from treadle_core.loop.hooks import first_answer
-from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import (
+from .apply_outcome import apply_outcome
+from .events import Finished
+from .evidence import Baseline, CheckRun, Proof
+from .hooks import first_answer
+from .model import Loop
+from .outcomes import (
     Crashed,
     Failed,
     HandedOver,
@@ -19,7 +19,7 @@ from treadle_core.loop.outcomes import (
     Proved,
     Ticked,
 )
-from treadle_core.loop.states import (
+from .states import (
     ClosingJob,
     DoubtfulCheck,
     Exhausted,
@@ -37,7 +37,7 @@ from treadle_core.loop.states import (
     Tick,
     Waiting,
 )
-from treadle_core.loop.transitions import (
+from .transitions import (
     STRIKES,
     ask_operator,
     end_early,
@@ -155,8 +155,7 @@ def _note_claim(loop: Loop, *, is_false: bool) -> Loop:
 
 
 def _after_proof(loop: Loop, proof: Proof) -> Loop:
-    assert loop.checkpoint
-    if proof.commit != loop.checkpoint.commit:
+    if proof.commit != loop.commit:
         return next_step(loop.but(proof=None))
     loop = _note_claim(loop, is_false=not proof.passed)
     return through_gates(loop.but(conflicts=())) if proof.passed else next_step(loop)

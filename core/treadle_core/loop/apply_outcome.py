@@ -2,13 +2,13 @@
 
 from typing import assert_never
 
-from treadle_core.loop.events import Finished
-from treadle_core.loop.evidence import CheckRun, trend_of
-from treadle_core.loop.hooks import RULES
-from treadle_core.loop.mailbox import mark_read
-from treadle_core.loop.model import LastTick, Loop, Streaks
-from treadle_core.loop.notes import Snapshot
-from treadle_core.loop.outcomes import (
+from .events import Finished
+from .evidence import CheckRun, trend_of
+from .hooks import RULES
+from .mailbox import mark_read
+from .model import LastTick, Loop, Streaks
+from .notes import Snapshot
+from .outcomes import (
     AgentEnd,
     Crashed,
     Failed,
@@ -24,12 +24,7 @@ from treadle_core.loop.outcomes import (
     TimedOut,
     WentBack,
 )
-from treadle_core.loop.states import (
-    GoBack,
-    Hold,
-    Running,
-    Tick,
-)
+from .states import GoBack, Hold, Running, Tick
 
 _REFUSALS_KEPT = 20
 

@@ -6,10 +6,10 @@ from typing import ClassVar, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Tagged
-from treadle_core.loop.budget import Budget, Cost
-from treadle_core.loop.notes import Snapshot
-from treadle_core.loop.outcomes import Outcome
-from treadle_core.loop.states import Hold, Progress
+from .budget import Budget, Cost
+from .notes import Snapshot
+from .outcomes import Outcome
+from .states import Hold, Progress
 
 
 class Event(Tagged):

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from treadle_core.loop.events import Event
-from treadle_core.loop.model import Loop
-from treadle_core.loop.notes import Snapshot
-from treadle_core.loop.outcomes import Outcome
-from treadle_core.loop.states import IdleState, QueuedJob, Stopped
+from .events import Event
+from .model import Loop
+from .notes import Snapshot
+from .outcomes import Outcome
+from .states import IdleState, QueuedJob, Stopped
 
 Notice = str
 

@@ -3,10 +3,10 @@
 from typing import Literal
 
 from treadle_core.frozen import Frozen
-from treadle_core.loop.events import Approve, Event, Finished, Reject
-from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Prepared
-from treadle_core.loop.states import RefusedHosts, Waiting
+from .events import Approve, Event, Finished, Reject
+from .model import Loop
+from .outcomes import Prepared
+from .states import RefusedHosts, Waiting
 
 HostStatus = Literal["allowed", "for_setup", "declined"]
 

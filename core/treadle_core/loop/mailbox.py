@@ -4,11 +4,11 @@ from collections.abc import Collection
 from datetime import datetime
 
 from treadle_core.errors import Refused
-from treadle_core.loop.events import Edited, Say
-from treadle_core.loop.model import Loop
-from treadle_core.loop.notes import Message
-from treadle_core.loop.states import Waiting
-from treadle_core.loop.transitions import settle
+from .events import Edited, Say
+from .model import Loop
+from .notes import Message
+from .states import Waiting
+from .transitions import settle
 
 MAX_MESSAGE_CHARACTERS = 8_000
 # All that is unread goes into one prompt.

@@ -9,19 +9,14 @@ from typing import NamedTuple, Self
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Extensible, Frozen
-from treadle_core.loop.budget import Budget
-from treadle_core.loop.evidence import (
-    Baseline,
-    Checkpoint,
-    CheckRun,
-    Delivery,
-    IgnoredFiles,
-    Proof,
-)
-from treadle_core.loop.notes import Message, Notes, Snapshot
-from treadle_core.loop.outcomes import AgentEnd, Failed
-from treadle_core.loop.spec import Spec
-from treadle_core.loop.states import (
+from treadle_core.origin import Origin
+from treadle_core.text import tail
+from .budget import Budget
+from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
+from .notes import Message, Notes, Snapshot
+from .outcomes import AgentEnd, Failed
+from .spec import Spec
+from .states import (
     ClosingJob,
     Delegated,
     Done,
@@ -43,8 +38,6 @@ from treadle_core.loop.states import (
     Tick,
     Waiting,
 )
-from treadle_core.origin import Origin
-from treadle_core.text import tail
 
 REMIND_AFTER = timedelta(hours=4)
 _MISHAPS_KEPT = 6
@@ -178,6 +171,17 @@ class Loop(Extensible):
     @property
     def branch(self) -> str:
         return self.delivery.branch if self.delivery else f"treadle/{self.id}"
+
+    @property
+    def base(self) -> str:
+        """This and `commit` are for a loop that has been prepared."""
+        assert self.baseline
+        return self.baseline.start.commit
+
+    @property
+    def commit(self) -> str:
+        assert self.checkpoint
+        return self.checkpoint.commit
 
     @property
     def turn(self) -> int:

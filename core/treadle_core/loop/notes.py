@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from treadle_core.frozen import Frozen
-from treadle_core.loop.evidence import Checkpoint, CheckRun
 from treadle_core.text import head, one_line
+from .evidence import Checkpoint, CheckRun
 
 AgentStatus = Literal["in-progress", "done", "blocked"]
 

@@ -1,11 +1,12 @@
 """What follows when an operator steps in."""
 
 from treadle_core.errors import Refused
-from treadle_core.loop.budget import Budget
-from treadle_core.loop.events import Approve, Reject, Resume, Rewind, Stop
-from treadle_core.loop.model import Loop, Streaks
-from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import (
+from treadle_core.units import count, usd
+from .budget import Budget
+from .events import Approve, Reject, Resume, Rewind, Stop
+from .model import Loop, Streaks
+from .outcomes import Failed
+from .states import (
     ClosingJob,
     Delegated,
     DoubtfulCheck,
@@ -23,16 +24,7 @@ from treadle_core.loop.states import (
     Stopped,
     Waiting,
 )
-from treadle_core.loop.transitions import (
-    end_early,
-    next_step,
-    queue,
-    rest,
-    resume_job,
-    run,
-    through_gates,
-)
-from treadle_core.units import count, usd
+from .transitions import end_early, next_step, queue, rest, resume_job, run, through_gates
 
 
 def stop(loop: Loop, event: Stop) -> Loop:

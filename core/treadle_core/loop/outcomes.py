@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen, Tagged
-from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
-from treadle_core.loop.notes import Notes
+from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
+from .notes import Notes
 
 Cause = Literal[
     "repository",

@@ -3,23 +3,15 @@
 from datetime import datetime
 
 from treadle_core.errors import Refused
-from treadle_core.loop import events, mailbox, operator_actions
-from treadle_core.loop.after_job import after_job
-from treadle_core.loop.apply_outcome import apply_outcome
-from treadle_core.loop.events import Event
-from treadle_core.loop.hooks import RULES, Notice, first_answer
-from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import (
-    Delegated,
-    HaltHold,
-    InstantJob,
-    Queued,
-    RefusedHosts,
-    Running,
-    Waiting,
-)
-from treadle_core.loop.transitions import hold, resume_job, run
+from . import events, mailbox, operator_actions
+from .after_job import after_job
+from .apply_outcome import apply_outcome
+from .events import Event
+from .hooks import RULES, Notice, first_answer
+from .model import Loop
+from .outcomes import Failed
+from .states import Delegated, HaltHold, InstantJob, Queued, RefusedHosts, Running, Waiting
+from .transitions import hold, resume_job, run
 
 
 def advance(loop: Loop, event: Event, now: datetime) -> Loop:

@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen, Tagged
-from treadle_core.loop.budget import Limit
-from treadle_core.loop.notes import Snapshot
-from treadle_core.loop.outcomes import Failed, Obstructed, Resource
+from .budget import Limit
+from .notes import Snapshot
+from .outcomes import Failed, Obstructed, Resource
 
 Role = Literal["worker", "critic", "reviewer", "reflector"]
 

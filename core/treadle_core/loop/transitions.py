@@ -2,10 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from treadle_core.loop.hooks import first_answer
-from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import AgentEnd, Failed, Outage, OverLimit, RateLimited
-from treadle_core.loop.states import (
+from treadle_core.units import size_as_typed
+from .hooks import first_answer
+from .model import Loop
+from .outcomes import AgentEnd, Failed, Outage, OverLimit, RateLimited
+from .states import (
     Done,
     Exhausted,
     GateJob,
@@ -29,7 +30,6 @@ from treadle_core.loop.states import (
     Tick,
     Waiting,
 )
-from treadle_core.units import size_as_typed
 
 FIRST_BACKOFF = timedelta(seconds=15)
 LONGEST_BACKOFF = timedelta(minutes=15)
@@ -106,7 +106,7 @@ def run(loop: Loop, job: Job) -> Loop:
 def rest(loop: Loop, state: IdleState) -> Loop:
     """Wait or end, once the work so far has been handed over."""
     delivered = loop.delivery.commit if loop.delivery else None
-    if loop.checkpoint and loop.checkpoint.commit != delivered and loop.leaves_work:
+    if loop.checkpoint and loop.commit != delivered and loop.leaves_work:
         return run(loop, HandOver(then=state))
     return settle(loop, state)
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from treadle_core.loop.spec import Project, Spec
-from treadle_core.proof.check_scripts import Scripts
-from treadle_core.proof.test_config_sections import has_sections, restore_sections
 from treadle_core.workspace.checkpoint_repo import (
     ABSENT,
     GITLINK,
@@ -17,6 +15,8 @@ from treadle_core.workspace.checkpoint_repo import (
     TreeEntry,
 )
 from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS, matching
+from .check_scripts import Scripts
+from .test_config_sections import has_sections, restore_sections
 
 
 @dataclass(frozen=True)

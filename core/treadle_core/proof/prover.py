@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 
 from treadle_core.loop.evidence import CheckRun, Proof, ProtectedChange
 from treadle_core.loop.model import Loop
-from treadle_core.proof.protected_paths import Protection
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, TESTS, matching
+from .protected_paths import Protection
 
 MAX_PROTECTED_DIFF_BYTES = 200_000
 
@@ -28,7 +28,7 @@ class Prover:
         self._spec = loop.spec
         self._baseline = loop.baseline
         self._checkpoint = loop.checkpoint
-        self._base = loop.baseline.start.commit
+        self._base = loop.base
         self._trusted = loop.approved.commit if loop.approved else self._base
         self._ready: str | None = None
 

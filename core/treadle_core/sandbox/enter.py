@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NoReturn
 
-from treadle_core.sandbox.backends import BACKENDS, syscalls
-from treadle_core.sandbox.backends.namespaces import HELPER_NAME, exit_code
-from treadle_core.sandbox.backends.protocol import Launch, send
+from .backends import BACKENDS, syscalls
+from .backends.namespaces import HELPER_NAME, exit_code
+from .backends.protocol import Launch, send
 
 SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 SERVICES_MODULE = "treadle_core.sandbox.services"
@@ -58,7 +58,7 @@ def _run(launch: Launch, control: socket.socket) -> NoReturn:
     backend = BACKENDS[launch.level]
     if launch.services:
         # Imported here: it is slow, and Treadle's own files are out of sight further down.
-        from treadle_core.sandbox.services import start_services
+        from .services import start_services
     _give_way(launch.disk)
     env = {**launch.env, **backend.enter(launch, control)}
     if not (backend.is_a_machine or launch.services):

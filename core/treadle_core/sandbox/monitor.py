@@ -11,13 +11,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from treadle_core.loop.outcomes import OverLimit
-from treadle_core.sandbox import limits
-from treadle_core.sandbox.backends.protocol import MESSAGE_BYTES
-from treadle_core.sandbox.limits import Allowance, DiskMeter
-from treadle_core.sandbox.network.firewall import Firewall
-from treadle_core.sandbox.network.mirror_proxy import MirrorProxy
-from treadle_core.sandbox.network.proxy import Proxy
-from treadle_core.sandbox.network.relay import Relay
+from . import limits
+from .backends.protocol import MESSAGE_BYTES
+from .limits import Allowance, DiskMeter
+from .network.firewall import Firewall
+from .network.mirror_proxy import MirrorProxy
+from .network.proxy import Proxy
+from .network.relay import Relay
 
 _FIRST_LOOK_S, _LONGEST_PAUSE_S = 0.05, 0.4
 # Looking may take this share of the time.

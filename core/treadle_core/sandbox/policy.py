@@ -8,17 +8,17 @@ from pathlib import Path
 from treadle_core.config.schema import Limits, ProjectConfig
 from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
-from treadle_core.sandbox import toolchains
-from treadle_core.sandbox.backends import BACKENDS
-from treadle_core.sandbox.backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
-from treadle_core.sandbox.backends.protocol import Grants
-from treadle_core.sandbox.enter import SHELL
-from treadle_core.sandbox.limits import Allowance
-from treadle_core.sandbox.paths import PathName, around, lies_in, links_to, private_in
-from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
-from treadle_core.sandbox.registries.model import PackageSettings
-from treadle_core.sandbox.registries.settings import package_settings
 from treadle_core.sandbox_level import SandboxLevel
+from . import toolchains
+from .backends import BACKENDS
+from .backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
+from .backends.protocol import Grants
+from .enter import SHELL
+from .limits import Allowance
+from .paths import PathName, around, lies_in, links_to, private_in
+from .registries.certificates import FILE_VARIABLES
+from .registries.model import PackageSettings
+from .registries.settings import package_settings
 
 _CERTIFICATES = (*FILE_VARIABLES, "SSL_CERT_DIR")
 _HARMLESS = re.compile(

@@ -18,17 +18,17 @@ from typing import IO
 
 from treadle_core.config.hosts import Host
 from treadle_core.files import remove
-from treadle_core.sandbox import enter
-from treadle_core.sandbox.backends import BACKENDS
-from treadle_core.sandbox.backends.availability import python_running
-from treadle_core.sandbox.backends.mounts import tmp_names
-from treadle_core.sandbox.backends.protocol import Grants, Launch
-from treadle_core.sandbox.limits import Allowance, DiskMeter, LimitPassed
-from treadle_core.sandbox.monitor import Monitor
-from treadle_core.sandbox.network.firewall import Firewall
-from treadle_core.sandbox.supervisor import CutShort, Supervisor
-from treadle_core.sandbox.transcript import Transcript
 from treadle_core.sandbox_level import SandboxLevel
+from . import enter
+from .backends import BACKENDS
+from .backends.availability import python_running
+from .backends.mounts import tmp_names
+from .backends.protocol import Grants, Launch
+from .limits import Allowance, DiskMeter, LimitPassed
+from .monitor import Monitor
+from .network.firewall import Firewall
+from .supervisor import CutShort, Supervisor
+from .transcript import Transcript
 
 
 class SandboxBroken(Exception):

@@ -9,8 +9,8 @@ from datetime import timedelta
 
 import psutil
 
-from treadle_core.sandbox.backends.namespaces import HELPER_NAME
-from treadle_core.sandbox.backends.syscalls import adopt_orphans
+from .backends.namespaces import HELPER_NAME
+from .backends.syscalls import adopt_orphans
 
 # Every sandboxed process inherits this variable, with a value that only its job has.
 JOB_TAG = "TREADLE_JOB"

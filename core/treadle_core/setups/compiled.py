@@ -7,7 +7,7 @@ the further hosts that a project names. If it fails, the check will say why.
 import re
 import shlex
 
-from treadle_core.setups.files import Install, ProjectFiles
+from .files import Install, ProjectFiles
 
 GRADLE_WORDS = frozenset(["gradle", "gradlew"])
 GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadle_core.files import read_untrusted, real_path, stamp
-from treadle_core.setups.makefile_targets import recipes_for
+from .makefile_targets import recipes_for
 
 _MAX_BYTES = 1_000_000
 _WORD = re.compile(r"[\w@+./=:-]+")

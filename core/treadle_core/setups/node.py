@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 
-from treadle_core.setups.files import Install, ProjectFiles, table, words_of
+from .files import Install, ProjectFiles, table, words_of
 
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",

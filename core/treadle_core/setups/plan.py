@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle_core.files import is_inside, stamp
-from treadle_core.setups import compiled, node, python
-from treadle_core.setups.files import CHANGE_OF_FOLDER, Install, ProjectFiles, words_of
-from treadle_core.setups.python_needs import local_packages
+from . import compiled, node, python
+from .files import CHANGE_OF_FOLDER, Install, ProjectFiles, words_of
+from .python_needs import local_packages
 
 
 class Ecosystem(NamedTuple):

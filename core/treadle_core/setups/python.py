@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from treadle_core.setups.files import Install, ProjectFiles, table
-from treadle_core.setups.python_needs import Needs, needs_of, pytest_plugins, requirement_files
+from .files import Install, ProjectFiles, table
+from .python_needs import Needs, needs_of, pytest_plugins, requirement_files
 
 __all__ = ["MANIFESTS", "WORDS", "install", "may_compile", "requirement_files", "suggest_check"]
 

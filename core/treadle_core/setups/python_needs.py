@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from treadle_core.setups.files import ProjectFiles, Table, table, texts, words_of
+from .files import ProjectFiles, Table, table, texts, words_of
 
 # Arguments for an installer: one requirement, or `-r` and a file.
 Given = tuple[str, ...]

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
-from treadle_core.store.database import Database
-from treadle_core.store.sqlite import SQLite
+from .database import Database
+from .sqlite import SQLite
 
 URL = "TREADLE_DATABASE_URL"
 
@@ -17,7 +17,7 @@ def open_database(home: Home, env: Mapping[str, str]) -> Database:
     if not re.match(r"(?i)postgres(ql)?(\+\w+)?://", url):
         raise Refused(f"{URL} must start with postgresql://. Unset it to use SQLite.")
     try:
-        from treadle_core.store.postgres import Postgres
+        from .postgres import Postgres
     except ImportError:
         raise Refused(
             f"{URL} is set, but Treadle was installed without its extra `postgres`. "

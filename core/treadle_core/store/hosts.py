@@ -6,7 +6,7 @@ from typing import get_args
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from treadle_core.loop.hosts import HostStatus, KnownHosts
-from treadle_core.store.tables import hosts
+from .tables import hosts
 
 _OF_A_PROJECT = (
     select(hosts.c.host, hosts.c.standing)

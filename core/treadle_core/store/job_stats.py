@@ -8,8 +8,8 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, insert
 
 from treadle_core.loop.events import Charged, Event, Finished
 from treadle_core.loop.model import Loop
-from treadle_core.store.tables import facts
 from treadle_core.units import dollars, midnight
+from .tables import facts
 
 # In place of a routine's name: the loops that people started.
 PEOPLE = ""

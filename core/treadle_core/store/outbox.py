@@ -9,9 +9,9 @@ from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 from treadle_core.frozen import Frozen
 from treadle_core.loop.hooks import Notice
 from treadle_core.loop.model import Loop, root_id
-from treadle_core.store.database import Database
-from treadle_core.store.reader import ACTIVE, LIVE
-from treadle_core.store.tables import cards, loops, posts
+from .database import Database
+from .reader import ACTIVE, LIVE
+from .tables import cards, loops, posts
 
 
 class Card(Frozen):

@@ -11,8 +11,8 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, inspect
 
 from treadle_core.errors import Refused, StoreUnavailable
-from treadle_core.store.database import Database
 from treadle_core.text import one_line
+from .database import Database
 
 # So that a connection whose other end has vanished fails in seconds, not in many minutes.
 _IMPATIENT: dict[str, Any] = {

@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold, Job, QueuedJob
-from treadle_core.store.hosts import Hosts
-from treadle_core.store.job_stats import JobStats
-from treadle_core.store.tables import events, heard, holds, loops
 from treadle_core.units import dollars
+from .hosts import Hosts
+from .job_stats import JobStats
+from .tables import events, heard, holds, loops
 
 ACTIVE = ("queued", "running")
 LIVE = (*ACTIVE, "waiting", "paused")

@@ -9,8 +9,8 @@ from sqlalchemy import URL, Connection, create_engine, event
 
 from treadle_core.errors import StoreUnavailable
 from treadle_core.locks import Lock
-from treadle_core.store.database import Database
 from treadle_core.text import one_line
+from .database import Database
 
 _BUSY_TIMEOUT_S = 10
 _ADVICE = {

@@ -9,10 +9,10 @@ from functools import partial
 
 from treadle_core.errors import StoreUnavailable
 from treadle_core.masking import Masker
-from treadle_core.store.database import Database
-from treadle_core.store.outbox import Outbox
-from treadle_core.store.reader import Reader
-from treadle_core.store.writer import StoreHooks, Writer
+from .database import Database
+from .outbox import Outbox
+from .reader import Reader
+from .writer import StoreHooks, Writer
 
 _POLL_S = 0.25
 _QUIET_POLL_S = 0.6

@@ -1,25 +1,21 @@
 """A `document` is a model as JSON. The columns beside it repeat what queries filter by."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    String,
-    Table,
-    Text,
-)
+from functools import partial
+from typing import Any
 
-metadata = MetaData()
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, String, Text
 
-loops = Table(
+metadata = sa.MetaData()
+_document = partial(Column[str], "document", Text, nullable=False)
+
+
+def _table(name: str, *items: sa.schema.SchemaItem, **options: Any) -> sa.Table:
+    return sa.Table(name, metadata, *items, **options)
+
+
+loops = _table(
     "loops",
-    metadata,
     Column("id", String, primary_key=True),
     # Rises across all loops with every write: a version for this row, and a cursor for readers.
     Column("revision", BigInteger, nullable=False, unique=True),
@@ -43,7 +39,7 @@ loops = Table(
     Column("jobs", Integer, nullable=False, server_default="0"),
     # What its running job has spent so far.
     Column("live_usd", Double, nullable=False, server_default="0"),
-    Column("document", Text, nullable=False),
+    _document(),
     # These two are not in the document: where its checkout is, and when GitHub last had news of it.
     Column("worker", String),
     Column("prompted_at", Double),
@@ -52,28 +48,21 @@ loops = Table(
     Index("ix_loops_routine", "routine", "state"),
 )
 
-events = Table(
+events = _table(
     "events",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("loop_id", String, ForeignKey("loops.id"), nullable=False, index=True),
     Column("at", Double, nullable=False),
     # How many ticks the loop had used before the event.
     Column("ticks", Integer, nullable=False),
     Column("kind", String, nullable=False),
-    Column("document", Text, nullable=False),
+    _document(),
 )
 
-holds = Table(
-    "holds",
-    metadata,
-    Column("name", String, primary_key=True),
-    Column("document", Text, nullable=False),
-)
+holds = _table("holds", Column("name", String, primary_key=True), _document())
 
-cards = Table(
+cards = _table(
     "cards",
-    metadata,
     Column("loop_id", String, ForeignKey("loops.id"), primary_key=True),
     # The revision of the loop up to which its conversation has been brought.
     Column("revision", BigInteger, nullable=False),
@@ -81,60 +70,50 @@ cards = Table(
     Column("root", String),
     # The last message of this card that someone deleted.
     Column("deleted", String),
-    Column("document", Text, nullable=False),
+    _document(),
     Index("ix_cards_thread", "channel", "root"),
 )
 
-posts = Table(
+posts = _table(
     "posts",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("loop_id", String, ForeignKey("loops.id"), nullable=False, index=True),
-    Column("document", Text, nullable=False),
+    _document(),
     sqlite_autoincrement=True,
 )
 
 # Messages and clicks that have been dealt with, so that a second delivery does nothing.
-heard = Table(
-    "heard",
-    metadata,
-    Column("key", String, primary_key=True),
-    Column("loop_id", String),
-)
+heard = _table("heard", Column("key", String, primary_key=True), Column("loop_id", String))
 
 # Each of the next two has a full-text index beside it, which only the migrations describe.
-memories = Table(
+memories = _table(
     "memories",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("project", String, nullable=False),
     Column("loop_id", String, nullable=False, unique=True),
     Column("text", Text, nullable=False),
 )
 
-lessons = Table(
+lessons = _table(
     "lessons",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("project", String, nullable=False),
     Column("stage", String, nullable=False),
     Column("used_at", Double, nullable=False),
-    Column("document", Text, nullable=False),
+    _document(),
     Index("ix_lessons_project", "project", "stage", "used_at"),
 )
 
-lesson_events = Table(
+lesson_events = _table(
     "lesson_events",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("lesson_id", Integer, ForeignKey("lessons.id"), nullable=False, index=True),
     Column("at", Double, nullable=False),
-    Column("document", Text, nullable=False),
+    _document(),
 )
 
-facts = Table(
+facts = _table(
     "facts",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("routine", String, nullable=False),
     Column("at", Double, nullable=False, index=True),
@@ -143,27 +122,20 @@ facts = Table(
     Index("ix_facts_routine", "routine", "at"),
 )
 
-routines = Table(
-    "routines",
-    metadata,
-    Column("name", String, primary_key=True),
-    Column("document", Text, nullable=False),
-)
+routines = _table("routines", Column("name", String, primary_key=True), _document())
 
 # Its key is what makes a slot fire once, whatever the clocks do and however many servers there are.
-runs = Table(
+runs = _table(
     "runs",
-    metadata,
     Column("routine", String, primary_key=True),
     Column("slot", Double, primary_key=True),
     Column("result", String, nullable=False),
-    Column("document", Text, nullable=False),
+    _document(),
 )
 
 # How far an issue, a pull request or the tripwires have been told of the loop that is about them.
-reports = Table(
+reports = _table(
     "reports",
-    metadata,
     Column("loop_id", String, ForeignKey("loops.id"), primary_key=True),
     Column("revision", BigInteger, nullable=False),
     Column("standing", String),
@@ -171,59 +143,50 @@ reports = Table(
 )
 
 # Posts that are owed to a channel, and belong to no loop.
-bulletins = Table(
-    "bulletins",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    Column("document", Text, nullable=False),
-    sqlite_autoincrement=True,
+bulletins = _table(
+    "bulletins", Column("id", Integer, primary_key=True), _document(), sqlite_autoincrement=True
 )
 
-hosts = Table(
+hosts = _table(
     "hosts",
-    metadata,
     Column("project", String, primary_key=True),
     Column("host", String, primary_key=True),
     Column("standing", String, primary_key=True),
 )
 
 # The rest are used only where several machines share the database.
-workers = Table(
+workers = _table(
     "workers",
-    metadata,
     Column("name", String, primary_key=True),
     Column("seen_at", Double, nullable=False),
     # From then on its loops may be taken over.
     Column("expires_at", Double, nullable=False),
-    Column("is_draining", Boolean, nullable=False),
-    Column("document", Text, nullable=False),
+    Column("is_draining", sa.Boolean, nullable=False),
+    _document(),
 )
 
 # Jobs whose cost was estimated. If their worker comes back, it says what they really cost.
-lost_jobs = Table(
+lost_jobs = _table(
     "lost_jobs",
-    metadata,
     Column("loop_id", String, primary_key=True),
     Column("job", Integer, primary_key=True),
     Column("worker", String, nullable=False),
     Column("charged", Double, nullable=False),
 )
 
-leads = Table(
+leads = _table(
     "leads",
-    metadata,
     Column("name", String, primary_key=True),
     Column("holder", String, nullable=False),
     Column("expires_at", Double, nullable=False),
 )
 
-blobs = Table(
+blobs = _table(
     "parcels",
-    metadata,
     Column("id", Integer, primary_key=True),
     Column("owner", String, nullable=False),
     # For a file, its path in the workspace of its owner.
     Column("name", String, nullable=False),
-    Column("content", LargeBinary, nullable=False),
+    Column("content", sa.LargeBinary, nullable=False),
     Index("ix_parcels_name", "owner", "name", unique=True),
 )

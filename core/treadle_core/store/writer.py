@@ -18,10 +18,10 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.state_machine import advance, give_up, notices
 from treadle_core.loop.states import Done, Hold, Queued, Running
 from treadle_core.masking import Masker
-from treadle_core.store.job_stats import PEOPLE, stats_of
-from treadle_core.store.outbox import open_card, queue_post
-from treadle_core.store.reader import Reader
-from treadle_core.store.tables import cards, events, heard, holds, loops
+from .job_stats import PEOPLE, stats_of
+from .outbox import open_card, queue_post
+from .reader import Reader
+from .tables import cards, events, heard, holds, loops
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treadle_core.files import empty_out, has_files
-from treadle_core.workspace.checkpoint_repo import LFS_FILTER, CheckpointRepo
+from .checkpoint_repo import LFS_FILTER, CheckpointRepo
 
 # In each sandbox's home, so that it also holds for the repositories that a test makes.
 IDENTITY = {".config/git/config": "[user]\n\tname = Agent\n\temail = agent@localhost\n"}

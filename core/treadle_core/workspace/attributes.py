@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from treadle_core.files import is_inside, read_untrusted, write_whole
-from treadle_core.workspace.checkpoint_repo import CheckpointRepo
-from treadle_core.workspace.git import Git
+from .checkpoint_repo import CheckpointRepo
+from .git import Git
 
 _NAMES_A_FILTER = re.compile(rb"(?m)^[^#\n]*\bfilter=(?!lfs\b)")
 _MAX_BYTES = 1_000_000

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from .checkpoint_repo import CheckpointRepo
 
 
 def bundle(checkpoints: CheckpointRepo, commit: str, known: Iterable[str]) -> bytes | None:

@@ -26,11 +26,11 @@ from treadle_core.setups.plan import (
     project_folders,
     setup_command,
 )
-from treadle_core.workspace import scratch
-from treadle_core.workspace.checkout import Checkout
-from treadle_core.workspace.generated_files import GeneratedFiles
-from treadle_core.workspace.submodules import submodules_of
-from treadle_core.workspace.test_output_parser import count_skipped, read_summary
+from . import scratch
+from .checkout import Checkout
+from .generated_files import GeneratedFiles
+from .submodules import submodules_of
+from .test_output_parser import count_skipped, read_summary
 
 # These tools note the full path of their packages, and refuse or rebuild all if it changes.
 _STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}

@@ -12,23 +12,17 @@ from pathlib import Path
 
 from treadle_core.files import is_inside, remove, write_whole
 from treadle_core.loop.evidence import Checkpoint
-from treadle_core.workspace.agent_git_dir import write_git_dir
-from treadle_core.workspace.attributes import as_checked_out, needing_a_filter
-from treadle_core.workspace.checkpoint_repo import CheckpointRepo
-from treadle_core.workspace.generated_files import GeneratedFiles
-from treadle_core.workspace.git import GitError, printable
-from treadle_core.workspace.ignored_files import keep_copies
-from treadle_core.workspace.layout import CheckoutDirs
-from treadle_core.workspace.listing import differences
-from treadle_core.workspace.path_patterns import (
-    LITTER,
-    NOT_IGNORED,
-    NOT_LITTER,
-    folders_of_tools,
-    pattern_for,
-)
-from treadle_core.workspace.staging import holding_a_secret, stage
-from treadle_core.workspace.submodules import submodules_of
+from .agent_git_dir import write_git_dir
+from .attributes import as_checked_out, needing_a_filter
+from .checkpoint_repo import CheckpointRepo
+from .generated_files import GeneratedFiles
+from .git import GitError, printable
+from .ignored_files import keep_copies
+from .layout import CheckoutDirs
+from .listing import differences
+from .path_patterns import LITTER, NOT_IGNORED, NOT_LITTER, folders_of_tools, pattern_for
+from .staging import holding_a_secret, stage
+from .submodules import submodules_of
 
 MAX_FILES = 20_000
 MAX_REASONS = 20

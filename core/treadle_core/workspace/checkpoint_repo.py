@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle_core.loop.evidence import Checkpoint, Diffstat
-from treadle_core.workspace.cloning import clone_local, clone_remote, fetch_missing_files
-from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
-from treadle_core.workspace.path_patterns import TESTS
+from .cloning import clone_local, clone_remote, fetch_missing_files
+from .git import FETCH_AND_NO_MORE, Git, GitError
+from .path_patterns import TESTS
 
 MAX_DIFF_BYTES = 1_000_000
 GITLINK = "160000"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from treadle_core.files import remove
-from treadle_core.workspace.git import Git
+from .git import Git
 
 # The branches of other loops.
 _OF_LOOPS = re.compile(r"refs/(heads|remotes/[^/]+)/treadle([/-]|$)")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import accumulate, islice
 
 from treadle_core.files import stamp, write_whole
-from treadle_core.workspace.layout import CheckoutDirs
+from .layout import CheckoutDirs
 
 Stamps = dict[str, list[int]]
 

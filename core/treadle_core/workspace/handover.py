@@ -12,10 +12,10 @@ from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
 from treadle_core.masking import Masker
-from treadle_core.workspace.checkpoint_repo import CheckpointRepo
-from treadle_core.workspace.cloning import fetch_missing_files
-from treadle_core.workspace.git import FETCH_AND_NO_MORE, GitError, printable
-from treadle_core.workspace.layout import Workspace
+from .checkpoint_repo import CheckpointRepo
+from .cloning import fetch_missing_files
+from .git import FETCH_AND_NO_MORE, GitError, printable
+from .layout import Workspace
 
 MAX_LOOSE_FILES = 6
 MAX_POSTED_BYTES = 20_000_000
@@ -25,9 +25,7 @@ _ASK_REMOTE_FOR_S = 10
 def hand_over(
     checkpoints: CheckpointRepo, workspace: Workspace, loop: Loop, mask: Masker
 ) -> Delivery:
-    assert loop.baseline
-    assert loop.checkpoint
-    base, commit, project = loop.baseline.start.commit, loop.checkpoint.commit, loop.spec.project
+    base, commit, project = loop.base, loop.commit, loop.spec.project
     checkpoints.git("update-ref", f"refs/heads/{loop.branch}", commit)
     delivery = Delivery(commit=commit, form="bundle" if project else "files", branch=loop.branch)
     if project and project.is_local:
@@ -114,9 +112,8 @@ def _publish_branch(checkpoints: CheckpointRepo, repo: str, loop: Loop, commit: 
     if git("rev-parse", "--show-prefix"):
         raise GitError("it is no longer a repository of its own")
     # A partial clone may lack the base's files, and would not take a commit that builds on them.
-    assert loop.baseline
     with suppress(GitError):
-        fetch_missing_files(checkpoints.remote.inside(repo), loop.baseline.start.commit)
+        fetch_missing_files(checkpoints.remote.inside(repo), loop.base)
     git(*FETCH_AND_NO_MORE, checkpoints.path, f"refs/heads/{loop.branch}")
     if checkpoints.uses_lfs and (checkpoints.path / "lfs/objects").exists():
         store = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"), "lfs/objects")

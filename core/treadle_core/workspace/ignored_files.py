@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, remove, write_whole
-from treadle_core.workspace.git import printable
-from treadle_core.workspace.layout import CheckoutDirs
-from treadle_core.workspace.path_patterns import BUILT, DOCUMENTS
+from .git import printable
+from .layout import CheckoutDirs
+from .path_patterns import BUILT, DOCUMENTS
 
 MOST_FILES = 50
 MAX_FILE_BYTES = 20_000_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle_core.config.home import Home
-from treadle_core.files import remove
+from treadle_core.files import Inside, remove
 from treadle_core.loop.model import root_id
 
 
@@ -18,37 +18,17 @@ class CheckoutDirs:
 
     path: Path
 
-    @property
-    def work(self) -> Path:
-        return self.path / "work"
-
-    @property
-    def home(self) -> Path:
-        """Of set-up and the check."""
-        return self.path / "home"
-
-    @property
-    def agent_home(self) -> Path:
-        return self.path / "agent-home"
-
-    @property
-    def tools(self) -> Path:
-        """What Treadle brings for the sandbox to read: uv, and a bundle of certificates."""
-        return self.path / "tools"
-
-    @property
-    def tmp(self) -> Path:
-        return self.path / "tmp"
-
-    @property
-    def records(self) -> Path:
-        """Treadle's own knowledge of this checkout: its index, and what set-up left in it."""
-        return self.path / "records"
-
-    @property
-    def ignored_files(self) -> Path:
-        """Copies of what the agent made and git ignores, which no commit holds."""
-        return self.path / "ignored-files"
+    work = Inside("work")
+    # Of set-up and the check.
+    home = Inside("home")
+    agent_home = Inside("agent-home")
+    tmp = Inside("tmp")
+    # What Treadle brings for the sandbox to read: uv, and a bundle of certificates.
+    tools = Inside("tools")
+    # Treadle's own knowledge of this checkout: its index, and what set-up left in it.
+    records = Inside("records")
+    # Copies of what the agent made and git ignores, which no commit holds.
+    ignored_files = Inside("ignored-files")
 
     @property
     def _writable(self) -> tuple[Path, ...]:
@@ -76,6 +56,12 @@ class CheckoutDirs:
 
 @dataclass(frozen=True)
 class Workspace(CheckoutDirs):
+    # The one folder outside the checkout that the agent shares with Treadle.
+    agent_files = Inside("desk")
+    state_file = Inside("desk/state.md")
+    result_file = Inside("desk/result.json")
+    handover = Inside("handover")
+
     @classmethod
     def at(cls, home: Home, loop_id: str) -> "Workspace":
         return cls(home.workspaces / loop_id)
@@ -99,29 +85,12 @@ class Workspace(CheckoutDirs):
         return Workspace(self.path.with_name(loop_id))
 
     @property
-    def agent_files(self) -> Path:
-        """The one folder outside the checkout that the agent shares with Treadle."""
-        return self.path / "desk"
-
-    @property
-    def state_file(self) -> Path:
-        return self.agent_files / "state.md"
-
-    @property
-    def result_file(self) -> Path:
-        return self.agent_files / "result.json"
-
-    @property
     def instructions(self) -> Path:
         return self._shared / "instructions.md"
 
     @property
     def proof(self) -> CheckoutDirs:
         return CheckoutDirs(self.path / "proof")
-
-    @property
-    def handover(self) -> Path:
-        return self.path / "handover"
 
     def job(self, number: int) -> Path:
         return self.path / "jobs" / str(number)

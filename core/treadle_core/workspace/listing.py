@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from treadle_core.workspace.git import Git
+from .git import Git
 
 _PLACEHOLDER = ".treadle-placeholder"
 

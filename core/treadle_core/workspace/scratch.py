@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle_core.files import is_inside, remove, write_whole
-from treadle_core.workspace.layout import CheckoutDirs
+from .layout import CheckoutDirs
 
 # Many programs keep something in each of these, so they are shared entry by entry.
 _COMMON_FOLDERS = (".cache", ".config", ".local", ".local/share", ".local/state")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle_core.errors import Refused
-from treadle_core.workspace.git import Git, GitError, printable
-from treadle_core.workspace.path_patterns import LITTER, matching
+from .git import Git, GitError, printable
+from .path_patterns import LITTER, matching
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from treadle_core.files import is_inside
 from treadle_core.masking import real_secrets
-from treadle_core.workspace.git import Git
+from .git import Git
 
 MAX_FILE_BYTES = 100_000_000
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle_core.files import is_inside
-from treadle_core.workspace.agent_git_dir import write_git_dir
-from treadle_core.workspace.checkpoint_repo import GITLINK, CheckpointRepo
-from treadle_core.workspace.git import Git, GitError
-from treadle_core.workspace.layout import CheckoutDirs
-from treadle_core.workspace.listing import differences
-from treadle_core.workspace.path_patterns import LITTER, NOT_IGNORED
+from .agent_git_dir import write_git_dir
+from .checkpoint_repo import GITLINK, CheckpointRepo
+from .git import Git, GitError
+from .layout import CheckoutDirs
+from .listing import differences
+from .path_patterns import LITTER, NOT_IGNORED
 
 
 @dataclass(frozen=True)

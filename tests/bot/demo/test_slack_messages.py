@@ -114,7 +114,7 @@ async def test_dropped_events_never_arrive(slack, client, events):
 
 async def test_another_apps_post_has_no_user_and_may_say_all_in_attachments(slack, events):
     alert = {"title": "Disk full", "text": "*97%* used", "fallback": "Disk"}
-    message = await slack.say("", as_bot=True, attachments=[alert])
+    await slack.say("", as_bot=True, attachments=[alert])
     event = await events.get()
     assert (event["subtype"], event["attachments"]) == ("bot_message", [alert])
     assert ("bot_id" in event, "user" in event) == (True, False)

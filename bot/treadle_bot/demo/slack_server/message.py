@@ -9,19 +9,10 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from treadle_bot.demo.slack_server.content.blocks import parse_blocks
-from treadle_bot.demo.slack_server.content.layout import lay_out
-from treadle_bot.demo.slack_server.content.node import Node
-from treadle_bot.demo.slack_server.protocol import (
-    APP_ID,
-    BOT_ID,
-    BOT_USER,
-    OTHER_BOT,
-    SLACKBOT,
-    TEAM_ID,
-    Json,
-    user_name,
-)
+from .content.blocks import parse_blocks
+from .content.layout import lay_out
+from .content.node import Node
+from .protocol import APP_ID, BOT_ID, BOT_USER, OTHER_BOT, SLACKBOT, TEAM_ID, Json, user_name
 
 PREVIEW_BYTES = 16 * 1024
 BYTES = "application/octet-stream"

@@ -9,26 +9,23 @@ from typing import Self
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from treadle_bot.demo.slack_server.api.chat import Chat
-from treadle_bot.demo.slack_server.api.conversations import Conversations
-from treadle_bot.demo.slack_server.api.files import Files
-from treadle_bot.demo.slack_server.api.method import Method
-from treadle_bot.demo.slack_server.api.responses import Responses
-from treadle_bot.demo.slack_server.api.router import ApiRouter, RateLimits
-from treadle_bot.demo.slack_server.api.users import Users
-from treadle_bot.demo.slack_server.api.views import Triggers, Views
-from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher
-from treadle_bot.demo.slack_server.delivery.events import Events, UserActions
-from treadle_bot.demo.slack_server.delivery.interactions import Interactions
-from treadle_bot.demo.slack_server.delivery.socket_mode import SocketMode
-from treadle_bot.demo.slack_server.page.actions import PageActions
-from treadle_bot.demo.slack_server.page.routes import WebPage
-from treadle_bot.demo.slack_server.protocol import (
-    OPERATOR,
-    AppGrant,
-)
-from treadle_bot.demo.slack_server.state_file import StateFile
-from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .api.chat import Chat
+from .api.conversations import Conversations
+from .api.files import Files
+from .api.method import Method
+from .api.responses import Responses
+from .api.router import ApiRouter, RateLimits
+from .api.users import Users
+from .api.views import Triggers, Views
+from .delivery.dispatcher import Dispatcher
+from .delivery.events import Events, UserActions
+from .delivery.interactions import Interactions
+from .delivery.socket_mode import SocketMode
+from .page.actions import PageActions
+from .page.routes import WebPage
+from .protocol import OPERATOR, AppGrant
+from .state_file import StateFile
+from .workspace import SlackWorkspace
 
 ADDRESS = "127.0.0.1"
 MAX_BODY_BYTES = 2 * 1024 * 1024

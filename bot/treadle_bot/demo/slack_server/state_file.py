@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
 from treadle_core.files import private_file
+from .message import SlackMessage
+from .workspace import Channel, SlackWorkspace
 
 log = logging.getLogger(__name__)
 

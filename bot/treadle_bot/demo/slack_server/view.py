@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from treadle_bot.demo.slack_server.content.blocks import Block
-from treadle_bot.demo.slack_server.content.views import HomeView, Input, Modal, parse_view
-from treadle_bot.demo.slack_server.protocol import APP_ID, BOT_ID, TEAM_ID, Json, new_secret
+from .content.blocks import Block
+from .content.views import HomeView, Input, Modal, parse_view
+from .protocol import APP_ID, BOT_ID, TEAM_ID, Json, new_secret
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.protocol import Json, Refusal, user_name
-from treadle_bot.demo.slack_server.view import SlackView
+from .message import SlackMessage
+from .protocol import Json, Refusal, user_name
+from .view import SlackView
 
 GENERAL = "C0GENERAL"
 

@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable
 from slack_bolt import BoltResponse
 from slack_bolt.request.async_request import AsyncBoltRequest
 
-from treadle_bot.slack.inbound.operators import Operators
-from treadle_bot.slack.inbound.replies import Asker, Replies
-from treadle_bot.slack.inbound.threads import Threads
-from treadle_bot.slack.inbound.user_message import Bot, UserMessage
 from treadle_bot.slack.web import Json, TryLater
 from treadle_bot.views.parts import sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.origin import Origin, act_for
+from .operators import Operators
+from .replies import Asker, Replies
+from .threads import Threads
+from .user_message import Bot, UserMessage
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,6 @@ from treadle_bot.commands.free_text import unquoted
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.options import LOOP_OPTIONS, read_options
 from treadle_bot.commands.verbs import VERBS
-from treadle_bot.slack.inbound.message_context import quote, quote_thread
-from treadle_bot.slack.inbound.replies import Asker, Replies
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
@@ -22,6 +20,8 @@ from treadle_core.frozen import Frozen
 from treadle_core.origin import act_for, current_origin
 from treadle_core.text import as_in_a_shell, head
 from treadle_core.units import usd
+from .message_context import quote, quote_thread
+from .replies import Asker, Replies
 
 FORM, SHORTCUT = "start_form", "start_loop"
 _MAX_METADATA = 3_000

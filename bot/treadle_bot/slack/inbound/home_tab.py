@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from treadle_bot.commands.routine_files import read_routine_files
 from treadle_bot.slack.blocks import Drawing
-from treadle_bot.slack.inbound.operators import Operators
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home, workers
 from treadle_bot.views.learning import at_home
@@ -16,6 +15,7 @@ from treadle_core.errors import StoreUnavailable
 from treadle_core.features.learning.store import Lessons
 from treadle_core.features.routines import digest
 from treadle_core.units import midnight
+from .operators import Operators
 
 log = logging.getLogger(__name__)
 

@@ -11,17 +11,17 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, parse_chat
 from treadle_bot.slack.blocks import ButtonPayload
-from treadle_bot.slack.inbound.form import FORM, SHORTCUT, StartForm
-from treadle_bot.slack.inbound.home_tab import HomeTab
-from treadle_bot.slack.inbound.replies import Asker, Replies
-from treadle_bot.slack.inbound.steering import Steering
-from treadle_bot.slack.inbound.threads import Threads
-from treadle_bot.slack.inbound.user_message import Bot, UserMessage, as_typed
 from treadle_bot.slack.web import Json, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.loop.events import Resume
 from treadle_core.origin import current_origin
+from .form import FORM, SHORTCUT, StartForm
+from .home_tab import HomeTab
+from .replies import Asker, Replies
+from .steering import Steering
+from .threads import Threads
+from .user_message import Bot, UserMessage, as_typed
 
 # A second click of any other button finds that the loop has moved on, or changes nothing.
 _NOT_TWICE = ("start", "fork", "say")

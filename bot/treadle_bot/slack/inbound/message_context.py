@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from treadle_bot.slack.inbound.user_message import as_typed
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.request import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
+from .user_message import as_typed
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _SLACK_HOSTS = ("files.slack.com", "files.slack-gov.com")

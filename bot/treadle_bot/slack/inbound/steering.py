@@ -7,9 +7,6 @@ from dataclasses import replace
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, parse_chat, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
-from treadle_bot.slack.inbound.message_context import download, quote_thread
-from treadle_bot.slack.inbound.replies import Asker, Replies
-from treadle_bot.slack.inbound.user_message import UserMessage
 from treadle_bot.slack.web import TryLater, Web
 from treadle_bot.views.buttons import resume_button
 from treadle_bot.views.parts import Button, sentence
@@ -21,6 +18,9 @@ from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.loop.events import Control, Resume, Say
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
+from .message_context import download, quote_thread
+from .replies import Asker, Replies
+from .user_message import UserMessage
 
 _MOST_CHOICES = 10
 _REMEMBER = re.compile(r"(?is)remember\s*:\s*(.*)")

@@ -7,9 +7,6 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
-from treadle_bot.slack.inbound.operators import Operators
-from treadle_bot.slack.inbound.steering import Steering
-from treadle_bot.slack.inbound.user_message import Bot, UserMessage
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
@@ -17,6 +14,9 @@ from treadle_core.loop.events import Edited
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for
 from treadle_core.store.outbox import Card
+from .operators import Operators
+from .steering import Steering
+from .user_message import Bot, UserMessage
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
-from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.card import card
 from treadle_bot.views.parts import Aside
 from treadle_core.store.outbox import Card
+from .loop_outbox import LoopOutbox
 
 log = logging.getLogger(__name__)
 

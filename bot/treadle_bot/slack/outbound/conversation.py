@@ -5,15 +5,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from treadle_bot.slack.outbound.card_keeper import CardKeeper
-from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
-from treadle_bot.slack.outbound.poster import Poster
-from treadle_bot.slack.outbound.reactions import Reactions
 from treadle_bot.slack.web import SlackRateLimited, SlackRejected, TryLater, Web
 from treadle_core.errors import StoreUnavailable
 from treadle_core.logs import current_loop
 from treadle_core.origin import act_for
 from treadle_core.store.outbox import PendingUpdate
+from .card_keeper import CardKeeper
+from .loop_outbox import LoopOutbox
+from .poster import Poster
+from .reactions import Reactions
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ A loop never waits for it, and whatever it has not sent when it dies is still ow
 import asyncio
 from contextlib import suppress
 
-from treadle_bot.slack.outbound.conversation import Conversation
-from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
-from treadle_bot.slack.outbound.notice_sender import NoticeSender
 from treadle_bot.slack.web import Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import StoreUnavailable
 from treadle_core.store.outbox import PendingUpdate
+from .conversation import Conversation
+from .loop_outbox import LoopOutbox
+from .notice_sender import NoticeSender
 
 _CLOCK_TICK_S = 20
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing, attachments
-from treadle_bot.slack.outbound.card_keeper import CardKeeper
-from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.hooks import NOTICES
 from treadle_bot.views.parts import View
 from treadle_core.store.outbox import Post
+from .card_keeper import CardKeeper
+from .loop_outbox import LoopOutbox
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from treadle_bot.slack.outbound.card_keeper import CardKeeper
-from treadle_bot.slack.outbound.loop_outbox import LoopOutbox
 from treadle_bot.slack.web import SlackRejected, Web
 from treadle_bot.views.hooks import HOURGLASS
 from treadle_bot.views.status import status_of
+from .card_keeper import CardKeeper
+from .loop_outbox import LoopOutbox
 
 QUEUED, READ = "inbox_tray", "eyes"
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, ok, skipped, warning
 from treadle_core.cluster.worker_registry import WorkerRegistry
 from treadle_core.config.settings import Settings
 from treadle_core.engine.holds import HALT
@@ -11,6 +10,7 @@ from treadle_core.engine.worker_info import WorkerInfo
 from treadle_core.store.connect import URL, open_database
 from treadle_core.store.store import Store
 from treadle_core.units import count
+from .diagnosis import Diagnosis, failed, ok, skipped, warning
 
 
 def examine_database(settings: Settings) -> Iterator[Diagnosis]:

@@ -6,13 +6,13 @@ import shutil
 import stat
 from collections.abc import Iterator
 
-from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, ok, skipped, warning
 from treadle_core.config.environment import read_environment
 from treadle_core.config.home import Home
 from treadle_core.config.settings import Settings, read_config
 from treadle_core.errors import Refused
 from treadle_core.units import count, size
 from treadle_core.workspace.git import Git, remote_access
+from .diagnosis import Diagnosis, failed, ok, skipped, warning
 
 _FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _TOO_LITTLE_BYTES, _LITTLE_BYTES = 500 * 10**6, 5 * 10**9

@@ -5,22 +5,21 @@ from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import quote
 
-from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, ok, warning
-from treadle_core.admin.doctor.dry_run import GOAL, dry_run
 from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import plan
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.forges.errors import ForgeRejected
 from treadle_core.forges.github.forge import GitHub
 from treadle_core.forges.github.models import GitHubModel
-from treadle_core.forges.model import ShipTarget
+from treadle_core.forges.model import ForgeRejected, ShipTarget
 from treadle_core.forges.target import find_target
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import Failed, Obstructed
 from treadle_core.sandbox.policy import require_sandbox
 from treadle_core.text import one_line
 from treadle_core.workspace.git import Git, remote_access
+from .diagnosis import Diagnosis, failed, ok, warning
+from .dry_run import GOAL, dry_run
 
 
 def examine_project(name: str, settings: Settings) -> Iterator[Diagnosis]:

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from treadle_core.admin.doctor import machine
-from treadle_core.admin.doctor.agents import examine_agent
-from treadle_core.admin.doctor.database import examine_database
-from treadle_core.admin.doctor.diagnosis import Diagnosis, guarded, skipped
-from treadle_core.admin.doctor.projects import examine_github, examine_project
-from treadle_core.admin.doctor.sandbox import examine_landlock, examine_namespaces, probe_sandbox
 from treadle_core.config.environment import read_environment_leniently
 from treadle_core.config.home import Home
 from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings, read_config
 from treadle_core.errors import Refused
 from treadle_core.store.connect import URL
+from . import machine
+from .agents import examine_agent
+from .database import examine_database
+from .diagnosis import Diagnosis, guarded, skipped
+from .projects import examine_github, examine_project
+from .sandbox import examine_landlock, examine_namespaces, probe_sandbox
 
 
 class Doctor:

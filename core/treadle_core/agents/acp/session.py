@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from treadle_core.agents.acp.client import Client
-from treadle_core.agents.acp.program import Program, running
-from treadle_core.agents.acp.turn import Turn
 from treadle_core.agents.protocol import AgentRun, ConfiguredAgent
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Interrupted, TimedOut
 from treadle_core.sandbox.sandboxed_runner import SandboxedRun
+from .client import Client
+from .program import Program, running
+from .turn import Turn
 
 GRACE_S = 5.0
 # Stop leaves no process after a second, whatever the agent does.

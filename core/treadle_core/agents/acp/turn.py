@@ -8,12 +8,12 @@ import acp
 from acp import schema
 from pydantic import ValidationError
 
-from treadle_core.agents.acp.client import Client
-from treadle_core.agents.acp.program import Program
 from treadle_core.agents.protocol import USUAL_WAIT, AgentRun
 from treadle_core.errors import Refused
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Outage, RateLimited, Returned
 from treadle_core.text import head, nearest, one_line
+from .client import Client
+from .program import Program
 
 _TREADLE = schema.Implementation(name="treadle", version=version("treadle"))
 # Claude Code's adapter sends these same kinds as `errorKind`, under a general code.

@@ -2,10 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from treadle_core.agents.claude.settings import ClaudeSettings
 from treadle_core.agents.protocol import AgentRun, CostAccount
 from treadle_core.loop.outcomes import AgentEnd
 from treadle_core.workspace.layout import Workspace
+from .settings import ClaudeSettings
 
 
 class ClaudeAgent(ClaudeSettings):
@@ -14,7 +14,7 @@ class ClaudeAgent(ClaudeSettings):
     slow_import: ClassVar[str] = f"{__package__}.session"
 
     def work(self, agent_run: AgentRun) -> AgentEnd:
-        from treadle_core.agents.claude.session import run_session
+        from .session import run_session
 
         return run_session(self, agent_run)
 

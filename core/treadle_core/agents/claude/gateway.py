@@ -15,11 +15,11 @@ from functools import partial
 import aiohttp
 from aiohttp import web
 
-from treadle_core.agents.claude.cost_meter import CostMeter, likely_price
-from treadle_core.agents.claude.settings import Account
 from treadle_core.agents.protocol import USUAL_WAIT, CostAccount
 from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney, RateLimited
 from treadle_core.text import one_line
+from .cost_meter import CostMeter, likely_price
+from .settings import Account
 
 _MESSAGES = "/v1/messages"
 _MAX_REQUEST_BYTES = 64 << 20

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import claude_agent_sdk as sdk
 
-from treadle_core.agents.claude.cost_meter import STAND_IN_MODEL, price
-from treadle_core.agents.claude.gateway import Gateway
-from treadle_core.agents.claude.settings import ClaudeSettings
-from treadle_core.agents.claude.tools import guard_hook, tools_for
 from treadle_core.agents.protocol import AgentRun
 from treadle_core.config.hosts import Host
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Returned, TimedOut
 from treadle_core.sandbox.sandboxed_runner import Sandbox, SandboxedRun
 from treadle_core.sandbox.supervisor import reap
+from .cost_meter import STAND_IN_MODEL, price
+from .gateway import Gateway
+from .settings import ClaudeSettings
+from .tools import guard_hook, tools_for
 
 PROGRAM = Path(sdk.__file__).parent / "_bundled" / "claude"
 _STANDING = "standing.md"

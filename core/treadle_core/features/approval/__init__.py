@@ -1,7 +1,7 @@
 """An operator approves or rejects a change to protected paths."""
 
-from treadle_core.features.approval.prompts import ApprovalJobs
-from treadle_core.features.approval.rules import ApprovalRules, ApprovalState
 from treadle_core.features.feature import Feature
+from .prompts import ApprovalJobs
+from .rules import ApprovalRules, ApprovalState
 
 FEATURE = Feature((ApprovalState,), ApprovalRules(), ApprovalJobs())

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from treadle_core.features.approval.rules import ApprovalState
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks, PromptSection
 from treadle_core.text import head
+from .rules import ApprovalState
 
 
 class ApprovalJobs(JobHooks):

@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 
 from treadle_core.agents.protocol import AgentRun, AgentTool
 from treadle_core.errors import Refused
-from treadle_core.features.children.rules import why_no_child
-from treadle_core.features.children.state import Child, ChildrenState, ChildRequest
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.hooks import JobHooks, PromptSection
 from treadle_core.text import one_line
 from treadle_core.workspace.layout import Workspace
+from .rules import why_no_child
+from .state import Child, ChildrenState, ChildRequest
 
 
 class StartChild(BaseModel):

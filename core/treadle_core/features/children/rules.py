@@ -3,14 +3,6 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from treadle_core.features.children.state import (
-    MAX_CHILDREN,
-    AwaitingChildren,
-    ChildEnded,
-    ChildrenState,
-    ChildRequest,
-    ChildStarted,
-)
 from treadle_core.loop.budget import SMALLEST_LOAN
 from treadle_core.loop.events import Event, Stop
 from treadle_core.loop.hooks import Rules
@@ -18,6 +10,14 @@ from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.states import Done, Exhausted, IdleState, Stalled, Waiting
 from treadle_core.loop.transitions import finish, next_step, settle, wait
 from treadle_core.units import usd
+from .state import (
+    MAX_CHILDREN,
+    AwaitingChildren,
+    ChildEnded,
+    ChildrenState,
+    ChildRequest,
+    ChildStarted,
+)
 
 
 class ChildrenRules(Rules):

@@ -5,9 +5,6 @@ import logging
 
 from treadle_core.engine.engine import Engine, new_loop
 from treadle_core.engine.hooks import Service
-from treadle_core.features.children.job import child_patch, child_requests
-from treadle_core.features.children.rules import consequences
-from treadle_core.features.children.state import Child, ChildrenState, ChildRequest, ChildStarted
 from treadle_core.files import write_whole
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.budget import Budget
@@ -16,6 +13,9 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Heir
 from treadle_core.store.writer import Writer
 from treadle_core.workspace.git import GitError
+from .job import child_patch, child_requests
+from .rules import consequences
+from .state import Child, ChildrenState, ChildRequest, ChildStarted
 
 _LOOK_EVERY_S = 0.5
 
@@ -55,11 +55,10 @@ class ChildrenService(Service):
 
     def _child(self, store: Writer, parent: Loop, request: ChildRequest) -> Loop:
         """Its change reaches the world through the parent, and through the parent's gates."""
-        assert parent.baseline
         heir = Heir(is_independent=False, has_the_same_goal=False, gates_of=None)
         spec = parent.spec.left_to(heir).but(
             goal=request.goal,
-            base=parent.baseline.start.commit if parent.spec.project else None,
+            base=parent.base if parent.spec.project else None,
             check=request.check,
             has_own_check=False,
             files=(),
@@ -83,7 +82,7 @@ class ChildrenService(Service):
         child = self._engine.find(child_id)
         if child.baseline is None or child.checkpoint is None:
             return b""
-        span = (child.baseline.start.commit, child.checkpoint.commit)
+        span = (child.base, child.commit)
         try:
             return self._engine.files.checkpoints(child).git.raw(
                 "diff-tree", "-p", "--binary", *span

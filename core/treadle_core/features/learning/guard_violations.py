@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from treadle_core.features.learning.guards import DenyCommand, Edit, EditGuard, RunAfter
-from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.state import Knowledge
 from treadle_core.text import tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import ABSENT, GITLINK, Change, CheckpointRepo
 from treadle_core.workspace.git import printable
+from .guards import DenyCommand, Edit, EditGuard, RunAfter
+from .lessons import Lesson
+from .state import Knowledge
 
 _MOST_BREACHES = 20
 

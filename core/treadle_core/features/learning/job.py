@@ -10,12 +10,6 @@ from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 from treadle_core.agents.protocol import AgentRun
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.errors import Refused
-from treadle_core.features.learning.guard_violations import GuardedTools, breaches
-from treadle_core.features.learning.guards import Guard, try_out
-from treadle_core.features.learning.lessons import MAX_CHARACTERS, Lesson
-from treadle_core.features.learning.prompts import REFLECTOR, for_a_reflector, what_is_known
-from treadle_core.features.learning.state import Draft, Knowledge, Reflect, Reflected
-from treadle_core.features.learning.text_heuristics import is_chatter
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks, PromptSection
@@ -25,6 +19,12 @@ from treadle_core.loop.outcomes import Outcome, Ticked
 from treadle_core.loop.states import Job
 from treadle_core.proof.prover import Prover
 from treadle_core.workspace.check_runner import CheckRunner
+from .guard_violations import GuardedTools, breaches
+from .guards import Guard, try_out
+from .lessons import MAX_CHARACTERS, Lesson
+from .prompts import REFLECTOR, for_a_reflector, what_is_known
+from .state import Draft, Knowledge, Reflect, Reflected
+from .text_heuristics import is_chatter
 
 MAX_DRAFTS = 3
 
@@ -72,8 +72,7 @@ def _stated(ctx: JobContext) -> tuple[list[Lesson], list[Lesson]]:
 
 
 def _breaches(ctx: JobContext, runner: CheckRunner, commit: str) -> tuple[str, ...]:
-    assert ctx.loop.baseline
-    return breaches(runner, _knowledge(ctx), ctx.loop.baseline.start.commit, commit)
+    return breaches(runner, _knowledge(ctx), ctx.loop.base, commit)
 
 
 class _Reflection(BaseModel):

@@ -6,8 +6,8 @@ from typing import Literal, assert_never
 from pydantic import AwareDatetime
 
 from treadle_core.errors import Refused
-from treadle_core.features.learning.guards import Guard
 from treadle_core.frozen import Frozen
+from .guards import Guard
 
 LessonStage = Literal["lesson", "rule", "guard", "retired"]
 

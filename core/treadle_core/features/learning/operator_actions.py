@@ -10,12 +10,12 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.learning.guards import Guard
-from treadle_core.features.learning.lessons import MAX_CHARACTERS, Decided, Lesson, LessonVersion
-from treadle_core.features.learning.store import Lessons
-from treadle_core.features.learning.text_heuristics import is_word_for_word
 from treadle_core.origin import current_origin
 from treadle_core.store.writer import Writer
+from .guards import Guard
+from .lessons import MAX_CHARACTERS, Decided, Lesson, LessonVersion
+from .store import Lessons
+from .text_heuristics import is_word_for_word
 
 MAX_AT_ONCE = 200
 _ITEM = re.compile(r"(?m)^ {0,3}(?:[-*+]|\d+[.)])[ \t]+(\S.*(?:\n[ \t]+(?![-*+] )\S.*)*)")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.state import Knowledge, LearningState, corrections
 from treadle_core.jobs.hooks import PromptSection
 from treadle_core.jobs.markdown import fenced, section, template
 from treadle_core.loop.model import Loop
 from treadle_core.text import head
+from .lessons import Lesson
+from .state import Knowledge, LearningState, corrections
 
 REFLECTOR = template(__package__, "reflector")
 _MOST_CORRECTIONS = 20

@@ -1,17 +1,12 @@
 """Decides whether a loop that is about to end has something to teach, and so runs a reflector."""
 
-from treadle_core.features.learning.state import (
-    LearningState,
-    Reflect,
-    ReflectionCursor,
-    corrections,
-)
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.hooks import Rules
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed, Outcome, Proved, Ticked
 from treadle_core.loop.states import Done, Exhausted, IdleState
 from treadle_core.loop.transitions import run
+from .state import LearningState, Reflect, ReflectionCursor, corrections
 
 LONG_STRUGGLE_TICKS = 8
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, text
 
-from treadle_core.features.learning.text_heuristics import terms
+from .text_heuristics import terms
 
 IndexedTable = Literal["memories", "lessons"]
 

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.hooks import Service
-from treadle_core.features.learning.job import LearningInput
-from treadle_core.features.learning.lessons import (
-    TREADLE,
-    Lesson,
-    LessonVersion,
-    Observation,
-    Observed,
-    Proposal,
-    Proposed,
-)
-from treadle_core.features.learning.state import (
+from treadle_core.jobs.job_input import JobInput
+from treadle_core.loop.events import Event, Finished
+from treadle_core.loop.model import Loop, root_id
+from treadle_core.loop.outcomes import Ticked
+from treadle_core.loop.spec import Spec
+from treadle_core.store.reader import Reader
+from treadle_core.store.writer import Writer
+from treadle_core.text import head, one_line
+from .job import LearningInput
+from .lessons import TREADLE, Lesson, LessonVersion, Observation, Observed, Proposal, Proposed
+from .state import (
     HINTS,
     MEMORIES,
     MEMORY_CHARACTERS,
@@ -28,16 +28,8 @@ from treadle_core.features.learning.state import (
     corrections,
     operators_corrections,
 )
-from treadle_core.features.learning.store import Lessons, Memories
-from treadle_core.features.learning.text_heuristics import Relation, is_word_for_word, relation
-from treadle_core.jobs.job_input import JobInput
-from treadle_core.loop.events import Event, Finished
-from treadle_core.loop.model import Loop, root_id
-from treadle_core.loop.outcomes import Ticked
-from treadle_core.loop.spec import Spec
-from treadle_core.store.reader import Reader
-from treadle_core.store.writer import Writer
-from treadle_core.text import head, one_line
+from .store import Lessons, Memories
+from .text_heuristics import Relation, is_word_for_word, relation
 
 _NEIGHBOURS = 10
 _MOST_NEWS = 8

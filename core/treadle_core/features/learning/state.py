@@ -5,14 +5,14 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Literal, Self
 
-from treadle_core.features.learning.guards import Guard, RunAfter
-from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.text_heuristics import is_chatter
 from treadle_core.frozen import Frozen
 from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.notes import Message
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.states import ClosingJob
+from .guards import Guard, RunAfter
+from .lessons import Lesson
+from .text_heuristics import is_chatter
 
 MEMORIES, MEMORY_CHARACTERS = 3, 900
 HINTS, HINT_CHARACTERS = 5, 1_500

@@ -5,7 +5,10 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from treadle_core.errors import Refused
-from treadle_core.features.learning.lessons import (
+from treadle_core.masking import Masker
+from treadle_core.store.reader import Reader
+from treadle_core.store.tables import lesson_events, lessons, memories
+from .lessons import (
     RETIRE_AFTER,
     Lesson,
     LessonEvent,
@@ -14,10 +17,7 @@ from treadle_core.features.learning.lessons import (
     evolve,
     new_lesson,
 )
-from treadle_core.features.learning.search_index import index_of
-from treadle_core.masking import Masker
-from treadle_core.store.reader import Reader
-from treadle_core.store.tables import lesson_events, lessons, memories
+from .search_index import index_of
 
 
 class Memories:

@@ -5,16 +5,6 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
 
-from treadle_core.features.metric.prompts import how_ticks_are_kept, metric_so_far
-from treadle_core.features.metric.rules import would_keep
-from treadle_core.features.metric.state import (
-    RUNS_AT_THE_START,
-    RUNS_TO_CONFIRM,
-    Measure,
-    Measured,
-    MetricSpec,
-    progress_of,
-)
 from treadle_core.forges.markdown import quoted
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import DescriptionPart, JobHooks, PromptSection
@@ -28,6 +18,9 @@ from treadle_core.proof.prover import Prover
 from treadle_core.units import number, parse_number
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
+from .prompts import how_ticks_are_kept, metric_so_far
+from .rules import would_keep
+from .state import RUNS_AT_THE_START, RUNS_TO_CONFIRM, Measure, Measured, MetricSpec, progress_of
 
 _PATHS_NAMED = 5
 
@@ -42,12 +35,11 @@ class MetricJobs(JobHooks):
         """The work becomes one commit on the best, so that no step between reaches the branch."""
         if not (isinstance(job, Measure) and (progress := progress_of(loop := ctx.loop))):
             return None
-        assert loop.checkpoint
         proof = prove(ctx, loop.but(checkpoint=(work := loop.workpiece)))
         if proof.value is None:
             return Measured(proof=proof, checkpoint=work)
         message = f"Tick {loop.budget.ticks}: {number(progress.best)} → {number(proof.value)}"
-        commit = ctx.checkpoints.commit_on(loop.checkpoint.commit, work.tree, message)
+        commit = ctx.checkpoints.commit_on(loop.commit, work.tree, message)
         return Measured(proof=proof, checkpoint=work.but(commit=commit))
 
     def sections(self, ctx: JobContext) -> Iterator[PromptSection]:

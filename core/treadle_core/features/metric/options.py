@@ -6,10 +6,10 @@ from typing import Annotated
 from treadle_core.config.schema import Config
 from treadle_core.engine.request import Planning, Request, RequestPart
 from treadle_core.errors import Refused
-from treadle_core.features.metric.state import Metric, MetricSpec
 from treadle_core.loop.spec import Spec
 from treadle_core.options import Option
 from treadle_core.units import parse_number
+from .state import Metric, MetricSpec
 
 
 class MetricOptions(RequestPart):

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from treadle_core.features.metric.state import PLATEAU, Metric, MetricProgress, Trial
 from treadle_core.jobs.markdown import report_of
 from treadle_core.units import number
+from .state import PLATEAU, Metric, MetricProgress, Trial
 
 _TRIALS_SHOWN = 20
 

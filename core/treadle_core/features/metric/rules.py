@@ -3,18 +3,6 @@
 from datetime import datetime
 from decimal import Decimal
 
-from treadle_core.features.metric.state import (
-    PLATEAU,
-    Candidate,
-    Measure,
-    Measured,
-    Metric,
-    MetricProgress,
-    MetricSpec,
-    Trial,
-    progress_of,
-    with_progress,
-)
 from treadle_core.loop.evidence import Baseline, CheckRun, Proof, Reading
 from treadle_core.loop.hooks import Rules
 from treadle_core.loop.model import Loop
@@ -33,6 +21,18 @@ from treadle_core.loop.transitions import (
 )
 from treadle_core.text import one_line
 from treadle_core.units import number
+from .state import (
+    PLATEAU,
+    Candidate,
+    Measure,
+    Measured,
+    Metric,
+    MetricProgress,
+    MetricSpec,
+    Trial,
+    progress_of,
+    with_progress,
+)
 
 
 class MetricRules(Rules):
@@ -57,7 +57,7 @@ class MetricRules(Rules):
                 return _after_tick(loop, outcome, now)
             case Measured():
                 return _after_measuring(loop, outcome)
-            case Proved(proof=proof) if loop.checkpoint and proof.commit == loop.checkpoint.commit:
+            case Proved(proof=proof) if loop.checkpoint and proof.commit == loop.commit:
                 return _after_last_proof(loop, progress, proof)
         return None
 

@@ -5,9 +5,16 @@ from datetime import datetime
 from decimal import Decimal
 
 from treadle_core.features.metric.state import progress_of, with_progress
-from treadle_core.features.race.budget import left_this_round
-from treadle_core.features.race.ranking import best_ones, has_a_result, verdict_on
-from treadle_core.features.race.state import (
+from treadle_core.loop.budget import Budget
+from treadle_core.loop.model import ForkPoint, Loop, member_id
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.spec import Heir
+from treadle_core.loop.states import Question, Waiting
+from treadle_core.loop.transitions import next_step
+from treadle_core.text import head
+from .budget import left_this_round
+from .ranking import best_ones, has_a_result, verdict_on
+from .state import (
     AgentChoice,
     AttemptInfo,
     AttemptSummary,
@@ -16,13 +23,6 @@ from treadle_core.features.race.state import (
     plan_of,
     standings_of,
 )
-from treadle_core.loop.budget import Budget
-from treadle_core.loop.model import ForkPoint, Loop, member_id
-from treadle_core.loop.notes import Snapshot
-from treadle_core.loop.spec import Heir
-from treadle_core.loop.states import Question, Waiting
-from treadle_core.loop.transitions import next_step
-from treadle_core.text import head
 
 _FINDING_CHARACTERS = 1_500
 

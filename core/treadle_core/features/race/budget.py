@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from treadle_core.features.metric.state import progress_of
-from treadle_core.features.race.state import AttemptBudgetChanged, plan_of, standings_of
 from treadle_core.loop.budget import SMALLEST_LOAN
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import BudgetHold, Done, Exhausted
+from .state import AttemptBudgetChanged, plan_of, standings_of
 
 # Kept back in a ranked race, for choosing between equals and for reviewing the winner.
 _FOR_JUDGING = Decimal("0.1")

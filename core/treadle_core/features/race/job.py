@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from treadle_core.agents.protocol import AgentRun
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
-from treadle_core.features.race.state import AttemptInfo, Choose, Chosen, RaceState, TiedAttempt
 from treadle_core.jobs.consult_agent import MAX_DIFF_BYTES, additions_to_the_goal, consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks, PromptSection
@@ -16,6 +15,7 @@ from treadle_core.jobs.markdown import fenced, section, template
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.states import Job
 from treadle_core.text import head
+from .state import AttemptInfo, Choose, Chosen, RaceState, TiedAttempt
 
 _CHOOSER = template(__package__, "chooser")
 _MAX_WHY_CHARACTERS = 1_000
@@ -43,8 +43,7 @@ class RaceJobs(JobHooks):
 
 def _choose(ctx: JobContext, among: Sequence[TiedAttempt]) -> Chosen:
     """It is not told which agent made which change."""
-    assert ctx.loop.baseline
-    base, material = ctx.loop.baseline.start.commit, [*additions_to_the_goal(ctx)]
+    base, material = ctx.loop.base, [*additions_to_the_goal(ctx)]
     for place, one in enumerate(among, 1):
         diff = ctx.checkpoints.diff(base, one.commit, MAX_DIFF_BYTES // len(among))
         material.append(section(f"Change {place}, commit {one.commit}", fenced(diff)))

@@ -8,16 +8,10 @@ from treadle_core.engine.projects import choose_agent
 from treadle_core.engine.request import Planning, Request, RequestPart, names_in
 from treadle_core.errors import Refused
 from treadle_core.features.metric.options import MetricOptions
-from treadle_core.features.race.state import (
-    MAX_ENTRANTS,
-    MAX_ROUNDS,
-    AgentChoice,
-    RacePlan,
-    RaceSpec,
-)
 from treadle_core.loop.spec import Spec
 from treadle_core.options import Option
 from treadle_core.units import parse_count
+from .state import MAX_ENTRANTS, MAX_ROUNDS, AgentChoice, RacePlan, RaceSpec
 
 
 class RaceOptions(RequestPart):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from treadle_core.features.metric.state import progress_of
-from treadle_core.features.race.state import plan_of, standings_of
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Done
 from treadle_core.units import count, number
+from .state import plan_of, standings_of
 
 MOST_TO_CHOOSE_FROM = 4
 

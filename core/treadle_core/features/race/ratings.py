@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from treadle_core.features.race.state import AgentChoice, Standings
 from treadle_core.frozen import Frozen
+from .state import AgentChoice, Standings
 
 
 class Rating(Frozen):

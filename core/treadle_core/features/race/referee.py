@@ -8,18 +8,6 @@ from datetime import datetime
 
 from treadle_core.errors import Refused
 from treadle_core.features.metric.state import progress_of
-from treadle_core.features.race.attempts import enter
-from treadle_core.features.race.budget import lacks_money, left_for_attempts, next_payment
-from treadle_core.features.race.ranking import has_a_result, ranked, ranks_of, tied
-from treadle_core.features.race.state import (
-    AttemptResumed,
-    RaceState,
-    RoundEnded,
-    Tied,
-    TiedAttempt,
-    plan_of,
-    standings_of,
-)
 from treadle_core.loop.events import Edited, Event, Pause, Resume, Say, Stop
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
@@ -32,6 +20,10 @@ from treadle_core.loop.states import (
     Stalled,
     Stopped,
 )
+from .attempts import enter
+from .budget import lacks_money, left_for_attempts, next_payment
+from .ranking import has_a_result, ranked, ranks_of, tied
+from .state import AttemptResumed, RaceState, RoundEnded, Tied, TiedAttempt, plan_of, standings_of
 
 RaceStep = tuple[str, Event]
 
@@ -118,9 +110,7 @@ def _close_round(race: Loop, attempts: Sequence[Loop], present: Sequence[Loop]) 
     is_chosen = choice is not None and choice.round == standings_of(race).round
     equals = tied(race, attempts) if plan_of(race).is_ranked else []
     if len(equals) > 1 and not (stopped or is_chosen) and race.budget.affords_a_review:
-        contenders = (
-            TiedAttempt(id=one.id, commit=one.checkpoint.commit) for one in equals if one.checkpoint
-        )
+        contenders = (TiedAttempt(id=one.id, commit=one.commit) for one in equals if one.checkpoint)
         return Tied(contenders=tuple(contenders))
     best = next(iter(ranked(race, attempts)), None)
     goes_on = not stopped and _is_worth_another_round(race, best, present)

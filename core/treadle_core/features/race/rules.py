@@ -4,20 +4,6 @@ from datetime import datetime
 
 from treadle_core.errors import Refused
 from treadle_core.features.metric.state import progress_of, with_progress
-from treadle_core.features.race.budget import lacks_money
-from treadle_core.features.race.state import (
-    AttemptBudgetChanged,
-    AttemptResumed,
-    AttemptUpdated,
-    Choice,
-    Choose,
-    Chosen,
-    RaceState,
-    RoundEnded,
-    Tied,
-    standings_of,
-    with_standings,
-)
 from treadle_core.loop.events import Event, Resume, Rewind
 from treadle_core.loop.hooks import Rules
 from treadle_core.loop.model import Loop, Streaks
@@ -35,6 +21,20 @@ from treadle_core.loop.states import (
     Waiting,
 )
 from treadle_core.loop.transitions import next_step, queue, rest, resume_job, through_gates
+from .budget import lacks_money
+from .state import (
+    AttemptBudgetChanged,
+    AttemptResumed,
+    AttemptUpdated,
+    Choice,
+    Choose,
+    Chosen,
+    RaceState,
+    RoundEnded,
+    Tied,
+    standings_of,
+    with_standings,
+)
 
 # What a race takes from the attempt that leads it, and what more from one that wins.
 _OF_A_LEADER = (

@@ -4,9 +4,6 @@ from decimal import Decimal
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.hooks import Service
-from treadle_core.features.race.attempts import entrant_of, report_of_attempt
-from treadle_core.features.race.referee import STOP, awaiting_a_decision, next_race_step, passed_on
-from treadle_core.features.race.state import RaceSpec, RaceState, Standings, with_standings
 from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.events import Approve, Control, Edited, Event, Reject
 from treadle_core.loop.model import Loop, root_id
@@ -14,6 +11,9 @@ from treadle_core.loop.states import Delegated
 from treadle_core.store.reader import IS_LISTED, Reader, newest_loops
 from treadle_core.store.tables import loops
 from treadle_core.store.writer import Writer
+from .attempts import entrant_of, report_of_attempt
+from .referee import STOP, awaiting_a_decision, next_race_step, passed_on
+from .state import RaceSpec, RaceState, Standings, with_standings
 
 _LOOPS_LOOKED_AT = 50
 

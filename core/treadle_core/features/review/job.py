@@ -3,24 +3,6 @@
 from collections.abc import Iterator
 
 from treadle_core.agents.result_file import InvalidResultFile
-from treadle_core.features.review.finding_locations import FindingLocator
-from treadle_core.features.review.prompts import (
-    CRITIC,
-    REVIEWER,
-    for_a_critic,
-    for_a_reviewer,
-    for_the_worker,
-)
-from treadle_core.features.review.result_file import read_advice, read_verdict
-from treadle_core.features.review.state import (
-    Advised,
-    Critique,
-    Review,
-    Reviewed,
-    level_of,
-    present_round,
-)
-from treadle_core.features.review.verdicts import Advice
 from treadle_core.forges.markdown import quoted
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
@@ -28,6 +10,11 @@ from treadle_core.jobs.hooks import DescriptionPart, JobHooks, PromptSection
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Outcome
 from treadle_core.loop.states import Job
+from .finding_locations import FindingLocator
+from .prompts import CRITIC, REVIEWER, for_a_critic, for_a_reviewer, for_the_worker
+from .result_file import read_advice, read_verdict
+from .state import Advised, Critique, Review, Reviewed, level_of, present_round
+from .verdicts import Advice
 
 
 class ReviewJobs(JobHooks):
@@ -53,9 +40,7 @@ class ReviewJobs(JobHooks):
 
 def _review(ctx: JobContext) -> Reviewed:
     loop = ctx.loop
-    assert loop.baseline
-    assert loop.checkpoint
-    locator = FindingLocator(ctx.checkpoints, loop.baseline.start.commit, loop.checkpoint.commit)
+    locator = FindingLocator(ctx.checkpoints, loop.base, loop.commit)
     with consulting(ctx, REVIEWER, for_a_reviewer(ctx)) as (end, _, answer):
         if answer is None:
             return Reviewed(end=end, trouble=_trouble(end))

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from treadle_core.engine.request import Planning, RequestPart
-from treadle_core.features.review.levels import MinReviewLevel, higher
-from treadle_core.features.review.state import ReviewSpec
 from treadle_core.loop.spec import Spec
 from treadle_core.options import Option, one_of
 from treadle_core.units import parse_count
+from .levels import MinReviewLevel, higher
+from .state import ReviewSpec
 
 
 class ReviewOptions(RequestPart):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from treadle_core.features.review.state import ReviewState
 from treadle_core.jobs.consult_agent import MAX_DIFF_BYTES, additions_to_the_goal
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import PromptSection, sections_for
 from treadle_core.jobs.markdown import fenced, report_of, section, template
 from treadle_core.loop.model import Loop
+from .state import ReviewState
 
 REVIEWER, CRITIC = template(__package__, "reviewer"), template(__package__, "critic")
 _SENT_BACK = "Deal with each finding that still applies, then write `status: done` again."
@@ -61,11 +61,9 @@ def for_the_worker(loop: Loop) -> Iterator[PromptSection]:
 
 def _evidence(ctx: JobContext) -> Iterator[str]:
     loop = ctx.loop
-    assert loop.baseline
-    assert loop.checkpoint
     yield from additions_to_the_goal(ctx)
     yield sections_for(ctx, "evidence")
     if run := loop.proof.run if loop.proof else loop.check:
         yield section("The last check", report_of(run))
-    diff = ctx.checkpoints.diff(loop.baseline.start.commit, loop.checkpoint.commit, MAX_DIFF_BYTES)
+    diff = ctx.checkpoints.diff(loop.base, loop.commit, MAX_DIFF_BYTES)
     yield section("The change", fenced(diff) if diff else "Nothing has been changed.")

@@ -7,10 +7,10 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, JsonValue, ValidationError
 
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
-from treadle_core.features.review.finding_locations import FindingLocator, Location
-from treadle_core.features.review.verdicts import Advice, Decision, Finding, Verdict
 from treadle_core.loop.notes import MAX_QUESTION_CHARACTERS
 from treadle_core.text import head, tail
+from .finding_locations import FindingLocator, Location
+from .verdicts import Advice, Decision, Finding, Verdict
 
 MAX_FINDINGS = 20
 MAX_FINDING_CHARACTERS = 1_000

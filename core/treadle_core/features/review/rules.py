@@ -3,20 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from treadle_core.features.review.state import (
-    LAST_ROUND,
-    Advised,
-    Critique,
-    Review,
-    ReviewBlocked,
-    Reviewed,
-    ReviewSpec,
-    ReviewState,
-    level_of,
-    present_round,
-    with_round,
-)
-from treadle_core.features.review.verdicts import ATTEMPTS_PER_REVIEWER, Advice, Round, Verdict
 from treadle_core.loop.events import Approve, Event, Reject, Resume
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.loop.hooks import Notice, Rules
@@ -35,6 +21,20 @@ from treadle_core.loop.transitions import (
     through_gates,
     wait,
 )
+from .state import (
+    LAST_ROUND,
+    Advised,
+    Critique,
+    Review,
+    ReviewBlocked,
+    Reviewed,
+    ReviewSpec,
+    ReviewState,
+    level_of,
+    present_round,
+    with_round,
+)
+from .verdicts import ATTEMPTS_PER_REVIEWER, Advice, Round, Verdict
 
 
 class ReviewRules(Rules):
@@ -131,12 +131,11 @@ def _after_critique(loop: Loop, outcome: Outcome) -> Loop:
 
 
 def _new_round(loop: Loop) -> Round | None:
-    assert loop.checkpoint
     if not (loop.has_a_change and (reviewers := level_of(loop).reviewers)):
         return None
     last = loop[ReviewState].last_round
     number = last.number + 1 if last and last.decision != "accept" and not last.overruled else 1
-    return Round(commit=loop.checkpoint.commit, number=number, reviewers=reviewers)
+    return Round(commit=loop.commit, number=number, reviewers=reviewers)
 
 
 def _is_disputed(review: Round) -> bool:

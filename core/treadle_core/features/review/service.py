@@ -1,10 +1,10 @@
 """Counts verdicts, for the digest and the alarms."""
 
 from treadle_core.engine.hooks import Service
-from treadle_core.features.review.state import Reviewed, ReviewState
 from treadle_core.loop.events import Event, Finished
 from treadle_core.loop.model import Loop
 from treadle_core.store.writer import Writer
+from .state import Reviewed, ReviewState
 
 
 class ReviewService(Service):

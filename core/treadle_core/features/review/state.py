@@ -5,12 +5,12 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from treadle_core.features.review.levels import MinReviewLevel, ReviewLevel, review_level, risk_of
-from treadle_core.features.review.verdicts import Advice, Round, Verdict
 from treadle_core.loop.model import Loop, LoopPart, Traits
 from treadle_core.loop.outcomes import AgentEnd, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import GateJob, QueuedJob, Reason
+from .levels import MinReviewLevel, ReviewLevel, review_level, risk_of
+from .verdicts import Advice, Round, Verdict
 
 LAST_ROUND = 5
 # So that a critic cannot use up the money for the tick that it advises.
@@ -41,9 +41,7 @@ class ReviewState(LoopPart):
 
 def present_round(loop: Loop) -> Round | None:
     review = loop[ReviewState].last_round
-    return (
-        review if review and loop.checkpoint and review.commit == loop.checkpoint.commit else None
-    )
+    return review if review and loop.checkpoint and review.commit == loop.commit else None
 
 
 def level_of(loop: Loop) -> ReviewLevel:

@@ -7,9 +7,6 @@ from decimal import Decimal
 from itertools import islice
 
 from treadle_core.engine.holds import HALT
-from treadle_core.features.routines.records import Alarm, Offer, RoutineState, Tripped
-from treadle_core.features.routines.state import subject_of
-from treadle_core.features.routines.store import RoutineStore
 from treadle_core.features.shipping.state import AwaitingMerge
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
@@ -19,6 +16,9 @@ from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 from treadle_core.text import one_line
 from treadle_core.units import duration, midnight, usd
+from .records import Alarm, Offer, RoutineState, Tripped
+from .state import subject_of
+from .store import RoutineStore
 
 FAILURES = 3
 SILENCE = timedelta(hours=6)

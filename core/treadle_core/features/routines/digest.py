@@ -10,19 +10,19 @@ from treadle_core.features.learning.store import Lessons
 from treadle_core.features.race.ratings import ratings
 from treadle_core.features.race.state import standings_of
 from treadle_core.features.review.verdicts import Decision
-from treadle_core.features.routines.alarms import alarms_of, all_alarms_of
-from treadle_core.features.routines.records import Day, Digest, Learned, ReportedAlarm, WaitingLoop
-from treadle_core.features.routines.routine import BadFile, Routine
-from treadle_core.features.routines.run_context import Found, RunContext
-from treadle_core.features.routines.state import Audit, subject_of
-from treadle_core.features.routines.store import RoutineStore
-from treadle_core.features.routines.tasks.audits import alarm_for
 from treadle_core.features.shipping.state import AwaitingMerge
 from treadle_core.masking import Masker
 from treadle_core.store.job_stats import PEOPLE
 from treadle_core.store.reader import Reader
 from treadle_core.text import one_line
 from treadle_core.units import midnight
+from .alarms import alarms_of, all_alarms_of
+from .records import Day, Digest, Learned, ReportedAlarm, WaitingLoop
+from .routine import BadFile, Routine
+from .run_context import Found, RunContext
+from .state import Audit, subject_of
+from .store import RoutineStore
+from .tasks.audits import alarm_for
 
 WEEK = 7
 

@@ -12,20 +12,20 @@ from datetime import datetime
 from treadle_core.engine.engine import Engine, new_loop
 from treadle_core.engine.holds import refuse_if_halted
 from treadle_core.errors import Refused, StoreUnavailable
-from treadle_core.features.routines import digest
-from treadle_core.features.routines.records import Offered, RoutineRun
-from treadle_core.features.routines.routine import Routine, RoutineFiles, Task
-from treadle_core.features.routines.run_context import Found, RunContext
-from treadle_core.features.routines.state import subject_of
-from treadle_core.features.routines.store import RoutineStore
-from treadle_core.features.routines.tasks import audits, issues, reviews, scout
 from treadle_core.features.shipping.state import AwaitingMerge
-from treadle_core.forges.errors import ForgeError, TransientError
 from treadle_core.forges.github.api import Cache
+from treadle_core.forges.model import ForgeError, TransientError
 from treadle_core.origin import act_for
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 from treadle_core.units import usd
+from . import digest
+from .records import Offered, RoutineRun
+from .routine import Routine, RoutineFiles, Task
+from .run_context import Found, RunContext
+from .state import subject_of
+from .store import RoutineStore
+from .tasks import audits, issues, reviews, scout
 
 log = logging.getLogger(__name__)
 

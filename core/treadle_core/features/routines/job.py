@@ -2,14 +2,6 @@
 
 from collections.abc import Iterator
 
-from treadle_core.features.routines.state import (
-    Audit,
-    Issue,
-    NothingToDo,
-    PullReview,
-    link_of,
-    subject_of,
-)
 from treadle_core.files import remove
 from treadle_core.forges.git_remote import Remote
 from treadle_core.forges.model import ShipTarget
@@ -18,6 +10,7 @@ from treadle_core.jobs.hooks import DescriptionPart, JobHooks
 from treadle_core.loop.evidence import Baseline, CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed, Outcome, Prepared
+from .state import Audit, Issue, NothingToDo, PullReview, link_of, subject_of
 
 
 class RoutineJobs(JobHooks):

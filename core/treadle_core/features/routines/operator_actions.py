@@ -8,11 +8,11 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Request
 from treadle_core.engine.rewind_and_fork import fork
 from treadle_core.errors import Refused
-from treadle_core.features.routines.alarms import all_alarms_of
-from treadle_core.features.routines.records import Alarm, RoutineRun, RoutineState
-from treadle_core.features.routines.routine import BadFile, Routine
-from treadle_core.features.routines.store import RoutineStore
 from treadle_core.loop.model import Loop
+from .alarms import all_alarms_of
+from .records import Alarm, RoutineRun, RoutineState
+from .routine import BadFile, Routine
+from .store import RoutineStore
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.features.race.ratings import Rating
-from treadle_core.features.routines.routine import Schedule
 from treadle_core.frozen import Frozen
+from .routine import Schedule
 
 Tripwire = Literal["failures", "silent", "reviewers", "audit", "spend", "github", "unknown"]
 

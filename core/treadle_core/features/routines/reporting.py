@@ -8,18 +8,18 @@ from functools import partial
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.features.review.state import present_round
-from treadle_core.features.routines.alarms import raise_alarm
-from treadle_core.features.routines.records import Alarm, Tripped
-from treadle_core.features.routines.state import Audit, Issue, PullReview, link_of, subject_of
-from treadle_core.features.routines.store import RoutineReport, RoutineStore
-from treadle_core.features.routines.tasks import audits, issues
-from treadle_core.forges.errors import ForgeError, ForgeRateLimited, TransientError
 from treadle_core.forges.github.api import Cache
 from treadle_core.forges.github.forge import GitHub
 from treadle_core.forges.github.reviews import Reviews
+from treadle_core.forges.model import ForgeError, ForgeRateLimited, TransientError
 from treadle_core.loop.events import Stop
 from treadle_core.loop.model import Loop
 from treadle_core.store.writer import Writer
+from .alarms import raise_alarm
+from .records import Alarm, Tripped
+from .state import Audit, Issue, PullReview, link_of, subject_of
+from .store import RoutineReport, RoutineStore
+from .tasks import audits, issues
 
 log = logging.getLogger(__name__)
 

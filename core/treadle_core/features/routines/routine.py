@@ -11,10 +11,10 @@ from cronsim import CronSim, CronSimError
 
 from treadle_core.engine.request import Request
 from treadle_core.features.metric.options import MetricOptions
-from treadle_core.features.routines.state import RoutineLink, RoutineSubject
 from treadle_core.frozen import Frozen
 from treadle_core.origin import Origin
 from treadle_core.text import nearest
+from .state import RoutineLink, RoutineSubject
 
 _NAMED = {
     "@hourly": "0 * * * *",

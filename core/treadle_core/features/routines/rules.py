@@ -5,13 +5,13 @@ from datetime import datetime
 from treadle_core.errors import Refused
 from treadle_core.features.review.state import Review, present_round, with_round
 from treadle_core.features.review.verdicts import ATTEMPTS_PER_REVIEWER
-from treadle_core.features.routines.state import NothingToDo
 from treadle_core.loop.events import Event, Rewind, Say
 from treadle_core.loop.hooks import Rules
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed, Outcome
 from treadle_core.loop.states import Done, Exhausted, QueuedJob
 from treadle_core.loop.transitions import queue, rest
+from .state import NothingToDo
 
 
 class RoutineRules(Rules):

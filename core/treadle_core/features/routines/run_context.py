@@ -12,15 +12,15 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.routines.records import NoticeContent
-from treadle_core.features.routines.routine import Routine, RoutineFiles
-from treadle_core.features.routines.state import RoutineSpec, RoutineSubject
 from treadle_core.forges.github.api import Api, Cache
 from treadle_core.forges.github.forge import GitHub
 from treadle_core.forges.model import ShipTarget
 from treadle_core.forges.target import hosted_target
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.spec import Spec
+from .records import NoticeContent
+from .routine import Routine, RoutineFiles
+from .state import RoutineSpec, RoutineSubject
 
 Answer = TypeVar("Answer")
 

@@ -7,14 +7,14 @@ from datetime import datetime, timedelta
 
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
-from treadle_core.features.routines.alarms import alarms_of, has_changed, update_alarms
-from treadle_core.features.routines.firing import fire
-from treadle_core.features.routines.records import RoutineState, UnreadableRoutine
-from treadle_core.features.routines.reporting import Reporter
-from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles
-from treadle_core.features.routines.store import RoutineStore
 from treadle_core.forges.github.api import Cache
 from treadle_core.store.job_stats import PEOPLE
+from .alarms import alarms_of, has_changed, update_alarms
+from .firing import fire
+from .records import RoutineState, UnreadableRoutine
+from .reporting import Reporter
+from .routine import BadFile, Routine, RoutineFiles
+from .store import RoutineStore
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from decimal import Decimal
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import Service
-from treadle_core.features.routines.state import RoutineLink, link_of, subject_of
 from treadle_core.forges.target import forge_of
 from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.model import Loop
@@ -15,6 +14,7 @@ from treadle_core.loop.states import BudgetHold, Hold, Prepare
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
 from treadle_core.units import midnight, usd
+from .state import RoutineLink, link_of, subject_of
 
 
 class RoutineService(Service):

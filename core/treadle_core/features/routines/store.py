@@ -6,16 +6,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from treadle_core.features.routines.records import (
-    ChannelNotice,
-    NoticeContent,
-    Offer,
-    RoutineRun,
-    RoutineState,
-)
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import HAD_WORK, IS_LISTED, LIVE, Reader, newest_loops
 from treadle_core.store.tables import bulletins, events, loops, reports, routines, runs
+from .records import ChannelNotice, NoticeContent, Offer, RoutineRun, RoutineState
 
 _RUNS_KEPT_FOR = timedelta(days=100)
 _OFFERS_KEPT = 200

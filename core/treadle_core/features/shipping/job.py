@@ -6,10 +6,26 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 
-from treadle_core.features.shipping.merge_upstream import Merged, merge_in, require_same_submodules
-from treadle_core.features.shipping.pr_description import body_of, title_of
-from treadle_core.features.shipping.secret_scan import require_no_secret
-from treadle_core.features.shipping.state import (
+from treadle_core.forges.git_remote import Remote, Tips, contains, error_of, unseen_base
+from treadle_core.forges.model import (
+    ForeignCommits,
+    ForgeError,
+    ForgeRateLimited,
+    Shipment,
+    TransientError,
+)
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JobHooks, PromptSection
+from treadle_core.jobs.markdown import fenced
+from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.states import Job
+from treadle_core.loop.transitions import backoff
+from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.workspace.git import GitError
+from .merge_upstream import Merged, merge_in, require_same_submodules
+from .pr_description import body_of, title_of
+from .secret_scan import require_no_secret
+from .state import (
     MergedUpstream,
     MergeUpstream,
     NotShipped,
@@ -19,17 +35,6 @@ from treadle_core.features.shipping.state import (
     shipped_branch,
     target_of,
 )
-from treadle_core.forges.errors import ForeignCommits, ForgeError, ForgeRateLimited, TransientError
-from treadle_core.forges.git_remote import Remote, Tips, contains, error_of, unseen_base
-from treadle_core.forges.model import Shipment
-from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JobHooks, PromptSection
-from treadle_core.jobs.markdown import fenced
-from treadle_core.loop.outcomes import Outcome
-from treadle_core.loop.states import Job
-from treadle_core.loop.transitions import backoff
-from treadle_core.sandbox.supervisor import CutShort
-from treadle_core.workspace.git import GitError
 
 _LOOK_EVERY_S = 0.05
 
@@ -81,12 +86,10 @@ def _ship(ctx: JobContext) -> Shipment:
 
 
 def _push(ctx: JobContext) -> str:
-    assert ctx.loop.baseline
-    assert ctx.loop.checkpoint
-    commit = ctx.loop.checkpoint.commit
+    commit = ctx.loop.commit
     with _remote(ctx) as remote:
         tips = remote.fetch()
-        _require_base(ctx, remote, tips, ctx.loop.baseline.start.commit)
+        _require_base(ctx, remote, tips, ctx.loop.base)
         remote.require_no_foreign_commits(commit, tips)
         if tips.branch != commit:
             require_no_secret(
@@ -103,12 +106,12 @@ def _require_base(ctx: JobContext, remote: Remote, tips: Tips, base: str) -> Non
 
 def _take_in(ctx: JobContext, remote: Remote) -> MergedUpstream:
     assert ctx.loop.checkpoint
-    tips, merged = remote.fetch(), Merged(ctx.loop.checkpoint.commit)
+    tips, merged = remote.fetch(), Merged(ctx.loop.commit)
     for name, tip in ((remote.branch, tips.branch), (remote.target.base_branch, tips.base)):
         if tip:
             remote.fetch_large_files(tip, tips)
             merged = merge_in(ctx.checkpoints, merged, tip, name)
-    require_same_submodules(ctx.checkpoints, ctx.loop.checkpoint.commit, merged.commit)
+    require_same_submodules(ctx.checkpoints, ctx.loop.commit, merged.commit)
     ctx.checkpoints.git("update-ref", f"refs/remotes/origin/{remote.target.base_branch}", tips.base)
     return MergedUpstream(
         base=ctx.checkpoints.checkpoint(tips.base, tips.base),

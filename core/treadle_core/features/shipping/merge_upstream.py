@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from treadle_core.forges.errors import ForgeError
 from treadle_core.forges.git_remote import contains
+from treadle_core.forges.model import ForgeError
 from treadle_core.workspace.checkpoint_repo import GITLINK, CheckpointRepo
 from treadle_core.workspace.git import GitError, printable
 

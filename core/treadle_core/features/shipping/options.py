@@ -4,10 +4,10 @@ from typing import Annotated
 
 from treadle_core.engine.request import Planning, RequestPart
 from treadle_core.errors import Refused
-from treadle_core.features.shipping.state import ShippingSpec
 from treadle_core.forges.target import find_target, forge_of
 from treadle_core.loop.spec import Spec
 from treadle_core.options import Option
+from .state import ShippingSpec
 
 
 class ShippingOptions(RequestPart):

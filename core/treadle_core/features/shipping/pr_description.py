@@ -46,7 +46,6 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
 
 def _proof(loop: Loop) -> Iterator[str]:
     assert loop.proof
-    assert loop.baseline
     yield from _from_features(loop, "Proof")
     if loop.spec.check is None and not loop.traits.is_measured:
         yield f"No check: {loop.proof.commit} is done on the agent's word."

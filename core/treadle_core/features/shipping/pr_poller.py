@@ -16,14 +16,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import project_config
 from treadle_core.errors import StoreUnavailable
-from treadle_core.features.shipping.state import (
-    AwaitingMerge,
-    PollingFailed,
-    PullRequestPolled,
-    ShippingState,
-    shipped_branch,
-)
-from treadle_core.forges.errors import ForgeError, ForgeRateLimited, TransientError
+from treadle_core.forges.model import ForgeError, ForgeRateLimited, TransientError
 from treadle_core.forges.protocol import PullWatcher
 from treadle_core.forges.target import forge_of
 from treadle_core.logs import current_loop
@@ -32,6 +25,7 @@ from treadle_core.loop.transitions import LONGEST_BACKOFF
 from treadle_core.origin import act_for
 from treadle_core.store.reader import Reader
 from treadle_core.store.tables import loops
+from .state import AwaitingMerge, PollingFailed, PullRequestPolled, ShippingState, shipped_branch
 
 log = logging.getLogger(__name__)
 

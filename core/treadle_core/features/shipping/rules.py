@@ -4,19 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treadle_core.errors import Refused
-from treadle_core.features.shipping.state import (
-    AwaitingMerge,
-    CannotShip,
-    MergedUpstream,
-    MergeUpstream,
-    NotShipped,
-    PollingFailed,
-    PullRequestPolled,
-    Ship,
-    Shipped,
-    ShippingState,
-    target_of,
-)
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind
 from treadle_core.loop.hooks import Notice, Rules
@@ -34,6 +21,19 @@ from treadle_core.loop.transitions import (
     resume_job,
     through_gates,
     wait,
+)
+from .state import (
+    AwaitingMerge,
+    CannotShip,
+    MergedUpstream,
+    MergeUpstream,
+    NotShipped,
+    PollingFailed,
+    PullRequestPolled,
+    Ship,
+    Shipped,
+    ShippingState,
+    target_of,
 )
 
 

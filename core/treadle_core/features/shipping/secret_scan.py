@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from treadle_core.forges.errors import ForgeError
+from treadle_core.forges.model import ForgeError
 from treadle_core.masking import Masker
 from treadle_core.text import one_line
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo

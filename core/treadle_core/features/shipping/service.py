@@ -5,12 +5,12 @@ from collections.abc import Collection
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import LeaderTask, Service
-from treadle_core.features.shipping.pr_poller import PullRequestPoller
-from treadle_core.features.shipping.state import MergeUpstream, Ship, target_of
 from treadle_core.forges.target import forge_of
 from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.states import Prepare
 from treadle_core.store.reader import Reader
+from .pr_poller import PullRequestPoller
+from .state import MergeUpstream, Ship, target_of
 
 
 class ShippingService(Service):

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from treadle_core.config.settings import Settings
 from treadle_core.forges.addresses import Address
-from treadle_core.forges.errors import ForgeError
-from treadle_core.forges.github.models import User
+from treadle_core.forges.model import ForgeError
 from treadle_core.frozen import Frozen
+from .models import User
 
 _PUBLIC_API = "https://api.github.com"
 _TOKEN_VARIABLE = "TREADLE_GITHUB_TOKEN"

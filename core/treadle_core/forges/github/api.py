@@ -14,10 +14,10 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from treadle_core.forges.addresses import Address
-from treadle_core.forges.errors import ForgeError, ForgeRateLimited, ForgeRejected, TransientError
-from treadle_core.forges.github.access import Access
-from treadle_core.forges.github.models import Collaborator, User
+from treadle_core.forges.model import ForgeError, ForgeRateLimited, ForgeRejected, TransientError
 from treadle_core.text import one_line
+from .access import Access
+from .models import Collaborator, User
 
 if TYPE_CHECKING:
     import httpx

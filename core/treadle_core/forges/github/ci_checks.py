@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from treadle_core.forges.errors import ForgeError, ForgeRateLimited
-from treadle_core.forges.github.models import CiRun, CommitStatus
-from treadle_core.forges.github.pulls import Pulls
-from treadle_core.forges.model import Feedback
+from treadle_core.forges.model import Feedback, ForgeError, ForgeRateLimited
 from treadle_core.masking import Masker
 from treadle_core.text import one_line, tail
+from .models import CiRun, CommitStatus
+from .pulls import Pulls
 
 MAX_FAILURES = 5
 MAX_LOG_CHARACTERS = 6_000

@@ -10,14 +10,20 @@ from treadle_core.config.schema import ProjectConfig
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.forges.addresses import Address
-from treadle_core.forges.errors import ForgeError, TransientError
-from treadle_core.forges.github.access import Access
-from treadle_core.forges.github.api import Api, Cache
-from treadle_core.forges.github.ci_checks import Checks
-from treadle_core.forges.github.models import Pull, Repository
-from treadle_core.forges.github.pulls import Pulls
-from treadle_core.forges.model import Feedback, PullRequest, Shipment, ShippedBranch
+from treadle_core.forges.model import (
+    Feedback,
+    ForgeError,
+    PullRequest,
+    Shipment,
+    ShippedBranch,
+    TransientError,
+)
 from treadle_core.forges.protocol import Forge, MayMerge, PullWatcher
+from .access import Access
+from .api import Api, Cache
+from .ci_checks import Checks
+from .models import Pull, Repository
+from .pulls import Pulls
 
 Result = TypeVar("Result")
 

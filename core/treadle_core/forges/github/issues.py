@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from treadle_core.forges.github.api import Api, unless_not_found
-from treadle_core.forges.github.models import Comment, GitHubIssue, IssueEvent, LastEdit, User
+from .api import Api, unless_not_found
+from .models import Comment, GitHubIssue, IssueEvent, LastEdit, User
 
 READY, WORKING, IN_REVIEW, DONE = "agent-ready", "agent-working", "agent-review", "agent-done"
 STUCK, NEEDS_HUMAN = "stuck", "needs-human"

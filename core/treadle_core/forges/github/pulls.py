@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from treadle_core.forges.errors import ForgeError, ForgeRateLimited
-from treadle_core.forges.github.api import Api
-from treadle_core.forges.github.models import Comment, Merge, Pull, Repository, User
-from treadle_core.forges.model import Feedback, ShippedBranch
+from treadle_core.forges.model import Feedback, ForgeError, ForgeRateLimited, ShippedBranch
 from treadle_core.masking import Masker
 from treadle_core.text import head, one_line
+from .api import Api
+from .models import Comment, Merge, Pull, Repository, User
 
 MAX_COMMENTS = 30
 MAX_COMMENT_CHARACTERS = 4_000

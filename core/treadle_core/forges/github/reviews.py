@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from treadle_core.forges.github.api import Api
-from treadle_core.forges.github.models import ChangedFile, Comment, Pull
 from treadle_core.forges.markdown import harmless
 from treadle_core.units import count
+from .api import Api
+from .models import ChangedFile, Comment, Pull
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 

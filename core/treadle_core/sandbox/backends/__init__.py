@@ -1,10 +1,10 @@
 """The ways to confine a program. Every start of Claude Code imports them, so they stay light."""
 
-from treadle_core.sandbox.backends.landlock import Landlock
-from treadle_core.sandbox.backends.namespaces import Namespaces
-from treadle_core.sandbox.backends.protocol import Backend
-from treadle_core.sandbox.backends.unconfined import Unconfined
 from treadle_core.sandbox_level import SandboxLevel
+from .landlock import Landlock
+from .namespaces import Namespaces
+from .protocol import Backend
+from .unconfined import Unconfined
 
 BACKENDS: dict[SandboxLevel, Backend] = {
     "full": Namespaces(),

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from treadle_core.sandbox.backends.protocol import Topic, send
+from .protocol import Topic, send
 
 # From the range that is reserved for benchmarks, which no real host has.
 OWN_ADDRESS = "198.18.0.1"

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
 
-from treadle_core.sandbox.backends import syscalls
-from treadle_core.sandbox.backends.protocol import Grants, Launch
+from . import syscalls
+from .protocol import Grants, Launch
 
 ABI_WITH_SOCKET_RULES = 9
 

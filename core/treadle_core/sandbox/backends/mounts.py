@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from treadle_core.sandbox.backends.protocol import Launch
-from treadle_core.sandbox.backends.syscalls import (
+from .protocol import Launch
+from .syscalls import (
     BIND,
     NO_DEVICES,
     NO_PROGRAMS,

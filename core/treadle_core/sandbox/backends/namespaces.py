@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from treadle_core.sandbox.backends import interfaces, syscalls
-from treadle_core.sandbox.backends.landlock import confine, landlock_abi
-from treadle_core.sandbox.backends.mounts import WRITABLE, build_root
-from treadle_core.sandbox.backends.protocol import Grants, Launch, send
+from . import interfaces, syscalls
+from .landlock import confine, landlock_abi
+from .mounts import WRITABLE, build_root
+from .protocol import Grants, Launch, send
 
 # What `ps` calls the processes that a sandbox needs for itself.
 HELPER_NAME = "treadle-sandbox"
@@ -40,7 +40,7 @@ class Namespaces:
 
     def why_unavailable(self) -> str | None:
         # Imported here, because a sandbox that is being entered has no use for it.
-        from treadle_core.sandbox.backends.availability import why_no_namespaces
+        from .availability import why_no_namespaces
 
         return why_no_namespaces(__name__)
 

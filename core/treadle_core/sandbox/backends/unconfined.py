@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Mapping
 
-from treadle_core.sandbox.backends.protocol import Launch
+from .protocol import Launch
 
 
 class Unconfined:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, LOCALHOST, Host
-from treadle_core.sandbox.network.addresses import AddressScope, listening_ports, loopback_names
-from treadle_core.sandbox.network.registry_directory import Directory
+from .addresses import AddressScope, listening_ports, loopback_names
+from .registry_directory import Directory
 
 _MOST_NOTED = 200
 

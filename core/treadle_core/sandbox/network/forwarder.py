@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.network.registry_directory import Directory
+from .registry_directory import Directory
 
 _FOR_ONE_HOP = frozenset(
     (

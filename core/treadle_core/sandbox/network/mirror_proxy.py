@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import partial
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.network.firewall import Firewall
-from treadle_core.sandbox.network.relay import Relay, peek
+from .firewall import Firewall
+from .relay import Relay, peek
 
 _END = b"\r\n\r\n"
 _ESTABLISHED = b"HTTP/1.1 200 OK\r\n\r\n"

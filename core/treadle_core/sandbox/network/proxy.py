@@ -9,9 +9,9 @@ from ipaddress import ip_address
 
 from treadle_core.config.hosts import LOCALHOST, Host
 from treadle_core.sandbox.backends.interfaces import OWN_ADDRESS
-from treadle_core.sandbox.network.addresses import listening_ports
-from treadle_core.sandbox.network.packets import Packet
-from treadle_core.sandbox.network.relay import Relay
+from .addresses import listening_ports
+from .packets import Packet
+from .relay import Relay
 
 _MOST_LISTENERS = 200
 _MOST_NAMES = 10_000
@@ -120,7 +120,7 @@ class Proxy:
 
     async def _answer(self, query: bytes, server: socket.socket, client: Endpoint) -> None:
         # Imported here, because most runs look up no name.
-        from treadle_core.sandbox.network.lookups import answer
+        from .lookups import answer
 
         if reply := await answer(query, self._address_of):
             with suppress(OSError):

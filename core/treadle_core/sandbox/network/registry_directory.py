@@ -16,11 +16,11 @@ from urllib.parse import unquote, urljoin, urlsplit
 from treadle_core.config.hosts import Host
 from treadle_core.files import write_whole
 from treadle_core.masking import real_secrets
-from treadle_core.sandbox.network import registry_discovery
-from treadle_core.sandbox.network.addresses import AddressScope, reach_of
-from treadle_core.sandbox.network.upstream import Upstream
 from treadle_core.sandbox.registries.certificates import Certificates
 from treadle_core.sandbox.registries.model import PackageSettings, Registry, RegistryKind
+from . import registry_discovery
+from .addresses import AddressScope, reach_of
+from .upstream import Upstream
 
 _ASK_AGAIN_AFTER_S = {True: 24 * 3600, False: 600}
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from urllib.parse import urldefrag, urljoin
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.network.upstream import Upstream
 from treadle_core.sandbox.registries.model import Registry, RegistryKind
 from treadle_core.sandbox.toolchains import uv_program
+from .upstream import Upstream
 
 # For each: a command that names its built-in registry without asking it, and how to read that.
 _QUESTIONS: dict[RegistryKind, tuple[tuple[str, ...], str]] = {

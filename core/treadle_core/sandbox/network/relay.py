@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.network.addresses import AddressScope, reach_of
-from treadle_core.sandbox.network.firewall import Firewall
+from .addresses import AddressScope, reach_of
+from .firewall import Firewall
 
 if TYPE_CHECKING:
-    from treadle_core.sandbox.network.forwarder import Forwarder
+    from .forwarder import Forwarder
 
 # Each takes two of the job process's open files, of which it may have only 1,024.
 _MOST_CONNECTIONS = 384
@@ -95,7 +95,7 @@ class Relay:
 
     async def forward(self, origin: str | None, inner: socket.socket) -> None:
         # Imported here, because an HTTP client and server take a quarter of a second.
-        from treadle_core.sandbox.network.forwarder import Forwarder
+        from .forwarder import Forwarder
 
         self._forwarder = self._forwarder or Forwarder(self._registries, self._tell_of_new_places)
         await self._forwarder.serve(origin, inner)

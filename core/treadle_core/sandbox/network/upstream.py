@@ -9,8 +9,8 @@ from functools import cached_property
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from treadle_core.config.hosts import LOCALHOST, Host
-from treadle_core.sandbox.network.addresses import AddressScope, reach_of
 from treadle_core.sandbox.registries.model import PackageSettings
+from .addresses import AddressScope, reach_of
 
 _CONNECT_WITHIN_S = 15
 

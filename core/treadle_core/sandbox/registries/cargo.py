@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from treadle_core.sandbox.registries.collector import Collector
+from .collector import Collector
 
 # Cargo asks a private registry nothing until it has some token. The proxy puts in the real one.
 _PLACEHOLDER = {"token": "kept-outside", "credential-provider": "cargo:token"}

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treadle_core.sandbox.registries.model import PackageSettings
+from .model import PackageSettings
 
 if TYPE_CHECKING:
     import trustme

@@ -11,12 +11,7 @@ from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from treadle_core.config.hosts import Host
-from treadle_core.sandbox.registries.model import (
-    Credential,
-    PackageSettings,
-    Registry,
-    RegistryKind,
-)
+from .model import Credential, PackageSettings, Registry, RegistryKind
 
 _HOLDS_A_SECRET = re.compile(r"://[^/\s]*@|_auth|password|token", re.IGNORECASE)
 _INDEX_FOLDER = re.compile(r"/\+?simple/?$")

@@ -2,7 +2,7 @@
 
 import re
 
-from treadle_core.sandbox.registries.collector import Collector
+from .collector import Collector
 
 _KEPT = ("GOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GONOPROXY", "GOINSECURE", "GOTOOLCHAIN")
 _ADDRESS = re.compile(r"(?:https?|file)://[^\s,|]+")

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
-from treadle_core.sandbox.registries.collector import Collector
+from .collector import Collector
 
 _LOCAL = "this-machine"
 _LISTS = {"repositories": "repository", "pluginRepositories": "pluginRepository"}

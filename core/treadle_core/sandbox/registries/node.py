@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from treadle_core.sandbox.registries.collector import Collector, UnreadableSettings
+from .collector import Collector, UnreadableSettings
 
 _SETTING = re.compile(r"""(?m)^[ \t]*([^\s#;=][^=\n]*?)[ \t]*=[ \t]*(".*"|'.*'|[^\s#;]*)""")
 _VARIABLE = re.compile(r"\$\{([^${}?]+)\??\}")

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from treadle_core.sandbox.registries.collector import Collector
+from .collector import Collector
 
 _PIP_SOURCES = ("index-url", "extra-index-url", "find-links")
 _PIP_OTHERS = ("no-index", "trusted-host", "timeout", "default-timeout", "retries", "pre")

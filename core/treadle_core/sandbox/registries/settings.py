@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
-from treadle_core.sandbox.registries.cargo import read_cargo
-from treadle_core.sandbox.registries.certificates import FILE_VARIABLES
-from treadle_core.sandbox.registries.collector import Collector, UnreadableSettings
-from treadle_core.sandbox.registries.go import read_go
-from treadle_core.sandbox.registries.maven import read_maven
-from treadle_core.sandbox.registries.model import PackageSettings, RegistryKind
-from treadle_core.sandbox.registries.node import read_node
-from treadle_core.sandbox.registries.python import read_python
+from .cargo import read_cargo
+from .certificates import FILE_VARIABLES
+from .collector import Collector, UnreadableSettings
+from .go import read_go
+from .maven import read_maven
+from .model import PackageSettings, RegistryKind
+from .node import read_node
+from .python import read_python
 
 _READERS: dict[RegistryKind, Callable[[Collector], None]] = {
     "pypi": read_python,

@@ -94,10 +94,7 @@ async def test_each_slot_fires_exactly_once(world, change):
     assert world.engine.latest() == []
     assert Counter(
         name for name in ("nightly", "often") for run in clock.runs(name) for _ in run.loops
-    ) == {
-        "nightly": 30,
-        "often": len(slots),
-    }
+    ) == {"nightly": 30, "often": len(slots)}
     assert (clock.alarms(), world.engine.store.outbox.behind(0)) == ([], [])
 
 

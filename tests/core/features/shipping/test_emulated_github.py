@@ -16,12 +16,12 @@ from tests.harness.github import ACCOUNT, NAME, TOKEN
 from tests.harness.programs import need
 from treadle_core.features.shipping.pr_description import body_of, title_of
 from treadle_core.features.shipping.state import ShippingState, shipped_branch
-from treadle_core.forges.errors import ForgeRejected
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.ci_checks import Checks
 from treadle_core.forges.github.forge import GitHub
 from treadle_core.forges.github.models import CiRun
 from treadle_core.forges.github.pulls import Pulls
+from treadle_core.forges.model import ForgeRejected
 from treadle_core.masking import Masker
 
 pytestmark = pytest.mark.slow

@@ -11,12 +11,12 @@ from tests.harness.world import CHECK
 from treadle_bot.cli.webhook import WEBHOOK_PATH, taking_webhooks
 from treadle_core.features.shipping import pr_poller
 from treadle_core.features.shipping.state import ShippingState, shipped_branch
-from treadle_core.forges.errors import ForgeRejected
 from treadle_core.forges.github.access import Access
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.ci_checks import MAX_LOG_CHARACTERS, Checks
 from treadle_core.forges.github.models import App, CiRun
 from treadle_core.forges.github.pulls import Pulls
+from treadle_core.forges.model import ForgeRejected
 
 
 async def polls(github, number=3, of="/pulls/1"):

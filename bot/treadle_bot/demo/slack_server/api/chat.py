@@ -3,19 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from treadle_bot.demo.slack_server.api.method import (
-    TIER_2,
-    TIER_3,
-    TIER_4,
-    Arguments,
-    Content,
-    Method,
-)
-from treadle_bot.demo.slack_server.api.router import RateLimits
 from treadle_bot.demo.slack_server.content.markup import EMOJI_NAME
 from treadle_bot.demo.slack_server.message import SlackMessage
 from treadle_bot.demo.slack_server.protocol import BOT_USER, AppGrant, Json, Refusal
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace, channel_id
+from .method import TIER_2, TIER_3, TIER_4, Arguments, Content, Method
+from .router import RateLimits
 
 MAX_UPDATE_BYTES = 4000
 

@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from pydantic import NonNegativeInt
 
-from treadle_bot.demo.slack_server.api.method import TIER_3, Arguments, Method, require_scope
 from treadle_bot.demo.slack_server.message import SlackMessage, tombstone
 from treadle_bot.demo.slack_server.protocol import BOT_USER, USER_ID, AppGrant, Json, Refusal
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .method import TIER_3, Arguments, Method, require_scope
 
 DEFAULT_PAGE, MAX_PAGE = 100, 999
 CURSOR_PREFIX = "next_ts:"

@@ -6,7 +6,6 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from treadle_bot.demo.slack_server.api.method import TIER_4, Arguments, Content, Method, decoded
 from treadle_bot.demo.slack_server.message import File, new_file_id
 from treadle_bot.demo.slack_server.protocol import (
     BOT_USER,
@@ -18,6 +17,7 @@ from treadle_bot.demo.slack_server.protocol import (
     new_secret,
 )
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .method import TIER_4, Arguments, Content, Method, decoded
 
 MAX_SNIPPET_BYTES = 1024 * 1024
 MAX_FILE_BYTES = 100 * 1024 * 1024

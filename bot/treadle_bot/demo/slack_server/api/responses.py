@@ -6,11 +6,11 @@ from typing import Literal
 
 from aiohttp import web
 
-from treadle_bot.demo.slack_server.api.method import Content
-from treadle_bot.demo.slack_server.api.router import read_body
 from treadle_bot.demo.slack_server.message import SlackMessage
 from treadle_bot.demo.slack_server.protocol import BOT_USER, Json, Refusal, new_secret
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .method import Content
+from .router import read_body
 
 USES = 5
 LIFETIME_SECONDS = 30 * 60

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 
 from aiohttp import web
 
-from treadle_bot.demo.slack_server.api.method import Method, require_scope
 from treadle_bot.demo.slack_server.protocol import (
     AppGrant,
     Json,
@@ -15,6 +14,7 @@ from treadle_bot.demo.slack_server.protocol import (
     TooManyRequests,
     is_secret,
 )
+from .method import Method, require_scope
 
 WINDOW_SECONDS = 60
 POST_BURST = 3

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from treadle_bot.demo.slack_server.api.method import TIER_2, Arguments, Method
 from treadle_bot.demo.slack_server.protocol import (
     BOT_ID,
     BOT_USER,
@@ -12,6 +11,7 @@ from treadle_bot.demo.slack_server.protocol import (
     Refusal,
 )
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .method import TIER_2, Arguments, Method
 
 
 class GroupMembers(Arguments):

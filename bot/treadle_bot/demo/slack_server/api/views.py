@@ -7,11 +7,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from treadle_bot.demo.slack_server.api.method import TIER_4, Arguments, Method, decoded
 from treadle_bot.demo.slack_server.content.views import parse_view
 from treadle_bot.demo.slack_server.protocol import USER_ID, Json, Refusal, new_secret
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .method import TIER_4, Arguments, Method, decoded
 
 TRIGGER_LIFETIME_SECONDS = 3.0
 REMEMBERED_TRIGGERS = 1000

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from treadle_bot.demo.slack_server.content import blocks as kit
-from treadle_bot.demo.slack_server.content.markup import glyph, with_glyphs
-from treadle_bot.demo.slack_server.content.mrkdwn import read_mrkdwn
-from treadle_bot.demo.slack_server.content.node import Action, ConfirmDialog, Kind, Node
 from treadle_bot.demo.slack_server.protocol import user_name
+from . import blocks as kit
+from .markup import glyph, with_glyphs
+from .mrkdwn import read_mrkdwn
+from .node import Action, ConfirmDialog, Kind, Node
 
 _RICH_PARTS: dict[str, Kind] = {
     "rich_text_section": "paragraph",

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from xml.sax.saxutils import unescape
 
-from treadle_bot.demo.slack_server.content.markup import with_glyphs
-from treadle_bot.demo.slack_server.content.node import Kind, Node
 from treadle_bot.demo.slack_server.protocol import user_name
+from .markup import with_glyphs
+from .node import Kind, Node
 
 _FENCE = re.compile(r"\n?```\n?(.+?)\n?```\n?", re.DOTALL)
 _QUOTE = re.compile(r"^(?:>|&gt;) ?")

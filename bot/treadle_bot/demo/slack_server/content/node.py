@@ -9,12 +9,7 @@ Kind: TypeAlias = Literal[
     "group", "fields", "context", "actions", "button",
 ]  # fmt: skip
 
-_SEPARATORS: dict[Kind, str] = {
-    "group": "\n",
-    "fields": "\n",
-    "context": " ",
-    "actions": " ",
-}
+_SEPARATORS: dict[Kind, str] = {"group": "\n", "fields": "\n", "context": " ", "actions": " "}
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
 
-from treadle_bot.demo.slack_server.content import blocks as kit
-from treadle_bot.demo.slack_server.content.blocks import BlockKitModel, PlainText, at_most
 from treadle_bot.demo.slack_server.protocol import Json
+from . import blocks as kit
+from .blocks import BlockKitModel, PlainText, at_most
 
 MAX_BLOCKS = 100
 MAX_INPUT = 3000

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from treadle_bot.demo.slack_server.content.markup import BROADCASTS, encode
-from treadle_bot.demo.slack_server.delivery.dispatcher import Dispatcher, Envelope
 from treadle_bot.demo.slack_server.message import File, SlackMessage, new_file_id, tombstone
 from treadle_bot.demo.slack_server.protocol import (
     APP_ID,
@@ -19,6 +18,7 @@ from treadle_bot.demo.slack_server.protocol import (
     Refusal,
 )
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
+from .dispatcher import Dispatcher, Envelope
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from treadle_bot.demo.slack_server.content.blocks import (
     buttons_of,
     parse_blocks,
 )
-from treadle_bot.demo.slack_server.delivery.dispatcher import Ack, Dispatcher, Envelope
 from treadle_bot.demo.slack_server.message import SlackMessage
 from treadle_bot.demo.slack_server.protocol import (
     APP_ID,
@@ -33,6 +32,7 @@ from treadle_bot.demo.slack_server.protocol import (
 )
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import Channel, SlackWorkspace
+from .dispatcher import Ack, Dispatcher, Envelope
 
 
 class FormResult(Arguments):

@@ -9,9 +9,9 @@ from contextlib import suppress
 from aiohttp import WSMsgType, web
 
 from treadle_bot.demo.slack_server.api.method import TIER_3, Method
-from treadle_bot.demo.slack_server.delivery.dispatcher import Envelope, NotAcknowledged
 from treadle_bot.demo.slack_server.protocol import APP_ID, Json, is_secret, new_secret
 from treadle_bot.demo.slack_server.workspace import ChangeCounter
+from .dispatcher import Envelope, NotAcknowledged
 
 MAX_CONNECTIONS = 10
 

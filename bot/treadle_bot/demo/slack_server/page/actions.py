@@ -12,10 +12,10 @@ from treadle_bot.demo.slack_server.content.blocks import Filled
 from treadle_bot.demo.slack_server.delivery.events import UserActions
 from treadle_bot.demo.slack_server.delivery.interactions import Interactions
 from treadle_bot.demo.slack_server.message import SlackMessage
-from treadle_bot.demo.slack_server.page.feed import visible_messages
 from treadle_bot.demo.slack_server.protocol import COMMAND, OPERATOR, FormRefused, Json
 from treadle_bot.demo.slack_server.view import SlackView
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .feed import visible_messages
 
 MAX_CHARACTERS = 40_000
 

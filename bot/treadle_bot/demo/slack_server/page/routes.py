@@ -10,10 +10,10 @@ from aiohttp.typedefs import Handler
 
 from treadle_bot.demo.slack_server.api.router import read_body
 from treadle_bot.demo.slack_server.delivery.dispatcher import NotAcknowledged
-from treadle_bot.demo.slack_server.page.actions import PageAction, PageActions, Problem
-from treadle_bot.demo.slack_server.page.feed import Feed, visible_messages
 from treadle_bot.demo.slack_server.protocol import Refusal, is_secret, new_secret
 from treadle_bot.demo.slack_server.workspace import SlackWorkspace
+from .actions import PageAction, PageActions, Problem
+from .feed import Feed, visible_messages
 
 HEADERS = {
     "Content-Security-Policy": (

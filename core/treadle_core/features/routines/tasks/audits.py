@@ -64,7 +64,6 @@ def _is_a_result(loop: Loop) -> bool:
 
 
 def _as_merged(context: RunContext, loop: Loop) -> Audit | None:
-    assert loop.checkpoint
     assert loop.spec.project
     shipping = loop[ShippingState]
     if (request := shipping.pull_request) and (target := target_of(loop)):
@@ -73,7 +72,7 @@ def _as_merged(context: RunContext, loop: Loop) -> Audit | None:
         path = f"/repos/{target.repository}/pulls/{request.number}"
         landed = context.ask(lambda api: api.get(Pull, path)).merge_commit_sha
         return Audit(of=loop.id, commit=landed, target=target) if landed else None
-    project, commit = loop.spec.project, loop.checkpoint.commit
+    project, commit = loop.spec.project, loop.commit
     is_in = ("merge-base", "--is-ancestor", commit, context.project[1].base or "HEAD")
     if project.is_local and context.engine.git.maybe("-C", project.repo, *is_in) is not None:
         return Audit(of=loop.id, commit=commit)

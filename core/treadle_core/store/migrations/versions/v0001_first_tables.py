@@ -57,7 +57,5 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
-        "heard",
-        sa.Column("key", sa.String, primary_key=True),
-        sa.Column("loop_id", sa.String),
+        "heard", sa.Column("key", sa.String, primary_key=True), sa.Column("loop_id", sa.String)
     )
