@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 _HARMLESS = re.compile(r"PATH|HOME|LANG|TMPDIR|CI|TERM|COLUMNS|PYTEST_\w+|TREADLE_TEST_\w+")
 _FOR_DOWNLOADS = re.compile(r"(PIP|UV|NPM_CONFIG|SSL)_\w+|\w+_CA_(BUNDLE|CERTS)")
-_SLOW_FIXTURES = {"postgres", "machine", "any_machine", "page"}
+_SLOW_FIXTURES = {"postgres", "machine", "any_machine", "page", "model"}
 
 
 def pytest_configure():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import tomlkit
 
+from tests.harness import forked_cli
 from tests.harness.processes import identity
 from tests.harness.repo import Repo
 from tests.harness.waiting import until
@@ -172,7 +173,11 @@ class World:
     async def until(self, loop, condition):
         """`loop` is a loop or its id."""
         loop_id = getattr(loop, "id", loop)
-        return await until(lambda: condition(now := self.engine.find(loop_id)) and now)
+        return await until(lambda: condition(now := self._stored(loop_id)) and now)
+
+    def _stored(self, loop_id):
+        with self.engine.store.read() as store:
+            return store.loop(loop_id)
 
     # As a user's shell does
 
@@ -198,6 +203,8 @@ class World:
             return self.spawn("worker", env=self.machine(name, **env), stdout=log, stderr=log)
 
     async def cli(self, *arguments, cwd=None):
+        if not (self.prefix or self.is_shared):
+            return await forked_cli.run(arguments, cwd or self.root, self.env)
         process = self.spawn(*arguments, cwd=cwd)
         out, err = await asyncio.to_thread(process.communicate)
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)

@@ -12,6 +12,8 @@ from treadle_core.admin.doctor.machine import examine_git, judge_free_space
 from treadle_core.admin.doctor.run_checks import Doctor
 from treadle_core.admin.doctor.sandbox import judge_abi
 
+pytestmark = pytest.mark.slow
+
 
 async def doctor(world):
     """The exit status, and the last finding of each check."""

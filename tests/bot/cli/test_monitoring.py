@@ -3,10 +3,13 @@ import socket
 
 import aiohttp
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
+
+pytestmark = pytest.mark.slow
 
 TOKEN = "xoxb-1-1-madeupforatest"
 

@@ -6,6 +6,8 @@ import pytest
 from tests.harness.world import CHECK
 from treadle_bot.slack.app import HTTP_PATH
 
+pytestmark = pytest.mark.slow
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -21,6 +21,8 @@ from treadle_core.errors import Refused
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Stop
 
+pytestmark = pytest.mark.slow
+
 MODELS = """
 OPTIONS = [{"id": "brain", "name": "Brain", "category": "model", "type": "select",
             "currentValue": "small-1", "options": [{"group": "all", "name": "All", "options": [
@@ -52,7 +54,6 @@ async def showing(world, loop, activity):
     return await world.until(loop, shows_it)
 
 
-@pytest.mark.slow
 async def test_opencode_uses_the_model_that_was_asked_for_and_edits_the_state_file(world):
     async with ScriptedModel(lambda asked: steps[asked.turn]) as model:
         use_opencode(world, model)
@@ -68,7 +69,6 @@ async def test_opencode_uses_the_model_that_was_asked_for_and_edits_the_state_fi
     assert loop.last_tick.output.splitlines() == ["Read: state.md", "Edit: state.md", "Done."]
 
 
-@pytest.mark.slow
 async def test_opencode_is_cancelled_at_the_budget_and_gives_its_cost_then(world):
     call = Reply("", "bash", {"command": "sleep 999", "description": "Wait"})
     world.configure(limits={"daily_cost": 1})

@@ -16,6 +16,8 @@ from treadle_core.errors import StoreUnavailable
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.store import sqlite
 
+pytestmark = pytest.mark.slow
+
 SLOW = """
 report '{"cost_usd": 1}'; progress; echo "Note $TICK" >> "$TREADLE_STATE_FILE"
 setsid sleep 999 & signal child-$TICK $(identify $!)

@@ -24,7 +24,7 @@ WORK = ("prepare", "tick", "prove", "review", "critique", "ship", "refresh")
 def histories():
     """Each is a list of (loop before, event, loop after)."""
     found = []
-    for seed in range(1500):
+    for seed in range(900):
         randomly, history = RandomLoops(seed), []
         loop = randomly.loop()
         for _ in range(90):

@@ -8,6 +8,8 @@ import pytest
 from tests.harness.world import CHECK, HAS_NAMESPACES
 from treadle_core.sandbox.backends import availability
 
+pytestmark = pytest.mark.slow
+
 # The limit holds in this one namespace alone.
 FORBID = [
     "unshare",

@@ -6,6 +6,8 @@ from tests.harness.processes import programs_of
 from tests.harness.world import CHECK
 from treadle_core.loop.events import Resume
 
+pytestmark = pytest.mark.slow
+
 LIMITS = {"memory": "200M", "disk": "20M", "processes": 50}
 HOGS = {
     "memory": "python -c 'import time; kept = b\"x\" * 300_000_000; time.sleep(600)'",

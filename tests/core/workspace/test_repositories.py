@@ -8,6 +8,8 @@ from tests.harness.repo import Repo
 from tests.harness.world import CHECK, ticks
 from treadle_core.loop.events import Resume
 
+pytestmark = pytest.mark.slow
+
 KEY = "granted-canary-1234"
 
 

@@ -6,6 +6,8 @@ from tests.harness.repo import Repo
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.submodules import fetch_submodules
 
+pytestmark = pytest.mark.slow
+
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 
 

@@ -73,6 +73,7 @@ async def test_a_guard_that_came_during_the_tick_still_stops_the_proof(world):
     assert "app.txt breaks the rule “Hands off”" in (await world.cli("status", loop.id)).stdout
 
 
+@pytest.mark.slow
 async def test_claude_codes_calls_are_blocked_with_the_reason_even_by_a_guard_that_raises(
     world, repo
 ):

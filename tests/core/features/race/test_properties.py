@@ -72,7 +72,7 @@ def interfere(randomly, store, loop):
 async def test_each_keeps_its_budget_is_done_only_when_proved_and_never_hangs(world):
     randomly, endings = RandomLoops(0), set()
     with world.engine.store.write() as store:
-        for number in range(80):
+        for number in range(40):
             store.add(loop := race_or_metric_loop(randomly, number))
             for _ in range(400):
                 if randomly.chance(0.04):

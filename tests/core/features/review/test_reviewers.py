@@ -126,6 +126,7 @@ async def test_stop_ends_a_reviewer_and_keeps_its_cost(world):
     assert (loop.state.kind, loop.cost, is_alive(reviewer)) == ("stopped", 0.5, False)
 
 
+@pytest.mark.slow
 async def test_claude_code_can_review_another_agents_work_on_a_model_of_its_own(world):
     verdict = bash("""echo '{"verdict": "Accept"}' > "$TREADLE_RESULT_FILE" """)
     answers = iter([Error(429, "rate_limit_error", "", {"retry-after": "3600"}), verdict])

@@ -9,6 +9,8 @@ from treadle_core.errors import Refused
 from treadle_core.features.routines.state import subject_of
 from treadle_core.loop.events import Say
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clock(world, hub):

@@ -19,6 +19,8 @@ from treadle_core.loop.notes import Notes
 from treadle_core.loop.outcomes import Failed, HandedOver, Prepared, Proved, Returned, Ticked
 from treadle_core.loop.states import HandOver, Prepare, Prove, QueuedJob, Tick
 
+pytestmark = pytest.mark.slow
+
 BERLIN = ZoneInfo("Europe/Berlin")
 RED, GREEN = (CheckRun(command="check", exit_code=code, output="") for code in (1, 0))
 BASE = Checkpoint(commit="base", tree="base")

@@ -18,6 +18,8 @@ from treadle_core.forges.github.models import App, CiRun
 from treadle_core.forges.github.pulls import Pulls
 from treadle_core.forges.model import ForgeRejected
 
+pytestmark = pytest.mark.slow
+
 
 async def polls(github, number=3, of="/pulls/1"):
     """Wait until so many more polls have begun."""
