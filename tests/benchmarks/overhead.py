@@ -6,7 +6,7 @@ from tests.benchmarks import pace, ralphify
 from tests.benchmarks.figures import Figure, ratio
 from tests.benchmarks.scratch import installation
 from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash
-from treadle_core.agents.claude.session import PROGRAM
+from treadle_core.agents.claude.launch_options import PROGRAM
 
 _FILES = 100
 _TOOLS = "Bash,Read,Edit,Write,Glob,Grep,WebSearch,WebFetch"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from treadle_core.errors import Refused
 from treadle_core.options import Option
 from treadle_core.text import nearest, straighten
-from .free_text import NearMiss, split_options
+from .chat_options import NearMiss, split_options
 from .options import DASHES, JSON, exact, near, read_options
 from .verbs import CHAT_VERBS, VERBS, Verb
 

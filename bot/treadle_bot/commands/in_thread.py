@@ -10,7 +10,7 @@ from treadle_core.errors import Refused
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.loop.model import Loop
-from .free_text import NearMiss
+from .chat_options import NearMiss
 from .grammar import Command, parse_chat, split_verb
 from .verbs import CHAT_VERBS, VERBS
 

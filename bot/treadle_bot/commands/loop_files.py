@@ -12,7 +12,8 @@ from frontmatter.default_handlers import YAMLHandler
 
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
-from treadle_core.features.routines.routine import Task, parse_cron, parse_timezone
+from treadle_core.features.routines.routine import Task
+from treadle_core.features.routines.schedule import parse_cron, parse_timezone
 from treadle_core.options import Option, one_of
 from treadle_core.text import named, nearest, one_line, straighten
 from treadle_core.units import parse_usd

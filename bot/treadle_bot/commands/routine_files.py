@@ -10,7 +10,8 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import check_request
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles, Schedule
+from treadle_core.features.routines.routine import BadFile, Routine, RoutineFiles
+from treadle_core.features.routines.schedule import Schedule
 from . import loop_files
 from .loop_files import ROUTINE_KEYS
 

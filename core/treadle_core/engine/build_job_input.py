@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import get_args
 
 from treadle_core.agents.acp.agent import AcpAgent
+from treadle_core.agents.claude.account import Account
 from treadle_core.agents.claude.agent import ClaudeAgent
-from treadle_core.agents.claude.settings import Account
 from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.providers import hosts_of_provider
 from treadle_core.config.schema import AgentConfig

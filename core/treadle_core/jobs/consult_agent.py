@@ -43,7 +43,7 @@ def consulting(
     needs_setup: bool = True,
 ) -> Iterator[Consultation]:
     """By default it sees the loop's change. Its answer can be read until the block ends."""
-    with _scratch_workspace(ctx) as workspace:
+    with scratch_workspace(ctx) as workspace:
         standing = brief.substitute(
             result_file=workspace.result_file,
             base=ctx.loop.base,
@@ -66,14 +66,6 @@ def consulting(
         )
 
 
-def abandon(ctx: JobContext) -> Interrupted:
-    """For a run whose process died: its cost is kept, and nothing that it said."""
-    with _scratch_workspace(ctx) as workspace:
-        if ctx.input.agent and ctx.journal.agent_began:
-            ctx.input.agent.charge_unreported(workspace, ctx.journal)
-    return Interrupted()
-
-
 def additions_to_the_goal(ctx: JobContext) -> Iterator[str]:
     if ctx.loop.spec.quoted:
         yield section("Quoted material", quotation(ctx.loop.spec.quoted))
@@ -82,7 +74,7 @@ def additions_to_the_goal(ctx: JobContext) -> Iterator[str]:
 
 
 @contextmanager
-def _scratch_workspace(ctx: JobContext) -> Iterator[Workspace]:
+def scratch_workspace(ctx: JobContext) -> Iterator[Workspace]:
     workspace = Workspace(ctx.workspace.proof.path)
     try:
         yield workspace

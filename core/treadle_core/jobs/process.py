@@ -22,14 +22,14 @@ from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_tagged
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import hand_over
-from .consult_agent import abandon
 from .context import JobContext
+from .crash_recovery import abandon, salvage
 from .hooks import JOB_HOOKS
 from .job_input import JobInput
 from .prepare import prepare
 from .prove import prove
 from .rewind_and_fork import branch_off, go_back
-from .tick import salvage, tick
+from .tick import tick
 
 
 def run_job(link: socket.socket) -> None:

@@ -22,7 +22,7 @@ def tick(ctx: JobContext) -> Ticked:
     _get_ready(ctx)
     channel = TickChannel(ctx)
     end, output = run_agent(ctx, ctx.runner, ctx.workspace, build_prompt(ctx), channel)
-    ticked = channel.added_to(_keep_work(ctx, end, output))
+    ticked = channel.added_to(keep_work(ctx, end, output))
     if isinstance(ticked.end, Interrupted | OverLimit | Failed):
         return ticked
     try:
@@ -38,21 +38,7 @@ def tick(ctx: JobContext) -> Ticked:
         return ticked.but(end=Failed(cause="internal", detail=f"The check could not run: {error}"))
 
 
-def salvage(ctx: JobContext) -> Ticked | Interrupted:
-    """Keep what a tick had done when its process died."""
-    stage = ctx.journal.stage
-    if stage in ("setup", "check") and _has_checkout(ctx):
-        ctx.runner.checkout.disown_changes(new_files_for_good=stage == "setup")
-    if not ctx.journal.agent_began:
-        return Interrupted()
-    if not _has_checkout(ctx):
-        return Ticked(end=Interrupted(), checkpoint=ctx.loop.workpiece, notes=ctx.loop.notes)
-    if ctx.input.agent:
-        ctx.input.agent.charge_unreported(ctx.workspace, ctx.journal)
-    return _keep_work(ctx, Interrupted(), output="")
-
-
-def _has_checkout(ctx: JobContext) -> bool:
+def has_checkout(ctx: JobContext) -> bool:
     """It has none after `prune`, or in a home that was restored from a backup."""
     return (ctx.workspace.records / "head").exists()
 
@@ -63,7 +49,7 @@ def _get_ready(ctx: JobContext) -> None:
     for hooks in JOB_HOOKS:
         hooks.before_tick(ctx)
     checkout = ctx.runner.checkout
-    if not _has_checkout(ctx):
+    if not has_checkout(ctx):
         ctx.runner.lay_out(ctx.loop.workpiece.commit)
         ctx.runner.set_up()
     elif checkout.commit != ctx.loop.workpiece.commit:
@@ -74,7 +60,7 @@ def _get_ready(ctx: JobContext) -> None:
     lay_out_mail(ctx.loop, ctx.workspace)
 
 
-def _keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
+def keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
     loop = ctx.loop
     ctx.journal.begin("checkpoint")
     message = f"Tick {loop.budget.ticks + 1}: {inert(one_line(ctx.mask(loop.spec.goal), 60))}"

@@ -6,6 +6,7 @@ from treadle_core.units import size_as_typed
 from .hooks import first_answer
 from .model import Loop
 from .outcomes import AgentEnd, Failed, Outage, OverLimit, RateLimited
+from .stall import is_stalled
 from .states import (
     Done,
     Exhausted,
@@ -34,8 +35,6 @@ from .states import (
 FIRST_BACKOFF = timedelta(seconds=15)
 LONGEST_BACKOFF = timedelta(minutes=15)
 STRIKES = 3
-IDLE_TICKS = 3
-IDLE_TICKS_WITH_NEW_NOTES = 6
 
 
 def next_step(loop: Loop) -> Loop:
@@ -146,8 +145,3 @@ def ask_operator(loop: Loop) -> Loop:
     """Put the question that the agent's notes hold."""
     assert loop.notes.question
     return wait(loop, Question(text=loop.notes.question, choices=loop.notes.choices))
-
-
-def is_stalled(loop: Loop) -> bool:
-    is_learning = loop.last_tick is not None and loop.last_tick.added_notes
-    return loop.streaks.idle >= (IDLE_TICKS_WITH_NEW_NOTES if is_learning else IDLE_TICKS)

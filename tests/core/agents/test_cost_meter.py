@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from treadle_core.agents.claude.account import Account
 from treadle_core.agents.claude.cost_meter import CostMeter, price
 from treadle_core.agents.claude.gateway import Gateway, diagnose
-from treadle_core.agents.claude.settings import Account
 from treadle_core.loop.outcomes import Failed, Outage
 
 MODEL = "claude-sonnet-4-5"

@@ -54,7 +54,7 @@ def examine_agent(name: str, settings: Settings, *, is_needed: bool) -> Iterator
 
 def _bundled_version(check: str, settings: Settings) -> Diagnosis:
     # Imported here, because it takes over a second.
-    from treadle_core.agents.claude.session import PROGRAM
+    from treadle_core.agents.claude.launch_options import PROGRAM
 
     return _version(check, PROGRAM, settings, "Install Treadle again, with its pinned libraries.")
 

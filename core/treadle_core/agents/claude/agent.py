@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from treadle_core.agents.protocol import AgentRun, CostAccount
 from treadle_core.loop.outcomes import AgentEnd
 from treadle_core.workspace.layout import Workspace
-from .settings import ClaudeSettings
+from .account import ClaudeSettings
 
 
 class ClaudeAgent(ClaudeSettings):

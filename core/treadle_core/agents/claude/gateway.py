@@ -18,8 +18,8 @@ from aiohttp import web
 from treadle_core.agents.protocol import USUAL_WAIT, CostAccount
 from treadle_core.loop.outcomes import Failed, Outage, OutOfMoney, RateLimited
 from treadle_core.text import one_line
+from .account import Account
 from .cost_meter import CostMeter, likely_price
-from .settings import Account
 
 _MESSAGES = "/v1/messages"
 _MAX_REQUEST_BYTES = 64 << 20

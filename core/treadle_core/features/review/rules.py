@@ -10,10 +10,10 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import can_be_resumed, resume
 from treadle_core.loop.outcomes import Failed, Outcome, OutOfMoney, Prepared
+from treadle_core.loop.stall import is_stalled
 from treadle_core.loop.states import BudgetHold, Paused, Question, QueuedJob, Tick, Waiting
 from treadle_core.loop.transitions import (
     hold,
-    is_stalled,
     next_step,
     provider_hold,
     queue,

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, Field
 
 from treadle_core.features.race.ratings import Rating
 from treadle_core.frozen import Frozen
-from .routine import Schedule
+from .schedule import Schedule
 
 Tripwire = Literal["failures", "silent", "reviewers", "audit", "spend", "github", "unknown"]
 
