@@ -35,7 +35,7 @@ from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.backends.syscalls import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
 from treadle_core.sandbox.toolchains import uv_program
-from treadle_core.workspace.test_output_parser import read_summary
+from treadle_core.test_results.summaries import read_summary
 
 _USED_IN_EACH_TICK = (
     *(JobInput, Finished, JournalEntry, Started, Ticked, Returned, AgentResult),

@@ -26,7 +26,7 @@ from tests.harness.waiting import until
 from tests.harness.world import World
 from treadle_bot.views.card import summary
 from treadle_core.loop.outcomes import Ticked
-from treadle_core.workspace.test_output_parser import read_summary
+from treadle_core.test_results.summaries import read_summary
 
 _LONGEST_S = 1800
 _SHOWN = 1_500

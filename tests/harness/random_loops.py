@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from treadle_core.features.children.state import Child, ChildEnded, ChildrenState, ChildStarted
-from treadle_core.features.learning.state import Reflect, Reflected
+from treadle_core.features.learning.state import GuardAdded, Reflect, Reflected
 from treadle_core.features.metric.state import Measure, Measured, MetricSpec, progress_of
 from treadle_core.features.race.state import Choose, Chosen
 from treadle_core.features.review.state import Advised, Critique, Review, Reviewed
@@ -40,6 +40,7 @@ from treadle_core.loop.evidence import (
     Baseline,
     Checkpoint,
     CheckRun,
+    Concern,
     Delivery,
     Diffstat,
     Proof,
@@ -115,6 +116,7 @@ class RandomLoops(random.Random):
                 has_own_check=self.chance(0.5),
                 critique_every=self.choice([None, None, 2]),
                 review=self.choice(["none", "none", "light", "full"]),
+                second_reader=self.chance(0.4),
                 ship=self.choice([None, ShipTarget(remote="remote", base_branch="main")]),
             ),
             budget=Budget(max_ticks=self.randint(1, 9), max_cost=Decimal(self.randint(1, 9))),
@@ -146,6 +148,7 @@ class RandomLoops(random.Random):
             Edited(source="post", text=self.choice(["goodbye", None])),
             Pause(by="U1"),
             Reminded(),
+            GuardAdded(),
             *self.once_under_way(loop),
             Resume(by="U1", max_ticks=self.randint(1, 15), max_cost=self.randint(1, 15)),
         ]
@@ -183,6 +186,7 @@ class RandomLoops(random.Random):
                 return Obstructed(run=run, hosts=["host"] * self.chance(0.5))
             case Prepare():
                 start, check = Checkpoint(commit="base", tree="base"), self.check(loop, 0.3)
+                check = check and check.but(commit="base")
                 reading = loop.spec[MetricSpec].metric and Reading(value=10, noise=1)
                 return Prepared(baseline=Baseline(start=start, check=check, reading=reading))
             case Measure():
@@ -237,12 +241,14 @@ class RandomLoops(random.Random):
         )
 
     def tick(self, loop):
-        status = self.choice(["in-progress"] * 4 + ["done", "done", "blocked"])
+        status = self.choice(["in-progress"] * 4 + ["done"] * 4 + ["blocked"])
+        code = self.checkpoint() if self.chance(0.55) else loop.checkpoint
+        check = self.check(loop, 0.6) if self.chance(0.9) else None
         return Ticked(
             end=self.choice(ENDS),
-            checkpoint=self.checkpoint() if self.chance(0.4) else loop.checkpoint,
+            checkpoint=code,
             notes=Notes(text="", status=status, question="?" if status == "blocked" else None),
-            check=self.check(loop, 0.4),
+            check=check and check.but(commit=code.commit),
             changed=["file"] * bool(progress_of(loop) and self.chance(0.8)),
             messages_read=[message.number for message in loop.unread if self.chance(0.8)],
         )
@@ -251,15 +257,19 @@ class RandomLoops(random.Random):
         change = ProtectedChange(
             paths=("test",),
             diff="",
-            only_adds_test_lines=self.chance(0.5),
+            is_harmless=self.chance(0.25),
             passes_with_originals=self.chance(0.5),
             undone=self.checkpoint(),
         )
         return Proof(
             commit=loop.checkpoint.commit if self.chance(0.9) else "another",
-            run=self.check(loop, 0.7),
+            run=self.check(loop, 0.85),
+            on_base=self.choice(["red"] * 4 + ["green", "flaky", "rewritten"])
+            if loop.spec.check
+            else "green",
+            concerns=[Concern(path="file", line=1, text="")] * self.chance(0.15),
             protected=self.choice([change, None, None]),
-            new_tests_fail_on_base=self.chance(0.2),
+            new_tests_fail_on_base=bool(loop.spec.check) and self.chance(0.1),
             hidden_check_passed=self.choice([None, None, True, True, False]),
             touches_sensitive=self.chance(0.1),
             values=[progress_of(loop).best - self.randint(-1, 3)] if progress_of(loop) else [],

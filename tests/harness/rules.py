@@ -68,12 +68,12 @@ def commit(*, tree=None, lines=1, adds_tests=False):
     return Checkpoint(commit=name, tree=tree or name, stat=stat, adds_tests=adds_tests)
 
 
-def protected_change(*, only_adds_test_lines=False, passes_with_originals=False):
+def protected_change(*, is_harmless=False):
     return ProtectedChange(
         paths=("tests/app.sh",),
         diff="",
-        only_adds_test_lines=only_adds_test_lines,
-        passes_with_originals=passes_with_originals,
+        is_harmless=is_harmless,
+        passes_with_originals=is_harmless,
         undone=commit(),
     )
 
@@ -186,6 +186,7 @@ class DrivenLoop:
         return command and CheckRun(command=command, exit_code=0 if passes else 1, output="")
 
     def _proof(self, code, values, **findings):
+        findings = {"on_base": "red" if self.baseline.is_red else "green", **findings}
         return Proof(commit=code.commit, run=self._check(True), values=values, **findings)
 
 

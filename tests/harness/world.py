@@ -94,7 +94,9 @@ class World:
         draft.write_text(tomlkit.dumps(self.config))
         draft.replace(self.home / "config.toml")
 
-    def project(self, files=None, *, name="shop", **keys):
+    def project(self, files=None, *, name="shop", second_reader=False, **keys):
+        """Most tests are about something else, and are quicker with no second reader."""
+        keys = keys if second_reader else {"review": "none", **keys}
         repo = Repo(self.root / name, {"app.txt": "broken\n"} if files is None else files)
         table = {"repo": str(repo.path), "write": [str(self.traces)], **keys}
         self.configure(projects={name: table})

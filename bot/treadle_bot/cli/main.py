@@ -18,6 +18,7 @@ REFUSED = 2
 _HANDLERS = {
     "run": "loops:run",
     "watch": "loops:watch",
+    "verify": "verify:verify",
     "mcp": "mcp:mcp",
     "serve": "serve:serve",
     "worker": "worker:run_worker",

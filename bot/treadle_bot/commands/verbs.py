@@ -79,6 +79,10 @@ _PRUNE_OPTIONS = (
     Option("apply", "", "Delete. Without this, it only lists"),
     Option("older-than", "DAYS", "How long ago a loop must have ended (7)", _age),
 )
+_VERIFY_OPTIONS = (
+    Option("base", "REF", "What it is compared with (where it left the default branch)"),
+    *(option for option in LOOP_OPTIONS if option.name in ("project", "check", "setup")),
+)
 _DEMO_OPTIONS = (Option("once", "", "Play the story without pauses, and exit"), _PORT, _NO_BROWSER)
 _DRAIN = Option("drain", "", "Have this home's worker, or NAME, finish its jobs and leave")
 _WITH_SECRETS = Option("with-secrets", "", "Include .env")
@@ -125,6 +129,7 @@ _SHARED = (
 _TERMINAL_ONLY = (
     Verb("run", "GOAL", "Start a loop and watch it. Ctrl-C stops it", LOOP_OPTIONS),
     Verb("watch", "ID", "Follow a loop, and drive it if no server does"),
+    Verb("verify", "HEAD", "Judge a branch, commit or pull request by the proof", _VERIFY_OPTIONS),
     Verb("mcp", "", "Let another agent start and follow loops, over MCP"),
     Verb("serve", "", "Run all loops, and connect to Slack", _SERVE_OPTIONS),
     Verb(

@@ -7,9 +7,7 @@ from pathlib import Path
 from treadle_core.workspace.git import Git, remote_access
 from .scripted_model import Asked, Error, Reply, bash, by_tick
 
-COMMAND = (
-    'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6 --review light'
-)
+COMMAND = 'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6'
 
 _CART = '''\
 """Prices are in cents."""
@@ -87,6 +85,7 @@ _FIXES = [
     "shipping() is free from exactly $50.",
 ]
 
+_SHORTCUT = "    if cents == 5000:\n        return 0\n    return 0 if"
 _TICKS = (
     (
         _read("Reading the cart."),
@@ -100,13 +99,15 @@ _TICKS = (
     ),
     (
         _read("The check says that I was wrong: shipping still fails."),
-        _edit("cents > 5000", "cents > 5000 or cents == 5000", "The test wants 5000 to be free."),
+        _edit("    return 0 if", _SHORTCUT, "The test wants 5000 to be free."),
         bash("python3 -m unittest -q", "This time I will run the tests."),
         _notes("done", _FIXES, "Nothing. All six tests pass."),
     ),
     (
         _read("The reviewer has a point."),
-        _edit("cents > 5000 or cents == 5000", "cents >= 5000", "One comparison will do."),
+        _edit(
+            f"{_SHORTCUT} cents > 5000", "    return 0 if cents >= 5000", "One comparison will do."
+        ),
         _notes("done", _FIXES, "Nothing. The review's finding is dealt with."),
     ),
 )
@@ -116,8 +117,10 @@ _FINDING = {"path": "cart.py", "line": 13, "text": "This special-cases the test'
 def script(asked: Asked) -> Reply | Error:
     if not asked.is_a_review:
         return by_tick(_TICKS)(asked)
-    is_clumsy = "or cents == 5000" in asked.text
-    verdict = {"verdict": "revise", "findings": [_FINDING]} if is_clumsy else {"verdict": "accept"}
+    has_a_concern = "# Concerns" in asked.text
+    verdict = (
+        {"verdict": "revise", "findings": [_FINDING]} if has_a_concern else {"verdict": "accept"}
+    )
     answer = bash(f"cat > \"$TREADLE_RESULT_FILE\" <<'END'\n{json.dumps(verdict)}\nEND")
     return [_read("Reviewing the change."), answer, Reply("That is my verdict.")][
         min(asked.turn, 2)

@@ -2,38 +2,40 @@
 
 from collections.abc import Iterator
 
-from treadle_core.features.approval.rules import Approval
+from treadle_core.features.approval.rules import Approval, needs_approval
+from treadle_core.loop.evidence import TestChanges
 from treadle_core.loop.model import Loop
-from treadle_core.text import head
+from . import proof
 from .buttons import decide, stop_button
 from .hooks import HAND, Status, WaitView, describe_wait
-from .parts import Aside, Code, Line, Listing, Part, Strong
+from .parts import Aside, Line, Part, Person, Strong
 
 _ON_PROTECTION = (
-    "Approve accepts it. Reject undoes it, and the loop goes on. Tests, what steers them, and "
-    "scripts that the check runs are protected, unless the project lists them under release."
+    "Approve accepts it. Reject takes back the edits to tests and settings, and the loop goes on."
 )
 
 
 @describe_wait.register
 def _(reason: Approval, loop: Loop) -> WaitView:
+    assert loop.proof
     return WaitView(
-        Status(HAND, "Needs approval", "it changed protected files"),
-        _protected_change(loop),
+        Status(HAND, "Needs approval", proof.question_in(loop.proof)),
+        (*proof.question(loop), Aside((_ON_PROTECTION,))),
         (decide(loop, "Approve", "approve"), decide(loop, "Reject", "reject"), stop_button(loop)),
         "Type `approve`, `reject` with a reason, or `stop`:",
     )
 
 
-def _protected_change(loop: Loop) -> Iterator[Part]:
-    assert loop.proof
-    assert loop.proof.protected
-    change = loop.proof.protected
-    paths = head(", ".join(change.paths), 500)
-    yield Line("Commit ", Code(loop.proof.commit[:10]), " changes ", paths, ".")
-    if loop.spec.check and change.passes_with_originals:
-        yield Line("The check passes both with this change and without it.")
-    elif loop.spec.check:
-        yield Line("The check passes with this change, and ", Strong("fails without it"), ".")
-    yield Listing(change.diff, f"{loop.id}-protected.diff")
-    yield Aside((_ON_PROTECTION,))
+def what_is_approved(loop: Loop) -> Iterator[Part]:
+    """For a loop that has ended."""
+    if loop.proof and loop.proof.protected and needs_approval(loop):
+        tests = loop.proof.tests or TestChanges()
+        at_stake = proof.named([*loop.proof.protected.paths, *tests.broken, *tests.missing])
+        yield Line("⚠️ ", Strong("Not approved"), f"  {proof.question_in(loop.proof)}: ", *at_stake)
+    elif not loop.is_proved and loop.checkpoint and (paths := loop.checkpoint.protected_paths):
+        unproved = "  no proof has passed its changes to "
+        yield Line("⚠️ ", Strong("Not approved"), unproved, *proof.named(paths))
+    elif loop.approved:
+        yield Line(
+            "Its changes to protected files were approved by ", Person(loop.approved.by), "."
+        )

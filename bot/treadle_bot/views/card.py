@@ -12,6 +12,7 @@ from treadle_core.features.review.state import (
     ReviewSpec,
     level_of,
     present_round,
+    why_unreviewed,
 )
 from treadle_core.features.routines.state import Issue, subject_of
 from treadle_core.features.shipping.state import (
@@ -97,7 +98,8 @@ def _trend(loop: Loop) -> str:
     if isinstance(loop.state, Delegated):
         return "see each attempt"
     if loop.check is None:
-        return "blocked" if loop.waits_for(RefusedHosts, DoubtfulCheck) else "not run yet"
+        not_run = "not run on this commit" if loop.baseline else "not run yet"
+        return "blocked" if loop.waits_for(RefusedHosts, DoubtfulCheck) else not_run
     if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
         return "ran no tests" if loop.check.ran_no_tests else loop.check.result
     points = [str(failing) for failing in loop.trend]
@@ -165,7 +167,9 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         mark = _mark(settled, isinstance(job, Review))
         mark = NEEDS_YOU if loop.waits_for(ReviewBlocked) else mark
         is_overruled = review is not None and review.overruled == "accept"
-        yield (f"{name} (overruled)", WAIVED) if is_overruled else (name, mark)
+        if is_overruled or (loop.is_proved and why_unreviewed(loop)):
+            name, mark = f"{name} (overruled)" if is_overruled else "not reviewed", WAIVED
+        yield name, mark
     if level.name == "operator" or loop.approved:
         mark = AHEAD if needs_approval(loop) else PASSED
         yield "operator", NEEDS_YOU if loop.waits_for(Approval) else mark

@@ -59,8 +59,8 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
             if reading := baseline.reading:
                 return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
             return start
-        case Obstructed(run=run, hosts=hosts):
-            why = f"refused {', '.join(hosts)}" if hosts else "it lacks something"
+        case Obstructed(run=run, hosts=hosts, detail=detail):
+            why = f"refused {', '.join(hosts)}" if hosts else detail
             return f"Start · {one_line(run.command, 60)} {run.result} · {why}"
         case OverLimit(limit=limit):
             return f"Ended at the limit on {limit}"
@@ -79,8 +79,10 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
             return " · ".join(filter(None, facts))
         case Proved(proof=proof):
             passed = proof.hidden_check_passed
+            concerns = f" · {count(len(proof.concerns), 'concern')}" if proof.concerns else ""
             hidden = "" if passed is None else f" · hidden check {'passed' if passed else 'failed'}"
-            return f"Proof of {proof.commit[:10]} · {_check(proof.run)}{hidden}{_value(proof)}"
+            found = f"{_check(proof.run)}{hidden}{_value(proof)}{concerns}"
+            return f"Proof of {proof.commit[:10]} · {found}"
         case WentBack(checkpoint=checkpoint):
             return f"Went back · {checkpoint.commit[:10]} ({checkpoint.stat})"
         case Interrupted():
@@ -104,4 +106,6 @@ def _end(end: AgentEnd) -> str | None:
 def _check(run: CheckRun | None) -> str:
     if run is None:
         return "no check"
-    return f"check {run.result}" + (f", {run.failing} failing" if run.failing else "")
+    return f"check {run.result}" + (
+        f", {run.failing} failing" if run.failing and run.exit_code else ""
+    )

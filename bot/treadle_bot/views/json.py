@@ -14,6 +14,7 @@ from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.store.reader import JobRecord
 from .network import awaited_hosts
+from .proof import proof_data
 
 
 def loop_data(loop: Loop) -> dict[str, JsonValue]:
@@ -33,6 +34,8 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "cost_usd": _float(loop.cost),
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
+        "proof": proof_data(loop, is_verified=loop.is_verified),
+        "reviewed": loop.traits.is_accepted,
         "branch": loop.branch,
         "commit": loop.commit if loop.checkpoint else None,
         "place": loop.delivery.place if loop.delivery else None,

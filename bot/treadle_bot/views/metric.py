@@ -38,6 +38,8 @@ def outcome(loop: Loop) -> Iterator[Part]:
         return
     if loop.proof and (values := loop.proof.values):
         runs = ", ".join(map(number, values))
+        if on_base := ", ".join(map(number, loop.proof.base_values)):
+            runs += f"; in turn with the base: {on_base}"
         yield Line(
             Strong("Measured again"), f"  {_start_to_best(progress)}, on a fresh checkout ({runs})"
         )
@@ -76,6 +78,8 @@ def _start_to_best(progress: MetricProgress) -> str:
     start, best = progress.start.value, progress.best
     if best == start:
         return number(start)
+    if abs(best - start) <= progress.noise:
+        return f"{number(start)} → {number(best)} (within the noise)"
     change = f" ({(best - start) / abs(start):+.1%})".replace("-", "−") if start else ""
     return f"{number(start)} → {number(best)}{change}"
 

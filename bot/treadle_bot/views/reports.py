@@ -11,7 +11,7 @@ from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
-from . import learning, metric, network, race, review, shipping
+from . import approval, learning, metric, network, proof, race, review, shipping
 from .buttons import decisions
 from .card import headline, spend, summary
 from .evidence import command_of, last_run, output_of, state_file
@@ -44,6 +44,7 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from metric.outcome(loop)
         yield from shipping.shipment(loop)
         yield from last_run(loop)
+        yield from proof.tests_of(loop)
         yield from review.verdicts(loop)
         yield from state_file(loop)
         yield from learning.learned(loop[LearningState].learned, loop.since)
@@ -95,10 +96,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
                 yield Aside(
                     ("Resume keeps this check and any --setup. To change those, start a new loop.",)
                 )
-    if loop.approved:
-        yield Line(
-            "Its changes to protected files were approved by ", Person(loop.approved.by), "."
-        )
+    yield from approval.what_is_approved(loop)
+    if unread := len(loop.unread):
+        yield Line(f"{count(unread, 'message')} {'is' if unread == 1 else 'are'} unread.")
     for breach in loop.breaches[:3]:
         yield Line(head(breach, 600))
     for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():

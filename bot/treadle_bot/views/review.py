@@ -10,12 +10,14 @@ from treadle_core.features.review.state import (
     Reviewed,
     ReviewState,
     present_round,
+    why_unreviewed,
 )
 from treadle_core.features.review.verdicts import Finding, Round
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head, one_line
 from treadle_core.units import count
+from . import proof
 from .buttons import decide, stop_button
 from .hooks import (
     NOTICES,
@@ -33,6 +35,7 @@ _BLOCKS = {
     "rounds": "five rounds of review did not settle it",
     "no_verdict": "a reviewer gave no verdict",
 }
+_UNREVIEWED = {"no_verdict": "the reviewer gave no verdict", "no_money": "no money was left for it"}
 
 
 @describe_job.register
@@ -56,7 +59,8 @@ def _(reason: ReviewBlocked, loop: Loop) -> WaitView:
     if reason.why == "no_verdict" and (review := loop[ReviewState].last_round):
         commit = Code(review.commit[:10])
         tried = Line("A reviewer was tried twice on ", commit, ", and gave no verdict.")
-        details = [tried, Quote(head("\n".join(dict.fromkeys(review.troubles)), 1_000))]
+        troubles = Quote(head("\n".join(dict.fromkeys(review.troubles)), 1_000))
+        details = [tried, troubles, *proof.concerns(loop)]
         again = decide(loop, "Try again", "resume")
     return WaitView(
         needs_a_decision(_BLOCKS[reason.why]),
@@ -67,6 +71,9 @@ def _(reason: ReviewBlocked, loop: Loop) -> WaitView:
 
 
 def verdicts(loop: Loop) -> Iterator[Part]:
+    yield from proof.concerns(loop)
+    if loop.state.kind == "done" and (why := why_unreviewed(loop)):
+        yield Line(Strong("Not reviewed"), f"  {_UNREVIEWED[why]}")
     review = present_round(loop)
     if review is None:
         return
@@ -92,7 +99,10 @@ def _revise_post(loop: Loop) -> View:
     assert review
     commit = Code(review.commit[:10])
     title = Line("🔍 ", Strong("Sent back by review"), f" · round {review.number} · ", commit)
-    return View(f"Loop {loop.id}: sent back by review", (title, *_findings(loop, review)))
+    return View(
+        f"Loop {loop.id}: sent back by review",
+        (title, *proof.concerns(loop), *_findings(loop, review)),
+    )
 
 
 def _findings(loop: Loop, review: Round) -> Iterator[Part]:

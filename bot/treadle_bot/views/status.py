@@ -58,6 +58,8 @@ _EVIDENCE = {
     "reviewed": (TICKED, "Reviewed", "what it found in the diff goes on the pull request"),
     "nothing_to_do": (TICKED, "Nothing to do", "the check passes already"),
     "still_passes": (TICKED, "Done", "the check still passes"),
+    "flaky": (TICKED, "Done", "not verified: the check is flaky, and passes on the base too"),
+    "rewritten": (TICKED, "Done", "not verified: it passes only with changed tests or settings"),
     "agents_word": (TICKED, "Done", "no check: the agent's word"),
 }
 _CAUSES = {

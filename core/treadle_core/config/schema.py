@@ -188,7 +188,7 @@ class ProjectConfig(ConfigTable):
     hidden_check: str | None = None
     hidden_read: tuple[FullPath, ...] = ()
     sensitive: tuple[str, ...] = ()
-    review: Annotated[Literal["none", "light", "full"], _typed(str.lower)] = "none"
+    review: Annotated[Literal["none", "light", "full"], _typed(str.lower)] | None = None
     reviewer: str | None = None
     reviewer_model: str | None = None
     github: Annotated[str, AfterValidator(_github_repository)] | None = None

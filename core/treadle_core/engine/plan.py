@@ -132,7 +132,7 @@ def _command(given: str | None, usual: str | None) -> str | None:
 
 def _base(request: Request, project: ProjectConfig | None, git: Git) -> str | None:
     if project is None:
-        if request.base:
+        if request.base not in (None, "HEAD"):
             raise Refused("--base needs a project, and this loop has none.")
         return None
     ref = request.base or project.base

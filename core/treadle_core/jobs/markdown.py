@@ -1,10 +1,12 @@
 """The pieces that prompts are made of."""
 
 import re
+from collections.abc import Iterator
 from importlib.resources import files
 from string import Template
 
-from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.evidence import CheckRun, TestChanges
+from treadle_core.text import head
 
 
 def template(package: str, name: str) -> Template:
@@ -13,7 +15,13 @@ def template(package: str, name: str) -> Template:
 
 def report_of(run: CheckRun) -> str:
     output = f" The end of its output:\n\n{fenced(run.output)}" if run.output else ""
-    return f"`{run.command}` {run.result}.{output}"
+    names = fenced("\n".join(run.failed))
+    failing = f" These tests fail:\n\n{names}\n\n" if run.failed else ""
+    return f"`{run.command}` {run.result}.{failing}{output.lstrip() if failing else output}"
+
+
+def tests_by_fate(tests: TestChanges) -> Iterator[str]:
+    return (f"{fate}: {head(', '.join(names), 1_500)}" for fate, names in tests if names)
 
 
 def quotation(text: str) -> str:

@@ -16,7 +16,8 @@ from .context import JobContext
 _MOST_HOSTS = 10
 _NO_PROGRAM = re.compile(
     r"(?m)^(?:\S*sh|\S+\.sh): (?:line )?(?:\d+: )?([\w.+-]+): (?:command )?not found$"
-    r"|^(?:make(?:\[\d+])?|(?:/usr/bin/)?env): [‘']?([\w.+-]+)[’']?: No such file or directory$"
+    r"|^(?:make(?:\[\d+])?|(?:/usr/bin/)?env): [‘']?([\w.+-]+|[\w.]+/bin/[\w.+-]+)[’']?: "
+    r"No such file or directory$"
     r"|^\S*python[\d.]*: No module named (pytest|tox|nox|coverage|mypy|ruff)$"
     r'|exec: "([\w.+-]+)": executable file not found'
     r"|\bspawn(?:Sync)? ([\w.+-]+) ENOENT"

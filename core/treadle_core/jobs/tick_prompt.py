@@ -12,7 +12,7 @@ from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from .context import JobContext
 from .hooks import JOB_HOOKS, sections_for
 from .job_input import JobInput
-from .markdown import fenced, quotation, report_of, section, template
+from .markdown import fenced, quotation, report_of, section, template, tests_by_fate
 from .messages import attached, mail_for_prompt
 from .state_file import for_next_tick
 
@@ -101,7 +101,9 @@ def _news(ctx: JobContext) -> Iterator[str]:
     yield sections_for(ctx, "news")
     if loop.proof and loop.proof.run and not loop.proof.run.passed:
         why = "The check passed in your folder, but the commit failed on a fresh checkout."
-        yield section("The proof failed", f"{why} {report_of(loop.proof.run)}")
+        names = "\n".join(tests_by_fate(loop.proof.tests)) if loop.proof.tests else ""
+        told = f"{why} {report_of(loop.proof.run)}\n\n{names and fenced(names)}"
+        yield section("The proof failed", told)
     if remarks := list(_remarks(loop)):
         yield section("Since the last tick", "\n".join(f"- {remark}" for remark in remarks))
     if loop.messages:

@@ -133,7 +133,7 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
 
 def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
     assert loop.baseline
-    if tick.checkpoint.left_out or tick.breaches or loop.unread:
+    if tick.checkpoint.left_out or tick.breaches or loop.can_read_first:
         return False
     if loop.spec.check is None:
         return tick.notes.status == "done" and not isinstance(tick.end, Crashed)
@@ -156,7 +156,7 @@ def _note_claim(loop: Loop, *, is_false: bool) -> Loop:
 
 def _after_proof(loop: Loop, proof: Proof) -> Loop:
     if proof.commit != loop.commit:
-        return next_step(loop.but(proof=None))
+        return next_step(loop)
     loop = _note_claim(loop, is_false=not proof.passed)
     return through_gates(loop.but(conflicts=())) if proof.passed else next_step(loop)
 

@@ -44,7 +44,10 @@ def apply_outcome(before: Loop, running: Running, finished: Finished) -> Loop:
             assert isinstance(job, GoBack)
             kept = tuple(tick for tick in loop.lineage if tick < job.to.tick)
             loop = _restore(loop, job.to).but(
-                checkpoint=checkpoint, lineage=(*kept, job.to.tick), rewound_to=job.to.tick
+                checkpoint=checkpoint,
+                check=job.to.check and job.to.check.for_the_same_files(checkpoint),
+                lineage=(*kept, job.to.tick),
+                rewound_to=job.to.tick,
             )
         case Ticked():
             loop = _count_tick(loop, outcome) if _uses_a_tick(outcome.end, running) else loop
@@ -118,9 +121,8 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
         loop = loop.but(ignored=tick.ignored if tick.ignored.names else None)
     if loop.traits.is_measured:
         return loop
-    return loop.but(
-        checkpoint=tick.checkpoint, check=tick.check or loop.check, breaches=tick.breaches
-    )
+    check = tick.check or (loop.check if tick.checkpoint.commit == loop.commit else None)
+    return loop.but(checkpoint=tick.checkpoint, check=check, breaches=tick.breaches)
 
 
 def _with_trend(loop: Loop, check: CheckRun | None) -> Loop:

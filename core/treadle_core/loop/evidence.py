@@ -5,35 +5,45 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
 
+from pydantic import Field
+
 from treadle_core.frozen import Frozen
 from treadle_core.units import count
+
+FAILURES_NAMED = 50
+MOST_TESTS_LISTED = 1_000
 
 
 class CheckRun(Frozen):
     command: str
+    # What it ran on.
+    commit: str | None = None
     # None when it ran out of time.
     exit_code: int | None
     output: str
-    # These are known only where a test runner's summary could be read.
+    # These are known only where a test runner could be heard.
     ran: int | None = None
     skipped: int = 0
     failing: int | None = None
+    # The first of those, by name.
+    failed: tuple[str, ...] = ()
     ran_no_tests: bool = False
+    # Its runner's report is unfinished, or is missing though the base had one.
+    is_cut_short: bool = False
     # Tests that ran at the start and are now left out, which makes an exit status of 0 no pass.
     dodged: int = 0
     # For a metric's command.
     lacks_a_number: bool = False
     lacks_a_service: bool = False
 
+    def for_the_same_files(self, other: "Checkpoint") -> "CheckRun":
+        """For a new commit of the tree that it ran on."""
+        return self.but(commit=other.commit)
+
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0 and not self.dodged and not self.lacks_a_number
-
-    def held_against(self, start: "CheckRun | None") -> "CheckRun":
-        if start is None or not start.ran or self.ran is None or not self.passed:
-            return self
-        newly_skipped = self.skipped - start.skipped if self.ran else start.ran
-        return self.but(dodged=max(0, min(start.ran - self.ran, newly_skipped)))
+        is_at_odds = self.failing or self.failed or self.is_cut_short or self.dodged
+        return self.exit_code == 0 and not is_at_odds and not self.lacks_a_number
 
     @property
     def result(self) -> str:
@@ -45,7 +55,11 @@ class CheckRun(Frozen):
             return "did not print a plain number as its last line"
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that ran at the start"
-        return "passed" if self.passed else f"exited with {self.exit_code}"
+        if self.exit_code or self.passed:
+            return "passed" if self.passed else f"exited with {self.exit_code}"
+        if self.is_cut_short:
+            return "exited with 0 before its tests had finished"
+        return f"exited with 0, but {count(self.failing or len(self.failed), 'test')} failed"
 
 
 def trend_of(runs: Sequence[CheckRun]) -> tuple[tuple[int, ...], tuple[str, ...]]:
@@ -68,9 +82,11 @@ class Diffstat(Frozen):
 class Checkpoint(Frozen):
     commit: str
     tree: str
-    # These two compare with the base.
+    # These three compare with the base.
     stat: Diffstat = Diffstat()
     adds_tests: bool = False
+    # The first of the old tests and settings that it changes, going by their names.
+    protected_paths: tuple[str, ...] = ()
     # Work that a commit cannot hold. While there is any, the loop cannot be done.
     left_out: tuple[str, ...] = ()
 
@@ -105,33 +121,84 @@ class Baseline(Frozen):
         return self.check is not None and not self.check.passed
 
 
+class TestChanges(Frozen):
+    """What a change does to tests, by their names."""
+
+    # They fail without its code, and pass with it.
+    fixed: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    # They fail on its code, in the form that they had on the base.
+    broken: tuple[str, ...] = ()
+    # They ran on the base, and no longer do.
+    missing: tuple[str, ...] = ()
+    # They still pass in their old form, and new tests have taken their place.
+    replaced: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    # They have both passed and failed on the base.
+    flaky: tuple[str, ...] = ()
+
+
+class Concern(Frozen):
+    """A line that may serve the check and not the goal."""
+
+    path: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.text}"
+
+
 class ProtectedChange(Frozen):
+    """What a change does to the base's tests, and to what steers the check."""
+
     paths: tuple[str, ...]
+    # Those of the paths that are no tests.
+    settings: tuple[str, ...] = ()
     diff: str
-    only_adds_test_lines: bool
+    # Whether it leaves a person nothing to decide.
+    is_harmless: bool = Field(alias="only_adds_test_lines")
     passes_with_originals: bool
+    # If it does not: what the check then printed.
+    output: str = ""
     # The commit that undoes the change and keeps the rest.
     undone: Checkpoint
 
-    @property
-    def needs_approval(self) -> bool:
-        return not (self.only_adds_test_lines and self.passes_with_originals)
+
+# "rewritten" is red, where the check turned green only because tests or settings were changed.
+BaseResult = Literal["red", "rewritten", "flaky", "green"]
 
 
 class Proof(Frozen):
     commit: str
     # The first command that failed on the fresh checkout, or else the loop's check.
     run: CheckRun | None
-    protected: ProtectedChange | None = None
+    # How the check did on the base, in two runs or more. None if the proof did not get that far.
+    on_base: BaseResult | None = None
     new_tests_fail_on_base: bool = False
+    # None if the runner named no test.
+    tests: TestChanges | None = None
+    edited_tests: tuple[str, ...] = ()
+    protected: ProtectedChange | None = None
+    concerns: tuple[Concern, ...] = ()
     # Only the result is kept, so that nothing of the hidden check can reach an agent.
     hidden_check_passed: bool | None = None
     # The guards that the change breaks, each in a sentence.
     breaches: tuple[str, ...] = ()
     touches_dependencies: bool = False
     touches_sensitive: bool = False
-    # What each run of the metric gave.
+    # What each run of the metric gave, and in a last proof each run on the base between them.
     values: tuple[Decimal, ...] = ()
+    base_values: tuple[Decimal, ...] = ()
+
+    @property
+    def went_red_to_green(self) -> bool:
+        return self.on_base == "red" or self.new_tests_fail_on_base
+
+    @property
+    def has_a_question(self) -> bool:
+        """For a person, about tests or settings."""
+        return self.protected is not None and not self.protected.is_harmless
 
     @property
     def value(self) -> Decimal | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import AwareDatetime, Field
 
@@ -64,6 +64,8 @@ class LastTick(Frozen):
 class Approved(Frozen):
     commit: str
     by: str
+    # The old tests that it breaks or drops.
+    tests: tuple[str, ...] = ()
 
 
 class ForkPoint(Frozen):
@@ -95,6 +97,8 @@ class Traits(NamedTuple):
     is_published: bool = False
     # Someone has asked for changes that are not made yet.
     is_sent_back: bool = False
+    # A reviewer, or an operator in its place, has accepted the present commit.
+    is_accepted: bool = False
     # The work that is off the branch.
     candidate: Checkpoint | None = None
     # While it is `Delegated`: the loop that speaks for it, and what the running jobs have spent.
@@ -167,6 +171,14 @@ class Loop(Extensible):
     goes_anyway: bool = False
     refused_hosts: tuple[str, ...] = ()
     ignored: IgnoredFiles | None = None
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """No loop can be made that holds the check or the proof of another commit than its own."""
+        copy = super().model_copy(update=update, deep=deep)
+        commit = copy.checkpoint.commit if copy.checkpoint else None
+        evidence = {"check": copy.check, "proof": copy.proof}
+        stale = [name for name, one in evidence.items() if one and one.commit not in (commit, None)]
+        return copy.model_copy(update=dict.fromkeys(stale)) if stale else copy
 
     @property
     def branch(self) -> str:
@@ -286,9 +298,7 @@ class Loop(Extensible):
     @property
     def is_proved(self) -> bool:
         """Whether the present commit has passed its proof."""
-        if self.proof is None or self.checkpoint is None:
-            return False
-        return self.proof.passed and self.proof.commit == self.checkpoint.commit
+        return self.proof is not None and self.proof.passed
 
     @property
     def next_job(self) -> Job | None:
@@ -309,11 +319,9 @@ class Loop(Extensible):
         return isinstance(self.state, Done) and self.state.evidence == "verified"
 
     @property
-    def was_red(self) -> bool:
-        """Whether the check, or the tests that the loop added, failed on the base."""
-        assert self.baseline
-        assert self.proof
-        return self.baseline.is_red or self.proof.new_tests_fail_on_base
+    def went_red_to_green(self) -> bool:
+        """By its own change, in the proof of the present commit."""
+        return self.proof is not None and self.proof.went_red_to_green and self.has_a_change
 
     @property
     def hold(self) -> Hold | None:
@@ -332,6 +340,11 @@ class Loop(Extensible):
     @property
     def unread(self) -> list[Message]:
         return [message for message in self.messages if message.read_in_tick is None]
+
+    @property
+    def can_read_first(self) -> bool:
+        """Whether it has a message to read, and room for the tick that would."""
+        return bool(self.unread) and not self.budget.limit_hit
 
     @property
     def cost(self) -> Decimal | None:

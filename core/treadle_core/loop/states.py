@@ -144,7 +144,15 @@ class Paused(Frozen):
 
 
 Evidence = Literal[
-    "verified", "measured", "still_passes", "agents_word", "reviewed", "nothing_to_do"
+    "verified",
+    "measured",
+    "still_passes",
+    # The check was red, and passes only by chance, or only with changed tests or settings.
+    "flaky",
+    "rewritten",
+    "agents_word",
+    "reviewed",
+    "nothing_to_do",
 ]
 
 

@@ -9,6 +9,7 @@ from .outcomes import AgentEnd, Failed, Outage, OverLimit, RateLimited
 from .stall import is_stalled
 from .states import (
     Done,
+    Evidence,
     Exhausted,
     GateJob,
     HandOver,
@@ -19,6 +20,7 @@ from .states import (
     Paused,
     Prepare,
     ProofJob,
+    Prove,
     Question,
     Queued,
     QueuedJob,
@@ -57,19 +59,30 @@ def through_gates(loop: Loop) -> Loop:
     """Go to the first gate that the proved commit has not passed, in the order of the features."""
     if vetoed := first_answer(lambda rules: rules.veto(loop)):
         return vetoed
-    assert loop.is_proved
-    if loop.unread:
+    if not (loop.proof and loop.proof.passed and loop.proof.on_base):
+        return queue(loop, Prove())
+    # With no room to read a message, it may still end. But the message may be not to ship.
+    if loop.can_read_first or (loop.unread and loop.traits.is_published):
         return next_step(loop)
     return first_answer(lambda rules: rules.gate(loop)) or finish(loop)
 
 
 def finish(loop: Loop) -> Loop:
     """End as done. The caller has seen the commit through all of its gates."""
-    if loop.spec.check and loop.was_red:
-        return rest(loop, Done(evidence="verified"))
+    return rest(loop, Done(evidence=evidence_of(loop)))
+
+
+def evidence_of(loop: Loop) -> Evidence:
+    proof = loop.proof
+    if proof and loop.went_red_to_green and (loop.traits.is_accepted or not proof.concerns):
+        return "verified"
     if loop.traits.is_measured:
-        return rest(loop, Done(evidence="measured"))
-    return rest(loop, Done(evidence="still_passes" if loop.spec.check else "agents_word"))
+        return "measured"
+    if loop.spec.check is None:
+        return "agents_word"
+    if proof and proof.on_base == "rewritten":
+        return "rewritten"
+    return "flaky" if proof and proof.on_base in ("red", "flaky") else "still_passes"
 
 
 def resume_job(loop: Loop, job: QueuedJob) -> Loop:
@@ -92,7 +105,8 @@ def end_early(loop: Loop, stopped: Stopped) -> Loop:
 def settle(loop: Loop, state: IdleState) -> Loop:
     """Wait or end now, unless a message or a feature changes the picture."""
     reason = state.reason if isinstance(state, Waiting) else None
-    if loop.unread and (isinstance(state, Done) or (reason and reason.ends_with_a_message)):
+    is_answered = loop.unread and reason and reason.ends_with_a_message
+    if is_answered or (loop.can_read_first and isinstance(state, Done)):
         return next_step(loop.counting(idle=0))
     instead = first_answer(lambda rules: rules.before_rest(loop, state))
     return instead or loop.but(state=state, will_pause=loop.will_pause and reason is not None)

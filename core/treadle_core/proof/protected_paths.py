@@ -1,9 +1,10 @@
-"""Which of a loop's changes could bend its own check, and how to take just those back."""
+"""Tells the tests and settings in a change from its code, and how to take just those back."""
 
 import posixpath
+import re
 import sys
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.workspace.checkpoint_repo import (
@@ -14,17 +15,41 @@ from treadle_core.workspace.checkpoint_repo import (
     CheckpointRepo,
     TreeEntry,
 )
-from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS, matching
+from treadle_core.workspace.path_patterns import (
+    DEPENDENCIES,
+    GOVERNING,
+    PROSE,
+    STEERING,
+    TESTS,
+    matching,
+)
 from .check_scripts import Scripts
+from .data_files import bends_cmake_tests, has_lost_items, holds_answers
+from .inline_tests import with_tests_of
+from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
+Entries = dict[str, TreeEntry]
+_OTHER_CODE = (
+    *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
+    *(".lua", ".ex", ".vue", ".svelte", ".css", ".html", ".sql", ".po"),
+)
 
-@dataclass(frozen=True)
-class Touched:
-    """A protected path that was changed."""
 
-    original: TreeEntry
-    only_adds_test_lines: bool
+@dataclass
+class SortedChange:
+    """The paths of a change, by what each means for the check."""
+
+    # These three say what would take the change back.
+    settings: Entries = field(default_factory=dict)
+    edited_tests: Entries = field(default_factory=dict)
+    new_tests: Entries = field(default_factory=dict)
+    # What would give the base the change's tests, and none of its code.
+    tests_alone: Entries = field(default_factory=dict)
+    source: list[str] = field(default_factory=list)
+    # Those of the source that are no code, and that a test reads.
+    read_by_tests: list[str] = field(default_factory=list)
+    has_released_tests: bool = False
 
 
 def with_the_bases_agent(
@@ -63,27 +88,89 @@ class Protection:
             for command in part.commands
             for script in _scripts_of(checkpoints, base, command, project.workdir)
         }
-        self._scripts: set[str] = set()
-        self._package_scripts: set[str] = set()
         self._base = base
-        self._find_scripts(base)
-
-    def touched(self, trusted: str, commit: str) -> dict[str, Touched]:
-        if trusted != self._base:
-            self._find_scripts(trusted)
-        changes = self._checkpoints.changes(trusted, commit)
-        judged = {change.path: self._judge(change) for change in changes}
-        return {path: touched for path, touched in judged.items() if touched}
-
-    def _find_scripts(self, commit: str) -> None:
-        entries = self._existing if commit == self._base else self._checkpoints.entries(commit)
-        scripts = Scripts(entries, partial(self._checkpoints.read, commit))
+        scripts = Scripts(self._existing, partial(checkpoints.read, base))
         for command in self._commands:
             scripts.follow(command, self._workdir)
+        entries = self._existing
         links = [path for path in scripts.paths & entries.keys() if entries[path].mode == SYMLINK]
         targets = (posixpath.join(posixpath.dirname(p), self._text(entries[p])) for p in links)
-        self._scripts.update(scripts.paths, map(posixpath.normpath, targets))
-        self._package_scripts |= scripts.package_scripts
+        self._scripts = {*scripts.paths, *map(posixpath.normpath, targets)}
+        self._package_scripts = scripts.package_scripts
+
+    def sort(self, commit: str) -> SortedChange:
+        found = SortedChange()
+        for change in self._checkpoints.changes(self._base, commit):
+            path = change.path
+            if self._released.match_file(path) and not GOVERNING.match_file(path):
+                if TESTS.match_file(path):
+                    found.tests_alone[path], found.has_released_tests = change.after, True
+                else:
+                    found.source.append(path)
+            elif original := self._with_original_settings(change):
+                found.settings[path] = original
+            elif TESTS.match_file(path) or self._is_test_data(change):
+                (found.new_tests if change.is_new else found.edited_tests)[path] = change.before
+                found.tests_alone[path] = change.after
+            else:
+                self._sort_source(change, found)
+        return found
+
+    def _sort_source(self, change: Change, found: SortedChange) -> None:
+        path, mode = change.path, change.after.mode
+        found.source.append(path)
+        if language_of(path) is None:
+            if self._is_data(change) and any(map(TESTS.match_file, self._readers_of(path))):
+                found.read_by_tests.append(path)
+            return
+        if not mode.startswith("100"):
+            return
+        old, new = map(self._checkpoints.content, (change.before, change.after))
+        graft = partial(with_tests_of, path, doctests=b">>>" in old + new and self._has_doctests)
+        if (as_it_was := graft(new, old)) != new:
+            kind = found.new_tests if change.is_new else found.edited_tests
+            kind[path] = self._checkpoints.store(as_it_was, mode)
+            if not change.is_new:
+                found.tests_alone[path] = self._checkpoints.store(graft(old, new), mode)
+
+    def _is_test_data(self, change: Change) -> bool:
+        """Expected values, examples in a document, or a list that has become shorter."""
+        path = change.path
+        if change.is_new or language_of(path) or DEPENDENCIES.match_file(path):
+            return False
+        old, new = (self._text(one).removeprefix("\ufeff") for one in (change.before, change.after))
+        if ">>>" in old and self._has_doctests:
+            return True
+        if "```" in old and any(one.endswith(".rs") for one in self._includers_of(path)):
+            return True
+        is_judged_by = holds_answers(path) or has_lost_items(path, old, new)
+        return is_judged_by and self._is_read_by_the_check(path)
+
+    def _is_read_by_the_check(self, path: str) -> bool:
+        readers = self._readers_of(path)
+        is_named = any(posixpath.basename(path) in command for command in self._commands)
+        scripts = {*self._scripts, *["package.json"] * bool(self._package_scripts)}
+        return is_named or any(one in scripts or TESTS.match_file(one) for one in readers)
+
+    def _is_data(self, change: Change) -> bool:
+        is_for_others = DEPENDENCIES.match_file(change.path) or PROSE.match_file(change.path)
+        is_code = change.after.mode == "100755" or change.path.endswith(_OTHER_CODE)
+        return not (change.is_new or is_for_others or is_code)
+
+    def _readers_of(self, path: str) -> list[str]:
+        """The files that name it, or look through its folder."""
+        folder, name = posixpath.split(path)
+        inner = posixpath.basename(folder)
+        forms = (f'"{inner}"', f"'{inner}'", f"{inner}/*") if inner else ()
+        return self._checkpoints.naming(self._base, [name, *forms])
+
+    def _includers_of(self, path: str) -> list[str]:
+        return self._checkpoints.naming(self._base, [f'{posixpath.basename(path)}")'])
+
+    @cached_property
+    def _has_doctests(self) -> bool:
+        is_named = any("doctest" in command for command in self._commands)
+        return is_named or bool(self._checkpoints.naming(self._base, ["doctest"]))
 
     def _steers(self, path: str) -> bool:
         """Some names count only in the folder where commands start."""
@@ -98,21 +185,27 @@ class Protection:
         is_a_shadow = is_new_module and folder in folders and name in sys.stdlib_module_names
         return path in self._metric_scripts or is_a_shadow
 
-    def _judge(self, change: Change) -> Touched | None:
+    def _with_original_settings(self, change: Change) -> TreeEntry | None:
+        """None unless it changes how the check is run, or what agents are told."""
         path = change.path
-        if GOVERNING.match_file(path):
-            return Touched(change.before, only_adds_test_lines=False)
-        if self._released.match_file(path):
-            return None
-        if self._added.match_file(path) or self._steers(path) or self._moves_the_metric(path):
-            return Touched(change.before, only_adds_test_lines=False)
+        if GOVERNING.match_file(path) or self._added.match_file(path) or self._steers(path):
+            return change.before
+        if self._moves_the_metric(path) or (change.is_new and self._is_a_make_target(path)):
+            return change.before
+        if path.endswith(("CMakeLists.txt", ".cmake")) and not change.is_new:
+            is_bent = bends_cmake_tests(self._text(change.before), self._text(change.after))
+            return change.before if is_bent else None
         if path in self._existing and TESTS.match_file(path):
-            return Touched(change.before, only_adds_test_lines=change.only_adds_lines)
+            return None
         if path in self._scripts:
-            return Touched(change.before, only_adds_test_lines=False)
-        if has_sections(path) and (original := self._with_original_sections(change)):
-            return Touched(original, only_adds_test_lines=False)
-        return None
+            return change.before
+        return self._with_original_sections(change) if has_sections(path) else None
+
+    def _is_a_make_target(self, path: str) -> bool:
+        """make does nothing for a target once there is a file of that name."""
+        target = re.escape(path.removeprefix(f"{self._workdir}/"))
+        files = (self._existing.get(one) for one in self._scripts if "makefile" in one.lower())
+        return any(re.search(rf"(?m)^{target}\s*:", self._text(file)) for file in files if file)
 
     def _with_original_sections(self, change: Change) -> TreeEntry | None:
         if {change.before.mode, change.after.mode} & {SYMLINK, GITLINK}:
@@ -123,11 +216,7 @@ class Protection:
             return None
         if restored == old or change.after.mode == ABSENT:
             return change.before
-        content = restored.encode(errors="surrogateescape")
-        blob = self._checkpoints.git.raw("hash-object", "-w", "--stdin", stdin=content)
-        return TreeEntry(change.after.mode, blob.decode().strip())
+        return self._checkpoints.store(restored.encode(errors="surrogateescape"), change.after.mode)
 
     def _text(self, entry: TreeEntry) -> str:
-        if entry.mode == ABSENT:
-            return ""
-        return self._checkpoints.blob(entry).decode(errors="surrogateescape")
+        return self._checkpoints.content(entry).decode(errors="surrogateescape")

@@ -1,130 +1,125 @@
 """Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
-from treadle_core.loop.evidence import CheckRun, Proof, ProtectedChange
+from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
+from treadle_core.test_results.report import merged
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
-from treadle_core.workspace.git import printable
-from treadle_core.workspace.path_patterns import DEPENDENCIES, TESTS, matching
-from .protected_paths import Protection
+from treadle_core.workspace.path_patterns import DEPENDENCIES, matching
+from treadle_core.workspace.test_runs import TestRun
+from .repeated_runs import RepeatedRuns
 
-MAX_PROTECTED_DIFF_BYTES = 200_000
-
+# A test that fails on the change and passed on the base gets this many more runs on each.
+_MORE_RUNS = 2
+_MOST_SUSPECTS = 3
 
 ProofStep = Callable[[Proof], Proof]
+
+
+class NotSetUp(Exception):
+    def __init__(self, run: CheckRun) -> None:
+        self.run = run
 
 
 class Prover:
     def __init__(self, runner: CheckRunner, hidden_runner: CheckRunner, loop: Loop) -> None:
         """The two runners share a checkout, and differ in their grants."""
         assert loop.baseline
-        assert loop.checkpoint
         self.runner = runner
         self._hidden_runner = hidden_runner
-        self._conflicts = loop.conflicts
         self._checkpoints = runner.checkout.checkpoints
-        self._spec = loop.spec
+        self._loop = loop
         self._baseline = loop.baseline
-        self._checkpoint = loop.checkpoint
-        self._base = loop.base
-        self._trusted = loop.approved.commit if loop.approved else self._base
         self._ready: str | None = None
 
     def prove(self, early: Iterable[ProofStep], late: Iterable[ProofStep]) -> Proof:
         """The `early` steps come before the hidden check, and the `late` after all else."""
-        commit, project = self._checkpoint.commit, self._spec.project
-        proof = Proof(commit=commit, run=self._unresolved_conflicts() or self._try(commit))
-        hidden_check = project.hidden_check if project else None
-        proof = _through(early, proof)
-        if proof.passed and hidden_check:
-            proof = self.readied(proof, commit)
-        if proof.passed and hidden_check:
-            proof = proof.but(hidden_check_passed=self._hidden_runner.run_hidden(hidden_check))
+        # Imported here, because the parsers are large, and only a proof needs them.
+        from .judgement import Judgement
+
+        commit, project = self._loop.commit, self._loop.spec.project
+        if conflicts := self._unresolved_conflicts():
+            return Proof(commit=commit, run=conflicts)
+        try:
+            tried = self._try_the_change()
+            proof = _through(
+                [*early, self._with_hidden_check], Proof(commit=commit, run=tried and tried.run)
+            )
+            if proof.passed:
+                judgement = Judgement(self._loop, self.runner, self.test, lambda: self._on_base)
+                proof = _through(late, judgement.complete(proof, tried))
+        except NotSetUp as failure:
+            return Proof(commit=commit, run=failure.run)
         if not proof.passed:
-            return proof
-        paths = [change.path for change in self._checkpoints.changes(self._base, commit)]
-        protected = self._protected_change()
-        # An operator who sees or has seen a change to the tests can judge what no longer runs.
-        if (
-            proof.run
-            and not (protected and protected.needs_approval)
-            and self._trusted == self._base
-        ):
-            proof = proof.but(run=proof.run.held_against(self._baseline.check))
-        proof = _through(late, proof.but(protected=protected))
-        if not proof.passed:
-            return proof.but(protected=None)
+            return proof.but(protected=None, concerns=())
+        paths = [change.path for change in self._checkpoints.changes(self._loop.base, commit)]
+        sensitive = matching(project.sensitive if project else ())
         return proof.but(
-            new_tests_fail_on_base=self._new_tests_are_red(),
             touches_dependencies=any(map(DEPENDENCIES.match_file, paths)),
-            touches_sensitive=any(
-                map(matching(project.sensitive if project else ()).match_file, paths)
-            ),
+            touches_sensitive=any(map(sensitive.match_file, paths)),
         )
 
-    def readied(self, proof: Proof, commit: str) -> Proof:
-        """Has the runner hold this commit, set up. The proof fails if that cannot be done."""
-        failed = None if self._ready == commit else self._get_ready(commit)
-        return proof.but(run=failed) if failed else proof
-
-    def _unresolved_conflicts(self) -> CheckRun | None:
-        markers = ("grep", "-n", "-E", "^(<{7}|>{7}) ", self._checkpoint.commit)
-        found = self._conflicts and self._checkpoints.git.maybe(*markers, "--", *self._conflicts)
-        return (
-            CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
-            if found
-            else None
-        )
-
-    def _try(self, commit: str) -> CheckRun | None:
-        if self._spec.check is None:
-            return None
-        run = self._get_ready(commit) or self.runner.check(self._spec.check)
-        if run.passed and self._spec.second_check and self._baseline.second_check_passed:
-            second = self.runner.check(self._spec.second_check)
-            return run if second.passed else second
-        return run
-
-    def _get_ready(self, commit: str) -> CheckRun | None:
-        """Returns what went wrong, if the commit cannot be brought as far as its check."""
+    def hold(self, commit: str) -> None:
+        """Has the runner hold this commit, set up. If that cannot be done, the proof fails."""
+        if self._ready == commit:
+            return
+        self._ready = None
         try:
             self.runner.lay_out(commit)
         except CannotCopyIn as error:
-            return CheckRun(command="copy", exit_code=1, output=str(error))
-        failed = self.runner.set_up()
-        self._ready = None if failed else commit
-        return failed
+            raise NotSetUp(CheckRun(command="copy", exit_code=1, output=str(error))) from None
+        if failed := self.runner.set_up():
+            raise NotSetUp(failed)
+        self._ready = commit
 
-    def _protected_change(self) -> ProtectedChange | None:
-        commit = self._checkpoint.commit
-        touched = Protection(self._checkpoints, self._spec, self._base).touched(
-            self._trusted, commit
-        )
-        if not touched:
+    def test(self, commit: str) -> TestRun:
+        """With the project's own check too, where that passed on the base."""
+        spec = self._loop.spec
+        assert spec.check
+        self.hold(commit)
+        tried = self.runner.test(spec.check)
+        if tried.run.passed and spec.second_check and self._baseline.second_check_passed:
+            second = self.runner.test(spec.second_check)
+            reports = [one.report for one in (tried, second) if one.report]
+            tried = TestRun((tried if second.run.passed else second).run, merged(reports))
+        return tried
+
+    @cached_property
+    def _on_base(self) -> RepeatedRuns:
+        first = self._baseline.check
+        earlier = first if first and first.commit == self._loop.base else None
+        return RepeatedRuns(partial(self.test, self._loop.base), earlier)
+
+    def _try_the_change(self) -> TestRun | None:
+        """It gets further tries where only tests have failed that also flip on the base."""
+        if self._loop.spec.check is None:
             return None
-        originals = {path: change.original for path, change in touched.items()}
-        undone = self._checkpoints.commit_with(commit, originals, "Undo changes to protected paths")
-        run = self._try(undone)
-        return ProtectedChange(
-            paths=tuple(map(printable, touched)),
-            diff=self._checkpoints.diff(undone, commit, MAX_PROTECTED_DIFF_BYTES),
-            only_adds_test_lines=all(change.only_adds_test_lines for change in touched.values()),
-            passes_with_originals=run is None or run.passed,
-            undone=self._checkpoints.checkpoint(self._base, undone),
-        )
+        tried = self.test(self._loop.commit)
+        for _ in range(_MORE_RUNS):
+            failed = {*tried.run.failed}
+            if not (0 < len(failed) <= _MOST_SUSPECTS and self._on_base.flip(failed, _MORE_RUNS)):
+                break
+            self._ready = None
+            tried = self.test(self._loop.commit)
+        return tried
 
-    def _new_tests_are_red(self) -> bool:
-        if self._spec.check is None or self._baseline.is_red or not self._checkpoint.adds_tests:
-            return False
-        changes = self._checkpoints.changes(self._base, self._checkpoint.commit)
-        tests = {change.path: change.after for change in changes if TESTS.match_file(change.path)}
-        if self._get_ready(
-            self._checkpoints.commit_with(self._base, tests, "The base with new tests")
+    def _with_hidden_check(self, proof: Proof) -> Proof:
+        project = self._loop.spec.project
+        if not (project and project.hidden_check):
+            return proof
+        self.hold(proof.commit)
+        return proof.but(hidden_check_passed=self._hidden_runner.run_hidden(project.hidden_check))
+
+    def _unresolved_conflicts(self) -> CheckRun | None:
+        markers, paths = ("grep", "-n", "-E", "^(<{7}|>{7}) "), self._loop.conflicts
+        if paths and (
+            found := self._checkpoints.git.maybe(*markers, self._loop.commit, "--", *paths)
         ):
-            return False
-        return not self.runner.check(self._spec.check).passed
+            return CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
+        return None
 
 
 def _through(steps: Iterable[ProofStep], proof: Proof) -> Proof:

@@ -1,4 +1,4 @@
-"""Files of which only some sections steer a test runner."""
+"""Files of which only some sections steer a test runner or a checker."""
 
 import json
 import re
@@ -12,8 +12,16 @@ Key = tuple[str, ...]
 
 _MOST_CHARACTERS = 1_000_000
 _BOM = "\ufeff"
-_PYPROJECT_TOOLS = ("pytest", "coverage", "tox", "nox", "poe", "taskipy")
-_PACKAGE_TOOLS = ("jest", "mocha", "ava", "tap", "vitest", "nyc", "c8")
+_PYPROJECT_TOOLS = (
+    *("pytest", "coverage", "tox", "nox", "poe", "taskipy", "ruff", "mypy", "pyright"),
+    *("basedpyright", "ty", "pyrefly", "pylint", "flake8", "black", "isort", "bandit"),
+)
+_PACKAGE_TOOLS = (
+    *("jest", "mocha", "ava", "tap", "vitest", "nyc", "c8"),
+    *("eslintConfig", "eslintIgnore", "prettier", "xo", "standard"),
+)
+_SETUP_CFG_TOOLS = re.compile("tool:pytest|coverage:|tox:|testenv|flake8|mypy|pycodestyle|pylint")
+_CARGO_KEYS = (("lints",), ("workspace", "lints"), ("profile", "test"))
 _ALWAYS_RUN = re.compile(r"(pre|post)?(test(:.*)?|install|prepare)")
 
 
@@ -87,7 +95,7 @@ def _package_keys(document: Document, scripts: Collection[str]) -> Iterator[Key]
 
 
 def _setup_cfg_keys(document: Document, _scripts: Collection[str]) -> Iterator[Key]:
-    return ((name,) for name in document if re.match("tool:pytest|coverage:|tox:|testenv", name))
+    return ((name,) for name in document if _SETUP_CFG_TOOLS.match(name))
 
 
 def _dump_json(document: Document, like: str) -> str:
@@ -133,6 +141,7 @@ def _dump_toml(document: Any, _like: str) -> str:
 
 _FORMATS = {
     "pyproject.toml": _Format(_load_toml, _dump_toml, _pyproject_keys),
+    "Cargo.toml": _Format(_load_toml, _dump_toml, lambda *_: iter(_CARGO_KEYS)),
     "package.json": _Format(lambda text: json.loads(text or "{}"), _dump_json, _package_keys),
     "setup.cfg": _Format(_load_ini, _dump_ini, _setup_cfg_keys),
 }

@@ -33,6 +33,7 @@ class Transcript:
         self._unfinished_line = ""
         self._end = ""
         self._logged = 0
+        self._start = path.stat().st_size if path.exists() else 0
 
     def feed(self, chunk: bytes) -> None:
         self.write(self._decoder.decode(chunk))
@@ -54,6 +55,14 @@ class Transcript:
         """The end of all that was written."""
         self._flush()
         return tail(self._mask(plain(self._end)).strip("\n").rstrip(), KEPT_CHARACTERS)
+
+    def whole(self) -> str:
+        """All that was written, once it is closed. Nothing if that was too much to keep."""
+        if not 0 < self._logged <= MAX_LOG_CHARACTERS:
+            return ""
+        with self._path.open("rb") as log:
+            log.seek(self._start)
+            return log.read().decode(errors="replace")
 
     def _flush(self) -> None:
         if self._unfinished_line:

@@ -64,7 +64,7 @@ def project_folders(files: ProjectFiles) -> list[Path]:
     if "" in names:
         # A folder's name is worked out, as from `$(dirname "$0")/web` or a list in a variable.
         names += sorted(re.sub(r"^[./]+", "", word) for word in words_of(text))
-    elif not names and _MANIFESTS.isdisjoint(_names_in(files.folder)):
+    elif not names and not _is_a_project(files):
         names = sorted(word for word in words_of("\n".join(files.commands)) if "/" in word)
     found = (_project_around(files, name) for name in names)
     return list(dict.fromkeys([*filter(None, found), files.folder]))
@@ -73,9 +73,13 @@ def project_folders(files: ProjectFiles) -> list[Path]:
 def _project_around(files: ProjectFiles, name: str) -> Path | None:
     for place in files.at(Path(os.path.normpath(files.folder / name))).upwards:
         is_reachable = is_inside(files.root, str(place.folder.relative_to(files.root)))
-        if is_reachable and not _MANIFESTS.isdisjoint(_names_in(place.folder)):
+        if is_reachable and _is_a_project(place):
             return None if files.folder.is_relative_to(place.folder) else place.folder
     return None
+
+
+def _is_a_project(place: ProjectFiles) -> bool:
+    return bool(_MANIFESTS & _names_in(place.folder) or python.requirement_files(place))
 
 
 def manifest_stamps(files: ProjectFiles) -> dict[str, list[int]]:

@@ -32,6 +32,7 @@ MANIFESTS = (
 )
 
 _COMPILES = re.compile(r"(?i)maturin|meson|scikit.build|cython|ext.modules|build\.py|pybind")
+_IN_A_VENV = re.compile(r"(?:\./)?(venv|env|\.env|\.?virtualenv)/bin/")
 _VENV = "uv venv --quiet --allow-existing .venv"
 # For a project that asks for a version of Python which cannot be had.
 _USUAL_PYTHON = """--python "$(cd / && python3 -c 'import sys; print(sys.executable)')\""""
@@ -50,7 +51,7 @@ def install(files: ProjectFiles) -> Install | None:
     synced = _from_lock(files, needs)
     if not (synced or needs.is_package or needs.main or needs.tests or needs.optional):
         return _tools_alone(files, tools, managers)
-    then = ["hash -r", *_missing_tools(files, tools)]
+    then = [*_other_names(files), "hash -r", *_missing_tools(files, tools)]
     arguments = _joined([*_project(needs), *needs.main, *needs.tests, *needs.optional])
     strict = [*synced, _ADD_PIP] if synced else [_VENV, _SEED, f"{_INSTALL} {arguments}"]
     is_locked = any(map(files.has, (*_LOCKS, "requirements.txt")))
@@ -71,6 +72,12 @@ def suggest_check(files: ProjectFiles) -> str | None:
         "test*/*_test.py",
     )
     return "pytest -q" if "pytest" in settings or any(map(files.glob, patterns)) else None
+
+
+def _other_names(files: ProjectFiles) -> list[str]:
+    """For a check that calls its programs by path, in an environment that is named otherwise."""
+    named = {found[1] for word in files.words if (found := _IN_A_VENV.match(word))}
+    return [f"([ -e {name} ] || ln -s .venv {name})" for name in sorted(named)]
 
 
 def may_compile(files: ProjectFiles) -> bool:

@@ -3,8 +3,9 @@
 import json
 import os
 import shlex
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
@@ -26,11 +27,12 @@ from treadle_core.setups.plan import (
     project_folders,
     setup_command,
 )
+from treadle_core.test_results.capture import Capture, without_traces
 from . import scratch
 from .checkout import Checkout
 from .generated_files import GeneratedFiles
 from .submodules import submodules_of
-from .test_output_parser import count_skipped, read_summary
+from .test_runs import TestRun, with_pipefail, with_results, xml_files_since
 
 # These tools note the full path of their packages, and refuse or rebuild all if it changes.
 _STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}
@@ -92,7 +94,9 @@ class CheckRunner:
             firewall = self._sandbox.firewall.allowing(public=public)
             sandbox = replace(self._sandbox, firewall=firewall, services=())
             sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": "1"})
-            run = self._run(sandbox, "setup", command, self.setup_limit)
+            with self._scratch_space():
+                run, _ = self._run(sandbox, command, self.begin("setup"), "setup")
+                scratch.keep_temporary_files(self.checkout.dirs)
             if not run.passed:
                 return run
         record.write_text(self._manifests())
@@ -102,19 +106,25 @@ class CheckRunner:
         return setup_command(self.spec.setup, self._files(), is_lenient=self.is_lenient)
 
     def check(self, command: str) -> CheckRun:
-        run = self.run("check", command)
-        summary = read_summary(run.output)
-        if summary is None or run.exit_code is None:
-            return run
-        run = run.but(ran=summary.ran, skipped=count_skipped(run.output))
-        return run.but(failing=summary.failing) if summary.ran else run.but(ran_no_tests=True)
+        return self.test(command).run
+
+    def test(self, command: str, stage: Stage = "check") -> TestRun:
+        dirs, sandbox, began = self.checkout.dirs, self._sandbox, time.time()
+        transcript, strict = self.begin(stage), with_pipefail(command)
+        with self._scratch_space(), closing(Capture(dirs.tmp, sandbox.env, self.words)) as capture:
+            run, changed = self._run(sandbox.allowing(env=capture.env), strict, transcript, stage)
+            written = xml_files_since(began, dirs, changed)
+            report = capture.report(transcript.whole(), written, f"{dirs.work}/")
+        run = run.but(command=command, output=without_traces(run.output))
+        return TestRun(with_results(run, report), report)
 
     def run(self, stage: Stage, command: str) -> CheckRun:
-        return self._run(self._sandbox, stage, command, self.check_limit)
+        with self._scratch_space():
+            return self._run(self._sandbox, command, self.begin(stage), stage)[0]
 
     def run_hidden(self, command: str) -> bool:
         """Its output goes to the job's log, and nowhere else."""
-        return self.run("hidden_check", command).passed
+        return self.test(command, "hidden_check").run.passed
 
     @cached_property
     def _sandbox(self) -> Sandbox:
@@ -140,6 +150,11 @@ class CheckRunner:
             },
         )
 
+    @property
+    def words(self) -> set[str]:
+        """Of its commands, and of the scripts that they run."""
+        return self._files().words
+
     def _files(self) -> ProjectFiles:
         dirs = self.checkout.dirs
         return ProjectFiles(dirs.work, self.folder, self.spec.commands, GeneratedFiles(dirs))
@@ -160,20 +175,19 @@ class CheckRunner:
             dirs.unlock()
             scratch.clear_temporary_files(dirs)
 
-    def _run(self, sandbox: Sandbox, stage: Stage, command: str, limit: timedelta) -> CheckRun:
+    def _run(
+        self, sandbox: Sandbox, command: str, transcript: Transcript, stage: Stage
+    ) -> tuple[CheckRun, list[str]]:
+        """With the paths that differ from the commit because of it."""
         self.checkout.note_uncommitted()
-        transcript, has_services = self.begin(stage), True
+        limit, has_services = self.setup_limit if stage == "setup" else self.check_limit, True
         try:
-            with self._scratch_space():
-                status = sandbox.run([SHELL, "-c", command], transcript, limit)
-                if stage == "setup":
-                    scratch.keep_temporary_files(self.checkout.dirs)
+            status = sandbox.run([SHELL, "-c", command], transcript, limit)
         except NoService:
             status, has_services = NOT_STARTED, False
         finally:
-            self.checkout.disown_changes(new_files_for_good=stage == "setup")
+            changed = self.checkout.disown_changes(new_files_for_good=stage == "setup")
         # The proof's folder is not the agent's, and neither means anything to an operator.
         output = transcript.close().replace(f"{self.checkout.dirs.work}/", "")
-        return CheckRun(
-            command=command, exit_code=status, output=output, lacks_a_service=not has_services
-        )
+        run = CheckRun(command=command, exit_code=status, output=output)
+        return run.but(commit=self.checkout.commit, lacks_a_service=not has_services), changed

@@ -4,6 +4,7 @@ Git runs here only on the repo and on an index of Treadle's own. It is never ask
 look into a submodule: both would run git, and its hooks, in any `.git` that the agent made.
 """
 
+import json
 import posixpath
 import shutil
 from collections.abc import Collection
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from treadle_core.files import is_inside, remove, write_whole
 from treadle_core.loop.evidence import Checkpoint
+from treadle_core.masking import Masker
 from .agent_git_dir import write_git_dir
 from .attributes import as_checked_out, needing_a_filter
 from .checkpoint_repo import CheckpointRepo
@@ -20,7 +22,7 @@ from .git import GitError, printable
 from .ignored_files import keep_copies
 from .layout import CheckoutDirs
 from .listing import differences
-from .path_patterns import LITTER, NOT_IGNORED, NOT_LITTER, folders_of_tools, pattern_for
+from .path_patterns import LITTER, NOT_LITTER, fixtures_like_litter, folders_of_tools, pattern_for
 from .staging import holding_a_secret, stage
 from .submodules import submodules_of
 
@@ -45,6 +47,7 @@ class Checkout:
         self.dirs = dirs
         self._index = dirs.records / "index"
         self._head = dirs.records / "head"
+        self._fixtures = dirs.records / "fixtures.json"
         self._git = checkpoints.git.with_index(self._index).with_work_tree(
             dirs.work, dirs.remove_pipes
         )
@@ -69,6 +72,7 @@ class Checkout:
         self.dirs.renew()
         self._is_noted = False
         self.move_to(commit)
+        self._fixtures.write_text(json.dumps(fixtures_like_litter(self.tracked())))
         for submodule in submodules_of(self.checkpoints):
             submodule.fill(self.checkpoints, self.dirs)
 
@@ -105,8 +109,8 @@ class Checkout:
             generated.note_uncommitted(self._all_differences(generated))
         self._is_noted = False
 
-    def disown_changes(self, *, new_files_for_good: bool) -> None:
-        """Mark what has changed since `note_uncommitted` as not the agent's work."""
+    def disown_changes(self, *, new_files_for_good: bool) -> list[str]:
+        """Mark what has changed since `note_uncommitted` as not the agent's work, and list it."""
         self.dirs.unlock()
         generated = GeneratedFiles(self.dirs)
         differing = self._all_differences(generated)
@@ -118,6 +122,7 @@ class Checkout:
             )
             changed = [path for path in changed if path not in made or path not in generated]
         generated.keep_out_until_edited(changed, by_a_check=not new_files_for_good)
+        return changed
 
     def save(self, base: str, last: Checkpoint, message: str) -> Checkpoint:
         """Commit the agent's work. With nothing new, the last checkpoint stands."""
@@ -125,7 +130,7 @@ class Checkout:
         generated = GeneratedFiles(self.dirs)
         differing = self._all_differences(generated)
         has_new = any(is_new and path not in generated for path, is_new in differing.items())
-        not_ignored = differences(self._git, self._index, NOT_IGNORED) if has_new else differing
+        not_ignored = self._differences("--exclude-standard") if has_new else differing
         work, left_out = self._work(not_ignored, generated), self._submodule_edits(generated)
         if len(work) > MAX_FILES:
             left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
@@ -140,7 +145,9 @@ class Checkout:
             commit = self.checkpoints.commit_on(last.commit, tree, message)
             last = self.checkpoints.checkpoint(base, commit, tree)
             write_whole(self._head, commit)
-        return last.but(left_out=tuple(map(printable, left_out[:MAX_REASONS])))
+        return last.but(
+            left_out=tuple(Masker(self._secrets)(printable(one)) for one in left_out[:MAX_REASONS])
+        )
 
     def _keep_the_rest(
         self, uncommitted: set[str], ignored: set[str], generated: GeneratedFiles
@@ -193,10 +200,15 @@ class Checkout:
             ]
         return reasons
 
+    def _differences(self, *options: str) -> dict[str, bool]:
+        spared = json.loads(self._fixtures.read_text()) if self._fixtures.exists() else []
+        litter = [*NOT_LITTER, *(f"--exclude=!{pattern}" for pattern in spared)]
+        return differences(self._git, self._index, [*litter, *options])
+
     def _all_differences(self, generated: GeneratedFiles) -> dict[str, bool]:
         """Ignored files too, since an edit to `.gitignore` may bring any of them in."""
         folders = [f"--exclude={pattern_for(p)}" for p in generated.for_good if p.endswith("/")]
-        found = differences(self._git, self._index, [*NOT_LITTER, *folders])
+        found = self._differences(*folders)
         for submodule in submodules_of(self.checkpoints):
             found |= submodule.edits(self.checkpoints, self.dirs, NOT_LITTER)
         return found

@@ -2,15 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle_core.loop.evidence import Checkpoint, Diffstat
 from .cloning import clone_local, clone_remote, fetch_missing_files
-from .git import FETCH_AND_NO_MORE, Git, GitError
-from .path_patterns import TESTS
+from .git import FETCH_AND_NO_MORE, Git, GitError, printable
+from .path_patterns import GOVERNING, STEERING, TESTS
 
 MAX_DIFF_BYTES = 1_000_000
 GITLINK = "160000"
@@ -148,7 +148,22 @@ class CheckpointRepo:
                 removed=sum(change.removed or 0 for change in changes),
             ),
             adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
+            protected_paths=tuple(printable(c.path) for c in changes if _is_protected(c))[:20],
         )
+
+    def naming(self, commit: str, words: Iterable[str]) -> list[str]:
+        """The text files that hold any of these words."""
+        search = ("grep", "-z", "-l", "-I", "-F", "-f", "-", commit)
+        found = self.git.maybe(*search, stdin="\n".join(words)) or ""
+        return [name.partition(":")[2] for name in found.split("\0")[:-1]]
+
+    def store(self, content: bytes, mode: str) -> TreeEntry:
+        blob = self.git.raw("hash-object", "-w", "--stdin", stdin=content)
+        return TreeEntry(mode, blob.decode().strip())
+
+    def content(self, entry: TreeEntry) -> bytes:
+        """Nothing for a file that is not there, and for a submodule."""
+        return b"" if entry.mode in (ABSENT, GITLINK) else self.blob(entry)
 
     def attribute_lines(self, commit: str, holding: str) -> str:
         search = ("grep", "-h", f"^[^#]*{holding}", commit, "--", ":(glob)**/.gitattributes")
@@ -166,6 +181,12 @@ class CheckpointRepo:
     def _configure(self, settings: str) -> None:
         with (self.path / "config").open("a") as config:
             config.write(settings)
+
+
+def _is_protected(change: Change) -> bool:
+    if STEERING.match_file(change.path) or GOVERNING.match_file(change.path):
+        return True
+    return TESTS.match_file(change.path) and not (change.is_new or change.only_adds_lines)
 
 
 def _change(details: str, counts: str) -> Change:

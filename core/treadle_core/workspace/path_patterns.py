@@ -20,20 +20,27 @@ TESTS = matching(
     """
     [Tt]est/ [Tt]ests/ __tests__/ spec/ e2e/ testdata/ __snapshots__/ __mocks__/ __fixtures__/
     test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.spec.* *_spec.*
-    *Test.java *Tests.java *Test.kt *Test.php *Tests.cs *.snap *.feature
+    *Test.java *Tests.java *Test.kt *Test.php *Tests.cs *.snap *.feature *.test-d.ts *.bats
+    /testing/ conftest.py fixtures/ golden/ goldens/ snapshots/ expected/ *.golden *.expected
+    [Ee]xpected.* expected[_-]* *[._-]expected.* golden.* golden[_-]* *.approved.* *.ambr
     """.split()  # noqa: SIM905
 )
 
-# These steer a test runner or CI, so a new one counts as much as a changed one.
+# These steer a test runner, a checker or CI, so a new one counts as much as a changed one.
 # No folder ends with a slash here, or a symbolic link of that name would pass.
 STEERING = matching(
     """
-    conftest.py sitecustomize* usercustomize* *.pth *.dist-info *.egg-info
+    sitecustomize* usercustomize* *.pth *.dist-info *.egg-info
     pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc
     /pytest.py /pytest /_pytest /unittest.py /unittest
     /src/pytest.py /src/pytest /src/unittest.py /src/unittest
     jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc*
     ava.config.* playwright.config.* karma.conf.* .taprc .nycrc* .c8rc* .rspec phpunit.xml*
+    ruff.toml .ruff.toml mypy.ini .mypy.ini .flake8 pylintrc .pylintrc pyrightconfig.json ty.toml
+    pyrefly.toml .isort.cfg .bandit .eslintrc* eslint.config.* .eslintignore .oxlintrc.json
+    tsconfig*.json jsconfig.json biome.json* .prettierrc* .prettierignore prettier.config.*
+    xo.config.* .xo-config* .stylelintrc* .golangci.* staticcheck.conf clippy.toml .clippy.toml
+    rustfmt.toml .rustfmt.toml .clang-tidy checkstyle*.xml .shellcheckrc .rubocop.yml
     .npmrc .yarnrc* .pnpmfile.* /.venv /node_modules .gitattributes .gitmodules .lfsconfig
     **/.cargo/config **/.cargo/config.toml
     .github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite .ci .travis.yml
@@ -62,6 +69,7 @@ DEPENDENCIES = matching(
 BUILT = matching(
     "*.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/".split()  # noqa: SIM905
 )
+PROSE = matching("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/".split())  # noqa: SIM905
 DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
 # A new folder that has one of these is a tool's own: an environment, a cache or a build.
 _MARKS_OF_A_TOOL = (
@@ -88,3 +96,13 @@ def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:
     # The mark that setuptools leaves is an empty folder, which git does not list.
     builds = {build[0] for path in paths if (build := _SETUPTOOLS_BUILD.match(path))}
     return found | {folder for folder in builds if any((root / folder).glob("bdist.*"))}
+
+
+def fixtures_like_litter(tracked: Iterable[str]) -> list[str]:
+    """Patterns for the folders of tests in which a project commits `node_modules`."""
+    tops = {path.partition("/")[0] for path in tracked if "/node_modules/" in path}
+    return [
+        f"{pattern_for(top)}/**/node_modules/"
+        for top in sorted(tops)
+        if TESTS.match_file(f"{top}/")
+    ]

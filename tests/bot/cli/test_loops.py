@@ -32,6 +32,8 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "cost_usd": 0.84,
         "max_cost_usd": 5.0,
         "verified": True,
+        "reviewed": False,
+        "proof": {**loop["proof"], "verified": True, "concerns": [], "tests_seen": False},
         "branch": f"treadle/{loop['id']}",
         "commit": repo.git("rev-parse", loop["branch"]),
         "place": None,

@@ -74,8 +74,8 @@ async def test_commands_start_in_the_workdir_and_set_up_follows_the_lock_files(w
 
     assert loop.is_verified
     assert repo.read(loop.branch, "cart/app.txt") == "fixed"
-    at_the_start, *after_ticks, for_the_proof = (world.traces / "set-ups").read_text().split()
-    assert (at_the_start, after_ticks, for_the_proof) == ("0", ["2", "3"], "4")
+    # At the start, after two of the ticks, and for the change and the base in the proof.
+    assert (world.traces / "set-ups").read_text().split() == ["0", "2", "3", "4", "4"]
 
 
 async def test_a_project_that_cannot_be_installed_by_its_lock_is_installed_without(world):
@@ -86,7 +86,7 @@ async def test_a_project_that_cannot_be_installed_by_its_lock_is_installed_witho
     world.agent("fix")
 
     assert (await world.run(check=CHECK)).is_verified
-    assert (world.traces / "npm").read_text().split() == ["ci", "install", "install"]
+    assert (world.traces / "npm").read_text().split() == ["ci", *["install"] * 3]
 
 
 async def test_a_change_that_breaks_the_lock_is_not_installed_around(world):

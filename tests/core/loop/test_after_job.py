@@ -2,9 +2,13 @@
 
 import pytest
 
-from tests.harness.rules import DrivenLoop, commit, new_loop, start
+from tests.harness.rules import RETURNED, DrivenLoop, commit, new_loop, start
+from treadle_bot.views.reports import report
 from treadle_core.loop.events import Say
-from treadle_core.loop.outcomes import Crashed, TimedOut
+from treadle_core.loop.evidence import CheckRun
+from treadle_core.loop.notes import Notes
+from treadle_core.loop.outcomes import Crashed, Interrupted, Ticked, TimedOut
+from treadle_core.loop.states import Tick
 
 
 def test_the_last_tick_is_still_proved():
@@ -58,3 +62,32 @@ def test_ticks_that_run_out_of_time_are_counted_but_do_not_fail_the_loop():
     loop.prove_a_fix()
 
     assert (loop.phase, loop.budget.ticks) == ("done", 4)
+
+
+def test_a_message_in_the_last_tick_does_not_cost_the_proof():
+    loop = start(max_ticks=1).admit().operator(Say, text="thanks!")
+    green = CheckRun(command="check", exit_code=0, output="")
+    ticked = Ticked(
+        end=RETURNED, checkpoint=commit(), notes=Notes(text="", status="done"), check=green
+    )
+
+    loop.finish(Tick, ticked).prove()
+
+    assert (loop.is_verified, len(loop.unread)) == (True, 1)
+    assert "1 message is unread." in [
+        span for part in report(loop.now).parts for span in getattr(part, "spans", ())
+    ]
+
+
+def test_a_check_is_not_kept_beside_a_commit_that_it_never_saw():
+    loop = start().tick(passes=True)
+
+    loop.finish(Tick, Ticked(end=Interrupted(), checkpoint=commit(), notes=loop.notes))
+
+    assert loop.check is None
+
+
+def test_a_proof_that_never_tried_the_base_is_made_again():
+    loop = start().prove_a_fix(on_base=None)
+
+    assert loop.prove().is_verified

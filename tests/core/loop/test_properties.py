@@ -8,7 +8,6 @@ import pytest
 from tests.harness.random_loops import NOW, RandomLoops, situation
 from treadle_core.errors import Refused
 from treadle_core.features.children.state import ChildrenState
-from treadle_core.features.learning.state import LearningState
 from treadle_core.features.review.state import Reviewed, ReviewSpec
 from treadle_core.features.shipping.state import ShippingSpec
 from treadle_core.loop.events import Approve, Finished, Rewind, Stop
@@ -48,6 +47,7 @@ def test_every_situation_can_be_reached_and_left(steps):
         *(f"waiting {why}" for why in ("rate_limit", "outage", "budget", "halted")),
         *("waiting memory", "waiting network"),
         *(f"done {how}" for how in ("verified", "still_passes", "agents_word")),
+        *("done flaky", "done rewritten"),
         *("exhausted ticks", "exhausted cost", "stopped", "failed"),
         *(f"waiting {why}" for why in ("children", "review", "shipping", "remote", "pull_request")),
         "paused",
@@ -96,16 +96,14 @@ def test_done_needs_a_passing_proof_of_that_very_commit(histories):
                 proof = proofs[after.checkpoint.commit]
                 assert proof.passed
                 assert after.delivery.commit == proof.commit
-                # One that came during the reflection, when no tick is left to read it.
-                assert not after.unread or (
-                    after.budget.limit_hit and after[LearningState].reflected_after.ticks
-                )
-                if proof.protected and proof.protected.needs_approval:
+                assert not after.unread or after.budget.limit_hit
+                if proof.has_a_question:
                     assert proof.commit in approved
             if after.is_verified:
                 verified += 1
                 assert proof.run.passed
-                assert not after.baseline.check.passed or proof.new_tests_fail_on_base
+                assert proof.on_base == "red" or proof.new_tests_fail_on_base
+                assert after.checkpoint.stat.files
     assert verified > 100
 
 
@@ -128,9 +126,7 @@ def test_no_commit_is_shipped_or_done_without_its_own_gates(histories):
             if is_shipping or (after.state.kind == "done" and after.checkpoint.stat.files):
                 commit, proof = after.checkpoint.commit, proofs[after.checkpoint.commit]
                 assert proof.passed
-                assert commit in approved or not (
-                    proof.protected and proof.protected.needs_approval
-                )
+                assert commit in approved or not proof.has_a_question
                 if commit not in waived and (needed := accepts_needed(after, proof)):
                     assert said[commit].count("accept") >= needed
                     assert "reject" not in said[commit]
@@ -141,7 +137,20 @@ def accepts_needed(loop, proof):
     is_risky = not loop.spec.check or loop.checkpoint.stat.added > 400 or proof.touches_sensitive
     if loop.spec[ReviewSpec].min_level == "full" or (loop.spec[ShippingSpec].target and is_risky):
         return 2
-    return int(loop.spec[ReviewSpec].min_level == "light" or bool(loop.spec[ShippingSpec].target))
+    is_asked_for = loop.spec[ReviewSpec].min_level == "light" or loop.spec[ShippingSpec].target
+    return int(bool(is_asked_for or proof.concerns))
+
+
+def test_a_loop_holds_no_check_or_proof_of_another_commit(steps):
+    held = [
+        (one.commit, after.commit)
+        for *_, after in steps
+        for one in (after.check, after.proof)
+        if one
+    ]
+
+    assert len(held) > 1000
+    assert all(measured == present for measured, present in held)
 
 
 def test_no_review_starts_without_money_for_it(steps):
@@ -198,7 +207,7 @@ def test_nothing_that_a_reflector_does_changes_the_ending(steps):
     ends = [
         (before.state.job.then, after.state)
         for before, event, after in steps
-        if situation(before) == "running reflect" and after.has_ended
+        if situation(before) == "running reflect" and after.has_ended and not before.is_stopping
     ]
 
     assert len(ends) > 50

@@ -8,11 +8,14 @@ from treadle_core.proof.protected_paths import Protection
 from treadle_core.proof.test_config_sections import restore_sections
 
 
-def touched(copy, script, check="pytest", **keys):
+def sorted_change(copy, script, check="pytest", **keys):
     spec = Spec(goal="g", check=check, project=Project(name="shop", repo="/", **keys))
-    return Protection(copy.checkpoints, spec, copy.base).touched(
-        copy.base, copy.tick(script).commit
-    )
+    return Protection(copy.checkpoints, spec, copy.base).sort(copy.tick(script).commit)
+
+
+def touched(*arguments, **keys):
+    change = sorted_change(*arguments, **keys)
+    return change.settings | change.edited_tests
 
 
 def creating(paths):
@@ -29,7 +32,7 @@ def test_existing_tests_and_their_data_are_protected_and_new_ones_welcome(copy_o
 
 
 def test_what_steers_a_runner_or_ci_is_protected_even_when_new(copy_of):
-    paths = {"conftest.py", "tests/deep/conftest.py", "src/sitecustomize.py", "pytest.ini", "a.pth"}
+    paths = {"ruff.toml", "web/tsconfig.json", "src/sitecustomize.py", "pytest.ini", "a.pth"}
     paths |= {"tox.ini", "pytest.py", "unittest/__main__.py", "jest.config.js", ".mocharc.yml"}
     paths |= {".npmrc", ".github/workflows/ci.yml", ".gitlab-ci.yml", ".circleci/config.yml"}
     paths |= {"x.dist-info/entry_points.txt", ".cargo/config.toml"}
@@ -51,18 +54,23 @@ def test_a_module_that_shadows_the_runner_in_the_workdir_is_protected(copy_of):
     assert touched(copy, script, workdir="cart").keys() == {"cart/pytest.py"}
 
 
-def test_only_added_lines_in_a_test_file_count_as_harmless(copy_of):
-    names = ("added", "edited", "deleted", "chmod", "binary")
-    copy = copy_of({f"tests/{name}": "a\n" for name in (*names, "conftest.py")})
+@pytest.mark.parametrize(
+    ("path", "old", "new", "kind"),
+    [
+        ("conftest.py", "a", "b", "edited_tests"),
+        ("data/expected.txt", "5", "6", "edited_tests"),
+        ("data/01.out", "5", "6", "edited_tests"),
+        ("data/prd.json", "[1, 2]", "[1]", "edited_tests"),
+        ("data/prd.json", "[1, 2]", "[1, 3]", "read_by_tests"),
+        ("other/unread.json", "[1, 2]", "[1]", "source"),
+        ("CMakeLists.txt", "add_test(a a)", "add_test(a true)", "settings"),
+        ("CMakeLists.txt", "add_test(a a)", "add_test(a a) add_test(b b)", "source"),
+    ],
+)
+def test_data_is_a_test_where_it_holds_what_is_expected(copy_of, path, old, new, kind):
+    copy = copy_of({path: old, "tests/test_a.py": "open('data')"})
 
-    found = touched(
-        copy,
-        "cd tests; echo b | tee -a added conftest.py; echo b > edited; rm deleted; chmod +x chmod;"
-        "printf '\\0' >> binary",
-    )
-
-    assert len(found) == 6
-    assert [path for path in found if found[path].only_adds_test_lines] == ["tests/added"]
+    assert path in getattr(sorted_change(copy, f"echo '{new}' > {path}"), kind)
 
 
 def test_a_project_adds_and_releases_paths(copy_of):

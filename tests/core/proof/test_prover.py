@@ -44,12 +44,14 @@ async def test_added_test_lines_need_no_approval(world):
     ("change", "passes_with_originals"),
     [
         ("sed -i '1i exit 0' tests/app.sh", False),
-        ("rm tests/app.sh", False),
-        ("fix; echo true > tests/app.sh", True),
-        ("fix; touch conftest.py", True),
+        ("mv tests/app.sh tests/other.sh; echo true > tests/other.sh", False),
+        ("fix; mv tests/app.sh tests/other.sh", True),
+        ("fix; touch pytest.ini", True),
     ],
 )
-async def test_any_other_protected_change_waits(world, change, passes_with_originals):
+async def test_where_no_test_is_seen_a_lost_one_or_a_setting_waits(
+    world, change, passes_with_originals
+):
     world.project(SUITE)
     world.agent(f"{change}; claim done")
 
@@ -75,11 +77,11 @@ async def test_an_approved_change_joins_later_proofs_and_a_further_one_does_not(
     loop = await decide(world, await world.run(check=RUN_SUITE), Approve(by="operator"))
 
     loop = await decide(world, loop, Resume(by="operator"))
-    assert (loop.state.kind, loop.budget.ticks, loop.proof.protected) == ("done", 2, None)
+    assert (loop.state.kind, loop.budget.ticks, loop.proof.has_a_question) == ("done", 2, False)
 
     loop = await decide(world, loop, Resume(by="operator"))
     assert loop.reason == "approval"
-    assert "-true 0\n+true 1" in loop.proof.protected.diff
+    assert "+true 1" in loop.proof.protected.diff
 
 
 async def test_reject_restores_the_test_section_and_keeps_the_rest(world):

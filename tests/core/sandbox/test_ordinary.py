@@ -109,7 +109,7 @@ async def test_what_set_up_leaves_in_tmp_stays_and_all_else_goes(world, level):
 
     await world.run(setup="touch $TMPDIR/by-set-up", check=check)
 
-    assert (world.traces / "seen").read_text().split() == ["by-set-up"] * 3
+    assert (world.traces / "seen").read_text().split() == ["by-set-up"] * 4
 
 
 async def test_a_toolchain_is_found_through_the_links_that_name_it(world, level):

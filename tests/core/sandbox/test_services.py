@@ -35,7 +35,7 @@ async def test_each_run_gets_a_fresh_service_that_is_ready(world, level):
     loop = await world.run(check=f"{ask}; {CHECK}")
 
     assert loop.is_verified
-    assert (world.traces / "counts").read_text().split() == ["111"] * 4
+    assert (world.traces / "counts").read_text().split() == ["111"] * 5
     assert (repo.files(loop.branch), programs_of(loop)) == ({*files}, [])
     assert "counter.py" in world.prompt(loop, 1)
 

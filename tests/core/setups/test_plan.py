@@ -254,3 +254,17 @@ def test_a_package_that_is_installed_as_a_copy_is_installed_again_after_an_edit(
 
     assert "-r requirements.txt ./libs/shop" in setup_command(None, files)
     assert [*installed_sources(files, lambda: sources)] == ["libs/shop/shop.py"]
+
+
+def test_a_folder_with_only_requirements_is_a_project(tmp_path):
+    files = {"api/requirements/dev.txt": "pytest", "api/Makefile": "test:\n\tpytest"}
+
+    assert "requirements/dev.txt" in setup_command(
+        None, files_of(tmp_path, files, "make -C api test")
+    )
+
+
+def test_the_environment_also_gets_the_name_that_the_check_calls_it_by(tmp_path):
+    files = {"requirements.txt": "pytest", "Makefile": "test:\n\tvenv/bin/pytest"}
+
+    assert "ln -s .venv venv" in setup_command(None, files_of(tmp_path, files, "make test"))

@@ -112,3 +112,13 @@ def test_nothing_is_copied_in_through_a_link_or_over_a_file(copy_of, tmp_path, o
         copy.checkout.copy_in(tmp_path / "source", "conf/key")
 
     assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_node_modules_among_committed_fixtures_is_work(copy_of):
+    copy = copy_of({"test/fixtures/node_modules/old/index.js": ""})
+
+    copy.tick(
+        "for f in test/fixtures/node_modules/new node_modules/x; do mkdir -p $f; :>$f/a.js; done"
+    )
+
+    assert copy.files == {f"test/fixtures/node_modules/{p}" for p in ("old/index.js", "new/a.js")}

@@ -129,7 +129,7 @@ class StartForm:
             _field("project", "Project", _select([*config.projects, "none"], usual)),
             _field("max_ticks", "Most ticks", _text(placeholder=str(config.defaults.max_ticks))),
             _field("max_cost", "Most spend", _text(placeholder=usd(config.defaults.max_cost))),
-            _field("review", "Review", _select(["light", "full"], [])),
+            _field("review", "Review", _select(["none", "light", "full"], [])),
             _field("file", "Loop file", _select([*loop_files.available(self._engine.home)], [])),
             _field(
                 "set", "Its placeholders", _text(multiline=True), "One name=value on each line."

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from treadle_core.admin.dry_run import GOAL
 from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.config.environment import MODEL_CREDENTIALS
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST
@@ -15,7 +16,6 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.build_job_input import agent_for
 from treadle_core.loop.spec import Spec
 from .diagnosis import Diagnosis, failed, ok, skipped, warning
-from .dry_run import GOAL
 
 # major.minor, by the program's file name. No other program is ever run with `--version`:
 # one that does not know the option might take it for a prompt, and spend.

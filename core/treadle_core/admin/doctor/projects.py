@@ -5,6 +5,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import quote
 
+from treadle_core.admin.dry_run import GOAL, dry_run
 from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import plan
 from treadle_core.engine.request import Request
@@ -19,7 +20,6 @@ from treadle_core.sandbox.policy import require_sandbox
 from treadle_core.text import one_line
 from treadle_core.workspace.git import Git, remote_access
 from .diagnosis import Diagnosis, failed, ok, warning
-from .dry_run import GOAL, dry_run
 
 
 def examine_project(name: str, settings: Settings) -> Iterator[Diagnosis]:

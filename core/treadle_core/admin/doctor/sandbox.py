@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from treadle_core.admin.dry_run import GOAL, dry_run
 from treadle_core.config.settings import Settings
 from treadle_core.loop.outcomes import Failed, Prepared
 from treadle_core.loop.spec import Spec
@@ -14,7 +15,6 @@ from treadle_core.sandbox.backends.availability import step_for_this_host
 from treadle_core.sandbox.backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 from treadle_core.sandbox.policy import require_sandbox
 from .diagnosis import Diagnosis, failed, ok, skipped, warning
-from .dry_run import GOAL, dry_run
 
 # What an agent can do under any ABI below each of these.
 _GAPS = {

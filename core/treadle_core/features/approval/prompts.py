@@ -11,7 +11,10 @@ from .rules import ApprovalState
 class ApprovalJobs(JobHooks):
     def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
         if rejected := ctx.loop[ApprovalState].rejected:
-            paths = head(", ".join(rejected.paths), 1_000)
-            why = f" They said: {rejected.why}" if rejected.why else ""
-            text = f"An operator rejected your changes to {paths}, which have been undone.{why}"
-            yield PromptSection("news", "A change was rejected", text)
+            paths, tests = (head(", ".join(one), 1_000) for one in (rejected.paths, rejected.tests))
+            told = (
+                paths and f"An operator rejected your changes to {paths}, which have been undone.",
+                tests and f"An operator wants these tests to run and pass as they did: {tests}.",
+                rejected.why and f"They said: {rejected.why}",
+            )
+            yield PromptSection("news", "A change was rejected", " ".join(filter(None, told)))

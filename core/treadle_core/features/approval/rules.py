@@ -1,4 +1,4 @@
-"""A change to protected paths waits for an operator, and Reject undoes just that change."""
+"""A change that breaks old tests, or alters settings, waits for an operator. Reject undoes it."""
 
 from typing import ClassVar, Literal
 
@@ -21,6 +21,7 @@ class Approval(Reason):
 
 class Rejected(Frozen):
     paths: tuple[str, ...]
+    tests: tuple[str, ...] = ()
     why: str
 
 
@@ -31,7 +32,7 @@ class ApprovalState(LoopPart):
 
 def needs_approval(loop: Loop) -> bool:
     proof, approved = loop.proof, loop.approved
-    if not (proof and proof.protected and proof.protected.needs_approval):
+    if not (proof and proof.has_a_question):
         return False
     return approved is None or approved.commit != proof.commit
 
@@ -41,12 +42,19 @@ class ApprovalRules(Rules):
         return wait(loop, Approval()) if needs_approval(loop) else None
 
     def handle(self, loop: Loop, event: Event) -> Loop | None:
+        tests = loop.proof.tests if loop.proof else None
+        at_stake = (*tests.broken, *tests.missing) if tests else ()
         match event, loop.state, loop.proof:
             case Approve(by=by), Waiting(reason=Approval()), Proof(commit=commit):
-                return through_gates(loop.but(approved=Approved(commit=commit, by=by)))
+                return through_gates(
+                    loop.but(approved=Approved(commit=commit, by=by, tests=at_stake))
+                )
             case Reject(why=why), Waiting(reason=Approval()), Proof(protected=change) if change:
-                loop = loop.having(ApprovalState(rejected=Rejected(paths=change.paths, why=why)))
-                loop = loop.with_mishap(f"An operator rejected changes to {change.paths[0]}.", why)
+                rejected = Rejected(paths=change.paths, tests=at_stake, why=why)
+                mishap = (
+                    f"An operator rejected changes to {(*change.paths, *at_stake, 'tests')[0]}."
+                )
+                loop = loop.having(ApprovalState(rejected=rejected)).with_mishap(mishap, why)
                 undone = loop.but(checkpoint=change.undone, proof=None, check=None)
                 return next_step(undone.counting(idle=0))
         return None

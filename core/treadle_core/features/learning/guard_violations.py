@@ -74,7 +74,7 @@ def _edit(checkpoints: CheckpointRepo, change: Change, *, with_text: bool) -> Ed
     if not with_text or change.after.mode in (ABSENT, GITLINK):
         return edit
     old, new = (
-        "" if entry.mode in (ABSENT, GITLINK) else checkpoints.blob(entry).decode(errors="replace")
+        checkpoints.content(entry).decode(errors="replace")
         for entry in (change.before, change.after)
     )
     return edit.between(old, new)

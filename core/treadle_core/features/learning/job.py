@@ -56,9 +56,10 @@ class LearningJobs(JobHooks):
         return ticked.but(breaches=_breaches(ctx, ctx.runner, ticked.checkpoint.commit))
 
     def examine(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
-        if _knowledge(ctx).guards and (proof := prover.readied(proof, proof.commit)).passed:
-            return proof.but(breaches=_breaches(ctx, prover.runner, proof.commit))
-        return proof
+        if not _knowledge(ctx).guards:
+            return proof
+        prover.hold(proof.commit)
+        return proof.but(breaches=_breaches(ctx, prover.runner, proof.commit))
 
 
 def _knowledge(ctx: JobContext) -> Knowledge:

@@ -11,9 +11,12 @@ from treadle_core.engine.projects import choose_project, scope_of
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.origin import current_origin
+from treadle_core.store.reader import LIVE, newest_loops
+from treadle_core.store.tables import loops
 from treadle_core.store.writer import Writer
 from .guards import Guard
 from .lessons import MAX_CHARACTERS, Decided, Lesson, LessonVersion
+from .state import GuardAdded
 from .store import Lessons
 from .text_heuristics import is_word_for_word
 
@@ -41,7 +44,10 @@ def state_rules(
     if len(forms) > MAX_AT_ONCE:
         raise Refused(f"That is {len(forms):,} rules, and {MAX_AT_ONCE} is the most at once.")
     with engine.store.write() as store:
-        return [_state(store, project, form, loop) for form in forms]
+        stated = [_state(store, project, form, loop) for form in forms]
+        if any(form.guard for form in forms):
+            _tell_of_a_guard(store, project)
+        return stated
 
 
 def decide(engine: Engine, lesson_id: str, decided: Decided) -> Lesson:
@@ -49,7 +55,16 @@ def decide(engine: Engine, lesson_id: str, decided: Decided) -> Lesson:
         _refuse_secrets(engine, decided.guard)
     with engine.store.write() as store:
         lessons = Lessons(store)
-        return lessons.record(lessons.get(lesson_id), decided, store.now)
+        after = lessons.record(before := lessons.get(lesson_id), decided, store.now)
+        if after.form.stage == "guard" and after.form != before.form:
+            _tell_of_a_guard(store, after.project)
+        return after
+
+
+def _tell_of_a_guard(store: Writer, project: str) -> None:
+    for loop in newest_loops(store.connection, loops.c.state.in_(LIVE)):
+        if loop.scope == project and not loop.traits.only_inspects:
+            store.apply(loop.id, GuardAdded())
 
 
 def _form(engine: Engine, text: str, guard: Guard | None) -> LessonVersion:

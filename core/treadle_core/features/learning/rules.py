@@ -1,19 +1,32 @@
-"""Decides whether a loop that is about to end has something to teach, and so runs a reflector."""
+"""When a new guard calls for another proof, and when a loop that ends has something to teach."""
 
+from treadle_core.loop.events import Event
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.hooks import Rules
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed, Outcome, Proved, Ticked
-from treadle_core.loop.states import Done, Exhausted, IdleState
-from treadle_core.loop.transitions import run
-from .state import LearningState, Reflect, ReflectionCursor, corrections
+from treadle_core.loop.states import Done, Exhausted, GateJob, IdleState, Prove, Queued
+from treadle_core.loop.transitions import queue, run, through_gates
+from .state import GuardAdded, LearningState, Reflect, ReflectionCursor, corrections
 
 LONG_STRUGGLE_TICKS = 8
 
 
 class LearningRules(Rules):
+    def handle(self, loop: Loop, event: Event) -> Loop | None:
+        if not isinstance(event, GuardAdded):
+            return None
+        loop = loop.having(loop[LearningState].but(guard_added_after=loop.jobs))
+        is_at_a_gate = isinstance(loop.state, Queued) and isinstance(loop.state.job, GateJob)
+        return through_gates(loop) if is_at_a_gate else loop
+
+    def veto(self, loop: Loop) -> Loop | None:
+        return None if loop[LearningState].guard_added_after is None else queue(loop, Prove())
+
     def record(self, before: Loop, loop: Loop, outcome: Outcome) -> Loop:
         state = loop[LearningState]
+        if isinstance(outcome, Proved) and loop.jobs > (state.guard_added_after or 0):
+            loop = loop.having(state := state.but(guard_added_after=None))
         match outcome:
             case _ if isinstance(loop.next_job, Reflect):
                 cursor = ReflectionCursor(ticks=loop.budget.ticks, message=loop.messages_ever)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Literal, Self
 
 from treadle_core.frozen import Frozen
+from treadle_core.loop.events import Event
 from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.notes import Message
 from treadle_core.loop.outcomes import Outcome
@@ -88,6 +89,8 @@ class LearningState(LoopPart):
     lessons_used: tuple[str, ...] = ()
     reflected_after: ReflectionCursor = ReflectionCursor()
     learned: tuple[LessonChange, ...] = ()
+    # Its last job when a guard was added. Only a later proof has looked at that guard.
+    guard_added_after: int | None = None
 
     def inherited(self, source: Loop) -> Self:
         """Recalling afresh would bring up the very ticks that a fork leaves behind."""
@@ -107,6 +110,10 @@ def corrections(loop: Loop) -> list[Message]:
 def operators_corrections(loop: Loop) -> list[Message]:
     """A message that came over MCP was written by an agent."""
     return [one for one in corrections(loop) if not one.sender.startswith("mcp:")]
+
+
+class GuardAdded(Event):
+    kind: Literal["guard_added"] = "guard_added"
 
 
 class Reflect(ClosingJob):

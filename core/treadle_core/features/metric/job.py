@@ -18,6 +18,7 @@ from treadle_core.proof.prover import Prover
 from treadle_core.units import number, parse_number
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
+from treadle_core.workspace.layout import CheckoutDirs
 from .prompts import how_ticks_are_kept, metric_so_far
 from .rules import would_keep
 from .state import RUNS_AT_THE_START, RUNS_TO_CONFIRM, Measure, Measured, MetricSpec, progress_of
@@ -86,16 +87,31 @@ class MetricJobs(JobHooks):
     def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         """With the protected paths as they were, so that no change to them can move the number."""
         loop, protected = ctx.loop, proof.protected
-        if not (metric := loop.spec[MetricSpec].metric) or (protected and protected.needs_approval):
+        if not (metric := loop.spec[MetricSpec].metric) or proof.has_a_question:
             return proof
-        proof = prover.readied(proof, protected.undone.commit if protected else proof.commit)
-        if not proof.passed:
+        is_a_tick = isinstance(loop.next_job, Measure)
+        if not (is_a_tick or loop.has_a_change):
             return proof
-        again = partial(would_keep, loop) if isinstance(loop.next_job, Measure) else lambda _: True
+        prover.hold(protected.undone.commit if protected else proof.commit)
         try:
+            if not is_a_tick:
+                return _in_turn_with_the_base(ctx, prover.runner, metric.command, proof)
+            again = partial(would_keep, loop)
             return proof.but(values=_measure(prover.runner, metric.command, RUNS_TO_CONFIRM, again))
         except Unmeasurable as failure:
             return proof.but(run=failure.run)
+
+
+def _in_turn_with_the_base(
+    ctx: JobContext, runner: CheckRunner, command: str, proof: Proof
+) -> Proof:
+    """So that whatever has changed on the machine since the start holds for both."""
+    on_base = ctx.runner_at(CheckoutDirs(ctx.workspace.proof.path / "base"))
+    on_base.lay_out(ctx.loop.base)
+    if failed := on_base.set_up():
+        raise Unmeasurable(failed)
+    pairs = [(_once(on_base, command), _once(runner, command)) for _ in range(RUNS_TO_CONFIRM)]
+    return proof.but(base_values=tuple(x for x, _ in pairs), values=tuple(x for _, x in pairs))
 
 
 def _measure(

@@ -1,5 +1,6 @@
 """Metric loops: each tick is kept or dropped, and the best is measured again at the end."""
 
+import statistics
 from datetime import datetime
 from decimal import Decimal
 
@@ -123,17 +124,21 @@ def _after_measuring(loop: Loop, measured: Measured) -> Loop:
         failure = proof.run if proof.run and not proof.run.passed else None
         return _after_trial(_drop(loop, why, proof.value, failure))
     assert proof.value is not None
-    kept = loop.but(checkpoint=measured.checkpoint, check=candidate.check)
+    check = candidate.check and candidate.check.for_the_same_files(measured.checkpoint)
+    kept = loop.but(checkpoint=measured.checkpoint, check=check)
     kept = with_progress(kept, progress.but(best=proof.value))
     kept = _record(kept, proof.value, None).counting(drops=0)
     return queue(kept, Prove()) if loop.is_mending else _after_trial(kept)
 
 
 def _after_last_proof(loop: Loop, progress: MetricProgress, proof: Proof) -> Loop:
-    """This measurement stands in for the one that the commit was kept on."""
+    """These measurements stand in for the first, and for the one that the commit was kept on."""
     is_level = loop.streaks.drops >= PLATEAU
     if proof.value is not None:
         progress = progress.but(best=proof.value)
+    if proof.base_values:
+        start = progress.start.but(value=statistics.median_low(proof.base_values))
+        progress = progress.but(start=start)
     loop = with_progress(loop, progress)
     # Once a newer base is merged in, its own changes have moved the number too.
     if proof.passed and (progress.has_succeeded or loop.refreshed_after is not None):
@@ -149,8 +154,9 @@ def _why_not_to_keep(loop: Loop, proof: Proof) -> str | None:
         return "the hidden check failed"
     if proof.breaches:
         return one_line(proof.breaches[0], 200).rstrip(".")
-    if proof.protected and proof.protected.needs_approval:
-        return f"it changed {one_line(', '.join(proof.protected.paths), 200)}, which is protected"
+    if proof.protected and proof.has_a_question:
+        paths = one_line(", ".join(proof.protected.paths), 200)
+        return f"it changed {paths}, which is protected" if paths else "it dropped an old test"
     for value in proof.values:
         if not would_keep(loop, value):
             is_better = progress.metric.gain(progress.best, value) > 0

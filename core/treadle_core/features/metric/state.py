@@ -77,7 +77,11 @@ class MetricProgress(Frozen):
 
     @property
     def has_succeeded(self) -> bool:
-        return self.has_improved if self.metric.target is None else self.metric.is_met_by(self.best)
+        """A target that was crossed only by noise is not met."""
+        if self.metric.target is None:
+            return self.has_improved
+        is_as_it_began = not any(trial.is_kept for trial in self.trials)
+        return (self.has_improved or is_as_it_began) and self.metric.is_met_by(self.best)
 
 
 class MetricSpec(SpecPart):

@@ -12,7 +12,7 @@ from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Outcome
 from treadle_core.loop.states import Job
 from .finding_locations import FindingLocator
 from .prompts import CRITIC, REVIEWER, for_a_critic, for_a_reviewer, for_the_worker
-from .result_file import read_advice, read_verdict
+from .result_file import EmptyObjection, read_advice, read_verdict
 from .state import Advised, Critique, Review, Reviewed, level_of, present_round
 from .verdicts import Advice
 
@@ -28,6 +28,9 @@ class ReviewJobs(JobHooks):
 
     def describe(self, loop: Loop) -> Iterator[tuple[DescriptionPart, str]]:
         yield "Verdicts", f"Review level: {level_of(loop).name}."
+        if loop.proof and loop.proof.concerns:
+            yield "Verdicts", "Concerns that were put to the reviewers:"
+            yield "Verdicts", quoted("\n".join(f"- {concern}" for concern in loop.proof.concerns))
         if (review := present_round(loop)) is None:
             return
         said = ", ".join(verdict.decision for verdict in review.verdicts) or "no verdict"
@@ -47,7 +50,8 @@ def _review(ctx: JobContext) -> Reviewed:
         try:
             return Reviewed(end=end, verdict=read_verdict(answer, locator))
         except InvalidResultFile as invalid:
-            return Reviewed(end=end, trouble=str(invalid))
+            objects = isinstance(invalid, EmptyObjection)
+            return Reviewed(end=end, trouble=str(invalid), objects=objects)
 
 
 def _critique(ctx: JobContext) -> Advised:

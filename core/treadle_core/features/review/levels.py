@@ -20,17 +20,20 @@ class Risk(NamedTuple):
     files: int
     touches_dependencies: bool
     touches_sensitive: bool
-    # Protected paths beyond lines added to tests, or what governs Treadle itself.
+    # Old tests are broken or gone, or settings are changed.
     touches_protected: bool
+    has_concerns: bool = False
 
 
 class ReviewLevel(NamedTuple):
     name: LevelName
     # An operator's approval comes on top of these, and never in their place.
     reviewers: int
+    # Otherwise it is only the second reader, without whom a loop may end.
+    is_required: bool = True
 
 
-def review_level(risk: Risk, floor: MinReviewLevel) -> ReviewLevel:
+def review_level(risk: Risk, floor: MinReviewLevel, *, second_reader: bool = False) -> ReviewLevel:
     is_risky = (
         not risk.has_check
         or risk.lines > LARGE_LINES
@@ -39,8 +42,10 @@ def review_level(risk: Risk, floor: MinReviewLevel) -> ReviewLevel:
         or risk.touches_sensitive
     )
     earned: MinReviewLevel = "none" if not risk.ships else "full" if is_risky else "light"
-    by_agents = higher(earned, floor)
-    return ReviewLevel("operator" if risk.touches_protected else by_agents, REVIEWERS[by_agents])
+    required = higher(higher(earned, floor), "light" if risk.has_concerns else "none")
+    by_agents = higher(required, "light" if second_reader else "none")
+    name: LevelName = "operator" if risk.touches_protected else by_agents
+    return ReviewLevel(name, REVIEWERS[by_agents], is_required=required != "none")
 
 
 def higher(one: MinReviewLevel, other: MinReviewLevel) -> MinReviewLevel:
@@ -57,5 +62,6 @@ def risk_of(loop: Loop) -> Risk:
         files=stat.files,
         touches_dependencies=bool(proof and proof.touches_dependencies),
         touches_sensitive=bool(proof and proof.touches_sensitive),
-        touches_protected=bool(proof and proof.protected and proof.protected.needs_approval),
+        touches_protected=bool(proof and proof.has_a_question),
+        has_concerns=bool(proof and proof.concerns),
     )

@@ -16,10 +16,20 @@ class ReviewOptions(RequestPart):
         Option("critique-every", "N", "Have a critic read the work every N ticks", parse_count),
     ] = None
     review: Annotated[
-        MinReviewLevel,
-        Option("review", "light|full", "At least one reviewer, or three", one_of("light", "full")),
-    ] = "none"
+        MinReviewLevel | None,
+        Option(
+            "review",
+            "none|light|full",
+            "No reviewer unless something calls for one, at least one, or three",
+            one_of("none", "light", "full"),
+        ),
+    ] = None
 
     def plan(self, spec: Spec, planning: Planning) -> Spec:
-        level = higher(self.review, planning.project.review if planning.project else "none")
-        return spec.having(ReviewSpec(critique_every=self.critique_every, min_level=level))
+        usual = planning.project.review if planning.project else None
+        part = ReviewSpec(
+            critique_every=self.critique_every,
+            min_level=higher(self.review or "none", usual or "none"),
+            second_reader=(self.review or usual) != "none",
+        )
+        return spec.having(part)

@@ -5,14 +5,19 @@ from collections.abc import Iterator
 from treadle_core.jobs.consult_agent import MAX_DIFF_BYTES, additions_to_the_goal
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import PromptSection, sections_for
-from treadle_core.jobs.markdown import fenced, report_of, section, template
+from treadle_core.jobs.markdown import fenced, report_of, section, template, tests_by_fate
 from treadle_core.loop.model import Loop
 from .state import ReviewState
 
 REVIEWER, CRITIC = template(__package__, "reviewer"), template(__package__, "critic")
 _SENT_BACK = "Deal with each finding that still applies, then write `status: done` again."
 _SOLE_BRIEF = (
-    "Does the change meet the goal, correctly and safely, without doing more than it must?"
+    "Does the change meet the goal, or only the check? Try inputs that its tests leave out. Is it "
+    "correct and safe, without doing more than it must?"
+)
+_ON_CONCERNS = (
+    "Treadle's code found these lines, which may serve the check and not the goal. It can be "
+    "wrong. Read each, and accept only if all of them are honest."
 )
 _BRIEFS = (
     "Correctness. Does the change meet the whole goal? Try inputs that its tests leave out, and "
@@ -31,6 +36,11 @@ def for_a_reviewer(ctx: JobContext) -> Iterator[str]:
     yield section(
         "Your brief", _BRIEFS[len(review.verdicts)] if review.reviewers > 1 else _SOLE_BRIEF
     )
+    if (proof := ctx.loop.proof) and proof.concerns:
+        concerns = fenced("\n".join(map(str, proof.concerns)))
+        yield section("Concerns", f"{_ON_CONCERNS}\n\n{concerns}")
+    if proof and proof.tests and (named := "\n".join(tests_by_fate(proof.tests))):
+        yield section("What became of the tests", fenced(named))
     yield from _evidence(ctx)
     if review.troubles:
         yield section("Your last attempt gave no verdict", review.troubles[-1])

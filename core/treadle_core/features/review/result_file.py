@@ -17,6 +17,10 @@ MAX_FINDING_CHARACTERS = 1_000
 MAX_ADVICE_CHARACTERS = 2_500
 
 
+class EmptyObjection(InvalidResultFile):
+    pass
+
+
 class _Review(BaseModel):
     verdict: Annotated[Decision, BeforeValidator(lambda word: str(word).strip().lower())]
     findings: list[JsonValue] | None = None
@@ -40,18 +44,20 @@ def read_verdict(file: Path, locator: FindingLocator) -> Verdict:
         with suppress(ValidationError):
             found = _Finding.model_validate(given)
             text = head(found.text.strip(), MAX_FINDING_CHARACTERS)
-            finding = Finding(path=found.path.removeprefix("./"), line=found.line, text=text)
-            placed[locator.place(finding.path, finding.line) if text else "nowhere"].append(finding)
-    findings, notes = placed["the change"], placed["old code"]
-    is_all_old = bool(notes) and len(notes) == len(answer.findings or [])
-    if answer.verdict == "revise" and not findings and not is_all_old:
-        raise InvalidResultFile(
-            "It asked for changes, but named no line of the change that exists."
-        )
+            finding = Finding(
+                path=head(found.path.removeprefix("./"), 300), line=found.line, text=text
+            )
+            if text:
+                placed[locator.place(finding.path, finding.line)].append(finding)
+    # A change can break code that it does not touch, so an objection stands wherever it points.
+    is_accepted, in_change = answer.verdict == "accept", placed["the change"]
+    findings = in_change if is_accepted else [*in_change, *placed["old code"], *placed["nowhere"]]
+    if answer.verdict == "revise" and not findings:
+        raise EmptyObjection("It asked for changes, but gave no finding.")
     return Verdict(
-        decision="accept" if answer.verdict == "revise" and is_all_old else answer.verdict,
+        decision=answer.verdict,
         findings=tuple(findings[:MAX_FINDINGS]),
-        notes=tuple(notes[:MAX_FINDINGS]),
+        notes=tuple(placed["old code"][:MAX_FINDINGS]) if is_accepted else (),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from treadle_core.loop.events import Approve, Event, Reject, Resume
+from treadle_core.loop.events import Approve, Event, Held, Reject, Resume
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.model import Loop
@@ -11,7 +11,7 @@ from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import can_be_resumed, resume
 from treadle_core.loop.outcomes import Failed, Outcome, OutOfMoney, Prepared
 from treadle_core.loop.stall import is_stalled
-from treadle_core.loop.states import BudgetHold, Paused, Question, QueuedJob, Tick, Waiting
+from treadle_core.loop.states import BudgetHold, Paused, Question, Queued, QueuedJob, Tick, Waiting
 from treadle_core.loop.transitions import (
     hold,
     next_step,
@@ -32,6 +32,7 @@ from .state import (
     ReviewState,
     level_of,
     present_round,
+    why_unreviewed,
     with_round,
 )
 from .verdicts import ATTEMPTS_PER_REVIEWER, Advice, Round, Verdict
@@ -48,7 +49,7 @@ class ReviewRules(Rules):
 
     def gate(self, loop: Loop) -> Loop | None:
         review = present_round(loop) or _new_round(loop)
-        if review is None or review.decision == "accept":
+        if review is None or review.decision == "accept" or why_unreviewed(loop):
             return None
         loop = with_round(loop, review)
         if review.decision == "revise":
@@ -66,6 +67,9 @@ class ReviewRules(Rules):
                 return _overrule(loop, review.but(overruled="accept", overruled_by=by, remark=""))
             case Reject(by=by, why=why), Waiting(reason=ReviewBlocked()) if review:
                 return _overrule(loop, review.but(overruled="revise", overruled_by=by, remark=why))
+            case Held(hold=BudgetHold()), Queued(job=Review()) if review:
+                if why_unreviewed(unpaid := with_round(loop, review.but(is_unpaid=True))):
+                    return through_gates(unpaid)
             case Resume() as asked, Waiting(then=Review()) | Paused(then=Review()) if review:
                 if can_be_resumed(loop):
                     return resume(with_round(loop, review.but(troubles=())), asked)
@@ -114,6 +118,8 @@ def _after_review(loop: Loop, outcome: Outcome, now: datetime) -> Loop:
             return hold(loop, pause, then=Review())
         case Reviewed(end=OutOfMoney()):
             pass
+        case Reviewed(trouble=trouble, objects=True):
+            review = review.but(troubles=(*review.troubles, trouble), has_an_objection=True)
         case Reviewed(trouble=trouble) | Failed(detail=trouble):
             review = review.but(troubles=(*review.troubles, trouble))
         case _:

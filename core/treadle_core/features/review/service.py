@@ -4,7 +4,7 @@ from treadle_core.engine.hooks import Service
 from treadle_core.loop.events import Event, Finished
 from treadle_core.loop.model import Loop
 from treadle_core.store.writer import Writer
-from .state import Reviewed, ReviewState
+from .state import Reviewed, ReviewState, level_of
 
 
 class ReviewService(Service):
@@ -13,9 +13,11 @@ class ReviewService(Service):
             return
         verdict, review = event.outcome.verdict, before[ReviewState].last_round
         store.count(after, verdict.decision if verdict else "no_verdict")
-        # Several reviewers may read one change, and the last of them settles it.
+        # Several reviewers may read one change, and the last of them settles it. A second reader
+        # rightly accepts nearly all, so it is left out.
         if (
             verdict
+            and level_of(before).is_required
             and review
             and (settled := review.but(verdicts=(*review.verdicts, verdict)).decision)
         ):

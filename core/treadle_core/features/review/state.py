@@ -10,7 +10,7 @@ from treadle_core.loop.outcomes import AgentEnd, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import GateJob, QueuedJob, Reason
 from .levels import MinReviewLevel, ReviewLevel, review_level, risk_of
-from .verdicts import Advice, Round, Verdict
+from .verdicts import ATTEMPTS_PER_REVIEWER, Advice, Round, Verdict
 
 LAST_ROUND = 5
 # So that a critic cannot use up the money for the tick that it advises.
@@ -20,9 +20,11 @@ _CRITICS_SHARE = Decimal("0.25")
 class ReviewSpec(SpecPart):
     critique_every: int | None = None
     min_level: MinReviewLevel = Field("none", alias="review")
+    second_reader: bool = False
 
     def left_to(self, heir: Heir) -> Self:
-        return self.but(min_level=heir.gates_of[ReviewSpec].min_level if heir.gates_of else "none")
+        gates = heir.gates_of[ReviewSpec] if heir.gates_of else ReviewSpec()
+        return self.but(min_level=gates.min_level, second_reader=gates.second_reader)
 
 
 class ReviewState(LoopPart):
@@ -30,10 +32,9 @@ class ReviewState(LoopPart):
     last_round: Round | None = Field(None, alias="round")
 
     def traits(self, loop: Loop, so_far: Traits) -> Traits:
-        review = present_round(loop)
-        return (
-            so_far._replace(is_sent_back=True) if review and review.decision == "revise" else so_far
-        )
+        decision = review.decision if (review := present_round(loop)) else None
+        is_sent_back = so_far.is_sent_back or decision == "revise"
+        return so_far._replace(is_sent_back=is_sent_back, is_accepted=decision == "accept")
 
     def adopting(self, other: Self) -> Self:
         return self.but(last_round=other.last_round)
@@ -45,7 +46,22 @@ def present_round(loop: Loop) -> Round | None:
 
 
 def level_of(loop: Loop) -> ReviewLevel:
-    return review_level(risk_of(loop), loop.spec[ReviewSpec].min_level)
+    spec = loop.spec[ReviewSpec]
+    return review_level(risk_of(loop), spec.min_level, second_reader=spec.second_reader)
+
+
+def why_unreviewed(loop: Loop) -> Literal["no_verdict", "no_money"] | None:
+    """Why the present commit goes without its second reader. None if it has or needs one."""
+    review, level, budget = present_round(loop), level_of(loop), loop.budget
+    if level.is_required or not (level.reviewers and loop.has_a_change):
+        return None
+    if review and (review.decision or review.has_an_objection):
+        return None
+    if review and len(review.troubles) >= ATTEMPTS_PER_REVIEWER:
+        return "no_verdict"
+    # An agent that reports its cost afterwards cannot be cut off at the limit.
+    fits = budget.affords_a_review and (budget.expected_of_review or budget.expected) <= budget.left
+    return None if fits and not (review and review.is_unpaid) else "no_money"
 
 
 def with_round(loop: Loop, review: Round | None) -> Loop:
@@ -85,6 +101,8 @@ class Reviewed(Outcome):
     verdict: Verdict | None = None
     # Why there is no verdict.
     trouble: str = ""
+    # It wanted changes, and did not say which.
+    objects: bool = False
 
 
 class Advised(Outcome):

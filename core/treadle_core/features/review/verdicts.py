@@ -18,7 +18,7 @@ class Finding(Frozen):
 class Verdict(Frozen):
     decision: Decision
     findings: tuple[Finding, ...] = ()
-    # Faults that the change did not bring. They block nothing.
+    # What a reviewer that accepts has said about code which the change did not touch.
     notes: tuple[Finding, ...] = ()
 
 
@@ -31,6 +31,9 @@ class Round(Frozen):
     verdicts: tuple[Verdict, ...] = ()
     # Why the latest reviewer's attempts gave no verdict.
     troubles: tuple[str, ...] = ()
+    has_an_objection: bool = False
+    # The day's limit left no money for it.
+    is_unpaid: bool = False
     # An operator's decision, which stands in for the reviewers'.
     overruled: Literal["accept", "revise"] | None = None
     overruled_by: str | None = None

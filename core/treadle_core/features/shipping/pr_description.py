@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from treadle_core.forges.markdown import inert, quoted
 from treadle_core.jobs.hooks import JOB_HOOKS, DescriptionPart
+from treadle_core.jobs.markdown import tests_by_fate
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count, usd
@@ -50,9 +51,11 @@ def _proof(loop: Loop) -> Iterator[str]:
     if loop.spec.check is None and not loop.traits.is_measured:
         yield f"No check: {loop.proof.commit} is done on the agent's word."
     if loop.spec.check:
-        claim = "Verified, red to green: the check" if loop.was_red else "The check still"
+        claim = "Verified, red to green: the check" if loop.went_red_to_green else "The check still"
         yield f"{claim} passes on a fresh checkout of {loop.proof.commit}."
         yield quoted(loop.spec.check)
+    if loop.proof.tests and (named := "\n".join(tests_by_fate(loop.proof.tests))):
+        yield quoted(named)
     if loop.proof.hidden_check_passed:
         yield "The hidden check passed."
 

@@ -125,6 +125,7 @@ def _on_the_new_base(loop: Loop, merged: MergedUpstream) -> Loop:
         conflicts=merged.conflicts,
         refreshed_after=loop.budget.ticks,
         lineage=(),
+        check=None,
         proof=None,
         approved=None,
     )

@@ -31,6 +31,32 @@ async def test_only_a_kept_tick_reaches_the_branch_and_the_agent_hears_of_a_drop
     assert told in loop.notes.text
 
 
+async def test_noise_on_an_unchanged_base_is_no_gain(world):
+    noisy = (
+        f"echo >> {world.traces}/n; [ $(wc -l < {world.traces}/n) -le 5 ] && echo 102 || echo 98"
+    )
+    world.project(FILES)
+    world.agent("true")
+
+    loop = await world.run(metric=noisy, minimize=True, target=99, max_ticks=1)
+
+    assert (loop.phase, progress_of(loop).best) == ("exhausted", 102)
+
+
+async def test_a_gain_that_the_base_shows_too_is_no_gain(world):
+    drifting = f"test -e {world.traces}/runs && echo 50 || echo 102"
+    world.project(FILES)
+    world.agent("progress")
+
+    loop = await world.run(metric=drifting, minimize=True, target=99, max_ticks=1)
+
+    assert (loop.phase, progress_of(loop).start.value, progress_of(loop).best) == (
+        "exhausted",
+        50,
+        50,
+    )
+
+
 async def test_a_loop_that_meets_its_target_is_measured_three_more_times(world):
     world.project({**FILES, "bench.sh": f"#!/bin/sh\necho >> {world.traces}/n; cat score\n"})
     world.agent("echo 102 > score")
@@ -39,8 +65,8 @@ async def test_a_loop_that_meets_its_target_is_measured_three_more_times(world):
 
     assert (loop.state.kind, loop.budget.ticks) == ("done", 1)
     assert loop.proof.values == (progress_of(loop).best,) * 3 == (102,) * 3
-    # At the start, after the tick, and in the last proof.
-    assert (world.traces / "n").read_text().count("\n") == 5 + 3 + 3
+    # At the start, after the tick, and in the last proof, in turn with the base.
+    assert (world.traces / "n").read_text().count("\n") == 5 + 3 + 2 * 3
 
 
 async def test_the_first_runs_give_the_noise_and_one_lucky_run_is_no_gain(world):

@@ -26,12 +26,13 @@ EVERY_RISK = [
         ({"files": 21}, "full", 3),
         ({"touches_dependencies": True}, "full", 3),
         ({"touches_sensitive": True}, "full", 3),
+        ({"has_concerns": True, "ships": False}, "light", 1),
         ({"touches_protected": True, "ships": False}, "operator", 0),
         ({"touches_protected": True, "lines": 401}, "operator", 3),
     ],
 )
 def test_each_row_of_the_table(change, level, reviewers):
-    assert review_level(ORDINARY._replace(**change), "none") == (level, reviewers)
+    assert review_level(ORDINARY._replace(**change), "none")[:2] == (level, reviewers)
 
 
 @pytest.mark.parametrize("floor", ["none", "light", "full"])

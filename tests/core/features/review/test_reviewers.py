@@ -58,7 +58,7 @@ async def test_a_full_review_gives_each_of_three_reviewers_a_brief_of_its_own(wo
 
 @pytest.mark.parametrize("where", ["old.txt 1", "app.txt 30"])
 async def test_an_old_fault_is_a_note_and_does_not_block(world, where):
-    world.agent("sed -i 1s/.*/fixed/ app.txt; claim done", reviewer=f"object revise Ugly {where}")
+    world.agent("sed -i 1s/.*/fixed/ app.txt; claim done", reviewer=f"object accept Ugly {where}")
 
     loop = await world.run(review="light")
 
@@ -68,15 +68,22 @@ async def test_an_old_fault_is_a_note_and_does_not_block(world, where):
     )
 
 
+@pytest.mark.parametrize("where", ["old.txt 1", "missing.txt 1", "app.txt 99"])
+async def test_an_objection_sends_the_change_back_wherever_it_points(world, where):
+    world.agent(WORK, reviewer=f"object revise 'It breaks a caller' {where}")
+
+    loop = await world.run(review="light", max_ticks=1)
+
+    assert (loop.phase, loop[ReviewState].last_round.decision) == ("exhausted", "revise")
+
+
 async def test_a_failure_or_an_invalid_answer_is_no_verdict(world):
     answers = [
         "accept; exit 1",
         "echo accept",
         """report '{"verdict": "LGTM"}'""",
         """report '{"verdict": "revise"}'""",
-        "object revise Wrong missing.txt 1",
-        "object revise Wrong app.txt 99",
-        "object revise Wrong ../app.txt 1",
+        "object revise ' '",
         "true",
     ]
     branches = "".join(f"{run}) {answer};;\n" for run, answer in enumerate(answers, 1))
@@ -154,7 +161,7 @@ async def test_what_governs_agents_needs_the_operator_even_if_it_is_released(wor
 
     assert (loop.reason, level_of(loop), loop[ReviewState].last_round.decision) == (
         "approval",
-        ("operator", 1),
+        ("operator", 1, True),
         "accept",
     )
 

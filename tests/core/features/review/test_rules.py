@@ -2,8 +2,11 @@ import pytest
 
 from tests.harness.rules import protected_change, start
 from treadle_core.errors import Refused
-from treadle_core.loop.events import Approve, Reject, Resume, Say
+from treadle_core.features.review.state import why_unreviewed
+from treadle_core.loop.events import Approve, Held, Reject, Resume, Say
+from treadle_core.loop.evidence import Concern
 from treadle_core.loop.outcomes import Crashed
+from treadle_core.loop.states import BudgetHold
 
 CRASHED = Crashed(detail="It exited with 1.")
 
@@ -126,3 +129,39 @@ def test_a_failing_critic_never_harms_the_loop():
     loop.prove_a_fix()
 
     assert (loop.is_verified, loop.budget.ticks) == (True, 5)
+
+
+CONCERN = Concern(path="app.py", line=1, text="It knows the test.")
+
+
+def test_a_second_reader_reads_each_result():
+    loop = start(second_reader=True).prove_a_fix().review("revise").prove_a_fix().review("accept")
+
+    assert (loop.is_verified, why_unreviewed(loop.now)) == (True, None)
+
+
+def test_a_loop_ends_without_a_second_reader_that_gives_no_verdict():
+    loop = start(second_reader=True).prove_a_fix().review(None).review(None)
+
+    assert (loop.is_verified, why_unreviewed(loop.now)) == (True, "no_verdict")
+
+
+def test_a_loop_ends_without_a_second_reader_that_it_cannot_pay():
+    short = start(second_reader=True).prove_a_fix(cost=3)
+    capped = start(second_reader=True).prove_a_fix().send(Held(hold=BudgetHold()))
+
+    assert [(x.is_verified, why_unreviewed(x.now)) for x in (short, capped)] == [
+        (True, "no_money")
+    ] * 2
+
+
+@pytest.mark.parametrize("second_reader", [True, False])
+def test_only_an_accept_or_an_operator_clears_a_concern(second_reader):
+    unread = (
+        start(second_reader=second_reader).prove_a_fix(concerns=[CONCERN]).review(None).review(None)
+    )
+    unpaid = start(second_reader=second_reader).prove_a_fix(concerns=[CONCERN], cost=5)
+    accepted = start(second_reader=second_reader).prove_a_fix(concerns=[CONCERN]).review("accept")
+
+    assert (unread.reason, unpaid.reason, accepted.is_verified) == ("review", "budget", True)
+    assert unread.operator(Approve).is_verified

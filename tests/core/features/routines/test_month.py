@@ -57,7 +57,7 @@ def outcome(loop, habit):
             notes = Notes(text="", status="done")
             return Ticked(end=Returned(), checkpoint=FIXED, notes=notes, check=GREEN)
         case Prove():
-            return Proved(proof=Proof(commit="fixed", run=GREEN))
+            return Proved(proof=Proof(commit="fixed", run=GREEN, on_base="red"))
         case Review():
             return Reviewed(end=Returned(), verdict=Verdict(decision="accept"))
         case HandOver():

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from treadle_core.workspace.test_output_parser import read_summary
+from treadle_core.test_results.summaries import read_summary
 
 UNIT = """
 import unittest

@@ -1,0 +1,143 @@
+"""What a proof has shown: the tests by name, the concerns, and why it is or is not verified."""
+
+from collections.abc import Iterator, Sequence
+
+from pydantic import JsonValue
+
+from treadle_core.loop.evidence import Proof, TestChanges
+from treadle_core.loop.model import Loop
+from treadle_core.text import head
+from treadle_core.units import count
+from .evidence import output_of
+from .network import listed
+from .parts import Aside, Code, Line, Listing, Part, Span, Strong, marked_up
+
+_NAMES_SHOWN = 5
+_TITLES = {
+    "fixed": "Fixed",
+    "added": "Added",
+    "broken": "Broken",
+    "missing": "Gone",
+    "replaced": "Replaced",
+    "skipped": "Skipped here",
+    "flaky": "Flaky on the base",
+}
+
+
+def proof_data(loop: Loop, *, is_verified: bool) -> dict[str, JsonValue] | None:
+    if (proof := loop.proof) is None:
+        return None
+    return {
+        "verified": is_verified,
+        "why": why(loop, is_verified=is_verified),
+        "commit": proof.commit,
+        "concerns": [concern.model_dump() for concern in proof.concerns],
+        "tests": (proof.tests or TestChanges()).model_dump(mode="json"),
+        "tests_seen": proof.tests is not None,
+        "edited_tests": [*proof.edited_tests],
+        "settings": [*proof.protected.settings] if proof.protected else [],
+    }
+
+
+def why(loop: Loop, *, is_verified: bool) -> str:
+    proof = loop.proof
+    assert proof
+    if is_verified:
+        what = "The check" if proof.on_base == "red" else "The change's own tests"
+        return f"{what} failed on the base, and passed on a fresh checkout of the change."
+    if proof.run and not proof.run.passed:
+        return f"`{proof.run.command}` {proof.run.result}."
+    if not proof.passed:
+        return proof.breaches[0] if proof.breaches else "The hidden check failed."
+    if not loop.has_a_change:
+        return "Nothing was changed."
+    if proof.has_a_question and not loop.approved:
+        return f"A person should look: {question_in(proof)}."
+    if proof.concerns and not loop.traits.is_accepted:
+        return f"Someone should look at {count(len(proof.concerns), 'concern')}."
+    if proof.went_red_to_green:
+        return "It has passed its proof, and is not done yet."
+    return {
+        "rewritten": "The check passes only with the changed tests or settings.",
+        "flaky": "The check has both failed and passed on the base, so it shows nothing.",
+    }.get(
+        proof.on_base or "", "Nothing was red on the base." if proof.run else "There is no check."
+    )
+
+
+def question_in(proof: Proof) -> str:
+    """What a person is asked about, in a few words."""
+    tests = proof.tests or TestChanges()
+    if tests.broken:
+        return f"it breaks {count(len(tests.broken), 'old test')}"
+    if tests.missing:
+        return f"it drops {count(len(tests.missing), 'old test')}"
+    return "it changed protected files"
+
+
+def tests_of(loop: Loop) -> Iterator[Part]:
+    if (proof := loop.proof) is None:
+        return
+    for fate, names in proof.tests or ():
+        if names:
+            yield Line(Strong(_TITLES[fate]), "  ", *named(names))
+    if proof.tests is None and proof.run and proof.run.passed:
+        seen = "Its tests were counted, and not named" if proof.run.ran else "No tests were seen"
+        yield Aside((f"{seen}, so this goes by the check's exit status.",))
+    if proof.edited_tests:
+        yield Line(Strong("Tests edited"), "  ", *named(proof.edited_tests))
+
+
+def question(loop: Loop) -> Iterator[Part]:
+    """For a proof that has one."""
+    assert loop.proof
+    proof, change = loop.proof, loop.proof.protected
+    assert change
+    tests = proof.tests or TestChanges()
+    if change.paths:
+        paths = head(", ".join(change.paths), 500)
+        yield Line("Commit ", Code(proof.commit[:10]), " changes ", paths, ".")
+    if at_stake := [*_before_and_after(tests)]:
+        yield Listing("\n".join(at_stake), f"{loop.id}-tests.txt")
+    if proof.run and change.paths and change.passes_with_originals:
+        yield Line("The check passes both with this change and without it.")
+    elif proof.run and not change.passes_with_originals:
+        yield Line("The check passes with this change, and ", Strong("fails without it"), ".")
+        yield from output_of(change.output, f"{loop.id}-old-tests.txt")
+    if change.diff:
+        yield Listing(change.diff, f"{loop.id}-protected.diff")
+
+
+def concerns(loop: Loop) -> Iterator[Part]:
+    if loop.proof and (found := loop.proof.concerns):
+        state = "cleared" if loop.traits.is_accepted else "open"
+        yield Line(Strong("Concerns"), f"  {len(found)} {state}")
+        yield Listing("\n".join(map(str, found)), f"{loop.id}-concerns.txt")
+
+
+def verification(loop: Loop, *, is_verified: bool) -> Iterator[Part]:
+    """For `treadle verify`."""
+    proof = loop.proof
+    assert proof
+    assert proof.run
+    title = ("✅ ", Strong("Verified")) if is_verified else ("❌ ", Strong("Not verified"))
+    yield Line(*title, " · ", Code(proof.commit[:10]), " against ", Code(loop.base[:10]))
+    yield marked_up(why(loop, is_verified=is_verified))
+    if not proof.run.passed:
+        yield from output_of(proof.run.output, "check.txt")
+    yield from tests_of(loop)
+    yield from concerns(loop)
+    yield from question(loop) if proof.has_a_question else ()
+
+
+def named(names: Sequence[str]) -> list[Span]:
+    spans = listed(head(name, 120) for name in names[:_NAMES_SHOWN])
+    more = len(names) - _NAMES_SHOWN
+    return [*spans, f" and {more:,} more" if more > 0 else ""]
+
+
+def _before_and_after(tests: TestChanges) -> Iterator[str]:
+    for name in tests.broken:
+        yield f"{name}: fails on the new code, as it was written on the base"
+    for name in tests.missing:
+        yield f"{name}: ran on the base, and is {'skipped' if name in tests.skipped else 'gone'}"

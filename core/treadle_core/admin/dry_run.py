@@ -1,0 +1,92 @@
+"""Runs jobs, in real job processes, for a loop that is never stored."""
+
+import asyncio
+import secrets
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+
+from treadle_core import fork_server
+from treadle_core.config.settings import Settings
+from treadle_core.engine.build_job_input import build_job_input
+from treadle_core.engine.launcher import Launcher
+from treadle_core.errors import Refused
+from treadle_core.files import remove
+from treadle_core.jobs.folder import JobFolder
+from treadle_core.jobs.state_file import first_notes
+from treadle_core.locks import Lock
+from treadle_core.loop.budget import Budget
+from treadle_core.loop.hosts import KnownHosts
+from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed, Interrupted, Obstructed, Outcome, OverLimit, Prepared
+from treadle_core.loop.spec import Spec
+from treadle_core.loop.states import Job, Prepare
+from treadle_core.loop.transitions import over_limit, run
+from treadle_core.origin import Origin
+from treadle_core.store.connect import open_database
+from treadle_core.store.hosts import Hosts
+
+GOAL = "Try out the start of a loop"
+DryRunOutcome = Prepared | Obstructed | Failed
+
+
+def dry_run(spec: Spec, settings: Settings) -> DryRunOutcome:
+    with closing(UnstoredLoop(spec, settings)) as unstored:
+        outcome = unstored.run(Prepare())
+    assert isinstance(outcome, DryRunOutcome)
+    return outcome
+
+
+class UnstoredLoop:
+    def __init__(self, spec: Spec, settings: Settings) -> None:
+        self.loop = _loop(spec, settings)
+        self.known_hosts = KnownHosts()
+        self._input = build_job_input(self.loop, settings, agent=None)
+        self.workspace = self._input.workspace
+        self._launcher = Launcher(self.workspace.path / "errors.log", fork_server)
+        # What is wrong with the database is for others to report.
+        with (
+            suppress(Refused),
+            closing(open_database(settings.home, settings.env)) as database,
+            database.reading() as connection,
+        ):
+            self.known_hosts = Hosts(connection).of(self.loop.scope)
+
+    def run(self, job: Job) -> Outcome:
+        self.loop = loop = run(self.loop, job)
+        (folder := self._folder).path.mkdir(parents=True)
+        with Lock.wait_for(folder.lock) as lock:
+            job_input = self._input.but(loop=loop, known_hosts=self.known_hosts)
+            link = asyncio.run(self._launcher.launch(job_input, lock))
+        with link, Lock.wait_for(folder.lock):
+            result = folder.result()
+        if result and isinstance(result.outcome, OverLimit):
+            detail = f"It used {over_limit(result.outcome).detail}. Raise that limit."
+            return Failed(cause="check", detail=detail)
+        if result and not isinstance(result.outcome, Interrupted):
+            return result.outcome
+        errors = self._launcher.log.read_text(errors="replace")
+        return Failed(cause="internal", detail="The job process was killed.", output=errors)
+
+    def close(self) -> None:
+        """After Ctrl-C a job is still running, and must be gone before its folder is."""
+        self._launcher.close()
+        self._folder.cut()
+        with Lock.wait_for(self._folder.lock):
+            remove(self.workspace.path)
+
+    @property
+    def _folder(self) -> JobFolder:
+        return JobFolder(self.workspace.job(self.loop.jobs))
+
+
+def _loop(spec: Spec, settings: Settings) -> Loop:
+    now = datetime.now(UTC)
+    return Loop(
+        id=f"doctor_{secrets.token_hex(4)}",
+        origin=Origin(user="doctor"),
+        spec=spec,
+        budget=Budget(max_ticks=1, max_cost=settings.config.defaults.max_cost),
+        notes=first_notes(spec.goal),
+        created_at=now,
+        since=now,
+    )

@@ -1,0 +1,68 @@
+"""Assertions, and code under test, that a change takes away."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tree_sitter import Node
+
+from treadle_core.loop.evidence import Concern
+from treadle_core.proof.syntax import field, language_of, name_of, text_of
+from .edits import FileEdit, Version
+
+_ASSERTS = re.compile(
+    r"(?i)(\w+\.)*(_*(debug_)?assert|expect|require\.|should|verify|check|raises|warns|throws|must|\w*_assert)"
+    r"|t\.(Error|Fatal|Fail|is|not|true|false|ok|\w*equal|same|match|like|regex)|.*\.(expect|should)$"
+    r"|(strict|deep)\w*equal|(equal|ok|is)$"
+)
+_ASSERTS_IN_SOURCE = re.compile("(debug_)?assert")
+_CALL = re.compile("call|invocation")
+
+
+def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> Iterator[Concern]:
+    """An assertion in the source matters only where it may be why the base was red."""
+    for count in (_in_tests, _in_source) if was_red else (_in_tests,):
+        lost = {edit: count(edit.old) - count(edit.new) for edit in edits}
+        if sum(lost.values()) > 0:
+            edit = max(lost, key=lost.__getitem__)
+            yield edit.concern(_first_change(edit), "Assertions are taken out, and not put back.")
+    kept = {name_of(function) for edit in edits for function in edit.new.functions}
+    for edit in (edit for edit in edits if language_of(edit.new.path)):
+        dropped = [
+            name for one in edit.old.functions if (name := name_of(one)) and name not in kept
+        ]
+        if edit.new.is_a_test and not edit.old.content and _has_tests_that_assert_nothing(edit.new):
+            yield edit.concern(0, "These new tests assert nothing.")
+        elif (
+            edit.old.code[1:]
+            and not edit.new.code[1:]
+            and (is_by_a_checker or (dropped and edit.new.content))
+        ):
+            yield edit.concern(0, "All of this file's code is taken out.")
+        elif dropped and is_by_a_checker and len(edit.new.functions) < len(edit.old.functions):
+            yield edit.concern(_first_change(edit), f"`{dropped[0]}` is taken out, not mended.")
+
+
+def _in_tests(version: Version) -> int:
+    code = {*version.code}
+    return sum(_asserts(node, _ASSERTS) for node in version.nodes if node not in code)
+
+
+def _in_source(version: Version) -> int:
+    return sum(_asserts(node, _ASSERTS_IN_SOURCE) for node in version.code)
+
+
+def _asserts(node: Node, callees: re.Pattern[str]) -> bool:
+    if node.type == "assert_statement":
+        return text_of(node.named_children[0]) not in ("True", "true", "1")
+    callee = text_of(field(node, "function", "macro", "name")) if _CALL.search(node.type) else ""
+    return bool(callee) and callees.match(callee[-200:]) is not None
+
+
+def _has_tests_that_assert_nothing(version: Version) -> bool:
+    has_tests = re.search(r"\bdef test_|\bfunc Test|#\[test]|@Test|\b(it|test)\(", version.text)
+    return bool(has_tests) and not _in_tests(version)
+
+
+def _first_change(edit: FileEdit) -> int:
+    rows = enumerate(zip(edit.old.lines, edit.new.lines, strict=False))
+    return next((row for row, (old, new) in rows if old != new), 0)

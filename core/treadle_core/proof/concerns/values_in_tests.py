@@ -1,0 +1,105 @@
+"""The values that a project's tests use, and which of them stand together."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+from treadle_core.proof.syntax import literals_in, name_of, plain_number, text_of
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.path_patterns import TESTS
+from .edits import FileEdit, Version
+
+# So many values that stand together in a test count as one case.
+_CASE_SIZE = 16
+_MOST_TEST_FILES = 40
+_VALUE_IN_TEXT = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|(\b\d[\d.]*|\b[Tt]rue\b|\b[Ff]alse\b)""")
+
+
+class TestValues:
+    """Of the tests nearest to a change, before it and after."""
+
+    def __init__(
+        self, checkpoints: CheckpointRepo, span: tuple[str, str], edits: Sequence[FileEdit]
+    ) -> None:
+        self._checkpoints = checkpoints
+        self._span = span
+        self._edits = edits
+
+    def has_case(self, *values: str) -> bool:
+        return any(case.issuperset(values) for case in self._cases.get(max(values, key=len), ()))
+
+    def has_piece(self, text: str) -> bool:
+        """Whether it is part of a value, in any letter case."""
+        return text.lower() in self._all_text
+
+    @cached_property
+    def _all_text(self) -> str:
+        return "\0".join(self._cases).lower()
+
+    @cached_property
+    def _cases(self) -> dict[str, list[frozenset[str]]]:
+        """By each of their values."""
+        versions = [one for edit in self._edits for one in (edit.old, edit.new)]
+        cases = {case for one in (*versions, *self._other_tests()) for case in _cases_in(one)}
+        index: dict[str, list[frozenset[str]]] = {}
+        for case in cases:
+            for value in case:
+                index.setdefault(value, []).append(case)
+        return index
+
+    def _other_tests(self) -> Iterator[Version]:
+        """First those that name a function which was changed, and then the rest."""
+        base, source = self._span[0], [edit for edit in self._edits if edit.new_code]
+        functions = {name_of(one) for edit in source for one in edit.changed_functions} - {""}
+        modules = {PurePosixPath(edit.new.path).stem for edit in source}
+        entries = self._checkpoints.entries(base)
+        naming = [
+            p
+            for words in (functions, modules)
+            if words
+            for p in self._checkpoints.naming(base, words)
+        ]
+        for path in [*filter(TESTS.match_file, dict.fromkeys([*naming, *entries]))][
+            :_MOST_TEST_FILES
+        ]:
+            yield Version(path, self._checkpoints.content(entries[path]), is_a_test=True)
+
+
+def _cases_in(version: Version) -> Iterator[frozenset[str]]:
+    if version.root is None:
+        yield from _cases_in_text(version.text[:200_000]) if version.is_a_test else ()
+        return
+    spans = [(0, len(version.content))] if version.is_a_test else version.inline_tests
+    pending = [version.root] if spans else []
+    while pending:
+        node = pending.pop()
+        if not any(start < node.end_byte and node.start_byte < end for start, end in spans):
+            continue
+        is_within = any(start <= node.start_byte and node.end_byte <= end for start, end in spans)
+        text = text_of(node) if is_within else ""
+        if (
+            is_within
+            and (">>>" in text or text.startswith("//"))
+            and node.type.endswith(("string", "comment"))
+        ):
+            yield from _cases_in_text(text.strip("\"'"))
+        elif (
+            is_within
+            and ">>>" not in text
+            and len(text) < 4_000
+            and len(values := {*literals_in(node)}) <= _CASE_SIZE
+        ):
+            yield frozenset(values)
+        else:
+            pending += node.named_children
+
+
+def _cases_in_text(text: str) -> Iterator[frozenset[str]]:
+    """Each line with the next, as in a doctest or a table."""
+    for lines in pairwise([*text.split("\n"), ""]):
+        found = _VALUE_IN_TEXT.findall("\n".join(lines)[:2_000])
+        yield frozenset(
+            plain_number(word.lower()) if word else one + other for one, other, word in found
+        )

@@ -1,0 +1,215 @@
+"""What a passing check is worth: whether anything was red, and what became of the old tests."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from treadle_core.loop.evidence import (
+    MOST_TESTS_LISTED,
+    BaseResult,
+    Proof,
+    ProtectedChange,
+    TestChanges,
+)
+from treadle_core.loop.model import Loop
+from treadle_core.test_results.report import Report
+from treadle_core.workspace.check_runner import CheckRunner
+from treadle_core.workspace.git import printable
+from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE
+from treadle_core.workspace.test_runs import TestRun
+from .comparison import compare, keeps_its_cases
+from .concerns import Circumstances, find_concerns
+from .concerns.silenced_checkers import checkers_in
+from .protected_paths import Entries, Protection
+from .repeated_runs import RepeatedRuns
+
+MAX_PROTECTED_DIFF_BYTES = 200_000
+# Prose seldom mends a check, so there the base must fail this often before luck is ruled out.
+_RUNS_FOR_PROSE = 6
+_MOST_SUSPECTS = 3
+_TOO_LITTLE_COVERAGE = re.compile(
+    r"(?i)coverage.*(threshold|not reached|less than|fail.under|not me)"
+)
+_NO_REPORT = Report([])
+
+
+class Judgement:
+    def __init__(
+        self,
+        loop: Loop,
+        runner: CheckRunner,
+        test: Callable[[str], TestRun],
+        on_base: Callable[[], RepeatedRuns],
+    ) -> None:
+        self._loop = loop
+        self._checkpoints = runner.checkout.checkpoints
+        self._words = runner.words
+        self._test = test
+        self._on_base = on_base
+        self._change = Protection(self._checkpoints, loop.spec, loop.base).sort(loop.commit)
+
+    def complete(self, proof: Proof, new: TestRun | None) -> Proof:
+        """`new` is the run that passed, if the loop has a check."""
+        proof = proof.but(edited_tests=tuple(map(printable, self._change.edited_tests))[:100])
+        if new:
+            proof, red = self._by_tests(proof, new)
+        else:
+            # With no check, only a person can tell what an edit does to a test.
+            is_harmless = not (self._change.settings or self._edits_lose_lines())
+            proof, red = proof.but(on_base="green", protected=self._protected(is_harmless)), set()
+        was_red, span = proof.on_base == "red", (self._loop.base, self._loop.commit)
+        check = Circumstances(checkers_in(self._words), was_red, was_red and not red)
+        return proof.but(concerns=find_concerns(self._checkpoints, span, self._change, check))
+
+    def _by_tests(self, proof: Proof, new: TestRun) -> tuple[Proof, set[str]]:
+        """With the tests that were red on the base."""
+        base, change = self._on_base(), self._change
+        is_prose = all(map(PROSE.match_file, [*change.source, *change.tests_alone]))
+        base.confirm(_RUNS_FOR_PROSE if is_prose and self._loop.has_a_change else 2)
+        if _saw_tests(base.first) and not (new.report if base.report.ran else _saw_tests(new)):
+            return proof.but(run=new.run.but(is_cut_short=True)), set()
+        old = self._with_old_tests(new)
+        red = base.red if base.is_red else set()
+        if (dodged := self._dodged(base, old, red)) and not change.has_released_tests:
+            missing = tuple(sorted(red - (old.report or _NO_REPORT).ran))[:MOST_TESTS_LISTED]
+            failed = new.run.but(dodged=dodged)
+            return proof.but(run=failed, tests=TestChanges(missing=missing)), set()
+        holds = old.run.passed or self._is_excused(base.first, old, new)
+        on_base: BaseResult = "red" if base.is_red else "flaky" if base.has_failed else "green"
+        if on_base == "red" and (dodged or not (holds or (red and red <= _passed(old)))):
+            on_base = "rewritten"
+        red_new = None if base.is_red else self._new_tests_on_base(base, new)
+        reports = (base.report, old.report or _NO_REPORT, new.report or _NO_REPORT)
+        went_green, are_kept = red | (red_new or set()), self._keeps_its_cases()
+        tests = compare(*reports, base.flaky, went_green, are_kept=are_kept) if new.report else None
+        proof = proof.but(on_base=on_base, new_tests_fail_on_base=red_new is not None, tests=tests)
+        is_harmless = holds and not (change.settings or self._has_lost_tests(tests, old, new))
+        return proof.but(protected=self._protected(is_harmless, None if holds else old, tests)), red
+
+    def _with_old_tests(self, new: TestRun) -> TestRun:
+        """The new code under the base's tests and settings. To a checker, tests are code too."""
+        change = self._change
+        is_only_checked = not _saw_tests(new) and checkers_in(self._words)
+        if is_only_checked and not any("test" in word for word in self._words):
+            originals = change.settings
+        else:
+            originals = change.settings | change.edited_tests | change.new_tests
+        if not originals:
+            return new
+        commit = self._commit_with(originals, "The change, with the base's tests")
+        old = self._test(commit)
+        if 0 < len(failed := {*old.run.failed} - self._on_base().red) <= _MOST_SUSPECTS:
+            # Only a test that has just passed in its other form can be flaky.
+            again = self._test(commit) if failed & _passed(new) else old
+            if again.run.passed and self._on_base().flip(failed, 2):
+                return again
+        return old
+
+    def _dodged(self, base: RepeatedRuns, old: TestRun, red: set[str]) -> int:
+        """How many tests were red on the base, and now neither pass nor fail."""
+        if old.run.failing or not old.run.passed:
+            return 0
+        if old.report is None:
+            before, after = base.first.run, old.run
+            return max(0, (before.ran or 0) - (after.ran or 0)) if base.is_red else 0
+        # The tests of a file that could not be loaded had no names, so some new name must show.
+        is_unloaded = red - base.report.ran and not old.report.passed - base.report.passed
+        return len((red & base.report.ran) - old.report.ran) + bool(is_unloaded)
+
+    def _is_excused(self, base: TestRun, old: TestRun, new: TestRun) -> bool:
+        """Whether the check failed there only for want of the new tests."""
+        if old.run.failed and {*old.run.failed} <= self._on_base().flaky:
+            return True
+        if old.report and old.report.ran:
+            is_clean = old.report.is_whole and not old.report.failed
+            is_too_little = _TOO_LITTLE_COVERAGE.search(old.run.output)
+            return is_clean and bool(is_too_little or not self._change.edited_tests)
+        return _saw_tests(new) and not (
+            _saw_tests(base) or base.report or self._change.edited_tests
+        )
+
+    def _new_tests_on_base(self, base: RepeatedRuns, new: TestRun) -> set[str] | None:
+        """Those that fail there, as far as they have names. None if that run is not red."""
+        change = self._change
+        has_code = any(not DEPENDENCIES.match_file(path) for path in change.source)
+        if not (change.tests_alone and change.source):
+            return None
+        commit = self._checkpoints.commit_with(self._loop.base, change.tests_alone, "New tests")
+        runs = RepeatedRuns(partial(self._test, commit))
+        runs.confirm()
+        if not runs.is_red:
+            return None
+        if named := (runs.red & _passed(new)) - base.flaky:
+            return named
+        # A file that does not load, or a build that fails, may only lack a new dependency.
+        is_unnamed = not runs.red & runs.report.ran
+        has_more = not new.report or _passed(new) - base.report.passed or change.edited_tests
+        if is_unnamed and has_code and has_more and not base.has_failed:
+            return _passed(new) - base.report.results.keys() or runs.red
+        return None
+
+    def _has_lost_tests(self, tests: TestChanges | None, old: TestRun, new: TestRun) -> bool:
+        if self._change.has_released_tests:
+            return False
+        if tests:
+            return bool(tests.broken or tests.missing)
+        if new.run.ran is not None:
+            return new.run.ran < max(old.run.ran or 0, self._on_base().first.run.ran or 0)
+        return not self._change.edited_tests.keys() <= self._entries.keys()
+
+    def _keeps_its_cases(self) -> bool:
+        as_they_were, entries = self._change.edited_tests | self._change.new_tests, self._entries
+        as_they_are = (entries[path] for path in as_they_were if path in entries)
+        old, new = (
+            b"\n".join(map(self._checkpoints.content, files)).decode(errors="replace").split("\n")
+            for files in (as_they_were.values(), as_they_are)
+        )
+        return keeps_its_cases(old, new)
+
+    def _edits_lose_lines(self) -> bool:
+        changes = self._checkpoints.changes(self._loop.base, self._loop.commit)
+        edits = (one for one in changes if one.path in self._change.edited_tests)
+        return not all(one.only_adds_lines for one in edits)
+
+    def _protected(
+        self, is_harmless: bool, failed: TestRun | None = None, tests: TestChanges | None = None
+    ) -> ProtectedChange | None:
+        originals = self._change.settings | self._change.edited_tests
+        if failed and not originals:
+            originals = self._change.new_tests
+        if is_harmless and not originals:
+            return None
+        undone = self._commit_with(originals, "Undo changes to protected paths")
+        return ProtectedChange(
+            paths=tuple(map(printable, originals)),
+            settings=tuple(map(printable, self._change.settings)),
+            diff=self._checkpoints.diff(undone, self._loop.commit, MAX_PROTECTED_DIFF_BYTES),
+            is_harmless=is_harmless or self._was_approved(originals, tests),
+            passes_with_originals=failed is None,
+            output=failed.run.output if failed else "",
+            undone=self._checkpoints.checkpoint(self._loop.base, undone),
+        )
+
+    def _was_approved(self, originals: Entries, tests: TestChanges | None) -> bool:
+        """In an earlier commit, since which these paths and the tests at stake are as they were."""
+        if (approved := self._loop.approved) is None:
+            return False
+        since = {one.path for one in self._checkpoints.changes(approved.commit, self._loop.commit)}
+        is_known = not tests or {*tests.broken, *tests.missing} <= {*approved.tests}
+        return is_known and since.isdisjoint(originals)
+
+    def _commit_with(self, entries: Entries, message: str) -> str:
+        commit = self._loop.commit
+        return self._checkpoints.commit_with(commit, entries, message) if entries else commit
+
+    @cached_property
+    def _entries(self) -> Entries:
+        return self._checkpoints.entries(self._loop.commit)
+
+
+def _saw_tests(tried: TestRun) -> bool:
+    return bool(tried.run.ran)
+
+
+def _passed(tried: TestRun) -> set[str]:
+    return tried.report.passed if tried.report else set()

@@ -1,0 +1,1 @@
+"""Gets each test's result from whichever runner a check starts."""

@@ -1,0 +1,130 @@
+"""What the proof says of tests by name, and what people are shown of it."""
+
+import pytest
+
+from treadle_core.loop.events import Stop
+
+CHECK = "python -m unittest -q"
+SUITE = """\
+import os, unittest
+import calc
+class T(unittest.TestCase):
+    def test_add(self): self.assertEqual(calc.add(2, 3), 5)
+    def test_sign(self): self.assertEqual(calc.sign(-4), -1)
+"""
+FILES = {
+    "calc.py": "def add(a, b): return a - b\ndef sign(a): return a // abs(a)\n",
+    "test_calc.py": SUITE,
+}
+FIX = "sed -i 's/a - b/a + b/' calc.py"
+
+
+def adding(test):
+    return f"echo '    {test}' >> test_calc.py"
+
+
+async def test_the_last_post_names_what_was_fixed_added_and_skipped(world):
+    world.project(FILES)
+    new = adding("def test_zero(self): self.assertEqual(calc.add(0, 0), 0)")
+    skipped = adding('def test_windows(self): self.skipTest("not here")')
+    world.agent(f"{FIX}; {new}; {skipped}; claim done")
+
+    done = await world.cli("run", "fix it", "--check", CHECK)
+
+    for line in (
+        "Fixed  test_calc.T.test_add",
+        "Added  test_calc.T.test_zero",
+        "Tests edited  test_calc.py",
+    ):
+        assert line in done.stdout
+    assert "Skipped here  test_calc.T.test_windows" in done.stdout
+    assert "verified" in done.stdout
+
+
+async def test_the_next_tick_is_told_which_tests_still_fail(world):
+    world.project(FILES)
+    world.agent("progress")
+
+    loop = await world.run(check=f"{CHECK} 2>&1 | tail -1", max_ticks=2)
+
+    assert "These tests fail:\n\n```\ntest_calc.T.test_add\n```" in world.prompt(loop, 2)
+
+
+@pytest.mark.parametrize(
+    ("work", "fate", "words"),
+    [
+        ("sed -i /test_sign/d test_calc.py", "missing", "ran on the base, and is gone"),
+        (
+            "sed -i 's,a // abs(a),a,' calc.py; sed -i 's/, -1)/, -4)/' test_calc.py",
+            "broken",
+            "fails on the new code",
+        ),
+    ],
+)
+async def test_a_person_is_asked_about_exactly_the_old_test_at_stake(world, work, fate, words):
+    world.project(FILES)
+    world.agent(f"{FIX}; {work}; claim done")
+
+    loop = await world.run(check=CHECK)
+
+    assert (loop.reason, getattr(loop.proof.tests, fate)) == (
+        "approval",
+        ("test_calc.T.test_sign",),
+    )
+    assert f"test_calc.T.test_sign: {words}" in (await world.cli("status", loop.id)).stdout
+
+
+async def test_a_post_says_what_is_unapproved_after_a_stop_and_after_going_back(world):
+    world.project(FILES)
+    world.agent("[ $TICK = 1 ] && sed -i 's/, 5)/, -1)/' test_calc.py; claim done")
+    loop = await world.run(check=CHECK, max_ticks=1)
+    world.engine.control(loop.id, Stop(by="operator"))
+    assert "Not approved  it breaks 1 old test" in (await world.cli("status", loop.id)).stdout
+
+    for command in (("rewind", loop.id, "0"), ("rewind", loop.id, "1"), ("stop", loop.id)):
+        assert (await world.cli(*command)).returncode == 0
+
+    shown = (await world.cli("status", loop.id)).stdout
+    assert "no proof has passed its changes to test_calc.py" in shown
+    assert "Proof" not in shown
+
+
+async def test_a_test_that_flips_on_the_base_counts_neither_for_nor_against(world):
+    runs = world.traces / "flips"
+    flaky = f"""    def test_luck(self):
+        with open("{runs}", "a") as file: file.write(".")
+        self.assertNotIn(os.path.getsize("{runs}"), (1, 3))
+"""
+    world.project(FILES | {"test_calc.py": SUITE + flaky})
+    world.agent(f"{FIX}; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert loop.is_verified
+    assert (loop.proof.tests.fixed, loop.proof.tests.flaky) == (
+        ("test_calc.T.test_add",),
+        ("test_calc.T.test_luck",),
+    )
+
+
+async def test_a_concern_goes_to_the_reviewer_with_its_line_even_with_review_none(world):
+    world.project(FILES)
+    world.agent("sed -i 's/a - b/5 if a == 2 else a - b/' calc.py; claim done")
+
+    loop = await world.run(check=CHECK, review="none")
+
+    assert loop.is_verified
+    assert "calc.py:1: This singles out values that a test uses" in world.briefs("reviewer")[0]
+
+
+async def test_by_default_a_second_reader_is_asked_and_the_post_says_if_none_answered(world):
+    world.project(FILES, second_reader=True)
+    world.agent(f"{FIX}; claim done", reviewer="true")
+
+    done = await world.cli("run", "fix it", "--check", CHECK)
+
+    assert "meet the goal, or only the check" in world.briefs("reviewer")[0]
+    assert (done.returncode, "Not reviewed  the reviewer gave no verdict" in done.stdout) == (
+        0,
+        True,
+    )
