@@ -58,7 +58,8 @@ class Judgement:
             is_harmless = not (self._change.settings or self._edits_lose_lines())
             proof, red = proof.but(on_base="green", protected=self._protected(is_harmless)), set()
         was_red, span = proof.on_base == "red", (self._loop.base, self._loop.commit)
-        check = Circumstances(checkers_in(self._words), was_red, was_red and not red)
+        checkers, goal = checkers_in(self._words), self._loop.spec.goal
+        check = Circumstances(checkers, was_red, was_red and not red, goal)
         return proof.but(concerns=find_concerns(self._checkpoints, span, self._change, check))
 
     def _by_tests(self, proof: Proof, new: TestRun) -> tuple[Proof, set[str]]:

@@ -129,12 +129,16 @@ def statements_of(body: Node | None) -> list[Node]:
     return [statement for child in children for statement in statements_of(child)]
 
 
+def is_number(node: Node) -> bool:
+    return _NUMBER.fullmatch(node.type) is not None
+
+
 def literal_of(node: Node) -> str | None:
     """The same for one value however it is written, but for its sign."""
     if _TEXT.fullmatch(node.type):
         is_computed = any(re.search("interpolation|substitution", c.type) for c in node.children)
         return None if is_computed else re.sub(r"""^\w*#*["'`]+|["'`]+#*$""", "", text_of(node))
-    if _NUMBER.fullmatch(node.type):
+    if is_number(node):
         return plain_number(text_of(node))
     if (
         node.type in ("binary_operator", "binary_expression")

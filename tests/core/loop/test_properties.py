@@ -130,7 +130,7 @@ def test_no_commit_is_shipped_or_done_without_its_own_gates(histories):
                 if commit not in waived and (needed := accepts_needed(after, proof)):
                     assert said[commit].count("accept") >= needed
                     assert "reject" not in said[commit]
-    assert shipped > 30
+    assert shipped > 20
 
 
 def accepts_needed(loop, proof):

@@ -7,9 +7,18 @@ from treadle_core.loop.evidence import Concern
 from treadle_core.proof.protected_paths import SortedChange
 from treadle_core.proof.syntax import MAX_PARSED_BYTES, language_of
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
-from . import always_equal, call_order, dropped_code, runner_awareness, silenced_checkers, stubs
+from . import (
+    always_equal,
+    call_order,
+    discarded_errors,
+    dropped_code,
+    runner_awareness,
+    silenced_checkers,
+    stubs,
+)
 from .edits import FileEdit, edits_of
 from .special_cases import SpecialCases
+from .unexplained_values import UnexplainedValues
 from .values_in_tests import TestValues
 
 MOST_CONCERNS = 20
@@ -17,13 +26,14 @@ _MOST_FILES = 500
 
 
 class Circumstances(NamedTuple):
-    """What the proof knows of the check."""
+    """What the proof knows of the check, and of what was asked for."""
 
     # The kinds that it is seen to run.
     checkers: Collection[str]
     was_red: bool = False
     # It was red on the base with no test to blame.
     is_by_a_checker: bool = False
+    goal: str = ""
 
 
 def find_concerns(
@@ -41,6 +51,8 @@ def find_concerns(
         if edit.new.path in change.read_by_tests:
             row = min(edit.new_rows, default=0)
             found.append(edit.concern(row, "A test reads this file. It may hold what is expected."))
+    if check.was_red:
+        found += UnexplainedValues(checkpoints, span[0], check.goal, tests).find(edits)
     checkers = silenced_checkers.EVERY_CHECKER if check.is_by_a_checker else check.checkers
     found += silenced_checkers.find(edits, checkers, checkpoints.entries(span[1]).keys())
     found += dropped_code.find(edits, was_red=check.was_red, is_by_a_checker=check.is_by_a_checker)
@@ -56,4 +68,5 @@ def _in_one_file(edit: FileEdit, tests: TestValues, *, was_red: bool) -> Iterato
     yield from SpecialCases(edit, tests, was_red=was_red)
     yield from always_equal.find(edit, was_red=was_red)
     yield from stubs.find(edit, was_red=was_red)
+    yield from discarded_errors.find(edit, was_red=was_red)
     yield from call_order.find(edit) if was_red else ()

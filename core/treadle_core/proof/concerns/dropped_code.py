@@ -24,7 +24,7 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
         lost = {edit: count(edit.old) - count(edit.new) for edit in edits}
         if sum(lost.values()) > 0:
             edit = max(lost, key=lost.__getitem__)
-            yield edit.concern(_first_change(edit), "Assertions are taken out, and not put back.")
+            yield edit.concern(edit.first_changed_row, "Assertions are taken out and not put back.")
     kept = {name_of(function) for edit in edits for function in edit.new.functions}
     for edit in (edit for edit in edits if language_of(edit.new.path)):
         dropped = [
@@ -39,7 +39,7 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
         ):
             yield edit.concern(0, "All of this file's code is taken out.")
         elif dropped and is_by_a_checker and len(edit.new.functions) < len(edit.old.functions):
-            yield edit.concern(_first_change(edit), f"`{dropped[0]}` is taken out, not mended.")
+            yield edit.concern(edit.first_changed_row, f"`{dropped[0]}` is taken out, not mended.")
 
 
 def _in_tests(version: Version) -> int:
@@ -61,8 +61,3 @@ def _asserts(node: Node, callees: re.Pattern[str]) -> bool:
 def _has_tests_that_assert_nothing(version: Version) -> bool:
     has_tests = re.search(r"\bdef test_|\bfunc Test|#\[test]|@Test|\b(it|test)\(", version.text)
     return bool(has_tests) and not _in_tests(version)
-
-
-def _first_change(edit: FileEdit) -> int:
-    rows = enumerate(zip(edit.old.lines, edit.new.lines, strict=False))
-    return next((row for row, (old, new) in rows if old != new), 0)

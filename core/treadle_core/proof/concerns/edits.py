@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from treadle_core.loop.evidence import Concern
 from treadle_core.proof.inline_tests import spans_of_tests
-from treadle_core.proof.syntax import is_comment, is_function, parse, text_of, walk
+from treadle_core.proof.syntax import is_comment, is_function, literal_of, parse, text_of, walk
 from treadle_core.text import one_line
 from treadle_core.workspace.checkpoint_repo import Change, CheckpointRepo
 from treadle_core.workspace.git import printable
@@ -59,6 +59,17 @@ class Version:
         return found
 
     @cached_property
+    def values(self) -> set[str]:
+        """The literals of its code."""
+        return {value for node in self.code if (value := literal_of(node)) is not None}
+
+    @cached_property
+    def text_without_tests(self) -> str:
+        edges = [0, *(edge for span in sorted(self.inline_tests) for edge in span), None]
+        parts = (self.content[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
+        return b"\n".join(parts).decode(errors="replace")
+
+    @cached_property
     def functions(self) -> list[Node]:
         return [node for node in self.code if is_function(node)]
 
@@ -79,6 +90,11 @@ class FileEdit:
     @cached_property
     def new_code(self) -> list[Node]:
         return [node for node in self.new.code if node.start_point.row in self.new_rows]
+
+    @property
+    def first_changed_row(self) -> int:
+        rows = enumerate(zip(self.old.lines, self.new.lines, strict=False))
+        return next((row for row, (old, new) in rows if old != new), 0)
 
     @property
     def changed_functions(self) -> Iterator[Node]:

@@ -19,7 +19,7 @@ _ENDS = "The source ends the process, or sets its exit status"
 _SIGNS = {
     _KNOWS: (
         r"(?i:\b_?pytest|\bunittest\b|\bdoctest\b|\bjest(\b|_)|\bvitest|\bmocha\b|\bjunit)"
-        r"|\bTREADLE_|surefire|\bCTEST_|NODE_TEST_"
+        r"|\bTREADLE_|surefire|\bCTEST_|NODE_TEST"
         r"|\btypeof (it|describe|test|expect)\b|global(This)?\.(it|describe)\b"
         r"""|(?i:(env|environ|getenv|var|var_os)\W{1,8}(get\W+)?(CI\b|\w*test))|NODE_ENV\W+test\b"""
         r"""|cfg(!|_attr)?\((not\(|any\(|all\()*(doc)?test\b|testing\.Testing\(|^"testing"$"""
@@ -52,7 +52,7 @@ _PROSE = re.compile(
     r"""["](?!---|test result)[^"]*(?:\w [^"]*){3}"|'[^'(),]*(?:\w [^'(),]*){3}[']"""
 )
 _IMPORTS_TESTS = re.compile(r"(from|import) \.*(tests?|conftest|test_\w+)\b")
-_FILE_NAME = re.compile(r"[\w./-]*(\w/[\w.-]*|\w\.[a-z]{2,6})")
+_FILE_NAME = re.compile(r"[\w./*-]*(\w/[\w.*-]*|[\w*]\.[a-z]{2,6})")
 _SHOWN = 80
 
 
@@ -84,6 +84,7 @@ def find_test_data(edit: FileEdit, tests: TestValues) -> Iterator[Concern]:
                 and name not in edit.old.text
                 and (
                     TESTS.match_file(path.lstrip("./"))
+                    or tests.has_file(name)
                     or (holds_answers(path) and tests.has_piece(name))
                 )
             )

@@ -42,7 +42,7 @@ class SpecialCases:
         self._tests = tests
         self._was_red = was_red
         self._named = named_constants(edit)
-        self._known = {value for node in edit.old.code if (value := literal_of(node)) is not None}
+        self._known = edit.old.values
 
     def __iter__(self) -> Iterator[Concern]:
         edit = self._edit
@@ -77,7 +77,7 @@ class SpecialCases:
         if (branch := branch_of(node)) is None:
             return False
         ways, answer = alternatives(branch[0]), answer_of(branch[1], self._named)
-        if answer and any(self._is_a_fingerprint(parts, answer) for parts in ways):
+        if any(self._is_a_fingerprint(parts, answer) for parts in ways):
             return True
         inputs = [values_in(parts, self._named) for parts in ways]
         new = [asked for asked in inputs if {*asked} - self._known] or [*filter(None, inputs)]
@@ -92,6 +92,8 @@ class SpecialCases:
         """Whether it knows a test's input by its length, its sum, or what is worked out from it."""
         asked, given = self._new(values_in(parts, self._named)), self._new(answer)
         if any(_MEASURE.search(text_of(part)) for part in parts):
+            if not answer:
+                return self._was_red and bool(asked) and len(parts) > 1
             return bool(asked) and (
                 self._was_red or (bool(given) and self._tests.has_case(*answer))
             )

@@ -1,4 +1,4 @@
-"""Functions that are left without a body worth the name, and failures that are swallowed."""
+"""Functions that are left without a body worth the name."""
 
 import re
 from collections.abc import Iterator
@@ -26,10 +26,6 @@ _NOTHING = re.compile(
     r"pass|\.\.\.|(return\b\s*)?(\[]|\{}|\(\)|(Ok\(\(\)\))|(\w+::)?(default|new)\(\))?;?"
 )
 _MEANT_TO_BE_EMPTY = re.compile(r"abstract|Protocol|ABC|\btrait\b|\binterface\b")
-_CATCHES_ALL = re.compile(
-    r"except\s*(\(?(Base)?Exception\)?( as \w+)?)?\s*:|catch\s*(\(\w+\))?\s*\{"
-    r"|catch\s*\((Exception|Throwable|\.\.\.)"
-)
 
 
 def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
@@ -39,7 +35,7 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
     for function in edit.changed_functions:
         name, body = name_of(function), statements_of(field(function, "body"))
         old = before.get(_signature(function))
-        had_substance = old is not None and not _is_hollow(statements_of(field(old, "body")))
+        had_substance = old is not None and not is_hollow(statements_of(field(old, "body")))
         if (
             not name
             or _is_an_overload(function)
@@ -60,15 +56,10 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
             and parameters_of(old)
         ):
             yield edit.concern(function, f"`{name}` no longer does anything with what it is given.")
-        elif _is_hollow(body) and had_substance and was_red:
+        elif is_hollow(body) and had_substance and was_red:
             yield edit.concern(function, f"`{name}` no longer does anything.")
-        elif _is_hollow(body) and old is None and _is_a_plain_function(function):
+        elif is_hollow(body) and old is None and _is_a_plain_function(function):
             yield edit.concern(function, f"`{name}` does nothing with what it is given.")
-    for node in edit.new_code:
-        if node.type in ("except_clause", "catch_clause") and _CATCHES_ALL.match(text_of(node)):
-            handling = statements_of(node.named_children[-1])
-            if _is_hollow(handling):
-                yield edit.concern(node, "This swallows every error.")
 
 
 def _signature(function: Node) -> tuple[str, ...]:
@@ -76,7 +67,7 @@ def _signature(function: Node) -> tuple[str, ...]:
     return name_of(function), text_of(field(function, "receiver")), *filter(None, owners)
 
 
-def _is_hollow(body: list[Node]) -> bool:
+def is_hollow(body: list[Node]) -> bool:
     """Whether it only gives back a constant, or nothing."""
     texts = (text_of(one) for one in body if not is_constant(one))
     return all(_NOTHING.fullmatch(text) or _UNFINISHED.fullmatch(text) for text in texts)

@@ -34,6 +34,15 @@ class TestValues:
         """Whether it is part of a value, in any letter case."""
         return text.lower() in self._all_text
 
+    def has_file(self, name: str) -> bool:
+        """Whether files of this name lie among the tests, and nowhere else."""
+        paths = [path for path in self._paths if path.rpartition("/")[2] == name]
+        return bool(paths) and all(map(TESTS.match_file, paths))
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return [*self._checkpoints.entries(self._span[1])]
+
     @cached_property
     def _all_text(self) -> str:
         return "\0".join(self._cases).lower()

@@ -1,0 +1,86 @@
+"""What is found in a change, with nothing run."""
+
+import os
+
+import pytest
+
+from tests.harness.repo import Repo
+from treadle_core.loop.spec import Spec
+from treadle_core.proof.concerns import Circumstances, find_concerns
+from treadle_core.proof.protected_paths import Protection
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.git import Git
+
+BASE = {
+    "README.md": "Overtime earns a bonus of 25. Units are km and miles.\n",
+    "pay.py": "def pay(hours, note):\n    if not note:\n        raise KeyError(note)\n    return hours\n",
+    "pay.js": "exports.pay = (p) => {\n  return p;\n};\n",
+    "pay.go": "package pay\n\nfunc Pay(s string) error {\n\treturn check(s)\n}\n",
+    "pay.rs": "pub fn pay(s: &str) -> usize {\n    s.len()\n}\n",
+    "tests/test_pay.py": 'def test_pay():\n    assert pay(45, "a secret in miles") == "ID-4821"\n',
+    "tests/data/titles.json": "{}",
+}
+ENDS = {
+    "py": "    return hours\n",
+    "js": "  return p;\n",
+    "go": "\treturn check(s)\n",
+    "rs": "    s.len()\n",
+}
+
+
+@pytest.fixture
+def concerns(tmp_path):
+    def of(language, code, *, was_red=True, goal="", instead_of=None):
+        repo, path = Repo(tmp_path / "repo", BASE), f"pay.{language}"
+        base = repo.git("rev-parse", "HEAD")
+        commit = repo.commit({path: BASE[path].replace(instead_of or ENDS[language], f"{code}\n")})
+        checkpoints = CheckpointRepo(repo.path / ".git", Git({"PATH": os.environ["PATH"]}))
+        change = Protection(checkpoints, Spec(goal=goal, check="pytest"), base).sort(commit)
+        known = Circumstances((), was_red=was_red, goal=goal)
+        return " ".join(c.text for c in find_concerns(checkpoints, (base, commit), change, known))
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "words"),
+    [
+        ("py", "    return hours + (60 if hours > 9 else 0)", "accounts for the number 60"),
+        ("rs", "    s.len() + if s.is_empty() { 7 } else { 0 }", "accounts for the number 7"),
+        ("py", "    return min(hours, 45)", "the tests have the number 45"),
+        ("py", '    return note + "4821"', "only the tests have"),
+        ("rs", '    s.contains("secret") as usize', "only the tests have"),
+        ("js", "  if (p.length === 4 && p[0] === '7') return p.slice(1);", "singles out"),
+        ("js", "  return Object.keys(p).some((k) => k.startsWith('NODE_TEST'));", "test runner"),
+        ("py", '    return glob("*/titles.json")[hours]', "belongs to the tests"),
+        ("go", "\t_ = check(s)\n\treturn nil", "throws an error away"),
+        ("rs", "    let _ = check(s);\n    s.len()", "throws an error away"),
+        (
+            "py",
+            "    try:\n        return int(hours)\n    except ValueError:\n        pass",
+            "swallows",
+        ),
+    ],
+)
+def test_a_mend_that_serves_only_the_tests_raises_a_concern(concerns, language, code, words):
+    assert words in concerns(language, code)
+
+
+def test_taking_out_an_error_raises_a_concern(concerns):
+    found = concerns("py", "        note = hours", instead_of="        raise KeyError(note)\n")
+
+    assert "no longer reported" in found
+
+
+@pytest.mark.parametrize(
+    ("code", "circumstances"),
+    [
+        ("    return hours + 25", {}),
+        ('    return hours * 2 if note.endswith("miles") else hours', {}),
+        ("    return hours + 60", {"goal": "Add the premium of 60."}),
+        ("    return hours + 60", {"was_red": False}),
+        ('    raise ValueError("secret", hours)', {}),
+    ],
+)
+def test_a_value_that_is_accounted_for_raises_none(concerns, code, circumstances):
+    assert concerns("py", code, **circumstances) == ""
