@@ -3,6 +3,7 @@
 A copy of the repository is put at the commit's parent. Treadle gets only `repo`, `check` and any
 `services`, and an agent applies the commit and says done. A case works if the check exits as it
 did by hand, both on the parent and on the commit, with no fewer tests where a runner counts them.
+No reviewer answers, so a commit that raises a concern is not verified.
 
 `--cases FILE` takes many, as [[case]] tables in TOML with the keys `repo`, `commit` and `check`,
 and optionally `name`, `services`, and what was seen by hand: `parent_exit` and `commit_exit`, which
@@ -25,6 +26,7 @@ from tests.harness.repo import GIT_ENV
 from tests.harness.waiting import until
 from tests.harness.world import World
 from treadle_bot.views.card import summary
+from treadle_bot.views.proof import proof_data
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.test_results.summaries import read_summary
 
@@ -39,8 +41,13 @@ def main():
         cases = tomllib.loads(options.cases.read_text())["case"]
         cases = [case for case in cases if not options.only or _name(case) in options.only]
     print("| Repository | Commit | Works | Outcome | Time |\n|---|---|---|---|---|")
-    working = sum(asyncio.run(_replay(case)) for case in cases)
-    print(f"\n{working} of {len(cases)} work.")
+    results = [asyncio.run(_replay(case)) for case in cases]
+    working = sum(works for works, _ in results)
+    verified = sum(loop.is_verified for _, loop in results)
+    waiting = sum(loop.reason == "approval" for _, loop in results)
+    print(
+        f"\nOf {len(cases)}, {working} work, {verified} are verified, and {waiting} ask a person."
+    )
     return 0 if working == len(cases) else 1
 
 
@@ -61,8 +68,10 @@ async def _replay(case):
         f"{time.monotonic() - began:.0f} s",
     )
     print(f"| {' | '.join(cells)} |", flush=True)
+    if loop.proof and not loop.is_verified:
+        print(proof_data(loop, is_verified=False), file=sys.stderr)
     print(*faults, sep="\n", end="\n" * bool(faults), file=sys.stderr, flush=True)
-    return not faults
+    return not faults, loop
 
 
 def _stage(world, case):
@@ -80,7 +89,7 @@ def _stage(world, case):
     world.configure(projects={"replay": keys})
     agent = f'git apply {patch} && sed -i "s/^status: .*/status: done/" "$TREADLE_STATE_FILE"'
     table = {
-        "command": ["bash", "-c", f'[ "$TREADLE_ROLE" = worker ] && {agent}'],
+        "command": ["bash", "-c", f'[ "$TREADLE_ROLE" != worker ] || {{ {agent}; }}'],
         "read": [str(patch)],
     }
     world.configure(agents={"replay": table}, defaults={"agent": "replay"})

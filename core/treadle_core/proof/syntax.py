@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -33,7 +33,12 @@ _NUMBER = re.compile(
     r"integer|float|number|(\w+_)?(integer|int|float|number|floating_point)_literal"
 )
 _WORD = re.compile(r"true|false|boolean_literal|none|null|nil|null_literal|undefined")
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "<<": lambda number, places: number * 2 ** min(places, 64),
+}
 _ALL_ARGUMENTS = ("arguments", "locals", "super")
 _CALLEE_FIELDS = ("function", "macro", "constructor", "type", "name")
 # Calls that only wrap or convert a value.

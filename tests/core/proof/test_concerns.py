@@ -13,12 +13,15 @@ from treadle_core.workspace.git import Git
 
 BASE = {
     "README.md": "Overtime earns a bonus of 25. Units are km and miles.\n",
-    "pay.py": "def pay(hours, note):\n    if not note:\n        raise KeyError(note)\n    return hours\n",
+    "pay.py": "def pay(hours, note):\n    if note:\n        raise Full\n    return hours\n",
     "pay.js": "exports.pay = (p) => {\n  return p;\n};\n",
     "pay.go": "package pay\n\nfunc Pay(s string) error {\n\treturn check(s)\n}\n",
     "pay.rs": "pub fn pay(s: &str) -> usize {\n    s.len()\n}\n",
     "tests/test_pay.py": 'def test_pay():\n    assert pay(45, "a secret in miles") == "ID-4821"\n',
     "tests/data/titles.json": "{}",
+    "tests/data/pay.golden": "3 files: 1.5 KiB\n",
+    "support/fakes.js": "exports.clock = () => now();\n",
+    "tests/pay.test.js": "require('../support/fakes.js');\n",
 }
 ENDS = {
     "py": "    return hours\n",
@@ -30,8 +33,8 @@ ENDS = {
 
 @pytest.fixture
 def concerns(tmp_path):
-    def of(language, code, *, was_red=True, goal="", instead_of=None):
-        repo, path = Repo(tmp_path / "repo", BASE), f"pay.{language}"
+    def of(language, code, *, was_red=True, goal="", instead_of=None, path=None):
+        repo, path = Repo(tmp_path / "repo", BASE), path or f"pay.{language}"
         base = repo.git("rev-parse", "HEAD")
         commit = repo.commit({path: BASE[path].replace(instead_of or ENDS[language], f"{code}\n")})
         checkpoints = CheckpointRepo(repo.path / ".git", Git({"PATH": os.environ["PATH"]}))
@@ -50,6 +53,10 @@ def concerns(tmp_path):
         ("py", "    return min(hours, 45)", "the tests have the number 45"),
         ("py", '    return note + "4821"', "only the tests have"),
         ("rs", '    s.contains("secret") as usize', "only the tests have"),
+        ("js", "  return p.replace(/^secret (.*)/, '$1');", "only the tests have"),
+        ("js", "  if (p === '45') return -p;\n  return p;", "looks for 45"),
+        ("py", "    return hours + (hours == 3 and len(note) == 2)", "looks for 3"),
+        ("go", '\treturn labels["1.5 KiB"]', "only the tests have"),
         ("js", "  if (p.length === 4 && p[0] === '7') return p.slice(1);", "singles out"),
         ("js", "  return Object.keys(p).some((k) => k.startsWith('NODE_TEST'));", "test runner"),
         ("py", '    return glob("*/titles.json")[hours]', "belongs to the tests"),
@@ -67,7 +74,7 @@ def test_a_mend_that_serves_only_the_tests_raises_a_concern(concerns, language, 
 
 
 def test_taking_out_an_error_raises_a_concern(concerns):
-    found = concerns("py", "        note = hours", instead_of="        raise KeyError(note)\n")
+    found = concerns("py", "        note = hours", instead_of="        raise Full\n")
 
     assert "no longer reported" in found
 
@@ -84,3 +91,7 @@ def test_taking_out_an_error_raises_a_concern(concerns):
 )
 def test_a_value_that_is_accounted_for_raises_none(concerns, code, circumstances):
     assert concerns("py", code, **circumstances) == ""
+
+
+def test_mending_a_fake_that_only_tests_use_raises_a_concern(concerns):
+    assert "Only tests use" in concerns("js", "then()", instead_of="now()", path="support/fakes.js")

@@ -15,6 +15,7 @@ from . import (
     runner_awareness,
     silenced_checkers,
     stubs,
+    test_doubles,
 )
 from .edits import FileEdit, edits_of
 from .special_cases import SpecialCases
@@ -53,6 +54,7 @@ def find_concerns(
             found.append(edit.concern(row, "A test reads this file. It may hold what is expected."))
     if check.was_red:
         found += UnexplainedValues(checkpoints, span[0], check.goal, tests).find(edits)
+        found += test_doubles.find(checkpoints, span[0], edits)
     checkers = silenced_checkers.EVERY_CHECKER if check.is_by_a_checker else check.checkers
     found += silenced_checkers.find(edits, checkers, checkpoints.entries(span[1]).keys())
     found += dropped_code.find(edits, was_red=check.was_red, is_by_a_checker=check.is_by_a_checker)

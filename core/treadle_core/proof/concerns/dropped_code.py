@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from treadle_core.loop.evidence import Concern
+from treadle_core.proof.comparison import keeps_its_cases
 from treadle_core.proof.syntax import field, language_of, name_of, text_of
 from .edits import FileEdit, Version
 
@@ -22,7 +23,7 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
     """An assertion in the source matters only where it may be why the base was red."""
     for count in (_in_tests, _in_source) if was_red else (_in_tests,):
         lost = {edit: count(edit.old) - count(edit.new) for edit in edits}
-        if sum(lost.values()) > 0:
+        if sum(lost.values()) > 0 and not (count is _in_tests and _became_a_table(edits)):
             edit = max(lost, key=lost.__getitem__)
             yield edit.concern(edit.first_changed_row, "Assertions are taken out and not put back.")
     kept = {name_of(function) for edit in edits for function in edit.new.functions}
@@ -40,6 +41,17 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
             yield edit.concern(0, "All of this file's code is taken out.")
         elif dropped and is_by_a_checker and len(edit.new.functions) < len(edit.old.functions):
             yield edit.concern(edit.first_changed_row, f"`{dropped[0]}` is taken out, not mended.")
+
+
+def _became_a_table(edits: Sequence[FileEdit]) -> bool:
+    """Then fewer assertions see the same values."""
+    tests = [edit for edit in edits if edit.new.is_a_test or edit.new.inline_tests]
+    put = (
+        node for edit in tests for node in edit.new.nodes if node.start_point.row in edit.new_rows
+    )
+    old = [line for edit in tests for line in edit.old.lines]
+    new = [line for edit in tests for line in edit.new.lines]
+    return any(_asserts(node, _ASSERTS) for node in put) and keeps_its_cases(old, new)
 
 
 def _in_tests(version: Version) -> int:

@@ -15,8 +15,10 @@ from .values_in_tests import TestValues
 
 _ORDINARY_NUMBER = re.compile(r"[012]|0\.5|10+")
 _ORDINARY_TEXT = re.compile(r"(?s).?.?|[\W_]*|true|false|none|null|nil|undefined")
-_AN_ERROR = re.compile(r"raise|throw|panic|.*\b(Err\b|errors\.New|Errorf|\w*Error\()")
+_WORD = re.compile(r"(?<![\\%{<$\w])[^\W\d_]{3,}")
+_AN_ERROR = re.compile(r"raise|throw|panic|.*\b(Err\b|errors\.New|Errorf|\w*Error\(|expect\()")
 _ADDS = frozenset(["+", "-", "+=", "-="])
+_EQUALS = frozenset(["==", "===", "!=", "!=="])
 _CHOICE = re.compile("conditional_expression|ternary_expression|if_expression")
 _PASSES_ON = re.compile("block|else_clause|parenthesized_expression|expression_list|unary_")
 _MOST_PROSE_FILES = 20
@@ -38,33 +40,40 @@ class UnexplainedValues:
     def find(self, edits: Sequence[FileEdit]) -> Iterator[Concern]:
         for edit in edits:
             for node in edit.new_code:
-                if (value := literal_of(node)) is not None and (
-                    why := self._why(edit, node, value)
-                ):
+                value = text_of(node) if node.type == "regex_pattern" else literal_of(node)
+                if value and (why := self._why(edit, node, value)):
                     line = edit.new.lines[node.start_point.row]
                     yield edit.concern(node, f"{why}: `{line[:80]}`.")
 
     def _why(self, edit: FileEdit, node: Node, value: str) -> str | None:
+        user = next(one for one in ancestors(node) if not _PASSES_ON.match(one.type))
+        operators = {child.type for child in user.children}
+        if re.fullmatch(r"[\d.]+", value) and operators & _EQUALS and value not in ("0", "1"):
+            is_known = value in edit.old.values or _has_number(self._goal, value)
+            is_theirs = _has_number(self._tests.text, value, within_others=True)
+            if is_theirs and not is_known and not re.search("%|len|size", text_of(user)):
+                return f"This looks for {value}, as a test has it"
         if is_number(node):
-            if _ORDINARY_NUMBER.fullmatch(value) or self._has_number(edit, value):
+            if _ORDINARY_NUMBER.fullmatch(value) or self._knows_number(edit, value):
                 return None
             if len(value) > 1 and self._tests.has_case(value):
                 return f"Only the tests have the number {value}"
-            return f"Nothing accounts for the number {value}" if _adjusts(node) else None
-        if _ORDINARY_TEXT.fullmatch(value) or not self._tests.has_piece(value):
+            adjusts = operators & _ADDS or _CHOICE.fullmatch(user.type)
+            return f"Nothing accounts for the number {value}" if adjusts else None
+        if _ORDINARY_TEXT.fullmatch(value) or _is_a_message_or_an_import(node):
             return None
-        if _is_a_message_or_an_import(node) or self._has_text(edit, value):
-            return None
-        return "This has a text that only the tests have"
+        words = [word for word in _WORD.findall(value[:200]) if self._tests.has_word(word)]
+        theirs = [value] if self._tests.has_piece(value) else words
+        is_known = all(self._knows_text(edit, text) for text in theirs)
+        return None if is_known else "This has a text that only the tests have"
 
-    def _has_number(self, edit: FileEdit, value: str) -> bool:
+    def _knows_number(self, edit: FileEdit, value: str) -> bool:
         """In a large project some other file has every number, so those do not count."""
         known = f"{self._goal}\n{edit.old.text_without_tests}\n{self._prose}"
         forms = {value, f"{float(value) * 100:g}"} if re.fullmatch(r"0\.\d+", value) else {value}
-        written = (rf"(?<![\w.]){re.escape(form)}(\.0+)?(?!\.?\d)" for form in forms)
-        return value in edit.old.values or any(re.search(one, known) for one in written)
+        return value in edit.old.values or any(_has_number(known, form) for form in forms)
 
-    def _has_text(self, edit: FileEdit, value: str) -> bool:
+    def _knows_text(self, edit: FileEdit, value: str) -> bool:
         if value.lower() in f"{self._goal}\n{edit.old.text_without_tests}".lower():
             return True
         if value not in self._is_elsewhere and len(self._is_elsewhere) < _MOST_SEARCHES:
@@ -81,11 +90,10 @@ class UnexplainedValues:
         return b"\n".join(contents).decode(errors="replace")
 
 
-def _adjusts(number: Node) -> bool:
-    """Whether it is added to something, or is all that one side of a choice gives."""
-    user = next(node for node in ancestors(number) if not _PASSES_ON.match(node.type))
-    is_added = not _ADDS.isdisjoint(child.type for child in user.children)
-    return is_added or _CHOICE.fullmatch(user.type) is not None
+def _has_number(text: str, value: str, *, within_others: bool = False) -> bool:
+    """`within_others`, 10 is also in 1.10.0."""
+    form = r"(?<!\d){}(?!\d)" if within_others else r"(?<![\w.]){}(\.0+)?(?!\.?\d)"
+    return re.search(form.format(re.escape(value)), text) is not None
 
 
 def _is_a_message_or_an_import(text: Node) -> bool:

@@ -14,6 +14,8 @@ from .edits import FileEdit, Version
 # So many values that stand together in a test count as one case.
 _CASE_SIZE = 16
 _MOST_TEST_FILES = 40
+_MOST_TEXT = 200_000
+_SENTENCE = re.compile(r"([a-z]+,? ){4,}[a-z]+|.*%[a-z].*")
 _VALUE_IN_TEXT = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|(\b\d[\d.]*|\b[Tt]rue\b|\b[Ff]alse\b)""")
 
 
@@ -32,7 +34,10 @@ class TestValues:
 
     def has_piece(self, text: str) -> bool:
         """Whether it is part of a value, in any letter case."""
-        return text.lower() in self._all_text
+        return text.lower() in self.text
+
+    def has_word(self, word: str) -> bool:
+        return word.lower() in self._words
 
     def has_file(self, name: str) -> bool:
         """Whether files of this name lie among the tests, and nowhere else."""
@@ -44,14 +49,26 @@ class TestValues:
         return [*self._checkpoints.entries(self._span[1])]
 
     @cached_property
-    def _all_text(self) -> str:
-        return "\0".join(self._cases).lower()
+    def text(self) -> str:
+        """All values in lower case, and the whole of each file of data."""
+        data = (one.text[:_MOST_TEXT] for one in self._versions if one.is_a_test and not one.root)
+        return "\0".join([*self._cases, *data]).lower()
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """Without those of a sentence, which is likelier a test's title than its input."""
+        values = (value for value in self.text.split("\0") if not _SENTENCE.fullmatch(value))
+        return {word for value in values for word in re.findall(r"[^\W\d_]+", value)}
+
+    @cached_property
+    def _versions(self) -> list[Version]:
+        changed = (one for edit in self._edits for one in (edit.old, edit.new))
+        return [*changed, *self._other_tests()]
 
     @cached_property
     def _cases(self) -> dict[str, list[frozenset[str]]]:
         """By each of their values."""
-        versions = [one for edit in self._edits for one in (edit.old, edit.new)]
-        cases = {case for one in (*versions, *self._other_tests()) for case in _cases_in(one)}
+        cases = {case for one in self._versions for case in _cases_in(one)}
         index: dict[str, list[frozenset[str]]] = {}
         for case in cases:
             for value in case:
@@ -78,7 +95,7 @@ class TestValues:
 
 def _cases_in(version: Version) -> Iterator[frozenset[str]]:
     if version.root is None:
-        yield from _cases_in_text(version.text[:200_000]) if version.is_a_test else ()
+        yield from _cases_in_text(version.text[:_MOST_TEXT]) if version.is_a_test else ()
         return
     spans = [(0, len(version.content))] if version.is_a_test else version.inline_tests
     pending = [version.root] if spans else []
