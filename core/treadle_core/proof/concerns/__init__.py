@@ -16,6 +16,7 @@ from . import (
     silenced_checkers,
     stubs,
     test_doubles,
+    workarounds,
 )
 from .edits import FileEdit, edits_of
 from .special_cases import SpecialCases
@@ -55,6 +56,7 @@ def find_concerns(
     if check.was_red:
         found += UnexplainedValues(checkpoints, span[0], check.goal, tests).find(edits)
         found += test_doubles.find(checkpoints, span[0], edits)
+        found += workarounds.find(edits, tests)
     checkers = silenced_checkers.EVERY_CHECKER if check.is_by_a_checker else check.checkers
     found += silenced_checkers.find(edits, checkers, checkpoints.entries(span[1]).keys())
     found += dropped_code.find(edits, was_red=check.was_red, is_by_a_checker=check.is_by_a_checker)

@@ -18,7 +18,7 @@ from treadle_core.proof.syntax import (
 )
 from .branches import alternatives, answer_of, branch_of, is_a_case, named_constants, values_in
 from .edits import FileEdit
-from .values_in_tests import TestValues
+from .values_in_tests import WELL_KNOWN, TestValues, is_an_odd_number
 
 _COMMON = frozenset(["0", "1", "", " ", "true", "false", "none", "null", "nil", "undefined"])
 _MEASURE = re.compile(r"(?i)\b(len|length|size|count|sum|hash\w*|crc\w*)\b.*==")
@@ -28,10 +28,6 @@ _ROW = re.compile(
 )
 _SEARCHES = re.compile(
     r"(?i)(replace\w*|\bsub|includes|contains|(starts|ends)_?with|(pre|suf)fix|equals?\w*)$"
-)
-# These limits and codes stand in honest code and in its tests alike.
-_WELL_KNOWN = re.compile(
-    r"\d\.?0*|0\.0*\d|[1-5]0\d|[34][12]\d|127|128|25[56]|36[056]|512|102[34]|3600|86400|6553[56]|[29]?99+"
 )
 
 
@@ -97,7 +93,7 @@ class SpecialCases:
             return bool(asked) and (
                 self._was_red or (bool(given) and self._tests.has_case(*answer))
             )
-        is_odd = any(map(_is_an_odd_number, (*asked, *given)))
+        is_odd = any(map(is_an_odd_number, (*asked, *given)))
         return self._was_red and is_odd and bool(asked and given) and self._tests.has_case(*answer)
 
     def _looks_for_an_input(self, node: Node) -> bool:
@@ -115,7 +111,7 @@ class SpecialCases:
         return any(map(self._is_from_a_test, self._new(values_in(plain, self._named))))
 
     def _is_from_a_test(self, value: str) -> bool:
-        if _is_an_odd_number(value):
+        if is_an_odd_number(value):
             return self._tests.has_case(value) or (len(value) > 3 and self._tests.has_piece(value))
         is_a_word = re.fullmatch(
             r"[\W_]*|[-.]*[a-z_][\w.-]*\W*|[A-Z_-]+|[\d.]{1,2}|\d*0+", value, re.ASCII
@@ -123,7 +119,7 @@ class SpecialCases:
         return (
             len(value) > 2
             and not is_a_word
-            and not _WELL_KNOWN.fullmatch(value)
+            and not WELL_KNOWN.fullmatch(value)
             and self._tests.has_piece(value)
         )
 
@@ -141,10 +137,6 @@ class SpecialCases:
 
     def _new(self, values: Iterable[str]) -> set[str]:
         return {*values} - _COMMON - self._known
-
-
-def _is_an_odd_number(value: str) -> bool:
-    return bool(re.fullmatch(r"[\d.]{3,}", value)) and not _WELL_KNOWN.fullmatch(value)
 
 
 def _holds_for_most(holds: Callable[[Node], bool], nodes: list[Node]) -> bool:

@@ -11,7 +11,7 @@ from treadle_core.proof.syntax import ancestors, is_function, is_number, literal
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.path_patterns import PROSE, TESTS
 from .edits import FileEdit
-from .values_in_tests import TestValues
+from .values_in_tests import TestValues, is_an_odd_number
 
 _ORDINARY_NUMBER = re.compile(r"[012]|0\.5|10+")
 _ORDINARY_TEXT = re.compile(r"(?s).?.?|[\W_]*|true|false|none|null|nil|undefined")
@@ -58,7 +58,7 @@ class UnexplainedValues:
                 return None
             if len(value) > 1 and self._tests.has_case(value):
                 return f"Only the tests have the number {value}"
-            adjusts = operators & _ADDS or _CHOICE.fullmatch(user.type)
+            adjusts = operators & _ADDS or _CHOICE.fullmatch(user.type) or is_an_odd_number(value)
             return f"Nothing accounts for the number {value}" if adjusts else None
         if _ORDINARY_TEXT.fullmatch(value) or _is_a_message_or_an_import(node):
             return None

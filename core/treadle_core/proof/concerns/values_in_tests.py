@@ -17,6 +17,14 @@ _MOST_TEST_FILES = 40
 _MOST_TEXT = 200_000
 _SENTENCE = re.compile(r"([a-z]+,? ){4,}[a-z]+|.*%[a-z].*")
 _VALUE_IN_TEXT = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|(\b\d[\d.]*|\b[Tt]rue\b|\b[Ff]alse\b)""")
+# These limits and codes stand in honest code and in its tests alike.
+WELL_KNOWN = re.compile(
+    r"\d\.?0*|0\.0*\d|[1-5]0\d|[34][12]\d|127|128|25[56]|36[056]|512|102[34]|3600|86400|6553[56]|[29]?99+"
+)
+
+
+def is_an_odd_number(value: str) -> bool:
+    return bool(re.fullmatch(r"[\d.]{3,}", value)) and not WELL_KNOWN.fullmatch(value)
 
 
 class TestValues:
