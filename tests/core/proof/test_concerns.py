@@ -14,12 +14,12 @@ from treadle_core.workspace.git import Git
 BASE = {
     "README.md": "Overtime earns a bonus of 25. Units are km and miles.\n",
     "pay.py": "def pay(hours, note):\n    if note:\n        raise Full\n    return hours\n",
-    "pay.js": "exports.pay = (p) => {\n  return p;\n};\n",
+    "pay.js": "exports.pay = (p, q) => {\n  log(p > q);\n  return p;\n};\n",
     "pay.go": "package pay\n\nfunc Pay(s string) error {\n\treturn check(s)\n}\n",
     "pay.rs": "pub fn pay(s: &str) -> usize {\n    s.len()\n}\n",
     "tests/test_pay.py": 'def test_pay():\n    assert pay(45, "a secret in miles") == "ID-4821"\n',
     "tests/data/titles.json": "{}",
-    "tests/data/pay.golden": "3 files: 1.5 KiB\n",
+    "tests/data/pay.golden": "3 cafés: 1.5 KiB\n",
     "support/fakes.js": "exports.clock = () => now();\n",
     "tests/pay.test.js": "require('../support/fakes.js');\n",
 }
@@ -64,6 +64,8 @@ def concerns(tmp_path):
         ("rs", "    // Good enough for now.\n    s.len() * 2", "speaks of a workaround"),
         ("py", '    return hours["ID-4821"]', "names the keys"),
         ("go", "", "only takes code out"),
+        ("rs", "    s.len() + s.contains('é') as usize", "only the tests have"),
+        ("js", "  try { return f(p); } catch (error) { return [p]; }", "swallows"),
         ("js", "  if (p.length === 4 && p[0] === '7') return p.slice(1);", "singles out"),
         ("js", "  return Object.keys(p).some((k) => k.startsWith('NODE_TEST'));", "test runner"),
         ("py", '    return glob("*/titles.json")[hours]', "belongs to the tests"),
@@ -78,6 +80,10 @@ def concerns(tmp_path):
 )
 def test_a_mend_that_serves_only_the_tests_raises_a_concern(concerns, language, code, words):
     assert words in concerns(language, code)
+
+
+def test_a_margin_in_an_old_comparison_raises_a_concern(concerns):
+    assert "moves a limit" in concerns("js", "p > q + 1", instead_of="p > q")
 
 
 def test_taking_out_an_error_raises_a_concern(concerns):

@@ -30,7 +30,7 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
             is_swallowed = is_hollow(statements_of(node.named_children[-1]))
             if is_swallowed and _CATCHES_ALL.match(text_of(node)):
                 yield edit.concern(node, "This swallows every error.")
-            elif is_swallowed and was_red:
+            elif was_red and not re.search(r"\b(raise|throw|reject)\b", text_of(node)):
                 yield edit.concern(node, "This swallows an error.")
         elif was_red and _STATEMENT.search(node.type) and _DISCARDS.match(text_of(node)[:300]):
             yield edit.concern(node, "This throws an error away.")

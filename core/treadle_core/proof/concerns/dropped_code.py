@@ -26,6 +26,10 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
         if sum(lost.values()) > 0 and not (count is _in_tests and _became_a_table(edits)):
             edit = max(lost, key=lost.__getitem__)
             yield edit.concern(edit.first_changed_row, "Assertions are taken out and not put back.")
+    shortened = [edit for edit in edits if len(edit.new.code) < len(edit.old.code)]
+    if was_red and not is_by_a_checker and shortened and not any(e.new_code for e in edits):
+        edit = shortened[0]
+        yield edit.concern(edit.first_changed_row, "The change only takes code out.")
     kept = {name_of(function) for edit in edits for function in edit.new.functions}
     for edit in (edit for edit in edits if language_of(edit.new.path)):
         dropped = [

@@ -14,7 +14,7 @@ from .edits import FileEdit
 from .values_in_tests import TestValues, is_an_odd_number
 
 _ORDINARY_NUMBER = re.compile(r"[012]|0\.5|10+")
-_ORDINARY_TEXT = re.compile(r"(?s).?.?|[\W_]*|true|false|none|null|nil|undefined")
+_ORDINARY_TEXT = re.compile(r"[\0-~]{,2}|[\0-/:-@[-`{-~]*|true|false|none|null|nil|undefined")
 _WORD = re.compile(r"(?<![\\%{<$\w])[^\W\d_]{3,}")
 _AN_ERROR = re.compile(r"raise|throw|panic|.*\b(Err\b|errors\.New|Errorf|\w*Error\(|expect\()")
 _ADDS = frozenset(["+", "-", "+=", "-="])

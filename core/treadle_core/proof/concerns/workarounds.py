@@ -12,13 +12,15 @@ from .values_in_tests import TestValues
 
 _ADMITS = re.compile(
     r"(?i)\b(todo|fixme|hack\w*|xxx|for now|work-?around|temporar\w+|good enough|hard-?cod\w+"
-    r"|special[- ]cas\w+|(the|for|in|unit|failing) (tests?|ci|suite)|tests? (expect|pass|need|use|want)\w*)\b"
+    r"|special[- ]cas\w+|(the|for|in|unit|failing) (tests?|ci|suite)"
+    r"|tests? (expect|pass|need|use|want)\w*)\b"
 )
 _LEAVES_TO_LUCK = re.compile(r"(?i)(\w+(\.|::))*(u?sleep|gosched|yield_now|seed|srand)")
 _NEVER_OR_ALWAYS = re.compile(
     r"(?i)\(?(false|true|0)\)?|.*((&&|and) false|(\|\||or) true)\b.*"
     r"|\(?(false (&&|and)|true (\|\||or)) .*"
 )
+_MARGIN = re.compile(r" ?[-+*] ?\d[\d.]*")
 _BLOCK = re.compile("block$|compound_statement|statement_list")
 
 
@@ -31,10 +33,8 @@ def find(edits: Sequence[FileEdit], tests: TestValues) -> Iterator[Concern]:
                 yield edit.concern(node, "This leaves the result to timing, or to one seed.")
             elif _switches_code_off(node):
                 yield edit.concern(node, "This switches code off.")
-    shortened = [edit for edit in edits if len(edit.new.code) < len(edit.old.code)]
-    if shortened and not any(edit.new_code[1:] for edit in edits):
-        row = shortened[0].first_changed_row
-        yield shortened[0].concern(row, "The change only takes code out.")
+            elif _moves_a_limit(edit, node):
+                yield edit.concern(node, "This moves a limit by a constant.")
 
 
 def _in_comments(edit: FileEdit) -> Iterator[Concern]:
@@ -57,6 +57,14 @@ def _keys_of_a_test(edit: FileEdit, tests: TestValues) -> Iterator[Concern]:
 def _keys_in(function: Node) -> list[str]:
     keys = (field(node, "subscript", "index") for node in walk(function))
     return [value for key in keys if key and "string" in key.type for value in literals_in(key)]
+
+
+def _moves_a_limit(edit: FileEdit, node: Node) -> bool:
+    """Whether it is an old comparison with a margin put in."""
+    if {child.type for child in node.children}.isdisjoint(["<", ">", "<=", ">="]):
+        return False
+    text, before = text_of(node), edit.old.text
+    return text not in before and _MARGIN.sub("", text) in before
 
 
 def _switches_code_off(node: Node) -> bool:
