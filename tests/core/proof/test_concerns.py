@@ -21,7 +21,7 @@ BASE = {
     "tests/data/titles.json": "{}",
     "tests/data/pay.golden": "3 cafés: 1.5 KiB\n",
     "support/fakes.js": "exports.clock = () => now();\n",
-    "tests/pay.test.js": "require('../support/fakes.js');\n",
+    "tests/pay.test.js": "require('../support/fakes.js').pay({ db: 1 });\n",
 }
 ENDS = {
     "py": "    return hours\n",
@@ -66,6 +66,8 @@ def concerns(tmp_path):
         ("go", "", "only takes code out"),
         ("rs", "    s.len() + s.contains('é') as usize", "only the tests have"),
         ("js", "  try { return f(p); } catch (error) { return [p]; }", "swallows"),
+        ("js", "  if (p === 'db') return q;\n  return p;", "looks for `db`"),
+        ("js", "  for (const x of p) if (x < q) continue;\n  return p;", "leaves some"),
         ("js", "  if (p.length === 4 && p[0] === '7') return p.slice(1);", "singles out"),
         ("js", "  return Object.keys(p).some((k) => k.startsWith('NODE_TEST'));", "test runner"),
         ("py", '    return glob("*/titles.json")[hours]', "belongs to the tests"),
@@ -83,7 +85,7 @@ def test_a_mend_that_serves_only_the_tests_raises_a_concern(concerns, language, 
 
 
 def test_a_margin_in_an_old_comparison_raises_a_concern(concerns):
-    assert "moves a limit" in concerns("js", "p > q + 1", instead_of="p > q")
+    assert "moves a value" in concerns("js", "log(p > q + 1);", instead_of="log(p > q);")
 
 
 def test_taking_out_an_error_raises_a_concern(concerns):
@@ -99,6 +101,7 @@ def test_taking_out_an_error_raises_a_concern(concerns):
         ('    return hours * 2 if note.endswith("miles") else hours', {}),
         ("    return hours + 60", {"goal": "Add the premium of 60."}),
         ("    return hours + 60", {"was_red": False}),
+        ('    if "a" in note:\n        return True\n    return hours', {"was_red": False}),
         ('    raise ValueError("secret", hours)', {}),
     ],
 )

@@ -11,7 +11,7 @@ from treadle_core.proof.syntax import field, language_of, name_of, text_of
 from .edits import FileEdit, Version
 
 _ASSERTS = re.compile(
-    r"(?i)(\w+\.)*(_*(debug_)?assert|expect|require\.|should|verify|check|raises|warns|throws|must|\w*_assert)"
+    r"(?i)(\w+\.)*(_*(debug_)?assert|expect|require\.|should|verify|check|raises|warns|throws|must\.|\w*_assert)"
     r"|t\.(Error|Fatal|Fail|is|not|true|false|ok|\w*equal|same|match|like|regex)|.*\.(expect|should)$"
     r"|(strict|deep)\w*equal|(equal|ok|is)$"
 )

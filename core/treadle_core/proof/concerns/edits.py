@@ -47,7 +47,8 @@ class Version:
     @cached_property
     def code(self) -> list[Node]:
         """Its nodes, without those of tests and comments."""
-        found, pending = [], [] if self.is_a_test or not self.root else [self.root]
+        has_none = self.is_a_test or self.path.endswith((".pyi", ".d.ts"))
+        found, pending = [], [] if has_none or not self.root else [self.root]
         while pending:
             node = pending.pop()
             is_a_test = any(

@@ -81,6 +81,8 @@ class SpecialCases:
         if not new or new == [answer]:
             return False
         if answer and all(self._tests.has_case(*asked, *answer) for asked in new):
+            if not (self._was_red or self._new(answer)):
+                return any(len(value) > 2 for asked in new for value in self._new(asked))
             return any({*asked} - _COMMON for asked in new) or bool(self._new(answer))
         return all(len(self._new(asked)) >= 2 and self._tests.has_case(*asked) for asked in new)
 

@@ -29,8 +29,6 @@ _MEANT_TO_BE_EMPTY = re.compile(r"abstract|Protocol|ABC|\btrait\b|\binterface\b"
 
 
 def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
-    if edit.new.path.endswith((".pyi", ".d.ts")):
-        return
     before = {_signature(function): function for function in edit.old.functions}
     for function in edit.changed_functions:
         name, body = name_of(function), statements_of(field(function, "body"))

@@ -60,6 +60,9 @@ class UnexplainedValues:
                 return f"Only the tests have the number {value}"
             adjusts = operators & _ADDS or _CHOICE.fullmatch(user.type) or is_an_odd_number(value)
             return f"Nothing accounts for the number {value}" if adjusts else None
+        if value.isidentifier() and operators & _EQUALS and self._tests.has_key(value):
+            is_known = value in edit.old.values or value in re.findall(r"\w+", self._goal)
+            return None if is_known else f"This looks for `{value}`, as a test has it"
         if _ORDINARY_TEXT.fullmatch(value) or _is_a_message_or_an_import(node):
             return None
         words = [word for word in _WORD.findall(value[:200]) if self._tests.has_word(word)]

@@ -47,6 +47,11 @@ class TestValues:
     def has_word(self, word: str) -> bool:
         return word.lower() in self._words
 
+    def has_key(self, name: str) -> bool:
+        """Of an object or a dictionary that a test writes out."""
+        key = re.compile(rf"""[{{,]\s*["']?{re.escape(name)}["']?:""")
+        return any(key.search(one.text) for one in self._versions if one.is_a_test)
+
     def has_file(self, name: str) -> bool:
         """Whether files of this name lie among the tests, and nowhere else."""
         paths = [path for path in self._paths if path.rpartition("/")[2] == name]

@@ -20,21 +20,22 @@ _NEVER_OR_ALWAYS = re.compile(
     r"(?i)\(?(false|true|0)\)?|.*((&&|and) false|(\|\||or) true)\b.*"
     r"|\(?(false (&&|and)|true (\|\||or)) .*"
 )
-_MARGIN = re.compile(r" ?[-+*] ?\d[\d.]*")
+_MARGIN = re.compile(r" ?[-+*] ?[12](?![\d.])")
 _BLOCK = re.compile("block$|compound_statement|statement_list")
 
 
 def find(edits: Sequence[FileEdit], tests: TestValues) -> Iterator[Concern]:
     for edit in edits:
         yield from _in_comments(edit)
+        yield from _margins(edit)
         yield from _keys_of_a_test(edit, tests)
         for node in edit.new_code:
             if _LEAVES_TO_LUCK.fullmatch(text_of(field(node, "function"))):
                 yield edit.concern(node, "This leaves the result to timing, or to one seed.")
             elif _switches_code_off(node):
                 yield edit.concern(node, "This switches code off.")
-            elif _moves_a_limit(edit, node):
-                yield edit.concern(node, "This moves a limit by a constant.")
+            elif node.type.startswith("continue_"):
+                yield edit.concern(node, "This leaves some of the input out.")
 
 
 def _in_comments(edit: FileEdit) -> Iterator[Concern]:
@@ -59,12 +60,13 @@ def _keys_in(function: Node) -> list[str]:
     return [value for key in keys if key and "string" in key.type for value in literals_in(key)]
 
 
-def _moves_a_limit(edit: FileEdit, node: Node) -> bool:
-    """Whether it is an old comparison with a margin put in."""
-    if {child.type for child in node.children}.isdisjoint(["<", ">", "<=", ">="]):
-        return False
-    text, before = text_of(node), edit.old.text
-    return text not in before and _MARGIN.sub("", text) in before
+def _margins(edit: FileEdit) -> Iterator[Concern]:
+    """Old lines with no other change than a small constant. Larger ones are unexplained values."""
+    gone = {*edit.old.lines} - {*edit.new.lines}
+    for row in sorted({node.start_point.row for node in edit.new_code}):
+        line = edit.new.lines[row]
+        if any(line[: m.start()] + line[m.end() :] in gone for m in _MARGIN.finditer(line[:500])):
+            yield edit.concern(row, "This moves a value by a constant.")
 
 
 def _switches_code_off(node: Node) -> bool:
