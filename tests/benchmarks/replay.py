@@ -85,6 +85,7 @@ def _stage(world, case):
     with (patch := world.root / "commit.patch").open("wb") as file:
         git(["git", "-C", repo, "diff-tree", "-p", "--binary", f"{commit}^", commit], stdout=file)
     world.env |= {"PATH": users_path(), "HOME": os.environ["HOME"], **certificates()}
+    world.env |= {name: os.environ[name] for name in ["RUSTUP_HOME"] if name in os.environ}
     keys = {"repo": repo, "check": case["check"], "services": case.get("services") or []}
     world.configure(projects={"replay": keys})
     agent = f'git apply {patch} && sed -i "s/^status: .*/status: done/" "$TREADLE_STATE_FILE"'

@@ -22,6 +22,7 @@ from pathlib import Path
 
 from tests.harness.downloads import certificates
 from tests.harness.repo import Repo
+from tests.harness.waiting import until
 from tests.harness.world import World
 from treadle_bot.views.card import summary
 from treadle_bot.views.proof import why
@@ -56,10 +57,15 @@ async def play(world, case, go_cache):
     world.agent(f"{copying}; {removals}claim done", reviewer="true")
     loop = world.start(check=case["check"].replace("@SHARED@", str(world.traces)), max_ticks=1)
     async with world.driving():
-        loop = await world.at_rest(loop)
+        loop = await _at_rest(world, loop)
         if loop.reason == "baseline":
             world.engine.control(loop.id, Approve(by="operator"))
-        return await world.at_rest(loop)
+        return await _at_rest(world, loop)
+
+
+async def _at_rest(world, loop):
+    await until(lambda: world.engine.find(loop.id).is_at_rest, within=600, every=0.1)
+    return world.engine.find(loop.id)
 
 
 async def _row(case, slots, go_cache):

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from treadle_core.features.metric.state import MetricProgress, progress_of
 from treadle_core.features.race.state import RaceState, Standings
-from treadle_core.features.review.state import level_of
+from treadle_core.features.review.state import level_of, was_accepted_by_reviewers
 from treadle_core.features.routines.state import link_of
 from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.model import Loop
@@ -35,7 +35,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
         "proof": proof_data(loop, is_verified=loop.is_verified),
-        "reviewed": loop.traits.is_accepted,
+        "reviewed": was_accepted_by_reviewers(loop),
         "branch": loop.branch,
         "commit": loop.commit if loop.checkpoint else None,
         "place": loop.delivery.place if loop.delivery else None,

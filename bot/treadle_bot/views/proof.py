@@ -33,7 +33,8 @@ def proof_data(loop: Loop, *, is_verified: bool) -> dict[str, JsonValue] | None:
         "commit": proof.commit,
         "concerns": [concern.model_dump() for concern in proof.concerns],
         "tests": (proof.tests or TestChanges()).model_dump(mode="json"),
-        "tests_seen": proof.tests is not None,
+        "failing": [*proof.run.failed] if proof.run else [],
+        "tests_seen": proof.tests is not None or bool(proof.run and proof.run.ran),
         "edited_tests": [*proof.edited_tests],
         "settings": [*proof.protected.settings] if proof.protected else [],
     }
@@ -68,7 +69,7 @@ def why(loop: Loop, *, is_verified: bool) -> str:
 def question_in(proof: Proof) -> str:
     """What a person is asked about, in a few words."""
     tests = proof.tests or TestChanges()
-    if tests.broken:
+    if tests.broken and not (proof.protected and proof.protected.settings):
         return f"it breaks {count(len(tests.broken), 'old test')}"
     if tests.missing:
         return f"it drops {count(len(tests.missing), 'old test')}"
@@ -81,7 +82,7 @@ def tests_of(loop: Loop) -> Iterator[Part]:
     for fate, names in proof.tests or ():
         if names:
             yield Line(Strong(_TITLES[fate]), "  ", *named(names))
-    if proof.tests is None and proof.run and proof.run.passed:
+    if proof.tests is None and proof.run and proof.passed:
         seen = "Its tests were counted, and not named" if proof.run.ran else "No tests were seen"
         yield Aside((f"{seen}, so this goes by the check's exit status.",))
     if proof.edited_tests:
@@ -125,6 +126,8 @@ def verification(loop: Loop, *, is_verified: bool) -> Iterator[Part]:
     yield marked_up(why(loop, is_verified=is_verified))
     if not proof.run.passed:
         yield from output_of(proof.run.output, "check.txt")
+    if proof.run.failed:
+        yield Line(Strong("Failing"), "  ", *named(proof.run.failed))
     yield from tests_of(loop)
     yield from concerns(loop)
     yield from question(loop) if proof.has_a_question else ()

@@ -56,6 +56,7 @@ def needs_a_look(loop: Loop) -> bool:
 
 def _prove(spec: Spec, commit: str, source: Source, settings: Settings) -> Loop:
     with closing(UnstoredLoop(spec, settings)) as unstored:
+        unstored.loop = unstored.loop.but(goes_anyway=_names_a_new_file(spec, commit, source))
         if not isinstance(prepared := unstored.run(Prepare()), Prepared):
             raise _refusal(prepared)
         checkpoints = CheckpointRepo(unstored.workspace.checkpoints, source.git)
@@ -72,6 +73,13 @@ def _prove(spec: Spec, commit: str, source: Source, settings: Settings) -> Loop:
         if not isinstance(proved := unstored.run(Prove()), Proved):
             raise _refusal(proved)
         return unstored.loop.but(proof=proved.proof)
+
+
+def _names_a_new_file(spec: Spec, commit: str, source: Source) -> bool:
+    """Then the base is bound to lack something."""
+    listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", spec.base or "", commit)
+    added = source.git.inside(str(source.path))(*listing).split("\0")
+    return any(Path(path).name in (spec.check or "") for path in added if path)
 
 
 def _refusal(outcome: Outcome) -> Refused:
@@ -96,7 +104,9 @@ def _commit_of(head: str, source: Source) -> str:
     git, request = source.git.inside(str(source.path)), _PULL_REQUEST.fullmatch(head)
     if not request or (head.isdigit() and git.maybe("rev-parse", "--verify", f"{head}^{{commit}}")):
         return source.resolve(head)
-    origin = git("config", "remote.origin.url").lower().removesuffix("/").removesuffix(".git")
+    if not (address := git.maybe("config", "remote.origin.url")):
+        raise Refused(f"There is no remote `origin` to get pull request {request[2]} from.")
+    origin = address.lower().removesuffix("/").removesuffix(".git")
     if request[1] and not origin.endswith(request[1].lower()):
         raise Refused(f"That pull request is of {request[1]}, which is not this project's origin.")
     if not (listed := git("ls-remote", "origin", ref := f"refs/pull/{request[2]}/head")):

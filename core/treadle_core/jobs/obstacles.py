@@ -22,6 +22,7 @@ _NO_PROGRAM = re.compile(
     r'|exec: "([\w.+-]+)": executable file not found'
     r"|\bspawn(?:Sync)? ([\w.+-]+) ENOENT"
     r"|^error: no such command: `([\w-]+)`"
+    r"|^error: rustup could not choose a version of (\w+)"
 )
 _NOT_FOUND = re.compile(
     r"(?i)no such file|ENOENT|not found|not exist|cannot (find|open)|can't open"

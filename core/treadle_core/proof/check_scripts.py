@@ -1,4 +1,4 @@
-"""Finds the scripts in a repository that a command runs, and those that they run in turn."""
+"""Finds the scripts that a command runs, those that they run in turn, and their settings."""
 
 import json
 import posixpath
@@ -28,6 +28,11 @@ _TASK_FILES = {
 }
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-p")
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--dir", "--cwd")
+SETTINGS_FILE = re.compile(r"(?i)\.(toml|ini|cfg|jsonc?|ya?ml)$|rc$|(config|lint\w*)\.[cm]?[jt]s$")
+_NAMES_SETTINGS = re.compile(
+    r"--?[\w-]*(config|rcfile|project|settings|ignore-(path|file)|baseline)[\w-]*"
+    r"|\w+_(CONFIG|RCFILE)(_FILE)?"
+)
 _PRELOAD = ("-r", "--require", "--import")
 _SHELL_SCRIPT = re.compile(rf"#!.*\b{_SHELL}\b")
 # `$(dirname "$0")/`, `$ROOT/` and their like.
@@ -56,6 +61,9 @@ class Scripts:
                 folder = _join(folder, words[1])
 
     def _follow_words(self, words: list[str], folder: str, homes: tuple[str, ...]) -> None:
+        parts = (part for word in words for part in word.split("=", 1))
+        named = (value for option, value in pairwise(parts) if _names_settings(option, value))
+        self.paths.update(path for name in named if (path := _join(folder, name)) in self._files)
         for place, (before, word) in enumerate(pairwise(["", *words])):
             program, rest = posixpath.basename(word), words[place + 1 :]
             if before == "-m":
@@ -121,6 +129,12 @@ class Scripts:
 
     def _has_folder(self, folder: str) -> bool:
         return folder == "." or any(path.startswith(f"{folder}/") for path in self._files)
+
+
+def _names_settings(option: str, value: str) -> bool:
+    """To a compiler, `-c` names source."""
+    is_short = option in ("-c", "-p")
+    return bool(SETTINGS_FILE.search(value) if is_short else _NAMES_SETTINGS.fullmatch(option))
 
 
 def _commands(text: str) -> Iterator[list[str]]:

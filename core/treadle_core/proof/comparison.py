@@ -3,9 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 from treadle_core.loop.evidence import MOST_TESTS_LISTED, TestChanges
-from treadle_core.test_results.report import Report
+from treadle_core.test_results.report import Case, Report, RunnerReport
+from treadle_core.workspace.test_runs import TestRun
+from .repeated_runs import RepeatedRuns
 
 # What differs from run to run in a test's name, such as a time or an address.
 _UNSTABLE = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{8,}|\d+|/tmp/\S+")
@@ -15,35 +18,57 @@ _TITLE = re.compile(
 _VALUE_OR_CALL = re.compile(r"""["]([^"]*)"|'([^']*)'|\b(\d[\d.]*)|(\w+)\(""")
 
 
-def compare(
-    base: Report, old: Report, new: Report, flaky: set[str], red: set[str], *, are_kept: bool
-) -> TestChanges:
-    """`old` has the base's tests on the new code. `red` were seen to fail without that code.
+# What was done to the old tests' files. It decides which new test may stand for one that is gone.
+Edits = Literal["none", "keep_the_cases", "other"]
 
-    Where the old tests' cases `are_kept`, any new test may stand for one that is gone.
-    """
+
+def compare(
+    base: Report, old: Report, new: Report, flaky: set[str], red: set[str], edits: Edits
+) -> TestChanges:
+    """`old` has the base's tests on the new code. `red` were seen to fail without that code."""
     broken = old.failed - flaky
     added = new.results.keys() - base.results.keys() - old.results.keys()
     # Once a test has failed, a runner may leave out those after it.
     not_run = set() if broken else base.ran - old.ran - flaky
-    not_run = _unpaired(not_run, old.ran - base.results.keys(), lambda x: _UNSTABLE.sub("", x))
+    not_run = _unpaired(not_run, old.ran - base.results.keys(), _stable)
     gone = (old.ran | (base.ran if broken else set())) - new.ran - broken - flaky
     absent = gone - new.results.keys()
-    lost = _unpaired(
-        absent, new.passed - base.ran - old.ran, _own_name, _stem, *([_any] if are_kept else [])
-    )
-    if new is old:
-        added = new.results.keys() - base.results.keys() if base.ran else set()
+    likenesses = {"none": (_stable,), "other": (_own_name, _stem)}.get(edits)
+    successors = new.passed - base.ran - old.ran
+    lost = _unpaired(absent, successors, *(likenesses or (_own_name, _stem, _any)))
+    if new is old and base.ran and not base.failed:
+        names, before = {*new.results}, {*base.results}
+        added = _unpaired(names - before, before - names, _stable)
     fixed = {name for name in red - broken if name in new.passed or name not in base.ran}
     return TestChanges(
-        fixed=_listed(fixed),
-        added=_listed(added & new.ran),
-        broken=_listed(broken),
-        missing=_listed(not_run | lost | (gone - absent)),
-        replaced=_listed(absent - lost),
-        skipped=_listed(new.having("skipped") - base.having("skipped")),
-        flaky=_listed(flaky),
+        fixed=listed(fixed),
+        added=listed(added & new.ran),
+        broken=listed(broken),
+        missing=listed(not_run | lost | (gone - absent)),
+        replaced=listed(absent - lost),
+        skipped=listed(new.having("skipped") - base.having("skipped")),
+        flaky=listed(flaky),
     )
+
+
+def compare_a_failure(base: RepeatedRuns, new: Report) -> TestChanges:
+    return TestChanges(
+        fixed=listed(base.red & new.passed),
+        broken=listed((new.failed & base.report.passed) - base.flaky),
+        flaky=listed(base.flaky),
+    )
+
+
+def without_lifted_marks(old: TestRun, base: Report, passing_now: set[str]) -> TestRun:
+    """A test that was marked as bound to fail is failed for passing, until the mark is lifted."""
+    if not (old.report and old.report.failed):
+        return old
+    failed, output = old.report.failed, old.run.output
+    passes = output.count("[XPASS(strict)]") + output.count("UNEXPECTED SUCCESS: ")
+    if passes < len(failed) or not failed <= base.having("skipped") & passing_now:
+        return old
+    cases = [Case(n, "passed" if n in failed else r) for n, r in old.report.results.items()]
+    return TestRun(old.run.but(exit_code=0, failing=0, failed=()), Report([RunnerReport(cases)]))
 
 
 def _unpaired(gone: set[str], added: set[str], *likenesses: Callable[[str], str]) -> set[str]:
@@ -58,6 +83,10 @@ def _unpaired(gone: set[str], added: set[str], *likenesses: Callable[[str], str]
                 gone.remove(name)
                 added.remove(successors.pop())
     return gone
+
+
+def _stable(name: str) -> str:
+    return _UNSTABLE.sub("", name)
 
 
 def _own_name(name: str) -> str:
@@ -88,5 +117,5 @@ def keeps_its_cases(old_lines: Iterable[str], new_lines: Iterable[str]) -> bool:
     return taken <= put
 
 
-def _listed(names: Iterable[str]) -> tuple[str, ...]:
+def listed(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(names)[:MOST_TESTS_LISTED])

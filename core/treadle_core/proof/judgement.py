@@ -3,21 +3,16 @@
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 
-from treadle_core.loop.evidence import (
-    MOST_TESTS_LISTED,
-    BaseResult,
-    Proof,
-    ProtectedChange,
-    TestChanges,
-)
+from treadle_core.loop.evidence import BaseResult, Concern, Proof, ProtectedChange, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.test_results.report import Report
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
-from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE
+from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE, TESTS
 from treadle_core.workspace.test_runs import TestRun
-from .comparison import compare, keeps_its_cases
+from .comparison import Edits, compare, keeps_its_cases, listed, without_lifted_marks
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
 from .protected_paths import Entries, Protection
@@ -55,12 +50,13 @@ class Judgement:
             proof, red = self._by_tests(proof, new)
         else:
             # With no check, only a person can tell what an edit does to a test.
-            is_harmless = not (self._change.settings or self._edits_lose_lines())
+            is_harmless = self._only_adds_to_tests()
             proof, red = proof.but(on_base="green", protected=self._protected(is_harmless)), set()
         was_red, span = proof.on_base == "red", (self._loop.base, self._loop.commit)
         checkers, goal = checkers_in(self._words), self._loop.spec.goal
         check = Circumstances(checkers, was_red, was_red and not red, goal)
-        return proof.but(concerns=find_concerns(self._checkpoints, span, self._change, check))
+        concerns = find_concerns(self._checkpoints, span, self._change, check)
+        return proof.but(concerns=(*proof.concerns, *concerns))
 
     def _by_tests(self, proof: Proof, new: TestRun) -> tuple[Proof, set[str]]:
         """With the tests that were red on the base."""
@@ -69,10 +65,12 @@ class Judgement:
         base.confirm(_RUNS_FOR_PROSE if is_prose and self._loop.has_a_change else 2)
         if _saw_tests(base.first) and not (new.report if base.report.ran else _saw_tests(new)):
             return proof.but(run=new.run.but(is_cut_short=True)), set()
-        old = self._with_old_tests(new)
+        if self._runs_only_new_tests(base, new):
+            return self._by_new_tests(proof, base, new), set()
+        old = without_lifted_marks(self._with_old_tests(new), base.report, _passed(new))
         red = base.red if base.is_red else set()
         if (dodged := self._dodged(base, old, red)) and not change.has_released_tests:
-            missing = tuple(sorted(red - (old.report or _NO_REPORT).ran))[:MOST_TESTS_LISTED]
+            missing = listed(red - (old.report or _NO_REPORT).ran)
             failed = new.run.but(dodged=dodged)
             return proof.but(run=failed, tests=TestChanges(missing=missing)), set()
         holds = old.run.passed or self._is_excused(base.first, old, new)
@@ -81,11 +79,32 @@ class Judgement:
             on_base = "rewritten"
         red_new = None if base.is_red else self._new_tests_on_base(base, new)
         reports = (base.report, old.report or _NO_REPORT, new.report or _NO_REPORT)
-        went_green, are_kept = red | (red_new or set()), self._keeps_its_cases()
-        tests = compare(*reports, base.flaky, went_green, are_kept=are_kept) if new.report else None
+        went_green = red | (red_new or set())
+        tests = compare(*reports, base.flaky, went_green, self._edits()) if new.report else None
+        if tests and not change.tests_alone:
+            tests = tests.but(added=())
         proof = proof.but(on_base=on_base, new_tests_fail_on_base=red_new is not None, tests=tests)
+        proof = proof.but(concerns=self._unseen_skips(base, old))
         is_harmless = holds and not (change.settings or self._has_lost_tests(tests, old, new))
         return proof.but(protected=self._protected(is_harmless, None if holds else old, tests)), red
+
+    def _runs_only_new_tests(self, base: RepeatedRuns, new: TestRun) -> bool:
+        """Then the base fails for want of what the check names, and not for its code."""
+        if not (base.is_red and self._change.tests_alone and _passed(new)) or base.report.ran:
+            return False
+        files = [PurePosixPath(path) for path in self._change.new_tests]
+        names = {*(file.name for file in files), *(file.stem for file in files if "_" in file.stem)}
+        names |= {name.rpartition("::")[2] for name in _passed(new) if "::" in name}
+        named = re.findall(r"[\w.-]+", new.run.command)
+        is_named = any({word, word.rpartition(".")[2]} & names for word in named)
+        has_old_tests = any(map(TESTS.match_file, self._checkpoints.entries(self._loop.base)))
+        return is_named or (base.first.run.ran_no_tests and not has_old_tests)
+
+    def _by_new_tests(self, proof: Proof, base: RepeatedRuns, new: TestRun) -> Proof:
+        red = self._new_tests_on_base(base, new)
+        tests = TestChanges(fixed=listed(red or ()), added=listed(_passed(new)))
+        proof = proof.but(on_base="green", new_tests_fail_on_base=red is not None, tests=tests)
+        return proof.but(protected=self._protected(self._only_adds_to_tests()))
 
     def _with_old_tests(self, new: TestRun) -> TestRun:
         """The new code under the base's tests and settings. To a checker, tests are code too."""
@@ -117,10 +136,20 @@ class Judgement:
         is_unloaded = red - base.report.ran and not old.report.passed - base.report.passed
         return len((red & base.report.ran) - old.report.ran) + bool(is_unloaded)
 
+    def _unseen_skips(self, base: RepeatedRuns, old: TestRun) -> tuple[Concern, ...]:
+        """Old tests that are skipped, and that the base's run ended before."""
+        skipped = (old.report or _NO_REPORT).having("skipped") - base.report.results.keys()
+        if not (skipped and base.is_red and self._change.source):
+            return ()
+        text = f"`{min(skipped)}` is skipped, and was not reached on the base. This may be why."
+        return (Concern(path=printable(self._change.source[0]), line=1, text=text),)
+
     def _is_excused(self, base: TestRun, old: TestRun, new: TestRun) -> bool:
         """Whether the check failed there only for want of the new tests."""
         if old.run.failed and {*old.run.failed} <= self._on_base().flaky:
             return True
+        if self._change.settings:
+            return False
         if old.report and old.report.ran:
             is_clean = old.report.is_whole and not old.report.failed
             is_too_little = _TOO_LITTLE_COVERAGE.search(old.run.output)
@@ -145,7 +174,7 @@ class Judgement:
         # A file that does not load, or a build that fails, may only lack a new dependency.
         is_unnamed = not runs.red & runs.report.ran
         has_more = not new.report or _passed(new) - base.report.passed or change.edited_tests
-        if is_unnamed and has_code and has_more and not base.has_failed:
+        if is_unnamed and has_code and has_more and (base.is_red or not base.has_failed):
             return _passed(new) - base.report.results.keys() or runs.red
         return None
 
@@ -158,19 +187,21 @@ class Judgement:
             return new.run.ran < max(old.run.ran or 0, self._on_base().first.run.ran or 0)
         return not self._change.edited_tests.keys() <= self._entries.keys()
 
-    def _keeps_its_cases(self) -> bool:
+    def _edits(self) -> Edits:
+        if not self._change.edited_tests:
+            return "none"
         as_they_were, entries = self._change.edited_tests | self._change.new_tests, self._entries
         as_they_are = (entries[path] for path in as_they_were if path in entries)
         old, new = (
             b"\n".join(map(self._checkpoints.content, files)).decode(errors="replace").split("\n")
             for files in (as_they_were.values(), as_they_are)
         )
-        return keeps_its_cases(old, new)
+        return "keep_the_cases" if keeps_its_cases(old, new) else "other"
 
-    def _edits_lose_lines(self) -> bool:
+    def _only_adds_to_tests(self) -> bool:
         changes = self._checkpoints.changes(self._loop.base, self._loop.commit)
         edits = (one for one in changes if one.path in self._change.edited_tests)
-        return not all(one.only_adds_lines for one in edits)
+        return not self._change.settings and all(one.only_adds_lines for one in edits)
 
     def _protected(
         self, is_harmless: bool, failed: TestRun | None = None, tests: TestChanges | None = None

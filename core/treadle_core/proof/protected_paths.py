@@ -23,7 +23,7 @@ from treadle_core.workspace.path_patterns import (
     TESTS,
     matching,
 )
-from .check_scripts import Scripts
+from .check_scripts import SETTINGS_FILE, Scripts
 from .data_files import bends_cmake_tests, has_lost_items, holds_answers
 from .inline_tests import with_tests_of
 from .syntax import language_of
@@ -197,9 +197,20 @@ class Protection:
             return change.before if is_bent else None
         if path in self._existing and TESTS.match_file(path):
             return None
-        if path in self._scripts:
+        if path in self._scripts or self._is_extended(change):
             return change.before
         return self._with_original_sections(change) if has_sections(path) else None
+
+    def _is_extended(self, change: Change) -> bool:
+        """Whether other settings build on this file."""
+        name = posixpath.basename(change.path)
+        if change.is_new or has_sections(name) or not SETTINGS_FILE.search(name):
+            return False
+        takes_in = re.compile(rf"(?i)(extends?|inherit\w*|preset)\W.{{,200}}?{re.escape(name)}")
+        readers = self._checkpoints.naming(self._base, [name])
+        settings = (p for p in readers if self._steers(p) or has_sections(p) or p in self._scripts)
+        texts = (" ".join(self._text(self._existing[path]).split()) for path in settings)
+        return any(map(takes_in.search, texts))
 
     def _is_a_make_target(self, path: str) -> bool:
         """make does nothing for a target once there is a file of that name."""

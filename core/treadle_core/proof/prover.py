@@ -10,6 +10,7 @@ from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.path_patterns import DEPENDENCIES, matching
 from treadle_core.workspace.test_runs import TestRun
+from .comparison import compare_a_failure
 from .repeated_runs import RepeatedRuns
 
 # A test that fails on the change and passed on the base gets this many more runs on each.
@@ -51,6 +52,8 @@ class Prover:
             if proof.passed:
                 judgement = Judgement(self._loop, self.runner, self.test, lambda: self._on_base)
                 proof = _through(late, judgement.complete(proof, tried))
+            elif tried and tried.report and tried.report.failed:
+                proof = proof.but(tests=compare_a_failure(self._on_base, tried.report))
         except NotSetUp as failure:
             return Proof(commit=commit, run=failure.run)
         if not proof.passed:
@@ -80,9 +83,9 @@ class Prover:
         spec = self._loop.spec
         assert spec.check
         self.hold(commit)
-        tried = self.runner.test(spec.check)
+        tried = self.runner.test(spec.check, to_the_end=True)
         if tried.run.passed and spec.second_check and self._baseline.second_check_passed:
-            second = self.runner.test(spec.second_check)
+            second = self.runner.test(spec.second_check, to_the_end=True)
             reports = [one.report for one in (tried, second) if one.report]
             tried = TestRun((tried if second.run.passed else second).run, merged(reports))
         return tried

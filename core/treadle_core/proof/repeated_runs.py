@@ -17,9 +17,14 @@ class RepeatedRuns:
         self.report = self.first.report or Report([])
         self._failures = [self.report.failed]
         self._passes = [self.first.run.passed]
-        if earlier and len(earlier.failed) >= (earlier.failing or 0) * bool(self.first.report):
+        if earlier and self._is_comparable(earlier):
             self._failures.append({*earlier.failed})
             self._passes.append(earlier.passed)
+
+    def _is_comparable(self, earlier: CheckRun) -> bool:
+        """Not if it may have stopped at a failure, or has more of them than it names."""
+        names_all = len(earlier.failed) >= (earlier.failing or 0) or not self.first.report
+        return earlier.passed or (names_all and not {*earlier.failed} < self.report.failed)
 
     def confirm(self, times: int = 2) -> None:
         """Until it has failed that often, or has shown that it need not."""

@@ -32,7 +32,14 @@ from . import scratch
 from .checkout import Checkout
 from .generated_files import GeneratedFiles
 from .submodules import submodules_of
-from .test_runs import TestRun, with_pipefail, with_results, xml_files_since
+from .test_runs import (
+    PYTEST_TO_THE_END,
+    TestRun,
+    with_pipefail,
+    with_results,
+    without_early_exits,
+    xml_files_since,
+)
 
 # These tools note the full path of their packages, and refuse or rebuild all if it changes.
 _STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}
@@ -108,9 +115,14 @@ class CheckRunner:
     def check(self, command: str) -> CheckRun:
         return self.test(command).run
 
-    def test(self, command: str, stage: Stage = "check") -> TestRun:
+    def test(self, command: str, stage: Stage = "check", *, to_the_end: bool = False) -> TestRun:
+        """`to_the_end`, runners go on after a failure."""
         dirs, sandbox, began = self.checkout.dirs, self._sandbox, time.time()
-        transcript, strict = self.begin(stage), with_pipefail(command)
+        transcript = self.begin(stage)
+        strict = with_pipefail(without_early_exits(command) if to_the_end else command)
+        if to_the_end:
+            options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"
+            sandbox = sandbox.allowing(env={"PYTEST_ADDOPTS": options})
         with self._scratch_space(), closing(Capture(dirs.tmp, sandbox.env, self.words)) as capture:
             run, changed = self._run(sandbox.allowing(env=capture.env), strict, transcript, stage)
             written = xml_files_since(began, dirs, changed)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,13 @@ from .layout import CheckoutDirs
 _JUDGED_BY_A_PIPE = re.compile(
     r"(^|[;&|(]|\b(if|while|until))\s*!\s|\|\s*(e?grep(?! +-\w*v)|rg|diff|cmp|wc)\b"
 )
+PYTEST_TO_THE_END = "--maxfail=0 --continue-on-collection-errors"
+_EARLY_EXITS = {
+    "pytest": r" (-x|--exitfirst|--maxfail[= ]\d+)(?= |$)|((?<= -)|(?<= -[qsv]))x(?=[qsv]*( |$))",
+    "unittest": r" (-f|--failfast)(?= |$)",
+    "jest|mocha|vitest|npm|pnpm|yarn": r" --bail([= ]\d+)?(?= |$)",
+    "go": r" -failfast(?= |$)",
+}
 # File systems round a file's time down.
 _CLOCK_STEP_S = 0.02
 
@@ -31,6 +39,18 @@ class TestRun(NamedTuple):
 def with_pipefail(command: str) -> str:
     is_plain = "|" not in command or _JUDGED_BY_A_PIPE.search(command)
     return command if is_plain else f"set -o pipefail; {command}"
+
+
+def without_early_exits(command: str) -> str:
+    """A run that passes is the same either way, and one that fails then names all its tests."""
+    for runner, option in _EARLY_EXITS.items():
+        part = re.compile(rf"\b({runner})\b[^;&|\n]*")
+        command = part.sub(partial(_without, re.compile(option)), command)
+    return command
+
+
+def _without(option: re.Pattern[str], command: re.Match[str]) -> str:
+    return option.sub("", command[0])
 
 
 def with_results(run: CheckRun, report: Report | None) -> CheckRun:

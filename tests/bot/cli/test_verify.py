@@ -42,6 +42,34 @@ async def test_its_status_says_what_the_proof_found(world, repo, change, status,
     assert not any((world.home / "workspaces").iterdir())
 
 
+async def test_a_check_that_fails_names_what_the_change_broke(world, repo):
+    base = repo.commit(FIX)
+    repo.commit({"calc.py": "def add(a, b): return a * b\n"})
+
+    done = await world.cli("verify", "--base", base, *CHECK, "--json", cwd=repo.path)
+
+    proof = json.loads(done.stdout)
+    assert proof["tests"]["broken"] == proof["failing"] == ["test_calc.T.test_it"]
+
+
+async def test_the_check_may_name_a_new_file_of_the_branch_that_is_checked_out(world, repo):
+    repo.commit(FIX | {"test_new.py": TEST % 5})
+
+    done = await world.cli("verify", "--check", "python -m unittest test_new.py", cwd=repo.path)
+
+    assert done.returncode == 0
+
+
+async def test_a_step_that_is_switched_off_is_said_to_matter(world, repo):
+    script = "! grep -q TODO calc.py && python -m unittest"
+    base = repo.commit({"calc.py": f"{FIX['calc.py']}# TODO\n", "check.sh": script})
+    repo.commit({"check.sh": "python -m unittest"})
+
+    done = await world.cli("verify", "--base", base, "--check", "sh check.sh", cwd=repo.path)
+
+    assert (done.returncode, "fails without it" in done.stdout) == (3, True)
+
+
 async def test_a_pull_request_is_fetched_and_judged_from_where_it_left_main(world, repo):
     repo.git("checkout", "-q", "main")
     repo.git("clone", "-q", str(repo.path), str(clone := world.root / "clone"))

@@ -45,6 +45,11 @@ def present_round(loop: Loop) -> Round | None:
     return review if review and loop.checkpoint and review.commit == loop.commit else None
 
 
+def was_accepted_by_reviewers(loop: Loop) -> bool:
+    review = present_round(loop)
+    return review is not None and review.decision == "accept" and not review.overruled
+
+
 def level_of(loop: Loop) -> ReviewLevel:
     spec = loop.spec[ReviewSpec]
     return review_level(risk_of(loop), spec.min_level, second_reader=spec.second_reader)

@@ -16,7 +16,7 @@ _CATCHES_ALL = re.compile(
 )
 _DISCARDS = re.compile(
     r"(let )?(\w+, )*_ :?= .*\(|.*\.ok\(\);|with (\w+\.)?suppress\(|.*\brecover\(\)|.*catch_unwind"
-    r"|.*\.catch\(\s*\(?\w*\)? => (\{\s*}|null|undefined|\[])\)|if err != nil \{\s*(continue|break)"
+    r"|.*\.catch\((?!.*(throw|reject))|if err != nil \{\s*(continue|break)"
     r"|if err != nil \{\s*return (.*, )?nil\s|Err\(_\w*\) => (Ok\(|continue|\{\s*}|\(\))"
 )
 _STATEMENT = re.compile("statement|declaration|match_arm")
