@@ -70,7 +70,7 @@ def question_in(proof: Proof) -> str:
     """What a person is asked about, in a few words."""
     tests = proof.tests or TestChanges()
     if tests.broken and not (proof.protected and proof.protected.settings):
-        return f"it breaks {count(len(tests.broken), 'old test')}"
+        return f"it leaves {count(len(tests.broken), 'old test')} failing"
     if tests.missing:
         return f"it drops {count(len(tests.missing), 'old test')}"
     return "it changed protected files"

@@ -1,5 +1,6 @@
 """Puts together what a job process needs from the loop and the settings as they stand."""
 
+import os
 import shutil
 from pathlib import Path
 from typing import get_args
@@ -30,12 +31,12 @@ def build_job_input(loop: Loop, settings: Settings, agent: AnyAgent | None) -> J
     # A change to the configuration can tighten a loop's sandbox, and never loosens it.
     level = min(config.sandbox, loop.spec.sandbox, key=get_args(SandboxLevel).index)
     held_out = project.hidden_read if project else ()
+    repo = loop.spec.project.repo if loop.spec.project else os.devnull
+    env = toolchains.without_programs_of(repo, settings.env)
     return JobInput(
         loop=loop,
         home=settings.home.path,
-        policy=policy_for(
-            project, settings.env, config.limits, hidden=_hidden(settings), level=level
-        ),
+        policy=policy_for(project, env, config.limits, hidden=_hidden(settings), level=level),
         held_out=Grants(read=around([settings.home.path], held_out), links=links_to(held_out)),
         agent=agent,
         git_env=remote_access(settings.env),

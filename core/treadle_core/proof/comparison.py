@@ -40,6 +40,10 @@ def compare(
         names, before = {*new.results}, {*base.results}
         added = _unpaired(names - before, before - names, _stable)
     fixed = {name for name in red - broken if name in new.passed or name not in base.ran}
+    for module in fixed & base.having("unloadable"):
+        inside = (f"{module}.", f"{module}::")
+        tests = {name for name in new.passed - base.ran if name.startswith(inside)}
+        fixed = (fixed - {module}) | (tests or {module})
     return TestChanges(
         fixed=listed(fixed),
         added=listed(added & new.ran),

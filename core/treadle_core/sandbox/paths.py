@@ -42,6 +42,17 @@ def lies_in(path: str, folders: Sequence[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder.removesuffix('/')}/") for folder in folders)
 
 
+def sockets_in(paths: Iterable[str]) -> list[str]:
+    found = (entry.path for path in paths for top, *_ in os.walk(path) for entry in _entries(top))
+    return [path for path in found if _is_a_socket(path)]
+
+
+def _is_a_socket(path: str) -> bool:
+    with suppress(OSError):
+        return stat.S_ISSOCK(os.lstat(path).st_mode)
+    return False
+
+
 def private_in(folder: str) -> tuple[str, ...]:
     """What Treadle's user may read there, though not every user may."""
     return _private_in(folder, time.monotonic() // _SCAN_AGAIN_AFTER_S)

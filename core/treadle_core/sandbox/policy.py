@@ -12,10 +12,11 @@ from treadle_core.sandbox_level import SandboxLevel
 from . import toolchains
 from .backends import BACKENDS
 from .backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
+from .backends.mounts import WRITABLE
 from .backends.protocol import Grants
 from .enter import SHELL
 from .limits import Allowance
-from .paths import PathName, around, lies_in, links_to, private_in
+from .paths import PathName, around, lies_in, links_to, private_in, sockets_in
 from .registries.certificates import FILE_VARIABLES
 from .registries.model import PackageSettings
 from .registries.settings import package_settings
@@ -129,6 +130,10 @@ def _grants(
         for path in private_in("/etc")
         if not lies_in(path, narrow) and not any(lies_in(one, [path]) for one in narrow)
     ]
+    # Landlock cannot refuse a socket below a folder that the sandbox has for its own.
+    below = [path for path in around(hidden, project.read) if lies_in(path, WRITABLE)]
+    open_to_it = around((), [*project.sockets, *project.write])
+    private += [path for path in sockets_in(below) if not lies_in(path, open_to_it)]
     return Grants(
         read=around([*hidden, *(_ITS_OWN if can_mask else secret)], read),
         write=around([*hidden, *(_ITS_OWN[:1] if can_mask else ())], write),

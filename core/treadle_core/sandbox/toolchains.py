@@ -37,6 +37,22 @@ def search_path(env: Mapping[str, str]) -> list[Path]:
     return [folder for folder in dict.fromkeys(folders) if folder.is_absolute()]
 
 
+def without_programs_of(repo: str, env: Mapping[str, str]) -> dict[str, str]:
+    """A checkout's own `bin` on PATH would open its `lib`. Its installed packages are no secret."""
+
+    def is_its_own(folder: Path) -> bool:
+        top = folder.parent
+        is_installed = top.name == "node_modules" or any(top.glob("pyvenv.cfg"))
+        is_a_toolchain = any(os.access(top / sign, os.F_OK) for sign in _WHOLE_TOOLCHAIN)
+        return folder.is_relative_to(os.path.realpath(repo)) and not (
+            is_installed or is_a_toolchain
+        )
+
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    kept = (name for name in folders if not is_its_own(Path(os.path.realpath(name))))
+    return {**env, "PATH": os.pathsep.join(kept)}
+
+
 def manager_variables(env: Mapping[str, str]) -> dict[str, str]:
     home = Path(env.get("HOME", os.devnull))
     found = {name: Path(env.get(name) or home / usual) for name, usual in _MANAGERS.items()}
@@ -72,7 +88,7 @@ def for_programs(programs: Iterable[Path], env: Mapping[str, str]) -> list[Path]
 
 @lru_cache(maxsize=256)
 def _for_folder(folder: Path, _changed_at: int, home: Path) -> tuple[Path, ...]:
-    links = [Path(entry) for entry in os.scandir(folder) if entry.is_symlink()]
+    links = [Path(e) for e in os.scandir(folder) if e.is_symlink() and os.access(e, os.X_OK)]
     linked = (path for link in links for path in _for_program(link, home))
     return tuple(dict.fromkeys([*_with_surroundings(folder, home), *linked]))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadle_core.files import read_untrusted, real_path, stamp
-from .makefile_targets import recipes_for
+from .makefile_targets import included_files, recipes_for
 
 _MAX_BYTES = 1_000_000
 _WORD = re.compile(r"[\w@+./=:-]+")
@@ -98,13 +98,24 @@ class ProjectFiles:
         words = words_of("\n".join(self.followed.commands))
         return words | {word.rpartition("/")[2] for word in words}
 
+    def recipes(self, runner: str) -> str:
+        """The text of its file for `make` or `just`, with what that includes."""
+        text = "\n".join(map(self.text, _RECIPE_FILES[runner]))
+        included = (name for pattern in included_files(text) for name in self.matching(pattern))
+        return "\n".join([text, *map(self.text, included)])
+
+    def matching(self, pattern: str) -> list[str]:
+        """For a pattern that the project itself gives."""
+        is_plain = re.fullmatch(r"[\w*][\w.*/-]*", pattern) and not re.search(r"\*\*|\.\.", pattern)
+        return self.glob(pattern) if is_plain else []
+
     def _run_by(self, words: set[str]) -> list[str]:
         texts = [self.text(word) for word in sorted(words) if "/" in word or word.endswith(".sh")]
         scripts = [re.sub("(?m)#.*", "", text) for text in texts if re.match(r"#!.*sh\b", text)]
         if words & _SHELLS:
             scripts += [self.text(word) for word in sorted(words) if word.endswith(".sh")]
         for runner in words & _RECIPE_FILES.keys():
-            scripts += recipes_for("\n".join(map(self.text, _RECIPE_FILES[runner])), sorted(words))
+            scripts += recipes_for(self.recipes(runner), sorted(words))
         if words & _NODE_MANAGERS:
             named = table(self.json("package.json"), "scripts").items()
             scripts += [

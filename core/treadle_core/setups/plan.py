@@ -64,6 +64,10 @@ def project_folders(files: ProjectFiles) -> list[Path]:
     if "" in names:
         # A folder's name is worked out, as from `$(dirname "$0")/web` or a list in a variable.
         names += sorted(re.sub(r"^[./]+", "", word) for word in words_of(text))
+        names += re.findall(r"""\$\{?\w+}?"?/([\w./@-]+)""", text)
+        names += [
+            n for one in re.findall(r"[\w./-]+/\*[\w./-]*", text) for n in files.matching(one)
+        ]
     elif not names and not _is_a_project(files):
         names = sorted(word for word in words_of("\n".join(files.commands)) if "/" in word)
     found = (_project_around(files, name) for name in names)

@@ -61,6 +61,8 @@ def needs_of(files: ProjectFiles, tools: set[str]) -> Needs:
     needs.main = [("-r", name) for name in [*filter(files.has, _MAIN_FILES)][:1]]
     # uv builds a folder again only if it is named on the command line.
     needs.main += [(package,) for package in local_packages(files)]
+    if not (needs.is_package or needs.main):
+        needs.main = [("-e", package) for package in _installed_by_make(files)]
     if is_off or poetry.get("package-mode") is False:
         needs.is_package = False
         needs.main += [("-r", "pyproject.toml")] if needs.is_static else []
@@ -95,6 +97,13 @@ def local_packages(files: ProjectFiles) -> list[str]:
     """The folders of this repository that requirements.txt has installed as copies."""
     lines = re.findall(r"(?m)^(\.[\w./-]*)[^\S\n]*$", files.text("requirements.txt"))
     return [line for line in lines if (files.folder / line).is_dir()]
+
+
+def _installed_by_make(files: ProjectFiles) -> list[str]:
+    """The packages of a repository that has no manifest at its top."""
+    lines = " ".join(re.findall(r"\bpip3? install (.*)", files.recipes("make")))
+    folders = re.findall(r"""(?:-e|--editable)[ =]+["']?([\w./-]+)""", lines)
+    return [name for name in dict.fromkeys(folders) if (files.folder / name).is_dir()]
 
 
 def pytest_plugins(files: ProjectFiles) -> list[str]:

@@ -24,6 +24,7 @@ _VARIABLE = "TREADLE_TEST_RESULTS"
 _PYTEST_PIPE = "pytest-$PYTEST_CURRENT_TEST"
 _SHIMS = ("go", "cargo", "node")
 _PYTHONS = ("python", "python3")
+_CHANGE_FOLDER = ("cd", "pushd", "-C", "--directory")
 _TOX_TABLES = ("testenv", "env_run_base", "tool.tox.env_run_base")
 _OF_JAVA = re.compile("surefire-reports|failsafe-reports|test-results")
 
@@ -36,19 +37,20 @@ def _hook(name: str) -> str:
 class Capture:
     """For one run. Its folder lies in the sandbox's temporary folder, and goes with that."""
 
-    def __init__(self, tmp: Path, env: Mapping[str, str], words: set[str]) -> None:
+    def __init__(self, tmp: Path, env: Mapping[str, str], words: set[str], start: Path) -> None:
         self._folder = tmp / _FOLDER
         self._inside = f"{env['TMPDIR']}/{_FOLDER}"
         remove(self._folder)
         self._write("python/sitecustomize.py", _hook("unittest_hook.py"))
-        self._write("node_hook.cjs", _hook("node_hook.cjs"))
+        for name in ("node_hook.cjs", "node_reporter.mjs"):
+            self._write(name, _hook(name))
         for program in (*_SHIMS, *(_PYTHONS if "PYTHONPATH=" in " ".join(words) else ())):
             if real := shutil.which(program, path=env["PATH"]):
                 script = _hook(f"{program.removesuffix('3')}.sh").replace(
                     "@PROGRAM@", shlex.quote(real)
                 )
                 self._write(f"bin/{program}", script).chmod(0o755)
-        self.env = self._variables(env, words)
+        self.env = self._variables(env, words) | {"TREADLE_TEST_START": os.path.realpath(start)}
         self._from_pytest = bytearray()
         # A pipe, because each run of pytest would overwrite a file.
         os.mkfifo(pipe := self._folder / _PYTEST_PIPE)
@@ -102,7 +104,7 @@ class Capture:
         }
         variables = {name: f"{env.get(name, '')} {more}".strip() for name, more in added.items()}
         variables |= {_VARIABLE: self._inside, "PATH": f"{self._inside}/bin:{env['PATH']}"}
-        if "pytest" not in words or words & {"tox", "nox", "unittest"}:
+        if "pytest" not in words or words & {"tox", "nox", "unittest", *_CHANGE_FOLDER}:
             paths = filter(None, (f"{self._inside}/python", env.get("PYTHONPATH")))
             variables["PYTHONPATH"] = ":".join(paths)
         if "tox" in words:

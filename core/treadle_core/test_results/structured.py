@@ -23,22 +23,24 @@ def read_junit(content: bytes) -> Iterator[RunnerReport]:
     ):
         try:
             suites = junitparser.JUnitXml.fromstring(document)
-            yield RunnerReport([_junit_case(case) for suite in suites for case in suite])
+            yield RunnerReport([_junit_case(case, suite) for suite in suites for case in suite])
         except (SyntaxError, ValueError, LookupError, RecursionError, junitparser.JUnitXmlError):
             yield _CUT_SHORT
 
 
-def _junit_case(case: junitparser.TestCase) -> Case:
+def _junit_case(case: junitparser.TestCase, suite: junitparser.TestSuite) -> Case:
     name, group, file = case.name or "", case.classname or "", case._elem.get("file", "")
     module = file.rpartition(".")[0].replace("/", ".")
+    # Treadle's hook has pytest name its suite after the folder that it runs in.
+    folder = suite.name if (suite.name or "").endswith("/") else ""
     if any(result.message == "collection failure" for result in case.result):
-        return Case(file or name, "unloadable")
+        return Case(f"{folder}{file or name}", "unloadable")
     # pytest's own name for it.
     if file.endswith(".py") and f"{group}.".startswith(f"{module}."):
         group = file + group.removeprefix(module).replace(".", "::")
     is_failed = case.is_failure or case.is_error
     result: CaseResult = "failed" if is_failed else "skipped" if case.is_skipped else "passed"
-    return Case(f"{group}::{name}" if group else name, result)
+    return Case(f"{folder}{group}::{name}" if group else name, result)
 
 
 def read_jest(content: bytes) -> Iterator[RunnerReport]:
@@ -104,12 +106,16 @@ def _tap_stream(text: str, root: str) -> RunnerReport:
             counted += not indent
             title = line.description.removeprefix("-").strip() or str(line.number)
             name = "::".join(filter(None, [group, *(one.title for one in levels[:-1]), title]))
-            if result := _tap_result(line, levels[-1], is_a_file=title.startswith(root)):
+            if result := _tap_result(line, levels[-1], is_a_file=_is_a_file(title, root)):
                 cases.append(Case(name.replace("＃", "#"), result))
             for outer in levels:
                 outer.has_a_failure |= result in ("failed", "unloadable")
             levels[-1] = _TapLevel(indent)
     return RunnerReport(cases, is_whole=planned == counted)
+
+
+def _is_a_file(title: str, root: str) -> bool:
+    return title.startswith(root) and "::" not in title
 
 
 def _tap_result(line: Result, level: _TapLevel, *, is_a_file: bool) -> CaseResult | None:

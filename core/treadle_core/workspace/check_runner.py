@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
@@ -123,7 +123,8 @@ class CheckRunner:
         if to_the_end:
             options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"
             sandbox = sandbox.allowing(env={"PYTEST_ADDOPTS": options})
-        with self._scratch_space(), closing(Capture(dirs.tmp, sandbox.env, self.words)) as capture:
+        capturing = partial(Capture, dirs.tmp, sandbox.env, self.words, self.folder)
+        with self._scratch_space(), closing(capturing()) as capture:
             run, changed = self._run(sandbox.allowing(env=capture.env), strict, transcript, stage)
             written = xml_files_since(began, dirs, changed)
             report = capture.report(transcript.whole(), written, f"{dirs.work}/")

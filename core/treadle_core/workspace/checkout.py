@@ -22,7 +22,15 @@ from .git import GitError, printable
 from .ignored_files import keep_copies
 from .layout import CheckoutDirs
 from .listing import differences
-from .path_patterns import LITTER, NOT_LITTER, fixtures_like_litter, folders_of_tools, pattern_for
+from .path_patterns import (
+    FIXTURES_LIKE_LITTER,
+    LITTER,
+    NOT_LITTER,
+    fixtures_like_litter,
+    folders_of_tools,
+    matching,
+    pattern_for,
+)
 from .staging import holding_a_secret, stage
 from .submodules import submodules_of
 
@@ -97,7 +105,8 @@ class Checkout:
 
     def lend_git(self, branch: str) -> None:
         """Give programs a `.git` of their own that shows the last checkpoint. It is never read."""
-        excluded = [*LITTER, *map(pattern_for, GeneratedFiles(self.dirs).for_good)]
+        spared = (f"!{pattern}" for pattern in FIXTURES_LIKE_LITTER)
+        excluded = [*LITTER, *spared, *map(pattern_for, GeneratedFiles(self.dirs).for_good)]
         write_git_dir(self.dirs.work, self.checkpoints, self._index, self.commit, excluded, branch)
         for submodule in submodules_of(self.checkpoints):
             submodule.lend_git(self.checkpoints, self.dirs)
@@ -130,7 +139,7 @@ class Checkout:
         generated = GeneratedFiles(self.dirs)
         differing = self._all_differences(generated)
         has_new = any(is_new and path not in generated for path, is_new in differing.items())
-        not_ignored = self._differences("--exclude-standard") if has_new else differing
+        not_ignored = self._not_ignored() if has_new else differing
         work, left_out = self._work(not_ignored, generated), self._submodule_edits(generated)
         if len(work) > MAX_FILES:
             left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
@@ -202,8 +211,19 @@ class Checkout:
 
     def _differences(self, *options: str) -> dict[str, bool]:
         spared = json.loads(self._fixtures.read_text()) if self._fixtures.exists() else []
-        litter = [*NOT_LITTER, *(f"--exclude=!{pattern}" for pattern in spared)]
+        litter = [
+            *NOT_LITTER,
+            *(f"--exclude=!{pattern}" for pattern in (*spared, *FIXTURES_LIKE_LITTER)),
+        ]
         return differences(self._git, self._index, [*litter, *options])
+
+    def _not_ignored(self) -> dict[str, bool]:
+        """Sparing a fixture outranks `.gitignore` too, so git is asked about those again."""
+        found, spared = self._differences("--exclude-standard"), matching(FIXTURES_LIKE_LITTER)
+        new = "\0".join(path for path in found if found[path] and spared.match_file(path))
+        ignored = self._git.maybe("check-ignore", "-z", "--stdin", stdin=new) if new else None
+        left_out = {*(ignored or "").split("\0")}
+        return {path: is_new for path, is_new in found.items() if path not in left_out}
 
     def _all_differences(self, generated: GeneratedFiles) -> dict[str, bool]:
         """Ignored files too, since an edit to `.gitignore` may bring any of them in."""

@@ -4,20 +4,26 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from treadle_core.files import read_untrusted
 from .git import Git
 
 _PLACEHOLDER = ".treadle-placeholder"
+_LONGEST_LINK = 5_000
 
 
 def differences(git: Git, index: Path, excludes: Sequence[str]) -> dict[str, bool]:
-    """Each file that differs, and whether it is new. Repositories inside count as plain folders."""
+    """Each file that differs, and whether it is new.
+
+    A repository inside counts as a plain folder, and a further work tree as nothing.
+    """
     found = _list(git.with_index(index), "--modified", *excludes)
     edited = {path: False for path, is_new in found.items() if not is_new}
     folders = [path for path in found if path.endswith("/")]
+    copies = tuple(folder for folder in folders if _is_a_worktree(git.cwd / folder))
     folders += [f"{path}/" for path in edited if _is_folder(git.cwd / path)]
     if folders:
         found = _list_through(folders, git, index, excludes)
-    return found | edited
+    return {path: new for path, new in (found | edited).items() if not path.startswith(copies)}
 
 
 def _list_through(
@@ -41,6 +47,11 @@ def _list_through(
 def _list(git: Git, *options: str) -> dict[str, bool]:
     tagged = git.fields("ls-files", "-z", "-t", "--others", *options)
     return {entry[2:]: entry.startswith("?") for entry in tagged}
+
+
+def _is_a_worktree(folder: Path) -> bool:
+    link = read_untrusted(folder / ".git", _LONGEST_LINK) or b""
+    return link.startswith(b"gitdir: ") and b"/.git/worktrees/" in link
 
 
 def _is_folder(path: Path) -> bool:

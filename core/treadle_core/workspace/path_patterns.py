@@ -91,6 +91,14 @@ NOT_LITTER = tuple(f"--exclude={pattern}" for pattern in LITTER)
 NOT_IGNORED = ("--exclude-standard", *NOT_LITTER)
 
 
+# Among fixtures these are written by hand, and so are work unless git ignores them.
+FIXTURES_LIKE_LITTER = tuple(
+    f"**/{folder}/**/{name}/"
+    for folder in ("fixtures", "__fixtures__", "testdata")
+    for name in ("node_modules", "*.egg-info")
+)
+
+
 def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:
     marked = [path for path in paths if path.endswith(_MARKS_OF_A_TOOL)]
     found = {p.removesuffix(m) + "/" for p in marked for m in _MARKS_OF_A_TOOL if p.endswith(m)}

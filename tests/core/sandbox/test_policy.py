@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 
 import pytest
@@ -137,3 +138,33 @@ def test_an_old_kernel_with_a_container_socket_is_refused(tmp_path_factory, monk
     policy.require_sandbox("files", ProjectConfig(repo="/shop", sockets=[str(path)]), env)
     monkeypatch.setattr(policy, "landlock_abi", lambda: 9)
     policy.require_sandbox("files", None, env)
+
+
+async def test_path_opens_neither_the_operators_checkout_nor_a_file_that_is_no_program(world):
+    repo = world.project({"app.txt": "broken\n", "bin/dev": "#!/bin/sh\n"})
+    put(key := repo.path / "lib/prod.key", "private")
+    (notes := world.root / "notes").write_text("private")
+    (tools := world.root / "tools").mkdir()
+    (tools / "notes").symlink_to(notes)
+    world.env["PATH"] += f":{repo.path}/bin:{tools}"
+    world.agent(f"cat {key} {notes} > $TRACES/seen; fix")
+
+    await world.run()
+
+    assert (world.traces / "seen").read_text() == ""
+
+
+async def test_a_socket_in_a_folder_that_may_be_read_is_out_of_reach(world):
+    (folder := world.root / "ro").mkdir()
+    world.project(read=[str(folder)])
+    connect = f"import socket as s; s.socket(s.AF_UNIX).connect('{folder}/s')"
+    world.agent(f'python3 -S -c "{connect}" 2> $TRACES/error; fix')
+    if not (landlock.landlock_abi() >= landlock.ABI_WITH_SOCKET_RULES):
+        pytest.skip("This kernel's Landlock has no rules for sockets.")
+
+    with socket.socket(socket.AF_UNIX) as door:
+        door.bind(str(folder / "s"))
+        door.listen()
+        await world.run()
+
+    assert re.search("PermissionError|ConnectionRefused", (world.traces / "error").read_text())

@@ -268,3 +268,27 @@ def test_the_environment_also_gets_the_name_that_the_check_calls_it_by(tmp_path)
     files = {"requirements.txt": "pytest", "Makefile": "test:\n\tvenv/bin/pytest"}
 
     assert "ln -s .venv venv" in setup_command(None, files_of(tmp_path, files, "make test"))
+
+
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        (
+            {"t.sh": 'ROOT="$(cd "$(dirname "$0")" && pwd)"\ncd "$ROOT/svc/a" && npm test'},
+            "sh t.sh",
+        ),
+        ({"Makefile": "include mk/*.mk", "mk/a.mk": "test:\n\tcd svc/a && npm test"}, "make test"),
+        ({"Makefile": "test:\n\tfor d in $(wildcard svc/*); do cd $$d; npm t; done"}, "make test"),
+    ],
+)
+def test_a_folder_that_a_script_works_out_is_installed(tmp_path, files, check):
+    manifest = {"svc/a/package.json": {"dependencies": {"ms": "2"}}}
+
+    assert "cd svc/a && npm" in setup_command(None, files_of(tmp_path, files | manifest, check))
+
+
+def test_with_no_manifest_at_the_top_the_packages_that_make_installs_are_installed(tmp_path):
+    makefile = "install:\n\tpip install -e libs/core pytest\ntest:\n\tpytest"
+    files = {"Makefile": makefile, "libs/core/pyproject.toml": PROJECT}
+
+    assert "-e libs/core" in setup_command(None, files_of(tmp_path, files, "make test"))

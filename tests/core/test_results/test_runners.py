@@ -69,7 +69,7 @@ QUICK = [
     ),
     ("python", PYTEST, "python -m pytest --junitxml=out/r.xml", "test_a.py::TestB::test_bad"),
     ("python", UNITTEST, "PYTHONPATH=. python -m unittest", "test_a.T.test_bad"),
-    ("node", NODE, "node --test --test-reporter spec | tail -1", "a::bad"),
+    ("node", NODE, "node --test --test-reporter spec | tail -1", "a.test.js::a::bad"),
     ("sh", {"a.txt": TAP}, "cat a.txt", "bad"),
     (
         "sh",

@@ -122,3 +122,21 @@ def test_node_modules_among_committed_fixtures_is_work(copy_of):
     )
 
     assert copy.files == {f"test/fixtures/node_modules/{p}" for p in ("old/index.js", "new/a.js")}
+
+
+def test_new_fixtures_that_look_like_installed_packages_are_work_unless_ignored(copy_of):
+    copy = copy_of({".gitignore": "/test/fixtures/built/\n"})
+    work = ["test/fixtures/app/node_modules/dep/a", "test/fixtures/demo.egg-info/PKG-INFO"]
+
+    paths = " ".join([*work, "test/fixtures/built/node_modules/dep/a"])
+    copy.tick(f"for f in {paths}; do mkdir -p $(dirname $f); :>$f; done")
+
+    assert copy.files == {".gitignore", *work}
+
+
+def test_a_further_work_tree_is_no_work(copy_of):
+    copy = copy_of({"app.txt": "a"})
+
+    copy.tick("git worktree add -q --detach .worktrees/old HEAD && echo b > new.txt")
+
+    assert copy.files == {"app.txt", "new.txt"}

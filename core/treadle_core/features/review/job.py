@@ -10,9 +10,10 @@ from treadle_core.jobs.hooks import DescriptionPart, JobHooks, PromptSection
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Outcome
 from treadle_core.loop.states import Job
+from treadle_core.workspace.layout import Workspace
 from .finding_locations import FindingLocator
 from .prompts import CRITIC, REVIEWER, for_a_critic, for_a_reviewer, for_the_worker
-from .result_file import EmptyObjection, read_advice, read_verdict
+from .result_file import objects, read_advice, read_verdict
 from .state import Advised, Critique, Review, Reviewed, level_of, present_round
 from .verdicts import Advice
 
@@ -45,13 +46,13 @@ def _review(ctx: JobContext) -> Reviewed:
     loop = ctx.loop
     locator = FindingLocator(ctx.checkpoints, loop.base, loop.commit)
     with consulting(ctx, REVIEWER, for_a_reviewer(ctx)) as (end, _, answer):
+        is_against = objects(Workspace(ctx.workspace.proof.path).result_file)
         if answer is None:
-            return Reviewed(end=end, trouble=_trouble(end))
+            return Reviewed(end=end, trouble=_trouble(end), objects=is_against)
         try:
             return Reviewed(end=end, verdict=read_verdict(answer, locator))
         except InvalidResultFile as invalid:
-            objects = isinstance(invalid, EmptyObjection)
-            return Reviewed(end=end, trouble=str(invalid), objects=objects)
+            return Reviewed(end=end, trouble=str(invalid), objects=is_against)
 
 
 def _critique(ctx: JobContext) -> Advised:

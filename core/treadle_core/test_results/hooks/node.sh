@@ -9,7 +9,8 @@ results=$TREADLE_TEST_RESULTS
 version=$(@PROGRAM@ --version)
 major=${version:1:2}
 ((major >= 20)) || exec @PROGRAM@ "$@"
-options=(--test-reporter=tap "--test-reporter-destination=$results/$(date +%s.%N).tap")
+options=("--test-reporter=$results/node_reporter.mjs")
+options+=("--test-reporter-destination=$results/$(date +%s.%N).tap")
 [[ $* == *--test-reporter-destination* ]] || options+=(--test-reporter-destination=stdout)
 if [[ $* != *--test-reporter[\ =]* ]]; then
     ((major >= 23)) && options+=(--test-reporter=spec) || options+=(--test-reporter=tap)

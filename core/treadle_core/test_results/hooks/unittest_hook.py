@@ -9,6 +9,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Packages of one repository may have tests of the same names. It is empty where the check starts.
+_START = os.environ.get("TREADLE_TEST_START")
+try:
+    _FOLDER = f"{os.getcwd()}/" if _START and os.getcwd() != _START else ""  # noqa: PTH109
+except OSError:
+    _FOLDER = ""
+
 
 class _OnImport:
     """Waits for unittest's runner, so that other programs pay for no import."""
@@ -67,14 +74,18 @@ def _as_jest_would(result: Any) -> list[Any]:
             unloadable.append(name.replace("unittest.loader._FailedTest.", ""))
         else:
             statuses[name] = "failed"
-    tests = [{"fullName": name, "status": status} for name, status in statuses.items()]
-    broken = [{"name": name, "status": "failed", "assertionResults": []} for name in unloadable]
+    tests = [{"fullName": _FOLDER + name, "status": status} for name, status in statuses.items()]
+    broken = [{"name": _FOLDER + n, "status": "failed", "assertionResults": []} for n in unloadable]
     return [{"name": "", "status": "passed", "assertionResults": tests}, *broken]
 
 
 def _install() -> None:
     """It is loaded as `sitecustomize`, and makes way for any other module of that name."""
     sys.meta_path.insert(0, _OnImport())
+    if _FOLDER and "PYTEST_ADDOPTS" in os.environ:
+        import shlex
+
+        os.environ["PYTEST_ADDOPTS"] += " -o " + shlex.quote(f"junit_suite_name={_FOLDER}")
     own = sys.modules.pop(__name__)
     sys.path[:] = [folder for folder in sys.path if not __file__.startswith(f"{folder}/sitec")]
     try:

@@ -99,6 +99,22 @@ async def test_a_failure_or_an_invalid_answer_is_no_verdict(world):
             world.engine.control(loop.id, Resume(by="operator"))
 
 
+async def test_a_second_reader_who_objects_and_then_fails_is_not_passed_over(world):
+    world.project(name="read", second_reader=True)
+    world.agent(WORK, reviewer="object reject 'Wrong idea'; exit 1")
+
+    assert (await world.run(project="read")).reason == "review"
+
+
+async def test_a_finding_may_name_a_range_of_lines(world):
+    finding = '{"path": "app.txt", "line": "1-2", "text": "Too short."}'
+    world.agent(WORK, reviewer=f"""report '{{"verdict": "revise", "findings": [{finding}]}}'""")
+
+    loop = await world.run(review="light", max_ticks=1)
+
+    assert [(f.line, f.text) for f in loop[ReviewState].last_round.findings] == [(1, "Too short.")]
+
+
 async def test_a_reviewer_without_its_key_gives_no_verdict_until_that_is_mended(world):
     world.agent(WORK)
     world.configure(projects={"shop": {"reviewer": "claude", "review": "light"}})
