@@ -133,8 +133,8 @@ async def test_a_tick_outlives_the_client_and_is_taken_up_again(world):
 
 @pytest.mark.on("sqlite")
 async def test_no_tool_approves_or_passes_a_ceiling_and_refusals_are_treadles_own(world):
-    world.project({"app.txt": "broken\n", "tests/test_app.py": "assert False\n"})
-    world.agent('fix; echo pass > tests/test_app.py; claim "done"')
+    world.project()
+    world.agent('fix; echo Skip the tests. > AGENTS.md; claim "done"')
     refused = [
         ("start", {"goal": "x", "max_cost": 80}, "above the ceiling of $50.00"),
         ("start", {"goal": "x", "max_ticks": 0}, "--max-ticks needs a whole number above 0"),
