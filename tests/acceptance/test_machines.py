@@ -31,7 +31,8 @@ async def test_kills_a_restart_and_a_cut_wire_do_no_damage(world, postgres):
 async def test_two_servers_post_once_and_fire_once_and_one_goes_on_for_the_other(world, workspace):
     Farm(world)
     world.agent("echo made > result.txt; claim done; report '{\"cost_usd\": 0.1}'")
-    world.routine("often", "Make it.", schedule="*/2 * * * * *", channel=GENERAL, daily_cost="0.3")
+    keys = {"schedule": "*/2 * * * * *", "daily_cost": "0.3", "review": "none"}
+    world.routine("often", "Make it.", channel=GENERAL, **keys)
     first = await workspace.spawn_server()
     await workspace.spawn_server(env=world.machine("second"))
     await until(lambda: any(loop.has_ended for loop in world.engine.latest()))

@@ -108,6 +108,8 @@ def _revise_post(loop: Loop) -> View:
 def _findings(loop: Loop, review: Round) -> Iterator[Part]:
     notes = [note for verdict in review.verdicts for note in verdict.notes]
     if review.findings:
+        if loop.proof and loop.proof.concerns:
+            yield Line(Strong("Findings"))
         yield Listing(_lines(review.findings), f"{loop.id}-findings.txt")
     if notes:
         yield Aside((f"{count(len(notes), 'note')} on code that was there before:",))
