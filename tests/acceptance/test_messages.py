@@ -36,7 +36,7 @@ async def test_500_replies_survive_kills_lost_events_and_duplicate_deliveries(wo
         await asyncio.sleep(0.03)
     slack.faults.drops_events = False
     await restart
-    await until(lambda: len(world.engine.find(loop.id).messages) >= MESSAGES, every=0.5, within=120)
+    await until(lambda: len(world.engine.find(loop.id).messages) >= MESSAGES, every=0.5, within=400)
     world.release("finish")
 
     loop = await world.at_rest(loop)

@@ -154,7 +154,7 @@ def _is_at_rest(world, loop):
 
 
 def _tool_output(model):
-    turns = model.requests[-1].body["messages"]
+    turns = [asked for asked in model.requests if not asked.is_a_review][-1].body["messages"]
     blocks = [b for turn in turns if isinstance(turn["content"], list) for b in turn["content"]]
     return str([block for block in blocks if block["type"] == "tool_result"][-1]["content"])
 

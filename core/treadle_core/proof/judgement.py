@@ -81,7 +81,9 @@ class Judgement:
         reports = (base.report, old.report or _NO_REPORT, new.report or _NO_REPORT)
         went_green = red | (red_new or set())
         tests = compare(*reports, base.flaky, went_green, self._edits()) if new.report else None
-        if tests and not change.tests_alone:
+        # Old tests that neither run has reached would pass for new ones.
+        is_partial = base.is_red and not old.run.passed and "&&" in new.run.command
+        if tests and (is_partial or not change.tests_alone):
             tests = tests.but(added=())
         proof = proof.but(on_base=on_base, new_tests_fail_on_base=red_new is not None, tests=tests)
         proof = proof.but(concerns=self._unseen_skips(base, old))

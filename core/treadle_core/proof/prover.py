@@ -52,7 +52,7 @@ class Prover:
             if proof.passed:
                 judgement = Judgement(self._loop, self.runner, self.test, lambda: self._on_base)
                 proof = _through(late, judgement.complete(proof, tried))
-            elif tried and tried.report and tried.report.failed:
+            elif tried and tried.report:
                 proof = proof.but(tests=compare_a_failure(self._on_base, tried.report))
         except NotSetUp as failure:
             return Proof(commit=commit, run=failure.run)

@@ -24,7 +24,8 @@ class RepeatedRuns:
     def _is_comparable(self, earlier: CheckRun) -> bool:
         """Not if it may have stopped at a failure, or has more of them than it names."""
         names_all = len(earlier.failed) >= (earlier.failing or 0) or not self.first.report
-        return earlier.passed or (names_all and not {*earlier.failed} < self.report.failed)
+        has_stopped = (earlier.ran or 0) < len(self.report.ran) and not earlier.passed
+        return names_all and not has_stopped
 
     def confirm(self, times: int = 2) -> None:
         """Until it has failed that often, or has shown that it need not."""

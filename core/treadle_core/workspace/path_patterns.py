@@ -20,7 +20,7 @@ TESTS = matching(
     """
     [Tt]est/ [Tt]ests/ __tests__/ /spec/ e2e/ testdata/ __snapshots__/ __mocks__/ __fixtures__/
     test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.spec.* *_spec.*
-    *Spec.js *Spec.ts **/spec/support/ **/spec/helpers/ spec_helper.*
+    *.bench.* *_tests/ *Spec.js *Spec.ts **/spec/support/ **/spec/helpers/ spec_helper.*
     *Test.java *Tests.java *Test.kt *Test.php *Tests.cs *.snap *.feature *.test-d.ts *.bats
     /testing/ conftest.py fixtures/ golden/ goldens/ snapshots/ expected/ *.golden *.expected
     [Ee]xpected.* expected[_-]* *[._-]expected.* golden.* golden[_-]* *.approved.* *.ambr

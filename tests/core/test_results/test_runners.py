@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness.downloads import certificates, users_path
 from tests.harness.programs import need
+from tests.harness.waiting import until
 
 PYTEST = {
     "test_a.py": "import pytest\ndef test_good(): pass\nclass TestB:\n"
@@ -109,7 +110,9 @@ async def test_each_test_is_seen_by_its_name(world, program, files, check, faili
 
     loop = world.start(check=check)
     async with world.driving():
-        run = (await world.until(loop, lambda now: now.check or now.is_at_rest)).check
+        # Go first builds its own library.
+        await until(lambda: (now := world.engine.find(loop.id)).check or now.is_at_rest, within=600)
+    run = world.engine.find(loop.id).check
 
     assert (run.failed, run.ran, run.skipped) == ((failing,), 2, 1), run.output
     assert not run.passed

@@ -13,7 +13,7 @@ from .edits import FileEdit, Version
 _ASSERTS = re.compile(
     r"(?i)(\w+\.)*(_*(debug_)?assert|expect|require\.|should|verify|check|raises|warns|throws|must\.|\w*_assert)"
     r"|t\.(Error|Fatal|Fail|is|not|true|false|ok|\w*equal|same|match|like|regex)|.*\.(expect|should)$"
-    r"|(strict|deep)\w*equal|(equal|ok|is)$"
+    r"|(strict|deep)\w*equal|(equal|ok|is)$|(\w+\.)+fail$"
 )
 _ASSERTS_IN_SOURCE = re.compile("(debug_)?assert")
 _CALL = re.compile("call|invocation")
