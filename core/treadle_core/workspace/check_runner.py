@@ -31,6 +31,7 @@ from treadle_core.test_results.capture import Capture, without_traces
 from . import scratch
 from .checkout import Checkout
 from .generated_files import GeneratedFiles
+from .layout import Workspace
 from .submodules import submodules_of
 from .test_runs import (
     PYTEST_TO_THE_END,
@@ -100,7 +101,7 @@ class CheckRunner:
             public = (Host(EVERY_PUBLIC_HOST),) if is_trusted else self.setup_hosts
             firewall = self._sandbox.firewall.allowing(public=public)
             sandbox = replace(self._sandbox, firewall=firewall, services=())
-            sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": "1"})
+            sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": str(int(self._is_much_used))})
             with self._scratch_space():
                 run, _ = self._run(sandbox, command, self.begin("setup"), "setup")
                 scratch.keep_temporary_files(self.checkout.dirs)
@@ -167,6 +168,12 @@ class CheckRunner:
     def words(self) -> set[str]:
         """Of its commands, and of the scripts that they run."""
         return self._files().words
+
+    @property
+    def _is_much_used(self) -> bool:
+        """Compiling all packages is wasted on a proof's single run, unless a metric times it."""
+        is_measured = any(part.commands for part in self.spec.parts.values())
+        return is_measured or isinstance(self.checkout.dirs, Workspace)
 
     def _files(self) -> ProjectFiles:
         dirs = self.checkout.dirs
