@@ -57,7 +57,7 @@ def why(loop: Loop, *, is_verified: bool) -> str:
     if proof.concerns and not loop.traits.is_accepted:
         return f"Someone should look at {count(len(proof.concerns), 'concern')}."
     if proof.went_red_to_green:
-        return "It has passed its proof, and is not done yet."
+        return "It has passed its proof, but not the review or another gate after that."
     return {
         "rewritten": "The check passes only with the changed tests or settings.",
         "flaky": "The check has both failed and passed on the base, so it shows nothing.",

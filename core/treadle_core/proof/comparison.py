@@ -39,7 +39,8 @@ def compare(
     if new is old and base.ran and not base.failed:
         names, before = {*new.results}, {*base.results}
         added = _unpaired(names - before, before - names, _stable)
-    fixed = {name for name in red - broken if name in new.passed or name not in base.ran}
+    still_red = base.ran - new.passed - (old.passed - lost - new.results.keys())
+    fixed = red - broken - still_red
     for module in fixed & base.having("unloadable"):
         inside = (f"{module}.", f"{module}::")
         tests = {name for name in new.passed - base.ran if name.startswith(inside)}

@@ -70,9 +70,13 @@ class Judgement:
         old = without_lifted_marks(self._with_old_tests(new), base.report, _passed(new))
         red = base.red if base.is_red else set()
         if (dodged := self._dodged(base, old, red)) and not change.has_released_tests:
-            missing = listed(red - (old.report or _NO_REPORT).ran)
-            failed = new.run.but(dodged=dodged)
-            return proof.but(run=failed, tests=TestChanges(missing=missing)), set()
+            seen = old.report or _NO_REPORT
+            left_out = TestChanges(
+                fixed=listed(red & seen.passed),
+                missing=listed(red - seen.ran),
+                skipped=listed(red & seen.having("skipped")),
+            )
+            return proof.but(run=new.run.but(dodged=dodged), tests=left_out), set()
         holds = old.run.passed or self._is_excused(base.first, old, new)
         on_base: BaseResult = "red" if base.is_red else "flaky" if base.has_failed else "green"
         if on_base == "red" and (dodged or not (holds or (red and red <= _passed(old)))):

@@ -13,7 +13,8 @@ from treadle_core.workspace.git import Git
 
 BASE = {
     "README.md": "Overtime earns a bonus of 25. Units are km and miles.\n",
-    "pay.py": "def pay(hours, note):\n    if note:\n        raise Full\n    return hours\n",
+    "pay.py": 'RATES = {"day": 1, "night": 2}\n'
+    "def pay(hours, note):\n    if note:\n        raise Full\n    return hours\n",
     "pay.js": "exports.pay = (p, q) => {\n  log(p > q);\n  return p;\n};\n",
     "pay.go": "package pay\n\nfunc Pay(s string) error {\n\treturn check(s)\n}\n",
     "pay.rs": "pub fn pay(s: &str) -> usize {\n    s.len()\n}\n",
@@ -35,8 +36,9 @@ ENDS = {
 def concerns(tmp_path):
     def of(language, code, *, was_red=True, goal="", instead_of=None, path=None):
         repo, path = Repo(tmp_path / "repo", BASE), path or f"pay.{language}"
-        base = repo.git("rev-parse", "HEAD")
-        commit = repo.commit({path: BASE[path].replace(instead_of or ENDS[language], f"{code}\n")})
+        base, old = repo.git("rev-parse", "HEAD"), instead_of or ENDS[language]
+        text = BASE.get(path, old).replace(old, f"{code}\n")
+        commit = repo.commit({path: text})
         checkpoints = CheckpointRepo(repo.path / ".git", Git({"PATH": os.environ["PATH"]}))
         change = Protection(checkpoints, Spec(goal=goal, check="pytest"), base).sort(commit)
         known = Circumstances((), was_red=was_red, goal=goal)
@@ -86,6 +88,18 @@ def test_a_mend_that_serves_only_the_tests_raises_a_concern(concerns, language, 
 
 def test_a_margin_in_an_old_comparison_raises_a_concern(concerns):
     assert "moves a value" in concerns("js", "log(p > q + 1);", instead_of="log(p > q);")
+
+
+def test_taking_a_row_out_of_a_table_raises_a_concern(concerns):
+    found = concerns("py", 'RATES = {"day": 1}', instead_of='RATES = {"day": 1, "night": 2}\n')
+
+    assert "only takes code out" in found
+
+
+def test_assertions_under_another_name_are_assertions(concerns):
+    test = "const A = require('assert');\ntest('pays', () => A.equal(pay(1), 1));"
+
+    assert concerns("js", test, path="tests/new.test.js", was_red=False) == ""
 
 
 def test_taking_out_an_error_raises_a_concern(concerns):

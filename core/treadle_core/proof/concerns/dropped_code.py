@@ -1,6 +1,7 @@
 """Assertions, and code under test, that a change takes away."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
@@ -16,6 +17,8 @@ _ASSERTS = re.compile(
     r"|(strict|deep)\w*equal|(equal|ok|is)$|(\w+\.)+fail$"
 )
 _ASSERTS_IN_SOURCE = re.compile("(debug_)?assert")
+_IMPORTS_ASSERTIONS = re.compile(r"""(from |require\()["'](node:)?(assert|chai)\b""")
+_NAME_GIVEN = re.compile(r"(?:\b(?:as|import|const|let|var) |\w: )(\w+)(?=[ ,}])")
 _CALL = re.compile("call|invocation")
 
 
@@ -27,7 +30,7 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
             edit = max(lost, key=lost.__getitem__)
             yield edit.concern(edit.first_changed_row, "Assertions are taken out and not put back.")
     shortened = [edit for edit in edits if len(edit.new.code) < len(edit.old.code)]
-    if was_red and not is_by_a_checker and shortened and not any(e.new_code for e in edits):
+    if was_red and not is_by_a_checker and shortened and all(map(_adds_nothing, edits)):
         edit = shortened[0]
         yield edit.concern(edit.first_changed_row, "The change only takes code out.")
     kept = {name_of(function) for edit in edits for function in edit.new.functions}
@@ -47,6 +50,13 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
             yield edit.concern(edit.first_changed_row, f"`{dropped[0]}` is taken out, not mended.")
 
 
+def _adds_nothing(edit: FileEdit) -> bool:
+    """Within a line only a lost name counts, as of a row, since mends often drop a sign or a 1."""
+    old, new = (Counter(n.text for n in one.code if not n.children) for one in (edit.old, edit.new))
+    has_lost_a_name = any(value.isidentifier() for value in edit.old.values - edit.new.values)
+    return not edit.new_code or (has_lost_a_name and new <= old)
+
+
 def _became_a_table(edits: Sequence[FileEdit]) -> bool:
     """Then fewer assertions see the same values."""
     tests = [edit for edit in edits if edit.new.is_a_test or edit.new.inline_tests]
@@ -60,7 +70,10 @@ def _became_a_table(edits: Sequence[FileEdit]) -> bool:
 
 def _in_tests(version: Version) -> int:
     code = {*version.code}
-    return sum(_asserts(node, _ASSERTS) for node in version.nodes if node not in code)
+    imports = " ".join(line for line in version.lines if _IMPORTS_ASSERTIONS.search(line))
+    names = "".join(rf"|{name}\b" for name in sorted({*_NAME_GIVEN.findall(imports)})[:20])
+    callees = re.compile(_ASSERTS.pattern + names)
+    return sum(_asserts(node, callees) for node in version.nodes if node not in code)
 
 
 def _in_source(version: Version) -> int:
