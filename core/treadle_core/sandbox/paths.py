@@ -6,10 +6,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
 PathName = os.PathLike[str] | str
 
 _MOST_LINKS = 40
+_MOST_SEARCHED = 10_000
 _SCAN_AGAIN_AFTER_S = 60
 
 
@@ -44,7 +46,7 @@ def lies_in(path: str, folders: Sequence[str]) -> bool:
 
 def sockets_in(paths: Iterable[str]) -> list[str]:
     found = (entry.path for path in paths for top, *_ in os.walk(path) for entry in _entries(top))
-    return [path for path in found if _is_a_socket(path)]
+    return [path for path in islice(found, _MOST_SEARCHED) if _is_a_socket(path)]
 
 
 def _is_a_socket(path: str) -> bool:

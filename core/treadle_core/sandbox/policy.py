@@ -12,7 +12,6 @@ from treadle_core.sandbox_level import SandboxLevel
 from . import toolchains
 from .backends import BACKENDS
 from .backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
-from .backends.mounts import WRITABLE
 from .backends.protocol import Grants
 from .enter import SHELL
 from .limits import Allowance
@@ -131,9 +130,9 @@ def _grants(
         if not lies_in(path, narrow) and not any(lies_in(one, [path]) for one in narrow)
     ]
     # Landlock cannot refuse a socket below a folder that the sandbox has for its own.
-    below = [path for path in around(hidden, project.read) if lies_in(path, WRITABLE)]
-    open_to_it = around((), [*project.sockets, *project.write])
-    private += [path for path in sockets_in(below) if not lies_in(path, open_to_it)]
+    below = [path for path in around((), project.read) if lies_in(path, ("/tmp", _RUNTIME_FOLDER))]
+    spared = around((), [*project.sockets, *project.write, *hidden])
+    private += [path for path in sockets_in(below) if not lies_in(path, spared)]
     return Grants(
         read=around([*hidden, *(_ITS_OWN if can_mask else secret)], read),
         write=around([*hidden, *(_ITS_OWN[:1] if can_mask else ())], write),

@@ -64,7 +64,8 @@ async def test_a_check_that_runs_no_tests_offers_to_go_anyway(world, chat):
     assert "Go anyway" in post.shown
     assert world.runs() == []
     await chat.slack.click(post, "approve")
-    assert (await world.until(loop, lambda now: now.has_ended)).is_verified
+    # The new test passes on the base's code too, so nothing was red.
+    assert (await world.until(loop, lambda now: now.has_ended)).state.evidence == "still_passes"
 
 
 async def test_a_false_claim_is_called_out_once_for_each_streak(world, chat):
