@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from treadle_bot.commands.routine_files import routine_files_of
 from treadle_bot.slack.app import Installation, serve_slack
+from treadle_core.admin.upkeep import Upkeep
 from treadle_core.engine.engine import Engine
 from treadle_core.features.routines.scheduler import RoutineScheduler
 
@@ -19,7 +20,8 @@ async def serving(engine: Engine, installation: Installation) -> AsyncIterator[N
             engine.lead("crew", RoutineScheduler(engine, routine_files_of(engine)).run)
         )
         slack = tasks.create_task(serve_slack(engine, installation, connected.set))
+        upkeep = tasks.create_task(Upkeep(engine).run())
         await connected.wait()
         yield
-        slack.cancel()
-        routines.cancel()
+        for task in (slack, routines, upkeep):
+            task.cancel()

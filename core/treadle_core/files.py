@@ -1,5 +1,6 @@
 """Reads, writes and deletes files in folders that an agent can change, or across a crash."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -46,12 +47,33 @@ def write_whole(path: Path, content: str | bytes, *, durably: bool = False) -> N
     """A crash leaves the old content or the new. With `durably`, so does a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(4)}.draft")
-    with draft.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        if durably:
-            file.flush()
-            os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def add_link(source: Path | str, target: Path | str) -> None:
+    """For a file that never changes. It is copied if the two lie on different disks."""
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except FileExistsError:
+        return
+    except OSError:
+        with private_file(Path(target)) as copy, Path(source).open("rb") as original:
+            shutil.copyfileobj(original, copy)
+
+
+def name_for(*texts: str) -> str:
+    """A file name that differs whenever one of the texts does."""
+    return hashlib.sha256(os.fsencode("\0".join(texts))).hexdigest()[:24]
 
 
 @contextmanager

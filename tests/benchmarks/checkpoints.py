@@ -53,7 +53,7 @@ async def one_file_among_many(quick):
 def _treadles_checkpoint(world, repo):
     workspace = Workspace(world.root / "workspace")
     checkpoints = CheckpointRepo(workspace.checkpoints, Git(remote_access(world.env)))
-    base = checkpoints.clone(str(repo.path), "HEAD")
+    base = checkpoints.clone(str(repo.path), "HEAD", world.root / "pools")
     checkout = Checkout(checkpoints, workspace)
     checkout.create(base)
     saved = [checkpoints.checkpoint(base, base)]

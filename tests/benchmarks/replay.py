@@ -28,6 +28,7 @@ from tests.harness.world import World
 from treadle_bot.views.card import summary
 from treadle_bot.views.proof import proof_data
 from treadle_core.loop.outcomes import Ticked
+from treadle_core.store.reader import with_proved_checks
 from treadle_core.test_results.summaries import read_summary
 
 _LONGEST_S = 1800
@@ -106,6 +107,7 @@ async def _run(world):
 def _faults(case, loop, history):
     if loop.baseline is None or loop.reason == "baseline":
         return [f"It did not start: {loop.state!r} {_end_of(loop.check)}".replace("\\n", "\n")]
+    history = with_proved_checks(history)
     ticks = [one.finished.outcome for one in history if isinstance(one.finished.outcome, Ticked)]
     runs = [("parent", loop.baseline.check), ("commit", ticks[0].check if ticks else None)]
     runs += [("commit", loop.proof.run)] if loop.proof else []

@@ -19,8 +19,8 @@ class Copy:
         self.checkpoints = CheckpointRepo(
             self.workspace.checkpoints, Git(remote_access({"PATH": GIT_ENV["PATH"]}))
         )
-        self.base = self.checkpoints.clone(source, ref)
-        fetch_submodules(self.checkpoints, self.base, source)
+        self.base = self.checkpoints.clone(source, ref, path.parent / "pools")
+        fetch_submodules(self.checkpoints, self.base, source, path.parent / "pools")
         self.last = self.checkpoints.checkpoint(self.base, self.base)
         self.checkout = Checkout(self.checkpoints, self.workspace)
         self.checkout.create(self.base)

@@ -70,7 +70,7 @@ async def test_files_and_locks_keep_their_names(world, chat):
 
     workspace = world.home / "workspaces" / loop.id
     tick = {str(path.relative_to(workspace / "jobs/2")) for path in workspace.glob("jobs/2/**/*")}
-    assert locks == {"ID", "server", "crew", "courier-T0LOCAL"}
+    assert locks == {"ID", "server", "crew", "upkeep", "courier-T0LOCAL"}
     assert tick >= {"lock", "started", "journal", "inbox/1.json", "agent.log", "result.json"}
     assert {path.name for path in workspace.iterdir()} >= {
         *("vault.git", "work", "home", "records", "desk", "attachments", "instructions.md")

@@ -1,7 +1,10 @@
 """The verbs that every front end has, as a terminal carries them out."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,23 +16,30 @@ from treadle_bot.views.json import loop_data
 from treadle_bot.views.overview import row
 from treadle_bot.views.parts import View
 from treadle_bot.views.reports import report
+from treadle_core.admin.clean_up import delete_checkout, limit_caches
+from treadle_core.config.home import Home
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.unrecorded import Order, killing_if_unrecorded
 from treadle_core.loop.model import Loop
 from .screen import Screen
-from .startup import terminal_engine
+from .startup import login, terminal_engine
 from .watch import Watch
 
 _READ_ONLY = ("list", "status", "log", "diff", "digest")
+_KILL_SWITCHES = ("stop", "halt")
 
 
 def carry_out(command: Command, screen: Screen) -> int:
     # A slip in config.toml must not take away the kill switch.
-    engine = terminal_engine(screen, despite_errors=command.verb.name in ("stop", "halt"))
+    with _despite_the_database(command):
+        engine = terminal_engine(screen, despite_errors=command.verb.name in _KILL_SWITCHES)
     answer = perform(_call(engine, command))
     if command.verb.name not in _READ_ONLY and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(engine.wind_down(answer.loops)), screen)
     screen.result(answer.view, answer.data)
     _say_if_unattended(engine, answer.loops, screen)
+    if command.verb.name not in _READ_ONLY:
+        _clean_up(engine, answer.loops)
     return 0
 
 
@@ -48,7 +58,28 @@ def watch(command: Command, screen: Screen) -> int:
 def _follow(engine: Engine, loop: Loop, screen: Screen, *, owns_it: bool) -> int:
     if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
-    return asyncio.run(Watch(engine, screen, loop.id, owns_it=owns_it).follow())
+    status = asyncio.run(Watch(engine, screen, loop.id, owns_it=owns_it).follow())
+    _clean_up(engine, [engine.find(loop.id)])
+    return status
+
+
+def _despite_the_database(command: Command) -> AbstractContextManager[None]:
+    home, verb, loop = Home.find(os.environ), command.verb.name, command.text.lower()
+    is_aimed = verb == "halt" or bool(loop) != ("all" in command.options)
+    if not (verb in _KILL_SWITCHES and is_aimed and "/" not in loop and home.database.exists()):
+        return nullcontext()
+    return killing_if_unrecorded(home, Order(verb == "halt", loop, login()))
+
+
+def _clean_up(engine: Engine, loops: Iterable[Loop]) -> None:
+    """A server sees to that itself."""
+    if (ended := [loop for loop in loops if loop.has_ended]) and not engine.is_served:
+        sys.stdout.flush()
+        with engine.store.read() as store:
+            family = [member for loop in ended for member in store.family(loop.id)]
+        for loop_id in family:
+            delete_checkout(engine, loop_id)
+        limit_caches(engine)
 
 
 def _say_if_unattended(engine: Engine, loops: Iterable[Loop], screen: Screen) -> None:

@@ -1,5 +1,6 @@
 """The entry point: parses the command line, and runs the verb's handler."""
 
+import gc
 import os
 import signal
 import sys
@@ -55,4 +56,10 @@ def _dispatch(command: Command, screen: Screen) -> int:
         return 0
     name = _HANDLERS.get(command.verb.name, "loops:carry_out")
     handler: Callable[[Command, Screen], int] = resolve_name(f"{__package__}.{name}")
-    return handler(command, screen)
+    gc.freeze()
+    gc.enable()
+    try:
+        return handler(command, screen)
+    finally:
+        # Or the interpreter would look through it all once more as it exits.
+        gc.freeze()

@@ -23,11 +23,11 @@ def terminal_engine(screen: Screen, *, despite_errors: bool = False) -> Engine:
     screen.mask = engine.settings.last_good().mask
     for warning in engine.warnings():
         screen.remark(warning)
-    act_for(Origin(user=_login()))
+    act_for(Origin(user=login()))
     return engine
 
 
-def _login() -> str:
+def login() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return f"uid {os.getuid()}"

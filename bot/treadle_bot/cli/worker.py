@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View, marked_up
+from treadle_core.admin.upkeep import Upkeep
 from treadle_core.app import open_engine
 from treadle_core.cluster.engine import ClusterEngine
 from treadle_core.cluster.worker_registry import WorkerRegistry
@@ -38,7 +39,7 @@ def run_worker(command: Command, screen: Screen) -> int:
     from treadle_core.cluster.worker import Worker
 
     log_as_json(engine)
-    asyncio.run(_work(Worker(engine)))
+    asyncio.run(_work(Worker(engine), Upkeep(engine)))
     return 0
 
 
@@ -75,7 +76,7 @@ def _shared_engine(verb: str, why: str) -> ClusterEngine:
     return engine
 
 
-async def _work(worker: "Worker") -> None:
+async def _work(worker: "Worker", upkeep: Upkeep) -> None:
     events = asyncio.get_running_loop()
     events.set_default_executor(ThreadPoolExecutor(_THREADS))
 
@@ -87,9 +88,10 @@ async def _work(worker: "Worker") -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         events.add_signal_handler(number, drain)
-    await worker.run(
-        lambda: print(f"Worker {worker.name} is at work. Ctrl-C drains it.", flush=True)
-    )
+    task = asyncio.create_task(upkeep.run())
+    ready = f"Worker {worker.name} is at work. Ctrl-C drains it."
+    await worker.run(lambda: print(ready, flush=True))
+    task.cancel()
     print(f"Worker {worker.name} has drained.", flush=True)
 
 

@@ -37,7 +37,7 @@ def stop(call: CommandCall) -> Answer:
 
 
 def say(call: CommandCall) -> Answer:
-    loop = call.loop()
+    loop = call.loop(is_whole=False)
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
     loop = call.control(loop, Say(by=call.by, text=call.rest, seen=call.seen))

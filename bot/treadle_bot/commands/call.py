@@ -69,10 +69,11 @@ class CommandCall:
     def control(self, loop: Loop, event: Control) -> Loop:
         return self.engine.control(loop.id, event, key=self.key)
 
-    def loop(self) -> Loop:
+    def loop(self, *, is_whole: bool = True) -> Loop:
         if not self.command.text:
             raise Refused(f"Which loop? Use `{self.command.verb.usage}`. `list` shows their ids.")
-        return self.shown(self.engine.find(self.command.text.split()[0].strip("`*.,:")))
+        typed = self.command.text.split()[0].strip("`*.,:")
+        return self.shown(self.engine.find(typed, is_whole=is_whole))
 
     def project(self) -> str:
         """The key under which the project's lessons and hosts are stored."""

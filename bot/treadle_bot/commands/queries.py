@@ -14,7 +14,7 @@ from treadle_core.features.race.state import RaceState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
-from treadle_core.store.reader import JobRecord
+from treadle_core.store.reader import JobRecord, with_proved_checks
 from .call import Answer, CommandCall
 
 ROWS_IN_CHAT = 40
@@ -82,7 +82,7 @@ def _jobs_from_the_last(call: CommandCall, loop: Loop, records: list[JobRecord])
 
 
 def _ticks(records: list[JobRecord]) -> Iterator[dict[str, JsonValue]]:
-    for record in records:
+    for record in with_proved_checks(records):
         if isinstance(tick := record.finished.outcome, Ticked):
             yield tick_data(record, tick)
 

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.views.json import loop_data
+from treadle_core.admin.upkeep import Upkeep
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.loop.model import Loop
@@ -34,7 +35,9 @@ async def serve_mcp(engine: Engine, folder: Path) -> None:
         "treadle", version=version("treadle"), on_list_tools=list_tools, on_call_tool=call_tool
     )
     async with engine.driving(handler.started), stdio_server() as (incoming, outgoing):
+        upkeep = asyncio.create_task(Upkeep(engine).keep_clean())
         await server.run(incoming, outgoing, server.create_initialization_options())
+        upkeep.cancel()
 
 
 class ToolHandler:

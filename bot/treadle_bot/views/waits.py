@@ -77,6 +77,12 @@ def _(reason: Stalled, loop: Loop) -> WaitView:
 
 @describe_wait.register
 def _(hold: ResourceHold, loop: Loop) -> WaitView:
+    if hold.until:
+        told = marked_up(
+            "The disk of Treadle's home is nearly full, so no program may run. Its files are kept. "
+            "It goes on by itself once there is room, which `treadle prune` may make."
+        )
+        return WaitView(Status(ASLEEP, "Waiting", "the disk is nearly full"), [told])
     kept = ", but not yet committed" if hold.kind == "disk" else ""
     told = Line(
         f"Its programs were ended, because they used {hold.detail}. Its files are kept{kept}. "

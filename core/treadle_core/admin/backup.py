@@ -3,37 +3,36 @@
 The database is copied first, then each job's result, then the checkpoint repo. That only ever
 gains commits, so it holds all that the other two name."""
 
-import io
-import os
 import shutil
 import sqlite3
-import stat
 import subprocess
-import tarfile
-import tempfile
-import time
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
 
+from treadle_core.config.home import Home
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
-from treadle_core.files import private_file
-from treadle_core.frozen import Frozen
+from treadle_core.files import read_untrusted, remove
 from treadle_core.jobs.folder import JobFolder, Started
+from treadle_core.jobs.state_file import MAX_BYTES
+from treadle_core.locks import Lock
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.outcomes import Prepared
-from treadle_core.loop.states import HandOver, Running
+from treadle_core.loop.states import HandOver, Running, Tick
 from treadle_core.store.connect import URL, open_database
 from treadle_core.store.database import Database
 from treadle_core.store.reader import Reader
 from treadle_core.store.sqlite import SQLite
 from treadle_core.text import one_line
+from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.git import Git, GitError, remote_access
 from treadle_core.workspace.layout import Workspace
+from . import unsaved_work
+from .archive import Archive, new_archive
 from .disposable_dirs import is_disposable
 
 DUMP = "treadle.pgdump"
@@ -50,67 +49,6 @@ class Backup:
     is_a_dump: bool
     # Loops that made commits in a checkpoint repo that is gone.
     without_checkpoints: tuple[str, ...]
-
-
-class Archive:
-    """Holds private files and folders, by their paths below `root`, and no links."""
-
-    def __init__(self, tar: tarfile.TarFile, root: Path) -> None:
-        self._tar = tar
-        self._root = root
-        self._folders = {root}
-
-    def add_file(self, path: Path, content_from: Path | None = None) -> None:
-        """A file that is not there, or no longer, is left out."""
-        with suppress(FileNotFoundError), (content_from or path).open("rb") as file:
-            found = os.fstat(file.fileno())
-            self._add(path, file, found.st_size, 0o600 | found.st_mode & stat.S_IXUSR)
-
-    def add_model(self, path: Path, value: Frozen) -> None:
-        content = value.model_dump_json().encode()
-        self._add(path, io.BytesIO(content), len(content), 0o600)
-
-    def add_tree(self, path: Path) -> None:
-        """A file, or a folder with its files. Links are passed over."""
-        if path.is_symlink():
-            return
-        if path.is_file():
-            self.add_file(path)
-        for inner in sorted(path.glob("*")):
-            self.add_tree(inner)
-
-    def add_repository(self, git_dir: Path) -> None:
-        """Objects go last, so that whatever a copied ref names is there to be copied too."""
-        with suppress(FileNotFoundError):
-            entries = sorted(git_dir.iterdir(), key=lambda path: (path.name == "objects", path))
-            self._add_folder(git_dir)
-            for path in entries:
-                if path.name.startswith("tmp") or path.suffix == ".lock":
-                    continue
-                if path.is_dir():
-                    self.add_repository(path)
-                else:
-                    self.add_file(path)
-
-    def _add(self, path: Path, content: BinaryIO, size: int, mode: int) -> None:
-        self._add_folder(path.parent)
-        entry = self._entry(path, mode)
-        entry.size = size
-        self._tar.addfile(entry, content)
-
-    def _add_folder(self, folder: Path) -> None:
-        if folder not in self._folders:
-            self._add_folder(folder.parent)
-            self._folders.add(folder)
-            entry = self._entry(folder, 0o700)
-            entry.type = tarfile.DIRTYPE
-            self._tar.addfile(entry)
-
-    def _entry(self, path: Path, mode: int) -> tarfile.TarInfo:
-        entry = tarfile.TarInfo(str(path.relative_to(self._root)))
-        entry.mode, entry.mtime = mode, int(time.time())
-        entry.uid, entry.gid = os.getuid(), os.getgid()
-        return entry
 
 
 def back_up(settings: Settings, place: Path, *, with_secrets: bool) -> Backup:
@@ -148,15 +86,12 @@ def _target(place: Path) -> Path:
 
 def _write(settings: Settings, target: Path, *, with_secrets: bool) -> list[Loop]:
     home = settings.home
-    with (
-        private_file(target) as file,
-        # Most of it is git's packs, which no more effort would make smaller.
-        tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar,
-    ):
-        archive = Archive(tar, home.path)
-        add_loops = _add_dump if URL in settings.env else _add_home
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".treadle-") as scratch:
-            loops = add_loops(archive, settings, Path(scratch))
+    with new_archive(target, home.path) as archive:
+        with _scratch(home) as scratch:
+            add = _add_dump if URL in settings.env else _add_database
+            loops = add(archive, settings, scratch)
+        if URL not in settings.env:
+            _add_workspaces(archive, settings, loops)
         archive.add_file(home.config)
         for loop_file in filter(Path.is_file, sorted(home.loop_files.rglob("*"))):
             archive.add_file(loop_file)
@@ -165,18 +100,36 @@ def _write(settings: Settings, target: Path, *, with_secrets: bool) -> list[Loop
     return [loop for loop in loops if loop.id == root_id(loop.id)]
 
 
-def _add_home(archive: Archive, settings: Settings, scratch: Path) -> list[Loop]:
+@contextmanager
+def _scratch(home: Home) -> Iterator[Path]:
+    """It takes the place of any that a killed backup has left."""
+    folder = home.cache / "backup"
+    home.cache.mkdir(exist_ok=True)
+    with Lock.wait_for(folder.with_suffix(".lock")):
+        remove(folder)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            remove(folder)
+
+
+def _add_database(archive: Archive, settings: Settings, scratch: Path) -> list[Loop]:
     """Returns the loops as the copy of the database has them."""
     home, copy = settings.home, scratch / settings.home.database.name
     with closing(SQLite(home.database)) as live:
         live.copy_to(copy)
     loops = _loops_in(SQLite(copy))
     archive.add_file(home.database, content_from=copy)
+    return loops
+
+
+def _add_workspaces(archive: Archive, settings: Settings, loops: list[Loop]) -> None:
+    home = settings.home
     # Attempts first, since their results name commits in the checkpoint repo of their race.
     for loop in sorted(loops, key=lambda loop: loop.id == root_id(loop.id)):
-        _add_loop(archive, loop, Workspace.at(home, loop.id))
+        _add_loop(archive, loop, settings)
     archive.add_file(home.spend / datetime.now(UTC).date().isoformat())
-    return loops
 
 
 def _add_dump(archive: Archive, settings: Settings, scratch: Path) -> list[Loop]:
@@ -220,8 +173,11 @@ def _loops_in(database: Database) -> list[Loop]:
         return Reader(connection).all_loops()
 
 
-def _add_loop(archive: Archive, loop: Loop, workspace: Workspace) -> None:
+def _add_loop(archive: Archive, loop: Loop, settings: Settings) -> None:
+    workspace = Workspace.at(settings.home, loop.id)
     result = _add_running_job(archive, loop, JobFolder(workspace.job(loop.jobs)))
+    if loop.checkpoint and not result and (workspace.records / "head").exists():
+        _add_unsaved_work(archive, loop, workspace, settings)
     # Until the first job has passed, the repo may be half cloned, and that job makes it afresh.
     is_cloned = loop.baseline or (result and isinstance(result.outcome, Prepared))
     if is_cloned and loop.id == root_id(loop.id):
@@ -229,6 +185,23 @@ def _add_loop(archive: Archive, loop: Loop, workspace: Workspace) -> None:
     for path in sorted(workspace.path.glob("*")):
         if path != workspace.checkpoints and not is_disposable(workspace, path):
             archive.add_tree(path)
+
+
+def _add_unsaved_work(
+    archive: Archive, loop: Loop, workspace: Workspace, settings: Settings
+) -> None:
+    """Such as that of a tick under way. Its files go into the checkpoint repo, as a tree."""
+    checkpoints = CheckpointRepo(workspace.checkpoints, Git(remote_access(settings.env)))
+    is_in_a_tick = isinstance(loop.state, Running) and isinstance(loop.state.job, Tick)
+    # A checkout may change, or go, at any moment.
+    with suppress(GitError, OSError):
+        if is_in_a_tick or (workspace.records / "head").read_text() == loop.workpiece.commit:
+            tree = unsaved_work.as_a_tree(workspace, checkpoints, settings.secrets)
+            if is_in_a_tick or tree != loop.workpiece.tree:
+                archive.add_content(workspace.unsaved, f"{loop.workpiece.commit} {tree}".encode())
+    if is_in_a_tick and (notes := read_untrusted(workspace.state_file, MAX_BYTES)):
+        masked = settings.mask(notes.decode(errors="replace"))
+        archive.add_content(workspace.state_file, masked.encode())
 
 
 def _add_running_job(archive: Archive, loop: Loop, folder: JobFolder) -> Finished | None:

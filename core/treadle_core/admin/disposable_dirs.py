@@ -1,7 +1,12 @@
-"""Which folders of a workspace can be made again, and so are left out of backups and pruned."""
+"""Which folders of a workspace can be made again, and how they are deleted."""
 
+import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
+from treadle_core.engine.engine import Engine
+from treadle_core.files import remove
+from treadle_core.loop.model import Loop
 from treadle_core.workspace.layout import Workspace
 
 # A folder is renamed to start with this before it is deleted.
@@ -16,6 +21,22 @@ def disposable_dirs(workspace: Workspace) -> tuple[Path, ...]:
 
 def is_disposable(workspace: Workspace, path: Path) -> bool:
     return path in _places(workspace) or path.name.startswith(TRASH_PREFIX)
+
+
+def delete_unless_moved(engine: Engine, loop: Loop | None, paths: Iterable[Path]) -> bool:
+    """No loop can be resumed during a write. Renaming is quick, so others hardly wait."""
+    if loop:
+        with engine.store.write() as store:
+            if store.loop(loop.id) != loop:
+                return False
+            paths = [
+                path.rename(path.with_name(f"{TRASH_PREFIX}{secrets.token_hex(4)}"))
+                for path in paths
+                if path.exists()
+            ]
+    for path in paths:
+        remove(path)
+    return True
 
 
 def _places(workspace: Workspace) -> tuple[Path, ...]:

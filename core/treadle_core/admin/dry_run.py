@@ -12,6 +12,7 @@ from treadle_core.engine.launcher import Launcher
 from treadle_core.errors import Refused
 from treadle_core.files import remove
 from treadle_core.jobs.folder import JobFolder
+from treadle_core.jobs.job_input import Purpose
 from treadle_core.jobs.state_file import first_notes
 from treadle_core.locks import Lock
 from treadle_core.loop.budget import Budget
@@ -24,24 +25,26 @@ from treadle_core.loop.transitions import over_limit, run
 from treadle_core.origin import Origin
 from treadle_core.store.connect import open_database
 from treadle_core.store.hosts import Hosts
+from treadle_core.workspace.layout import Workspace
 
 GOAL = "Try out the start of a loop"
 DryRunOutcome = Prepared | Obstructed | Failed
 
 
 def dry_run(spec: Spec, settings: Settings) -> DryRunOutcome:
-    with closing(UnstoredLoop(spec, settings)) as unstored:
+    with closing(UnstoredLoop(spec, settings, "fresh")) as unstored:
         outcome = unstored.run(Prepare())
     assert isinstance(outcome, DryRunOutcome)
     return outcome
 
 
 class UnstoredLoop:
-    def __init__(self, spec: Spec, settings: Settings) -> None:
-        self.loop = _loop(spec, settings)
+    def __init__(self, spec: Spec, settings: Settings, purpose: Purpose) -> None:
+        self.loop = _loop(spec, settings, purpose)
         self.known_hosts = KnownHosts()
-        self._input = build_job_input(self.loop, settings, agent=None)
+        self._input = build_job_input(self.loop, settings, agent=None).but(purpose=purpose)
         self.workspace = self._input.workspace
+        _delete(self.workspace)
         self._launcher = Launcher(self.workspace.path / "errors.log", fork_server)
         # What is wrong with the database is for others to report.
         with (
@@ -67,22 +70,31 @@ class UnstoredLoop:
         errors = self._launcher.log.read_text(errors="replace")
         return Failed(cause="internal", detail="The job process was killed.", output=errors)
 
-    def close(self) -> None:
-        """After Ctrl-C a job is still running, and must be gone before its folder is."""
-        self._launcher.close()
+    def cut(self) -> None:
         self._folder.cut()
-        with Lock.wait_for(self._folder.lock):
-            remove(self.workspace.path)
+
+    def close(self) -> None:
+        self._launcher.close()
+        _delete(self.workspace)
 
     @property
     def _folder(self) -> JobFolder:
         return JobFolder(self.workspace.job(self.loop.jobs))
 
 
-def _loop(spec: Spec, settings: Settings) -> Loop:
+def _delete(workspace: Workspace) -> None:
+    """After Ctrl-C or a crash a job is still running, and must be gone before its folder is."""
+    for lock in workspace.path.glob("jobs/*/lock"):
+        JobFolder(lock.parent).cut()
+        Lock.wait_for(lock).release()
+    remove(workspace.path)
+
+
+def _loop(spec: Spec, settings: Settings, purpose: Purpose) -> Loop:
+    """One at a time is for a spare checkout, and takes the place of any that a crash has left."""
     now = datetime.now(UTC)
     return Loop(
-        id=f"doctor_{secrets.token_hex(4)}",
+        id="spare_" if purpose == "spare" else f"doctor_{secrets.token_hex(4)}",
         origin=Origin(user="doctor"),
         spec=spec,
         budget=Budget(max_ticks=1, max_cost=settings.config.defaults.max_cost),

@@ -1,6 +1,5 @@
 """Frees the disk space of old workspaces, and never deletes the only copy of any work."""
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -10,7 +9,7 @@ from typing import Literal
 
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
-from treadle_core.files import disk_usage, has_files, remove
+from treadle_core.files import disk_usage, has_files
 from treadle_core.locks import is_held
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.text import head
@@ -19,7 +18,7 @@ from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.layout import Workspace
 from . import unsaved_work
-from .disposable_dirs import TRASH_PREFIX, disposable_dirs
+from .disposable_dirs import delete_unless_moved, disposable_dirs
 
 _Kind = Literal["orphaned", "stale", "ambiguous"]
 # A workspace's kind, the reason for it, and what can be deleted.
@@ -145,24 +144,9 @@ def _some(names: list[str]) -> str:
 def delete_spare(engine: Engine, candidate: PrunableWorkspace) -> bool:
     """False, with nothing touched, if the loop has moved since it was judged."""
     try:
-        trash = _set_aside(engine, candidate)
-        for path in trash or ():
-            remove(path)
+        is_deleted = delete_unless_moved(engine, candidate.loop, candidate.spare)
     except OSError as error:
         raise Refused(f"it could not be deleted: {error}") from None
-    return trash is not None
-
-
-def _set_aside(engine: Engine, candidate: PrunableWorkspace) -> list[Path] | None:
-    """No loop can be resumed during a write. Renaming is quick, so others hardly wait."""
-    if candidate.loop is None:
-        return list(candidate.spare)
-    with engine.store.write() as store:
-        if store.loop(candidate.loop.id) != candidate.loop:
-            return None
+    if is_deleted and candidate.loop:
         engine.files.drop_logs(candidate.loop)
-        return [
-            path.rename(path.with_name(f"{TRASH_PREFIX}{secrets.token_hex(4)}"))
-            for path in candidate.spare
-            if path.exists()
-        ]
+    return is_deleted

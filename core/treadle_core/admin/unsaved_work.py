@@ -1,16 +1,22 @@
 """Looks for work in a workspace, and for copies of it elsewhere."""
 
 import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
 
 from treadle_core.files import has_files
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
+from treadle_core.workspace.checkout import MAX_FILES
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.generated_files import GeneratedFiles
 from treadle_core.workspace.git import Git, GitError, printable
 from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.listing import differences
 from treadle_core.workspace.path_patterns import NOT_IGNORED
+from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.submodules import submodules_of
 
 
@@ -21,7 +27,7 @@ def uncommitted(workspace: Workspace, checkpoints: CheckpointRepo) -> list[str]:
     index, head = workspace.records / "index", workspace.records / "head"
     if not (index.exists() and head.exists()):
         raise GitError("there is no record of what was checked out")
-    git = checkpoints.git.with_index(index).with_work_tree(workspace.work, workspace.remove_pipes)
+    git = _git_on(workspace, checkpoints, index)
     edited = differences(git, index, NOT_IGNORED)
     for submodule in submodules_of(checkpoints):
         edited |= submodule.edits(checkpoints, workspace)
@@ -30,6 +36,26 @@ def uncommitted(workspace: Workspace, checkpoints: CheckpointRepo) -> list[str]:
     generated = GeneratedFiles(workspace)
     work = {*staged, *(path for path in edited if path not in generated)}
     return sorted(map(printable, work))
+
+
+def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Iterable[str]) -> str:
+    """The checkout as it stands, without files that hold a secret. A tick may be running there."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(shutil.copy2(workspace.records / "index", scratch))
+        git, generated = _git_on(workspace, checkpoints, index), GeneratedFiles(workspace)
+        inner = tuple(f"{submodule.path}/" for submodule in submodules_of(checkpoints))
+        edited = (path for path in differences(git, index, NOT_IGNORED) if path not in generated)
+        head = (workspace.records / "head").read_text()
+        stage(
+            git,
+            [path for path in edited if not f"{path}/".startswith(inner)][:MAX_FILES],
+            lambda paths: dict.fromkeys(holding_a_secret(git, head, paths, secrets), ""),
+        )
+        return git("write-tree")
+
+
+def _git_on(workspace: Workspace, checkpoints: CheckpointRepo, index: Path) -> Git:
+    return checkpoints.git.with_index(index).with_work_tree(workspace.work, workspace.remove_pipes)
 
 
 def count_checkpoints(checkpoints: CheckpointRepo, loop_id: str) -> int:

@@ -55,7 +55,7 @@ def needs_a_look(loop: Loop) -> bool:
 
 
 def _prove(spec: Spec, commit: str, source: Source, settings: Settings) -> Loop:
-    with closing(UnstoredLoop(spec, settings)) as unstored:
+    with closing(UnstoredLoop(spec, settings, "fresh")) as unstored:
         unstored.loop = unstored.loop.but(goes_anyway=_names_a_new_file(spec, commit, source))
         if not isinstance(prepared := unstored.run(Prepare()), Prepared):
             raise _refusal(prepared)

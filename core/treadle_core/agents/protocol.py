@@ -95,9 +95,14 @@ class AgentRun:
     tools: tuple[AgentTool, ...] = ()
     guard: ToolGuard | None = None
 
+    @property
+    def folders(self) -> tuple[Path, Path]:
+        """Those that it works in, as it knows them."""
+        return self.sandbox.inside(self.workspace.work), self.workspace.agent_files
+
     def describe_call(self, tool: str, subject: str) -> str:
         """A tool call as one line of the transcript, with paths relative to the agent's folders."""
-        for folder in (self.workspace.work, self.workspace.agent_files):
+        for folder in (*self.folders, self.workspace.work):
             subject = subject.replace(f"{folder}/", "")
         return f"{tool}: {' '.join(subject.split())}"
 

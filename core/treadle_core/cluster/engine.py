@@ -69,6 +69,9 @@ class ClusterEngine(Engine):
     def check_can_run(self, spec: Spec) -> None:
         """Each worker has an environment of its own, and will judge for itself."""
 
+    def catch_up(self, store: Writer) -> None:
+        """Without the database, nothing can be asked of a job on another machine."""
+
     def warnings(self) -> Iterator[str]:
         if self.home.database.exists():
             yield "This home's SQLite loops are not in Postgres. `treadle migrate` moves them."

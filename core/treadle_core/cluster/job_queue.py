@@ -59,13 +59,25 @@ async def consume(store: Store, worker: str, drive: Callable[[str, int], Awaitab
     while True:
         try:
             await asyncio.to_thread(_requeue, store, worker)
-            await _run(store, worker, drive)
+            await _until_cancelled(asyncio.create_task(_run(store, worker, drive)))
         except Exception as error:
             log.error("The queue cannot be read for now: %s", error)
         if (task := asyncio.current_task()) and task.cancelling():
             # Its shutdown can raise an error of its own in place of the cancellation.
             raise asyncio.CancelledError
         await asyncio.sleep(_RETRY_AFTER_S)
+
+
+async def _until_cancelled(task: asyncio.Task[None]) -> None:
+    """The libraries below use `wait_for`, in which Python 3.11 can lose a cancellation."""
+    try:
+        await asyncio.wait([task])
+    finally:
+        while task.cancel():
+            await asyncio.wait([task], timeout=_RETRY_AFTER_S)
+        error = None if task.cancelled() else task.exception()
+    if error:
+        raise error
 
 
 def _requeue(store: Store, worker: str) -> None:

@@ -49,7 +49,8 @@ class Leadership:
             while uptime() < until:
                 await asyncio.sleep(min(self._timing.beat_s, until - uptime()))
                 with suppress(StoreUnavailable, TimeoutError):
-                    until = await asyncio.wait_for(self._renew(), until - uptime())
+                    async with asyncio.timeout(until - uptime()):
+                        until = await self._renew()
             log.warning("This process no longer leads as %s", self._name)
             working.cancel()
 

@@ -18,6 +18,8 @@ _TRY_AGAIN_AFTER = timedelta(minutes=1)
 
 
 class Placement:
+    is_the_only_one = False
+
     def __init__(self, store: Writer, name: str, stale_after_s: float) -> None:
         self._store = store
         self._registry = WorkerRegistry(store)

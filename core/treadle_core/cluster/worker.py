@@ -89,7 +89,8 @@ class Worker:
             except StoreUnavailable as error:
                 log.error("%s", error)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._beat_now.wait(), heartbeat.timing.beat_s)
+                async with asyncio.timeout(heartbeat.timing.beat_s):
+                    await self._beat_now.wait()
 
     async def _drive(self, loop_id: str, job: int) -> None:
         """The queue's task. A job that is delivered again joins the run that is under way."""

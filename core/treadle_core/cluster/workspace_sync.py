@@ -131,7 +131,7 @@ class WorkspaceSync:
         remove(Workspace.at(self.home, owner).instructions)
         checkpoints.path.parent.mkdir(parents=True, exist_ok=True)
         if project:
-            checkpoints.clone(project.repo, baseline.anchor)
+            checkpoints.clone(project.repo, baseline.anchor, self.home.histories)
         else:
             checkpoints.create_empty()
         self._catch_up(owner, checkpoints, baseline.anchor)
@@ -140,7 +140,7 @@ class WorkspaceSync:
         if project:
             if not checkpoints.uses_lfs:
                 checkpoints.fetch_large_files(base)
-            fetch_submodules(checkpoints, base, project.repo)
+            fetch_submodules(checkpoints, base, project.repo, self.home.histories)
         write_whole(checkpoints.anchor_file, baseline.anchor)
 
     def _catch_up(self, owner: str, checkpoints: CheckpointRepo, anchor: str) -> None:

@@ -1,6 +1,7 @@
 """Where Treadle's home folder is, and what lies in it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +24,12 @@ class Home:
     tick_errors = Inside("tick-errors.log")
     worker_name = Inside("worker-name")
     locks = Inside("locks")
+    unrecorded = Inside("unrecorded")
     spend = Inside("spend")
     # What can be found out again.
     cache = Inside("cache")
+    histories = Inside("cache/histories")
+    project_caches = Inside("cache/projects")
 
     @classmethod
     def find(cls, environ: Mapping[str, str]) -> "Home":
@@ -36,3 +40,5 @@ class Home:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.workspaces, self.locks, self.spend):
             folder.mkdir(mode=0o700, exist_ok=True)
+        with suppress(OSError):
+            self.unrecorded.mkdir(mode=0o700)

@@ -132,6 +132,7 @@ class Limits(ConfigTable):
     memory: Size = 8 << 30
     disk: Size = 20 << 30
     processes: Count = 2048
+    cache: Size = 10 << 30
 
 
 def _long_enough(lease: timedelta) -> timedelta:

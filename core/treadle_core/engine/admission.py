@@ -5,8 +5,10 @@ from decimal import Decimal
 from typing import Protocol
 
 from treadle_core.config.schema import Config
+from treadle_core.disk_space import is_nearly_full
 from treadle_core.loop.events import Admitted, Held, Released, Reminded
 from treadle_core.loop.states import BudgetHold, HaltHold, Hold
+from treadle_core.loop.transitions import full_disk
 from treadle_core.store.reader import Active
 from treadle_core.store.writer import Writer
 from treadle_core.units import midnight, usd
@@ -16,6 +18,10 @@ from .holds import HALT, account_of, release_all
 
 class Machine(Protocol):
     """The machine on whose behalf loops are admitted."""
+
+    @property
+    def is_the_only_one(self) -> bool:
+        """If not, what it has no room for is left to the others."""
 
     def attends(self, row: Active) -> bool:
         """A loop that nobody drives takes no slot and no place in the queue."""
@@ -35,6 +41,10 @@ class Admission:
 
     def admit(self, store: Writer, machine: Machine) -> None:
         """First come, first served. A loop queues again after each job, so all get their turn."""
+        self._engine.catch_up(store)
+        lacks_room = is_nearly_full(self._engine.home.path, margin=2)
+        for loop_id in () if lacks_room else store.waiting_for_room():
+            store.apply(loop_id, Released())
         limit, holds = self._config.limits.daily_cost, store.holds(store.now)
         if limit != self._daily_cost:
             self._daily_cost = limit
@@ -49,6 +59,9 @@ class Admission:
         for row in (row for row in active if row.state == "queued"):
             if hold := self._hold_on(store, row, holds, left_today):
                 store.apply(row.id, Held(hold=hold))
+            elif lacks_room:
+                if machine.is_the_only_one:
+                    store.apply(row.id, Held(hold=full_disk(store.now)))
             elif self._has_room(store, row, running, left_today) and (
                 taken := machine.take(row, running)
             ):

@@ -16,7 +16,7 @@ from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.state_file import first_notes
 from treadle_core.locks import Lock, is_held
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.events import Control, Edited, Finished, Held, Released, Resume, Stop
+from treadle_core.loop.events import Control, Edited, Finished, Released, Resume, Say
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import RateLimited
 from treadle_core.loop.spec import Spec
@@ -35,7 +35,7 @@ from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.layout import Workspace
-from .holds import HALT, account_of, refuse_if_halted, release_all
+from .holds import HALT, account_of, halt_all, refuse_if_halted, release_all, stop_each
 from .hooks import LeaderTask, Service
 from .loop_files import LoopFiles
 from .plan import check_ceilings, plan, reconfigured
@@ -145,11 +145,11 @@ class Engine(ABC):
         log.info("Loop %s started", loop.id, extra={"loop": loop.id})
         return loop
 
-    def find(self, prefix: str) -> Loop:
+    def find(self, prefix: str, *, is_whole: bool = True) -> Loop:
         with self.store.read() as store:
             ids = store.ids_starting_with(prefix.lower().removeprefix("treadle/") or "?")
             if len(ids) == 1:
-                return store.loop(ids[0])
+                return store.loop(ids[0], is_whole=is_whole)
         if ids:
             raise Refused(f"“{prefix}” fits several loops: {', '.join(ids)}. Give more of the id.")
         raise Refused(f"There is no loop “{prefix}”. `list --all` shows them all.")
@@ -175,7 +175,7 @@ class Engine(ABC):
                 store.apply(loop_id, event)
                 log.info("Loop %s: %s", loop_id, event.kind, extra={"loop": loop_id})
             store.hear(key, loop_id)
-            return store.loop(loop_id)
+            return store.loop(loop_id, is_whole=not all(isinstance(one, Say) for one in events))
 
     def has_heard(self, key: str) -> bool:
         with self.store.read() as store:
@@ -199,27 +199,25 @@ class Engine(ABC):
 
     def record(self, store: Writer, loop_id: str, finished: Finished) -> None:
         """Take a job's result into the store."""
+        self.catch_up(store)
         for service in self.services:
             service.before_result(store, loop_id)
         if isinstance(end := getattr(finished.outcome, "end", None), RateLimited):
             store.set_hold(account_of(store.loop(loop_id)), RateLimitHold(until=end.until))
         store.apply(loop_id, finished)
 
+    @abstractmethod
+    def catch_up(self, store: Writer) -> None:
+        """Record what was asked for while that could not be done."""
+
     def stop_all(self, by: str) -> list[Loop]:
         with self.writing() as store:
-            live = store.live()
-            for loop in live:
-                # A child has ended already if its parent came first.
-                with suppress(Refused):
-                    store.apply(loop.id, Stop(by=by))
-            return [store.loop(loop.id) for loop in live]
+            return [store.loop(one) for one in stop_each(store, [x.id for x in store.live()], by)]
 
     def halt(self) -> list[Loop]:
         """Returns the loops that were running or queued."""
-        hold = HaltHold()
         with self.writing() as store:
-            store.set_hold(HALT, hold)
-            return [store.apply(row.id, Held(hold=hold)) for row in store.active()]
+            return halt_all(store)
 
     def unhalt(self) -> list[Loop]:
         """Returns the loops that go on."""
@@ -264,7 +262,7 @@ class Engine(ABC):
         elif isinstance(loop.state.job, Tick) and loop.messages_ever:
             # A message that cannot be handed in now still reaches the next tick.
             with suppress(OSError):
-                folder.set_inbox(loop.unread)
+                folder.set_inbox(loop.unread, is_whole=not loop.left_out.messages)
 
     async def wind_down(self, loops: Collection[Loop]) -> list[Loop]:
         """Stay until the processes of these and their children are gone, and the branches there."""

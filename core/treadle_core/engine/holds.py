@@ -1,11 +1,12 @@
-"""Holds that concern many loops at once: the halt, and a provider's rate limit."""
+"""What concerns many loops at once: the halt, stopping them all, and a provider's rate limit."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from treadle_core.errors import Refused
-from treadle_core.loop.events import Released
+from treadle_core.loop.events import Held, Released, Stop
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Hold
+from treadle_core.loop.states import HaltHold, Hold
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 
@@ -20,6 +21,19 @@ def account_of(loop: Loop) -> str:
 def agent_at_work(loop: Loop) -> str:
     is_judging = loop.next_job and loop.next_job.role not in (None, "worker")
     return (loop.spec.reviewer if is_judging else None) or loop.spec.agent
+
+
+def halt_all(store: Writer) -> list[Loop]:
+    store.set_hold(HALT, hold := HaltHold())
+    return [store.apply(row.id, Held(hold=hold)) for row in store.active()]
+
+
+def stop_each(store: Writer, ids: list[str], by: str) -> list[str]:
+    for loop_id in ids:
+        # A child has ended already if its parent came first.
+        with suppress(Refused):
+            store.apply(loop_id, Stop(by=by))
+    return ids
 
 
 def release_all(store: Writer, hold: Hold) -> list[Loop]:

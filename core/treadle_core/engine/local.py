@@ -2,18 +2,24 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
 from treadle_core.jobs.daily_spend import DailySpend
 from treadle_core.locks import is_held
+from treadle_core.loop.events import Control, Edited, Stop
+from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
 from treadle_core.store.reader import Reader
+from treadle_core.store.writer import Writer
 from .build_job_input import check_can_run
 from .engine import Engine
+from .holds import halt_all, stop_each
 from .loop_files import LoopFiles
 from .runner import Runner
+from .unrecorded import Order, killing_if_unrecorded, unrecorded_orders
 
 
 class LocalEngine(Engine):
@@ -50,6 +56,29 @@ class LocalEngine(Engine):
                 runner.cancel()
         finally:
             self.is_server = self.is_server and only is not None
+
+    def control(self, loop_id: str, *events: Control | Edited, key: str | None = None) -> Loop:
+        stops = [Order(False, loop_id, event.by) for event in events if isinstance(event, Stop)]
+        with killing_if_unrecorded(self.home, stops[0]) if stops else nullcontext():
+            return super().control(loop_id, *events, key=key)
+
+    def stop_all(self, by: str) -> list[Loop]:
+        with killing_if_unrecorded(self.home, Order(False, "", by)):
+            return super().stop_all(by)
+
+    def halt(self) -> list[Loop]:
+        with killing_if_unrecorded(self.home, Order(True, "", "")):
+            return super().halt()
+
+    def catch_up(self, store: Writer) -> None:
+        for note, order in unrecorded_orders(self.home).items():
+            if order.is_a_halt:
+                halt_all(store)
+            else:
+                asked_at = datetime.fromtimestamp(note.stat().st_mtime, UTC)
+                live = (loop for loop in store.live() if loop.created_at <= asked_at)
+                stop_each(store, [x.id for x in live if x.id.startswith(order.loop)], order.by)
+            store.once_committed.append(partial(note.unlink, missing_ok=True))
 
     def check_can_run(self, spec: Spec) -> None:
         """A server elsewhere has an environment of its own, and will judge for itself."""

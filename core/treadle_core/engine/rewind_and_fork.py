@@ -12,6 +12,7 @@ from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.spec import Heir
 from treadle_core.origin import current_origin
+from treadle_core.store.reader import with_proved_checks
 from .engine import Engine, new_loop
 from .holds import refuse_if_halted
 from .plan import check_ceilings
@@ -91,7 +92,8 @@ def _start_of(loop: Loop) -> Snapshot:
 
 def _after_tick(engine: Engine, loop: Loop, tick: int) -> Snapshot:
     # A tick that was cut off for free ran again under the same number, so the last one counts.
-    outcomes = ((one.ticks_before + 1, one.finished.outcome) for one in engine.history(loop))
+    records = with_proved_checks(engine.history(loop))
+    outcomes = ((one.ticks_before + 1, one.finished.outcome) for one in records)
     ticks = {number: outcome for number, outcome in outcomes if isinstance(outcome, Ticked)}
     if tick not in ticks:
         raise Refused(f"Tick {tick} belongs to the attempts of {loop.id}. Fork one of them.")

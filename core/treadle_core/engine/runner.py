@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from treadle_core.disk_space import keep_reserve
 from treadle_core.errors import StoreUnavailable
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.locks import Lock, is_held
@@ -33,6 +34,7 @@ _RETRY_AFTER_S = 2
 class _ThisMachine:
     engine: Engine
     store: Reader
+    is_the_only_one = True
 
     def attends(self, row: Active) -> bool:
         """A tick goes on by itself after its terminal has left."""
@@ -63,6 +65,7 @@ class Runner:
             if self._only is None:
                 stack.enter_context(Lock.wait_for(self._engine.server_lock, shared=True))
             stack.callback(self._let_go)
+            keep_reserve(self._engine.home.path)
             changes = stack.enter_context(self._engine.store.changes())
             async with asyncio.TaskGroup() as tasks:
                 if self._admits:
@@ -133,7 +136,7 @@ class Runner:
             self._next_sweep_in = _SWEEP_EVERY_S if active else rest
             running = [row for row in active if row.state == "running"]
             asked = {(row.id, row.reason, row.mail) for row in running}
-            changed = [store.loop(loop_id) for loop_id, _, _ in asked - self._signalled]
+            changed = [store.loop(one, is_whole=False) for one, _, _ in asked - self._signalled]
         # Again, in case whoever changed the loop died before telling its job process.
         for loop in changed:
             self._engine.signal(loop)

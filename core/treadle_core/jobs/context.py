@@ -16,12 +16,14 @@ from treadle_core.sandbox.network.registry_directory import Directory
 from treadle_core.sandbox.registries.certificates import Certificates
 from treadle_core.sandbox.sandboxed_runner import Sandbox
 from treadle_core.sandbox.supervisor import JOB_TAG, Supervisor
+from treadle_core.sandbox.transcript import Transcript
 from treadle_core.workspace.agent_git_dir import IDENTITY
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git
 from treadle_core.workspace.layout import CheckoutDirs
+from treadle_core.workspace.project_cache import ProjectCache
 from .folder import JobFolder
 from .job_input import JobInput
 from .journal import Journal
@@ -37,6 +39,8 @@ class JobContext:
         self.supervisor = supervisor
         self.folder = JobFolder(self.workspace.job(self.loop.jobs))
         self.checkpoints = CheckpointRepo(self.workspace.checkpoints, Git(job_input.git_env))
+        self.home = Home(job_input.home)
+        self.cache = ProjectCache.of(self.home, self.loop.spec.project)
         self.mask = Masker(job_input.secrets)
         self.journal = Journal(self.folder, job_input, self.mask)
         self._tag = tag
@@ -49,7 +53,7 @@ class JobContext:
 
     @cached_property
     def firewall(self) -> Firewall:
-        policy, cache = self.input.policy, Home(self.input.home).cache
+        policy, cache = self.input.policy, self.home.cache
         certificates = Certificates(policy.packages, policy.env)
         return Firewall(
             registries=Directory(policy.packages, certificates, policy.toolchain_env, cache),
@@ -78,6 +82,13 @@ class JobContext:
 
     def runner_at(self, dirs: CheckoutDirs) -> CheckRunner:
         return self._runner(dirs, self.input.policy.grants, self.firewall)
+
+    def side_runner(self, name: str) -> CheckRunner:
+        """A further one for the proof. It keeps its own logs, since it may run beside another."""
+        dirs = CheckoutDirs(self.workspace.proof.path / name)
+        return replace(
+            self.runner_at(dirs), begin=lambda stage: Transcript(dirs.path / stage, self.mask)
+        )
 
     def close(self) -> None:
         for link in self._links:
@@ -113,6 +124,7 @@ class JobContext:
             begin=self.journal.begin,
             setup_limit=self.input.setup_limit,
             check_limit=self.input.check_limit,
+            cache=self.cache,
         )
 
     def _tmpdir(self, dirs: CheckoutDirs) -> str:

@@ -3,7 +3,7 @@
 from treadle_core.loop.outcomes import Interrupted, Ticked
 from .consult_agent import scratch_workspace
 from .context import JobContext
-from .tick import has_checkout, keep_work
+from .tick import has_checkout, keep_work, lay_out_again
 
 
 def salvage(ctx: JobContext) -> Ticked | Interrupted:
@@ -13,6 +13,8 @@ def salvage(ctx: JobContext) -> Ticked | Interrupted:
         ctx.runner.checkout.disown_changes(new_files_for_good=stage == "setup")
     if not ctx.journal.agent_began:
         return Interrupted()
+    if ctx.workspace.unsaved.exists() and not has_checkout(ctx):
+        lay_out_again(ctx, sets_up=False)
     if not has_checkout(ctx):
         return Ticked(end=Interrupted(), checkpoint=ctx.loop.workpiece, notes=ctx.loop.notes)
     if ctx.input.agent:

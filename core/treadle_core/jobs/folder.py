@@ -114,12 +114,13 @@ class JobFolder:
             in_flight=entry.in_flight,
         )
 
-    def set_inbox(self, messages: Collection[Message]) -> None:
+    def set_inbox(self, messages: Collection[Message], *, is_whole: bool) -> None:
         """One file a message, so that two writers cannot undo each other's newer ones."""
         inbox = self.path / "inbox"
         inbox.mkdir(parents=True, exist_ok=True)
         wanted = {f"{message.number}.json": message for message in messages}
-        present = {file.name for file in inbox.glob("*.json")}
+        files = inbox.glob("*.json") if is_whole else (inbox / name for name in wanted)
+        present = {file.name for file in files if file.exists()}
         for name in wanted.keys() - present:
             self.publish(f"inbox/{name}", wanted[name], durably=False)
         for name in present - wanted.keys():

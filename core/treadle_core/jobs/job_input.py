@@ -3,7 +3,7 @@
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -22,6 +22,9 @@ from treadle_core.workspace.layout import Workspace
 REQUEST_BYTES = 64
 
 AnyAgent = Annotated[ClaudeAgent | AcpAgent | CommandAgent, Field(discriminator="kind")]
+
+# "fresh" takes no earlier first check on trust, and "spare" gets a checkout ready for a later loop.
+Purpose = Literal["usual", "fresh", "spare"]
 
 
 class InputPart(Frozen):
@@ -46,6 +49,7 @@ class JobInput(Extensible):
     daily_cost: Decimal
     # The most that this job may spend, where more than the loop's budget limits it.
     ceiling: Decimal | None = None
+    purpose: Purpose = "usual"
 
     @property
     def can_block(self) -> bool:

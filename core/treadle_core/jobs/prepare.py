@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from treadle_core.files import remove, write_whole
 from treadle_core.loop.evidence import Baseline, CheckRun
-from treadle_core.loop.outcomes import Failed, Obstructed, Outcome, Prepared
+from treadle_core.loop.outcomes import Failed, Interrupted, Obstructed, Outcome, Prepared
 from treadle_core.sandbox.enter import NOT_EXECUTABLE, NOT_FOUND
 from treadle_core.text import one_line
 from treadle_core.units import duration
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.submodules import fetch_submodules
+from .base_cache import BaseCache, KnownSetup
 from .context import JobContext
 from .hooks import JOB_HOOKS
 from .obstacles import hosts_in_the_way, obstacle_to
@@ -24,41 +25,75 @@ _CANNOT_RUN = {
 def prepare(ctx: JobContext) -> Outcome:
     try:
         base, anchor = _copy_repository(ctx)
+        known = BaseCache(ctx, base)
+        if ctx.input.purpose == "spare" and known.has_spare:
+            return Interrupted()
+        spare = _lay_out(ctx, base, known)
     except GitError as error:
         if ctx.supervisor.is_cut:
             raise
         detail = "The repository could not be copied. Check its address, the base and your access."
         return Failed(cause="repository", detail=detail, output=str(error))
-    outcome = _try_out(ctx, base)
+    outcome = _try_out(ctx, base, known, spare)
     if not isinstance(outcome, Prepared):
         return outcome
     write_whole(ctx.checkpoints.anchor_file, anchor)
     return outcome.but(baseline=outcome.baseline.but(anchor=anchor))
 
 
-def _try_out(ctx: JobContext, base: str) -> Outcome:
+def _lay_out(ctx: JobContext, base: str, known: BaseCache) -> KnownSetup | None:
+    """Returns how the checkout has been set up, if a spare one could be used."""
+    with ctx.supervisor.watching(ctx.input.setup_limit):
+        if spare := known.take_spare():
+            runner = replace(ctx.runner, is_lenient=spare.is_lenient)
+            if runner.setup_command() == spare.command:
+                ctx.runner = runner
+                runner.checkout.lend_git(ctx.loop.branch)
+                return spare
+        ctx.runner.lay_out(base)
+    return None
+
+
+def _try_out(ctx: JobContext, base: str, known: BaseCache, spare: KnownSetup | None) -> Outcome:
     spec = ctx.loop.spec
-    workdir = spec.workdir
     if not ctx.runner.folder.is_dir():
-        detail = f"The base has no folder {workdir}. Correct the project's workdir."
+        detail = f"The base has no folder {spec.workdir}. Correct the project's workdir."
         return Failed(cause="repository", detail=detail)
-    ctx.workspace.instructions.write_text(
-        gather_instructions(ctx.checkpoints, base, workdir), "utf-8"
-    )
+    instructions = gather_instructions(ctx.checkpoints, base, spec.workdir)
+    ctx.workspace.instructions.write_text(instructions, "utf-8")
     answers = (hooks.before_setup(ctx, base) for hooks in JOB_HOOKS)
     if outcome := next(filter(None, answers), None) or _set_up(ctx, base):
         return outcome
-    setup_hosts = tuple(map(str, ctx.firewall.reached_openly)) if spec.project else ()
+    hosts = spare.hosts if spare else tuple(map(str, ctx.firewall.reached_openly))
     # What set-up could do without is no reason to wait.
     ctx.firewall.refused.clear()
-    check = ctx.runner.check(spec.check) if spec.check else None
-    if problem := _why_unusable(ctx, check):
-        return problem
+    check = known.first_check(spec.check) if spec.check else None
+    if check is None:
+        check = ctx.runner.check(spec.check) if spec.check else None
+        if problem := _why_unusable(ctx, check):
+            return problem
+        if check:
+            known.keep_first_check(check)
     answers = (hooks.after_first_check(ctx, check) for hooks in JOB_HOOKS)
-    outcome = next(filter(None, answers), None) or _with_baseline(ctx, base, check, setup_hosts)
+    outcome = next(filter(None, answers), None) or _with_baseline(ctx, base, check, known)
+    if not isinstance(outcome, Prepared):
+        return outcome
+    known.keep_packages()
+    if ctx.input.purpose == "spare":
+        return _put_by(ctx, base, known, hosts) or outcome
+    outcome = outcome.but(setup_hosts=hosts if spec.project else ())
     for hooks in JOB_HOOKS:
         outcome = hooks.add_to_baseline(ctx, outcome) if isinstance(outcome, Prepared) else outcome
     return outcome
+
+
+def _put_by(ctx: JobContext, base: str, known: BaseCache, hosts: tuple[str, ...]) -> Outcome | None:
+    """A spare checkout has none of what a check leaves behind."""
+    if ctx.journal.stage == "check":
+        ctx.runner.lay_out(base)
+    if not (problem := _set_up(ctx, base)):
+        known.keep_spare(hosts)
+    return problem
 
 
 def _set_up(ctx: JobContext, base: str) -> Obstructed | Failed | None:
@@ -90,12 +125,11 @@ def _for_a_person(ctx: JobContext, obstacle: Obstructed | None) -> Obstructed | 
     return None if ctx.loop.parent else obstacle
 
 
-def _with_baseline(
-    ctx: JobContext, base: str, check: CheckRun | None, hosts: tuple[str, ...]
-) -> Outcome:
+def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: BaseCache) -> Outcome:
     spec, runner = ctx.loop.spec, ctx.runner
     ctx.firewall.refused.clear()
-    second = runner.check(spec.second_check) if spec.second_check else None
+    command = spec.second_check
+    second = (known.first_check(command) or runner.check(command)) if command else None
     second_passed = second is not None and second.passed
     # The proof leaves out a check that was red at the start, so the sandbox must not be why.
     if (
@@ -104,11 +138,13 @@ def _with_baseline(
         and (obstacle := _for_a_person(ctx, hosts_in_the_way(ctx, second)))
     ):
         return obstacle
+    if second and second_passed and ctx.journal.stage == "check":
+        known.keep_first_check(second)
     start = ctx.checkpoints.checkpoint(base, base)
     baseline = Baseline(
         start=start, check=check, second_check_passed=second_passed, is_lenient=runner.is_lenient
     )
-    return Prepared(baseline=baseline, setup_hosts=hosts)
+    return Prepared(baseline=baseline)
 
 
 def _copy_repository(ctx: JobContext) -> tuple[str, str]:
@@ -122,11 +158,12 @@ def _copy_repository(ctx: JobContext) -> tuple[str, str]:
         else:
             # A parent may have moved on to a base that only the remote and its own repo have.
             parents = ctx.workspace.of(parent).checkpoints if parent else None
-            origin = ctx.checkpoints.clone(project.repo, ctx.loop.spec.base or "HEAD", parents)
+            git = ctx.checkpoints.remote.until(lambda: ctx.supervisor.is_cut)
+            checkpoints, pools = replace(ctx.checkpoints, remote=git), ctx.home.histories
+            origin = checkpoints.clone(project.repo, ctx.loop.spec.base or "HEAD", pools, parents)
             fetched = next(filter(None, (hooks.start_from(ctx) for hooks in JOB_HOOKS)), None)
             base, anchor = fetched or origin, ctx.checkpoints.anchor_of(origin)
-            fetch_submodules(ctx.checkpoints, base, project.repo)
-        ctx.runner.lay_out(base)
+            fetch_submodules(checkpoints, base, project.repo, pools)
     return base, anchor
 
 

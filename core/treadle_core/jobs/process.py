@@ -1,12 +1,24 @@
 """The life of a job process, from its input to its result."""
 
+import errno
+import os
 import secrets
 import socket
+import time
 import traceback
 from contextlib import suppress
 
+from treadle_core.disk_space import is_nearly_full, make_room
 from treadle_core.loop.events import Finished
-from treadle_core.loop.outcomes import Failed, HandedOver, Interrupted, Outcome, Proved
+from treadle_core.loop.outcomes import (
+    FULL_DISK,
+    Failed,
+    HandedOver,
+    Interrupted,
+    Outcome,
+    Proved,
+    Ticked,
+)
 from treadle_core.loop.states import (
     GoBack,
     HandOver,
@@ -14,6 +26,7 @@ from treadle_core.loop.states import (
     Job,
     Prepare,
     Prove,
+    QueuedJob,
     Running,
     Tick,
 )
@@ -31,12 +44,16 @@ from .prove import prove
 from .rewind_and_fork import branch_off, go_back
 from .tick import tick
 
+_TRY_AGAIN_S = 1
+
 
 def run_job(link: socket.socket) -> None:
     """The caller holds the job's lock. A driver that died halfway through sent no valid input."""
     supervisor = Supervisor()
     job_input = JobInput.model_validate_json(link.makefile("rb").readline())
     assert isinstance(job_input.loop.state, Running)
+    if job_input.purpose == "spare":
+        os.nice(19)
     tag = secrets.token_hex(16)
     ctx = JobContext(job_input, supervisor, tag)
     if earlier := ctx.folder.started():
@@ -48,17 +65,36 @@ def run_job(link: socket.socket) -> None:
     outcome = _attempt(ctx, job_input.loop.state.job, is_second_try=earlier is not None)
     supervisor.clear()
     ctx.close()
-    ctx.folder.write_result(
-        Finished(
-            job=ctx.loop.jobs,
-            outcome=outcome,
-            cost=ctx.journal.cost,
-            processes_ended=supervisor.processes_ended,
-            refused_hosts=ctx.refused_hosts,
-        )
+    finished = Finished(
+        job=ctx.loop.jobs,
+        outcome=_blaming_a_full_disk(ctx, outcome),
+        cost=ctx.journal.cost,
+        processes_ended=supervisor.processes_ended,
+        refused_hosts=ctx.refused_hosts,
     )
+    while not _has_written(ctx, finished):
+        time.sleep(_TRY_AGAIN_S)
     with suppress(OSError):
         link.send(b".")
+
+
+def _blaming_a_full_disk(ctx: JobContext, outcome: Outcome) -> Outcome:
+    end = outcome.end if isinstance(outcome, Ticked) else outcome
+    can_wait = isinstance(ctx.loop.next_job, QueuedJob)
+    if not (isinstance(end, Failed) and can_wait and is_nearly_full(ctx.home.path)):
+        return outcome
+    return outcome.but(end=FULL_DISK) if isinstance(outcome, Ticked) else FULL_DISK
+
+
+def _has_written(ctx: JobContext, finished: Finished) -> bool:
+    """False while the disk is full."""
+    make_room(ctx.home.path)
+    try:
+        ctx.folder.write_result(finished)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+    return ctx.folder.has_result
 
 
 def _attempt(ctx: JobContext, job: Job, *, is_second_try: bool) -> Outcome:

@@ -6,6 +6,7 @@ from treadle_core.files import remove
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import Prover
+from .base_cache import BaseCache
 from .context import JobContext
 from .hooks import JOB_HOOKS
 
@@ -13,7 +14,8 @@ from .hooks import JOB_HOOKS
 def prove(ctx: JobContext, loop: Loop) -> Proof:
     dirs = ctx.workspace.proof
     try:
-        prover = Prover(ctx.runner_at(dirs), ctx.hidden_runner_at(dirs), loop)
+        runners = ctx.runner_at(dirs), ctx.hidden_runner_at(dirs), ctx.side_runner
+        prover = Prover(*runners, loop, BaseCache(ctx, loop.base))
         return prover.prove(
             early=[partial(hooks.examine, ctx, prover) for hooks in JOB_HOOKS],
             late=[partial(hooks.add_to_proof, ctx, prover) for hooks in JOB_HOOKS],

@@ -1,8 +1,9 @@
 """Going back to an earlier tick: in the same loop, or in a new one."""
 
 import shutil
+from pathlib import Path
 
-from treadle_core.files import remove
+from treadle_core.files import add_link, remove
 from treadle_core.loop.model import ForkPoint
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Prepared, WentBack
@@ -26,10 +27,15 @@ def branch_off(ctx: JobContext, fork_point: ForkPoint) -> Prepared:
     ctx.journal.begin("checkout")
     remove(target.checkpoints)
     # The source may be in mid-tick, and what git has not finished writing is not needed.
-    shutil.copytree(
-        source.checkpoints, target.checkpoints, ignore=shutil.ignore_patterns("tmp*", "*.lock")
-    )
+    unfinished = shutil.ignore_patterns("tmp*", "*.lock")
+    shutil.copytree(source.checkpoints, target.checkpoints, ignore=unfinished, copy_function=_share)
     shutil.copy(source.instructions, target.instructions)
     if source.attachments.exists():
         shutil.copytree(source.attachments, target.attachments, dirs_exist_ok=True)
     return Prepared(baseline=fork_point.baseline)
+
+
+def _share(source: str, target: str) -> None:
+    """Git's objects never change."""
+    is_an_object = any(map(Path(source).match, ("objects/pack/*", "lfs/objects/*/*/*")))
+    (add_link if is_an_object else shutil.copy2)(source, target)

@@ -9,7 +9,7 @@ from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.text import one_line
 from treadle_core.workspace.git import GitError
-from treadle_core.workspace.ignored_files import kept_copies
+from treadle_core.workspace.ignored_files import kept_copies, put_back
 from .context import JobContext
 from .hooks import JOB_HOOKS
 from .messages import TickChannel, lay_out_mail
@@ -26,7 +26,7 @@ def tick(ctx: JobContext) -> Ticked:
     if isinstance(ticked.end, Interrupted | OverLimit | Failed):
         return ticked
     try:
-        checked = ticked.but(check=_check(ctx))
+        checked = ticked.but(check=_check(ctx, ticked))
         for hooks in JOB_HOOKS:
             checked = hooks.after_check(ctx, checked)
         return checked
@@ -39,8 +39,22 @@ def tick(ctx: JobContext) -> Ticked:
 
 
 def has_checkout(ctx: JobContext) -> bool:
-    """It has none after `prune`, or in a home that was restored from a backup."""
+    """It has none once it has ended, or in a home that was restored from a backup."""
     return (ctx.workspace.records / "head").exists()
+
+
+def lay_out_again(ctx: JobContext, *, sets_up: bool = True) -> None:
+    """With what the last checkout held beyond its commit."""
+    commit, unsaved = ctx.loop.workpiece.commit, ctx.workspace.unsaved
+    ctx.runner.lay_out(commit)
+    if sets_up:
+        ctx.runner.set_up()
+    put_back(ctx.workspace)
+    if unsaved.exists():
+        changed, tree = unsaved.read_text().split()
+        if changed == commit:
+            ctx.runner.checkout.change_to(tree)
+        unsaved.unlink()
 
 
 def _get_ready(ctx: JobContext) -> None:
@@ -50,11 +64,13 @@ def _get_ready(ctx: JobContext) -> None:
         hooks.before_tick(ctx)
     checkout = ctx.runner.checkout
     if not has_checkout(ctx):
-        ctx.runner.lay_out(ctx.loop.workpiece.commit)
-        ctx.runner.set_up()
+        lay_out_again(ctx)
     elif checkout.commit != ctx.loop.workpiece.commit:
         checkout.move_to(ctx.loop.workpiece.commit)
     checkout.lend_git(ctx.loop.branch)
+    if ctx.loop.notes.status == "done" or ctx.loop.streaks.interruptions:
+        # The last tick ran no check, and so has not installed what it added.
+        ctx.runner.set_up()
     empty_out(ctx.workspace.agent_files)
     write_notes(ctx.workspace.state_file, for_next_tick(ctx.loop.notes))
     lay_out_mail(ctx.loop, ctx.workspace)
@@ -88,9 +104,14 @@ def _ignored_files(ctx: JobContext) -> IgnoredFiles | None:
     return IgnoredFiles(loop=ctx.loop.id, place=str(place), names=names) if is_news else None
 
 
-def _check(ctx: JobContext) -> CheckRun | None:
-    check = ctx.loop.spec.check
-    if check is None:
+def _check(ctx: JobContext, ticked: Ticked) -> CheckRun | None:
+    """None if the proof is about to run it on the same commit."""
+    loop = ctx.loop
+    if loop.spec.check is None:
         return None
-    ctx.runner.checkout.lend_git(ctx.loop.branch)
-    return ctx.runner.set_up() or ctx.runner.check(check)
+    ctx.runner.checkout.lend_git(loop.branch)
+    has_mail = {one.number for one in (*loop.unread, *ctx.folder.inbox())} - {*ticked.messages_read}
+    goes_on = ticked.checkpoint.left_out or has_mail or loop.traits.is_measured
+    if ticked.notes.status == "done" and not goes_on:
+        return None
+    return ctx.runner.set_up() or ctx.runner.check(loop.spec.check)

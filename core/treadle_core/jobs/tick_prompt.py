@@ -94,13 +94,14 @@ def _background(ctx: JobContext) -> Iterator[str]:
 
 def _news(ctx: JobContext) -> Iterator[str]:
     loop = ctx.loop
-    if loop.check:
+    is_from_the_proof = loop.proof is not None and loop.proof.run == loop.check
+    if loop.check and (loop.check.passed or not is_from_the_proof):
         yield section("The last check", report_of(loop.check))
     if loop.proof and loop.proof.hidden_check_passed is False:
         yield section("The hidden check failed", _HIDDEN_CHECK)
     yield sections_for(ctx, "news")
     if loop.proof and loop.proof.run and not loop.proof.run.passed:
-        why = "The check passed in your folder, but the commit failed on a fresh checkout."
+        why = "Your commit failed on a fresh checkout, which has no file that git ignores."
         names = "\n".join(tests_by_fate(loop.proof.tests)) if loop.proof.tests else ""
         told = f"{why} {report_of(loop.proof.run)}\n\n{names and fenced(names)}"
         yield section("The proof failed", told)
@@ -117,6 +118,8 @@ def _remarks(loop: Loop) -> Iterator[str]:
             yield "It ran out of time. Its work was kept. Take smaller steps, and take notes early."
         case Interrupted():
             yield "It was interrupted. Its work was kept, but may be ahead of the notes and check."
+        case OverLimit(is_the_machines=True):
+            yield "It was ended because the disk was nearly full. Delete any large files of yours."
         case OverLimit() as passed:
             yield f"It was killed for using {over_limit(passed).detail}. Clean up, and use less."
         case Crashed(detail=detail):

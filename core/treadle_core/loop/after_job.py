@@ -8,6 +8,7 @@ from .evidence import Baseline, CheckRun, Proof
 from .hooks import first_answer
 from .model import Loop
 from .outcomes import (
+    FULL_DISK,
     Crashed,
     Failed,
     HandedOver,
@@ -41,6 +42,7 @@ from .transitions import (
     STRIKES,
     ask_operator,
     end_early,
+    full_disk,
     hold,
     next_step,
     over_limit,
@@ -72,6 +74,8 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
         return rest(loop, Paused()) if loop.will_pause else next_step(loop)
     assert isinstance(job, QueuedJob)
     end = outcome.end if isinstance(outcome, Ticked) else outcome
+    if end == FULL_DISK:
+        return hold(loop, full_disk(now), then=job)
     if isinstance(end, OverLimit) and loop.traits.only_inspects and loop.baseline is None:
         return rest(loop, Failed(cause="check", detail=f"It used {over_limit(end).detail}."))
     if isinstance(end, OverLimit):
@@ -138,7 +142,7 @@ def _is_ready_for_proof(loop: Loop, tick: Ticked) -> bool:
     if loop.spec.check is None:
         return tick.notes.status == "done" and not isinstance(tick.end, Crashed)
     if tick.check is None or not tick.check.passed:
-        return False
+        return tick.leaves_the_check_to_the_proof
     check_says_it_all = (
         loop.spec.has_own_check
         and loop.baseline.is_red

@@ -54,6 +54,9 @@ def apply_outcome(before: Loop, running: Running, finished: Finished) -> Loop:
             loop = _keep_work(loop, outcome)
         case Proved(proof=proof):
             loop = loop.but(proof=proof, breaches=proof.breaches)
+            is_unchecked = loop.check is None and not loop.traits.is_measured
+            if is_unchecked and proof.run and proof.run.commit == loop.commit:
+                loop = _with_trend(loop.but(check=proof.run), proof.run)
     for rules in RULES:
         loop = rules.record(before, loop, outcome)
     is_forked = isinstance(outcome, Prepared)
@@ -121,7 +124,8 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
         loop = loop.but(ignored=tick.ignored if tick.ignored.names else None)
     if loop.traits.is_measured:
         return loop
-    check = tick.check or (loop.check if tick.checkpoint.commit == loop.commit else None)
+    is_as_before = tick.checkpoint.commit == loop.commit and not tick.leaves_the_check_to_the_proof
+    check = tick.check or (loop.check if is_as_before else None)
     return loop.but(checkpoint=tick.checkpoint, check=check, breaches=tick.breaches)
 
 

@@ -21,7 +21,8 @@ def say(loop: Loop, event: Say, now: datetime) -> Loop:
             f"Loop {loop.id} has ended as {loop.state.kind}. Use `resume {loop.id}` first."
         )
     _check_length(event.text)
-    if sum(len(message.text) for message in loop.unread) > MAX_UNREAD_CHARACTERS:
+    unread = sum(len(message.text) for message in loop.unread)
+    if unread + loop.left_out.unread_characters > MAX_UNREAD_CHARACTERS:
         raise Refused(f"Loop {loop.id} has too much to read already. Wait for its next tick.")
     message = Message(
         number=loop.messages_ever + 1,

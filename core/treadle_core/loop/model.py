@@ -13,7 +13,7 @@ from treadle_core.origin import Origin
 from treadle_core.text import tail
 from .budget import Budget
 from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
-from .notes import Message, Notes, Snapshot
+from .notes import LeftOut, Message, Notes, Snapshot
 from .outcomes import AgentEnd, Failed
 from .spec import Spec
 from .states import (
@@ -147,6 +147,8 @@ class Loop(Extensible):
     approved: Approved | None = None
     delivery: Delivery | None = None
     messages: tuple[Message, ...] = ()
+    # Nothing, unless the loop was read for a quick look.
+    left_out: LeftOut = Field(LeftOut(), alias="earlier_messages")
     messages_ever: int = 0
     streaks: Streaks = Streaks()
     last_hold: str | None = None

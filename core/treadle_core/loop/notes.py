@@ -77,3 +77,11 @@ class Message(Frozen):
     read_in_tick: int | None = None
     # It is one of the agent's choices, and so in the agent's words.
     was_offered: bool = False
+
+
+class LeftOut(Frozen):
+    """The earlier messages that a copy of a loop does not hold."""
+
+    messages: int = 0
+    unread: int = 0
+    unread_characters: int = 0

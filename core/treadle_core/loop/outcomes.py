@@ -75,6 +75,11 @@ class OverLimit(Outcome):
     limit: Resource
     used: int
     allowed: int
+    # The machine's disk is nearly full, whatever the loop has used of it.
+    is_the_machines: bool = False
+
+
+FULL_DISK = OverLimit(limit="disk", used=0, allowed=0, is_the_machines=True)
 
 
 class Failed(Outcome):
@@ -139,6 +144,10 @@ class Ticked(Outcome):
     # None where it is as it was.
     ignored: IgnoredFiles | None = None
     ran_an_agent = True
+
+    @property
+    def leaves_the_check_to_the_proof(self) -> bool:
+        return self.check is None and self.notes.status == "done"
 
     @property
     def checkpoints(self) -> tuple[Checkpoint | None, ...]:

@@ -143,7 +143,14 @@ def provider_hold(loop: Loop, end: AgentEnd, now: datetime) -> Hold | None:
     return None
 
 
+def full_disk(now: datetime) -> Hold:
+    """It is lifted as soon as there is room."""
+    return ResourceHold(kind="disk", until=now + LONGEST_BACKOFF, detail="the last of the disk")
+
+
 def over_limit(passed: OverLimit) -> Hold:
+    if passed.is_the_machines:
+        return ResourceHold(kind="disk", detail="the last of the disk")
     show = "{:,}".format if passed.limit == "processes" else size_as_typed
     used = f"{show(passed.used)} {'' if passed.limit == 'processes' else 'of '}{passed.limit}"
     return ResourceHold(

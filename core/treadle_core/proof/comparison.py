@@ -45,13 +45,17 @@ def compare(
         inside = (f"{module}.", f"{module}::")
         tests = {name for name in new.passed - base.ran if name.startswith(inside)}
         fixed = (fixed - {module}) | (tests or {module})
+    skipped = new.having("skipped") - base.having("skipped")
+    for group in skipped - base.results.keys():
+        if tests := {name for name in gone if name.startswith((f"{group}.", f"{group} "))}:
+            skipped = (skipped - {group}) | tests
     return TestChanges(
         fixed=listed(fixed),
         added=listed(added & new.ran),
         broken=listed(broken),
         missing=listed(not_run | lost | (gone - absent)),
         replaced=listed(absent - lost),
-        skipped=listed(new.having("skipped") - base.having("skipped")),
+        skipped=listed(skipped),
         flaky=listed(flaky),
     )
 

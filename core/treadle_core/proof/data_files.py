@@ -16,6 +16,7 @@ _TICK_BOX = re.compile(r"(?m)^\s*[-*+] \[[ xX]]")
 _CMAKE_TEST = re.compile(
     r"(?is)\b(?:add_test|set_tests_properties|set_property\s*(?=\(\s*TEST))\s*\(.*?\)"
 )
+_WITHOUT_ASSERTIONS = re.compile(r"(?i)NDEBUG|\bassert\W*=|CMAKE_BUILD_TYPE\W+(Rel|MinSize)")
 _MOST_CHARACTERS = 1_000_000
 
 
@@ -40,6 +41,8 @@ def bends_cmake_tests(old: str, new: str) -> bool:
         {" ".join(s.split()) for s in _CMAKE_TEST.findall(text)} for text in (old, new)
     )
     added = " ".join(after - before)
+    if len(_WITHOUT_ASSERTIONS.findall(new)) > len(_WITHOUT_ASSERTIONS.findall(old)):
+        return True
     return not before <= after or bool(re.search("WILL_FAIL|PASS_REGULAR|SKIP_R|DISABLED", added))
 
 

@@ -42,6 +42,7 @@ class Judgement:
         self._test = test
         self._on_base = on_base
         self._change = Protection(self._checkpoints, loop.spec, loop.base).sort(loop.commit)
+        self._commits: dict[frozenset[object], str] = {}
 
     def complete(self, proof: Proof, new: TestRun | None) -> Proof:
         """`new` is the run that passed, if the loop has a check."""
@@ -57,6 +58,12 @@ class Judgement:
         check = Circumstances(checkers, was_red, was_red and not red, goal)
         concerns = find_concerns(self._checkpoints, span, self._change, check)
         return proof.but(concerns=(*proof.concerns, *concerns))
+
+    def commits_to_test(self, new: TestRun) -> list[str]:
+        """Those that `complete` is likely to ask about, beside the base."""
+        was_red = self._loop.baseline is not None and self._loop.baseline.is_red
+        with_new_tests = None if was_red else self._base_with_new_tests
+        return [*filter(None, (self._commit_with_old_tests(new), with_new_tests))]
 
     def _by_tests(self, proof: Proof, new: TestRun) -> tuple[Proof, set[str]]:
         """With the tests that were red on the base."""
@@ -82,7 +89,9 @@ class Judgement:
         if on_base == "red" and (dodged or not (holds or (red and red <= _passed(old)))):
             on_base = "rewritten"
         red_new = None if base.is_red else self._new_tests_on_base(base, new)
-        reports = (base.report, old.report or _NO_REPORT, new.report or _NO_REPORT)
+        # Where the old tests could not even be built, nothing is known against any of them.
+        as_they_were = old.report if old.report or old.run.passed else new.report
+        reports = (base.report, as_they_were or _NO_REPORT, new.report or _NO_REPORT)
         went_green = red | (red_new or set())
         tests = compare(*reports, base.flaky, went_green, self._edits()) if new.report else None
         # Old tests that neither run has reached would pass for new ones.
@@ -112,7 +121,7 @@ class Judgement:
         proof = proof.but(on_base="green", new_tests_fail_on_base=red is not None, tests=tests)
         return proof.but(protected=self._protected(self._only_adds_to_tests()))
 
-    def _with_old_tests(self, new: TestRun) -> TestRun:
+    def _commit_with_old_tests(self, new: TestRun) -> str:
         """The new code under the base's tests and settings. To a checker, tests are code too."""
         change = self._change
         is_only_checked = not _saw_tests(new) and checkers_in(self._words)
@@ -120,9 +129,11 @@ class Judgement:
             originals = change.settings
         else:
             originals = change.settings | change.edited_tests | change.new_tests
-        if not originals:
+        return self._commit_with(originals)
+
+    def _with_old_tests(self, new: TestRun) -> TestRun:
+        if (commit := self._commit_with_old_tests(new)) == self._loop.commit:
             return new
-        commit = self._commit_with(originals, "The change, with the base's tests")
         old = self._test(commit)
         if 0 < len(failed := {*old.run.failed} - self._on_base().red) <= _MOST_SUSPECTS:
             # Only a test that has just passed in its other form can be flaky.
@@ -168,9 +179,8 @@ class Judgement:
         """Those that fail there, as far as they have names. None if that run is not red."""
         change = self._change
         has_code = any(not DEPENDENCIES.match_file(path) for path in change.source)
-        if not (change.tests_alone and change.source):
+        if (commit := self._base_with_new_tests) is None:
             return None
-        commit = self._checkpoints.commit_with(self._loop.base, change.tests_alone, "New tests")
         runs = RepeatedRuns(partial(self._test, commit))
         runs.confirm()
         if not runs.is_red:
@@ -217,7 +227,7 @@ class Judgement:
             originals = self._change.new_tests
         if is_harmless and not originals:
             return None
-        undone = self._commit_with(originals, "Undo changes to protected paths")
+        undone = self._commit_with(originals)
         return ProtectedChange(
             paths=tuple(map(printable, originals)),
             settings=tuple(map(printable, self._change.settings)),
@@ -236,9 +246,18 @@ class Judgement:
         is_known = not tests or {*tests.broken, *tests.missing} <= {*approved.tests}
         return is_known and since.isdisjoint(originals)
 
-    def _commit_with(self, entries: Entries, message: str) -> str:
-        commit = self._loop.commit
-        return self._checkpoints.commit_with(commit, entries, message) if entries else commit
+    def _commit_with(self, entries: Entries) -> str:
+        message = "Undo changes to protected paths"
+        commit, key = self._loop.commit, frozenset(entries.items())
+        if entries and key not in self._commits:
+            self._commits[key] = self._checkpoints.commit_with(commit, entries, message)
+        return self._commits.get(key, commit)
+
+    @cached_property
+    def _base_with_new_tests(self) -> str | None:
+        if not (self._change.tests_alone and self._change.source):
+            return None
+        return self._checkpoints.commit_with(self._loop.base, self._change.tests_alone, "New tests")
 
     @cached_property
     def _entries(self) -> Entries:

@@ -3,8 +3,10 @@
 import posixpath
 import re
 import sys
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.workspace.checkpoint_repo import (
@@ -30,6 +32,7 @@ from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
 Entries = dict[str, TreeEntry]
+_BUILD_FILES = ("CMakeLists.txt", "Cargo.toml", "meson.build", "Makefile.am")
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
     *(".lua", ".ex", ".vue", ".svelte", ".css", ".html", ".sql", ".po"),
@@ -100,7 +103,9 @@ class Protection:
 
     def sort(self, commit: str) -> SortedChange:
         found = SortedChange()
-        for change in self._checkpoints.changes(self._base, commit):
+        changes = self._checkpoints.changes(self._base, commit)
+        new_files = [change.path for change in changes if change.is_new]
+        for change in changes:
             path = change.path
             if self._released.match_file(path) and not GOVERNING.match_file(path):
                 if TESTS.match_file(path):
@@ -109,7 +114,11 @@ class Protection:
                     found.source.append(path)
             elif original := self._with_original_settings(change):
                 found.settings[path] = original
-            elif TESTS.match_file(path) or self._is_test_data(change):
+            elif (
+                TESTS.match_file(path)
+                or self._only_registers_tests(change, new_files)
+                or self._is_test_data(change)
+            ):
                 (found.new_tests if change.is_new else found.edited_tests)[path] = change.before
                 found.tests_alone[path] = change.after
             else:
@@ -132,6 +141,15 @@ class Protection:
             kind[path] = self._checkpoints.store(as_it_was, mode)
             if not change.is_new:
                 found.tests_alone[path] = self._checkpoints.store(graft(old, new), mode)
+
+    def _only_registers_tests(self, change: Change, new_files: list[str]) -> bool:
+        """For a build file that cannot do without the new tests, and names no other new file."""
+        if not (change.path.endswith(_BUILD_FILES) and change.only_adds_lines and new_files):
+            return False
+        texts = map(self._text, (change.before, change.after))
+        old, new = (Counter(re.findall(r"[\w-]+", text)) for text in texts)
+        named = [path for path in new_files if PurePosixPath(path).stem in new - old]
+        return bool(named) and all(map(TESTS.match_file, named))
 
     def _is_test_data(self, change: Change) -> bool:
         """Expected values, examples in a document, or a list that has become shorter."""
@@ -162,7 +180,8 @@ class Protection:
         folder, name = posixpath.split(path)
         inner = posixpath.basename(folder)
         forms = (f'"{inner}"', f"'{inner}'", f"{inner}/*") if inner else ()
-        return self._checkpoints.naming(self._base, [name, *forms])
+        quoted = [f"{before}{name}{quote}" for quote in "\"'" for before in (quote, "/")]
+        return self._checkpoints.naming(self._base, [*([name] if "." in name else quoted), *forms])
 
     def _includers_of(self, path: str) -> list[str]:
         return self._checkpoints.naming(self._base, [f'{posixpath.basename(path)}")'])

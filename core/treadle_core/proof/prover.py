@@ -1,10 +1,14 @@
 """Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
 
+import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import Protocol
 
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
+from treadle_core.sandbox.side_by_side import side_by_side
 from treadle_core.test_results.report import merged
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
@@ -25,16 +29,39 @@ class NotSetUp(Exception):
         self.run = run
 
 
+class BaseRuns(Protocol):
+    """What other loops' proofs have seen on this base."""
+
+    def proved_pass(self) -> TestRun | None: ...
+
+    def note_proof_run(self, runner: CheckRunner, tried: TestRun) -> None: ...
+
+
 class Prover:
-    def __init__(self, runner: CheckRunner, hidden_runner: CheckRunner, loop: Loop) -> None:
-        """The two runners share a checkout, and differ in their grants."""
+    def __init__(
+        self,
+        runner: CheckRunner,
+        hidden_runner: CheckRunner,
+        side_runner: Callable[[str], CheckRunner],
+        loop: Loop,
+        base_runs: BaseRuns,
+    ) -> None:
+        """The first two runners share a checkout, and differ in their grants."""
         assert loop.baseline
         self.runner = runner
         self._hidden_runner = hidden_runner
+        self._side_runner = side_runner
+        self._base_runs = base_runs
         self._checkpoints = runner.checkout.checkpoints
         self._loop = loop
         self._baseline = loop.baseline
         self._ready: str | None = None
+        # By their commits: further checkouts, and the runs that are yet to be asked for.
+        self._sides: dict[str, CheckRunner] = {}
+        self._ahead: dict[str, TestRun] = {}
+        # With no change, the proof's own run is one on the base, and is to be a real one.
+        if loop.commit != loop.base and (known := base_runs.proved_pass()):
+            self._ahead[loop.base] = known
 
     def prove(self, early: Iterable[ProofStep], late: Iterable[ProofStep]) -> Proof:
         """The `early` steps come before the hidden check, and the `late` after all else."""
@@ -51,6 +78,8 @@ class Prover:
             )
             if proof.passed:
                 judgement = Judgement(self._loop, self.runner, self.test, lambda: self._on_base)
+                if tried:
+                    self._run_ahead([self._loop.base, *judgement.commits_to_test(tried)])
                 proof = _through(late, judgement.complete(proof, tried))
             elif tried and tried.report:
                 proof = proof.but(tests=compare_a_failure(self._on_base, tried.report))
@@ -70,25 +99,52 @@ class Prover:
         if self._ready == commit:
             return
         self._ready = None
-        try:
-            self.runner.lay_out(commit)
-        except CannotCopyIn as error:
-            raise NotSetUp(CheckRun(command="copy", exit_code=1, output=str(error))) from None
-        if failed := self.runner.set_up():
-            raise NotSetUp(failed)
+        _set_up(self.runner, commit)
         self._ready = commit
 
     def test(self, commit: str) -> TestRun:
+        if ahead := self._ahead.pop(commit, None):
+            return ahead
+        if commit not in self._sides:
+            self.hold(commit)
+        return self._test_in(self._sides.get(commit, self.runner))
+
+    def _test_in(self, runner: CheckRunner) -> TestRun:
         """With the project's own check too, where that passed on the base."""
         spec = self._loop.spec
         assert spec.check
-        self.hold(commit)
-        tried = self.runner.test(spec.check, to_the_end=True)
+        tried = runner.test(spec.check, to_the_end=True)
         if tried.run.passed and spec.second_check and self._baseline.second_check_passed:
-            second = self.runner.test(spec.second_check, to_the_end=True)
+            second = runner.test(spec.second_check, to_the_end=True)
             reports = [one.report for one in (tried, second) if one.report]
             tried = TestRun((tried if second.run.passed else second).run, merged(reports))
+        if runner.checkout.commit == self._loop.base:
+            self._base_runs.note_proof_run(runner, tried)
         return tried
+
+    def _run_ahead(self, commits: list[str]) -> None:
+        """Side by side. A run that meets any trouble there is made again when it is asked for."""
+        known = {*self._ahead, self._loop.commit, *([self._loop.base] * self._has_run_the_base)}
+        due = [commit for commit in dict.fromkeys(commits) if commit not in known]
+        due = due[: os.cpu_count()]
+        if len(due) < 2 or not self.runner.common.shares_nothing or self._loop.traits.is_measured:
+            return
+
+        def run(runner: CheckRunner, commit: str) -> TestRun:
+            runner = replace(runner, common=runner.common.with_a_share_of(len(due)))
+            _set_up(runner, commit)
+            return self._test_in(runner)
+
+        sides = {commit: self._side_runner(commit) for commit in due}
+        tasks = [partial(run, runner, commit) for commit, runner in sides.items()]
+        results = side_by_side(self.runner.common.supervisor, tasks)
+        for commit, tried in zip(due, results, strict=True):
+            if tried and tried.run.exit_code is not None:
+                self._sides[commit], self._ahead[commit] = sides[commit], tried
+
+    @property
+    def _has_run_the_base(self) -> bool:
+        return "_on_base" in vars(self)
 
     @cached_property
     def _on_base(self) -> RepeatedRuns:
@@ -123,6 +179,15 @@ class Prover:
         ):
             return CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
         return None
+
+
+def _set_up(runner: CheckRunner, commit: str) -> None:
+    try:
+        runner.lay_out(commit)
+    except CannotCopyIn as error:
+        raise NotSetUp(CheckRun(command="copy", exit_code=1, output=str(error))) from None
+    if failed := runner.set_up():
+        raise NotSetUp(failed)
 
 
 def _through(steps: Iterable[ProofStep], proof: Proof) -> Proof:

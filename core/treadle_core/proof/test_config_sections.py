@@ -21,7 +21,10 @@ _PACKAGE_TOOLS = (
     *("eslintConfig", "eslintIgnore", "prettier", "xo", "standard"),
 )
 _SETUP_CFG_TOOLS = re.compile("tool:pytest|coverage:|tox:|testenv|flake8|mypy|pycodestyle|pylint")
-_CARGO_KEYS = (("lints",), ("workspace", "lints"), ("profile", "test"))
+_CARGO_KEYS = (
+    *(("lints",), ("workspace", "lints"), ("profile", "test")),
+    *(("profile", "dev", key) for key in ("debug-assertions", "overflow-checks")),
+)
 _ALWAYS_RUN = re.compile(r"(pre|post)?(test(:.*)?|install|prepare)")
 
 

@@ -34,7 +34,8 @@ def main() -> None:
     with open(file, "rb") as saved:
         launch: Launch = pickle.load(saved)
     os.setsid()
-    enter(launch._replace(argv=(*launch.argv, *arguments), env=dict(os.environ)))
+    env = {**os.environ, "PWD": launch.cwd}
+    enter(launch._replace(argv=(*launch.argv, *arguments), env=env))
 
 
 def enter(launch: Launch) -> NoReturn:

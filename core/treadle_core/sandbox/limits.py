@@ -9,9 +9,10 @@ from pathlib import Path
 
 import psutil
 
+from treadle_core.disk_space import is_nearly_full
 from treadle_core.files import disk_usage, write_whole
 from treadle_core.frozen import Frozen
-from treadle_core.loop.outcomes import OverLimit
+from treadle_core.loop.outcomes import FULL_DISK, OverLimit
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 # Adding up a folder may take this share of the time.
@@ -58,6 +59,8 @@ class DiskMeter:
         self._was_over = self._measured if self._measured > limit else 0
 
     def passed(self, *, is_final: bool) -> OverLimit | None:
+        if is_nearly_full(self._folder):
+            return FULL_DISK
         tolerated = self._limit
         if self._was_over and not is_final:
             tolerated = self._was_over + _ROOM_TO_CLEAN_BYTES

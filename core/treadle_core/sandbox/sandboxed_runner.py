@@ -71,6 +71,32 @@ class Sandbox:
         firewall = self.firewall.allowing(*hosts)
         return replace(self, env={**self.env, **env}, grants=grants, firewall=firewall)
 
+    @property
+    def shares_nothing(self) -> bool:
+        """Whether two of its kind cannot meet, in a folder, at a port or on a server."""
+        has_grants = self.grants.write or self.grants.sockets or self.firewall.hosts
+        return BACKENDS[self.level].is_a_machine and not has_grants
+
+    def with_a_share_of(self, runs: int) -> "Sandbox":
+        """So that those runs together keep to the loop's limits."""
+        memory, processes = self.allowance.memory // runs, self.allowance.processes // runs
+        return replace(self, allowance=self.allowance.but(memory=memory, processes=processes))
+
+    def inside(self, path: Path) -> Path:
+        """As its programs know it."""
+        return _moved(path, self.grants.moved)
+
+    def outside(self, path: Path) -> Path:
+        return _moved(path, (pair[::-1] for pair in self.grants.moved))
+
+    def which(self, program: str) -> str | None:
+        """Its path inside. A link in a moved folder may lead nowhere from out here."""
+        for folder in map(Path, self.env["PATH"].split(os.pathsep)):
+            file = self.outside(folder) / program
+            if shutil.which(file) or (file.parent != folder and file.is_symlink()):
+                return str(folder / program)
+        return None
+
     def run(
         self, argv: Sequence[str], transcript: Transcript, limit: timedelta, stdin: str = ""
     ) -> int | None:
@@ -164,11 +190,11 @@ class SandboxedRun:
     def _launch(self, argv: Sequence[str]) -> Launch:
         sandbox, (program, *arguments) = self._sandbox, argv
         if "/" not in program:
-            program = shutil.which(program, path=sandbox.env["PATH"]) or program
+            program = sandbox.which(program) or program
         launch = Launch(
             level=sandbox.level,
             argv=(program, *arguments),
-            cwd=str(sandbox.cwd),
+            cwd=str(sandbox.inside(sandbox.cwd)),
             env=self.env,
             grants=sandbox.grants,
             tmp=str(sandbox.tmp),
@@ -182,6 +208,11 @@ class SandboxedRun:
         for name in tmp_names(launch):
             remove(sandbox.tmp / name)
         return launch
+
+
+def _moved(path: Path, moves: Iterable[Sequence[str]]) -> Path:
+    found = (Path(new, path.relative_to(old)) for old, new in moves if path.is_relative_to(old))
+    return next(found, path)
 
 
 def _drain(pipe: IO[bytes], transcript: Transcript) -> None:

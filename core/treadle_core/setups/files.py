@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,9 +20,10 @@ _WORD = re.compile(r"[\w@+./=:-]+")
 _RECIPE_FILES = {"make": ("GNUmakefile", "Makefile", "makefile"), "just": ("justfile", "Justfile")}
 _SHELLS = {"sh", "bash"}
 _NODE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
-_MOST_INDIRECTIONS = 3
-CHANGE_OF_FOLDER = re.compile(
-    r"""(?:\bcd|\bpushd|--prefix|--cwd|--dir|\s-C)[ =]+["']?([\w./@-]*)"""
+_MOST_INDIRECTIONS = 4
+_CHANGE_OF_FOLDER = re.compile(
+    r"""(?:\bcd|\bpushd|--prefix|--cwd|--dir|\s-C)[ =]+"""
+    r"""(?:["']([\w./@ -]+)["']|["']?((?:[\w./@-]|\\ )*))"""
 )
 
 Table = dict[str, Any]
@@ -117,13 +118,31 @@ class ProjectFiles:
         for runner in words & _RECIPE_FILES.keys():
             scripts += recipes_for(self.recipes(runner), sorted(words))
         if words & _NODE_MANAGERS:
-            named = table(self.json("package.json"), "scripts").items()
-            scripts += [
-                str(one)
-                for name, one in named
-                if name in words and CHANGE_OF_FOLDER.search(str(one))
-            ]
+            scripts += self._package_scripts(words)
         return scripts
+
+    def _package_scripts(self, words: set[str]) -> list[str]:
+        """Of those that are named, the ones that enter a folder or lead to another script."""
+        listed = table(self.json("package.json"), "scripts")
+        scripts = {name: str(script) for name, script in listed.items()}
+        return [
+            scripts[name]
+            for name in _scripts_named(scripts, words)
+            if folders_entered(scripts[name]) or _scripts_named(scripts, words_of(scripts[name]))
+        ]
+
+
+def _scripts_named(scripts: Iterable[str], words: set[str]) -> list[str]:
+    """Also as `npm:test` and `test:*`, and with those that run before and after."""
+    names = {word.removeprefix("npm:") for word in words}
+    groups = tuple(name for name in names if name.endswith(":"))
+    names |= {when + name for name in names for when in ("pre", "post")}
+    return [name for name in scripts if name in names or name.startswith(groups)]
+
+
+def folders_entered(text: str) -> list[str]:
+    """With an empty name for one that is worked out as the command runs."""
+    return ["".join(found).replace("\\ ", " ") for found in _CHANGE_OF_FOLDER.findall(text)]
 
 
 def words_of(text: str) -> set[str]:

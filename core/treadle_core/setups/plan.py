@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from treadle_core.files import is_inside, stamp
 from . import compiled, node, python
-from .files import CHANGE_OF_FOLDER, Install, ProjectFiles, words_of
+from .files import Install, ProjectFiles, folders_entered, words_of
 from .python_needs import local_packages
 
 
@@ -60,7 +60,7 @@ def project_folders(files: ProjectFiles) -> list[Path]:
     If that holds no project, the paths that they name may lead to one.
     """
     text = "\n".join(files.followed.commands)
-    names = CHANGE_OF_FOLDER.findall(text)
+    names = folders_entered(text)
     if "" in names:
         # A folder's name is worked out, as from `$(dirname "$0")/web` or a list in a variable.
         names += sorted(re.sub(r"^[./]+", "", word) for word in words_of(text))
@@ -90,7 +90,7 @@ def manifest_stamps(files: ProjectFiles) -> dict[str, list[int]]:
     """A monorepo often has one lock file at its root for all of its folders."""
     places = [up for folder in project_folders(files) for up in files.at(folder).upwards]
     return {
-        str(place.folder / name): stamp(place.folder / name)
+        str(place.folder.relative_to(files.root) / name): stamp(place.folder / name)
         for place in places
         for name in (
             *sorted(_MANIFESTS & _names_in(place.folder)),

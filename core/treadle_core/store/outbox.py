@@ -105,7 +105,7 @@ class Outbox:
         return Card.model_validate_json(found) if found else None
 
     def in_thread(self, channel: str, root: str) -> list[tuple[Loop, Card]]:
-        """Oldest first."""
+        """Oldest first, and each with only its latest messages."""
         found = select(loops.c.document, cards.c.document).join(cards).order_by(loops.c.created_at)
         with self._database.reading() as connection:
             rows = connection.execute(found.where(cards.c.channel == channel, cards.c.root == root))

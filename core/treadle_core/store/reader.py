@@ -1,5 +1,6 @@
 """Questions to the store."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
@@ -8,10 +9,12 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from treadle_core.loop.events import Finished
 from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Proved, Ticked
 from treadle_core.loop.states import Hold, Job, QueuedJob
 from treadle_core.units import dollars
 from .hosts import Hosts
 from .job_stats import JobStats
+from .messages import with_earlier_messages
 from .tables import events, heard, holds, loops
 
 ACTIVE = ("queued", "running")
@@ -25,7 +28,11 @@ def newest_loops(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Loop]:
     found = select(loops.c.document).where(*conditions).order_by(loops.c.created_at.desc())
-    return list(map(Loop.model_validate_json, connection.scalars(found.limit(limit))))
+    return [whole_loop(connection, one) for one in connection.scalars(found.limit(limit)).all()]
+
+
+def whole_loop(connection: Connection, document: str) -> Loop:
+    return with_earlier_messages(connection, Loop.model_validate_json(document))
 
 
 # Built once, because building a statement costs more than running it, and these run every tick.
@@ -58,6 +65,8 @@ _WAITING_FOR = (
     .where(loops.c.state == "waiting", loops.c.reason == bindparam("reason"))
     .order_by(loops.c.since)
 )
+
+_WAITING_FOR_ROOM = _WAITING_FOR.where(loops.c.wakes_at.is_not(None))
 
 
 class Active(NamedTuple):
@@ -93,6 +102,19 @@ class JobRecord(NamedTuple):
     finished: Finished
 
 
+def with_proved_checks(records: list[JobRecord]) -> Iterator[JobRecord]:
+    """A tick that left its check to the proof is given that run."""
+    proofs = (one.finished.outcome for one in reversed(records))
+    runs = {one.proof.commit: one.proof.run for one in proofs if isinstance(one, Proved)}
+    for record in records:
+        tick = record.finished.outcome
+        if isinstance(tick, Ticked) and tick.leaves_the_check_to_the_proof:
+            tick = tick.but(check=runs.get(tick.checkpoint.commit))
+            yield record._replace(finished=record.finished.but(outcome=tick))
+        else:
+            yield record
+
+
 class Reader:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -102,12 +124,14 @@ class Reader:
     def revision(self) -> int:
         return int(self.connection.execute(_REVISION).scalar_one())
 
-    def versioned(self, loop_id: str) -> tuple[Loop, int]:
+    def versioned(self, loop_id: str, *, is_whole: bool = True) -> tuple[Loop, int]:
+        """Unless it `is_whole`, it has only its latest messages."""
         document, revision = self.connection.execute(_LOOP, {"id": loop_id}).one()
-        return Loop.model_validate_json(document), revision
+        loop = Loop.model_validate_json(document)
+        return with_earlier_messages(self.connection, loop) if is_whole else loop, revision
 
-    def loop(self, loop_id: str) -> Loop:
-        return self.versioned(loop_id)[0]
+    def loop(self, loop_id: str, *, is_whole: bool = True) -> Loop:
+        return self.versioned(loop_id, is_whole=is_whole)[0]
 
     def ids_starting_with(self, prefix: str) -> list[str]:
         """An attempt is found only by its whole id."""
@@ -136,7 +160,7 @@ class Reader:
     def last_ended(self, limit: int) -> list[Loop]:
         found = select(loops.c.document).where(loops.c.state.not_in(LIVE), IS_LISTED, HAD_WORK)
         documents = self.connection.scalars(found.order_by(loops.c.revision.desc()).limit(limit))
-        return list(map(Loop.model_validate_json, documents))
+        return [whole_loop(self.connection, document) for document in documents.all()]
 
     def count_by_state(self) -> dict[str, int]:
         counted = select(loops.c.state, func.count()).where(IS_LISTED).group_by(loops.c.state)
@@ -159,6 +183,18 @@ class Reader:
 
     def waiting_for(self, hold: Hold) -> list[str]:
         return list(self.connection.scalars(_WAITING_FOR, {"reason": hold.kind}))
+
+    def waiting_for_room(self) -> list[str]:
+        return list(self.connection.scalars(_WAITING_FOR_ROOM, {"reason": "disk"}))
+
+    def family(self, loop_id: str) -> list[str]:
+        """With its attempts and children."""
+        found = select(loops.c.id).where((loops.c.id == loop_id) | (loops.c.parent == loop_id))
+        return list(self.connection.scalars(found))
+
+    def ended_since(self, revision: int) -> list[str]:
+        found = select(loops.c.id).where(loops.c.revision > revision, loops.c.state.not_in(LIVE))
+        return list(self.connection.scalars(found))
 
     def holds(self, now: datetime) -> dict[str, Hold]:
         rows = self.connection.execute(_HOLDS)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, create_engine, event
 
+from treadle_core.disk_space import make_room
 from treadle_core.errors import StoreUnavailable
 from treadle_core.locks import Lock
 from treadle_core.text import one_line
@@ -25,6 +26,7 @@ _ADVICE = {
 class SQLite(Database):
     def __init__(self, path: Path) -> None:
         self.path = path
+        make_room(path.parent)
         engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_TIMEOUT_S},
@@ -51,6 +53,7 @@ class SQLite(Database):
             live.backup(copy)
 
     def _begin(self, connection: Connection) -> None:
+        make_room(self.path.parent)
         # A transaction that began by reading could not wait for its turn to write.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 

@@ -38,6 +38,8 @@ class Store:
         with self.database.writing() as connection:
             writer = Writer(connection, self.clock(), self._mask(), self.hooks)
             yield writer
+        for step in writer.once_committed:
+            step()
         if writer.news:
             for listener in [*self._listeners]:
                 listener()

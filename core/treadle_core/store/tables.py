@@ -59,6 +59,14 @@ events = _table(
     _document(),
 )
 
+# In batches, for a loop with many. `place` is how many come before a batch.
+earlier_messages = _table(
+    "earlier_messages",
+    Column("loop_id", String, primary_key=True),
+    Column("place", Integer, primary_key=True),
+    _document(),
+)
+
 holds = _table("holds", Column("name", String, primary_key=True), _document())
 
 cards = _table(

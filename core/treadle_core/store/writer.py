@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from decimal import Decimal
@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, update
 from sqlalchemy.exc import DBAPIError
 
 from treadle_core.errors import Refused
-from treadle_core.loop.events import Event, Finished, RuleFailed
+from treadle_core.loop.events import Event, Finished, Progressed, RuleFailed, Say
 from treadle_core.loop.hooks import Notice
 from treadle_core.loop.hosts import hosts_settled
 from treadle_core.loop.model import Loop
@@ -19,6 +19,7 @@ from treadle_core.loop.state_machine import advance, give_up, notices
 from treadle_core.loop.states import Done, Hold, Queued, Running
 from treadle_core.masking import Masker
 from .job_stats import PEOPLE, stats_of
+from .messages import without_earlier_messages
 from .outbox import open_card, queue_post
 from .reader import Reader
 from .tables import cards, events, heard, holds, loops
@@ -63,6 +64,7 @@ class Writer(Reader):
         self.hooks = hooks
         # The loops that changed in ways that others should hear of at once.
         self.news: dict[str, Loop] = {}
+        self.once_committed: list[Callable[[], object]] = []
 
     def add(self, loop: Loop) -> None:
         first = {"id": loop.id, "created_at": self.now.timestamp()}
@@ -85,7 +87,7 @@ class Writer(Reader):
 
     def step(self, loop_id: str, event: Event) -> Loop:
         """For an event that another has led to."""
-        before, revision = self.versioned(loop_id)
+        before, revision = self.versioned(loop_id, is_whole=not isinstance(event, Say | Progressed))
         for hooks in self.hooks:
             if other := hooks.redirect(self, before, event):
                 self.step(other, event)
@@ -184,6 +186,9 @@ class Writer(Reader):
         self.connection.execute(_APPEND, row)
 
     def _row(self, loop: Loop) -> dict[str, object]:
+        loop = without_earlier_messages(self.connection, loop)
+        held = len(loop.messages) + loop.left_out.messages
+        unread = len(loop.unread) + loop.left_out.unread
         alarm = loop.wakes_at or loop.reminds_at
         live = loop.state.progress.spent if isinstance(loop.state, Running) else None
         return {
@@ -193,7 +198,7 @@ class Writer(Reader):
             "job": loop.state.job.kind if isinstance(loop.state, Queued | Running) else None,
             "project": loop.spec.project.name if loop.spec.project else None,
             "parent": loop.parent,
-            "mail": f"{loop.messages_ever}/{len(loop.messages)}/{len(loop.unread)}",
+            "mail": f"{loop.messages_ever}/{held}/{unread}",
             "expected_usd": float(loop.likely_cost),
             "jobs": loop.jobs,
             "live_usd": float(live or 0),

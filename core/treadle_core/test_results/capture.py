@@ -4,7 +4,6 @@ import fcntl
 import os
 import re
 import shlex
-import shutil
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -12,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from treadle_core.files import read_untrusted, remove
+from treadle_core.sandbox.sandboxed_runner import Sandbox
 from treadle_core.sandbox.transcript import plain
 from .printed import read_cargo, read_ctest, read_go
 from .report import Report, RunnerReport
@@ -37,20 +37,21 @@ def _hook(name: str) -> str:
 class Capture:
     """For one run. Its folder lies in the sandbox's temporary folder, and goes with that."""
 
-    def __init__(self, tmp: Path, env: Mapping[str, str], words: set[str], start: Path) -> None:
-        self._folder = tmp / _FOLDER
+    def __init__(self, sandbox: Sandbox, words: set[str]) -> None:
+        env, start = sandbox.env, sandbox.inside(Path(os.path.realpath(sandbox.cwd)))
+        self._folder = sandbox.tmp / _FOLDER
         self._inside = f"{env['TMPDIR']}/{_FOLDER}"
         remove(self._folder)
         self._write("python/sitecustomize.py", _hook("unittest_hook.py"))
         for name in ("node_hook.cjs", "node_reporter.mjs"):
             self._write(name, _hook(name))
         for program in (*_SHIMS, *(_PYTHONS if "PYTHONPATH=" in " ".join(words) else ())):
-            if real := shutil.which(program, path=env["PATH"]):
+            if real := sandbox.which(program):
                 script = _hook(f"{program.removesuffix('3')}.sh").replace(
                     "@PROGRAM@", shlex.quote(real)
                 )
                 self._write(f"bin/{program}", script).chmod(0o755)
-        self.env = self._variables(env, words) | {"TREADLE_TEST_START": os.path.realpath(start)}
+        self.env = self._variables(env, words) | {"TREADLE_TEST_START": str(start)}
         self._from_pytest = bytearray()
         # A pipe, because each run of pytest would overwrite a file.
         os.mkfifo(pipe := self._folder / _PYTEST_PIPE)

@@ -1,6 +1,5 @@
 """Moves a repo's own commits to another machine, which clones the project for the rest."""
 
-import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,10 +29,5 @@ def new_large_files(checkpoints: CheckpointRepo, anchor: str, commit: str) -> li
     """The LFS objects that `commit` points to, and that a clone at `anchor` does not bring."""
     if not checkpoints.uses_lfs:
         return []
-    oids = _large_files(checkpoints, commit) - _large_files(checkpoints, anchor)
+    oids = checkpoints.large_files(commit) - checkpoints.large_files(anchor)
     return [checkpoints.path / "lfs/objects" / oid[:2] / oid[2:4] / oid for oid in sorted(oids)]
-
-
-def _large_files(checkpoints: CheckpointRepo, commit: str) -> set[str]:
-    listed = checkpoints.git("lfs", "ls-files", "--long", commit)
-    return set(re.findall(r"^[0-9a-f]{64}", listed, re.MULTILINE))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
@@ -16,6 +16,8 @@ from treadle_core.files import empty_out
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Stage
+from treadle_core.sandbox.backends import BACKENDS
+from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.enter import NOT_STARTED, SHELL
 from treadle_core.sandbox.sandboxed_runner import NoService, Sandbox
 from treadle_core.sandbox.toolchains import uv_program
@@ -31,7 +33,8 @@ from treadle_core.test_results.capture import Capture, without_traces
 from . import scratch
 from .checkout import Checkout
 from .generated_files import GeneratedFiles
-from .layout import Workspace
+from .layout import CheckoutDirs, Workspace
+from .project_cache import ProjectCache
 from .submodules import submodules_of
 from .test_runs import (
     PYTEST_TO_THE_END,
@@ -44,6 +47,9 @@ from .test_runs import (
 
 # These tools note the full path of their packages, and refuse or rebuild all if it changes.
 _STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}
+
+# Every checkout lies here in its sandbox, so that what one has installed or built suits another.
+_INSIDE = CheckoutDirs(Path("/loop"))
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,12 @@ class CheckRunner:
     begin: Callable[[Stage], Transcript]
     setup_limit: timedelta
     check_limit: timedelta
+    cache: ProjectCache
+
+    @property
+    def is_movable(self) -> bool:
+        """Not where a granted socket leads to a program outside, which may be told its paths."""
+        return BACKENDS[self.common.level].is_a_machine and not self.common.grants.sockets
 
     @property
     def folder(self) -> Path:
@@ -73,17 +85,19 @@ class CheckRunner:
         dirs = self.checkout.dirs
         with self._scratch_space():
             scratch.share_with_agent(dirs)
-            shared = {name: str(dirs.home / path) for name, path in _STORES.items()}
-            env = {name: path for name, path in shared.items() if os.path.isdir(path)}  # noqa: PTH112
+            shared = {name: dirs.home / path for name, path in _STORES.items()}
+            inside = self._sandbox.inside
+            env = {name: str(inside(path)) for name, path in shared.items() if os.path.isdir(path)}  # noqa: PTH112
             sandbox = self._sandbox.allowing(
                 write=[dirs.agent_home], env=env | {"HOME": str(dirs.agent_home)}
             )
             yield replace(sandbox, needs_services=False)
 
     def lay_out(self, commit: str) -> None:
-        """Start afresh from this commit, with empty scratch folders."""
+        """Start afresh from this commit, with nothing in its home but the project's caches."""
         self.begin("checkout")
         self.checkout.create(commit)
+        self.cache.copy_packages_to(self.checkout.dirs.home)
         if project := self.spec.project:
             for relative in project.copied:
                 self.checkout.copy_in(Path(project.repo), relative)
@@ -113,6 +127,10 @@ class CheckRunner:
     def setup_command(self) -> str:
         return setup_command(self.spec.setup, self._files(), is_lenient=self.is_lenient)
 
+    def manifest_texts(self) -> list[str]:
+        root = self._files().at(self.checkout.dirs.work)
+        return [root.text(name) for name in manifest_stamps(self._files())]
+
     def check(self, command: str) -> CheckRun:
         return self.test(command).run
 
@@ -124,11 +142,10 @@ class CheckRunner:
         if to_the_end:
             options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"
             sandbox = sandbox.allowing(env={"PYTEST_ADDOPTS": options})
-        capturing = partial(Capture, dirs.tmp, sandbox.env, self.words, self.folder)
-        with self._scratch_space(), closing(capturing()) as capture:
+        with self._scratch_space(), closing(Capture(sandbox, self.words)) as capture:
             run, changed = self._run(sandbox.allowing(env=capture.env), strict, transcript, stage)
             written = xml_files_since(began, dirs, changed)
-            report = capture.report(transcript.whole(), written, f"{dirs.work}/")
+            report = capture.report(transcript.whole(), written, f"{sandbox.inside(dirs.work)}/")
         run = run.but(command=command, output=without_traces(run.output))
         return TestRun(with_results(run, report), report)
 
@@ -143,9 +160,11 @@ class CheckRunner:
     @cached_property
     def _sandbox(self) -> Sandbox:
         dirs, checkpoints = self.checkout.dirs, self.checkout.checkpoints
-        folders = dict.fromkeys([*project_folders(self._files()), dirs.work])
+        common = replace(self.common, cwd=self.folder, grants=self._with_paths_inside())
+        folders = map(common.inside, dict.fromkeys([*project_folders(self._files()), dirs.work]))
         own = [folder / inner for folder in folders for inner in (".venv/bin", "node_modules/.bin")]
-        path = [*own, dirs.home / ".local/bin", self.common.env["PATH"], dirs.tools]
+        home = common.inside(dirs.home)
+        path = [*own, home / ".local/bin", common.env["PATH"], dirs.tools]
         empty_out(dirs.tools)
         (uv := dirs.tools / "uv").write_text(f'#!/bin/sh\nexec {shlex.quote(uv_program())} "$@"\n')
         uv.chmod(0o755)
@@ -154,15 +173,23 @@ class CheckRunner:
             *(submodule.checkpoints(checkpoints) for submodule in submodules_of(checkpoints)),
         ]
         objects = [one.path / inner for one in repos for inner in ("objects", "lfs/objects")]
-        return replace(self.common, cwd=self.folder).allowing(
+        return common.allowing(
             read=[*objects, dirs.tools],
             write=[dirs.work, dirs.home],
             env={
                 **self.common.firewall.registries.certificates.write(dirs.tools),
-                "HOME": str(dirs.home),
+                "HOME": str(home),
                 "PATH": os.pathsep.join(map(str, path)),
             },
         )
+
+    def _with_paths_inside(self) -> Grants:
+        dirs, grants = self.checkout.dirs, self.common.grants
+        pairs = ((str(dirs.work), str(_INSIDE.work)), (str(dirs.home), str(_INSIDE.home)))
+        if self.is_movable:
+            return grants._replace(moved=pairs)
+        # It may have been set up before the socket was granted.
+        return grants._replace(links=(*grants.links, *((new, old) for old, new in pairs)))
 
     @property
     def words(self) -> set[str]:
@@ -207,7 +234,7 @@ class CheckRunner:
             status, has_services = NOT_STARTED, False
         finally:
             changed = self.checkout.disown_changes(new_files_for_good=stage == "setup")
-        # The proof's folder is not the agent's, and neither means anything to an operator.
-        output = transcript.close().replace(f"{self.checkout.dirs.work}/", "")
+        # The checkout's own path means nothing to an operator.
+        output = transcript.close().replace(f"{sandbox.inside(self.checkout.dirs.work)}/", "")
         run = CheckRun(command=command, exit_code=status, output=output)
         return run.but(commit=self.checkout.commit, lacks_a_service=not has_services), changed

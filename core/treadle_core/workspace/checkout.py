@@ -28,6 +28,7 @@ from .path_patterns import (
     NOT_LITTER,
     fixtures_like_litter,
     folders_of_tools,
+    is_output,
     matching,
     pattern_for,
 )
@@ -87,6 +88,11 @@ class Checkout:
     def move_to(self, commit: str) -> None:
         self._git("read-tree", "-u", "--reset", commit)
         write_whole(self._head, commit)
+
+    def change_to(self, tree: str) -> None:
+        """As an agent would, so that the next checkpoint takes the difference."""
+        self._git("read-tree", "-u", "--reset", tree)
+        self._git("read-tree", "--reset", self.commit)
 
     def copy_in(self, source: Path, relative: str) -> None:
         target = self.dirs.work / relative
@@ -176,6 +182,9 @@ class Checkout:
         if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
             generated.keep_out(of_tools)
         work = [p for p in changed if p not in generated and not f"{p}/".startswith(inner)]
+        if output := {p for p in work[:MAX_FILES] if changed[p] and is_output(self.dirs.work, p)}:
+            generated.keep_out(output)
+            work = [path for path in work if path not in output]
         edited = [path for path in work if not changed[path]]
         untouched = as_checked_out(self._git, self.dirs.records, edited)
         return [path for path in work if path not in untouched]

@@ -1,15 +1,17 @@
 """The git directory that holds a loop's checkpoints. No agent can write to it."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle_core.files import add_link, name_for
 from treadle_core.loop.evidence import Checkpoint, Diffstat
 from .cloning import clone_local, clone_remote, fetch_missing_files
-from .git import FETCH_AND_NO_MORE, Git, GitError, printable
+from .git import FETCH_AND_NO_MORE, OWN_EMAIL, Git, GitError, printable
 from .path_patterns import GOVERNING, STEERING, TESTS
 
 MAX_DIFF_BYTES = 1_000_000
@@ -70,22 +72,21 @@ class CheckpointRepo:
         self._configure(_SETTINGS)
         return self.git("commit-tree", "-m", "Start", self.git("mktree"))
 
-    def clone(self, source: str, ref: str, holder: Path | None = None) -> str:
+    def clone(self, source: str, ref: str, pools: Path, holder: Path | None = None) -> str:
         """Copy `ref`, and the branches that have been pushed. Returns that commit.
 
-        `holder` is a repository that has `ref`, in case the source does not.
+        `pools` has what other loops have copied. `holder` is a repository that has `ref`, in case
+        the source does not.
         """
-        if source.startswith("/"):
-            clone_local(self.remote, source, self.path, ref)
-        else:
-            clone_remote(self.remote, source, self.path)
+        clone = clone_local if source.startswith("/") else clone_remote
+        clone(self.remote, source, self.path, ref, pools)
         self._configure(_SETTINGS)
         commit = self.resolve("refs/base") or self.resolve(ref)
         if commit is None:
             self.remote.at(self.path)("fetch", "--update-shallow", "--", holder or "origin", ref)
             commit = self.git("rev-parse", "FETCH_HEAD^{commit}")
         fetch_missing_files(self.remote.at(self.path), commit)
-        self.fetch_large_files(commit)
+        self.fetch_large_files(commit, pools / name_for(source, "lfs"))
         return commit
 
     def fetch_branches(self, source: str) -> list[str]:
@@ -97,6 +98,11 @@ class CheckpointRepo:
     def anchor_of(self, commit: str) -> str:
         """Its newest ancestor on the source's default branch, since other branches get deleted."""
         return self.git.maybe("merge-base", commit, "HEAD") or commit
+
+    def is_untouched(self, commit: str) -> bool:
+        """Whether no loop's work is in it, other than what has been merged."""
+        unmerged = (commit, "--not", "--branches", "--remotes")
+        return not self.git("rev-list", "-1", f"--committer=<{OWN_EMAIL}>", *unmerged)
 
     def resolve(self, ref: str) -> str | None:
         return self.git.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -169,14 +175,25 @@ class CheckpointRepo:
         search = ("grep", "-h", f"^[^#]*{holding}", commit, "--", ":(glob)**/.gitattributes")
         return self.remote.at(self.path).maybe(*search) or ""
 
-    def fetch_large_files(self, commit: str) -> None:
+    def fetch_large_files(self, commit: str, pool: Path | None = None) -> None:
         if not self.attribute_lines(commit, "filter=lfs"):
             return
         if self.remote.maybe("lfs", "version") is None:
             raise GitError("The repository uses Git LFS. Install git-lfs on this machine.")
+        own = self.path / "lfs/objects"
+        shared = {oid: pool / oid for oid in self.large_files(commit)} if pool else {}
+        for oid in (oid for oid in shared if shared[oid].exists()):
+            add_link(shared[oid], own / oid[:2] / oid[2:4] / oid)
         self.remote.at(self.path)("lfs", "fetch", "origin", commit)
+        for file in (file for file in own.glob("*/*/*") if file.name in shared):
+            add_link(file, shared[file.name])
         # A fixed address, so that an agent's .lfsconfig cannot send Treadle anywhere.
         self._configure(f"{LFS_FILTER}[lfs]\n\turl = {self.path.as_uri()}\n")
+
+    def large_files(self, commit: str) -> set[str]:
+        """The LFS objects that it points to."""
+        listed = self.git("lfs", "ls-files", "--long", commit)
+        return set(re.findall(r"^[0-9a-f]{64}", listed, re.MULTILINE))
 
     def _configure(self, settings: str) -> None:
         with (self.path / "config").open("a") as config:

@@ -1,12 +1,14 @@
 """Fills a new repo from a project, with its base and what has been pushed, and nothing else."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from treadle_core.files import remove
+from treadle_core.files import name_for, write_whole
 from .git import Git
+from .pack_pool import PackPool
 
 # The branches of other loops.
 _OF_LOOPS = re.compile(r"refs/(heads|remotes/[^/]+)/treadle([/-]|$)")
@@ -16,21 +18,28 @@ _HEADS, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
 Refs = dict[str, str]
 
 
-def clone_remote(outward: Git, address: str, checkpoints: Path) -> None:
-    clone = ("clone", "--bare", "--no-local", "--template=")
-    outward("-c", "clone.defaultRemoteName=origin", *clone, "--", address, checkpoints)
-    git = outward.sealed().at(checkpoints)
-    branches = _refs(git, _HEADS)
-    _write(git, _as_origin(branches, git.maybe("rev-parse", "--verify", "HEAD")))
-
-
-def clone_local(outward: Git, repo: str, checkpoints: Path, ref: str) -> None:
-    """A developer's own repository also holds branches that nobody else is meant to see."""
-    source, git = outward.inside(repo), outward.sealed().at(checkpoints)
-    kind, is_bare = source("rev-parse", "--show-object-format", "--is-bare-repository").split()
+def clone_remote(outward: Git, address: str, checkpoints: Path, ref: str, pools: Path) -> None:
+    """It downloads only what no loop has had before."""
     checkpoints.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=checkpoints, prefix="tmp") as scratch:
+        known, copy = Path(scratch, "known"), Path(scratch, "copy")
+        has_any = PackPool(pools / name_for(address, "")).lend_all(outward, known)
+        clone = ("clone", "--bare", "--no-local", "--template=", *("--reference", known) * has_any)
+        outward("-c", "clone.defaultRemoteName=origin", *clone, "--", address, copy)
+        _clone(outward.sealed().at(copy), address, outward.sealed().at(checkpoints), ref, pools)
+
+
+def clone_local(outward: Git, repo: str, checkpoints: Path, ref: str, pools: Path) -> None:
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    _clone(outward.inside(repo), repo, outward.sealed().at(checkpoints), ref, pools)
+
+
+def _clone(source: Git, address: str, git: Git, ref: str, pools: Path) -> None:
+    """A developer's own repository also holds branches that nobody else is meant to see."""
+    asked = ("--show-object-format", "--is-bare-repository", "--path-format=absolute")
+    kind, is_bare, git_dir = source("rev-parse", *asked, "--git-common-dir").split("\n", 2)
     git("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
-    git("config", "remote.origin.url", repo)
+    git("config", "remote.origin.url", address)
     base = source.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     head = source.maybe("rev-parse", "--verify", "HEAD")
     if is_bare == "true":
@@ -41,15 +50,19 @@ def clone_local(outward: Git, repo: str, checkpoints: Path, ref: str) -> None:
         refs = _refs(source, "refs/remotes/")
         refs = _standing_in_for_local(source, base, refs) | refs
     refs |= {"refs/base": base} if base else {}
-    _copy_history(source, git, checkpoints, refs.values())
-    tags = _refs(source, "refs/tags/")
-    present = _present(git, tags.values())
-    refs |= {name: tag for name, tag in tags.items() if tag in present}
-    _write(git, refs)
+    shallow = Path(git_dir, "shallow")
+    ends = shallow.read_text() if shallow.exists() else ""
+    if refs:
+        likely = (*(_ORIGIN + name for name in ("HEAD", *_USUAL_DEFAULTS)), "refs/base", *refs)
+        trunk = next(refs[name] for name in likely if name in refs)
+        PackPool(pools / name_for(address, ends)).copy_history(source, git, trunk, refs.values())
+    if ends and (own_ends := _present(git, ends.split())):
+        (git.git_dir / "shallow").write_text("".join(f"{end}\n" for end in sorted(own_ends)))
+    _write(git, refs | _copy_tags(source, git))
     if head:
         git("update-ref", "--no-deref", "HEAD", head)
-    _note_upstream(source, git, checkpoints)
-    _copy_filter_attributes(source, checkpoints)
+    _note_upstream(source, git)
+    _copy_filter_attributes(Path(git_dir, "info/attributes"), git.git_dir)
 
 
 def fetch_missing_files(outward: Git, commit: str) -> None:
@@ -79,29 +92,25 @@ def _standing_in_for_local(source: Git, base: str | None, pushed: Refs) -> Refs:
     return refs if has_an_origin else refs | _as_origin(refs, default)
 
 
-def _copy_history(source: Git, git: Git, checkpoints: Path, tips: Iterable[str]) -> None:
-    """As much of it as the source has. A fetch would stop at what a partial clone lacks."""
-    listing = ("rev-list", "--objects", "--missing=allow-any", "--stdin")
-    packing = ("pack-objects", "--quiet", "--stdout", "--include-tag", "--delta-base-offset")
-    with tempfile.TemporaryFile(dir=checkpoints, buffering=0) as wanted:
-        wanted.write("".join(f"{tip}\n" for tip in tips).encode())
-        with (
-            source.piped(*listing, stdin=wanted, folder=checkpoints) as objects,
-            source.piped(*packing, stdin=objects, folder=checkpoints) as pack,
-            git.piped("index-pack", "--stdin", stdin=pack, folder=checkpoints),
-        ):
-            pass
-    shallow = _own_file(source, "shallow")
-    if shallow.exists() and (ends := _present(git, shallow.read_text().split())):
-        (checkpoints / "shallow").write_text("".join(f"{commit}\n" for commit in sorted(ends)))
+def _copy_tags(source: Git, git: Git) -> Refs:
+    """Those that name a commit which the repo has."""
+    fields = "--format=%(refname) %(objectname) %(*objectname)"
+    rows = [line.split() for line in source("for-each-ref", fields, "refs/tags/").splitlines()]
+    present = _present(git, (row[-1] for row in rows)) if rows else set()
+    tags = {row[0]: row[1] for row in rows if row[-1] in present}
+    if annotations := {*tags.values()} - present:
+        with tempfile.TemporaryFile(dir=git.git_dir, buffering=0) as listed:
+            listed.write("".join(f"{name}\n" for name in annotations).encode())
+            source.send_objects(listed, git)
+    return tags
 
 
-def _note_upstream(source: Git, git: Git, checkpoints: Path) -> None:
+def _note_upstream(source: Git, git: Git) -> None:
     """What a partial clone lacks is asked of its own remote."""
     if name := _promisor(source):
         git("config", "remote.upstream.url", source("remote", "get-url", name))
         git("config", "remote.upstream.promisor", "true")
-        for pack in checkpoints.glob("objects/pack/*.pack"):
+        for pack in git.git_dir.glob("objects/pack/*.pack"):
             pack.with_suffix(".promisor").touch()
 
 
@@ -110,12 +119,7 @@ def _present(git: Git, objects: Iterable[str]) -> set[str]:
     return {*git("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()}
 
 
-def _own_file(source: Git, name: str) -> Path:
-    return Path(source("rev-parse", "--path-format=absolute", "--git-path", name))
-
-
-def _copy_filter_attributes(source: Git, checkpoints: Path) -> None:
-    file = _own_file(source, "info/attributes")
+def _copy_filter_attributes(file: Path, checkpoints: Path) -> None:
     if file.is_file() and (lines := re.findall(rb"(?m)^.*\bfilter=.*\n?", file.read_bytes())):
         (checkpoints / "info").mkdir(exist_ok=True)
         (checkpoints / "info/attributes").write_bytes(b"".join(lines))
@@ -133,7 +137,5 @@ def _as_origin(branches: Refs, head: str | None) -> Refs:
 
 def _write(git: Git, refs: Refs) -> None:
     """Packed, since that one file is what each checkout's own `.git` gets."""
-    updates = "".join(f"update {name} {commit}\n" for name, commit in refs.items())
-    git("update-ref", "--stdin", stdin=updates)
-    git("pack-refs", "--all")
-    remove(Path(git.env["GIT_DIR"], "refs/remotes"))
+    lines = (f"{commit} {name}\n" for name, commit in sorted(refs.items()))
+    write_whole(git.git_dir / "packed-refs", os.fsencode("".join(lines)), durably=True)

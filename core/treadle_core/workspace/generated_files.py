@@ -21,7 +21,7 @@ class GeneratedFiles:
         self.for_good: set[str] = set(saved.get("for_good", ()))
         self._until_edited: Stamps = saved.get("until_edited", {})
         # The first files that checks have made. The agent makes them too, when it runs the tests.
-        self._made: set[str] = set(saved.get("made", ()))
+        self.made: set[str] = set(saved.get("made", ()))
         # The agent's own files that no checkpoint holds: ignored ones, and those left out.
         self.uncommitted: Stamps = saved.get("uncommitted", {})
 
@@ -37,7 +37,16 @@ class GeneratedFiles:
         self._save()
 
     def was_made_by_a_check(self, path: str) -> bool:
-        return path in self._made
+        return path in self.made
+
+    @property
+    def folders_of_checks(self) -> set[str]:
+        """Those in which a check has made files."""
+        return {path.rpartition("/")[0] + "/" for path in self.made if "/" in path}
+
+    def note_made(self, paths: Iterable[str]) -> None:
+        self.made.update(paths)
+        self._save()
 
     def is_as_the_agent_left_it(self, path: str) -> bool:
         return self.uncommitted.get(path) == stamp(self._work / path)
@@ -50,7 +59,7 @@ class GeneratedFiles:
         """These take the place of those named before."""
         before, self._until_edited = self._until_edited, self._stamps(paths)
         new = (path for path, now in self._until_edited.items() if now != before.get(path))
-        self._made.update(islice(new, max(0, _MOST_REMEMBERED - len(self._made)) * by_a_check))
+        self.made.update(islice(new, max(0, _MOST_REMEMBERED - len(self.made)) * by_a_check))
         self._save()
 
     def _stamps(self, paths: Iterable[str]) -> Stamps:
@@ -60,7 +69,7 @@ class GeneratedFiles:
         record = {
             "for_good": sorted(self.for_good),
             "until_edited": self._until_edited,
-            "made": sorted(self._made),
+            "made": sorted(self.made),
             "uncommitted": self.uncommitted,
         }
         write_whole(self._record, json.dumps(record))

@@ -20,15 +20,16 @@ _FOR_REMOTES = re.compile(
     r"HOME|USER|XDG_CONFIG_HOME|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK|SSL_CERT_\w+"
     r"|GIT_(SSH|SSL|ASKPASS|CONFIG)\w*|(?i:\w+_proxy)"
 )
+OWN_EMAIL = "treadle@localhost"
 _SEALED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_AUTHOR_NAME": "Treadle",
-    "GIT_AUTHOR_EMAIL": "treadle@localhost",
+    "GIT_AUTHOR_EMAIL": OWN_EMAIL,
     "GIT_COMMITTER_NAME": "Treadle",
-    "GIT_COMMITTER_EMAIL": "treadle@localhost",
+    "GIT_COMMITTER_EMAIL": OWN_EMAIL,
 }
 FETCH_AND_NO_MORE = (
     "fetch",
@@ -74,6 +75,10 @@ class Git:
     def at(self, git_dir: Path) -> "Git":
         return replace(self, env={**self.env, "GIT_DIR": str(git_dir)})
 
+    @property
+    def git_dir(self) -> Path:
+        return Path(self.env["GIT_DIR"])
+
     def inside(self, folder: str) -> "Git":
         return replace(self, cwd=Path(folder))
 
@@ -109,6 +114,14 @@ class Git:
             stdin.seek(0)
             self._run(arguments, stdin, output)
             yield output
+
+    def send_objects(self, listed: IO[bytes], repo: "Git") -> str:
+        """Returns the name of the pack that `repo` gains."""
+        packing = ("pack-objects", "--quiet", "--stdout", "--delta-base-offset")
+        with self.piped(*packing, stdin=listed, folder=repo.git_dir) as pack:
+            pack.seek(0)
+            printed = repo._run(("index-pack", "--stdin"), pack, subprocess.PIPE)
+        return f"pack-{printed.split()[1].decode()}"
 
     def _run(self, arguments: tuple[str | Path, ...], stdin: Stream, stdout: Stream) -> bytes:
         try:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from treadle_core.files import disk_usage, remove
+from treadle_core.files import remove
 from treadle_core.loop.evidence import Delivery
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
@@ -60,7 +60,8 @@ def export(
     whole.parent.mkdir(parents=True, exist_ok=True)
     checkpoints.git("update-ref", f"refs/heads/{loop.branch}", commit)
     checkpoints.git("bundle", "create", posted, loop.branch, *(f"^{one}" for one in known))
-    if loop.spec.project.is_local or disk_usage(checkpoints.path / "objects") > MAX_POSTED_BYTES:
+    stored = (file.stat().st_size for file in checkpoints.path.glob("objects/*/*"))
+    if loop.spec.project.is_local or sum(stored) > MAX_POSTED_BYTES:
         return str(posted), (str(posted),)
     checkpoints.git("bundle", "create", whole, loop.branch)
     return str(whole), (str(posted),)

@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, remove, write_whole
+from .generated_files import GeneratedFiles
 from .git import printable
 from .layout import CheckoutDirs
-from .path_patterns import BUILT, DOCUMENTS
+from .path_patterns import BUILT, DOCUMENTS, ELF, folders_of_tools, matching
 
 MOST_FILES = 50
 MAX_FILE_BYTES = 20_000_000
 # A folder with more is a tool's output.
 _CROWDED = 100
+_OUTPUT = matching(["build/", "dist/", "target/", "coverage/", "htmlcov/", ".next/", ".turbo/"])
 
 
 def keep_copies(
@@ -34,9 +37,31 @@ def keep_copies(
             kept.add(name)
 
 
+def put_back(dirs: CheckoutDirs) -> None:
+    """Into a checkout that has been laid out again."""
+    for name in kept_copies(dirs):
+        if is_inside(dirs.work, name) and not (dirs.work / name).exists():
+            with suppress(OSError):
+                write_whole(dirs.work / name, (dirs.ignored_files / name).read_bytes())
+
+
+def without_a_copy(dirs: CheckoutDirs) -> list[str]:
+    """What an agent made that is in no commit, was too much to copy, and is no tool's output."""
+    generated, kept = GeneratedFiles(dirs), {*kept_copies(dirs)}
+    left = [path for path in generated.uncommitted if printable(path) not in kept]
+    tools = (*folders_of_tools(dirs.work, left), *generated.folders_of_checks)
+    made = (path for path in left if not (path.startswith(tools) or _OUTPUT.match_file(path)))
+    own = (p for p in made if not (BUILT.match_file(p) or generated.was_made_by_a_check(p)))
+    return [path for path in own if _is_worth_keeping(read_untrusted(dirs.work / path, 4))]
+
+
+def _is_worth_keeping(content: bytes | None) -> bool:
+    return bool(content and not content.startswith(ELF))
+
+
 def _copy(work: Path, path: str, target: Path) -> bool:
     content = read_untrusted(work / path, MAX_FILE_BYTES + 1) if is_inside(work, path) else None
-    if not content or len(content) > MAX_FILE_BYTES or content.startswith(b"\x7fELF"):
+    if not (content and _is_worth_keeping(content)) or len(content) > MAX_FILE_BYTES:
         return False
     write_whole(target, content)
     return True

@@ -31,23 +31,23 @@ class CheckoutDirs:
     ignored_files = Inside("ignored-files")
 
     @property
-    def _writable(self) -> tuple[Path, ...]:
+    def writable(self) -> tuple[Path, ...]:
         return self.work, self.home, self.agent_home, self.tmp
 
     def renew(self) -> None:
-        for folder in (*self._writable, self.records):
+        for folder in (*self.writable, self.records):
             remove(folder)
             folder.mkdir(parents=True)
 
     def unlock(self) -> None:
         """No sandbox rule covers `chmod`, with which a program could shut out all that follow."""
-        for folder in self._writable:
+        for folder in self.writable:
             folder.mkdir(exist_ok=True)
             folder.chmod(stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)
 
     def remove_pipes(self) -> None:
         """Set free whatever waits to read a named pipe, as git does on one called `.gitignore`."""
-        search = ["find", *map(str, self._writable), "-type", "p", "-print0"]
+        search = ["find", *map(str, self.writable), "-type", "p", "-print0"]
         found = subprocess.run(search, env={}, capture_output=True, check=False).stdout
         for pipe in found.split(b"\0")[:-1]:
             with suppress(OSError), open(pipe, "r+b", buffering=0):  # noqa: PTH123
@@ -61,6 +61,8 @@ class Workspace(CheckoutDirs):
     state_file = Inside("desk/state.md")
     result_file = Inside("desk/result.json")
     handover = Inside("handover")
+    # From a backup: a commit, and the tree of the checkout that had changed it.
+    unsaved = Inside("unsaved")
 
     @classmethod
     def at(cls, home: Home, loop_id: str) -> "Workspace":

@@ -6,6 +6,11 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from treadle_core.files import is_inside, read_untrusted
+
+# How a compiled program starts.
+ELF = b"\x7fELF"
+
 
 def matching(patterns: Iterable[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(patterns)
@@ -97,6 +102,22 @@ FIXTURES_LIKE_LITTER = tuple(
     for folder in ("fixtures", "__fixtures__", "testdata")
     for name in ("node_modules", "*.egg-info")
 )
+
+
+_COMPILED_OR_REPORTED = matching(
+    """
+    *.o *.o.d *.gcda *.gcno *.class *.tsbuildinfo junit*.xml *.junit.xml TEST-*.xml
+    test-results.xml coverage.xml coverage.out cover.out lcov.info
+    """.split()  # noqa: SIM905
+)
+_OF_FIXTURES = re.compile(r"(?i)(^|/)_*(fixtures?|test_?data|data|goldens?|expected|resources)_*/")
+
+
+def is_output(root: Path, path: str) -> bool:
+    """For a new file: whether a compiler or a test runner made it, going by its name and start."""
+    if _OF_FIXTURES.search(path) or not is_inside(root, path):
+        return False
+    return _COMPILED_OR_REPORTED.match_file(path) or read_untrusted(root / path, 4) == ELF
 
 
 def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:

@@ -65,10 +65,10 @@ class Submodule:
         return self.checkpoints(parent).git.with_work_tree(dirs.work / self.path, dirs.remove_pipes)
 
 
-def fetch_submodules(checkpoints: CheckpointRepo, commit: str, source: str) -> None:
+def fetch_submodules(checkpoints: CheckpointRepo, commit: str, source: str, pools: Path) -> None:
     found = [
         [module.path, module.commit]
-        for module in _fetch(checkpoints, checkpoints, commit, source, "")
+        for module in _fetch(checkpoints, checkpoints, commit, source, pools, "")
     ]
     (checkpoints.path / "submodules.json").write_text(json.dumps(found))
 
@@ -80,7 +80,12 @@ def submodules_of(checkpoints: CheckpointRepo) -> list[Submodule]:
 
 
 def _fetch(
-    top: CheckpointRepo, checkpoints: CheckpointRepo, commit: str, source: str, prefix: str
+    top: CheckpointRepo,
+    checkpoints: CheckpointRepo,
+    commit: str,
+    source: str,
+    pools: Path,
+    prefix: str,
 ) -> Iterator[Submodule]:
     urls = _urls(checkpoints, commit)
     for path, entry in checkpoints.entries(commit).items() if urls else ():
@@ -88,9 +93,9 @@ def _fetch(
             continue
         module = Submodule(prefix + path, entry.blob)
         address = _address(checkpoints, source, path, urls[path])
-        module.checkpoints(top).clone(address, module.commit)
+        (own := module.checkpoints(top)).clone(address, module.commit, pools)
         yield module
-        yield from _fetch(top, module.checkpoints(top), module.commit, address, f"{module.path}/")
+        yield from _fetch(top, own, module.commit, address, pools, f"{module.path}/")
 
 
 def _urls(checkpoints: CheckpointRepo, commit: str) -> dict[str, str]:

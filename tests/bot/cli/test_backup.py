@@ -1,13 +1,16 @@
+import os
 import stat
 import subprocess
 import tarfile
 from decimal import Decimal
+from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.harness.processes import is_alive
 from tests.harness.waiting import until
-from tests.harness.world import CHECK, World
+from tests.harness.world import CHECK, World, ticks
 from treadle_core.jobs.daily_spend import DailySpend
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Resume, Say, Stop
@@ -56,6 +59,42 @@ async def test_running_waiting_and_ended_loops_all_go_on_after_a_restore(world, 
     assert all(repo.read(loop.branch, "work.txt") == "tick 1" for loop in loops)
     assert len(world.runs()) == len(set(world.runs()))
     assert is_alive(agent)
+
+
+async def test_the_work_and_notes_of_a_running_tick_come_back(world, restored):
+    repo = world.project({"app.txt": "broken", "old.txt": "x"}, setup="echo tool > installed")
+    notes = 'echo "Half way" >> $TREADLE_STATE_FILE'
+    first = f"progress; rm old.txt; {notes}; signal busy; await never"
+    world.agent(ticks(first, "[ -e installed ] && fix; claim done"))
+    loop = world.start(check=CHECK)
+    async with world.driving():
+        await world.signalled("busy")
+        await back_up_into(restored, world)
+
+    loop = await restored.drive(loop)
+
+    assert loop.is_verified
+    assert repo.files(loop.branch) == {"app.txt", "work.txt"}
+    assert "Half way" in world.prompt(loop, 2)
+
+
+async def test_shared_history_is_in_the_archive_once_and_a_killed_backup_leaves_nothing(world):
+    repo = world.project()
+    (repo.path / "large").write_bytes(os.urandom(20 << 20))
+    repo.commit({})
+    world.agent("claim done")
+    for _ in range(3):
+        await world.run()
+    (folder := world.root / "backups").mkdir()
+
+    killed = world.spawn("backup", str(folder))
+    written = psutil.Process(killed.pid).io_counters
+    await until(lambda: written().write_chars > 2 << 20, every=0.005)
+    killed.kill()
+    killed.wait()
+    assert [*folder.iterdir()] == []
+
+    assert Path((await world.json("backup"))["path"]).stat().st_size < 25 << 20
 
 
 async def test_a_stop_in_the_restored_home_does_not_reach_the_original(world, restored):

@@ -67,7 +67,7 @@ async def test_a_step_that_is_switched_off_is_said_to_matter(world, repo):
 
     done = await world.cli("verify", "--base", base, "--check", "sh check.sh", cwd=repo.path)
 
-    assert (done.returncode, "fails without it" in done.stdout) == (3, True)
+    assert (done.returncode, "fails without them" in done.stdout) == (3, True)
 
 
 async def test_a_pull_request_is_fetched_and_judged_from_where_it_left_main(world, repo):

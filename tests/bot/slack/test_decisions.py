@@ -18,7 +18,7 @@ async def test_an_emptied_test_waits_for_approval_and_shows_its_diff(world, chat
     post = await chat.post(loop, "Needs approval")
 
     assert f"-{CHECK}" in post.shown
-    assert "fails without it" in post.shown
+    assert "fails without them" in post.shown
     assert post.pings == [chat.slack.operator]
     await chat.slack.click(post, "approve")
     assert (await chat.settled(await world.until(loop, lambda x: x.has_ended))).state.kind == "done"

@@ -59,11 +59,12 @@ async def test_stop_works_at_every_stage_with_no_server(world, stage):
         f"{{ echo {identity()} > {world.traces}/pid; "
         f"mv {world.traces}/pid {world.traces}/hung; sleep 999; }}"
     )
+    is_first_here = "[ $(wc -l < ~/runs) = 1 ]"
     options = {
         "setup": {"setup": hang, "check": CHECK},
         "first check": {"check": hang},
         "check": {"check": f"{CHECK} && {hang}"},
-        "proof": {"check": f"{CHECK} && case $PWD in */proof/*) {hang};; esac"},
+        "proof": {"check": f"echo >> ~/runs; {CHECK} && {{ ! {is_first_here} || {hang}; }}"},
     }
     async with world.driving():
         loop = world.start(**options[stage])

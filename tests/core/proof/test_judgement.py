@@ -93,7 +93,7 @@ async def test_a_test_that_flips_on_the_base_counts_neither_for_nor_against(worl
     runs = world.traces / "flips"
     flaky = f"""    def test_luck(self):
         with open("{runs}", "a") as file: file.write(".")
-        self.assertNotIn(os.path.getsize("{runs}"), (1, 3))
+        self.assertNotIn(os.path.getsize("{runs}"), (1, 2))
 """
     world.project(FILES | {"test_calc.py": SUITE + flaky})
     world.agent(f"{FIX}; claim done")

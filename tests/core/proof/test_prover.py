@@ -26,7 +26,6 @@ async def test_a_check_that_depends_on_something_uncommitted_fails_the_proof(wor
     loop = await world.run(check=f"{check} || {{ echo no table; false; }}", max_ticks=2)
 
     assert loop.state.kind == "exhausted"
-    assert loop.check.passed
     assert "no table" in world.prompt(loop, 2).partition("The proof failed")[2]
 
 

@@ -161,7 +161,7 @@ def test_a_lock_file_that_set_up_made_is_not_the_projects(tmp_path):
     files = ProjectFiles(tmp_path, tmp_path, ("npm test",), made={"package-lock.json"})
 
     assert "npm ci" not in setup_command(None, files)
-    assert [*manifest_stamps(files)] == [str(tmp_path / "package.json")]
+    assert [*manifest_stamps(files)] == ["package.json"]
 
 
 def test_a_link_does_not_make_treadle_read_a_file_outside_the_checkout(tmp_path):

@@ -245,6 +245,7 @@ def test_a_base_that_the_source_lacks_is_taken_from_the_repository_that_holds_it
     repo = world.project()
     git = Git(remote_access(world.env))
     parent, child = (CheckpointRepo(world.root / name, git) for name in ("parent.git", "child.git"))
-    newer = parent.commit_with(parent.clone(str(repo.path), "HEAD"), {}, "Only the parent has this")
+    base = parent.clone(str(repo.path), "HEAD", world.root / "pools")
+    newer = parent.commit_with(base, {}, "Only the parent has this")
 
-    assert child.clone(str(repo.path), newer, parent.path) == newer
+    assert child.clone(str(repo.path), newer, world.root / "pools", parent.path) == newer

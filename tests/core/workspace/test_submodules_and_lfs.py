@@ -86,7 +86,7 @@ def test_a_remote_repository_cannot_name_a_local_one_as_a_submodule(copy_of, tmp
     copy = copy_of(repo.path)
 
     with pytest.raises(GitError, match="names a local one"):
-        fetch_submodules(copy.checkpoints, copy.base, "http://127.0.0.1:9/app.git")
+        fetch_submodules(copy.checkpoints, copy.base, "http://127.0.0.1:9/app.git", copy.work)
 
 
 async def test_an_edit_in_a_submodule_blocks_done(world, tmp_path):

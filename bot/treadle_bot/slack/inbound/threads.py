@@ -131,7 +131,8 @@ class Threads:
         history = self._web.messages(channel, root, start, lambda: is_urgent)
         found = [UserMessage.of(self._bot, channel, message) async for message in history]
         posts = {post.source: post for post in found if post and float(post.ts) > start}
-        stored = {m.source: m for loop in ours for m in loop.messages if m.source}
+        whole = [await asyncio.to_thread(self._engine.find, loop.id) for loop in ours]
+        stored = {m.source: m for loop in whole for m in loop.messages if m.source}
         for source, message in stored.items():
             is_here = source.startswith(f"{channel}:") and message.sent_at.timestamp() > start
             if is_here and (source not in posts or posts[source].text != message.text):

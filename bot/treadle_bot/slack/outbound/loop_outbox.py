@@ -1,10 +1,12 @@
 """One loop's rows in the outbox, for the tasks that send its card, reactions and posts."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from treadle_core.engine.engine import Engine
 from treadle_core.loop.model import Loop
+from treadle_core.loop.notes import Message
 from treadle_core.masking import Masker
 from treadle_core.store.outbox import Card, PendingUpdate, Post
 from treadle_core.store.reader import ACTIVE
@@ -29,7 +31,12 @@ class LoopOutbox:
         return self.latest.state not in ACTIVE
 
     async def loop(self) -> Loop:
-        return await asyncio.to_thread(lambda: self.mask.model(self._engine.find(self.loop_id)))
+        """With only its latest messages."""
+        find = partial(self._engine.find, self.loop_id, is_whole=False)
+        return await asyncio.to_thread(lambda: self.mask.model(find()))
+
+    async def all_messages(self) -> tuple[Message, ...]:
+        return (await asyncio.to_thread(self._engine.find, self.loop_id)).messages
 
     async def delivered(self, loop: Loop) -> tuple[Path, ...]:
         return await asyncio.to_thread(self._engine.files.delivered, loop)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from treadle_bot.slack.web import SlackRejected, Web
 from treadle_bot.views.hooks import HOURGLASS
 from treadle_bot.views.status import status_of
+from treadle_core.loop.notes import Message
 from .card_keeper import CardKeeper
 from .loop_outbox import LoopOutbox
 
@@ -16,6 +17,7 @@ class Reactions:
         self._web = web
         self._outbox = outbox
         self._cards = cards
+        self._ticks_seen: int | None = None
 
     async def show_status(self) -> None:
         """The loop's state, on the message that started it."""
@@ -32,10 +34,20 @@ class Reactions:
 
     async def show_receipts(self) -> None:
         """What became of each reply from an operator: queued, and then read."""
-        for message in (await self._outbox.loop()).messages:
-            due = READ if message.read_in_tick else QUEUED
-            if message.source and self._outbox.card.receipts.get(message.source) != due:
-                await self._give_receipt(message.source, due)
+        loop = await self._outbox.loop()
+        messages = loop.messages
+        # Receipts are given in order, so earlier ones are owed only after a tick or a gap.
+        has_a_gap = not (messages and messages[0].source) or self._is_owed(messages[0])
+        if loop.left_out.messages and (has_a_gap or loop.budget.ticks != self._ticks_seen):
+            messages = await self._outbox.all_messages()
+        for message in filter(self._is_owed, messages):
+            assert message.source
+            await self._give_receipt(message.source, _receipt_for(message))
+        self._ticks_seen = loop.budget.ticks
+
+    def _is_owed(self, message: Message) -> bool:
+        receipts = self._outbox.card.receipts
+        return bool(message.source) and receipts.get(message.source or "") != _receipt_for(message)
 
     async def _give_receipt(self, source: str, name: str) -> None:
         channel, _, ts = source.partition(":")
@@ -63,3 +75,7 @@ class Reactions:
                 timestamp=origin.message or card.message,
                 name=name,
             )
+
+
+def _receipt_for(message: Message) -> str:
+    return READ if message.read_in_tick else QUEUED

@@ -64,8 +64,8 @@ class Turn:
                 f"The agent speaks version {handshake.protocol_version} of the Agent Client "
                 f"Protocol, and Treadle speaks version {acp.PROTOCOL_VERSION}."
             )
-        workspace, cwd = self._agent_run.workspace, self._agent_run.sandbox.cwd
-        others = [str(path) for path in (workspace.work, workspace.agent_files) if path != cwd]
+        cwd = self._agent_run.sandbox.inside(self._agent_run.sandbox.cwd)
+        others = [str(path) for path in self._agent_run.folders if path != cwd]
         session = await self._connection.new_session(
             str(cwd), others if _takes_more_folders(handshake) else None
         )

@@ -66,7 +66,7 @@ def options_for(
         mcp_servers={"treadle": sdk.create_sdk_mcp_server("treadle", tools=own_tools)},
         hooks={"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after},
         permission_mode="dontAsk",
-        add_dirs=[agent_run.workspace.work, agent_run.workspace.agent_files, agent_run.attachments],
+        add_dirs=[*agent_run.folders, agent_run.attachments],
         # A repository's own settings can run hooks and servers unasked.
         setting_sources=[],
         settings=_SETTINGS,

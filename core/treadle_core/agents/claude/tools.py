@@ -3,7 +3,9 @@
 No tool approves anything or raises a limit.
 """
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import claude_agent_sdk as sdk
@@ -83,7 +85,10 @@ def _objection(agent_run: AgentRun, tool: str, given: dict[str, Any]) -> str | N
     assert agent_run.guard
     if tool not in ("Write", "Edit"):
         return agent_run.guard.why_not_run(given["command"]) if tool == "Bash" else None
-    file = real_path(agent_run.sandbox.cwd / given["file_path"])
+    sandbox = agent_run.sandbox
+    named = Path(os.path.normpath(sandbox.inside(sandbox.cwd) / given["file_path"]))
+    # A link may name the checkout by its path inside, too.
+    file = (found := real_path(sandbox.outside(named))) and sandbox.outside(found)
     # Such as the state file.
     if not file or not file.is_relative_to(work := agent_run.workspace.work):
         return None

@@ -34,7 +34,7 @@ class LearningRules(Rules):
             case Ticked(lessons_used=used):
                 every = tuple(dict.fromkeys((*state.lessons_used, *used)))
                 return loop.having(state.but(lessons_used=every))
-            case Proved(proof=Proof(run=run)) if run and not run.passed:
+            case Proved(proof=Proof(run=run)) if run and not run.passed and _passed_at_home(before):
                 return loop.with_mishap("The check failed on a fresh checkout.", run.output)
             case Proved(proof=Proof(hidden_check_passed=False)):
                 return loop.with_mishap("The visible check passed, and the hidden one failed.")
@@ -56,3 +56,8 @@ def _wants_reflection(loop: Loop, ending: IdleState) -> bool:
     return (
         can_run and can_pay and has_a_lesson and loop.spec.project is not None and loop.leaves_work
     )
+
+
+def _passed_at_home(loop: Loop) -> bool:
+    """Or may have, where the check was left to the proof."""
+    return loop.check.passed if loop.check else loop.ignored is not None

@@ -18,7 +18,6 @@ from treadle_core.proof.prover import Prover
 from treadle_core.units import number, parse_number
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
-from treadle_core.workspace.layout import CheckoutDirs
 from .prompts import how_ticks_are_kept, metric_so_far
 from .rules import would_keep
 from .state import RUNS_AT_THE_START, RUNS_TO_CONFIRM, Measure, Measured, MetricSpec, progress_of
@@ -106,7 +105,7 @@ def _in_turn_with_the_base(
     ctx: JobContext, runner: CheckRunner, command: str, proof: Proof
 ) -> Proof:
     """So that whatever has changed on the machine since the start holds for both."""
-    on_base = ctx.runner_at(CheckoutDirs(ctx.workspace.proof.path / "base"))
+    on_base = ctx.side_runner("base")
     on_base.lay_out(ctx.loop.base)
     if failed := on_base.set_up():
         raise Unmeasurable(failed)

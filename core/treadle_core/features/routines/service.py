@@ -28,6 +28,8 @@ class RoutineService(Service):
     def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
         if (link := link_of(loop := job_input.loop)) is None:
             return job_input
+        if link.only_if_red or loop.traits.only_inspects:
+            job_input = job_input.but(purpose="fresh")
         is_fetching = loop.traits.only_inspects and isinstance(loop.next_job, Prepare)
         if is_fetching and link.subject and link.subject.target:
             job_input = job_input.but(forge=forge_of(settings))

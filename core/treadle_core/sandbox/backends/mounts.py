@@ -49,8 +49,8 @@ def build_root(launch: Launch, files: Mapping[str, str], *, is_root: bool) -> No
         root.add_memory(folder, "mode=755")
     for path, is_writable in binds.items():
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            root.bind(path, path, writable=is_writable)
-    for link, target in (*grants.links, *_LINKS):
+            root.bind(path, dict(grants.moved).get(path, path), writable=is_writable)
+    for link, target in (*grants.links, *grants.moved, *_LINKS):
         root.link(link, target)
     for path in grants.masked:
         root.mask(path)

@@ -22,6 +22,8 @@ class Grants(NamedTuple):
     links: tuple[tuple[str, str], ...] = ()
     # Private files and folders that lie inside a readable folder.
     masked: tuple[str, ...] = ()
+    # Granted folders that have another path inside. Their own path is then a link to that.
+    moved: tuple[tuple[str, str], ...] = ()
 
 
 class Launch(NamedTuple):

@@ -65,10 +65,10 @@ def _watch(runner: Any, results: Any) -> None:
 def _as_jest_would(result: Any) -> list[Any]:
     statuses = dict.fromkeys(vars(result).get("_begun", ()), "passed")
     for test, _ in (*result.skipped, *result.expectedFailures):
-        statuses[test.id()] = "skipped"
+        statuses[_name_of(test)] = "skipped"
     unloadable = []
     for test in (*(t for t, _ in result.failures + result.errors), *result.unexpectedSuccesses):
-        name = getattr(test, "test_case", test).id()
+        name = _name_of(getattr(test, "test_case", test))
         if type(test).__name__ in ("_FailedTest", "_ErrorHolder"):
             statuses.pop(name, None)
             unloadable.append(name.replace("unittest.loader._FailedTest.", ""))
@@ -77,6 +77,12 @@ def _as_jest_would(result: Any) -> list[Any]:
     tests = [{"fullName": _FOLDER + name, "status": status} for name, status in statuses.items()]
     broken = [{"name": _FOLDER + n, "status": "failed", "assertionResults": []} for n in unloadable]
     return [{"name": "", "status": "passed", "assertionResults": tests}, *broken]
+
+
+def _name_of(test: Any) -> Any:
+    """A class or module whose set-up has failed is called `setUpClass (NAME)`."""
+    is_a_group = type(test).__name__ == "_ErrorHolder"
+    return test.id().rpartition("(")[2].rstrip(")") if is_a_group else test.id()
 
 
 def _install() -> None:

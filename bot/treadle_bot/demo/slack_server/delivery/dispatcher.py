@@ -75,7 +75,8 @@ class Dispatcher:
         arrivals = self._arrivals.count
         for retry, pause in enumerate(RETRY_PAUSES, start=1):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrivals.after(arrivals), pause)
+                async with asyncio.timeout(pause):
+                    await self._arrivals.after(arrivals)
             arrivals = self._arrivals.count
             if await self._attempt(replace(envelope, retry=retry)):
                 return

@@ -1,4 +1,4 @@
-"""The hosts that a project may reach beyond its configuration."""
+"""The hosts that a project may reach beyond its configuration, and loops' earlier messages."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,4 +13,10 @@ def upgrade() -> None:
         sa.Column("project", sa.String, primary_key=True),
         sa.Column("host", sa.String, primary_key=True),
         sa.Column("standing", sa.String, primary_key=True),
+    )
+    op.create_table(
+        "earlier_messages",
+        sa.Column("loop_id", sa.String, primary_key=True),
+        sa.Column("place", sa.Integer, primary_key=True),
+        sa.Column("document", sa.Text, nullable=False),
     )

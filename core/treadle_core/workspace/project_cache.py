@@ -1,0 +1,147 @@
+"""What a project's loops leave for those to come: packages, results, and a checkout that is ready.
+
+Only code that no agent has touched fills it, and no sandbox sees it: each gets a copy.
+"""
+
+import secrets
+import subprocess
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import ValidationError
+
+from treadle_core.config.home import Home
+from treadle_core.files import Inside, is_inside, name_for, remove, write_whole
+from treadle_core.frozen import Frozen
+from treadle_core.locks import Lock
+from treadle_core.loop.spec import Project
+from .layout import CheckoutDirs
+
+# What a test depends on may change with no commit, as the date and a service do.
+KEPT_FOR_S = 24 * 3600
+# In a home folder.
+_PACKAGE_CACHES = (
+    *(".cache", ".npm/_cacache", ".local/share/pnpm/store", ".yarn/berry/cache"),
+    *(".bun/install/cache", ".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository"),
+    *(".m2/wrapper", ".gradle/caches", ".gradle/wrapper", ".nuget/packages", ".ccache"),
+)
+# These hold environments, which know the folder that they were made in.
+_NOT_SHARED = (".cache/pre-commit", ".cache/pypoetry/virtualenvs", ".cache/uv/environments-v2")
+_GO_BUILDS = ".cache/go-build"
+
+Fact = TypeVar("Fact", bound=Frozen)
+
+
+@dataclass(frozen=True)
+class ProjectCache:
+    path: Path
+
+    lock = Inside("lock")
+    _packages = Inside("packages")
+    _facts = Inside("facts")
+    _spare = Inside("spare")
+    # It is deleted whenever the cache grows.
+    size_record = Inside("size")
+
+    @classmethod
+    def of(cls, home: Home, project: Project | None) -> Self:
+        """That of no project stays empty."""
+        name = name_for(project.scope, project.repo) if project else "none"
+        return cls(home.project_caches / name)
+
+    def recall(self, key: str, kind: type[Fact]) -> Fact | None:
+        with suppress(OSError, ValidationError):
+            if _is_recent(file := self._facts / key):
+                return kind.model_validate_json(file.read_bytes())
+        return None
+
+    def remember(self, key: str, fact: Frozen) -> None:
+        with suppress(OSError):
+            write_whole(self._facts / key, fact.model_dump_json())
+            for file in self._facts.iterdir():
+                if not _is_recent(file):
+                    file.unlink()
+
+    def forget(self, key: str) -> None:
+        (self._facts / key).unlink(missing_ok=True)
+
+    def copy_packages_to(self, home: Path) -> None:
+        with self._locked(shared=True):
+            if not _copy(self._packages, _PACKAGE_CACHES, home):
+                for name in _PACKAGE_CACHES:
+                    remove(home / name)
+        if is_inside(home, _GO_BUILDS) and (home / _GO_BUILDS).is_dir():
+            # What `go clean -testcache` does. Go would pass a test for having passed on the base.
+            write_whole(home / _GO_BUILDS / "testexpire.txt", f"{time.time_ns()}\n")
+
+    def keep_packages_of(self, home: Path) -> None:
+        draft = self.path / f"tmp-{secrets.token_hex(4)}"
+        draft.mkdir(parents=True)
+        if _copy(home, _PACKAGE_CACHES, draft):
+            for name in (name for name in _NOT_SHARED if is_inside(draft, name)):
+                remove(draft / name)
+            self._replace(self._packages, draft)
+        remove(draft)
+
+    def has_spare(self, key: str) -> bool:
+        return (self._spare / key).exists() and _is_recent(self._spare / key)
+
+    def keep_spare(self, key: str, dirs: CheckoutDirs) -> None:
+        """It takes the place of any other."""
+        draft = self.path / f"tmp-{secrets.token_hex(4)}"
+        _move(dirs, CheckoutDirs(draft / key))
+        self._replace(self._spare, draft)
+
+    def take_spare(self, key: str, dirs: CheckoutDirs) -> bool:
+        with self._locked(shared=False):
+            if has_one := self.has_spare(key):
+                try:
+                    _move(CheckoutDirs(self._spare / key), dirs)
+                finally:
+                    remove(self._spare)
+        return has_one
+
+    def _replace(self, folder: Path, draft: Path) -> None:
+        old = draft.with_suffix(".old")
+        with self._locked(shared=False), suppress(OSError):
+            with suppress(FileNotFoundError):
+                folder.rename(old)
+            draft.rename(folder)
+            self.size_record.unlink(missing_ok=True)
+        remove(old)
+
+    def _locked(self, *, shared: bool) -> Lock:
+        self.path.mkdir(parents=True, exist_ok=True)
+        # It says when the cache was last used.
+        self.lock.touch()
+        return Lock.wait_for(self.lock, shared=shared)
+
+
+def _is_recent(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime < KEPT_FOR_S
+
+
+def _copy(source: Path, names: Iterable[str], target: Path) -> bool:
+    """False if it failed. Where the file system can, `cp` shares the files' blocks."""
+    found = [name for name in names if is_inside(source, name) and (source / name).is_dir()]
+    for name in found:
+        (parent := (target / name).parent).mkdir(parents=True, exist_ok=True)
+        copy = ["cp", "-a", "--", str(source / name), str(parent)]
+        if subprocess.run(copy, env={}, stderr=subprocess.DEVNULL).returncode:
+            return False
+    return True
+
+
+def _move(source: CheckoutDirs, target: CheckoutDirs) -> None:
+    """The records go first and come last, so that half a checkout is never taken for a whole."""
+    target.path.mkdir(parents=True, exist_ok=True)
+    records = source.records.rename(source.path / "moving-records")
+    remove(target.records)
+    for old, new in zip(source.writable, target.writable, strict=True):
+        remove(new)
+        old.rename(new)
+    records.rename(target.records)

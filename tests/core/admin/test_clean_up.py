@@ -1,0 +1,72 @@
+"""What an ended loop keeps, and how large caches may grow."""
+
+import pytest
+
+from tests.harness.waiting import until
+from tests.harness.world import CHECK
+from treadle_core.admin.clean_up import limit_caches
+from treadle_core.files import disk_usage
+
+FILL = "mkdir -p ~/.cache .venv; head -c 3000000 /dev/zero | tee ~/.cache/package > .venv/package"
+
+
+async def test_an_ended_loop_is_small_and_can_still_be_read_resumed_and_forked(world):
+    repo = world.project({"app.txt": "broken", ".gitignore": "*.csv"}, setup=FILL, check=CHECK)
+    world.agent("echo Counting; echo 1,2 > found.csv; progress")
+    loop = await world.json("run", "fix it", "--max-ticks", "1")
+
+    assert disk_usage(world.home / "workspaces" / loop["id"]) < 1_000_000
+    assert "+tick 1" in await world.json("diff", loop["id"])
+    assert "Counting" in (await world.cli("log", loop["id"])).stdout
+
+    world.agent("[ -e .venv/package ] && fix; cat found.csv > seen.txt; claim done")
+    fork = await world.json("fork", loop["id"])
+    await world.cli("resume", loop["id"], "--max-ticks", "2")
+    resumed, forked = await world.drive(loop["id"]), await world.drive(fork["id"])
+
+    assert resumed.is_verified
+    assert forked.is_verified
+    assert repo.read(resumed.branch, "seen.txt") == "1,2"
+
+
+@pytest.mark.parametrize(
+    ("work", "is_kept"),
+    [
+        ("head -c 21000000 /dev/zero > model.bin", True),
+        ("mkdir data; for n in $(seq 150); do echo $n > data/$n.bin; done", True),
+        ("mkdir .GIT; echo work > .GIT/refused-by-git", True),
+        ("mkdir dist; for n in $(seq 150); do echo $n > dist/$n.bin; done", False),
+    ],
+)
+async def test_a_checkout_stays_while_it_holds_the_only_copy_of_anything(world, work, is_kept):
+    world.project({"app.txt": "broken", ".gitignore": "*.bin"})
+    world.agent(work)
+
+    loop = await world.json("run", "fix it", "--max-ticks", "1")
+
+    assert world.engine.workspace(loop["id"]).work.exists() == is_kept
+
+
+async def test_a_server_cleans_up_after_ended_loops_and_not_after_waiting_ones(world, chat):
+    world.project()
+    world.agent("ask 'Which one?'")
+    waiting = await world.at_rest(world.start())
+    world.agent("claim done")
+    ended = await world.at_rest(world.start())
+
+    await until(lambda: not world.engine.workspace(ended.id).work.exists())
+
+    assert world.engine.workspace(waiting.id).work.exists()
+
+
+async def test_the_cache_that_has_gone_unused_for_longest_makes_way(world):
+    world.agent("claim done")
+    for name in ("old", "new"):
+        world.project(name=name, setup=f"{FILL}; touch ~/.cache/{name}")
+        await world.run(project=name)
+    world.configure(limits={"cache": "5M"})
+
+    limit_caches(world.engine)
+
+    kept = (world.home / "cache/projects").glob("*/packages/.cache/*")
+    assert {path.name for path in kept} == {"package", "new"}

@@ -1,0 +1,172 @@
+"""What one loop saves the next from doing, and what it must not hand on."""
+
+import pytest
+
+from tests.harness.world import CHECK, HAS_NAMESPACES
+from treadle_core.admin.spare_checkouts import SpareCheckouts
+
+DOWNLOAD = (
+    "mkdir -p ~/.cache/tool; "
+    "[ -e ~/.cache/tool/package ] || {{ echo good > ~/.cache/tool/package; {} }}"
+)
+needs_namespaces = pytest.mark.skipif(not HAS_NAMESPACES, reason="A spare checkout needs them")
+
+
+class Counts:
+    """How often each command has run since the last look."""
+
+    def __init__(self, world):
+        self._file = world.traces / "counted"
+
+    def of(self, name):
+        return f"echo {name} >> {self._file};"
+
+    def take(self):
+        names = self._file.read_text().split() if self._file.exists() else []
+        self._file.unlink(missing_ok=True)
+        return names
+
+
+@pytest.fixture
+def counts(world):
+    return Counts(world)
+
+
+def counted_project(world, counts, check=CHECK, **keys):
+    world.agent(f"{counts.of('agent')} fix; claim done")
+    return world.project(setup=counts.of("setup"), check=f"{counts.of('check')} {check}", **keys)
+
+
+def commit(repo, files):
+    repo.write(files)
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "Move on")
+
+
+async def test_nothing_is_downloaded_twice(world, counts):
+    world.project(setup=DOWNLOAD.format(counts.of("download")), check=CHECK, second_reader=True)
+    world.agent("fix; claim done")
+
+    loops = [await world.run(), await world.run()]
+
+    assert all(loop.is_verified for loop in loops)
+    assert counts.take() == ["download"]
+
+
+async def test_what_an_agent_or_its_code_puts_in_a_cache_reaches_no_proof_and_no_other_loop(world):
+    is_good = "grep -q good ~/.cache/tool/package"
+    repo = world.project(
+        {"app.txt": "broken", "app.sh": ""},
+        setup=f"{DOWNLOAD.format(':;')}; {is_good} && . ./app.sh",
+        check=CHECK,
+    )
+    spoil = "echo bad > ~/.cache/tool/package"
+    world.agent(f"{spoil}; echo '{spoil}' > app.sh; fix; claim done")
+    first = await world.run()
+    world.agent("fix; claim done")
+    on_its_work = await world.run(base=first.branch, setup=". ./app.sh")
+    commit(repo, {"other.txt": ""})
+
+    later = await world.run()
+
+    assert (first.is_proved, on_its_work.state.kind, later.is_verified) == (True, "done", True)
+
+
+async def test_a_red_base_is_remembered_and_still_run_again_by_the_proof(world, counts):
+    counted_project(world, counts)
+    await world.run()
+    first = counts.take()
+
+    loop = await world.run()
+
+    assert loop.is_verified
+    assert first == ["setup", "check", "agent", *["setup", "check"] * 2]
+    assert counts.take() == ["setup", "agent", *["setup", "check"] * 2]
+
+
+async def test_a_base_that_has_passed_twice_is_not_run_again(world, counts):
+    counted_project(world, counts, check="true")
+    await world.run()
+    counts.take()
+
+    loop = await world.run()
+
+    assert loop.state.evidence == "still_passes"
+    assert counts.take() == ["setup", "agent", "setup", "check"]
+
+
+async def test_a_failure_that_has_passed_away_is_no_evidence_and_is_forgotten(world, counts):
+    counted_project(world, counts, check=f"test -e {world.traces}/mended")
+    await world.run(max_ticks=1)
+    world.release("mended")
+
+    second, third = await world.run(), await world.run()
+
+    assert (second.baseline.is_red, second.is_verified) == (True, False)
+    assert not third.baseline.is_red
+
+
+@pytest.mark.parametrize("change", ["commit", "copied file", "variable", "grant"])
+async def test_the_first_check_runs_again_when_its_surroundings_change(world, counts, change):
+    repo = counted_project(world, counts, copy=[".env"], env=["MODE"])
+    repo.write({".env": "one"})
+    await world.run()
+    counts.take()
+    {
+        "commit": lambda: repo.git("commit", "--allow-empty", "-qm", "Move on"),
+        "copied file": lambda: repo.write({".env": "another"}),
+        "variable": lambda: (world.home / ".env").write_text("MODE=other"),
+        "grant": lambda: world.configure(projects={"shop": {"hosts": ["example.invalid"]}}),
+    }[change]()
+
+    await world.run()
+
+    assert counts.take()[:3] == ["setup", "check", "agent"]
+
+
+@needs_namespaces
+async def test_with_a_spare_checkout_the_agent_is_the_first_to_run(world, counts):
+    repo = counted_project(world, counts, check="touch litter; sh tool")
+    installs = f'{counts.of("setup")} echo "test -e $PWD/app.txt" > tool'
+    world.configure(projects={"shop": {"setup": installs}})
+    spares = SpareCheckouts(world.engine)
+    await world.run()
+    commit(repo, {"new.txt": ""})
+    await spares.renew()
+    counts.take()
+    world.agent(f"{counts.of('agent')} sh tool && [ -e new.txt -a ! -e litter ] && fix; claim done")
+
+    loop = await world.run()
+
+    assert counts.take()[0] == "agent"
+    assert repo.read(loop.branch, "app.txt") == "fixed"
+    assert loop.checkpoint.stat.files == 1
+
+
+@needs_namespaces
+@pytest.mark.parametrize("why", ["halted", "another branch", "never used"])
+async def test_no_checkout_is_made_ready_where_nobody_has_asked_for_that_code(world, counts, why):
+    repo = counted_project(world, counts)
+    if why != "never used":
+        await world.run()
+    if why == "halted":
+        world.engine.halt()
+    if why == "another branch":
+        repo.git("checkout", "-qb", "a-strangers")
+        commit(repo, {"theirs.txt": ""})
+    counts.take()
+
+    await SpareCheckouts(world.engine).renew()
+
+    assert counts.take() == []
+
+
+async def test_a_false_done_costs_one_run_and_shows_in_the_log(world, counts):
+    counted_project(world, counts)
+    world.agent("progress; claim done")
+
+    loop = await world.run(max_ticks=1)
+
+    assert counts.take().count("check") == 2
+    assert (loop.check.passed, loop.streaks.false_claims) == (False, 1)
+    assert [tick["check_passed"] for tick in await world.json("log", loop.id)] == [False]
