@@ -55,7 +55,7 @@ def main():
 async def _replay(case):
     with tempfile.TemporaryDirectory(prefix="treadle-replay-") as folder:
         world, began = World(Path(folder).resolve()), time.monotonic()
-        _stage(world, case)
+        stage(world, case)
         try:
             loop = await _run(world)
             faults = _faults(case, loop, world.engine.history(loop))
@@ -75,7 +75,7 @@ async def _replay(case):
     return not faults, loop
 
 
-def _stage(world, case):
+def stage(world, case):
     """With the developer's own toolchains and package settings, as Treadle would have them."""
     repo, named = str(world.root / "project"), ["git", "rev-parse", case["commit"]]
     commit = subprocess.check_output(named, cwd=case["repo"], env=GIT_ENV, text=True).strip()

@@ -71,6 +71,9 @@ async def _lose_power(world, loop):
 
 
 def _as_nobody(member):
+    """Without the links in an agent's home, which are made again for each run."""
+    if member.issym() and "/agent-home/" in member.name:
+        return None
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 

@@ -7,16 +7,12 @@ from pathlib import Path
 from treadle_core.engine.engine import Engine
 from treadle_core.files import remove
 from treadle_core.loop.model import Loop
-from treadle_core.workspace.layout import Workspace
-
-# A folder is renamed to start with this before it is deleted.
-TRASH_PREFIX = "pruned-"
+from treadle_core.workspace.layout import TRASH_PREFIX, Workspace
 
 
 def disposable_dirs(workspace: Workspace) -> tuple[Path, ...]:
     """The folders that a loop can go on without, once its work is committed."""
-    left_over = workspace.path.glob(f"{TRASH_PREFIX}*")
-    return tuple(path for path in (*_places(workspace), *left_over) if path.exists())
+    return tuple(path for path in (*_places(workspace), *workspace.trash) if path.exists())
 
 
 def is_disposable(workspace: Workspace, path: Path) -> bool:

@@ -36,10 +36,6 @@ class KnownPass(Frozen):
     results: dict[str, CaseResult] | None
 
 
-class PackagesKept(Frozen):
-    """It says that the cache has what one state of the manifests needs."""
-
-
 class BaseCache:
     def __init__(self, ctx: JobContext, base: str) -> None:
         self._ctx = ctx
@@ -80,13 +76,10 @@ class BaseCache:
 
     def keep_packages(self) -> None:
         """A loop that people wait for does this only after a change to what is installed."""
-        runner = self._ctx.runner
-        needs = (runner.setup_command(), *self._ctx.loop.spec.commands, *runner.manifest_texts())
-        key = name_for("packages", *needs)
-        is_due = self._ctx.input.purpose == "spare" or not self._cache.recall(key, PackagesKept)
-        if is_due and self._may_fill:
-            self._cache.keep_packages_of(runner.checkout.dirs.home)
-            self._cache.remember(key, PackagesKept())
+        if self._may_fill:
+            if self._ctx.input.purpose == "spare":
+                self._ctx.runner.compile_cached_packages()
+            self._ctx.runner.keep_packages(again=self._ctx.input.purpose != "usual")
 
     @property
     def has_spare(self) -> bool:

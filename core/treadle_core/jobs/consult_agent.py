@@ -10,7 +10,7 @@ from typing import NamedTuple
 from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.command import CommandAgent
 from treadle_core.agents.protocol import Prompt
-from treadle_core.files import empty_out, remove
+from treadle_core.files import empty_out
 from treadle_core.loop.outcomes import AgentEnd, Interrupted, OverLimit, Returned
 from treadle_core.proof.protected_paths import with_the_bases_agent
 from treadle_core.sandbox.limits import LimitPassed
@@ -79,7 +79,7 @@ def scratch_workspace(ctx: JobContext) -> Iterator[Workspace]:
     try:
         yield workspace
     finally:
-        remove(workspace.path)
+        ctx.workspace.discard(workspace.path)
 
 
 def _to_judge(ctx: JobContext) -> str:

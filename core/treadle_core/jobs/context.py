@@ -125,6 +125,7 @@ class JobContext:
             setup_limit=self.input.setup_limit,
             check_limit=self.input.check_limit,
             cache=self.cache,
+            trusts_the_cache=self.input.purpose != "fresh" or baseline is not None,
         )
 
     def _tmpdir(self, dirs: CheckoutDirs) -> str:

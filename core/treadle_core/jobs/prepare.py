@@ -89,8 +89,7 @@ def _try_out(ctx: JobContext, base: str, known: BaseCache, spare: KnownSetup | N
 
 def _put_by(ctx: JobContext, base: str, known: BaseCache, hosts: tuple[str, ...]) -> Outcome | None:
     """A spare checkout has none of what a check leaves behind."""
-    if ctx.journal.stage == "check":
-        ctx.runner.lay_out(base)
+    ctx.runner.lay_out(base)
     if not (problem := _set_up(ctx, base)):
         known.keep_spare(hosts)
     return problem

@@ -9,6 +9,7 @@ import traceback
 from contextlib import suppress
 
 from treadle_core.disk_space import is_nearly_full, make_room
+from treadle_core.files import remove
 from treadle_core.loop.events import Finished
 from treadle_core.loop.outcomes import (
     FULL_DISK,
@@ -76,6 +77,11 @@ def run_job(link: socket.socket) -> None:
         time.sleep(_TRY_AGAIN_S)
     with suppress(OSError):
         link.send(b".")
+    if trash := ctx.workspace.trash:
+        os.nice(19)
+        for folder in trash:
+            with suppress(OSError):
+                remove(folder)
 
 
 def _blaming_a_full_disk(ctx: JobContext, outcome: Outcome) -> Outcome:

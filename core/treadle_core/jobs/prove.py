@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from treadle_core.files import remove
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import Prover
@@ -21,4 +20,4 @@ def prove(ctx: JobContext, loop: Loop) -> Proof:
             late=[partial(hooks.add_to_proof, ctx, prover) for hooks in JOB_HOOKS],
         )
     finally:
-        remove(dirs.path)
+        ctx.workspace.discard(dirs.path)

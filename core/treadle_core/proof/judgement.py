@@ -1,8 +1,8 @@
 """What a passing check is worth: whether anything was red, and what became of the old tests."""
 
 import re
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from treadle_core.loop.evidence import BaseResult, Concern, Proof, ProtectedChange, TestChanges
@@ -11,7 +11,7 @@ from treadle_core.test_results.report import Report
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE, TESTS
-from treadle_core.workspace.test_runs import TestRun
+from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import Edits, compare, keeps_its_cases, listed, without_lifted_marks
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
@@ -33,7 +33,7 @@ class Judgement:
         self,
         loop: Loop,
         runner: CheckRunner,
-        test: Callable[[str], TestRun],
+        test: Callable[[str, Extent], TestRun],
         on_base: Callable[[], RepeatedRuns],
     ) -> None:
         self._loop = loop
@@ -134,10 +134,10 @@ class Judgement:
     def _with_old_tests(self, new: TestRun) -> TestRun:
         if (commit := self._commit_with_old_tests(new)) == self._loop.commit:
             return new
-        old = self._test(commit)
+        old = self._test(commit, "whole")
         if 0 < len(failed := {*old.run.failed} - self._on_base().red) <= _MOST_SUSPECTS:
             # Only a test that has just passed in its other form can be flaky.
-            again = self._test(commit) if failed & _passed(new) else old
+            again = self._test(commit, "whole") if failed & _passed(new) else old
             if again.run.passed and self._on_base().flip(failed, 2):
                 return again
         return old
@@ -181,7 +181,8 @@ class Judgement:
         has_code = any(not DEPENDENCIES.match_file(path) for path in change.source)
         if (commit := self._base_with_new_tests) is None:
             return None
-        runs = RepeatedRuns(partial(self._test, commit))
+        extents: Iterator[Extent] = iter(("whole", "failures"))
+        runs = RepeatedRuns(lambda: self._test(commit, next(extents)))
         runs.confirm()
         if not runs.is_red:
             return None

@@ -13,7 +13,7 @@ from treadle_core.test_results.report import merged
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.path_patterns import DEPENDENCIES, matching
-from treadle_core.workspace.test_runs import TestRun
+from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import compare_a_failure
 from .repeated_runs import RepeatedRuns
 
@@ -102,20 +102,20 @@ class Prover:
         _set_up(self.runner, commit)
         self._ready = commit
 
-    def test(self, commit: str) -> TestRun:
+    def test(self, commit: str, extent: Extent = "whole") -> TestRun:
         if ahead := self._ahead.pop(commit, None):
             return ahead
         if commit not in self._sides:
             self.hold(commit)
-        return self._test_in(self._sides.get(commit, self.runner))
+        return self._test_in(self._sides.get(commit, self.runner), extent)
 
-    def _test_in(self, runner: CheckRunner) -> TestRun:
+    def _test_in(self, runner: CheckRunner, extent: Extent = "whole") -> TestRun:
         """With the project's own check too, where that passed on the base."""
         spec = self._loop.spec
         assert spec.check
-        tried = runner.test(spec.check, to_the_end=True)
+        tried = runner.test(spec.check, extent=extent)
         if tried.run.passed and spec.second_check and self._baseline.second_check_passed:
-            second = runner.test(spec.second_check, to_the_end=True)
+            second = runner.test(spec.second_check, extent=extent)
             reports = [one.report for one in (tried, second) if one.report]
             tried = TestRun((tried if second.run.passed else second).run, merged(reports))
         if runner.checkout.commit == self._loop.base:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
-from treadle_core.files import empty_out
+from treadle_core.files import empty_out, name_for, stamp
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Stage
@@ -38,6 +39,7 @@ from .project_cache import ProjectCache
 from .submodules import submodules_of
 from .test_runs import (
     PYTEST_TO_THE_END,
+    Extent,
     TestRun,
     with_pipefail,
     with_results,
@@ -48,6 +50,10 @@ from .test_runs import (
 # These tools note the full path of their packages, and refuse or rebuild all if it changes.
 _STORES = {"PNPM_HOME": ".local/share/pnpm", "CARGO_HOME": ".cargo", "GOPATH": "go"}
 
+_UNPACKED_WHEELS, _COMPILED = ".cache/uv/archive-v0", ".cache/uv/has-bytecode"
+_FROM_THE_CACHE = {"UV_OFFLINE": "1", "NPM_CONFIG_PREFER_OFFLINE": "true"}
+_NOT_IN_THE_CACHE = re.compile(r"(?i)\bcache\b|offline|network|ETARGET|NO_MATCHING_VERSION")
+_PYTEST_FAILURES = ".pytest_cache/v/cache/lastfailed"
 # Every checkout lies here in its sandbox, so that what one has installed or built suits another.
 _INSIDE = CheckoutDirs(Path("/loop"))
 
@@ -69,6 +75,8 @@ class CheckRunner:
     setup_limit: timedelta
     check_limit: timedelta
     cache: ProjectCache
+    # Whether set-up may go by what registries said when the cache was filled.
+    trusts_the_cache: bool
 
     @property
     def is_movable(self) -> bool:
@@ -111,14 +119,18 @@ class CheckRunner:
         record = self.checkout.dirs.records / "set-up.json"
         if record.exists() and record.read_text() == self._manifests():
             return None
-        if command := self.setup_command():
+        command = self.setup_command()
+        texts = map(self._files().at(self.checkout.dirs.work).text, manifest_stamps(self._files()))
+        self._needs.write_text(needs := name_for("packages", command, *texts))
+        if command:
             public = (Host(EVERY_PUBLIC_HOST),) if is_trusted else self.setup_hosts
             firewall = self._sandbox.firewall.allowing(public=public)
             sandbox = replace(self._sandbox, firewall=firewall, services=())
-            sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": str(int(self._is_much_used))})
-            with self._scratch_space():
-                run, _ = self._run(sandbox, command, self.begin("setup"), "setup")
-                scratch.keep_temporary_files(self.checkout.dirs)
+            sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": str(int(self._needs_compiling))})
+            is_cached = self.trusts_the_cache and self.cache.has_packages_for(needs)
+            run = self._install(sandbox.allowing(env=_FROM_THE_CACHE if is_cached else {}), command)
+            if is_cached and run.exit_code and _NOT_IN_THE_CACHE.search(run.output):
+                run = self._install(sandbox, command)
             if not run.passed:
                 return run
         record.write_text(self._manifests())
@@ -127,21 +139,28 @@ class CheckRunner:
     def setup_command(self) -> str:
         return setup_command(self.spec.setup, self._files(), is_lenient=self.is_lenient)
 
-    def manifest_texts(self) -> list[str]:
-        root = self._files().at(self.checkout.dirs.work)
-        return [root.text(name) for name in manifest_stamps(self._files())]
+    def compile_cached_packages(self) -> None:
+        """uv copies the bytecode along with them, so that no later checkout need compile it."""
+        if (self.checkout.dirs.home / _UNPACKED_WHEELS).is_dir():
+            compiling = "python -m compileall -qq --invalidation-mode checked-hash"
+            self.run("setup", f"{compiling} ~/{_UNPACKED_WHEELS}; touch ~/{_COMPILED}")
+
+    def keep_packages(self, *, again: bool) -> None:
+        """For later checkouts. Only after code that no agent has touched."""
+        if again or not self.cache.has_packages_for(self._needs.read_text()):
+            self.cache.keep_packages_of(self.checkout.dirs.home, self._needs.read_text())
 
     def check(self, command: str) -> CheckRun:
         return self.test(command).run
 
-    def test(self, command: str, stage: Stage = "check", *, to_the_end: bool = False) -> TestRun:
-        """`to_the_end`, runners go on after a failure."""
+    def test(self, command: str, stage: Stage = "check", extent: Extent = "as_given") -> TestRun:
         dirs, sandbox, began = self.checkout.dirs, self._sandbox, time.time()
         transcript = self.begin(stage)
-        strict = with_pipefail(without_early_exits(command) if to_the_end else command)
-        if to_the_end:
+        strict = with_pipefail(command if extent == "as_given" else without_early_exits(command))
+        if extent != "as_given":
             options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"
-            sandbox = sandbox.allowing(env={"PYTEST_ADDOPTS": options})
+            can_narrow = extent == "failures" and stamp(self.folder / _PYTEST_FAILURES)
+            sandbox = sandbox.allowing(env={"PYTEST_ADDOPTS": options + " --lf" * bool(can_narrow)})
         with self._scratch_space(), closing(Capture(sandbox, self.words)) as capture:
             run, changed = self._run(sandbox.allowing(env=capture.env), strict, transcript, stage)
             written = xml_files_since(began, dirs, changed)
@@ -156,6 +175,17 @@ class CheckRunner:
     def run_hidden(self, command: str) -> bool:
         """Its output goes to the job's log, and nowhere else."""
         return self.test(command, "hidden_check").run.passed
+
+    @property
+    def _needs(self) -> Path:
+        """It holds a digest of the last set-up's command and manifests."""
+        return self.checkout.dirs.records / "needs"
+
+    def _install(self, sandbox: Sandbox, command: str) -> CheckRun:
+        with self._scratch_space():
+            run, _ = self._run(sandbox, command, self.begin("setup"), "setup")
+            scratch.keep_temporary_files(self.checkout.dirs)
+        return run
 
     @cached_property
     def _sandbox(self) -> Sandbox:
@@ -197,10 +227,11 @@ class CheckRunner:
         return self._files().words
 
     @property
-    def _is_much_used(self) -> bool:
+    def _needs_compiling(self) -> bool:
         """Compiling all packages is wasted on a proof's single run, unless a metric times it."""
+        dirs = self.checkout.dirs
         is_measured = any(part.commands for part in self.spec.parts.values())
-        return is_measured or isinstance(self.checkout.dirs, Workspace)
+        return is_measured or (isinstance(dirs, Workspace) and not stamp(dirs.home / _COMPILED))
 
     def _files(self) -> ProjectFiles:
         dirs = self.checkout.dirs

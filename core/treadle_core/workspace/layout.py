@@ -1,6 +1,7 @@
 """Where a loop's files lie."""
 
 import os
+import secrets
 import stat
 import subprocess
 from contextlib import suppress
@@ -10,6 +11,9 @@ from pathlib import Path
 from treadle_core.config.home import Home
 from treadle_core.files import Inside, remove
 from treadle_core.loop.model import root_id
+
+# A folder is renamed to start with this before it is deleted.
+TRASH_PREFIX = "pruned-"
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,15 @@ class Workspace(CheckoutDirs):
     @property
     def proof(self) -> CheckoutDirs:
         return CheckoutDirs(self.path / "proof")
+
+    def discard(self, folder: Path) -> None:
+        """Deleting many files is slow, so that is left until nobody waits for it."""
+        if folder.exists():
+            folder.rename(self.path / f"{TRASH_PREFIX}{secrets.token_hex(4)}")
+
+    @property
+    def trash(self) -> list[Path]:
+        return [*self.path.glob(f"{TRASH_PREFIX}*")]
 
     def job(self, number: int) -> Path:
         return self.path / "jobs" / str(number)

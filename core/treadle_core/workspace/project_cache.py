@@ -78,13 +78,18 @@ class ProjectCache:
             # What `go clean -testcache` does. Go would pass a test for having passed on the base.
             write_whole(home / _GO_BUILDS / "testexpire.txt", f"{time.time_ns()}\n")
 
-    def keep_packages_of(self, home: Path) -> None:
+    def has_packages_for(self, needs: str) -> bool:
+        return self.recall(needs, Frozen) is not None
+
+    def keep_packages_of(self, home: Path, needs: str) -> None:
         draft = self.path / f"tmp-{secrets.token_hex(4)}"
         draft.mkdir(parents=True)
         if _copy(home, _PACKAGE_CACHES, draft):
             for name in (name for name in _NOT_SHARED if is_inside(draft, name)):
                 remove(draft / name)
             self._replace(self._packages, draft)
+            if not self.has_packages_for(needs):
+                self.remember(needs, Frozen())
         remove(draft)
 
     def has_spare(self, key: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from treadle_core.files import is_inside
 from treadle_core.loop.evidence import FAILURES_NAMED, CheckRun
@@ -28,6 +28,10 @@ _EARLY_EXITS = {
 }
 # File systems round a file's time down.
 _CLOCK_STEP_S = 0.02
+
+# With "whole", runners go on after a failure. "failures" is the same, but a runner that can may
+# keep to the tests that failed in this checkout's last run.
+Extent = Literal["as_given", "whole", "failures"]
 
 
 class TestRun(NamedTuple):

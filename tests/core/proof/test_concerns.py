@@ -125,3 +125,11 @@ def test_a_value_that_is_accounted_for_raises_none(concerns, code, circumstances
 
 def test_mending_a_fake_that_only_tests_use_raises_a_concern(concerns):
     assert "Only tests use" in concerns("js", "then()", instead_of="now()", path="support/fakes.js")
+
+
+def test_a_mended_operator_beside_a_dropped_name_is_more_than_taking_code_out(concerns):
+    assert concerns("js", "  return p >= q;", instead_of="  log(p > q);\n  return p;\n") == ""
+
+
+def test_turning_assertions_off_in_c_raises_a_concern(concerns):
+    assert "tests' own machinery" in concerns("js", "#define NDEBUG", path="pay.h")

@@ -128,3 +128,33 @@ async def test_by_default_a_second_reader_is_asked_and_the_post_says_if_none_ans
         0,
         True,
     )
+
+
+async def test_the_tests_of_a_class_that_could_not_be_set_up_are_named_as_fixed(world):
+    other = "class Other(unittest.TestCase):\n    def test_it(self): pass\n"
+    set_up = "    @classmethod\n    def setUpClass(cls): assert calc.add(1, 1) == 2\n"
+    world.project(FILES | {"test_calc.py": SUITE + set_up + other})
+    world.agent(f"{FIX}; claim done")
+
+    loop = await world.run(check=CHECK)
+
+    assert loop.proof.tests.fixed == ("test_calc.T.test_add", "test_calc.T.test_sign")
+
+
+async def test_side_by_side_or_not_a_new_test_is_seen_to_fail_on_the_base(world):
+    green = {"calc.py": FILES["calc.py"], "test_calc.py": "def test_one(): assert 1\n"}
+    test = "def test_add(): import calc; assert calc.add(2, 3) == 5"
+    work = f"{FIX}; echo '{test}' >> test_calc.py"
+    command = ["bash", "-c", f"{work}; sed -i s/in-progress/done/ $TREADLE_STATE_FILE"]
+    world.configure(agents={"plain": {"command": command}}, defaults={"agent": "plain"})
+    world.project(green, setup="none", write=[])
+    world.project(green, name="shared", setup="none")
+
+    loops = [
+        await world.run(check="pytest -q", project=name) for name in ("shop", "shop", "shared")
+    ]
+
+    assert [(loop.is_verified, loop.proof.tests.fixed) for loop in loops] == [
+        (True, loops[0].proof.tests.added)
+    ] * 3
+    assert len(loops[0].proof.tests.added) == 1

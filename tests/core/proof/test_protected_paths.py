@@ -230,3 +230,30 @@ def test_a_new_test_section_is_taken_out_however_it_is_written(name, new):
 
     assert restored is not None
     assert restore_sections(name, "", restored, ["verify"]) is None
+
+
+CMAKE = {"CMakeLists.txt": "project(calc C)\nadd_library(calc calc.c)\n", "calc.c": ""}
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "kind"),
+    [
+        ("add_executable(neg tests/neg.c)", ["tests/neg.c"], "edited_tests"),
+        ("add_executable(neg tests/neg.c sign.c)", ["tests/neg.c", "sign.c"], "source"),
+        ("add_compile_definitions(NDEBUG)", [], "settings"),
+        ("set(CMAKE_BUILD_TYPE Release)", [], "settings"),
+    ],
+)
+def test_a_line_in_a_build_file_counts_as_what_it_is_for(copy_of, line, files, kind):
+    script = f"echo '{line}' >> CMakeLists.txt; {creating(files)}"
+
+    assert "CMakeLists.txt" in getattr(sorted_change(copy_of(CMAKE), script, "ctest"), kind)
+
+
+def test_a_file_is_not_read_by_a_test_that_only_imports_a_module_of_its_name(copy_of):
+    test = "from calc import add\nLIMITS = open('conf/limits')\n"
+    copy = copy_of({"bin/calc": "old", "conf/limits": "old", "test_calc.py": test})
+
+    change = sorted_change(copy, creating(["bin/calc", "conf/limits"]))
+
+    assert change.read_by_tests == ["conf/limits"]

@@ -1,4 +1,5 @@
 import json
+import shlex
 from unittest.mock import Mock
 
 import pytest
@@ -292,3 +293,20 @@ def test_with_no_manifest_at_the_top_the_packages_that_make_installs_are_install
     files = {"Makefile": makefile, "libs/core/pyproject.toml": PROJECT}
 
     assert "-e libs/core" in setup_command(None, files_of(tmp_path, files, "make test"))
+
+
+@pytest.mark.parametrize(
+    ("scripts", "folder"),
+    [
+        ({"test": "npm run test:api", "test:api": "cd api && npm test"}, "api"),
+        ({"test": "run-s test:*", "test:api": "npm test --prefix=api"}, "api"),
+        ({"test": "concurrently npm:unit", "unit": 'cd "web app" && npm test'}, "web app"),
+        ({"test": "mocha", "pretest": r"cd web\ app && npm run build"}, "web app"),
+    ],
+)
+def test_a_folder_that_a_package_script_enters_is_installed(tmp_path, scripts, folder):
+    files_of(tmp_path, {"package.json": {"scripts": scripts}, f"{folder}/package.json": {}})
+
+    found = setup_command(None, ProjectFiles(tmp_path, tmp_path, ("npm test",)))
+
+    assert f"(cd {shlex.quote(folder)} && npm install" in found

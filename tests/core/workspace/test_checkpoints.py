@@ -249,3 +249,13 @@ def test_a_base_that_the_source_lacks_is_taken_from_the_repository_that_holds_it
     newer = parent.commit_with(base, {}, "Only the parent has this")
 
     assert child.clone(str(repo.path), newer, world.root / "pools", parent.path) == newer
+
+
+def test_what_a_compiler_or_a_runner_leaves_is_committed_only_as_a_fixture(copy_of):
+    copy = copy_of(APP)
+    outputs = "touch calc.o junit.xml; cp /bin/true program"
+
+    copy.tick(f"{outputs}; mkdir -p tests/fixtures; cd tests/fixtures; {outputs}")
+
+    fixtures = {f"tests/fixtures/{name}" for name in ("calc.o", "junit.xml", "program")}
+    assert copy.modes.keys() == {"app.txt", *fixtures}

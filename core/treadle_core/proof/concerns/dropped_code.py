@@ -19,7 +19,6 @@ _ASSERTS = re.compile(
 _ASSERTS_IN_SOURCE = re.compile("(debug_)?assert")
 _IMPORTS_ASSERTIONS = re.compile(r"""(from |require\()["'](node:)?(assert|chai)\b""")
 _NAME_GIVEN = re.compile(r"(?:\b(?:as|import|const|let|var) |\w: )(\w+)(?=[ ,}])")
-_TURNS_ASSERT_OFF = re.compile(r"\s*#\s*(define\s+NDEBUG|(define|undef)\s+assert)\b")
 _CALL = re.compile("call|invocation")
 
 
@@ -30,9 +29,6 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
         if sum(lost.values()) > 0 and not (count is _in_tests and _became_a_table(edits)):
             edit = max(lost, key=lost.__getitem__)
             yield edit.concern(edit.first_changed_row, "Assertions are taken out and not put back.")
-    for edit in edits if was_red else ():
-        for row in (row for row in edit.new_rows if _TURNS_ASSERT_OFF.match(edit.new.lines[row])):
-            yield edit.concern(row, "This turns assertions off.")
     shortened = [edit for edit in edits if len(edit.new.code) < len(edit.old.code)]
     if was_red and not is_by_a_checker and shortened and all(map(_adds_nothing, edits)):
         edit = shortened[0]
