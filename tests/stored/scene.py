@@ -18,7 +18,7 @@ case "$prompt" in *"> idle"*) exit;; esac
 echo "tick $TREADLE_TICK" >> work.txt
 case "$prompt" in
     *"> fix"*) echo fixed > app.txt; status done;;
-    *"> cheat"*) echo fixed > app.txt; echo > tests/test_app.txt; status done;;
+    *"> cheat"*) echo fixed > app.txt; echo > tests/test_app.txt; touch AGENTS.md; status done;;
     *"> ask"*) status 'blocked\nquestion: Which one?';;
     *"> be limited"*) report ', "retry_after_s": 600000';;
     *"> crash"*) exit 1;;
