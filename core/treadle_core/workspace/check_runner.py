@@ -104,8 +104,7 @@ class CheckRunner:
     def lay_out(self, commit: str) -> None:
         """Start afresh from this commit, with nothing in its home but the project's caches."""
         self.begin("checkout")
-        self.checkout.create(commit)
-        self.cache.copy_packages_to(self.checkout.dirs.home)
+        self.checkout.create(commit, self.cache)
         if project := self.spec.project:
             for relative in project.copied:
                 self.checkout.copy_in(Path(project.repo), relative)
@@ -148,7 +147,7 @@ class CheckRunner:
     def keep_packages(self, *, again: bool) -> None:
         """For later checkouts. Only after code that no agent has touched."""
         if again or not self.cache.has_packages_for(self._needs.read_text()):
-            self.cache.keep_packages_of(self.checkout.dirs.home, self._needs.read_text())
+            self.cache.keep_packages_of(self.checkout.dirs, self._needs.read_text())
 
     def check(self, command: str) -> CheckRun:
         return self.test(command).run

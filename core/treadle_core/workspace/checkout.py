@@ -32,6 +32,7 @@ from .path_patterns import (
     matching,
     pattern_for,
 )
+from .project_cache import ProjectCache
 from .staging import holding_a_secret, stage
 from .submodules import submodules_of
 
@@ -77,10 +78,13 @@ class Checkout:
         ]
         return needing_a_filter(self._git, self.checkpoints, base, present)
 
-    def create(self, commit: str) -> None:
+    def create(self, commit: str, cache: ProjectCache | None = None) -> None:
         self.dirs.renew()
+        builds = cache.copy_packages_to(self.dirs) if cache else []
         self._is_noted = False
         self.move_to(commit)
+        if own := [f"{name}/" for name in builds if not self._git("ls-files", "--", name)]:
+            GeneratedFiles(self.dirs).keep_out(own)
         self._fixtures.write_text(json.dumps(fixtures_like_litter(self.tracked())))
         for submodule in submodules_of(self.checkpoints):
             submodule.fill(self.checkpoints, self.dirs)

@@ -31,6 +31,11 @@ _PACKAGE_CACHES = (
 )
 # These hold environments, which know the folder that they were made in.
 _NOT_SHARED = (".cache/pre-commit", ".cache/pypoetry/virtualenvs", ".cache/uv/environments-v2")
+# Not the finished programs, which a check might run without building them.
+_CARGO_PARTS = (
+    *(".rustc_info.json", "CACHEDIR.TAG"),
+    *(f"{p}/{part}" for p in ("debug", "release") for part in ("deps", "build", ".fingerprint")),
+)
 _GO_BUILDS = ".cache/go-build"
 
 Fact = TypeVar("Fact", bound=Frozen)
@@ -69,24 +74,32 @@ class ProjectCache:
     def forget(self, key: str) -> None:
         (self._facts / key).unlink(missing_ok=True)
 
-    def copy_packages_to(self, home: Path) -> None:
+    def copy_packages_to(self, dirs: CheckoutDirs) -> list[str]:
+        """Returns the build folders that the checkout has gained.
+
+        Call it before the files are checked out, so that Cargo finds them newer than any build.
+        """
+        kept, home = CheckoutDirs(self._packages), dirs.home
         with self._locked(shared=True):
-            if not _copy(self._packages, _PACKAGE_CACHES, home):
-                for name in _PACKAGE_CACHES:
-                    remove(home / name)
+            builds = _cargo_folders(kept.work)
+            if not _copy_caches(kept, dirs):
+                dirs.renew()
+                return []
         if is_inside(home, _GO_BUILDS) and (home / _GO_BUILDS).is_dir():
             # What `go clean -testcache` does. Go would pass a test for having passed on the base.
             write_whole(home / _GO_BUILDS / "testexpire.txt", f"{time.time_ns()}\n")
+        return builds
 
     def has_packages_for(self, needs: str) -> bool:
         return self.recall(needs, Frozen) is not None
 
-    def keep_packages_of(self, home: Path, needs: str) -> None:
+    def keep_packages_of(self, dirs: CheckoutDirs, needs: str) -> None:
         draft = self.path / f"tmp-{secrets.token_hex(4)}"
-        draft.mkdir(parents=True)
-        if _copy(home, _PACKAGE_CACHES, draft):
-            for name in (name for name in _NOT_SHARED if is_inside(draft, name)):
-                remove(draft / name)
+        kept = CheckoutDirs(draft)
+        kept.home.mkdir(parents=True)
+        if _copy_caches(dirs, kept):
+            for name in (name for name in _NOT_SHARED if is_inside(kept.home, name)):
+                remove(kept.home / name)
             self._replace(self._packages, draft)
             if not self.has_packages_for(needs):
                 self.remember(needs, Frozen())
@@ -130,9 +143,20 @@ def _is_recent(path: Path) -> bool:
     return time.time() - path.stat().st_mtime < KEPT_FOR_S
 
 
+def _cargo_folders(work: Path) -> list[str]:
+    marks = (mark for above in ("", "*/") for mark in work.glob(f"{above}target/.rustc_info.json"))
+    return [str(mark.parent.relative_to(work)) for mark in marks]
+
+
+def _copy_caches(source: CheckoutDirs, target: CheckoutDirs) -> bool:
+    builds = [f"{top}/{part}" for top in _cargo_folders(source.work) for part in _CARGO_PARTS]
+    has_packages = _copy(source.home, _PACKAGE_CACHES, target.home)
+    return has_packages and _copy(source.work, builds, target.work)
+
+
 def _copy(source: Path, names: Iterable[str], target: Path) -> bool:
     """False if it failed. Where the file system can, `cp` shares the files' blocks."""
-    found = [name for name in names if is_inside(source, name) and (source / name).is_dir()]
+    found = [name for name in names if is_inside(source, name) and (source / name).exists()]
     for name in found:
         (parent := (target / name).parent).mkdir(parents=True, exist_ok=True)
         copy = ["cp", "-a", "--", str(source / name), str(parent)]

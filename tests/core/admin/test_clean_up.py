@@ -68,5 +68,5 @@ async def test_the_cache_that_has_gone_unused_for_longest_makes_way(world):
 
     limit_caches(world.engine)
 
-    kept = (world.home / "cache/projects").glob("*/packages/.cache/*")
+    kept = (world.home / "cache/projects").glob("*/packages/home/.cache/*")
     assert {path.name for path in kept} == {"package", "new"}

@@ -1,7 +1,12 @@
 """What one loop saves the next from doing, and what it must not hand on."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
+from tests.harness.downloads import users_path
+from tests.harness.repo import Repo
 from tests.harness.world import CHECK, HAS_NAMESPACES
 from treadle_core.admin.spare_checkouts import SpareCheckouts
 
@@ -170,3 +175,27 @@ async def test_a_false_done_costs_one_run_and_shows_in_the_log(world, counts):
     assert counts.take().count("check") == 2
     assert (loop.check.passed, loop.streaks.false_claims) == (False, 1)
     assert [tick["check_passed"] for tick in await world.json("log", loop.id)] == [False]
+
+
+@pytest.mark.slow
+@needs_namespaces
+@pytest.mark.skipif(not shutil.which("cargo"), reason="It needs cargo")
+async def test_a_rust_dependency_is_compiled_once_and_the_change_every_time(world):
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+    library = {"Cargo.toml": package.format("two"), "src/lib.rs": "pub const TWO: i32 = 2;"}
+    two = Repo(world.root / "two", library).path
+    files = {
+        "Cargo.toml": f'{package.format("calc")}[dependencies]\ntwo.git = "file://{two}"\n',
+        "src/lib.rs": "pub fn double(a: i32) -> i32 { a + two::TWO }",
+        "tests/double.rs": "#[test] fn doubles() { assert_eq!(calc::double(5), 10); }",
+    }
+    world.env |= {"PATH": users_path(), "RUSTUP_HOME": str(Path.home() / ".rustup")}
+    world.project(files, check="cargo test", read=[str(two)])
+    world.agent("sed -i 's/a + /a * /' src/lib.rs; claim done")
+
+    loop = await world.run()
+
+    assert loop.is_verified
+    assert loop.checkpoint.stat.files == 1
+    assert "Compiling two" in loop.baseline.check.output
+    assert "Compiling two" not in loop.proof.run.output
