@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from treadle_core.errors import Refused
 from treadle_core.options import Option
 from treadle_core.text import nearest, straighten
-from .chat_options import NearMiss, split_options
 from .options import DASHES, JSON, exact, near, read_options
+from .parse_chat_options import NearMiss, split_options
 from .verbs import CHAT_VERBS, VERBS, Verb
 
 MAX_COMMAND_CHARACTERS = 40_000

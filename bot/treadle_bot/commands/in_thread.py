@@ -10,8 +10,8 @@ from treadle_core.errors import Refused
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.loop.model import Loop
-from .chat_options import NearMiss
 from .grammar import Command, parse_chat, split_verb
+from .parse_chat_options import NearMiss
 from .verbs import CHAT_VERBS, VERBS
 
 _ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)

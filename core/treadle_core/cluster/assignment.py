@@ -6,8 +6,8 @@ from collections.abc import Callable, Sized
 from dataclasses import replace
 from pathlib import Path
 
-from treadle_core.engine.driver import JobDriver
 from treadle_core.engine.launcher import Launcher
+from treadle_core.engine.run_or_recover_job import JobDriver
 from treadle_core.files import remove, write_whole
 from treadle_core.forges.git_remote import reaching
 from treadle_core.jobs.folder import JobFolder

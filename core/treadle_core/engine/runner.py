@@ -19,9 +19,9 @@ from treadle_core.origin import act_for
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
 from .admission import Admission
-from .driver import JobDriver
 from .engine import Engine
 from .launcher import Launcher
+from .run_or_recover_job import JobDriver
 
 log = logging.getLogger(__name__)
 

@@ -37,12 +37,12 @@ from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_tagged
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import hand_over
 from .context import JobContext
-from .crash_recovery import abandon, salvage
 from .hooks import JOB_HOOKS
 from .job_input import JobInput
 from .prepare import prepare
 from .prove import prove
 from .rewind_and_fork import branch_off, go_back
+from .save_killed_tick import abandon, salvage
 from .tick import tick
 
 _TRY_AGAIN_S = 1

@@ -9,9 +9,9 @@ from slack_bolt.async_app import AsyncAck
 from treadle_bot.commands import loop_files
 from treadle_bot.commands.actions import request_of
 from treadle_bot.commands.call import CommandCall
-from treadle_bot.commands.chat_options import unquoted
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.options import LOOP_OPTIONS, read_options
+from treadle_bot.commands.parse_chat_options import unquoted
 from treadle_bot.commands.verbs import VERBS
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine

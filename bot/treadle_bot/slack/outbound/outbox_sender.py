@@ -10,9 +10,9 @@ from treadle_bot.slack.web import Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import StoreUnavailable
 from treadle_core.store.outbox import PendingUpdate
-from .conversation import Conversation
 from .loop_outbox import LoopOutbox
 from .notice_sender import NoticeSender
+from .send_with_retries import Conversation
 
 _CLOCK_TICK_S = 20
 

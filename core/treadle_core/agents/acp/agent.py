@@ -13,7 +13,7 @@ class AcpAgent(ConfiguredAgent):
     slow_import: ClassVar[str] = f"{__package__}.session"
 
     def work(self, agent_run: AgentRun) -> AgentEnd:
-        from .session import run_session
+        from .run_session import run_session
 
         return run_session(self, agent_run)
 

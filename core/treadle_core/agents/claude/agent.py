@@ -14,7 +14,7 @@ class ClaudeAgent(ClaudeSettings):
     slow_import: ClassVar[str] = f"{__package__}.session"
 
     def work(self, agent_run: AgentRun) -> AgentEnd:
-        from .session import run_session
+        from .run_session import run_session
 
         return run_session(self, agent_run)
 
