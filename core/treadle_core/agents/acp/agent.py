@@ -10,7 +10,7 @@ from treadle_core.workspace.layout import Workspace
 class AcpAgent(ConfiguredAgent):
     kind: Literal["acp"] = "acp"
     # It takes most of a second, so only the processes that run such an agent import it.
-    slow_import: ClassVar[str] = f"{__package__}.session"
+    slow_import: ClassVar[str] = f"{__package__}.run_session"
 
     def work(self, agent_run: AgentRun) -> AgentEnd:
         from .run_session import run_session

@@ -11,7 +11,7 @@ from .account import ClaudeSettings
 class ClaudeAgent(ClaudeSettings):
     kind: Literal["claude"] = "claude"
     # It takes over a second, so only the processes that run Claude Code import it.
-    slow_import: ClassVar[str] = f"{__package__}.session"
+    slow_import: ClassVar[str] = f"{__package__}.run_session"
 
     def work(self, agent_run: AgentRun) -> AgentEnd:
         from .run_session import run_session
