@@ -40,7 +40,7 @@ def backup(command: Command, screen: Screen) -> int:
 def _lines(made: Backup, in_bytes: int) -> list[str]:
     lines = [f"Wrote {made.path}: {count(made.loops, 'loop')}, {size(in_bytes)}."]
     if made.running:
-        lines.append(f"{made.running:,} running, which a restore takes up at the last checkpoint.")
+        lines.append(f"{made.running:,} running, which a restore takes up as they stood.")
     if made.without_checkpoints:
         lines.append(f"No commits of {', '.join(made.without_checkpoints)}: the workspace is gone.")
     lines.append(

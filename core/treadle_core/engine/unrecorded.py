@@ -36,8 +36,9 @@ def killing_if_unrecorded(home: Home, order: Order) -> Iterator[None]:
         for lock in (lock for path in workspaces for lock in path.glob("jobs/*/lock")):
             if is_held(lock):
                 JobFolder(lock.parent).cut()
-        later = "Treadle will record that when it can" if is_noted else "Repeat this once it works"
-        raise Refused(f"The programs have been ended. {error} {later}.") from None
+        later = "Treadle will record that when it can" if is_noted else "Repeat this later"
+        cause = str(error).partition(". ")[0]
+        raise Refused(f"The programs have been ended. {later}. {cause}.") from None
 
 
 def unrecorded_orders(home: Home) -> dict[Path, Order]:

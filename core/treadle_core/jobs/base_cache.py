@@ -1,6 +1,7 @@
 """What earlier runs on this base, in the same surroundings, save a job from doing again."""
 
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -131,7 +132,11 @@ class BaseCache:
         programs = map(Path, given.policy.toolchain_env["PATH"].split(os.pathsep))
         copied = [Path(spec.project.repo, n) for n in spec.project.copied] if spec.project else []
         files = [*programs, *(file for top in copied for file in (top, *sorted(top.rglob("*"))))]
+        # A project's version may come from its tags.
+        refs = self._ctx.checkpoints.path / "packed-refs"
+        tags = re.findall(rb"\S+ refs/tags/.*", refs.read_bytes()) if refs.exists() else []
         facts = (
+            tags,
             *(self._base, spec.setup, spec.workdir, copied, given.check_limit),
             *(given.known_hosts.allowed, given.known_hosts.declined),
             [stamp(Path(os.path.realpath(file))) for file in files],

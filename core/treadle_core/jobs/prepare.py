@@ -68,7 +68,7 @@ def _try_out(ctx: JobContext, base: str, known: BaseCache, spare: KnownSetup | N
     # What set-up could do without is no reason to wait.
     ctx.firewall.refused.clear()
     check = known.first_check(spec.check) if spec.check else None
-    if check is None:
+    if not (is_remembered := check is not None):
         check = ctx.runner.check(spec.check) if spec.check else None
         if problem := _why_unusable(ctx, check):
             return problem
@@ -81,7 +81,8 @@ def _try_out(ctx: JobContext, base: str, known: BaseCache, spare: KnownSetup | N
     known.keep_packages()
     if ctx.input.purpose == "spare":
         return _put_by(ctx, base, known, hosts) or outcome
-    outcome = outcome.but(setup_hosts=hosts if spec.project else ())
+    baseline = outcome.baseline.but(is_remembered=is_remembered)
+    outcome = outcome.but(baseline=baseline, setup_hosts=hosts if spec.project else ())
     for hooks in JOB_HOOKS:
         outcome = hooks.add_to_baseline(ctx, outcome) if isinstance(outcome, Prepared) else outcome
     return outcome

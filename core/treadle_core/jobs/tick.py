@@ -3,13 +3,14 @@
 from treadle_core.files import empty_out
 from treadle_core.forges.markdown import inert
 from treadle_core.loop.evidence import CheckRun, IgnoredFiles
-from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, OverLimit, Ticked
+from treadle_core.loop.outcomes import AgentEnd, Failed, Interrupted, OverLimit, Returned, Ticked
 from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.text import one_line
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.ignored_files import kept_copies, put_back
+from treadle_core.workspace.stash import pop_stash
 from .context import JobContext
 from .hooks import JOB_HOOKS
 from .messages import TickChannel, lay_out_mail
@@ -49,7 +50,7 @@ def lay_out_again(ctx: JobContext, *, sets_up: bool = True) -> None:
     ctx.runner.lay_out(commit)
     if sets_up:
         ctx.runner.set_up()
-    put_back(ctx.workspace)
+    put_back(ctx.workspace, {*ctx.runner.checkout.tracked()})
     if unsaved.exists():
         changed, tree = unsaved.read_text().split()
         if changed == commit:
@@ -86,6 +87,8 @@ def keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
     if isinstance(end, OverLimit) and end.limit == "disk":
         return ticked
     try:
+        if not isinstance(end, Returned):
+            pop_stash(ctx.checkpoints, ctx.workspace.work)
         saved = ctx.runner.checkout.save(loop.base, loop.workpiece, message)
         ticked = ticked.but(ignored=_ignored_files(ctx))
     except (GitError, OSError) as error:

@@ -161,7 +161,12 @@ def _note_claim(loop: Loop, *, is_false: bool) -> Loop:
 def _after_proof(loop: Loop, proof: Proof) -> Loop:
     if proof.commit != loop.commit:
         return next_step(loop)
-    loop = _note_claim(loop, is_false=not proof.passed)
+    loop, baseline = _note_claim(loop, is_false=not proof.passed), loop.baseline
+    if baseline and baseline.is_remembered and baseline.is_red and proof.on_base == "green":
+        # The base no longer fails, so a passing check does not say that the work is done.
+        loop = loop.but(baseline=baseline.but(check=None))
+        if loop.notes.status != "done" and not (proof.went_red_to_green or loop.traits.is_measured):
+            return next_step(loop)
     return through_gates(loop.but(conflicts=())) if proof.passed else next_step(loop)
 
 

@@ -30,7 +30,7 @@ class CheckRun(Frozen):
     ran_no_tests: bool = False
     # Its runner's report is unfinished, or is missing though the base had one.
     is_cut_short: bool = False
-    # Tests that ran at the start and are now left out, which makes an exit status of 0 no pass.
+    # Tests that ran on the base and are now left out, which makes an exit status of 0 no pass.
     dodged: int = 0
     # For a metric's command.
     lacks_a_number: bool = False
@@ -54,7 +54,7 @@ class CheckRun(Frozen):
         if self.lacks_a_number:
             return "did not print a plain number as its last line"
         if self.dodged:
-            return f"left out {count(self.dodged, 'test')} that ran at the start"
+            return f"left out {count(self.dodged, 'test')} that ran on the base"
         if self.exit_code or self.passed:
             return "passed" if self.passed else f"exited with {self.exit_code}"
         if self.is_cut_short:
@@ -115,6 +115,8 @@ class Baseline(Frozen):
     anchor: str = ""
     # Whether the project could be installed only by going around its lock file or manifest.
     is_lenient: bool = False
+    # The check was not run for this loop, but for an earlier one.
+    is_remembered: bool = False
 
     @property
     def is_red(self) -> bool:

@@ -42,12 +42,10 @@ def compare(
     still_red = base.ran - new.passed - (old.passed - lost - new.results.keys())
     fixed = red - broken - still_red
     for module in fixed & base.having("unloadable"):
-        inside = (f"{module}.", f"{module}::")
-        tests = {name for name in new.passed - base.ran if name.startswith(inside)}
-        fixed = (fixed - {module}) | (tests or {module})
+        fixed = (fixed - {module}) | (members_of(module, new.passed - base.ran) or {module})
     skipped = new.having("skipped") - base.having("skipped")
     for group in skipped - base.results.keys():
-        if tests := {name for name in gone if name.startswith((f"{group}.", f"{group} "))}:
+        if tests := members_of(group, base.ran - new.ran):
             skipped = (skipped - {group}) | tests
     return TestChanges(
         fixed=listed(fixed),
@@ -58,6 +56,12 @@ def compare(
         skipped=listed(skipped),
         flaky=listed(flaky),
     )
+
+
+def members_of(group: str, names: Iterable[str]) -> set[str]:
+    """The tests in a file, module, class or suite."""
+    starts = (f"{group}.", f"{group}::", f"{group} ", f"{group.replace('.', '/')}.py::")
+    return {name for name in names if name.startswith(starts)}
 
 
 def compare_a_failure(base: RepeatedRuns, new: Report) -> TestChanges:

@@ -12,7 +12,7 @@ from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE, TESTS
 from treadle_core.workspace.test_runs import Extent, TestRun
-from .comparison import Edits, compare, keeps_its_cases, listed, without_lifted_marks
+from .comparison import Edits, compare, keeps_its_cases, listed, members_of, without_lifted_marks
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
 from .protected_paths import Entries, Protection
@@ -150,12 +150,14 @@ class Judgement:
             before, after = base.first.run, old.run
             return max(0, (before.ran or 0) - (after.ran or 0)) if base.is_red else 0
         # The tests of a file that could not be loaded had no names, so some new name must show.
-        is_unloaded = red - base.report.ran and not old.report.passed - base.report.passed
+        unloaded = [name for name in red - base.report.ran if not members_of(name, base.report.ran)]
+        is_unloaded = unloaded and not old.report.passed - base.report.passed
         return len((red & base.report.ran) - old.report.ran) + bool(is_unloaded)
 
     def _unseen_skips(self, base: RepeatedRuns, old: TestRun) -> tuple[Concern, ...]:
         """Old tests that are skipped, and that the base's run ended before."""
         skipped = (old.report or _NO_REPORT).having("skipped") - base.report.results.keys()
+        skipped = {name for name in skipped if not members_of(name, base.report.ran)}
         if not (skipped and base.is_red and self._change.source):
             return ()
         text = f"`{min(skipped)}` is skipped, and was not reached on the base. This may be why."

@@ -143,13 +143,13 @@ class Protection:
                 found.tests_alone[path] = self._checkpoints.store(graft(old, new), mode)
 
     def _only_registers_tests(self, change: Change, new_files: list[str]) -> bool:
-        """For a build file that cannot do without the new tests, and names no other new file."""
-        if not (change.path.endswith(_BUILD_FILES) and change.only_adds_lines and new_files):
+        """For a build file whose new lines add tests, and name no other new file."""
+        if change.is_new or not (change.path.endswith(_BUILD_FILES) and change.only_adds_lines):
             return False
         texts = map(self._text, (change.before, change.after))
         old, new = (Counter(re.findall(r"[\w-]+", text)) for text in texts)
         named = [path for path in new_files if PurePosixPath(path).stem in new - old]
-        return bool(named) and all(map(TESTS.match_file, named))
+        return bool(named or "add_test" in new - old) and all(map(TESTS.match_file, named))
 
     def _is_test_data(self, change: Change) -> bool:
         """Expected values, examples in a document, or a list that has become shorter."""

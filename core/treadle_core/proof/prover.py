@@ -150,7 +150,13 @@ class Prover:
     def _on_base(self) -> RepeatedRuns:
         first = self._baseline.check
         earlier = first if first and first.commit == self._loop.base else None
-        return RepeatedRuns(partial(self.test, self._loop.base), earlier)
+        runs = RepeatedRuns(partial(self.test, self._loop.base))
+        # If an older run differs, things have changed since, and no test need be flaky.
+        if earlier and (
+            earlier.passed == runs.first.run.passed or not self._baseline.is_remembered
+        ):
+            runs.count_in(earlier)
+        return runs
 
     def _try_the_change(self) -> TestRun | None:
         """It gets further tries where only tests have failed that also flip on the base."""

@@ -10,14 +10,16 @@ from treadle_core.workspace.test_runs import TestRun
 class RepeatedRuns:
     """Of one commit. Only what fails in all of them is red."""
 
-    def __init__(self, run_once: Callable[[], TestRun], earlier: CheckRun | None = None) -> None:
-        """`earlier` is a run of which only the failures are known."""
+    def __init__(self, run_once: Callable[[], TestRun]) -> None:
         self._run_once = run_once
         self.first = run_once()
         self.report = self.first.report or Report([])
         self._failures = [self.report.failed]
         self._passes = [self.first.run.passed]
-        if earlier and self._is_comparable(earlier):
+
+    def count_in(self, earlier: CheckRun) -> None:
+        """A run of which only the failures are known."""
+        if self._is_comparable(earlier):
             self._failures.append({*earlier.failed})
             self._passes.append(earlier.passed)
 

@@ -14,6 +14,8 @@ from .report import Case, CaseResult, RunnerReport
 _CUT_SHORT = RunnerReport([], is_whole=False)
 _JEST_RESULTS: dict[str, CaseResult] = {"passed": "passed", "failed": "failed"}
 _SUBTEST = "# Subtest"
+# Put at the end of a result's line.
+_IS_A_TEST = "\0"
 
 
 def read_junit(content: bytes) -> Iterator[RunnerReport]:
@@ -83,11 +85,9 @@ def _tap_stream(text: str, root: str) -> RunnerReport:
     planned, counted = None, 0
     # tape's assertions have names such as "should be equal", under a comment that names the test.
     group, has_groups = "", text.startswith("TAP") and _SUBTEST not in text
-    for raw in re.sub(r"(?ms)^( +)---$.*?^\1\.\.\.$", "", text).split("\n"):
-        indent, line = (
-            len(raw) - len(raw.lstrip()),
-            parser.parse_line(raw.strip().replace("\\#", "＃")),
-        )
+    for raw in re.sub(r"(?ms)\n( +)---$.*?^\1\.\.\.$", _marking_tests, text).split("\n"):
+        indent = len(raw) - len(raw.lstrip())
+        line = parser.parse_line(raw.removesuffix(_IS_A_TEST).strip().replace("\\#", "＃"))
         if not isinstance(line, Result | Plan | Diagnostic):
             continue
         if isinstance(line, Diagnostic) and not line.text.startswith(_SUBTEST):
@@ -106,7 +106,9 @@ def _tap_stream(text: str, root: str) -> RunnerReport:
             counted += not indent
             title = line.description.removeprefix("-").strip() or str(line.number)
             name = "::".join(filter(None, [group, *(one.title for one in levels[:-1]), title]))
-            if result := _tap_result(line, levels[-1], is_a_file=_is_a_file(title, root)):
+            is_a_suite = levels[-1].has_subtests and not raw.endswith(_IS_A_TEST)
+            sums_up = is_a_suite or _is_a_file(title, root)
+            if result := _tap_result(line, levels[-1], sums_up=sums_up):
                 cases.append(Case(name.replace("＃", "#"), result))
             for outer in levels:
                 outer.has_a_failure |= result in ("failed", "unloadable")
@@ -114,14 +116,20 @@ def _tap_stream(text: str, root: str) -> RunnerReport:
     return RunnerReport(cases, is_whole=planned == counted)
 
 
+def _marking_tests(details: re.Match[str]) -> str:
+    """Node's runner says which results are of suites. Any other may have assertions of its own."""
+    is_a_test = "duration_ms:" in details[0] and "type: 'suite'" not in details[0]
+    return _IS_A_TEST * is_a_test
+
+
 def _is_a_file(title: str, root: str) -> bool:
     return title.startswith(root) and "::" not in title
 
 
-def _tap_result(line: Result, level: _TapLevel, *, is_a_file: bool) -> CaseResult | None:
+def _tap_result(line: Result, level: _TapLevel, *, sums_up: bool) -> CaseResult | None:
     """None for a suite or a file that only sums up its tests."""
     if line.skip or line.todo:
         return "skipped"
-    if level.has_subtests or is_a_file:
+    if sums_up:
         return None if line.ok or level.has_a_failure else "unloadable"
     return "passed" if line.ok else "failed"

@@ -1,4 +1,4 @@
-"""The `.git` that programs find in a checkout or submodule. Treadle writes it, never reads it."""
+"""The `.git` that programs find in a checkout or submodule. Treadle never runs git on it."""
 
 import os
 import shutil

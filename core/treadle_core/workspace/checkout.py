@@ -114,7 +114,7 @@ class Checkout:
         GeneratedFiles(self.dirs).keep_out([f"{relative}/" if is_folder else relative])
 
     def lend_git(self, branch: str) -> None:
-        """Give programs a `.git` of their own that shows the last checkpoint. It is never read."""
+        """Give programs a `.git` of their own that shows the last checkpoint."""
         spared = (f"!{pattern}" for pattern in FIXTURES_LIKE_LITTER)
         excluded = [*LITTER, *spared, *map(pattern_for, GeneratedFiles(self.dirs).for_good)]
         write_git_dir(self.dirs.work, self.checkpoints, self._index, self.commit, excluded, branch)
@@ -186,7 +186,8 @@ class Checkout:
         if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
             generated.keep_out(of_tools)
         work = [p for p in changed if p not in generated and not f"{p}/".startswith(inner)]
-        if output := {p for p in work[:MAX_FILES] if changed[p] and is_output(self.dirs.work, p)}:
+        new = {path: path in generated.made for path in work[:MAX_FILES] if changed[path]}
+        if output := {p for p in new if is_output(self.dirs.work, p, was_made_by_a_check=new[p])}:
             generated.keep_out(output)
             work = [path for path in work if path not in output]
         edited = [path for path in work if not changed[path]]

@@ -1,5 +1,6 @@
 """Keeps copies of what an agent made and git ignores, such as a report, since no commit will."""
 
+import shutil
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -37,12 +38,13 @@ def keep_copies(
             kept.add(name)
 
 
-def put_back(dirs: CheckoutDirs) -> None:
-    """Into a checkout that has been laid out again."""
+def put_back(dirs: CheckoutDirs, tracked: Collection[str]) -> None:
+    """Into a checkout that has been laid out and set up again."""
     for name in kept_copies(dirs):
-        if is_inside(dirs.work, name) and not (dirs.work / name).exists():
+        if name not in tracked and is_inside(dirs.work, name):
             with suppress(OSError):
-                write_whole(dirs.work / name, (dirs.ignored_files / name).read_bytes())
+                (dirs.work / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(dirs.ignored_files / name, dirs.work / name)
 
 
 def without_a_copy(dirs: CheckoutDirs) -> list[str]:
@@ -64,6 +66,7 @@ def _copy(work: Path, path: str, target: Path) -> bool:
     if not (content and _is_worth_keeping(content)) or len(content) > MAX_FILE_BYTES:
         return False
     write_whole(target, content)
+    target.chmod(0o644 | (work / path).lstat().st_mode & 0o111)
     return True
 
 

@@ -73,7 +73,7 @@ DEPENDENCIES = matching(
 
 # What compilers and editors leave, which nobody will miss.
 BUILT = matching(
-    "*.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/".split()  # noqa: SIM905
+    "*.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/ .pnp.*".split()  # noqa: SIM905
 )
 PROSE = matching("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/".split())  # noqa: SIM905
 DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
@@ -104,20 +104,19 @@ FIXTURES_LIKE_LITTER = tuple(
 )
 
 
-_COMPILED_OR_REPORTED = matching(
-    """
-    *.o *.o.d *.gcda *.gcno *.class *.tsbuildinfo junit*.xml *.junit.xml TEST-*.xml
-    test-results.xml coverage.xml coverage.out cover.out lcov.info
-    """.split()  # noqa: SIM905
-)
-_OF_FIXTURES = re.compile(r"(?i)(^|/)_*(fixtures?|test_?data|data|goldens?|expected|resources)_*/")
+_COMPILED = (ELF, b"!<arch>", b"\xca\xfe\xba\xbe")
+_REPORT = re.compile(rb"(?s)\s*(<(.*<)?(testsuite|coverage|report)|TN:|SF:|mode: \w+\n)")
+_OF_FIXTURES = re.compile(r"(?i)(^|/)_*(fixtures?|(test_?)?data|samples?|examples?|resources)_*/")
 
 
-def is_output(root: Path, path: str) -> bool:
-    """For a new file: whether a compiler or a test runner made it, going by its name and start."""
-    if _OF_FIXTURES.search(path) or not is_inside(root, path):
-        return False
-    return _COMPILED_OR_REPORTED.match_file(path) or read_untrusted(root / path, 4) == ELF
+def is_output(root: Path, path: str, *, was_made_by_a_check: bool) -> bool:
+    """For a new file: whether it is the work of a compiler or a test runner."""
+    start = (is_inside(root, path) and read_untrusted(root / path, 500)) or b""
+    if was_made_by_a_check:
+        is_built = BUILT.match_file(path) and not DEPENDENCIES.match_file(path)
+        return bool(is_built or start.startswith(_COMPILED) or _REPORT.match(start))
+    is_for_tests = _OF_FIXTURES.search(path) or TESTS.match_file(path[: path.rfind("/") + 1])
+    return start.startswith(_COMPILED) and not is_for_tests
 
 
 def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:

@@ -47,6 +47,27 @@ async def test_a_checkout_stays_while_it_holds_the_only_copy_of_anything(world, 
     assert world.engine.workspace(loop["id"]).work.exists() == is_kept
 
 
+async def test_ignored_files_come_back_as_the_agent_left_them(world):
+    repo = world.project({"app.txt": "broken", ".gitignore": "*.local"}, setup="echo no > a.local")
+    world.agent("echo fixed > a.local; echo 'cat a.local' > run.local; chmod +x run.local")
+    loop = await world.json("run", "fix it", "--max-ticks", "1")
+    assert not world.engine.workspace(loop["id"]).work.exists()
+
+    world.agent("./run.local > app.txt")
+    await world.cli("resume", loop["id"], "--max-ticks", "2")
+
+    assert repo.read((await world.drive(loop["id"])).branch, "app.txt") == "fixed"
+
+
+async def test_a_checkout_stays_if_the_agent_has_edited_a_copied_file(world):
+    world.project(copy=[".env"]).write({".env": "MODE=one"})
+    world.agent("echo MORE=two >> .env")
+
+    loop = await world.json("run", "fix it", "--max-ticks", "1", "--project", "shop")
+
+    assert "MORE" in (world.engine.workspace(loop["id"]).work / ".env").read_text()
+
+
 async def test_a_server_cleans_up_after_ended_loops_and_not_after_waiting_ones(world, chat):
     world.project()
     world.agent("ask 'Which one?'")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness.downloads import users_path
 from tests.harness.repo import Repo
-from tests.harness.world import CHECK, HAS_NAMESPACES
+from tests.harness.world import CHECK, HAS_NAMESPACES, ticks
 from treadle_core.admin.spare_checkouts import SpareCheckouts
 
 DOWNLOAD = (
@@ -107,11 +107,11 @@ async def test_a_failure_that_has_passed_away_is_no_evidence_and_is_forgotten(wo
 
     second, third = await world.run(), await world.run()
 
-    assert (second.baseline.is_red, second.is_verified) == (True, False)
+    assert (second.baseline.is_remembered, second.state.evidence) == (True, "still_passes")
     assert not third.baseline.is_red
 
 
-@pytest.mark.parametrize("change", ["commit", "copied file", "variable", "grant"])
+@pytest.mark.parametrize("change", ["commit", "tag", "copied file", "variable", "grant"])
 async def test_the_first_check_runs_again_when_its_surroundings_change(world, counts, change):
     repo = counted_project(world, counts, copy=[".env"], env=["MODE"])
     repo.write({".env": "one"})
@@ -119,6 +119,7 @@ async def test_the_first_check_runs_again_when_its_surroundings_change(world, co
     counts.take()
     {
         "commit": lambda: repo.git("commit", "--allow-empty", "-qm", "Move on"),
+        "tag": lambda: repo.git("tag", "v2"),
         "copied file": lambda: repo.write({".env": "another"}),
         "variable": lambda: (world.home / ".env").write_text("MODE=other"),
         "grant": lambda: world.configure(projects={"shop": {"hosts": ["example.invalid"]}}),
@@ -199,3 +200,15 @@ async def test_a_rust_dependency_is_compiled_once_and_the_change_every_time(worl
     assert loop.checkpoint.stat.files == 1
     assert "Compiling two" in loop.baseline.check.output
     assert "Compiling two" not in loop.proof.run.output
+
+
+async def test_a_remembered_failure_that_has_passed_away_does_not_end_a_loop_early(world):
+    world.project()
+    world.agent(ticks("progress", "progress; claim done"))
+    check = f"test -e {world.traces}/mended"
+    await world.run(check=check, max_ticks=1)
+    world.release("mended")
+
+    loop = await world.run(check=check)
+
+    assert (loop.budget.ticks, loop.state.evidence) == (2, "still_passes")

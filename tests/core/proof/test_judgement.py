@@ -158,3 +158,14 @@ async def test_side_by_side_or_not_a_new_test_is_seen_to_fail_on_the_base(world)
         (True, loops[0].proof.tests.added)
     ] * 3
     assert len(loops[0].proof.tests.added) == 1
+
+
+async def test_a_mended_teardown_is_verified_though_no_new_test_passes(world):
+    suite = SUITE.replace("calc.add(2, 3), 5", "1, 1")
+    tear_down = "    @classmethod\n    def tearDownClass(cls): assert calc.add(1, 1) == 2\n"
+    world.project(FILES | {"test_calc.py": suite + tear_down})
+    world.agent(f"{FIX}; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.is_verified, loop.proof.tests.missing) == (True, ())

@@ -240,6 +240,7 @@ CMAKE = {"CMakeLists.txt": "project(calc C)\nadd_library(calc calc.c)\n", "calc.
     [
         ("add_executable(neg tests/neg.c)", ["tests/neg.c"], "edited_tests"),
         ("add_executable(neg tests/neg.c sign.c)", ["tests/neg.c", "sign.c"], "source"),
+        ("add_test(NAME two COMMAND calc 2)", [], "edited_tests"),
         ("add_compile_definitions(NDEBUG)", [], "settings"),
         ("set(CMAKE_BUILD_TYPE Release)", [], "settings"),
     ],

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.repo import Repo
 from treadle_core.files import remove
+from treadle_core.loop.events import Stop
 from treadle_core.workspace import checkout
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, remote_access
@@ -251,11 +252,27 @@ def test_a_base_that_the_source_lacks_is_taken_from_the_repository_that_holds_it
     assert child.clone(str(repo.path), newer, world.root / "pools", parent.path) == newer
 
 
-def test_what_a_compiler_or_a_runner_leaves_is_committed_only_as_a_fixture(copy_of):
-    copy = copy_of(APP)
-    outputs = "touch calc.o junit.xml; cp /bin/true program"
+async def test_what_the_check_builds_stays_out_when_the_agent_runs_it_too(world):
+    report = """echo '<?xml version="1.0"?><testsuites/>' >"""
+    outputs = f"touch calc.d; cp /bin/true program; {report} results.xml"
+    repo = world.project(check=f"{outputs}; grep -q fixed app.txt")
+    samples = f"mkdir -p tests/in; cp /bin/true tests/in/program; {report} tests/in/junit.xml"
+    world.agent(f"{outputs}; cp /bin/true debugging; {samples}; fix; claim done")
 
-    copy.tick(f"{outputs}; mkdir -p tests/fixtures; cd tests/fixtures; {outputs}")
+    for loop in (await world.run(), await world.run()):
+        assert repo.files(loop.branch) == {"app.txt", "tests/in/program", "tests/in/junit.xml"}
 
-    fixtures = {f"tests/fixtures/{name}" for name in ("calc.o", "junit.xml", "program")}
-    assert copy.modes.keys() == {"app.txt", *fixtures}
+
+@pytest.mark.parametrize(("ending", "is_kept"), [("sleep 30", True), ("true", False)])
+async def test_a_stash_is_taken_back_if_the_tick_is_cut_short(world, ending, is_kept):
+    repo = world.project()
+    world.agent(f"fix; echo new > new.txt; git stash -q -u; signal stashed; {ending}")
+    async with world.driving():
+        loop = world.start(max_ticks=1)
+        await world.signalled("stashed")
+        if is_kept:
+            world.engine.control(loop.id, Stop(by="operator"))
+        loop = await world.at_rest(loop)
+
+    assert ("new.txt" in repo.files(loop.branch)) == is_kept
+    assert repo.read(loop.branch, "app.txt") == ("fixed" if is_kept else "broken")
