@@ -79,7 +79,7 @@ def _clean_up(engine: Engine, loops: Iterable[Loop]) -> None:
             family = [member for loop in ended for member in store.family(loop.id)]
         for loop_id in family:
             delete_checkout(engine, loop_id)
-        limit_caches(engine)
+        limit_caches(engine.settings.last_good())
 
 
 def _say_if_unattended(engine: Engine, loops: Iterable[Loop], screen: Screen) -> None:

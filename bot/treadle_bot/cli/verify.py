@@ -7,6 +7,7 @@ from treadle_bot.commands.grammar import Command
 from treadle_bot.views.parts import View
 from treadle_bot.views.proof import proof_data, verification
 from treadle_core.admin import verify as proving
+from treadle_core.admin.clean_up import limit_caches
 from treadle_core.app import open_engine
 from treadle_core.engine.request import Request
 from .screen import Screen
@@ -24,4 +25,5 @@ def verify(command: Command, screen: Screen) -> int:
     is_verified = proving.is_verified(loop)
     view = View("The proof", tuple(verification(loop, is_verified=is_verified)))
     screen.result(view, proof_data(loop, is_verified=is_verified))
+    limit_caches(settings)
     return VERIFIED if is_verified else NEEDS_A_LOOK if proving.needs_a_look(loop) else NOT_VERIFIED

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from treadle_core.config.settings import Settings
 from treadle_core.disk_space import is_nearly_full
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
@@ -51,9 +52,9 @@ def delete_checkout(engine: Engine, loop_id: str) -> None:
         log.info("The checkout of loop %s is kept: %s", loop_id, error)
 
 
-def limit_caches(engine: Engine) -> None:
+def limit_caches(settings: Settings) -> None:
     """Those that have gone unused for longest go first. On a nearly full disk, all do."""
-    home, limit = engine.home, engine.settings.last_good().config.limits.cache
+    home, limit = settings.home, settings.config.limits.cache
     room = 0 if is_nearly_full(home.path, margin=2) else limit
     with suppress(OSError):
         sizes = {path: _size_of_cache(ProjectCache(path)) for path in home.project_caches.glob("*")}

@@ -40,7 +40,7 @@ class Upkeep:
         engine = self._engine
         if time.monotonic() > self._caches_due_at or is_nearly_full(engine.home.path, margin=2):
             self._caches_due_at = time.monotonic() + _LIMIT_CACHES_EVERY_S
-            limit_caches(engine)
+            limit_caches(engine.settings.last_good())
             keep_reserve(engine.home.path)
         with engine.store.read() as store:
             revision, ended = store.revision(), store.ended_since(self._seen)

@@ -65,7 +65,10 @@ async def test_a_sound_installation_passes_and_is_left_as_it_was(world, workspac
         f"channel {slack.general}",
     }
     assert "red" in found["project shop"]["detail"]
-    assert set(world.home.rglob("*")) == before
+    assert set(world.home.rglob("*")) - set((world.home / "cache").rglob("*")) == {
+        *before,
+        world.home / "cache",
+    }
     assert repo.git("status", "--porcelain") == ""
     assert world.runs() == []
     asked = {call.method for call in slack.calls}

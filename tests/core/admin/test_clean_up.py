@@ -87,7 +87,7 @@ async def test_the_cache_that_has_gone_unused_for_longest_makes_way(world):
         await world.run(project=name)
     world.configure(limits={"cache": "5M"})
 
-    limit_caches(world.engine)
+    limit_caches(world.engine.settings.last_good())
 
     kept = (world.home / "cache/projects").glob("*/packages/home/.cache/*")
     assert {path.name for path in kept} == {"package", "new"}
