@@ -29,7 +29,7 @@ class KnownSetup(Frozen):
 class KnownCheck(Frozen):
     run: CheckRun
     # The files that it made, which an agent makes too when it runs the tests.
-    made: tuple[str, ...]
+    made: dict[str, str]
 
 
 class KnownPass(Frozen):
@@ -56,8 +56,9 @@ class BaseCache:
         is_telling = run.passed or not (is_doubtful or run.exit_code is None)
         if self._may_fill and is_telling and not run.ran_no_tests:
             key = self._key("first", self._ctx.runner.setup_command(), run.command)
-            made = (path for path in GeneratedFiles(self._ctx.workspace).made if path.isprintable())
-            self._cache.remember(key, KnownCheck(run=run, made=tuple(made)))
+            made = GeneratedFiles(self._ctx.workspace).made
+            printable = {path: made[path] for path in made if path.isprintable()}
+            self._cache.remember(key, KnownCheck(run=run, made=printable))
 
     def proved_pass(self) -> TestRun | None:
         """A second run on the base that passed like the first. A red one is always run again."""

@@ -22,6 +22,7 @@ MAX_PROTECTED_DIFF_BYTES = 200_000
 # Prose seldom mends a check, so there the base must fail this often before luck is ruled out.
 _RUNS_FOR_PROSE = 6
 _MOST_SUSPECTS = 3
+_MORE_RUNS = 2
 _TOO_LITTLE_COVERAGE = re.compile(
     r"(?i)coverage.*(threshold|not reached|less than|fail.under|not me)"
 )
@@ -135,12 +136,24 @@ class Judgement:
         if (commit := self._commit_with_old_tests(new)) == self._loop.commit:
             return new
         old = self._test(commit, "whole")
-        if 0 < len(failed := {*old.run.failed} - self._on_base().red) <= _MOST_SUSPECTS:
+        if self._is_by_a_checker and _saw_tests(new) and not (old.run.passed or old.report):
+            # The checker has objected to the old tests' files, before they could run.
+            old = self._test(commit, "every_step")
+        for _ in range(_MORE_RUNS):
+            failed = {*old.run.failed} - self._on_base().red
             # Only a test that has just passed in its other form can be flaky.
-            again = self._test(commit, "whole") if failed & _passed(new) else old
-            if again.run.passed and self._on_base().flip(failed, 2):
+            if not (0 < len(failed) <= _MOST_SUSPECTS and failed & _passed(new)):
+                break
+            if (again := self._test(commit, "whole")).run.passed:
+                self._on_base().flip(failed, _MORE_RUNS)
                 return again
         return old
+
+    @property
+    def _is_by_a_checker(self) -> bool:
+        """Whether a linter or a type checker, and no test, has made the base red."""
+        base, checkers = self._on_base(), checkers_in(self._words) - {"coverage gate"}
+        return bool(checkers) and base.is_red and not (base.red or self._change.settings)
 
     def _dodged(self, base: RepeatedRuns, old: TestRun, red: set[str]) -> int:
         """How many tests were red on the base, and now neither pass nor fail."""
@@ -172,7 +185,9 @@ class Judgement:
         if old.report and old.report.ran:
             is_clean = old.report.is_whole and not old.report.failed
             is_too_little = _TOO_LITTLE_COVERAGE.search(old.run.output)
-            return is_clean and bool(is_too_little or not self._change.edited_tests)
+            return is_clean and bool(
+                is_too_little or self._is_by_a_checker or not self._change.edited_tests
+            )
         return _saw_tests(new) and not (
             _saw_tests(base) or base.report or self._change.edited_tests
         )

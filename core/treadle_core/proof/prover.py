@@ -17,8 +17,9 @@ from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import compare_a_failure
 from .repeated_runs import RepeatedRuns
 
-# A test that fails on the change and passed on the base gets this many more runs on each.
+# A test that fails on the change and passed on the base gets this many more runs there.
 _MORE_RUNS = 2
+_TRIES_WITH_FLAKY_TESTS = 5
 _MOST_SUSPECTS = 3
 
 ProofStep = Callable[[Proof], Proof]
@@ -163,7 +164,7 @@ class Prover:
         if self._loop.spec.check is None:
             return None
         tried = self.test(self._loop.commit)
-        for _ in range(_MORE_RUNS):
+        for _ in range(_TRIES_WITH_FLAKY_TESTS):
             failed = {*tried.run.failed}
             if not (0 < len(failed) <= _MOST_SUSPECTS and self._on_base.flip(failed, _MORE_RUNS)):
                 break

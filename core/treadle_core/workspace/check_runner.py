@@ -156,6 +156,7 @@ class CheckRunner:
         dirs, sandbox, began = self.checkout.dirs, self._sandbox, time.time()
         transcript = self.begin(stage)
         strict = with_pipefail(command if extent == "as_given" else without_early_exits(command))
+        strict = strict.replace("&&", ";") if extent == "every_step" else strict
         if extent != "as_given":
             options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"
             can_narrow = extent == "failures" and stamp(self.folder / _PYTEST_FAILURES)

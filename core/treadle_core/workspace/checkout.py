@@ -185,6 +185,7 @@ class Checkout:
         marked = folders_of_tools(self.dirs.work, [path for path in changed if changed[path]])
         if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
             generated.keep_out(of_tools)
+        generated.keep_out_if_as_a_check_made_them(path for path in changed if changed[path])
         work = [p for p in changed if p not in generated and not f"{p}/".startswith(inner)]
         new = {path: path in generated.made for path in work[:MAX_FILES] if changed[path]}
         if output := {p for p in new if is_output(self.dirs.work, p, was_made_by_a_check=new[p])}:

@@ -1,15 +1,17 @@
 """Files in a checkout that are not the agent's work, and so stay out of checkpoints."""
 
+import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import accumulate, islice
 
-from treadle_core.files import stamp, write_whole
+from treadle_core.files import is_inside, read_untrusted, stamp, write_whole
 from .layout import CheckoutDirs
 
 Stamps = dict[str, list[int]]
 
 _MOST_REMEMBERED = 1_000
+_DIGESTED_BYTES = 256_000
 
 
 class GeneratedFiles:
@@ -20,8 +22,9 @@ class GeneratedFiles:
         # A folder's name ends with a slash.
         self.for_good: set[str] = set(saved.get("for_good", ()))
         self._until_edited: Stamps = saved.get("until_edited", {})
-        # The first files that checks have made. The agent makes them too, when it runs the tests.
-        self.made: set[str] = set(saved.get("made", ()))
+        # The first files that checks have made, with digests. The agent makes them too, when it
+        # runs the tests.
+        self.made: dict[str, str] = saved.get("made_by_checks", {})
         # The agent's own files that no checkpoint holds: ignored ones, and those left out.
         self.uncommitted: Stamps = saved.get("uncommitted", {})
 
@@ -44,7 +47,7 @@ class GeneratedFiles:
         """Those in which a check has made files."""
         return {path.rpartition("/")[0] + "/" for path in self.made if "/" in path}
 
-    def note_made(self, paths: Iterable[str]) -> None:
+    def note_made(self, paths: Mapping[str, str]) -> None:
         self.made.update(paths)
         self._save()
 
@@ -59,8 +62,22 @@ class GeneratedFiles:
         """These take the place of those named before."""
         before, self._until_edited = self._until_edited, self._stamps(paths)
         new = (path for path, now in self._until_edited.items() if now != before.get(path))
-        self.made.update(islice(new, max(0, _MOST_REMEMBERED - len(self.made)) * by_a_check))
+        room = max(0, _MOST_REMEMBERED - len(self.made)) * by_a_check
+        self.made.update((path, self._digest(path)) for path in islice(new, room))
         self._save()
+
+    def keep_out_if_as_a_check_made_them(self, paths: Iterable[str]) -> None:
+        """Until they are edited."""
+        known = (path for path in paths if self.made.get(path))
+        if same := [path for path in known if self.made[path] == self._digest(path)]:
+            self._until_edited |= self._stamps(same)
+            self._save()
+
+    def _digest(self, path: str) -> str:
+        """Empty for a large file."""
+        content = is_inside(self._work, path) and read_untrusted(self._work / path, _DIGESTED_BYTES)
+        is_whole = isinstance(content, bytes) and len(content) < _DIGESTED_BYTES
+        return hashlib.sha256(content or b"").hexdigest()[:16] if is_whole else ""
 
     def _stamps(self, paths: Iterable[str]) -> Stamps:
         return {path: stamp(self._work / path) for path in paths}
@@ -69,7 +86,7 @@ class GeneratedFiles:
         record = {
             "for_good": sorted(self.for_good),
             "until_edited": self._until_edited,
-            "made": sorted(self.made),
+            "made_by_checks": self.made,
             "uncommitted": self.uncommitted,
         }
         write_whole(self._record, json.dumps(record))

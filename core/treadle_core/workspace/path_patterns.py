@@ -73,7 +73,10 @@ DEPENDENCIES = matching(
 
 # What compilers and editors leave, which nobody will miss.
 BUILT = matching(
-    "*.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/ .pnp.*".split()  # noqa: SIM905
+    """
+    *.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/ .pnp.*
+    CMakeFiles/ **/Testing/Temporary/
+    """.split()  # noqa: SIM905
 )
 PROSE = matching("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/".split())  # noqa: SIM905
 DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
@@ -113,7 +116,8 @@ def is_output(root: Path, path: str, *, was_made_by_a_check: bool) -> bool:
     """For a new file: whether it is the work of a compiler or a test runner."""
     start = (is_inside(root, path) and read_untrusted(root / path, 500)) or b""
     if was_made_by_a_check:
-        is_built = BUILT.match_file(path) and not DEPENDENCIES.match_file(path)
+        is_built = path.endswith(".log") or BUILT.match_file(path)
+        is_built = is_built and not DEPENDENCIES.match_file(path)
         return bool(is_built or start.startswith(_COMPILED) or _REPORT.match(start))
     is_for_tests = _OF_FIXTURES.search(path) or TESTS.match_file(path[: path.rfind("/") + 1])
     return start.startswith(_COMPILED) and not is_for_tests

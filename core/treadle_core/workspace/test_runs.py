@@ -30,8 +30,9 @@ _EARLY_EXITS = {
 _CLOCK_STEP_S = 0.02
 
 # With "whole", runners go on after a failure. "failures" is the same, but a runner that can may
-# keep to the tests that failed in this checkout's last run.
-Extent = Literal["as_given", "whole", "failures"]
+# keep to the tests that failed in this checkout's last run. "every_step" also goes on
+# after a command that fails.
+Extent = Literal["as_given", "whole", "failures", "every_step"]
 
 
 class TestRun(NamedTuple):

@@ -169,3 +169,16 @@ async def test_a_mended_teardown_is_verified_though_no_new_test_passes(world):
     loop = await world.run(check=CHECK, max_ticks=1)
 
     assert (loop.is_verified, loop.proof.tests.missing) == (True, ())
+
+
+@pytest.mark.parametrize("order", ["{lint} && {test}", "{test} && {lint}"])
+@pytest.mark.parametrize("breaks_it", [False, True])
+async def test_lint_may_be_mended_in_a_test_whose_old_form_passes(world, order, breaks_it):
+    tests = "import os\nfrom calc import add\ndef test_add(): assert add(2, 3) == 5\n"
+    world.project({"calc.py": "def add(a, b): return a + b\n", "test_calc.py": tests}, setup="none")
+    breaking = "sed -i 's/a + b/a * b/' calc.py; sed -i s/5/6/ test_calc.py;" * breaks_it
+    world.agent(f"sed -i 1d test_calc.py; {breaking} claim done")
+
+    loop = await world.run(check=order.format(lint="ruff check --select F", test="pytest -q"))
+
+    assert (loop.is_verified, loop.reason == "approval") == (not breaks_it, breaks_it)

@@ -254,7 +254,7 @@ def test_a_base_that_the_source_lacks_is_taken_from_the_repository_that_holds_it
 
 async def test_what_the_check_builds_stays_out_when_the_agent_runs_it_too(world):
     report = """echo '<?xml version="1.0"?><testsuites/>' >"""
-    outputs = f"touch calc.d; cp /bin/true program; {report} results.xml"
+    outputs = f"echo all: > Makefile; date +%N > calc.d; cp /bin/true program; {report} results.xml"
     repo = world.project(check=f"{outputs}; grep -q fixed app.txt")
     samples = f"mkdir -p tests/in; cp /bin/true tests/in/program; {report} tests/in/junit.xml"
     world.agent(f"{outputs}; cp /bin/true debugging; {samples}; fix; claim done")
