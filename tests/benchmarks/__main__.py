@@ -28,6 +28,7 @@ ROWS = {
     "checkpoint": checkpoints.one_file_among_many,
     "idle": store.waiting_loops,
     "queries": store.list_and_status,
+    "messages": store.many_messages,
     "recall": recall.recall_at_scale,
     "workers": workers.more_workers,
     "takeover": workers.takeover,

@@ -14,6 +14,7 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import parse_chat
 from treadle_bot.demo.scripted_model import ScriptedModel, bash, by_tick
+from treadle_core.origin import act_for
 from treadle_core.store.tables import events
 
 _ASK = 'sed -i "s/^status: .*/status: blocked\\nquestion: Which one?/" "$TREADLE_STATE_FILE"'
@@ -88,6 +89,29 @@ async def list_and_status(quick):
                 )
             )
     return figures
+
+
+async def many_messages(quick):
+    """A loop in mid-tick, with its card in the local Slack, is sent one `say` after another.
+
+    The figure is the processor time of the whole server for the last hundred, against that for the
+    hundred up to a tenth of the number. Its agent reads none of them.
+    """
+    most = 1_000 if quick else 2_000
+    async with installation() as (world, chat), chat.serving():
+        world.project()
+        world.agent("signal busy; await never")
+        loop = await chat.start("keep busy")
+        await world.signalled("busy")
+        act_for(loop.origin)
+        spent = [time.process_time()]
+        for number in range(most):
+            command = parse_chat(f"say {loop.id} Mind case {number}, and keep its old name.")
+            await asyncio.to_thread(perform, CommandCall(world.engine, command))
+            spent.append(time.process_time())
+    late, early = ((spent[end] - spent[end - 100]) / 100 for end in (most, most // 10))
+    measure = f"Processor for a message, at {most:,} against {most // 10}"
+    return [Figure(measure, ratio(late, early), "at most 1.2×", late <= 1.2 * early)]
 
 
 async def _fill(world, ticks):

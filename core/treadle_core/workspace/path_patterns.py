@@ -75,7 +75,7 @@ DEPENDENCIES = matching(
 BUILT = matching(
     """
     *.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/ .pnp.*
-    CMakeFiles/ **/Testing/Temporary/
+    **/Testing/Temporary/
     """.split()  # noqa: SIM905
 )
 PROSE = matching("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/".split())  # noqa: SIM905
@@ -92,7 +92,7 @@ LITTER = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/"),
     *(".coverage", ".tox/", ".venv/", "*.egg-info/", "node_modules/", ".DS_Store"),
     *(".nox/", ".eggs/", ".coverage.*", ".nyc_output/", ".eslintcache", ".pnpm-store/"),
-    *(".gradle/", "nohup.out", ".*.sw[op]", "dump.rdb"),
+    *(".gradle/", "nohup.out", ".*.sw[op]", "dump.rdb", "CMakeFiles/"),
 )
 # Options for `git ls-files`. These outrank any `!` line in a `.gitignore`.
 NOT_LITTER = tuple(f"--exclude={pattern}" for pattern in LITTER)
