@@ -15,6 +15,7 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from treadle_core.agents.command import AgentResult
 from treadle_core.features import FEATURES
@@ -35,6 +36,9 @@ from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.backends.syscalls import adopt_orphans
 from treadle_core.sandbox.supervisor import end_descendants
 from treadle_core.sandbox.toolchains import uv_program
+from treadle_core.setups.files import ProjectFiles
+from treadle_core.setups.plan import manifest_stamps
+from treadle_core.test_results import capture
 from treadle_core.test_results.summaries import read_summary
 
 _USED_IN_EACH_TICK = (
@@ -75,6 +79,9 @@ def _warm_up() -> None:
     Masker()(for_next_tick(parse_notes(first_notes("").text)))
     read_summary("")
     uv_program()
+    here = Path(__file__).parent
+    manifest_stamps(ProjectFiles(here, here, ("true",)))
+    capture.warm_up()
     if landlock_abi():
         rules_for(Grants(read=("/", os.devnull), write=("/",)), devices=["/"]).close()
     tempfile.gettempdir()

@@ -76,7 +76,7 @@ class DiskMeter:
     def _measure(self) -> None:
         began = time.time()
         self._at_most = self._measured = disk_usage(self._folder)
-        self._due_at = began + (time.time() - began) / _MEASURING_SHARE
+        self._due_at = began + max(1, (time.time() - began) / _MEASURING_SHARE)
         with suppress(OSError):
             write_whole(self._record, json.dumps([self._measured, self._filled, self._due_at]))
 

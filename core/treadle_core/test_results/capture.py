@@ -34,6 +34,14 @@ def _hook(name: str) -> str:
     return (files(__package__) / "hooks" / name).read_text("utf-8")
 
 
+def warm_up() -> None:
+    """Reads the hooks, and compiles the patterns that each run needs."""
+    for hook in (files(__package__) / "hooks").iterdir():
+        if hook.is_file():
+            _hook(hook.name)
+    Report([*read_junit(b""), *read_tap(without_traces(""), ""), *read_ctest("")])
+
+
 class Capture:
     """For one run. Its folder lies in the sandbox's temporary folder, and goes with that."""
 

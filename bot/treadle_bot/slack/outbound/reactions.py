@@ -18,6 +18,7 @@ class Reactions:
         self._outbox = outbox
         self._cards = cards
         self._ticks_seen: int | None = None
+        self._messages_seen = 0
 
     async def show_status(self) -> None:
         """The loop's state, on the message that started it."""
@@ -36,14 +37,14 @@ class Reactions:
         """What became of each reply from an operator: queued, and then read."""
         loop = await self._outbox.loop()
         messages = loop.messages
-        # Receipts are given in order, so earlier ones are owed only after a tick or a gap.
-        has_a_gap = not (messages and messages[0].source) or self._is_owed(messages[0])
+        # Earlier ones are owed a receipt only after a tick, or if many have come at once.
+        has_a_gap = loop.messages_ever - self._messages_seen > len(messages)
         if loop.left_out.messages and (has_a_gap or loop.budget.ticks != self._ticks_seen):
             messages = await self._outbox.all_messages()
         for message in filter(self._is_owed, messages):
             assert message.source
             await self._give_receipt(message.source, _receipt_for(message))
-        self._ticks_seen = loop.budget.ticks
+        self._ticks_seen, self._messages_seen = loop.budget.ticks, loop.messages_ever
 
     def _is_owed(self, message: Message) -> bool:
         receipts = self._outbox.card.receipts

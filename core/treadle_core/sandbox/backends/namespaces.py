@@ -75,6 +75,8 @@ def become_process_one(user: SandboxUser, *kept_inside: socket.socket) -> None:
     if child := os.fork():
         for kept in kept_inside:
             kept.close()
+        # Or whoever reads the output would have to wait until the namespaces are taken down.
+        os.closerange(0, 3)
         os._exit(exit_code(os.waitpid(child, 0)[1]))
     syscalls.die_with_parent()
     syscalls.mount("", "/", flags=syscalls.RECURSIVE | syscalls.PRIVATE)
