@@ -154,5 +154,9 @@ class Inside:
     def __init__(self, name: str) -> None:
         self._name = name
 
+    def __set_name__(self, _: type, attribute: str) -> None:
+        self._attribute = attribute
+
     def __get__(self, owner: Any, _: type) -> Path:
-        return Path(owner.path, self._name)
+        path: Path = vars(owner).setdefault(self._attribute, owner.path / self._name)
+        return path

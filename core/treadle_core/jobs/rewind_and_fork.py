@@ -17,8 +17,8 @@ def go_back(ctx: JobContext, snapshot: Snapshot) -> WentBack:
     if tree == now.tree:
         return WentBack(checkpoint=now)
     message = f"Go back to tick {snapshot.tick}"
-    commit = ctx.checkpoints.commit_on(now.commit, tree, message)
-    return WentBack(checkpoint=ctx.checkpoints.checkpoint(ctx.loop.base, commit, tree))
+    checkpoint = ctx.checkpoints.new_checkpoint(ctx.loop.base, now.commit, tree, message)
+    return WentBack(checkpoint=checkpoint)
 
 
 def branch_off(ctx: JobContext, fork_point: ForkPoint) -> Prepared:

@@ -27,6 +27,7 @@ from .backends.protocol import Grants, Launch
 from .limits import Allowance, DiskMeter, LimitPassed
 from .monitor import Monitor
 from .network.firewall import Firewall
+from .paths import lies_in
 from .supervisor import CutShort, Supervisor
 from .transcript import Transcript
 
@@ -84,17 +85,18 @@ class Sandbox:
 
     def inside(self, path: Path) -> Path:
         """As its programs know it."""
-        return _moved(path, self.grants.moved)
+        return Path(_moved(str(path), self.grants.moved))
 
     def outside(self, path: Path) -> Path:
-        return _moved(path, (pair[::-1] for pair in self.grants.moved))
+        return Path(_moved(str(path), (pair[::-1] for pair in self.grants.moved)))
 
     def which(self, program: str) -> str | None:
         """Its path inside. A link in a moved folder may lead nowhere from out here."""
-        for folder in map(Path, self.env["PATH"].split(os.pathsep)):
-            file = self.outside(folder) / program
-            if shutil.which(file) or (file.parent != folder and file.is_symlink()):
-                return str(folder / program)
+        for folder in self.env["PATH"].split(os.pathsep):
+            file = f"{folder}/{program}"
+            here = _moved(file, (pair[::-1] for pair in self.grants.moved))
+            if shutil.which(here) or (here != file and os.path.islink(here)):
+                return file
         return None
 
     def run(
@@ -210,9 +212,8 @@ class SandboxedRun:
         return launch
 
 
-def _moved(path: Path, moves: Iterable[Sequence[str]]) -> Path:
-    found = (Path(new, path.relative_to(old)) for old, new in moves if path.is_relative_to(old))
-    return next(found, path)
+def _moved(path: str, moves: Iterable[Sequence[str]]) -> str:
+    return next((new + path[len(old) :] for old, new in moves if lies_in(path, [old])), path)
 
 
 def _drain(pipe: IO[bytes], transcript: Transcript) -> None:

@@ -72,7 +72,8 @@ def for_path(env: Mapping[str, str]) -> list[Path]:
     paths += [Path(env[name]) for name in _HOME_VARIABLES if env.get(name, "").startswith("/")]
     managers = manager_variables(env)
     paths += [Path(managers[name]) for name in _MANAGERS if name in managers]
-    return [path for path in paths if not home.is_relative_to(path) or path in SYSTEM]
+    around_home = {home, *home.parents} - {*SYSTEM}
+    return [path for path in paths if path not in around_home]
 
 
 @cache

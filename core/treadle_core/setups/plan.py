@@ -68,8 +68,9 @@ def project_folders(files: ProjectFiles) -> list[Path]:
         names += [
             n for one in re.findall(r"[\w./-]+/\*[\w./-]*", text) for n in files.matching(one)
         ]
-    elif not names and not _is_a_project(files):
-        names = sorted(word for word in words_of("\n".join(files.commands)) if "/" in word)
+    elif not names:
+        paths = sorted(word for word in words_of("\n".join(files.commands)) if "/" in word)
+        names = paths if paths and not _is_a_project(files) else []
     found = (_project_around(files, name) for name in names)
     return list(dict.fromkeys([*filter(None, found), files.folder]))
 

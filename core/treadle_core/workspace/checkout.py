@@ -161,9 +161,8 @@ class Checkout:
         )
         tree = self._git("write-tree")
         if tree != last.tree:
-            commit = self.checkpoints.commit_on(last.commit, tree, message)
-            last = self.checkpoints.checkpoint(base, commit, tree)
-            write_whole(self._head, commit)
+            last = self.checkpoints.new_checkpoint(base, last.commit, tree, message)
+            write_whole(self._head, last.commit)
         return last.but(
             left_out=tuple(Masker(self._secrets)(printable(one)) for one in left_out[:MAX_REASONS])
         )

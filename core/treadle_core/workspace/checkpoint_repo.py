@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -142,6 +143,11 @@ class CheckpointRepo:
             git("read-tree", parent)
             git("update-index", "-z", "--index-info", stdin=listing)
             return self.commit_on(parent, git("write-tree"), message)
+
+    def new_checkpoint(self, base: str, parent: str, tree: str, message: str) -> Checkpoint:
+        with ThreadPoolExecutor(1) as thread:
+            commit = thread.submit(self.commit_on, parent, tree, message)
+            return self.checkpoint(base, tree, tree).but(commit=commit.result())
 
     def checkpoint(self, base: str, commit: str, tree: str | None = None) -> Checkpoint:
         changes = self.changes(base, commit)

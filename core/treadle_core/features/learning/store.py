@@ -54,6 +54,8 @@ class Lessons:
         return found[0]
 
     def among(self, project: str, ids: list[str]) -> list[Lesson]:
+        if not ids:
+            return []
         found = self._where(lessons.c.project == project, lessons.c.id.in_(map(_row_of, ids)))
         by_id = {lesson.id: lesson for lesson in found}
         return [by_id[one] for one in dict.fromkeys(map(str.upper, ids)) if one in by_id]
