@@ -55,7 +55,7 @@ def _places(path: str, code: bytes, doctests: bool) -> dict[str, Place]:
     if language == "rust":
         return dict(_in_rust(root, ""))
     if language == "python":
-        tests = [node for node in root.named_children if _PYTHON_TEST.match(text_of(node))]
+        tests = [node for node in root.named_children if _is_a_python_test(node)]
         return {
             "": _place_of(tests, root.end_byte),
             **dict(_docstrings(root, "") if doctests else ()),
@@ -63,6 +63,12 @@ def _places(path: str, code: bytes, doctests: bool) -> dict[str, Place]:
     blocks = [node for node in root.named_children if node.type == "if_statement"]
     tests = [node for node in blocks if "import.meta.vitest" in text_of(field(node, "condition"))]
     return {"": _place_of(tests, root.end_byte)}
+
+
+def _is_a_python_test(node: Node) -> bool:
+    """A product's own function may be called `test_connection`, and then asserts nothing."""
+    text = text_of(node)
+    return bool(_PYTHON_TEST.match(text) and re.search(r"assert|\.raises|\.fail\(", text))
 
 
 def _place_of(tests: list[Node], anchor: int) -> Place:
@@ -109,9 +115,5 @@ def _docstrings(body: Node, path: str) -> Iterator[tuple[str, Place]]:
     for node in statements:
         defined = field(node, "definition") or node
         is_defined = defined.type in ("function_definition", "class_definition")
-        if (
-            is_defined
-            and not _PYTHON_TEST.match(text_of(node))
-            and (inner := field(defined, "body"))
-        ):
+        if is_defined and not _is_a_python_test(node) and (inner := field(defined, "body")):
             yield from _docstrings(inner, f"{path}.{text_of(field(defined, 'name'))}")

@@ -123,7 +123,18 @@ class Protection:
                 found.tests_alone[path] = change.after
             else:
                 self._sort_source(change, found)
+        source = {*found.source}
+        rest = {change.path: change for change in changes if change.path in source}
+        if found.tests_alone and all(self._is_for_new_tests(one, commit) for one in rest.values()):
+            # Without their data they would fail on the base, and seem to have been fixed.
+            found.tests_alone |= {path: change.after for path, change in rest.items()}
         return found
+
+    def _is_for_new_tests(self, change: Change, commit: str) -> bool:
+        if not change.is_new or language_of(change.path) or change.path.endswith(_OTHER_CODE):
+            return False
+        readers = self._checkpoints.naming(commit, [posixpath.basename(change.path)])
+        return bool(readers) and all(map(TESTS.match_file, readers))
 
     def _sort_source(self, change: Change, found: SortedChange) -> None:
         path, mode = change.path, change.after.mode

@@ -182,3 +182,23 @@ async def test_lint_may_be_mended_in_a_test_whose_old_form_passes(world, order, 
     loop = await world.run(check=order.format(lint="ruff check --select F", test="pytest -q"))
 
     assert (loop.is_verified, loop.reason == "approval") == (not breaks_it, breaks_it)
+
+
+async def test_a_products_function_may_be_named_like_a_test(world):
+    files = {name: text.replace("add(", "test_sum(") for name, text in FILES.items()}
+    world.project(files)
+    world.agent(f"{FIX}; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.is_verified, loop.proof.edited_tests) == (True, ())
+
+
+async def test_a_new_test_that_lacks_only_its_own_data_on_the_base_shows_nothing(world):
+    world.project(FILES | {"test_calc.py": SUITE.replace("calc.add(2, 3)", "5")})
+    test = adding('def test_cases(self): self.assertTrue(open("cases.json").read())')
+    world.agent(f"{test}; echo [] > cases.json; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert loop.state.evidence == "still_passes"
