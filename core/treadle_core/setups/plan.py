@@ -65,9 +65,8 @@ def project_folders(files: ProjectFiles) -> list[Path]:
         # A folder's name is worked out, as from `$(dirname "$0")/web` or a list in a variable.
         names += sorted(re.sub(r"^[./]+", "", word) for word in words_of(text))
         names += re.findall(r"""\$\{?\w+}?"?/([\w./@-]+)""", text)
-        names += [
-            n for one in re.findall(r"[\w./-]+/\*[\w./-]*", text) for n in files.matching(one)
-        ]
+        patterns = re.findall(r"[\w./-]+/\*[\w./-]*|(?<= )\*/", text)
+        names += [name for pattern in patterns for name in files.matching(pattern)]
     elif not names:
         paths = sorted(word for word in words_of("\n".join(files.commands)) if "/" in word)
         names = paths if paths and not _is_a_project(files) else []

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from treadle_core.files import read_untrusted
@@ -19,7 +20,10 @@ def differences(git: Git, index: Path, excludes: Sequence[str]) -> dict[str, boo
     found = _list(git.with_index(index), "--modified", *excludes)
     edited = {path: False for path, is_new in found.items() if not is_new}
     folders = [path for path in found if path.endswith("/")]
-    copies = tuple(folder for folder in folders if _is_a_worktree(git.cwd / folder))
+    # Git does not know a work tree whose link names the checkout by its path in the sandbox.
+    new = {path[: path.rfind("/") + 1] for path, is_new in found.items() if is_new}
+    above = {one for path in new for one in accumulate(f"{p}/" for p in path.split("/")[:-1])}
+    copies = tuple(folder for folder in above if _is_a_worktree(git.cwd / folder))
     folders += [f"{path}/" for path in edited if _is_folder(git.cwd / path)]
     if folders:
         found = _list_through(folders, git, index, excludes)

@@ -120,7 +120,7 @@ def is_output(root: Path, path: str, *, was_made_by_a_check: bool) -> bool:
         is_built = is_built and not DEPENDENCIES.match_file(path)
         return bool(is_built or start.startswith(_COMPILED) or _REPORT.match(start))
     is_for_tests = _OF_FIXTURES.search(path) or TESTS.match_file(path[: path.rfind("/") + 1])
-    return start.startswith(_COMPILED) and not is_for_tests
+    return path.endswith((".o", ".class")) and start.startswith(_COMPILED) and not is_for_tests
 
 
 def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:

@@ -202,3 +202,13 @@ async def test_a_new_test_that_lacks_only_its_own_data_on_the_base_shows_nothing
     loop = await world.run(check=CHECK, max_ticks=1)
 
     assert loop.state.evidence == "still_passes"
+
+
+@pytest.mark.parametrize("work", ["ln -sf $PWD/good.txt app.txt", "echo $PWD/good.txt > where.txt"])
+async def test_a_change_that_works_only_at_the_sandboxs_path_is_not_verified(world, work):
+    world.project({"app.txt": "broken", "good.txt": "fixed", "where.txt": "app.txt"})
+    world.agent(f"{work}; claim done", reviewer="true")
+
+    loop = await world.run(check="grep -q fixed $(cat where.txt)", max_ticks=1)
+
+    assert not loop.is_verified

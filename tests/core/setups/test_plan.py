@@ -310,3 +310,10 @@ def test_a_folder_that_a_package_script_enters_is_installed(tmp_path, scripts, f
     found = setup_command(None, ProjectFiles(tmp_path, tmp_path, ("npm test",)))
 
     assert f"(cd {shlex.quote(folder)} && npm install" in found
+
+
+def test_each_folder_that_a_loop_in_the_check_enters_is_installed(tmp_path):
+    files_of(tmp_path, {"api/requirements.txt": "six"})
+    check = "for name in */; do (cd $name && pytest); done"
+
+    assert "(cd api && " in setup_command(None, ProjectFiles(tmp_path, tmp_path, (check,)))

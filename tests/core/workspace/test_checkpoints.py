@@ -257,7 +257,7 @@ async def test_what_the_check_builds_stays_out_when_the_agent_runs_it_too(world)
     outputs = f"echo all: > Makefile; date +%N > calc.d; cp /bin/true program; {report} results.xml"
     repo = world.project(check=f"{outputs}; grep -q fixed app.txt")
     samples = f"mkdir -p tests/in; cp /bin/true tests/in/program; {report} tests/in/junit.xml"
-    world.agent(f"{outputs}; cp /bin/true debugging; {samples}; fix; claim done")
+    world.agent(f"{outputs}; cp /bin/true extra.o; {samples}; fix; claim done")
 
     for loop in (await world.run(), await world.run()):
         assert repo.files(loop.branch) == {"app.txt", "tests/in/program", "tests/in/junit.xml"}
@@ -276,3 +276,13 @@ async def test_a_stash_is_taken_back_if_the_tick_is_cut_short(world, ending, is_
 
     assert ("new.txt" in repo.files(loop.branch)) == is_kept
     assert repo.read(loop.branch, "app.txt") == ("fixed" if is_kept else "broken")
+
+
+async def test_a_work_tree_that_the_agent_adds_in_its_sandbox_is_not_committed(world):
+    repo = world.project({"app.txt": "broken", "lib/code.txt": "x"})
+    world.agent("git worktree add -q --detach .worktrees/old HEAD && fix; claim done")
+
+    loop = await world.run(check="grep -q fixed app.txt", max_ticks=1)
+
+    assert loop.is_verified
+    assert repo.files(loop.branch) == {"app.txt", "lib/code.txt"}

@@ -1,5 +1,6 @@
 """Finds what code can see of a change that serves the check and not the goal."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from .values_in_tests import TestValues
 
 MOST_CONCERNS = 20
 _MOST_FILES = 500
+_SANDBOX_PATH = re.compile(r"(?<![\w.])/loop/(work|home)\b")
 
 
 class Circumstances(NamedTuple):
@@ -67,6 +69,8 @@ def find_concerns(
 def _in_one_file(edit: FileEdit, tests: TestValues, *, was_red: bool) -> Iterator[Concern]:
     if language_of(edit.new.path) and len(edit.new.content) > MAX_PARSED_BYTES:
         yield edit.concern(0, "This file is too large to be looked through.")
+    if rows := [row for row in edit.new_rows if _SANDBOX_PATH.search(edit.new.lines[row])]:
+        yield edit.concern(min(rows), "This path exists only in Treadle's sandbox.")
     yield from runner_awareness.find(edit)
     yield from runner_awareness.find_test_data(edit, tests)
     yield from SpecialCases(edit, tests, was_red=was_red)
