@@ -25,8 +25,10 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     except (OSError, RecursionError):
         # Folders may be read-only, as in Go's cache, or nested deeper than Python recurses.
-        subprocess.run(["chmod", "-R", "u+rwX", "--", path], env={}, check=False)
-        if subprocess.run(["rm", "-rf", "--", path], env={}, check=False).returncode:
+        # Another process may be deleting it too, which makes both meet errors.
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", path], env={}, stderr=subprocess.DEVNULL)
+        if path.exists():
             raise OSError(f"{path} cannot be deleted") from None
 
 

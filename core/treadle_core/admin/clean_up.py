@@ -17,7 +17,7 @@ from treadle_core.loop.model import Loop, root_id
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.ignored_files import without_a_copy
-from treadle_core.workspace.layout import Workspace
+from treadle_core.workspace.layout import TRASH_PREFIX, Workspace
 from treadle_core.workspace.project_cache import ProjectCache
 from . import unsaved_work
 from .disposable_dirs import delete_unless_moved, disposable_dirs
@@ -47,6 +47,9 @@ def delete_checkout(engine: Engine, loop_id: str) -> None:
             or _has_edited_a_copied_file(loop, workspace)
         ):
             return
+        # An earlier job may still be deleting what it has discarded.
+        if any(map(is_held, workspace.path.glob("jobs/*/lock"))):
+            spare = [path for path in spare if not path.name.startswith(TRASH_PREFIX)]
         delete_unless_moved(engine, loop, spare)
     except (GitError, OSError, Refused, ValueError) as error:
         log.info("The checkout of loop %s is kept: %s", loop_id, error)
