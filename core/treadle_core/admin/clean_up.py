@@ -24,8 +24,6 @@ from .disposable_dirs import delete_unless_moved, disposable_dirs
 
 log = logging.getLogger(__name__)
 
-# A job's lock is held for a moment after its result is in.
-_LINGERING_S = 0.5
 # By then, whatever was filling a cache has finished or died.
 _ABANDONED_AFTER_S = 3600
 
@@ -37,7 +35,8 @@ def delete_checkout(engine: Engine, loop_id: str) -> None:
         return
     try:
         loop, checkpoints = engine.find(loop_id), CheckpointRepo(workspace.checkpoints, engine.git)
-        if not loop.has_ended or _is_at_work(JobFolder(workspace.job(loop.jobs))):
+        last = JobFolder(workspace.job(loop.jobs))
+        if not loop.has_ended or (is_held(last.lock) and not last.has_result):
             return
         if loop.baseline is None:
             spare += [checkpoints.path] if loop.id == root_id(loop.id) else []
@@ -47,7 +46,7 @@ def delete_checkout(engine: Engine, loop_id: str) -> None:
             or _has_edited_a_copied_file(loop, workspace)
         ):
             return
-        # An earlier job may still be deleting what it has discarded.
+        # A job may still be deleting what has been discarded.
         if any(map(is_held, workspace.path.glob("jobs/*/lock"))):
             spare = [path for path in spare if not path.name.startswith(TRASH_PREFIX)]
         delete_unless_moved(engine, loop, spare)
@@ -75,13 +74,6 @@ def _has_edited_a_copied_file(loop: Loop, workspace: Workspace) -> bool:
     pairs = [(Path(project.repo, n), workspace.work / n) for n in project.copied] if project else []
     files = ((old, new) for old, new in pairs if old.is_file() and new.is_file())
     return not all(filecmp.cmp(old, new, shallow=False) for old, new in files)
-
-
-def _is_at_work(folder: JobFolder) -> bool:
-    deadline = time.monotonic() + _LINGERING_S
-    while (is_locked := is_held(folder.lock)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return is_locked
 
 
 def _size_of_cache(cache: ProjectCache) -> int:

@@ -4,8 +4,9 @@ import pytest
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
-from treadle_core.admin.clean_up import limit_caches
+from treadle_core.admin.clean_up import delete_checkout, limit_caches
 from treadle_core.files import disk_usage
+from treadle_core.locks import Lock
 
 FILL = "mkdir -p ~/.cache .venv; head -c 3000000 /dev/zero | tee ~/.cache/package > .venv/package"
 
@@ -66,6 +67,18 @@ async def test_a_checkout_stays_if_the_agent_has_edited_a_copied_file(world):
     loop = await world.json("run", "fix it", "--max-ticks", "1", "--project", "shop")
 
     assert "MORE" in (world.engine.workspace(loop["id"]).work / ".env").read_text()
+
+
+async def test_a_job_that_lingers_after_its_result_does_not_keep_the_checkout(world):
+    world.project()
+    world.agent("claim done")
+    loop = await world.run()
+    workspace = world.engine.workspace(loop.id)
+
+    with Lock.wait_for(workspace.job(loop.jobs) / "lock"):
+        delete_checkout(world.engine, loop.id)
+
+    assert not workspace.work.exists()
 
 
 async def test_a_server_cleans_up_after_ended_loops_and_not_after_waiting_ones(world, chat):
