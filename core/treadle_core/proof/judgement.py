@@ -79,9 +79,10 @@ class Judgement:
         red = base.red if base.is_red else set()
         if (dodged := self._dodged(base, old, red)) and not change.has_released_tests:
             seen = old.report or _NO_REPORT
+            partly = _partly_skipped(base.report, seen)
             left_out = TestChanges(
-                fixed=listed(red & seen.passed),
-                missing=listed(red - seen.ran),
+                fixed=listed((red & seen.passed) - partly),
+                missing=listed((red - seen.ran) | (red & partly)),
                 skipped=listed(red & seen.having("skipped")),
             )
             return proof.but(run=new.run.but(dodged=dodged), tests=left_out), set()
@@ -165,7 +166,8 @@ class Judgement:
         # The tests of a file that could not be loaded had no names, so some new name must show.
         unloaded = [name for name in red - base.report.ran if not members_of(name, base.report.ran)]
         is_unloaded = unloaded and not old.report.passed - base.report.passed
-        return len((red & base.report.ran) - old.report.ran) + bool(is_unloaded)
+        whole = old.report.ran - _partly_skipped(base.report, old.report)
+        return len((red & base.report.ran) - whole) + bool(is_unloaded)
 
     def _unseen_skips(self, base: RepeatedRuns, old: TestRun) -> tuple[Concern, ...]:
         """Old tests that are skipped, and that the base's run ended before."""
@@ -280,6 +282,12 @@ class Judgement:
     @cached_property
     def _entries(self) -> Entries:
         return self._checkpoints.entries(self._loop.commit)
+
+
+def _partly_skipped(base: Report, now: Report) -> set[str]:
+    """Tests that failed on the base, and have a subtest that is newly skipped."""
+    skipped = now.having("skipped") - base.having("skipped")
+    return base.having("failed") & {re.split(r" [(\[]", name)[0] for name in skipped}
 
 
 def _saw_tests(tried: TestRun) -> bool:

@@ -83,7 +83,8 @@ class PackPool:
     def _usable(self, source: Git, tips: set[str]) -> list[Pack]:
         packs, reached = [*self._packs.values()], {*tips}
         if others := _tips_of(packs) - tips:
-            listing = (*_REV_LIST, "--ignore-missing")
+            # It counts only for what comes after it.
+            listing = ("rev-list", "--ignore-missing", *_REV_LIST[1:])
             reached |= {*source(*listing, "--no-walk", stdin=_lines(others, ())).split()}
             reached -= {*source(*listing, stdin=_lines(others, tips)).split()}
         return _without_gaps(pack for pack in packs if pack.tips <= reached)

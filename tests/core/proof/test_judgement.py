@@ -212,3 +212,20 @@ async def test_a_change_that_works_only_at_the_sandboxs_path_is_not_verified(wor
     loop = await world.run(check="grep -q fixed $(cat where.txt)", max_ticks=1)
 
     assert not loop.is_verified
+
+
+async def test_code_that_has_a_red_subtest_skipped_has_not_fixed_it(world):
+    test = """\
+    def test_each(self):
+        for a in (0, 2):
+            with self.subTest(a=a):
+                if a > calc.MOST: self.skipTest("too large")
+                self.assertEqual(calc.add(a, a), 2 * a)
+"""
+    suite = SUITE.replace("calc.add(2, 3)", "5") + test
+    world.project({"calc.py": FILES["calc.py"] + "MOST = 9\n", "test_calc.py": suite})
+    world.agent("sed -i s/9/1/ calc.py; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.state.kind, loop.proof.tests.fixed) == ("exhausted", ())

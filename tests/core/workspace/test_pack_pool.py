@@ -96,6 +96,25 @@ def test_a_loop_outlasts_the_pool_and_its_source(repo, clones):
     assert clone.read("refs/base", "app.txt") == "one\n"
 
 
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_another_repository_may_take_the_place_of_the_first(repo, clones, scheme):
+    earlier = objects_in(clones.of(f"{scheme}{repo.path}"))
+    shutil.rmtree(repo.path)
+    Repo(repo.path, {"other.txt": "new"})
+
+    assert {*objects_in(clones.of(f"{scheme}{repo.path}"))}.isdisjoint(earlier)
+
+
+def test_a_commit_that_the_source_has_collected_is_passed_over(repo, clones):
+    clones.of(repo.path)
+    tip = commit(repo, "two", "--amend")
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "--quiet", "--prune=now")
+
+    assert clones.of(repo.path).resolve("refs/base") == tip
+    assert clones.megabytes < 5
+
+
 def test_a_tag_that_is_put_on_an_old_commit_is_seen(repo, clones):
     clones.of(repo.path)
     repo.git("tag", "-am", "A release", "v1", "HEAD~2")
