@@ -19,7 +19,8 @@ _CARGO_TARGET = re.compile(
 _CARGO_TEST = re.compile(r"(?m)^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (\w*)")
 _DOCTEST_LINE = re.compile(r" ?\(line (\d+)\)")
 _CTEST = re.compile(
-    r"(?m)^ *(\d+)/(\d+) Test +#\d+: (\S.*?) \.* *(?:\*\*\*)?(Passed|Skipped|Not Run \(D|\w)"
+    r"(?m)^ *(\d+)/(\d+) Test +#\d+: (\S(?:.*[^. \n])?)\.* ?\.{2,} *"
+    r"(?:\*\*\*)?(Passed|Skipped|Not Run \(D|\w)"
 )
 _CTEST_RESULTS: dict[str, CaseResult] = {
     "Passed": "passed",

@@ -1,5 +1,6 @@
 """Reports whose shape is easy to misread."""
 
+from treadle_core.test_results.printed import read_ctest
 from treadle_core.test_results.report import Report
 from treadle_core.test_results.structured import read_tap
 
@@ -26,3 +27,15 @@ def test_a_node_test_with_subtests_is_a_test_itself_and_a_suite_is_not():
     test, suite = (Report(read_tap(text, "/loop/work/")) for text in texts)
 
     assert (test.passed, suite.passed) == ({"outer", "outer::inner"}, {"outer::inner"})
+
+
+def test_a_ctest_name_may_hold_spaces_and_dots():
+    printed = """\
+1/3 Test #1: is zero ..........................   Passed    0.00 sec
+2/3 Test #2: waits ... then ends ..............***Failed    0.01 sec
+3/3 Test #3: a ................................***Skipped   0.00 sec
+"""
+
+    results = Report(read_ctest(printed)).results
+
+    assert results == {"is zero": "passed", "waits ... then ends": "failed", "a": "skipped"}
