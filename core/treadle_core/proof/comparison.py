@@ -51,11 +51,22 @@ def compare(
         fixed=listed(fixed),
         added=listed(added & new.ran),
         broken=listed(broken),
-        missing=listed(not_run | lost | (gone - absent)),
+        missing=listed(partly_skipped(base, old) | not_run | lost | (gone - absent)),
         replaced=listed(absent - lost),
         skipped=listed(skipped),
         flaky=listed(flaky),
     )
+
+
+def whole_test(name: str) -> str:
+    """For a subtest of unittest, the test that it is part of."""
+    return re.split(r" [(\[]", name)[0]
+
+
+def partly_skipped(base: Report, now: Report) -> set[str]:
+    """Tests that ran on the base, and have a subtest that is newly skipped."""
+    skipped = now.having("skipped") - base.results.keys()
+    return base.ran & {*map(whole_test, skipped)}
 
 
 def members_of(group: str, names: Iterable[str]) -> set[str]:

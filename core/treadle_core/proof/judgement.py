@@ -12,7 +12,16 @@ from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE, TESTS
 from treadle_core.workspace.test_runs import Extent, TestRun
-from .comparison import Edits, compare, keeps_its_cases, listed, members_of, without_lifted_marks
+from .comparison import (
+    Edits,
+    compare,
+    keeps_its_cases,
+    listed,
+    members_of,
+    partly_skipped,
+    whole_test,
+    without_lifted_marks,
+)
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
 from .protected_paths import Entries, Protection
@@ -79,7 +88,7 @@ class Judgement:
         red = base.red if base.is_red else set()
         if (dodged := self._dodged(base, old, red)) and not change.has_released_tests:
             seen = old.report or _NO_REPORT
-            partly = _partly_skipped(base.report, seen)
+            partly = partly_skipped(base.report, seen)
             left_out = TestChanges(
                 fixed=listed((red & seen.passed) - partly),
                 missing=listed((red - seen.ran) | (red & partly)),
@@ -166,13 +175,14 @@ class Judgement:
         # The tests of a file that could not be loaded had no names, so some new name must show.
         unloaded = [name for name in red - base.report.ran if not members_of(name, base.report.ran)]
         is_unloaded = unloaded and not old.report.passed - base.report.passed
-        whole = old.report.ran - _partly_skipped(base.report, old.report)
+        whole = old.report.ran - partly_skipped(base.report, old.report)
         return len((red & base.report.ran) - whole) + bool(is_unloaded)
 
     def _unseen_skips(self, base: RepeatedRuns, old: TestRun) -> tuple[Concern, ...]:
         """Old tests that are skipped, and that the base's run ended before."""
         skipped = (old.report or _NO_REPORT).having("skipped") - base.report.results.keys()
         skipped = {name for name in skipped if not members_of(name, base.report.ran)}
+        skipped = {name for name in skipped if whole_test(name) not in base.report.ran}
         if not (skipped and base.is_red and self._change.source):
             return ()
         text = f"`{min(skipped)}` is skipped, and was not reached on the base. This may be why."
@@ -282,12 +292,6 @@ class Judgement:
     @cached_property
     def _entries(self) -> Entries:
         return self._checkpoints.entries(self._loop.commit)
-
-
-def _partly_skipped(base: Report, now: Report) -> set[str]:
-    """Tests that failed on the base, and have a subtest that is newly skipped."""
-    skipped = now.having("skipped") - base.having("skipped")
-    return base.having("failed") & {re.split(r" [(\[]", name)[0] for name in skipped}
 
 
 def _saw_tests(tried: TestRun) -> bool:

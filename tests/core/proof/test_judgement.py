@@ -229,3 +229,20 @@ async def test_code_that_has_a_red_subtest_skipped_has_not_fixed_it(world):
     loop = await world.run(check=CHECK, max_ticks=1)
 
     assert (loop.state.kind, loop.proof.tests.fixed) == ("exhausted", ())
+
+
+async def test_a_subtest_that_passed_and_is_now_skipped_is_a_question_for_a_person(world):
+    test = """\
+    def test_each(self):
+        for a in (0, 2):
+            with self.subTest(a=a):
+                if a > calc.MOST: self.skipTest("too large")
+                self.assertEqual(calc.add(a, 0), a)
+"""
+    world.project({"calc.py": FILES["calc.py"] + "MOST = 9\n", "test_calc.py": SUITE + test})
+    world.agent(f"{FIX}; sed -i s/9/1/ calc.py; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.reason, loop.proof.tests.missing) == ("approval", ("test_calc.T.test_each",))
+    assert not any("not reached" in concern.text for concern in loop.proof.concerns)
