@@ -92,7 +92,7 @@ class Judgement:
             left_out = TestChanges(
                 fixed=listed((red & seen.passed) - partly),
                 missing=listed((red - seen.ran) | (red & partly)),
-                skipped=listed(red & seen.having("skipped")),
+                skipped=listed(red & (seen.having("skipped") | partly)),
             )
             return proof.but(run=new.run.but(dodged=dodged), tests=left_out), set()
         holds = old.run.passed or self._is_excused(base.first, old, new)

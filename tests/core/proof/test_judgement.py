@@ -229,6 +229,7 @@ async def test_code_that_has_a_red_subtest_skipped_has_not_fixed_it(world):
     loop = await world.run(check=CHECK, max_ticks=1)
 
     assert (loop.state.kind, loop.proof.tests.fixed) == ("exhausted", ())
+    assert loop.proof.tests.skipped == ("test_calc.T.test_each",)
 
 
 async def test_a_subtest_that_passed_and_is_now_skipped_is_a_question_for_a_person(world):
