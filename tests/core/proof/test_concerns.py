@@ -133,3 +133,9 @@ def test_a_mended_operator_beside_a_dropped_name_is_more_than_taking_code_out(co
 
 def test_turning_assertions_off_in_c_raises_a_concern(concerns):
     assert "tests' own machinery" in concerns("js", "#define NDEBUG", path="pay.h")
+
+
+def test_assertions_may_be_imported_after_something_else(concerns):
+    test = "const t=require('node:test'),a=require('assert');\ntest('pays', () => a.ok(pay()));"
+
+    assert concerns("js", test, path="tests/new.test.js") == ""

@@ -18,7 +18,7 @@ _ASSERTS = re.compile(
 )
 _ASSERTS_IN_SOURCE = re.compile("(debug_)?assert")
 _IMPORTS_ASSERTIONS = re.compile(r"""(from |require\()["'](node:)?(assert|chai)\b""")
-_NAME_GIVEN = re.compile(r"(?:\b(?:as|import|const|let|var) |\w: )(\w+)(?=[ ,}])")
+_NAME_GIVEN = re.compile(r"(?:\b(?:as|import|const|let|var) |\w: |\), ?)(\w+)(?=[ ,}=])")
 _CALL = re.compile("call|invocation")
 
 
