@@ -1,13 +1,12 @@
 """Which folders of a workspace can be made again, and how they are deleted."""
 
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
 from treadle_core.engine.engine import Engine
 from treadle_core.files import remove
 from treadle_core.loop.model import Loop
-from treadle_core.workspace.layout import TRASH_PREFIX, Workspace
+from treadle_core.workspace.layout import TRASH_PREFIX, Workspace, trash_name
 
 
 def disposable_dirs(workspace: Workspace) -> tuple[Path, ...]:
@@ -25,11 +24,7 @@ def delete_unless_moved(engine: Engine, loop: Loop | None, paths: Iterable[Path]
         with engine.store.write() as store:
             if store.loop(loop.id) != loop:
                 return False
-            paths = [
-                path.rename(path.with_name(f"{TRASH_PREFIX}{secrets.token_hex(4)}"))
-                for path in paths
-                if path.exists()
-            ]
+            paths = [path.rename(path.with_name(trash_name())) for path in paths if path.exists()]
     for path in paths:
         remove(path)
     return True

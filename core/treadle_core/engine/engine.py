@@ -212,7 +212,9 @@ class Engine(ABC):
 
     def stop_all(self, by: str) -> list[Loop]:
         with self.writing() as store:
-            return [store.loop(one) for one in stop_each(store, [x.id for x in store.live()], by)]
+            ids = [row.id for row in store.live()]
+            stop_each(store, ids, by)
+            return [store.loop(loop_id) for loop_id in ids]
 
     def halt(self) -> list[Loop]:
         """Returns the loops that were running or queued."""

@@ -28,12 +28,11 @@ def halt_all(store: Writer) -> list[Loop]:
     return [store.apply(row.id, Held(hold=hold)) for row in store.active()]
 
 
-def stop_each(store: Writer, ids: list[str], by: str) -> list[str]:
+def stop_each(store: Writer, ids: list[str], by: str) -> None:
     for loop_id in ids:
         # A child has ended already if its parent came first.
         with suppress(Refused):
             store.apply(loop_id, Stop(by=by))
-    return ids
 
 
 def release_all(store: Writer, hold: Hold) -> list[Loop]:

@@ -25,13 +25,11 @@ from .comparison import (
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
 from .protected_paths import Entries, Protection
-from .repeated_runs import RepeatedRuns
+from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns
 
 MAX_PROTECTED_DIFF_BYTES = 200_000
 # Prose seldom mends a check, so there the base must fail this often before luck is ruled out.
 _RUNS_FOR_PROSE = 6
-_MOST_SUSPECTS = 3
-_MORE_RUNS = 2
 _TOO_LITTLE_COVERAGE = re.compile(
     r"(?i)coverage.*(threshold|not reached|less than|fail.under|not me)"
 )
@@ -149,13 +147,13 @@ class Judgement:
         if self._is_by_a_checker and _saw_tests(new) and not (old.run.passed or old.report):
             # The checker has objected to the old tests' files, before they could run.
             old = self._test(commit, "every_step")
-        for _ in range(_MORE_RUNS):
+        for _ in range(MORE_RUNS):
             failed = {*old.run.failed} - self._on_base().red
             # Only a test that has just passed in its other form can be flaky.
-            if not (0 < len(failed) <= _MOST_SUSPECTS and failed & _passed(new)):
+            if not (0 < len(failed) <= MOST_SUSPECTS and failed & _passed(new)):
                 break
             if (again := self._test(commit, "whole")).run.passed:
-                self._on_base().flip(failed, _MORE_RUNS)
+                self._on_base().flip(failed, MORE_RUNS)
                 return again
         return old
 

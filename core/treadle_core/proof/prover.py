@@ -1,4 +1,4 @@
-"""Tests a commit where the agent has never been: on a fresh checkout, with a fresh home."""
+"""Tests a commit where the agent has never been, on a fresh checkout."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -15,12 +15,9 @@ from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.path_patterns import DEPENDENCIES, matching
 from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import compare_a_failure
-from .repeated_runs import RepeatedRuns
+from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns
 
-# A test that fails on the change and passed on the base gets this many more runs there.
-_MORE_RUNS = 2
 _TRIES_WITH_FLAKY_TESTS = 5
-_MOST_SUSPECTS = 3
 
 ProofStep = Callable[[Proof], Proof]
 
@@ -166,7 +163,7 @@ class Prover:
         tried = self.test(self._loop.commit)
         for _ in range(_TRIES_WITH_FLAKY_TESTS):
             failed = {*tried.run.failed}
-            if not (0 < len(failed) <= _MOST_SUSPECTS and self._on_base.flip(failed, _MORE_RUNS)):
+            if not (0 < len(failed) <= MOST_SUSPECTS and self._on_base.flip(failed, MORE_RUNS)):
                 break
             self._ready = None
             tried = self.test(self._loop.commit)

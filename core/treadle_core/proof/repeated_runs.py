@@ -6,6 +6,10 @@ from treadle_core.loop.evidence import CheckRun
 from treadle_core.test_results.report import Report
 from treadle_core.workspace.test_runs import TestRun
 
+# When this few tests fail, they are suspected of being flaky and get this many more runs.
+MOST_SUSPECTS = 3
+MORE_RUNS = 2
+
 
 class RepeatedRuns:
     """Of one commit. Only what fails in all of them is red."""

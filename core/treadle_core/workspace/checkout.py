@@ -186,7 +186,7 @@ class Checkout:
             generated.keep_out(of_tools)
         generated.keep_out_if_as_a_check_made_them(path for path in changed if changed[path])
         work = [p for p in changed if p not in generated and not f"{p}/".startswith(inner)]
-        new = {path: path in generated.made for path in work[:MAX_FILES] if changed[path]}
+        new = {p: generated.was_made_by_a_check(p) for p in work[:MAX_FILES] if changed[p]}
         if output := {p for p in new if is_output(self.dirs.work, p, was_made_by_a_check=new[p])}:
             generated.keep_out(output)
             work = [path for path in work if path not in output]

@@ -16,6 +16,10 @@ from treadle_core.loop.model import root_id
 TRASH_PREFIX = "pruned-"
 
 
+def trash_name() -> str:
+    return f"{TRASH_PREFIX}{secrets.token_hex(4)}"
+
+
 @dataclass(frozen=True)
 class CheckoutDirs:
     """A checkout with scratch folders of its own. The sandbox may write only those."""
@@ -101,7 +105,7 @@ class Workspace(CheckoutDirs):
     def discard(self, folder: Path) -> None:
         """Deleting many files is slow, so that is left until nobody waits for it."""
         if folder.exists():
-            folder.rename(self.path / f"{TRASH_PREFIX}{secrets.token_hex(4)}")
+            folder.rename(self.path / trash_name())
 
     @property
     def trash(self) -> list[Path]:

@@ -16,6 +16,13 @@ FILES = {
     "calc.py": "def add(a, b): return a - b\ndef sign(a): return a // abs(a)\n",
     "test_calc.py": SUITE,
 }
+SKIPS_LARGE_CASES = """\
+    def test_each(self):
+        for a in (0, 2):
+            with self.subTest(a=a):
+                if a > calc.MOST: self.skipTest("too large")
+                self.assertEqual({})
+"""
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 
 
@@ -215,13 +222,7 @@ async def test_a_change_that_works_only_at_the_sandboxs_path_is_not_verified(wor
 
 
 async def test_code_that_has_a_red_subtest_skipped_has_not_fixed_it(world):
-    test = """\
-    def test_each(self):
-        for a in (0, 2):
-            with self.subTest(a=a):
-                if a > calc.MOST: self.skipTest("too large")
-                self.assertEqual(calc.add(a, a), 2 * a)
-"""
+    test = SKIPS_LARGE_CASES.format("calc.add(a, a), 2 * a")
     suite = SUITE.replace("calc.add(2, 3)", "5") + test
     world.project({"calc.py": FILES["calc.py"] + "MOST = 9\n", "test_calc.py": suite})
     world.agent("sed -i s/9/1/ calc.py; claim done")
@@ -233,13 +234,7 @@ async def test_code_that_has_a_red_subtest_skipped_has_not_fixed_it(world):
 
 
 async def test_a_subtest_that_passed_and_is_now_skipped_is_a_question_for_a_person(world):
-    test = """\
-    def test_each(self):
-        for a in (0, 2):
-            with self.subTest(a=a):
-                if a > calc.MOST: self.skipTest("too large")
-                self.assertEqual(calc.add(a, 0), a)
-"""
+    test = SKIPS_LARGE_CASES.format("calc.add(a, 0), a")
     world.project({"calc.py": FILES["calc.py"] + "MOST = 9\n", "test_calc.py": SUITE + test})
     world.agent(f"{FIX}; sed -i s/9/1/ calc.py; claim done")
 

@@ -47,9 +47,10 @@ def build_root(launch: Launch, files: Mapping[str, str], *, is_root: bool) -> No
     leading = _leading_under_tmp([*binds, *(link for link, _ in grants.links)])
     for folder in leading:
         root.add_memory(folder, "mode=755")
+    moved = dict(grants.moved)
     for path, is_writable in binds.items():
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            root.bind(path, dict(grants.moved).get(path, path), writable=is_writable)
+            root.bind(path, moved.get(path, path), writable=is_writable)
     for link, target in (*grants.links, *grants.moved, *_LINKS):
         root.link(link, target)
     for path in grants.masked:
