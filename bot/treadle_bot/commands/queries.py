@@ -45,8 +45,8 @@ def diff(call: CommandCall) -> Answer:
     patch = call.engine.files.diff(loop)
     if not patch:
         said = f"Loop {loop.id} has changed nothing yet."
-        if loop.has_ended and call.engine.workspace(loop.id).work.exists() and loop.checkpoint:
-            said = f"Loop {loop.id} has committed nothing. Its checkout is kept for `resume`."
+        if loop.has_ended:
+            said = f"Loop {loop.id} has committed nothing."
         return Answer(sentence(said), "", (loop,))
     view = View(f"The change of loop {loop.id}", (Listing(patch, f"{loop.id}.diff"),))
     return Answer(view, patch, (loop,))

@@ -38,6 +38,7 @@ def _places(workspace: Workspace) -> tuple[Path, ...]:
         workspace.tmp,
         workspace.tools,
         workspace.proof.path,
+        workspace.proved.path,
         workspace.agent_files,
         workspace.job(1).parent,
     )

@@ -94,15 +94,20 @@ class BaseCache:
             return None
         return KnownSetup.model_validate_json((dirs.records / _SET_UP).read_bytes())
 
+    @property
+    def can_keep_a_spare(self) -> bool:
+        """Once the job's checkout is laid out."""
+        runner = self._ctx.runner
+        files = ProjectFiles(self._ctx.workspace.work, runner.folder, (runner.setup_command(),))
+        return self._may_fill and runner.is_movable and "TREADLE_LOOP" not in files.words
+
     def keep_spare(self, hosts: tuple[str, ...]) -> None:
         """The job's checkout must have been set up, and no more."""
         runner, dirs = self._ctx.runner, self._ctx.workspace
         command = runner.setup_command()
-        is_for_one_loop = "TREADLE_LOOP" in ProjectFiles(dirs.work, runner.folder, (command,)).words
-        if self._may_fill and runner.is_movable and not is_for_one_loop:
-            known = KnownSetup(command=command, is_lenient=runner.is_lenient, hosts=hosts)
-            (dirs.records / _SET_UP).write_text(known.model_dump_json(), "utf-8")
-            self._cache.keep_spare(self._key("spare"), dirs)
+        known = KnownSetup(command=command, is_lenient=runner.is_lenient, hosts=hosts)
+        (dirs.records / _SET_UP).write_text(known.model_dump_json(), "utf-8")
+        self._cache.keep_spare(self._key("spare"), dirs)
 
     @property
     def _first(self) -> CheckRun | None:

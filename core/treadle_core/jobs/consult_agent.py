@@ -15,6 +15,8 @@ from treadle_core.loop.outcomes import AgentEnd, Interrupted, OverLimit, Returne
 from treadle_core.proof.protected_paths import with_the_bases_agent
 from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.supervisor import CutShort
+from treadle_core.workspace.check_runner import CheckRunner
+from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.layout import Workspace
 from .context import JobContext
 from .markdown import quotation, section
@@ -51,7 +53,7 @@ def consulting(
             instructions=instructions(ctx),
         )
         runner = ctx.runner_at(workspace)
-        runner.lay_out(commit or _to_judge(ctx))
+        _lay_out(ctx, runner, commit or _to_judge(ctx))
         if needs_setup:
             runner.set_up()
         empty_out(workspace.agent_files)
@@ -80,6 +82,16 @@ def scratch_workspace(ctx: JobContext) -> Iterator[Workspace]:
         yield workspace
     finally:
         ctx.workspace.discard(workspace.path)
+
+
+def _lay_out(ctx: JobContext, runner: CheckRunner, commit: str) -> None:
+    proved = Checkout(ctx.checkpoints, ctx.workspace.proved)
+    if not (proved.dirs.records.exists() and proved.commit == commit and runner.is_movable):
+        runner.lay_out(commit)
+        return
+    proved.dirs.move_to(runner.checkout.dirs)
+    runner.checkout.move_to(commit)
+    runner.checkout.lend_git(runner.branch)
 
 
 def _to_judge(ctx: JobContext) -> str:

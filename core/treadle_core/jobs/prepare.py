@@ -29,6 +29,8 @@ def prepare(ctx: JobContext) -> Outcome:
         if ctx.input.purpose == "spare" and known.has_spare:
             return Interrupted()
         spare = _lay_out(ctx, base, known)
+        if ctx.input.purpose == "spare" and not known.can_keep_a_spare:
+            return Interrupted()
     except GitError as error:
         if ctx.supervisor.is_cut:
             raise

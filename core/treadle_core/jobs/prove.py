@@ -11,13 +11,16 @@ from .hooks import JOB_HOOKS
 
 
 def prove(ctx: JobContext, loop: Loop) -> Proof:
-    dirs = ctx.workspace.proof
+    dirs, proved = ctx.workspace.proof, ctx.workspace.proved
+    ctx.workspace.discard(proved.path)
     try:
         runners = ctx.runner_at(dirs), ctx.hidden_runner_at(dirs), ctx.side_runner
-        prover = Prover(*runners, loop, BaseCache(ctx, loop.base))
-        return prover.prove(
+        prover = Prover(*runners, loop, BaseCache(ctx, loop.base), proved)
+        proof = prover.prove(
             early=[partial(hooks.examine, ctx, prover) for hooks in JOB_HOOKS],
             late=[partial(hooks.add_to_proof, ctx, prover) for hooks in JOB_HOOKS],
         )
+        prover.put_aside()
+        return proof
     finally:
         ctx.workspace.discard(dirs.path)

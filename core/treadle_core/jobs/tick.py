@@ -61,6 +61,7 @@ def lay_out_again(ctx: JobContext, *, sets_up: bool = True) -> None:
 def _get_ready(ctx: JobContext) -> None:
     if ctx.supervisor.is_cut:
         raise CutShort
+    ctx.workspace.discard(ctx.workspace.proved.path)
     for hooks in JOB_HOOKS:
         hooks.before_tick(ctx)
     checkout = ctx.runner.checkout

@@ -12,6 +12,7 @@ from treadle_core.sandbox.side_by_side import side_by_side
 from treadle_core.test_results.report import merged
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
+from treadle_core.workspace.layout import CheckoutDirs
 from treadle_core.workspace.path_patterns import DEPENDENCIES, matching
 from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import compare_a_failure
@@ -43,6 +44,7 @@ class Prover:
         side_runner: Callable[[str], CheckRunner],
         loop: Loop,
         base_runs: BaseRuns,
+        for_a_reviewer: CheckoutDirs,
     ) -> None:
         """The first two runners share a checkout, and differ in their grants."""
         assert loop.baseline
@@ -50,6 +52,7 @@ class Prover:
         self._hidden_runner = hidden_runner
         self._side_runner = side_runner
         self._base_runs = base_runs
+        self._for_a_reviewer = for_a_reviewer
         self._checkpoints = runner.checkout.checkpoints
         self._loop = loop
         self._baseline = loop.baseline
@@ -96,9 +99,17 @@ class Prover:
         """Has the runner hold this commit, set up. If that cannot be done, the proof fails."""
         if self._ready == commit:
             return
-        self._ready = None
+        self.put_aside()
         _set_up(self.runner, commit)
         self._ready = commit
+
+    def put_aside(self) -> None:
+        """Frees the runner's checkout. That of the change spares a reviewer its own set-up."""
+        project, dirs = self._loop.spec.project, self.runner.checkout.dirs
+        is_private = project and project.hidden_check
+        if self._ready == self._loop.commit and self.runner.is_movable and not is_private:
+            dirs.move_to(self._for_a_reviewer)
+        self._ready = None
 
     def test(self, commit: str, extent: Extent = "whole") -> TestRun:
         if ahead := self._ahead.pop(commit, None):

@@ -47,6 +47,16 @@ class CheckoutDirs:
             remove(folder)
             folder.mkdir(parents=True)
 
+    def move_to(self, target: "CheckoutDirs") -> None:
+        """The records go first and come last, so that half a checkout is never taken for whole."""
+        target.path.mkdir(parents=True, exist_ok=True)
+        records = self.records.rename(self.path / "moving-records")
+        remove(target.records)
+        for old, new in zip(self.writable, target.writable, strict=True):
+            remove(new)
+            old.rename(new)
+        records.rename(target.records)
+
     def unlock(self) -> None:
         """No sandbox rule covers `chmod`, with which a program could shut out all that follow."""
         for folder in self.writable:
@@ -101,6 +111,11 @@ class Workspace(CheckoutDirs):
     @property
     def proof(self) -> CheckoutDirs:
         return CheckoutDirs(self.path / "proof")
+
+    @property
+    def proved(self) -> CheckoutDirs:
+        """The checkout in which the last proof passed, until a reviewer takes it."""
+        return CheckoutDirs(self.path / "proved")
 
     def discard(self, folder: Path) -> None:
         """Deleting many files is slow, so that is left until nobody waits for it."""

@@ -111,14 +111,14 @@ class ProjectCache:
     def keep_spare(self, key: str, dirs: CheckoutDirs) -> None:
         """It takes the place of any other."""
         draft = self.path / f"tmp-{secrets.token_hex(4)}"
-        _move(dirs, CheckoutDirs(draft / key))
+        dirs.move_to(CheckoutDirs(draft / key))
         self._replace(self._spare, draft)
 
     def take_spare(self, key: str, dirs: CheckoutDirs) -> bool:
         with self._locked(shared=False):
             if has_one := self.has_spare(key):
                 try:
-                    _move(CheckoutDirs(self._spare / key), dirs)
+                    CheckoutDirs(self._spare / key).move_to(dirs)
                 finally:
                     remove(self._spare)
         return has_one
@@ -163,14 +163,3 @@ def _copy(source: Path, names: Iterable[str], target: Path) -> bool:
         if subprocess.run(copy, env={}, stderr=subprocess.DEVNULL).returncode:
             return False
     return True
-
-
-def _move(source: CheckoutDirs, target: CheckoutDirs) -> None:
-    """The records go first and come last, so that half a checkout is never taken for a whole."""
-    target.path.mkdir(parents=True, exist_ok=True)
-    records = source.records.rename(source.path / "moving-records")
-    remove(target.records)
-    for old, new in zip(source.writable, target.writable, strict=True):
-        remove(new)
-        old.rename(new)
-    records.rename(target.records)

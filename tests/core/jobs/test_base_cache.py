@@ -150,9 +150,11 @@ async def test_with_a_spare_checkout_the_agent_is_the_first_to_run(world, counts
 
 
 @needs_namespaces
-@pytest.mark.parametrize("why", ["halted", "another branch", "never used"])
-async def test_no_checkout_is_made_ready_where_nobody_has_asked_for_that_code(world, counts, why):
-    repo = counted_project(world, counts)
+@pytest.mark.parametrize("why", ["halted", "another branch", "never used", "socket", "own set-up"])
+async def test_nothing_runs_for_a_spare_checkout_that_nobody_could_want(world, counts, why):
+    repo = counted_project(world, counts, sockets=[str(world.traces)] * (why == "socket"))
+    if why == "own set-up":
+        world.configure(projects={"shop": {"setup": f"{counts.of('setup')} echo $TREADLE_LOOP"}})
     if why != "never used":
         await world.run()
     if why == "halted":
@@ -165,6 +167,21 @@ async def test_no_checkout_is_made_ready_where_nobody_has_asked_for_that_code(wo
     await SpareCheckouts(world.engine).renew()
 
     assert counts.take() == []
+
+
+@needs_namespaces
+@pytest.mark.parametrize(("hidden_check", "setups"), [({}, 3), ({"hidden_check": "true"}, 4)])
+async def test_a_reviewer_gets_the_proofs_checkout_restored(world, counts, hidden_check, setups):
+    check = f"{CHECK} && echo disguised > other.txt"
+    files = {"app.txt": "broken", "other.txt": "plain"}
+    world.project(files, setup=counts.of("setup"), check=check, second_reader=True, **hidden_check)
+    world.agent("fix; claim done", reviewer='signal saw "$(cat app.txt other.txt)"; accept')
+
+    loop = await world.run()
+
+    assert loop.is_verified
+    assert (await world.signalled("saw")).split() == ["fixed", "plain"]
+    assert len(counts.take()) == setups
 
 
 async def test_a_false_done_costs_one_run_and_shows_in_the_log(world, counts):
