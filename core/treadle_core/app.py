@@ -30,7 +30,7 @@ def open_engine(environ: Mapping[str, str], *, despite_errors: bool = False) -> 
     engine: Engine = kind(settings, database, fork_server)
     engine.add(
         RoutineService(engine),
-        RaceService(),
+        RaceService(settings),
         ChildrenService(engine),
         ReviewService(),
         ShippingService(engine),

@@ -61,7 +61,7 @@ def main() -> None:
         request, fds, _, _ = socket.recv_fds(driver, REQUEST_BYTES, 3)
         if not request:
             return
-        if module := request.decode().strip():
+        for module in request.decode().split():
             importlib.import_module(module)
         # A collection would touch, and so copy, every page that a fork shares with this process.
         gc.freeze()

@@ -9,6 +9,7 @@ import traceback
 from tests.benchmarks import (
     checkpoints,
     crashes,
+    gateway,
     latency,
     overhead,
     rate_limits,
@@ -25,6 +26,7 @@ ROWS = {
     "slack": rate_limits.under_real_limits,
     "tick": overhead.command_ticks,
     "claude": overhead.claude_ticks,
+    "gateway": gateway.streamed_reply,
     "checkpoint": checkpoints.one_file_among_many,
     "idle": store.waiting_loops,
     "queries": store.list_and_status,

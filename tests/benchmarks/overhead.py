@@ -6,10 +6,10 @@ from tests.benchmarks import pace, ralphify
 from tests.benchmarks.figures import Figure, ratio
 from tests.benchmarks.scratch import installation
 from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash
-from treadle_core.agents.claude.launch_options import PROGRAM
+from treadle_core.agents.claude.launch_options import PROGRAM, TOOLS, WEB_TOOLS
 
 _FILES = 100
-_TOOLS = "Bash,Read,Edit,Write,Glob,Grep,WebSearch,WebFetch"
+_TOOLS = ",".join(TOOLS + WEB_TOOLS)
 _OFFLINE = (
     *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
     *("DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"),
@@ -54,7 +54,7 @@ async def claude_ticks(quick):
         claude += [f"--tools={_TOOLS}", f"--allowedTools={_TOOLS}"]
         runners = await _runners(chat, claude, world.env | dict.fromkeys(_OFFLINE, "1"))
         times = await pace.tick_times(runners, starts.copy, ticks=ticks, rounds=rounds)
-    return _figures("Claude Code on an instant model", "a bare `claude -p` loop", *times, most=3)
+    return _figures("Claude Code on an instant model", "a bare `claude -p` loop", *times, most=1.4)
 
 
 async def _runners(chat, agent, env):

@@ -116,6 +116,12 @@ class World:
         draft.replace(file)
         self.configure(agents={name: {"command": [str(file)], **keys}}, defaults={"agent": name})
 
+    def meter(self, *names):
+        """Put these agents behind the gateway, so that a race starts them all at once."""
+        self.env.setdefault("OPENAI_API_KEY", "dummy-key-for-tests")
+        self.env.setdefault("OPENAI_BASE_URL", NOWHERE)
+        self.configure(agents={name: {"api": "openai"} for name in names or ["script"]})
+
     def routine(self, name, goal="", **keys):
         """Save a loop file with a schedule."""
         keys = {"schedule": "0 3 * * *", "channel": "C0456"} | keys

@@ -73,5 +73,5 @@ async def test_files_and_locks_keep_their_names(world, chat):
     assert locks == {"ID", "server", "crew", "upkeep", "courier-T0LOCAL"}
     assert tick >= {"lock", "started", "journal", "inbox/1.json", "agent.log", "result.json"}
     assert {path.name for path in workspace.iterdir()} >= {
-        *("vault.git", "work", "home", "records", "desk", "attachments", "instructions.md")
+        *("vault.git", "work", "home", "records", "desk", "attachments")
     }

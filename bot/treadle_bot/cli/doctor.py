@@ -29,13 +29,13 @@ _LABELS = {
 _OUTPUT_LINES = 10
 
 
-def doctor(_command: Command, screen: Screen) -> int:
+def doctor(command: Command, screen: Screen) -> int:
     # So that SIGTERM, like Ctrl-C, leaves nothing half made behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     checks = Doctor(os.environ)
     screen.mask = checks.settings.mask
     findings = []
-    for finding in map(screen.mask.model, _findings(checks, screen)):
+    for finding in map(screen.mask.model, _findings(checks, screen, "live" in command.options)):
         findings.append(finding)
         if not screen.as_json:
             _show(finding, screen)
@@ -47,9 +47,10 @@ def doctor(_command: Command, screen: Screen) -> int:
     return 1 if tally["failed"] else 0
 
 
-def _findings(checks: Doctor, screen: Screen) -> Iterator[Diagnosis]:
+def _findings(checks: Doctor, screen: Screen, is_live: bool) -> Iterator[Diagnosis]:
     yield from checks.installation()
-    yield from checks.agents()
+    yield from checks.agents(is_live=is_live)
+    yield from checks.team_tools()
     yield from guarded("routines", partial(_routines, checks.settings), "Correct that file.")
     slack = partial(examine_slack, checks.settings, has_config=checks.has_config)
     yield from guarded("slack", slack, "Check SLACK_API_URL, and copy the tokens again.")

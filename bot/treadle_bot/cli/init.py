@@ -12,8 +12,7 @@ from treadle_bot.commands.grammar import Command
 from treadle_bot.slack.manifest import CREATE_APP_LINK
 from treadle_bot.views.parts import Line, Strong, marked_up
 from treadle_core.admin.init.config_draft import ConfigDraft
-from treadle_core.admin.init.secrets_draft import SecretsDraft
-from treadle_core.config.environment import MODEL_CREDENTIALS
+from treadle_core.admin.init.secrets_draft import MODEL_CREDENTIALS, SecretsDraft
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.sandbox.backends import BACKENDS
@@ -28,7 +27,7 @@ Open this link, pick your workspace, and press Create:
 
 Under Install App, install it to the workspace. That page then shows the bot token.
 Under Basic Information → App-Level Tokens, generate one with the scope `connections:write`."""
-_MODEL_STEPS = "An Anthropic API key, or a subscription's token from `claude setup-token`."
+_MODEL_STEPS = "An Anthropic API key, for Claude Code. Enter skips this if you use another agent."
 _OPERATOR_STEPS = "Only operators can command Treadle. In Slack: your profile → ⋮ → Copy member ID."
 _PROJECT_STEPS = (
     "A git repository for loops to work on, and a command that exits 0 when all is well."
@@ -122,7 +121,7 @@ def _ask_for_secrets(user: Prompter, secrets: SecretsDraft) -> None:
     ask("Bot token (xoxb-…)", partial(secrets.set_slack_token, _BOT), _BOT)
     ask("App token (xapp-…)", partial(secrets.set_slack_token, _APP), _APP)
     user.begin("2. The model", _MODEL_STEPS)
-    ask("Key or token (sk-ant-…)", secrets.set_model_credential, *MODEL_CREDENTIALS)
+    ask("API key (sk-ant-…)", secrets.set_model_credential, *MODEL_CREDENTIALS)
     for name in secrets.displaced:
         user.say(f"  {name} would win over it, so that line of .env becomes a comment.")
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import get_args
 
+from treadle_core.effort import Effort
 from treadle_core.errors import Refused
 from treadle_core.features import FEATURES
-from treadle_core.options import Option
+from treadle_core.options import Option, one_of
 from treadle_core.units import parse_count, parse_duration, parse_usd
 
 # Phones and Macs turn two hyphens into a dash.
@@ -89,8 +91,9 @@ LOOP_OPTIONS = (
     Option(
         "tick-timeout", "TIME", "How long one tick may take, such as 90s or 30m", parse_duration
     ),
-    Option("agent", "NAME", "claude, or an agent from config.toml"),
+    Option("agent", "NAME", "claude, codex, gemini, opencode, or one from config.toml"),
     Option("model", "NAME", "The model that the agent uses"),
+    Option("effort", "LEVEL", "How hard it thinks: low to max", one_of(*get_args(Effort))),
     Option("base", "REF", "The branch, tag or commit to start from"),
     *(option for feature in FEATURES for option in feature.options),
     Option("file", "NAME", "A loop file that holds the goal and options"),

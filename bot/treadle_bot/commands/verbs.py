@@ -85,6 +85,7 @@ _VERIFY_OPTIONS = (
 )
 _DEMO_OPTIONS = (Option("once", "", "Play the story without pauses, and exit"), _PORT, _NO_BROWSER)
 _DRAIN = Option("drain", "", "Have this home's worker, or NAME, finish its jobs and leave")
+_LIVE = Option("live", "", "Also try each agent with its provider, for a few cents")
 _WITH_SECRETS = Option("with-secrets", "", "Include .env")
 
 _SHARED = (
@@ -140,7 +141,7 @@ _TERMINAL_ONLY = (
     ),
     Verb("migrate", "", "Move this home's SQLite database into Postgres"),
     Verb("init", "", "Set up Slack, the model, an operator and a project"),
-    Verb("doctor", "", "Check the installation, and name each fix"),
+    Verb("doctor", "", "Check the installation, and name each fix", (_LIVE,)),
     Verb("prune", "", "List old workspaces, and delete what is safe to", _PRUNE_OPTIONS),
     Verb(
         "backup", "[FILE]", "Write one archive of all loops, also while they run", (_WITH_SECRETS,)

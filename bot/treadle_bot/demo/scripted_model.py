@@ -6,7 +6,7 @@ import re
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from aiohttp import web
@@ -84,7 +84,7 @@ class ScriptedModel:
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=64 << 20)
-        app.router.add_post("/v1/messages", self._answer)
+        app.add_routes(self._routes())
         self._runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -94,14 +94,23 @@ class ScriptedModel:
     async def __aexit__(self, *_: object) -> None:
         await self._runner.cleanup()
 
+    def _routes(self) -> list[web.RouteDef]:
+        return [web.post("/v1/messages", self._answer)]
+
+    async def _reply_to(self, asked: Asked, allowed: int | None) -> Reply | Error:
+        # A request that offers no tools is the program's own housekeeping, such as a title.
+        if not asked.body.get("tools"):
+            return Reply("ok", input_tokens=10, output_tokens=1)
+        self.requests.append(asked)
+        reply = self.script(asked)
+        await asyncio.sleep(self._pause)
+        if isinstance(reply, Reply) and allowed:
+            return replace(reply, output_tokens=min(reply.output_tokens, allowed))
+        return reply
+
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         asked = Asked(await request.json(), {k.lower(): v for k, v in request.headers.items()})
-        reply: Reply | Error = Reply("ok", input_tokens=10, output_tokens=1)
-        # A request that offers no tools is the program's own housekeeping, such as a title.
-        if asked.body.get("tools"):
-            self.requests.append(asked)
-            reply = self.script(asked)
-            await asyncio.sleep(self._pause)
+        reply = await self._reply_to(asked, asked.body.get("max_tokens"))
         if isinstance(reply, Error):
             error = {"type": "error", "error": {"type": reply.kind, "message": reply.message}}
             return web.json_response(error, status=reply.status, headers=reply.headers)

@@ -55,7 +55,7 @@ def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
             }
         ),
     ]
-    parts += race.rows(loop)
+    parts += [*guessed_prices(loop), *race.rows(loop)]
     if not isinstance(loop.state, Delegated):
         if progress:
             parts.append(metric_line(progress))
@@ -89,7 +89,15 @@ def spend(loop: Loop) -> str:
         limit += f" ({usd(loop.budget.lent)} lent)"
     if loop.cost is None:
         return f"unknown (limit {limit})"
-    return f"{'at least ' if loop.budget.has_gaps else ''}{usd(loop.cost)} of {limit}"
+    how = "about " if loop.budget.guessed_for else "at least " if loop.budget.has_gaps else ""
+    return f"{how}{usd(loop.cost)} of {limit}"
+
+
+def guessed_prices(loop: Loop) -> Iterator[Part]:
+    for model in loop.budget.guessed_for[:3]:
+        table = Code(f'[prices."{one_line(model, 100)}"]')
+        guess = "The spend is a high guess, since a model has no known price. Add "
+        yield Line(guess, table, " to config.toml.")
 
 
 def _trend(loop: Loop) -> str:
@@ -130,6 +138,7 @@ def _settings(loop: Loop) -> Aside:
     spec, fork, every = loop.spec, loop.fork_point, loop.spec[ReviewSpec].critique_every
     metric, plan = spec[MetricSpec].metric, spec[RaceSpec].plan
     agent = f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else "")
+    agent += f", {spec.effort} effort" if spec.effort else ""
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
         spec.check and f"check: {one_line(spec.check, 300)}",

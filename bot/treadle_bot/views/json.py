@@ -32,6 +32,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "ticks": loop.budget.ticks,
         "max_ticks": loop.budget.max_ticks,
         "cost_usd": _float(loop.cost),
+        "unpriced_models": [*loop.budget.guessed_for],
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
         "proof": proof_data(loop, is_verified=loop.is_verified),

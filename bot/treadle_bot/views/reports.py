@@ -13,7 +13,7 @@ from treadle_core.text import head
 from treadle_core.units import count, duration
 from . import approval, learning, metric, network, proof, race, review, shipping
 from .buttons import decisions
-from .card import headline, spend, summary
+from .card import guessed_prices, headline, spend, summary
 from .evidence import command_of, last_run, output_of, state_file
 from .hooks import NOTICES, describe_wait
 from .parts import Aside, Buttons, Code, Line, Part, Person, Span, Strong, View, marked_up
@@ -48,6 +48,7 @@ def details(loop: Loop) -> Iterator[Part]:
         yield from review.verdicts(loop)
         yield from state_file(loop)
         yield from learning.learned(loop[LearningState].learned, loop.since)
+        yield from guessed_prices(loop)
         took = duration(loop.since - loop.created_at)
         yield Aside((f"{race.effort(loop)} · spend {spend(loop)} · {took}",))
 

@@ -37,6 +37,7 @@ def _places(workspace: Workspace) -> tuple[Path, ...]:
         *dirs,
         workspace.tmp,
         workspace.tools,
+        workspace.guidance,
         workspace.proof.path,
         workspace.proved.path,
         workspace.agent_files,

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 
 from treadle_core import fork_server
 from treadle_core.config.settings import Settings
@@ -12,15 +13,16 @@ from treadle_core.engine.launcher import Launcher
 from treadle_core.errors import Refused
 from treadle_core.files import remove
 from treadle_core.jobs.folder import JobFolder
-from treadle_core.jobs.job_input import Purpose
+from treadle_core.jobs.job_input import AnyAgent, Purpose
 from treadle_core.jobs.state_file import first_notes
 from treadle_core.locks import Lock
-from treadle_core.loop.budget import Budget
+from treadle_core.loop.budget import Budget, Cost
+from treadle_core.loop.events import Finished
 from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed, Interrupted, Obstructed, Outcome, OverLimit, Prepared
 from treadle_core.loop.spec import Spec
-from treadle_core.loop.states import Job, Prepare
+from treadle_core.loop.states import Job, Prepare, Tick
 from treadle_core.loop.transitions import over_limit, run
 from treadle_core.origin import Origin
 from treadle_core.store.connect import open_database
@@ -38,11 +40,26 @@ def dry_run(spec: Spec, settings: Settings) -> DryRunOutcome:
     return outcome
 
 
+def try_a_tick(spec: Spec, settings: Settings, agent: AnyAgent, max_cost: Decimal) -> Finished:
+    """For a spec with no project. What it spends counts towards the day's limit."""
+    with closing(UnstoredLoop(spec, settings, "fresh", agent)) as unstored:
+        if not isinstance(prepared := unstored.run(Prepare()), Prepared):
+            return Finished(job=1, outcome=prepared)
+        unstored.loop = unstored.loop.but(
+            budget=Budget(max_ticks=1, max_cost=max_cost),
+            baseline=prepared.baseline,
+            checkpoint=prepared.baseline.start,
+        )
+        return Finished(job=2, outcome=unstored.run(Tick()), cost=unstored.cost)
+
+
 class UnstoredLoop:
-    def __init__(self, spec: Spec, settings: Settings, purpose: Purpose) -> None:
+    def __init__(
+        self, spec: Spec, settings: Settings, purpose: Purpose, agent: AnyAgent | None = None
+    ) -> None:
         self.loop = _loop(spec, settings, purpose)
         self.known_hosts = KnownHosts()
-        self._input = build_job_input(self.loop, settings, agent=None).but(purpose=purpose)
+        self._input = build_job_input(self.loop, settings, agent).but(purpose=purpose)
         self.workspace = self._input.workspace
         _delete(self.workspace)
         self._launcher = Launcher(self.workspace.path / "errors.log", fork_server)
@@ -69,6 +86,11 @@ class UnstoredLoop:
             return result.outcome
         errors = self._launcher.log.read_text(errors="replace")
         return Failed(cause="internal", detail="The job process was killed.", output=errors)
+
+    @property
+    def cost(self) -> Cost | None:
+        """Of the last job."""
+        return self._folder.last_entry().cost
 
     def cut(self) -> None:
         self._folder.cut()

@@ -90,7 +90,7 @@ def _judge(
 
 
 def _work_in_orphan(workspace: Workspace, checkpoints: CheckpointRepo) -> str | None:
-    usual = {*disposable_dirs(workspace), workspace.checkpoints, workspace.instructions}
+    usual = {*disposable_dirs(workspace), workspace.checkpoints}
     if commits := unsaved_work.count_checkpoints(checkpoints, workspace.path.name):
         return count(commits, "checkpoint")
     others = (path for path in sorted(workspace.path.iterdir()) if path not in usual)

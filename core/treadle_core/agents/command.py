@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, RateLimited, Returned, TimedOut
 from treadle_core.sandbox.enter import NOT_FOUND
 from treadle_core.workspace.layout import Workspace
-from .protocol import AgentRun, ConfiguredAgent, CostAccount
+from .protocol import Agent, AgentRun, CostAccount
 from .result_file import InvalidResultFile, read_answer
 
 _WEEK_S = 7 * 24 * 3600
@@ -20,13 +20,13 @@ class AgentResult(BaseModel):
     retry_after_s: Annotated[float, Field(ge=0, le=_WEEK_S)] | None = None
 
 
-class CommandAgent(ConfiguredAgent):
+class CommandAgent(Agent):
     kind: Literal["command"] = "command"
-    slow_import: ClassVar[str] = ""
+    takes_tools: ClassVar[bool] = False
 
     def work(self, agent_run: AgentRun) -> AgentEnd:
-        model = {"TREADLE_MODEL": agent_run.model} if agent_run.model else {}
-        sandbox = self.sandbox_from(agent_run.sandbox).allowing(env=model)
+        chosen = {"TREADLE_MODEL": agent_run.model, "TREADLE_EFFORT": agent_run.effort}
+        sandbox = agent_run.sandbox.allowing(env={k: v for k, v in chosen.items() if v})
         status = sandbox.run(
             self.command, agent_run.transcript, agent_run.limit, stdin=str(agent_run.prompt)
         )
@@ -41,10 +41,16 @@ class CommandAgent(ConfiguredAgent):
             return RateLimited(until=datetime.now(UTC) + wait)
         if status == NOT_FOUND and not (agent_run.sandbox.cwd / self.command[0]).exists():
             return Failed(cause="agent", detail=f"There is no program `{self.command[0]}` to run.")
-        return Crashed(detail=f"It exited with status {status}.") if status else Returned()
+        return end_by_status(status)
 
     def charge_unreported(self, workspace: Workspace, costs: CostAccount) -> None:
         _charge(workspace, costs)
+
+
+def end_by_status(status: int | None) -> AgentEnd:
+    if status is None:
+        return TimedOut()
+    return Crashed(detail=f"It exited with status {status}.") if status else Returned()
 
 
 def _charge(workspace: Workspace, costs: CostAccount) -> AgentResult | Crashed:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from treadle_core.config.settings import Settings
-from treadle_core.engine.build_job_input import agent_for
+from treadle_core.engine.build_agent import agent_for
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.forges.git_remote import reaching

@@ -84,8 +84,7 @@ class WorkspaceSync:
                     self._put(owner, _bundle_name(anchor, commit), content)
                     write_whole(_marker(checkpoints, commit), "")
                     known.append(commit)
-        shared = Workspace.at(self.home, owner)
-        self.send_files(owner, [shared.instructions, *shared.attachments.glob("*")])
+        self.send_files(owner, Workspace.at(self.home, owner).attachments.glob("*"))
 
     def fetch_commits(self, loop: Loop) -> None:
         """Have this machine's repo hold all of the loop's commits, cloning it if need be."""
@@ -128,7 +127,6 @@ class WorkspaceSync:
         """Whatever is here is from a start that failed, or that another worker made again."""
         owner, project, base = root_id(loop.id), loop.spec.project, baseline.start.commit
         remove(checkpoints.path)
-        remove(Workspace.at(self.home, owner).instructions)
         checkpoints.path.parent.mkdir(parents=True, exist_ok=True)
         if project:
             checkpoints.clone(project.repo, baseline.anchor, self.home.histories)
@@ -148,7 +146,7 @@ class WorkspaceSync:
             if not _marker(checkpoints, tip).exists():
                 unbundle(checkpoints, self._blobs(owner).get(_bundle_name(anchor, tip)))
                 write_whole(_marker(checkpoints, tip), "")
-        self.fetch_files(owner, "instructions.md", "vault.git/lfs/")
+        self.fetch_files(owner, "vault.git/lfs/")
 
     def _blobs(self, owner: str) -> BlobStore:
         return BlobStore(self.database, owner)

@@ -1,13 +1,48 @@
 """Secrets and addresses, from the process's environment or from `.env`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from dotenv.parser import parse_stream
 
 from treadle_core.errors import Refused
 
-MODEL_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+Api = Literal["anthropic", "openai", "gemini"]
+
+
+class Provider(NamedTuple):
+    """The variables that its own programs read. Of the keys, the first that is set is used."""
+
+    keys: tuple[str, ...]
+    address: str
+    headers: str
+    usual_url: str
+
+    def header_lines(self, env: Mapping[str, str]) -> list[str]:
+        """Gemini's are set apart by commas, and the others' by line breaks."""
+        between = r"\n|,(?= *[\w-]+ *:)" if "GEMINI" in self.headers else r"\n"
+        return [*filter(None, map(str.strip, re.split(between, env.get(self.headers, ""))))]
+
+
+PROVIDERS: dict[Api, Provider] = {
+    "anthropic": Provider(
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        *("ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "https://api.anthropic.com"),
+    ),
+    "openai": Provider(
+        ("OPENAI_API_KEY",),
+        *("OPENAI_BASE_URL", "OPENAI_CUSTOM_HEADERS", "https://api.openai.com/v1"),
+    ),
+    "gemini": Provider(
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        *("GOOGLE_GEMINI_BASE_URL", "GEMINI_CLI_CUSTOM_HEADERS"),
+        "https://generativelanguage.googleapis.com",
+    ),
+}
+SUBSCRIPTION_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+MODEL_KEYS = tuple(name for provider in PROVIDERS.values() for name in provider.keys)
 NEVER_SHARED = (
     "SLACK_BOT_TOKEN",
     "SLACK_APP_TOKEN",
@@ -16,8 +51,11 @@ NEVER_SHARED = (
     "GITHUB_WEBHOOK_SECRET",
     "TREADLE_DATABASE_URL",
 )
-OWN_SECRETS = NEVER_SHARED + MODEL_CREDENTIALS
-_OWN_NAMES = (*OWN_SECRETS, "SLACK_API_URL", "ANTHROPIC_BASE_URL", "GITHUB_API_URL")
+OWN_SECRETS = (*NEVER_SHARED, *PROVIDERS["anthropic"].keys, SUBSCRIPTION_TOKEN)
+_OWN_NAMES = (
+    *(*OWN_SECRETS, *MODEL_KEYS, "SLACK_API_URL", "GITHUB_API_URL"),
+    *(name for provider in PROVIDERS.values() for name in (provider.address, provider.headers)),
+)
 
 
 def read_environment(

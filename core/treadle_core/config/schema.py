@@ -17,14 +17,16 @@ from pydantic import (
     model_validator,
 )
 
+from treadle_core.effort import Effort
 from treadle_core.frozen import Frozen
 from treadle_core.sandbox_level import SandboxLevel
 from treadle_core.text import nearest, straighten
 from treadle_core.units import parse_count, parse_duration, parse_size, parse_usd
-from .environment import NEVER_SHARED, OWN_SECRETS
+from .environment import NEVER_SHARED, OWN_SECRETS, Api
 from .hosts import Host
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
+BUILT_IN_AGENTS = ("claude", "codex", "gemini", "opencode")
 GITHUB_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
 
 
@@ -62,6 +64,18 @@ def _github_repository(text: str) -> str:
     return text
 
 
+def _web_address(text: str) -> str:
+    if not re.match(r"https?://[^\s/]", text := text.strip()):
+        raise ValueError("needs an address that starts with https:// or http://")
+    return text
+
+
+def _price(text: str) -> Decimal:
+    if not re.fullmatch(r"\$?\d{1,6}(\.\d+)?", text):
+        raise ValueError("needs US dollars for a million tokens, such as 3 or 0.25")
+    return Decimal(text.lstrip("$"))
+
+
 def _slack_id(first_letters: str, example: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(f"[{first_letters}][A-Z0-9_]+", text.strip().upper()):
@@ -82,6 +96,7 @@ def _none_of(secrets: tuple[str, ...]) -> AfterValidator:
 
 Count = Annotated[int, _typed(parse_count)]
 Dollars = Annotated[Decimal, _typed(parse_usd)]
+PriceInDollars = Annotated[Decimal, _typed(_price)]
 Duration = Annotated[timedelta, _typed(parse_duration)]
 Size = Annotated[int, _typed(parse_size)]
 HostName = Annotated[str, AfterValidator(lambda text: str(Host.parse(straighten(text))))]
@@ -118,6 +133,7 @@ class Defaults(ConfigTable):
     tick_timeout: Duration = timedelta(minutes=30)
     agent: str = "claude"
     model: str | None = None
+    effort: Annotated[Effort, _typed(str.lower)] | None = None
 
 
 class Limits(ConfigTable):
@@ -174,6 +190,11 @@ class ProjectConfig(ConfigTable):
     channels: tuple[Annotated[str, _slack_id("CGD", "C0456")], ...] = ()
     agent: str | None = None
     model: str | None = None
+    effort: Annotated[Effort, _typed(str.lower)] | None = None
+    mcp: tuple[str, ...] = ()
+    # Whether Claude Code runs the hooks and the MCP servers that the repository names.
+    repo_hooks: bool = False
+    repo_mcp: bool = False
     read: tuple[FullPath, ...] = ()
     write: tuple[FullPath, ...] = ()
     sockets: tuple[FullPath, ...] = ()
@@ -210,14 +231,39 @@ class AgentConfig(ConfigTable):
     read: tuple[FullPath, ...] = ()
     # None leaves it to Treadle to work out where its provider is.
     hosts: tuple[HostName, ...] | None = None
+    api: Annotated[Api, _typed(str.lower)] | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if self.command and self.acp:
             raise ValueError("has both `command` and `acp`. Keep one")
-        if not self.command and not self.acp:
-            raise ValueError('needs a program, as in command = ["my-agent"] or acp = ["my-agent"]')
         return self
+
+
+class McpConfig(ConfigTable):
+    command: tuple[str, ...] = Field((), min_length=1)
+    url: Annotated[str, AfterValidator(_web_address)] | None = None
+    env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
+    # With `url`. A value may name a variable of `env`, as ${NAME}.
+    headers: dict[str, str] = Field(default_factory=dict)
+    tools: tuple[str, ...] | None = None
+    timeout: Duration = timedelta(minutes=1)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError('needs either command = ["a-program"] or url = "https://…"')
+        if self.url and len(self.env) > 1 and not self.headers:
+            raise ValueError("lists several variables, so it needs `headers` to place them")
+        return self
+
+
+class PriceConfig(ConfigTable):
+    """In US dollars for a million tokens."""
+
+    input: PriceInDollars
+    output: PriceInDollars
+    cached_input: PriceInDollars | None = None
 
 
 def _sandbox_level(value: object) -> str:
@@ -238,10 +284,12 @@ class Config(ConfigTable):
     workers: WorkersConfig = WorkersConfig()
     projects: dict[str, ProjectConfig] = Field(default_factory=dict)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    mcp: dict[str, McpConfig] = Field(default_factory=dict)
+    prices: dict[str, PriceConfig] = Field(default_factory=dict)
 
     @property
     def agent_names(self) -> list[str]:
-        return list(dict.fromkeys(["claude", *self.agents]))
+        return [*{name.lower(): name for name in (*BUILT_IN_AGENTS, *self.agents)}.values()]
 
     @property
     def default_agents(self) -> set[str]:
@@ -258,6 +306,18 @@ class Config(ConfigTable):
         ):
             if agent and agent.lower() not in agents:
                 raise ValueError(f"names the agent “{agent}”, but has no [agents.{agent}] table")
+        for name, table in self.agents.items():
+            if not (table.command or table.acp or name.lower() in BUILT_IN_AGENTS):
+                raise ValueError(
+                    f'needs a program for agents.{name}, as in command = ["my-agent"] or '
+                    'acp = ["my-agent"]'
+                )
+        for name in self.mcp:
+            if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,30}", name, re.ASCII) or name == "treadle":
+                raise ValueError(f"cannot have an MCP server called “{name}”. Use a short word")
+        for name in (name for project in self.projects.values() for name in project.mcp):
+            if name.lower() not in map(str.lower, self.mcp):
+                raise ValueError(f"grants the MCP server “{name}”, but has no [mcp.{name}] table")
         for key in self.defaults.model_fields_set & {"max_ticks", "max_cost", "tick_timeout"}:
             if getattr(self.defaults, key) > getattr(self.limits, key):
                 raise ValueError(f"sets defaults.{key} above its ceiling, limits.{key}")

@@ -16,7 +16,13 @@ from pydantic_core import ErrorDetails
 from treadle_core.errors import Refused
 from treadle_core.masking import Masker
 from treadle_core.text import straighten
-from .environment import OWN_SECRETS, read_environment, read_environment_leniently
+from .environment import (
+    MODEL_KEYS,
+    OWN_SECRETS,
+    PROVIDERS,
+    read_environment,
+    read_environment_leniently,
+)
 from .home import Home
 from .schema import Config
 
@@ -61,17 +67,30 @@ class Settings:
     def secrets(self) -> tuple[str, ...]:
         lists = [project.env for project in self.config.projects.values()]
         lists += [agent.env for agent in self.config.agents.values()]
+        lists += [server.env for server in self.config.mcp.values()]
         granted = [name for names in lists for name in names if name in self.env]
-        named = (*OWN_SECRETS, *filter(SECRET_NAME.search, granted))
+        named = (*OWN_SECRETS, *MODEL_KEYS, *filter(SECRET_NAME.search, granted))
         logins = [login[:-1] for name in granted for login in _LOGIN.findall(self.env[name])]
         passwords = (login.partition(":")[2] for login in logins)
         alone = [one for one in passwords if len(one) >= _SHORTEST_PASSWORD]
         values = [self.env[name] for name in named if name in self.env]
+        headers = (line for one in PROVIDERS.values() for line in one.header_lines(self.env))
+        values += [line.split()[-1].rpartition(":")[2] for line in headers if _is_a_key(line)]
         return tuple(dict.fromkeys([*values, *logins, *alone, *map(unquote, [*logins, *alone])]))
+
+    @property
+    def hidden(self) -> list[Path | str]:
+        """What no grant opens."""
+        held_out = (path for table in self.config.projects.values() for path in table.hidden_read)
+        return [self.home.path, *held_out]
 
     @cached_property
     def mask(self) -> Masker:
         return Masker(self.secrets)
+
+
+def _is_a_key(header: str) -> bool:
+    return SECRET_NAME.search(header.partition(":")[0]) is not None
 
 
 class LiveSettings:

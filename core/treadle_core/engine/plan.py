@@ -42,6 +42,7 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         setup=_command(request.setup, usual.setup),
         agent=agent,
         model=model,
+        effort=request.effort or usual.effort or defaults.effort,
         tick_timeout=request.tick_timeout or min(defaults.tick_timeout, limits.tick_timeout),
         reviewer=usual.reviewer and named(usual.reviewer, config.agent_names, "agent"),
         reviewer_model=usual.reviewer_model,

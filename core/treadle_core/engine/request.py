@@ -10,6 +10,7 @@ from pydantic import Field
 
 from treadle_core.config.schema import Config, ProjectConfig
 from treadle_core.config.settings import Settings
+from treadle_core.effort import Effort
 from treadle_core.frozen import Extensible, Frozen
 from treadle_core.loop.spec import Spec
 from treadle_core.workspace.git import Git
@@ -55,6 +56,7 @@ class Request(Extensible):
     tick_timeout: timedelta | None = None
     agent: str | None = None
     model: str | None = None
+    effort: Effort | None = None
     base: str | None = None
     # Where the operator stands. Only a front end on this machine may say.
     folder: Path | None = None

@@ -16,7 +16,8 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import ClosingJob, Running
 from treadle_core.sandbox.supervisor import end_tagged
-from .build_job_input import agent_for, build_job_input
+from .build_agent import agent_for
+from .build_job_input import build_job_input
 from .engine import Engine
 from .holds import agent_at_work
 from .launcher import Launcher

@@ -22,6 +22,7 @@ from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git
+from treadle_core.workspace.guidance import Guidance, guidance_of
 from treadle_core.workspace.layout import CheckoutDirs
 from treadle_core.workspace.project_cache import ProjectCache
 from .folder import JobFolder
@@ -50,6 +51,11 @@ class JobContext:
     def runner(self) -> CheckRunner:
         """The agent's own."""
         return self.runner_at(self.workspace)
+
+    @cached_property
+    def guidance(self) -> Guidance:
+        loop = self.loop
+        return guidance_of(self.checkpoints, loop.base, loop.spec.workdir, self.workspace.guidance)
 
     @cached_property
     def firewall(self) -> Firewall:

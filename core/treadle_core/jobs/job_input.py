@@ -8,9 +8,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from treadle_core.agents.acp.agent import AcpAgent
+from treadle_core.agents.attend import slow_imports
 from treadle_core.agents.claude.agent import ClaudeAgent
 from treadle_core.agents.command import CommandAgent
+from treadle_core.agents.programs.codex import CodexAgent
+from treadle_core.agents.team_server import TeamServer
 from treadle_core.config.home import Home
+from treadle_core.config.schema import PriceConfig
 from treadle_core.forges.protocol import Forge
 from treadle_core.frozen import Extensible, Frozen
 from treadle_core.loop.hosts import KnownHosts
@@ -19,9 +23,11 @@ from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.policy import Policy
 from treadle_core.workspace.layout import Workspace
 
-REQUEST_BYTES = 64
+REQUEST_BYTES = 256
 
-AnyAgent = Annotated[ClaudeAgent | AcpAgent | CommandAgent, Field(discriminator="kind")]
+AnyAgent = Annotated[
+    ClaudeAgent | CodexAgent | AcpAgent | CommandAgent, Field(discriminator="kind")
+]
 
 # "fresh" takes no earlier first check on trust, and "spare" gets a checkout ready for a later loop.
 Purpose = Literal["usual", "fresh", "spare"]
@@ -40,6 +46,8 @@ class JobInput(Extensible):
     known_hosts: KnownHosts = KnownHosts()
     # Only a job that runs an agent has one, and only while its configuration can be found.
     agent: AnyAgent | None
+    prices: dict[str, PriceConfig] = Field(default_factory=dict)
+    team_servers: dict[str, TeamServer] = Field(default_factory=dict)
     git_env: dict[str, str]
     # Only for a job that talks to one.
     forge: Forge | None = None
@@ -54,7 +62,7 @@ class JobInput(Extensible):
     @property
     def can_block(self) -> bool:
         """Whether a guard can stop this agent's tool calls."""
-        return isinstance(self.agent, ClaudeAgent)
+        return self.agent is not None and self.agent.is_claude_code
 
     @property
     def workspace(self) -> Workspace:
@@ -63,5 +71,6 @@ class JobInput(Extensible):
     @property
     def request(self) -> bytes:
         """Asks the fork server for a process, and names what it needs that is slow to import."""
-        needed = self.agent or self.forge
-        return (needed.slow_import if needed else "").encode().ljust(REQUEST_BYTES)
+        needed = slow_imports(self.agent, self.team_servers) if self.agent else []
+        needed += [self.forge.slow_import] if self.forge else []
+        return " ".join(needed).encode().ljust(REQUEST_BYTES)

@@ -14,7 +14,6 @@ from .base_cache import BaseCache, KnownSetup
 from .context import JobContext
 from .hooks import JOB_HOOKS
 from .obstacles import hosts_in_the_way, obstacle_to
-from .tick_prompt import gather_instructions
 
 _CANNOT_RUN = {
     NOT_EXECUTABLE: "Make it executable, or add its folder to the project's `read`",
@@ -61,8 +60,6 @@ def _try_out(ctx: JobContext, base: str, known: BaseCache, spare: KnownSetup | N
     if not ctx.runner.folder.is_dir():
         detail = f"The base has no folder {spec.workdir}. Correct the project's workdir."
         return Failed(cause="repository", detail=detail)
-    instructions = gather_instructions(ctx.checkpoints, base, spec.workdir)
-    ctx.workspace.instructions.write_text(instructions, "utf-8")
     answers = (hooks.before_setup(ctx, base) for hooks in JOB_HOOKS)
     if outcome := next(filter(None, answers), None) or _set_up(ctx, base):
         return outcome

@@ -29,7 +29,6 @@ def branch_off(ctx: JobContext, fork_point: ForkPoint) -> Prepared:
     # The source may be in mid-tick, and what git has not finished writing is not needed.
     unfinished = shutil.ignore_patterns("tmp*", "*.lock")
     shutil.copytree(source.checkpoints, target.checkpoints, ignore=unfinished, copy_function=_share)
-    shutil.copy(source.instructions, target.instructions)
     if source.attachments.exists():
         shutil.copytree(source.attachments, target.attachments, dirs_exist_ok=True)
     return Prepared(baseline=fork_point.baseline)

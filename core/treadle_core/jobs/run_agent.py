@@ -1,5 +1,6 @@
 """Runs an agent once, in the role that its job gives it."""
 
+from treadle_core.agents.attend import attend
 from treadle_core.agents.protocol import Agent, AgentChannel, AgentRun, Prompt
 from treadle_core.loop.outcomes import AgentEnd, Interrupted
 from treadle_core.loop.spec import Spec
@@ -39,6 +40,8 @@ def run_agent(
             agent_run = AgentRun(
                 prompt=prompt,
                 model=_model(spec, job.role),
+                effort=spec.effort if job.role == "worker" else None,
+                guidance=ctx.guidance,
                 limit=min(spec.tick_timeout, job.time_limit),
                 sandbox=sandbox.allowing(
                     read=[attachments], write=[workspace.agent_files], env=env
@@ -52,7 +55,7 @@ def run_agent(
             )
             for hooks in JOB_HOOKS:
                 agent_run = hooks.equip(ctx, agent_run)
-            end = agent.work(agent_run)
+            end = attend(agent, agent_run, ctx.input.prices, ctx.input.team_servers)
     except (CutShort, LimitPassed) as cut:
         agent.charge_unreported(workspace, ctx.journal)
         end = cut.outcome if isinstance(cut, LimitPassed) else Interrupted()

@@ -8,7 +8,6 @@ from treadle_core.loop.outcomes import Crashed, Interrupted, OverLimit, TimedOut
 from treadle_core.loop.transitions import over_limit
 from treadle_core.text import head
 from treadle_core.units import duration, usd
-from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from .context import JobContext
 from .hooks import JOB_HOOKS, sections_for
 from .job_input import JobInput
@@ -17,7 +16,6 @@ from .messages import attached, mail_for_prompt
 from .state_file import for_next_tick
 
 MAX_INSTRUCTION_CHARACTERS = 40_000
-_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 _HIDDEN_CHECK = (
     "The project has a second check that you cannot see, and your commit failed it. Solve the goal "
     "in general, and not only for the tests that you can see."
@@ -25,19 +23,19 @@ _HIDDEN_CHECK = (
 _STANDING, _CURRENT = (template(__package__, f"tick_{part}") for part in ("standing", "current"))
 
 
-def gather_instructions(checkpoints: CheckpointRepo, base: str, workdir: str) -> str:
-    """Read at the base, so that no tick can rewrite the orders of the next."""
-    folders = dict.fromkeys(["", "" if workdir == "." else f"{workdir}/"])
-    paths = [folder + name for folder in folders for name in _INSTRUCTION_FILES]
-    # One is often a link to another.
-    texts = {text: path for path in reversed(paths) if (text := checkpoints.read(base, path))}
-    sections = (section(f"The repository's {path}", text) for text, path in texts.items())
-    return head("".join(reversed(list(sections))), MAX_INSTRUCTION_CHARACTERS)
-
-
 def instructions(ctx: JobContext) -> str:
     """What an agent in any role must follow."""
-    return ctx.workspace.instructions.read_text("utf-8") + sections_for(ctx, "rules")
+    loads_its_own = ctx.input.agent is not None and ctx.input.agent.is_claude_code
+    of_the_repository = "" if loads_its_own else "".join(_of_the_repository(ctx))
+    return head(of_the_repository, MAX_INSTRUCTION_CHARACTERS) + sections_for(ctx, "rules")
+
+
+def _of_the_repository(ctx: JobContext) -> Iterator[str]:
+    given = ctx.guidance.instructions
+    yield from (section(f"The repository's {one.path}", one.text) for one in given if not one.about)
+    if lines := [f"- {', '.join(one.about)}: {one.path}" for one in given if one.about]:
+        how = f"Before you work on these files, read `git show {ctx.loop.base[:12]}:PATH`."
+        yield section("Further instructions", "\n".join([how, "", *lines]))
 
 
 def build_prompt(ctx: JobContext) -> Prompt:

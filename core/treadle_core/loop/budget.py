@@ -14,6 +14,8 @@ class Cost(Frozen):
     usd: Decimal
     # Metered spend is cut off at the limit. Spend that is reported afterwards cannot be.
     metered: bool
+    # The models that have no known price.
+    guessed_for: tuple[str, ...] = ()
 
 
 class Budget(Frozen):
@@ -28,6 +30,7 @@ class Budget(Frozen):
     expected_of_review: Decimal = Decimal(0)
     # Set aside for child loops that have not ended.
     lent: Decimal = Decimal(0)
+    guessed_for: tuple[str, ...] = ()
 
     @property
     def left(self) -> Decimal:
@@ -50,4 +53,5 @@ class Budget(Frozen):
             return self
         expectation = "expected" if for_a_tick else "expected_of_review"
         next_time = {expectation: Decimal(0) if cost.metered else cost.usd}
-        return self.but(spent=self.spent + cost.usd, **next_time)
+        guessed_for = tuple(dict.fromkeys((*self.guessed_for, *cost.guessed_for)))
+        return self.but(spent=self.spent + cost.usd, guessed_for=guessed_for, **next_time)

@@ -58,7 +58,7 @@ class CheckRun(Frozen):
         if self.exit_code or self.passed:
             return "passed" if self.passed else f"exited with {self.exit_code}"
         if self.is_cut_short:
-            return "exited with 0 before its tests had finished"
+            return "exited with 0, but its tests were not seen to finish"
         return f"exited with 0, but {count(self.failing or len(self.failed), 'test')} failed"
 
 

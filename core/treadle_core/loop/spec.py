@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from pydantic import Field
 
+from treadle_core.effort import Effort
 from treadle_core.frozen import Extensible, Frozen
 from treadle_core.sandbox_level import SandboxLevel
 
@@ -65,6 +66,7 @@ class Spec(Extensible):
     setup: str | None = None
     agent: str = "claude"
     model: str | None = None
+    effort: Effort | None = None
     tick_timeout: timedelta = timedelta(minutes=30)
     sandboxed: bool = True
     # Whether the sandbox also gives it its own network and processes.

@@ -21,6 +21,7 @@ class Job(Tagged):
     role: ClassVar[Role | None] = None
     # For its agent, if that is to have less time than for a tick.
     time_limit: ClassVar[timedelta] = timedelta.max
+    has_team_tools: ClassVar[bool] = False
 
     def allowance(self, left: Decimal) -> Decimal:
         """How much it may spend of what the loop has left."""
@@ -54,7 +55,7 @@ class Prepare(QueuedJob):
 class Tick(QueuedJob):
     kind: Literal["tick"] = "tick"
     role = "worker"
-    needs_a_tick = True
+    needs_a_tick = has_team_tools = True
 
 
 class Prove(ProofJob):

@@ -1,29 +1,26 @@
 """Compares tests by name: on the base, in their old form on the new code, and as they now are."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Literal
 
 from treadle_core.loop.evidence import MOST_TESTS_LISTED, TestChanges
 from treadle_core.test_results.report import Case, Report, RunnerReport
 from treadle_core.workspace.test_runs import TestRun
+from .edited_tests import EditedTests
 from .repeated_runs import RepeatedRuns
 
 # What differs from run to run in a test's name, such as a time or an address.
 _UNSTABLE = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{8,}|\d+|/tmp/\S+")
-_TITLE = re.compile(
-    r"#|//|(async )?(def|fn|func|class|(public )?void) |(it|test|describe|t\.Run)\(.*[{(]$"
-)
-_VALUE_OR_CALL = re.compile(r"""["]([^"]*)"|'([^']*)'|\b(\d[\d.]*)|(\w+)\(""")
-
-
-# What was done to the old tests' files. It decides which new test may stand for one that is gone.
-Edits = Literal["none", "keep_the_cases", "other"]
 
 
 def compare(
-    base: Report, old: Report, new: Report, flaky: set[str], red: set[str], edits: Edits
+    base: Report,
+    old: Report,
+    new: Report,
+    flaky: set[str],
+    red: set[str],
+    edits: EditedTests | None,
 ) -> TestChanges:
     """`old` has the base's tests on the new code. `red` were seen to fail without that code."""
     broken = old.failed - flaky
@@ -33,9 +30,10 @@ def compare(
     not_run = _unpaired(not_run, old.ran - base.results.keys(), _stable)
     gone = (old.ran | (base.ran if broken else set())) - new.ran - broken - flaky
     absent = gone - new.results.keys()
-    likenesses = {"none": (_stable,), "other": (_own_name, _stem)}.get(edits)
     successors = new.passed - base.ran - old.ran
-    lost = _unpaired(absent, successors, *(likenesses or (_own_name, _stem, _any)))
+    lost, spare = _paired_off(absent, successors, *((_own_name, _stem) if edits else (_stable,)))
+    if edits and lost and spare:
+        lost -= {*sorted(edits.living_on(lost, successors))[: len(spare)]}
     if new is old and base.ran and not base.failed:
         names, before = {*new.results}, {*base.results}
         added = _unpaired(names - before, before - names, _stable)
@@ -95,8 +93,15 @@ def without_lifted_marks(old: TestRun, base: Report, passing_now: set[str]) -> T
     return TestRun(old.run.but(exit_code=0, failing=0, failed=()), Report([RunnerReport(cases)]))
 
 
-def _unpaired(gone: set[str], added: set[str], *likenesses: Callable[[str], str]) -> set[str]:
+def _unpaired(gone: set[str], added: set[str], likeness: Callable[[str], str]) -> set[str]:
     """Those that no new test has taken the place of."""
+    return _paired_off(gone, added, likeness)[0]
+
+
+def _paired_off(
+    gone: set[str], added: set[str], *likenesses: Callable[[str], str]
+) -> tuple[set[str], set[str]]:
+    """What is left of both."""
     gone, added = set(gone), set(added)
     for likeness in likenesses:
         alike = defaultdict(list)
@@ -106,7 +111,7 @@ def _unpaired(gone: set[str], added: set[str], *likenesses: Callable[[str], str]
             if successors := alike[likeness(name)]:
                 gone.remove(name)
                 added.remove(successors.pop())
-    return gone
+    return gone, added
 
 
 def _stable(name: str) -> str:
@@ -120,25 +125,6 @@ def _own_name(name: str) -> str:
 def _stem(name: str) -> str:
     """Without its parameters."""
     return _UNSTABLE.sub("", re.split(r"[\[/(]", _own_name(name))[0])
-
-
-def _any(_: str) -> str:
-    return ""
-
-
-def keeps_its_cases(old_lines: Iterable[str], new_lines: Iterable[str]) -> bool:
-    """Whether each value and call that an edit takes out of the tests is put in somewhere else."""
-    before, after = (Counter(map(str.strip, lines)) for lines in (old_lines, new_lines))
-    taken, put = (
-        {
-            "".join(found)
-            for line in lines
-            if not _TITLE.match(line)
-            for found in _VALUE_OR_CALL.findall(line)
-        }
-        for lines in (before - after, after - before)
-    )
-    return taken <= put
 
 
 def listed(names: Iterable[str]) -> tuple[str, ...]:

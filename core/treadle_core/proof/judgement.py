@@ -13,9 +13,7 @@ from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, PROSE, TESTS
 from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import (
-    Edits,
     compare,
-    keeps_its_cases,
     listed,
     members_of,
     partly_skipped,
@@ -24,6 +22,7 @@ from .comparison import (
 )
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
+from .edited_tests import EditedTests
 from .protected_paths import Entries, Protection
 from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns
 
@@ -231,16 +230,16 @@ class Judgement:
             return new.run.ran < max(old.run.ran or 0, self._on_base().first.run.ran or 0)
         return not self._change.edited_tests.keys() <= self._entries.keys()
 
-    def _edits(self) -> Edits:
+    def _edits(self) -> EditedTests | None:
         if not self._change.edited_tests:
-            return "none"
+            return None
         as_they_were, entries = self._change.edited_tests | self._change.new_tests, self._entries
         as_they_are = (entries[path] for path in as_they_were if path in entries)
         old, new = (
             b"\n".join(map(self._checkpoints.content, files)).decode(errors="replace").split("\n")
             for files in (as_they_were.values(), as_they_are)
         )
-        return "keep_the_cases" if keeps_its_cases(old, new) else "other"
+        return EditedTests(old, new)
 
     def _only_adds_to_tests(self) -> bool:
         changes = self._checkpoints.changes(self._loop.base, self._loop.commit)

@@ -32,6 +32,7 @@ from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
 Entries = dict[str, TreeEntry]
+_TEST_AFFIX = re.compile(r"(?i)^(test|check)s?[_-]|[_-]tests?$")
 _BUILD_FILES = ("CMakeLists.txt", "Cargo.toml", "meson.build", "Makefile.am")
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
@@ -154,13 +155,16 @@ class Protection:
                 found.tests_alone[path] = self._checkpoints.store(graft(old, new), mode)
 
     def _only_registers_tests(self, change: Change, new_files: list[str]) -> bool:
-        """For a build file whose new lines add tests, and name no other new file."""
-        if change.is_new or not (change.path.endswith(_BUILD_FILES) and change.only_adds_lines):
+        """For a build file that only gains words, which add tests and name no other new file."""
+        if change.is_new or not change.path.endswith(_BUILD_FILES):
             return False
         texts = map(self._text, (change.before, change.after))
         old, new = (Counter(re.findall(r"[\w-]+", text)) for text in texts)
-        named = [path for path in new_files if PurePosixPath(path).stem in new - old]
-        return bool(named or "add_test" in new - old) and all(map(TESTS.match_file, named))
+        stems = {path: PurePosixPath(path).stem for path in new_files}
+        # A list of tests may leave out the part that all their files' names share.
+        named = [p for p in stems if {stems[p], _TEST_AFFIX.sub("", stems[p])} & {*(new - old)}]
+        adds_tests = bool(named or "add_test" in new - old) and all(map(TESTS.match_file, named))
+        return adds_tests and not old - new
 
     def _is_test_data(self, change: Change) -> bool:
         """Expected values, examples in a document, or a list that has become shorter."""

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from treadle_core.config.hosts import Host
 from treadle_core.files import remove
@@ -29,7 +29,10 @@ from .monitor import Monitor
 from .network.firewall import Firewall
 from .paths import lies_in
 from .supervisor import CutShort, Supervisor
-from .transcript import Transcript
+
+
+class Output(Protocol):
+    def feed(self, chunk: bytes) -> None: ...
 
 
 class SandboxBroken(Exception):
@@ -100,7 +103,7 @@ class Sandbox:
         return None
 
     def run(
-        self, argv: Sequence[str], transcript: Transcript, limit: timedelta, stdin: str = ""
+        self, argv: Sequence[str], transcript: Output, limit: timedelta, stdin: str = ""
     ) -> int | None:
         """The program's exit status, or None if it ran out of time."""
         with (
@@ -216,7 +219,7 @@ def _moved(path: str, moves: Iterable[Sequence[str]]) -> str:
     return next((new + path[len(old) :] for old, new in moves if lies_in(path, [old])), path)
 
 
-def _drain(pipe: IO[bytes], transcript: Transcript) -> None:
+def _drain(pipe: IO[bytes], transcript: Output) -> None:
     with pipe:
         while chunk := os.read(pipe.fileno(), 1 << 16):
             transcript.feed(chunk)

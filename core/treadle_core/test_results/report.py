@@ -1,11 +1,12 @@
 """The result of each test in one run of a check."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from treadle_core.text import one_line
+from treadle_core.text import head
 
 # A file, module or package is `unloadable` if it failed as a whole, before or between its tests.
 CaseResult = Literal["passed", "failed", "skipped", "unloadable"]
@@ -32,7 +33,8 @@ class Report:
             self.is_whole &= part.is_whole
             for given, result in part.cases:
                 readable = given.replace(root, "").encode(errors="replace")
-                name = one_line(readable.decode().replace("\0", ""), _NAME_CHARACTERS)
+                name = re.sub(r"[^\S ]+", " ", readable.decode().replace("\0", ""))
+                name = head(name.strip(), _NAME_CHARACTERS)
                 seen[name] += 1
                 self.results[name if seen[name] == 1 else f"{name} #{seen[name]}"] = result
 

@@ -1,9 +1,10 @@
 """The git directory that holds a loop's checkpoints. No agent can write to it."""
 
+import io
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,12 +114,21 @@ class CheckpointRepo:
         return {path: TreeEntry(*details.split()[::2]) for details, path in listed}
 
     def read(self, commit: str, path: str) -> str | None:
-        """A file's text, following links only as far as they stay inside the commit."""
-        asked = os.fsencode(f"{commit}:{path}\n")
-        answer = self.git.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked)
-        header, _, content = answer.partition(b"\n")
-        is_a_file = header.split()[1:2] == [b"blob"]
-        return content[:-1].decode("utf-8-sig", errors="replace") if is_a_file else None
+        content = self.read_all(commit, [path]).get(path)
+        return None if content is None else content.decode("utf-8-sig", errors="replace")
+
+    def read_all(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        """Those that are files, following links only as far as they stay inside the commit."""
+        paths = [path for path in paths if "\n" not in path]
+        asked = os.fsencode("".join(f"{commit}:{path}\n" for path in paths))
+        batch = ("cat-file", "--batch", "--follow-symlinks")
+        answer, found = io.BytesIO(self.git.raw(*batch, stdin=asked) if paths else b""), {}
+        for path in paths:
+            *kind, size = answer.readline().split()
+            content = answer.read(int(size) + 1) if size.isdigit() else b""
+            if content and kind[1:] == [b"blob"]:
+                found[path] = content[:-1]
+        return found
 
     def changes(self, old: str, new: str) -> list[Change]:
         fields = self.git.fields("diff-tree", "-r", "-z", "--raw", "--numstat", old, new)

@@ -78,6 +78,7 @@ class Workspace(CheckoutDirs):
     agent_files = Inside("desk")
     state_file = Inside("desk/state.md")
     result_file = Inside("desk/result.json")
+    guidance = Inside("guidance")
     handover = Inside("handover")
     # From a backup: a commit, and the tree of the checkout that had changed it.
     unsaved = Inside("unsaved")
@@ -97,16 +98,12 @@ class Workspace(CheckoutDirs):
 
     @property
     def _shared(self) -> Path:
-        """The attempts of a race use its commits, its instructions and its files."""
+        """The attempts of a race use its commits and its files."""
         return self.path.with_name(root_id(self.path.name))
 
     def of(self, loop_id: str) -> "Workspace":
         """The workspace of another loop."""
         return Workspace(self.path.with_name(loop_id))
-
-    @property
-    def instructions(self) -> Path:
-        return self._shared / "instructions.md"
 
     @property
     def proof(self) -> CheckoutDirs:

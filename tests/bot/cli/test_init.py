@@ -130,10 +130,17 @@ async def test_input_that_ends_on_a_bad_answer_writes_nothing(world):
 async def test_a_new_kind_of_credential_is_the_one_that_gets_used(world):
     (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={KEY}\n")
 
-    await init(world, "", "", OAUTH)
+    await init(world, "", "", "ANTHROPIC_AUTH_TOKEN=a-gateways-token")
 
-    assert dotenv_values(world.home / ".env") == {"CLAUDE_CODE_OAUTH_TOKEN": OAUTH}
+    assert dotenv_values(world.home / ".env") == {"ANTHROPIC_AUTH_TOKEN": "a-gateways-token"}
     assert f"# ANTHROPIC_API_KEY={KEY}" in (world.home / ".env").read_text()
+
+
+async def test_a_subscriptions_token_is_not_taken(world):
+    _, said = await init(world, "", "", OAUTH, KEY)
+
+    assert "terms do not allow" in said
+    assert dotenv_values(world.home / ".env") == {"ANTHROPIC_API_KEY": KEY}
 
 
 async def test_a_broken_configuration_is_named_before_any_question(world):

@@ -31,6 +31,7 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "max_ticks": 20,
         "cost_usd": 0.84,
         "max_cost_usd": 5.0,
+        "unpriced_models": [],
         "verified": True,
         "reviewed": False,
         "proof": {**loop["proof"], "verified": True, "concerns": [], "tests_seen": False},

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.harness import acp_agent
-from tests.harness.opencode import use_opencode
+from tests.harness.agent_programs import use_opencode
 from tests.harness.processes import programs_of
 from tests.harness.waiting import until
 from tests.harness.world import CHECK

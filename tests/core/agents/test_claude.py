@@ -14,7 +14,6 @@ from tests.harness.processes import identity, is_alive
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, NOWHERE
 from treadle_bot.demo.scripted_model import Error, Reply, ScriptedModel, bash, by_tick
-from treadle_core.agents.claude.cost_meter import price
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.events import Stop
 
@@ -23,8 +22,7 @@ pytestmark = pytest.mark.slow
 SECRET = "the-real-model-credential"
 MODEL = "claude-sonnet-4-5"
 FIX = bash("echo fixed > app.txt")
-# At $3 for a million tokens.
-A_DOLLAR_AND_A_HALF = Reply("", "Bash", {"command": "date +%N >> work.txt"}, 500_000, 0)
+A_LONG_INPUT = Reply("", "Bash", {"command": "date +%N >> work.txt"}, 100_000, 0)
 
 
 @pytest.fixture
@@ -41,8 +39,7 @@ def repo(world):
 
 
 def cost_of(*replies):
-    usages = [{"input_tokens": r.input_tokens, "output_tokens": r.output_tokens} for r in replies]
-    return sum(price(MODEL, usage) for usage in usages)
+    return sum(Decimal(3 * one.input_tokens + 15 * one.output_tokens) for one in replies) / 10**6
 
 
 @pytest.mark.parametrize(
@@ -50,7 +47,6 @@ def cost_of(*replies):
     [
         ("ANTHROPIC_API_KEY", "x-api-key", SECRET),
         ("ANTHROPIC_AUTH_TOKEN", "authorization", f"Bearer {SECRET}"),
-        ("CLAUDE_CODE_OAUTH_TOKEN", "authorization", f"Bearer {SECRET}"),
     ],
 )
 async def test_the_credential_reaches_the_provider_and_never_the_sandbox(
@@ -68,7 +64,6 @@ async def test_the_credential_reaches_the_provider_and_never_the_sandbox(
     assert loop.check.output == ""
     last = model.requests[-1]
     assert last.headers[header] == value
-    assert ("oauth" in last.headers["anthropic-beta"]) == ("OAUTH" in variable)
     assert "TREADLE_TICK=1" in last.text
     assert SECRET not in last.text
 
@@ -93,7 +88,7 @@ async def test_each_tick_is_a_fresh_context_behind_an_unchanged_system_prompt(wo
     cached = [[b for b in r.body["system"] if "cache_control" in b] for r in (first, second)]
     assert cached[0] == cached[1]
     assert "mend @app.txt" in cached[0][-1]["text"]
-    assert "Use tabs." in cached[0][-1]["text"]
+    assert second.text.count("Use tabs.") == 1
     assert "tick-one-only" not in second.text
     tools = {tool["name"] for tool in second.body["tools"]}
     assert {"Bash", "Read", "Edit", "Write"} <= tools
@@ -112,8 +107,8 @@ async def test_it_can_write_the_state_file_with_its_own_tools(world, repo, model
 
 
 async def test_the_cap_is_overshot_by_one_reply_at_most(world, repo, model):
-    model.script = lambda _: A_DOLLAR_AND_A_HALF
-    each = cost_of(A_DOLLAR_AND_A_HALF)
+    model.script = lambda _: A_LONG_INPUT
+    each = cost_of(A_LONG_INPUT)
 
     loop = await world.run(check=CHECK, max_cost=Decimal("2.5") * each)
 
@@ -122,8 +117,8 @@ async def test_the_cap_is_overshot_by_one_reply_at_most(world, repo, model):
 
 
 async def test_the_daily_limit_cuts_off_ticks_that_run_side_by_side(world, repo, model):
-    model.script = lambda _: A_DOLLAR_AND_A_HALF
-    each = cost_of(A_DOLLAR_AND_A_HALF)
+    model.script = lambda _: A_LONG_INPUT
+    each = cost_of(A_LONG_INPUT)
     world.configure(limits={"daily_cost": float(4 * each)})
 
     async with world.driving():
@@ -260,3 +255,47 @@ async def test_the_card_learns_what_it_is_doing_and_spending(world, repo, model)
         await until(lambda: "Bash: sleep 999" in repr(world.engine.find(loop.id).state))
 
         assert world.engine.find(loop.id).cost == cost_of(FIX)
+
+
+async def test_a_companys_model_and_the_effort_are_used(world, repo, model):
+    world.config["defaults"].pop("model")
+    world.configure(prices={"Our-Opus": {"input": 1, "output": "$10"}})
+    world.env["ANTHROPIC_MODEL"] = "our-opus"
+
+    loop = await world.json("run", "fix it", "--check", CHECK, "--effort", "HIGH")
+
+    body = model.requests[0].body
+    assert (body["model"], body["output_config"]["effort"]) == ("our-opus", "high")
+    assert (loop["cost_usd"], loop["unpriced_models"]) == (0.008, [])
+
+
+async def test_a_guessed_price_is_said_to_be_one(world, repo, model):
+    done = await world.cli("run", "fix it", "--check", CHECK, "--model", "our-opus")
+
+    assert "spend about $0.09" in done.stdout
+    assert '[prices."our-opus"]' in done.stdout
+
+
+async def test_a_sole_operator_may_hand_it_a_subscriptions_token(world, repo, model):
+    del world.env["ANTHROPIC_API_KEY"]
+    world.env["CLAUDE_CODE_OAUTH_TOKEN"] = token = "sk-ant-oat01-made-up-for-a-test"
+    world.configure(agents={"claude": {"env": ["CLAUDE_CODE_OAUTH_TOKEN"]}})
+    model.script = by_tick([[bash("echo $ANTHROPIC_BASE_URL"), FIX]])
+
+    loop = await world.run(check=CHECK)
+
+    assert (loop.is_verified, loop.cost) == (True, cost_of(FIX, FIX, FIX))
+    assert model.requests[-1].headers["authorization"] == f"Bearer {token}"
+    assert model.url in model.requests[-1].text
+
+
+@pytest.mark.parametrize("is_good", [True, False])
+async def test_doctor_live_makes_one_tiny_call(world, model, is_good):
+    model.script = lambda _: FIX if is_good else Error(401, "authentication_error", "No")
+
+    checks = (await world.json("doctor", "--live"))["checks"]
+
+    last = [check for check in checks if check["check"] == "agent claude"][-1]
+    assert last["status"] == ("ok" if is_good else "failed")
+    assert ("answered" if is_good else "refused ANTHROPIC_API_KEY") in last["detail"]
+    assert [asked.body["max_tokens"] < 100 for asked in model.requests] == [True]

@@ -64,7 +64,7 @@ def test_a_module_that_shadows_the_runner_in_the_workdir_is_protected(copy_of):
         ("data/prd.json", "[1, 2]", "[1, 3]", "read_by_tests"),
         ("other/unread.json", "[1, 2]", "[1]", "source"),
         ("CMakeLists.txt", "add_test(a a)", "add_test(a true)", "settings"),
-        ("CMakeLists.txt", "add_test(a a)", "add_test(a a) add_test(b b)", "source"),
+        ("CMakeLists.txt", "add_test(a a)", "add_test(a a) add_test(b b)", "edited_tests"),
     ],
 )
 def test_data_is_a_test_where_it_holds_what_is_expected(copy_of, path, old, new, kind):
@@ -258,3 +258,11 @@ def test_a_file_is_not_read_by_a_test_that_only_imports_a_module_of_its_name(cop
     change = sorted_change(copy, creating(["bin/calc", "conf/limits"]))
 
     assert change.read_by_tests == ["conf/limits"]
+
+
+@pytest.mark.parametrize("edit", ["s/TESTS basic/& century/", "$ a unit(century)"])
+def test_a_test_may_be_registered_through_a_list_or_a_helper(copy_of, edit):
+    files = {"CMakeLists.txt": "set(TESTS basic)\n", "calc.c": ""}
+    script = f"sed -i '{edit}' CMakeLists.txt; {creating(['tests/test_century.c'])}"
+
+    assert "CMakeLists.txt" in sorted_change(copy_of(files), script, "ctest").edited_tests

@@ -2,24 +2,25 @@
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from treadle_core.admin.dry_run import GOAL
-from treadle_core.agents.claude.agent import ClaudeAgent
-from treadle_core.config.environment import MODEL_CREDENTIALS
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST
 from treadle_core.config.schema import is_git_url
-from treadle_core.config.settings import Settings
-from treadle_core.engine.build_job_input import agent_for
+from treadle_core.config.settings import SECRET_NAME, Settings
+from treadle_core.engine.build_agent import agent_for
+from treadle_core.errors import Refused
 from treadle_core.loop.spec import Spec
 from .diagnosis import Diagnosis, failed, ok, skipped, warning
+from .live_agent import try_out
 
 # major.minor, by the program's file name. No other program is ever run with `--version`:
 # one that does not know the option might take it for a prompt, and spend.
-TESTED_VERSIONS = {"claude": "2.1", "opencode": "1.19"}
+TESTED_VERSIONS = {"claude": "2.1", "codex": "0.177", "gemini": "0.72", "opencode": "1.19"}
 _LIMIT_S = 60
 _OFFLINE = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -30,18 +31,31 @@ _OFFLINE = {
 }
 
 
-def examine_agent(name: str, settings: Settings, *, is_needed: bool) -> Iterator[Diagnosis]:
+def examine_agent(
+    name: str, settings: Settings, *, is_needed: bool, is_live: bool
+) -> Iterator[Diagnosis]:
     check, table = f"agent {name}", settings.config.agents.get(name)
-    if table is None:
+    is_bundled = name.lower() == "claude" and not (table and (table.acp or table.command))
+    if is_bundled:
         yield _bundled_version(check, settings)
-        if not is_needed and not settings.env.keys() & MODEL_CREDENTIALS:
-            yield skipped(check, "It has no credential, and is nobody's default.")
-            return
-    agent = agent_for(Spec(goal=GOAL, agent=name), settings)
-    if isinstance(agent, ClaudeAgent):
-        yield ok(check, f"{agent.account.variable} is set (not tried with the provider)")
-    else:
+    try:
+        agent = agent_for(Spec(goal=GOAL, agent=name), settings)
+    except Refused as refusal:
+        if is_needed or table:
+            raise
+        if is_bundled or shutil.which(name, path=settings.env.get("PATH")):
+            yield skipped(check, f"It is nobody's default. {refusal}")
+        return
+    if not is_bundled:
         yield _program(name, Path(agent.command[0]), settings)
+    if is_live:
+        yield try_out(name, agent, settings)
+    elif keys := ", ".join(account.variable for account in agent.accounts):
+        yield ok(check, f"{keys} is set (not tried with the provider: use --live)")
+    if not agent.accounts and any(map(SECRET_NAME.search, agent.env)):
+        detail = "It holds its real key, and Treadle cannot cut it off at a limit."
+        fix = "Use an API key." if is_bundled else f'Give agents.{name} an `api`, such as "openai".'
+        yield warning(check, detail, fix)
         if EVERY_PUBLIC_HOST in agent.hosts and table and table.hosts is None:
             detail = (
                 "Its key does not say which provider it is for, so it may reach any public host."
@@ -91,7 +105,9 @@ def _version(check: str, program: Path, settings: Settings, fix: str) -> Diagnos
     if version is None:
         return failed(check, f"{program} does not give its version.", fix, printed)
     if version[1] != tested:
-        return failed(check, f"{program} is {version[0]}. Treadle was tested with {tested}.", fix)
+        # Programs that are still at 0.x raise that number every few days.
+        finding = warning if tested.startswith("0.") else failed
+        return finding(check, f"{program} is {version[0]}. Treadle was tested with {tested}.", fix)
     return ok(check, f"{program.name} {version[0]}")
 
 

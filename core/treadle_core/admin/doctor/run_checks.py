@@ -14,6 +14,7 @@ from . import machine
 from .agents import examine_agent
 from .database import examine_database
 from .diagnosis import Diagnosis, guarded, skipped
+from .mcp_servers import examine_mcp_server
 from .projects import examine_github, examine_project
 from .sandbox import examine_landlock, examine_namespaces, probe_sandbox
 
@@ -46,14 +47,21 @@ class Doctor:
         for check, examine in checks.items():
             yield from guarded(check, examine, usable)
 
-    def agents(self) -> Iterator[Diagnosis]:
+    def agents(self, *, is_live: bool) -> Iterator[Diagnosis]:
         if URL in self.settings.env and not self.settings.home.worker_name.exists():
             yield skipped("agents", "Only workers run them, and none has run in this home.")
             return
         for name in self.settings.config.agent_names:
             is_needed = self.has_config and name.lower() in self.settings.config.default_agents
-            examine = partial(examine_agent, name, self.settings, is_needed=is_needed)
+            examine = partial(
+                examine_agent, name, self.settings, is_needed=is_needed, is_live=is_live
+            )
             yield from guarded(f"agent {name}", examine, "Install its program again.")
+
+    def team_tools(self) -> Iterator[Diagnosis]:
+        for name in self.settings.config.mcp:
+            examine = partial(examine_mcp_server, name, self.settings)
+            yield from guarded(f"mcp {name}", examine, f"Correct mcp.{name}.")
 
     def projects(self) -> Iterator[Diagnosis]:
         github = partial(examine_github, self.settings)

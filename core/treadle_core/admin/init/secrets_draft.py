@@ -6,14 +6,20 @@ from collections.abc import Mapping
 
 from dotenv.parser import parse_stream
 
-from treadle_core.config.environment import MODEL_CREDENTIALS, OWN_SECRETS, read_environment
+from treadle_core.agents.account import NO_SUBSCRIPTIONS, is_a_subscription
+from treadle_core.config.environment import (
+    OWN_SECRETS,
+    PROVIDERS,
+    SUBSCRIPTION_TOKEN,
+    read_environment,
+)
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
 from treadle_core.files import private_file
 from treadle_core.text import straighten
 
 _SLACK_PREFIXES = {"SLACK_BOT_TOKEN": "xoxb-", "SLACK_APP_TOKEN": "xapp-"}
-_MODEL_PREFIXES = {"sk-ant-oat": "CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-": "ANTHROPIC_API_KEY"}
+MODEL_CREDENTIALS = PROVIDERS["anthropic"].keys
 _ASSIGNMENT = re.compile(rf"(?:export +)?({'|'.join(OWN_SECRETS)}) *= *(.*)", re.IGNORECASE)
 
 
@@ -43,11 +49,12 @@ class SecretsDraft:
     def set_model_credential(self, typed: str) -> str:
         """Returns the variable that it goes into."""
         name, secret = _read(typed)
-        by_shape = (known for start, known in _MODEL_PREFIXES.items() if secret.startswith(start))
-        name = name or next(by_shape, "")
+        if is_a_subscription(secret) or name == SUBSCRIPTION_TOKEN:
+            raise Refused(NO_SUBSCRIPTIONS)
+        name = name or MODEL_CREDENTIALS[0] * secret.startswith("sk-ant-")
         if name not in MODEL_CREDENTIALS:
             raise Refused(
-                "Anthropic's keys and tokens start with sk-ant-. For a gateway's, put the "
+                "Anthropic's keys start with sk-ant-. For a gateway's, put the "
                 "variable in front: ANTHROPIC_AUTH_TOKEN=… or ANTHROPIC_API_KEY=…"
             )
         self._changes[name] = secret

@@ -26,7 +26,8 @@ class Client:
         """The sandbox is the limit. Once is preferred, so that no tick leaves a standing rule."""
         offered = {option.kind: option.option_id for option in reversed(options)}
         chosen = offered.get("allow_once", offered.get("allow_always"))
-        if chosen is None or self.is_cancelling or self._agent_run.costs.refusal():
+        is_spent = not self._agent_run.apis and self._agent_run.costs.refusal()
+        if chosen is None or self.is_cancelling or is_spent:
             return schema.RequestPermissionResponse(
                 outcome=schema.DeniedOutcome(outcome="cancelled")
             )
@@ -39,6 +40,7 @@ class Client:
         raise RequestError.method_not_found(CLIENT_METHODS["terminal_create"])
 
     async def session_update(self, update: object, **_: object) -> None:
+        is_metered = bool(self._agent_run.apis)
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
                 self._agent_run.transcript.write(text)
@@ -46,7 +48,7 @@ class Client:
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._show_call(update)
             case schema.UsageUpdate(cost=schema.Cost(amount=amount, currency=currency)):
-                if currency.upper() == "USD" and 0 <= amount <= _MOST_USD:
+                if currency.upper() == "USD" and 0 <= amount <= _MOST_USD and not is_metered:
                     self._charge(Decimal(f"{amount:.8f}"))
 
     def write_line(self, line: str) -> None:

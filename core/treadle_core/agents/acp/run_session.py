@@ -8,11 +8,11 @@ import asyncio
 import logging
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
-from treadle_core.agents.protocol import AgentRun, ConfiguredAgent
+from treadle_core.agents.protocol import AgentRun
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Interrupted, TimedOut
 from treadle_core.sandbox.sandboxed_runner import SandboxedRun
 from .client import Client
@@ -28,11 +28,11 @@ _LOOK_EVERY_S = 0.05
 logging.getLogger("acp").setLevel(logging.CRITICAL)
 
 
-def run_session(agent: ConfiguredAgent, agent_run: AgentRun) -> AgentEnd:
-    supervisor, session = agent_run.sandbox.supervisor, Session(agent, agent_run)
+def run_session(command: Sequence[str], agent_run: AgentRun) -> AgentEnd:
+    supervisor, session = agent_run.sandbox.supervisor, Session(command, agent_run)
     with (
         supervisor.watching(agent_run.limit + timedelta(seconds=GRACE_S)) as watch,
-        agent.sandbox_from(agent_run.sandbox).opened() as run,
+        agent_run.sandbox.opened() as run,
         session.delaying_a_cut(),
     ):
         end = asyncio.run(session.converse(run))
@@ -40,8 +40,8 @@ def run_session(agent: ConfiguredAgent, agent_run: AgentRun) -> AgentEnd:
 
 
 class Session:
-    def __init__(self, agent: ConfiguredAgent, agent_run: AgentRun) -> None:
-        self._agent = agent
+    def __init__(self, command: Sequence[str], agent_run: AgentRun) -> None:
+        self._command = command
         self._agent_run = agent_run
         self._supervisor = agent_run.sandbox.supervisor
         self._deadline = time.monotonic() + agent_run.limit.total_seconds()
@@ -60,14 +60,14 @@ class Session:
             self._pass_on_a_cut()
 
     async def converse(self, run: SandboxedRun) -> AgentEnd:
-        agent, agent_run = self._agent, self._agent_run
+        command, agent_run = self._command, self._agent_run
         client = Client(agent_run)
-        async with running(agent.command, run, self._supervisor, agent_run.transcript) as program:
+        async with running(command, run, self._supervisor, agent_run.transcript) as program:
             turn = Turn(program, client, agent_run)
             taking = asyncio.create_task(turn.take())
             if (end := await self._watch(program, taking)) is None:
                 end = await self._await_end(program, taking)
-            elif await turn.cancel():
+            elif not agent_run.apis and await turn.cancel():
                 await self._allow_a_moment(taking.done)
             self._pass_on_a_cut()
         if isinstance(end, Crashed):
@@ -83,7 +83,7 @@ class Session:
                 return Interrupted()
             if time.monotonic() >= self._deadline:
                 return TimedOut()
-            if refusal := self._agent_run.costs.refusal():
+            if not self._agent_run.apis and (refusal := self._agent_run.costs.refusal()):
                 return refusal
             await asyncio.wait([taking], timeout=_LOOK_EVERY_S)
         return None

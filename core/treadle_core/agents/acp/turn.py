@@ -1,6 +1,6 @@
 """One turn of the protocol: the handshake, a fresh session, its model, and the prompt."""
 
-from datetime import UTC, datetime
+from contextlib import suppress
 from importlib.metadata import version
 from typing import cast
 
@@ -8,9 +8,9 @@ import acp
 from acp import schema
 from pydantic import ValidationError
 
-from treadle_core.agents.protocol import USUAL_WAIT, AgentRun
+from treadle_core.agents.protocol import AgentRun, reported_fault
 from treadle_core.errors import Refused
-from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Outage, RateLimited, Returned
+from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Returned
 from treadle_core.text import head, nearest, one_line
 from .client import Client
 from .program import Program
@@ -20,6 +20,7 @@ _TREADLE = schema.Implementation(name="treadle", version=version("treadle"))
 _KIND_OF_CODE = {
     acp.RequestError.auth_required().code: "authentication_failed",
     acp.RequestError.quota_exceeded().code: "rate_limit",
+    429: "rate_limit",
     acp.RequestError.overloaded().code: "server_error",
 }
 
@@ -38,7 +39,7 @@ class Turn:
         except Refused as refusal:
             return Failed(cause="agent", detail=str(refusal))
         except acp.RequestError as error:
-            return _diagnose(error, datetime.now(UTC))
+            return _diagnose(error)
         except ValidationError as error:
             return Crashed(detail=f"Its {error.title} does not follow the Agent Client Protocol.")
         except ConnectionError:
@@ -66,13 +67,30 @@ class Turn:
             )
         cwd = self._agent_run.sandbox.inside(self._agent_run.sandbox.cwd)
         others = [str(path) for path in self._agent_run.folders if path != cwd]
+        servers = [
+            schema.McpServerStdio(name=name, command=command[0], args=[*command[1:]], env=[])
+            for name, command in self._agent_run.mcp_servers.items()
+        ]
         session = await self._connection.new_session(
-            str(cwd), others if _takes_more_folders(handshake) else None
+            str(cwd), others if _takes_more_folders(handshake) else None, [*servers]
         )
         if self._agent_run.model:
             option, value = _choose_model(session, self._agent_run.model)
             await self._connection.set_config_option(option, session.session_id, value)
+        if effort := self._agent_run.effort:
+            await self._set_effort(session, effort)
         return session.session_id
+
+    async def _set_effort(self, session: schema.NewSessionResponse, effort: str) -> None:
+        """It may be a default that was meant for another agent, so one that lacks it still runs."""
+        for option in session.config_options or ():
+            is_a_choice = isinstance(option, schema.SessionConfigOptionSelect)
+            if option.category == "thought_level" and is_a_choice:
+                with suppress(Refused):
+                    value = _value_for(effort, cast(schema.SessionConfigOptionSelect, option))
+                    await self._connection.set_config_option(option.id, session.session_id, value)
+                    return
+        self._client.write_line(f"This agent offers no effort “{effort}”, and uses its usual one.")
 
     async def _prompt(self, session: str) -> AgentEnd:
         self._prompted_session = session
@@ -122,25 +140,11 @@ def _value_for(model: str, option: schema.SessionConfigOptionSelect) -> str:
     raise Refused(f"The agent has no model “{model}”. {hint}It offers: {listed}.")
 
 
-def _diagnose(error: acp.RequestError, now: datetime) -> AgentEnd:
+def _diagnose(error: acp.RequestError) -> AgentEnd:
     """Tells errors apart by their code and data, never by their wording."""
     data = error.data if isinstance(error.data, dict) else {}
     reason = f"{error}: {data['details']}" if "details" in data else str(error)
     said = one_line(f"Error {error.code}: {reason}", 300)
     kind = _KIND_OF_CODE.get(error.code) if isinstance(error.code, int) else None
-    match kind or data.get("errorKind"):
-        case "authentication_failed":
-            detail = (
-                "The agent has no credential that works. Set one, list its variable in the "
-                "agent's `env` in config.toml, then resume."
-            )
-            return Failed(cause="credentials", detail=detail, output=said)
-        case "billing_error":
-            detail = "The agent's account has no credit left. Add some, then resume."
-            return Failed(cause="credentials", detail=detail, output=said)
-        case "rate_limit":
-            return RateLimited(until=now + USUAL_WAIT)
-        case "server_error":
-            return Outage(detail=said)
-        case _:
-            return Crashed(detail=f"The agent gave up. {said}")
+    fault = reported_fault(kind or data.get("errorKind"), said)
+    return fault or Crashed(detail=f"The agent gave up. {said}")

@@ -1,105 +1,131 @@
 """The conversation with one run of the Claude Code program."""
 
 import asyncio
-import os
 import re
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import claude_agent_sdk as sdk
 
-from treadle_core.agents.protocol import AgentRun
-from treadle_core.loop.outcomes import AgentEnd, Crashed, Returned, TimedOut
+from treadle_core.agents.protocol import AgentRun, reported_fault
+from treadle_core.loop.outcomes import (
+    AgentEnd,
+    Crashed,
+    OutOfMoney,
+    RateLimited,
+    Returned,
+    TimedOut,
+)
+from treadle_core.sandbox.sandboxed_runner import SandboxedRun
 from treadle_core.sandbox.supervisor import reap
-from .account import ClaudeSettings
-from .cost_meter import STAND_IN_MODEL, price
-from .gateway import Gateway
+from .grants import ClaudeGrants
 from .launch_options import options_for, sandbox_for
 
-_SUBJECTS = ("command", "file_path", "pattern", "query", "url", "question", "goal")
+_SUBJECTS = (
+    *("command", "file_path", "notebook_path", "pattern", "query", "url"),
+    *("question", "goal", "skill", "subject", "description"),
+)
 # Enough to update the notes. An agent that works on after asking is only guessing.
 _REPLIES_AFTER_ASKING = 3
 
-# Loads the price list once, before job processes are forked.
-price(STAND_IN_MODEL, {})
 
-
-def run_session(agent: ClaudeSettings, agent_run: AgentRun) -> AgentEnd:
-    agent_run.costs.charge(Decimal(0), metered=True)
+def run_session(grants: ClaudeGrants, agent_run: AgentRun) -> AgentEnd:
     # The run is closed, and tells what ended it, only once the event loop is gone.
-    with agent_run.sandbox.supervisor.watching(agent_run.limit) as watch, ExitStack() as closing:
-        end = asyncio.run(_converse(agent, agent_run, closing))
+    with (
+        agent_run.sandbox.supervisor.watching(agent_run.limit) as watch,
+        sandbox_for(grants, agent_run).opened() as run,
+    ):
+        end = asyncio.run(_Session(grants, agent_run, run).converse())
     return TimedOut() if watch.timed_out else end
 
 
-async def _converse(agent: ClaudeSettings, agent_run: AgentRun, closing: ExitStack) -> AgentEnd:
-    on_answered = agent_run.channel.require_receipts() if agent_run.channel else None
-    gateway = Gateway(agent.account, agent_run.costs, on_answered)
-    async with gateway.serving() as url:
+class _Session:
+    def __init__(self, grants: ClaudeGrants, agent_run: AgentRun, run: SandboxedRun) -> None:
+        self._agent_run = agent_run
+        self._client = sdk.ClaudeSDKClient(options_for(grants, agent_run, run, self._after_tool))
+        self._replies_since_asking: set[str | None] = set()
+        # Without the gateway, only the program knows these.
+        self._reported = Decimal(0)
+        self._fault: AgentEnd | None = None
+        self._reset: datetime | None = None
 
-        async def hand_in_mail(*_: object) -> sdk.HookJSONOutput:
-            """Runs between a tool and the model call that follows it."""
-            if mail := agent_run.channel and agent_run.channel.new_mail():
-                await client.query(mail)
-            return {}
-
-        run = closing.enter_context(sandbox_for(agent, agent_run, url, gateway.token).opened())
-        client = sdk.ClaudeSDKClient(options_for(agent, agent_run, run, after_tool=hand_in_mail))
-        talk = asyncio.create_task(_talk(client, agent, agent_run))
-        closed = asyncio.create_task(gateway.closed.wait())
-        while not (talk.done() or closed.done()):
-            await asyncio.wait([talk, closed], timeout=1, return_when=asyncio.FIRST_COMPLETED)
+    async def converse(self) -> AgentEnd:
+        talk = asyncio.create_task(self._talk())
+        while not talk.done():
+            await asyncio.wait([talk], timeout=1)
             reap()
         # Killing the program is quicker than the SDK's orderly shutdown.
-        agent_run.sandbox.supervisor.clear()
-        end = await talk
+        self._agent_run.sandbox.supervisor.clear()
         with suppress(Exception):
-            await client.disconnect()
-    if isinstance(end, Returned) and not gateway.closed.is_set():
+            await self._client.disconnect()
+        return await talk
+
+    async def _after_tool(self, call: sdk.HookInput, *_: object) -> sdk.HookJSONOutput:
+        """Runs between a tool and the model call that follows it."""
+        if not call.get("agent_id") and (mail := self._new_mail()):
+            await self._client.query(mail)
+        return {}
+
+    def _new_mail(self) -> str | None:
+        return self._agent_run.channel.new_mail() if self._agent_run.channel else None
+
+    async def _talk(self) -> AgentEnd:
+        try:
+            await self._client.connect()
+            end = await self._turn(self._agent_run.prompt.current)
+            while isinstance(end, Returned) and (mail := self._new_mail()):
+                end = await self._turn(mail)
+        except Exception as error:  # The SDK raises plain Exception when the program dies.
+            return Crashed(detail=f"Claude Code failed: {error}")
         return end
-    return gateway.fault or end
 
+    async def _turn(self, text: str) -> AgentEnd:
+        """It lasts until the subagents in the background have ended too."""
+        await self._client.query(text)
+        end: AgentEnd = Crashed(detail="Claude Code exited before it had finished.")
+        async for message in self._client.receive_response():
+            if isinstance(message, sdk.AssistantMessage):
+                self._show(message)
+                if len(self._replies_since_asking) > _REPLIES_AFTER_ASKING:
+                    return Returned()
+            elif isinstance(message, sdk.RateLimitEvent) and message.rate_limit_info.resets_at:
+                self._reset = datetime.fromtimestamp(message.rate_limit_info.resets_at, UTC)
+            elif isinstance(message, sdk.ResultMessage):
+                end = self._result(message)
+        return end
 
-async def _talk(
-    client: sdk.ClaudeSDKClient, agent: ClaudeSettings, agent_run: AgentRun
-) -> AgentEnd:
-    try:
-        await client.connect()
-        # The SDK hands this process's environment to the program, so only now may it be filled.
-        os.environ.update(agent.proxies)
-        end = await _turn(client, agent_run, agent_run.prompt.current)
-        while isinstance(end, Returned) and (
-            mail := agent_run.channel and agent_run.channel.new_mail()
-        ):
-            end = await _turn(client, agent_run, mail)
-    except Exception as error:  # The SDK raises plain Exception when the program dies.
-        return Crashed(detail=f"Claude Code failed: {error}")
-    return end
-
-
-async def _turn(client: sdk.ClaudeSDKClient, agent_run: AgentRun, text: str) -> AgentEnd:
-    await client.query(text)
-    replies_since_asking: set[str | None] = set()
-    async for message in client.receive_response():
-        if isinstance(message, sdk.AssistantMessage):
-            for block in message.content:
-                agent_run.transcript.write(_describe(block, agent_run))
+    def _show(self, message: sdk.AssistantMessage) -> None:
+        agent_run, is_a_subagents = self._agent_run, message.parent_tool_use_id is not None
+        for line in filter(None, (_describe(block, agent_run) for block in message.content)):
+            agent_run.transcript.write(f"{'Subagent: ' * is_a_subagents}{line}\n")
+        if not is_a_subagents:
+            self._fault = reported_fault(message.error, said="")
             if agent_run.channel and agent_run.channel.has_asked:
-                replies_since_asking.add(message.message_id)
-            if len(replies_since_asking) > _REPLIES_AFTER_ASKING:
-                return Returned()
-        elif isinstance(message, sdk.ResultMessage) and not message.is_error:
-            return Returned()
-        elif isinstance(message, sdk.ResultMessage):
-            return Crashed(detail=f"Claude Code gave up: {message.result or message.subtype}")
-    return Crashed(detail="Claude Code exited before it had finished.")
+                self._replies_since_asking.add(message.message_id)
+
+    def _result(self, result: sdk.ResultMessage) -> AgentEnd:
+        gave_up = Crashed(detail=f"Claude Code gave up: {result.result or result.subtype}")
+        if self._agent_run.apis:
+            return gave_up if result.is_error else Returned()
+        total = max(self._reported, Decimal(f"{result.total_cost_usd or 0:.8f}"))
+        self._agent_run.costs.charge(total - self._reported, metered=False)
+        self._reported = total
+        if result.subtype == "error_max_budget_usd":
+            return OutOfMoney(daily=False)
+        if result.is_error and isinstance(self._fault, RateLimited) and self._reset:
+            return RateLimited(until=self._reset)
+        return (self._fault or gave_up) if result.is_error else Returned()
 
 
 def _describe(block: sdk.ContentBlock, agent_run: AgentRun) -> str:
     if isinstance(block, sdk.TextBlock):
-        return f"{block.text}\n"
-    if isinstance(block, sdk.ToolUseBlock) and not block.name.endswith("report_progress"):
-        subject = next((str(block.input[key]) for key in _SUBJECTS if key in block.input), "")
-        subject = re.sub(r"(?s) *<<.*", " …", subject)
-        return agent_run.describe_call(block.name.rpartition("__")[2], subject) + "\n"
-    return ""
+        return block.text
+    if not isinstance(block, sdk.ToolUseBlock) or block.name.endswith("report_progress"):
+        return ""
+    # The proxy logs the calls of the team's tools, and whether they were made.
+    if block.name.startswith(tuple(f"mcp__{name}__" for name in agent_run.mcp_servers)):
+        return ""
+    subject = next((str(block.input[key]) for key in _SUBJECTS if key in block.input), "")
+    subject = re.sub(r"(?s) *<<.*", " …", subject)
+    return agent_run.describe_call(block.name.rpartition("__")[2], subject)

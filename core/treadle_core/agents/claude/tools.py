@@ -83,10 +83,11 @@ def guard_hook(agent_run: AgentRun) -> sdk.HookCallback:
 
 def _objection(agent_run: AgentRun, tool: str, given: dict[str, Any]) -> str | None:
     assert agent_run.guard
-    if tool not in ("Write", "Edit"):
+    if tool not in ("Write", "Edit", "NotebookEdit"):
         return agent_run.guard.why_not_run(given["command"]) if tool == "Bash" else None
     sandbox = agent_run.sandbox
-    named = Path(os.path.normpath(sandbox.inside(sandbox.cwd) / given["file_path"]))
+    typed = given.get("file_path") or given["notebook_path"]
+    named = Path(os.path.normpath(sandbox.inside(sandbox.cwd) / typed))
     # A link may name the checkout by its path inside, too.
     file = (found := real_path(sandbox.outside(named))) and sandbox.outside(found)
     # Such as the state file.
@@ -95,6 +96,8 @@ def _objection(agent_run: AgentRun, tool: str, given: dict[str, Any]) -> str | N
     old = (read_untrusted(file, _MAX_FILE_BYTES) or b"").decode(errors="replace")
     if tool == "Write":
         new = given["content"]
+    elif tool == "NotebookEdit":
+        new = f"{old}\n{given.get('new_source', '')}"
     else:
         times = -1 if given.get("replace_all") else 1
         new = old.replace(given["old_string"], given["new_string"], times)

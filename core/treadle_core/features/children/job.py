@@ -36,7 +36,7 @@ class ChildrenJobs(JobHooks):
         def start_child(given: StartChild) -> str:
             loan, place = Decimal(f"{given.max_cost:.2f}"), len(child_requests(ctx.folder))
             request = ChildRequest(goal=given.goal, check=given.check, max_cost=loan)
-            if why_not := why_no_child(ctx.loop, request, place, ctx.journal.left):
+            if why_not := why_no_child(ctx.loop, request, place, ctx.journal.left_to_lend(loan)):
                 raise Refused(why_not)
             ctx.folder.publish(f"child-{place}.json", request)
             ctx.journal.lent += loan

@@ -16,6 +16,7 @@ from .budget import left_this_round
 from .ranking import best_ones, has_a_result, verdict_on
 from .state import (
     AgentChoice,
+    AttemptBudgetChanged,
     AttemptInfo,
     AttemptSummary,
     AttemptUpdated,
@@ -63,6 +64,7 @@ def row_of(attempt: Loop) -> AttemptSummary:
         spent=attempt.budget.spent,
         cost=attempt.cost,
         has_gaps=attempt.budget.has_gaps,
+        guessed_for=attempt.budget.guessed_for,
         is_proved=has_a_result(attempt),
         failing=attempt.check.failing if attempt.check else None,
         value=progress.best if progress else None,
@@ -119,17 +121,30 @@ def _budget(race: Loop, earlier: Sequence[Loop], place: int) -> Budget:
     """What a tick of this agent has cost before keeps it from a share that is too small."""
     plan, left = plan_of(race), left_this_round(race, ())
     known = [x.budget.expected for x in earlier if entrant_of(x) == plan.entrants[place - 1]]
-    # Other goals may have been dearer, and one attempt must get to try.
-    guess = min(plan.tick_costs[place - 1], left) if plan.tick_costs else Decimal(0)
     return Budget(
         max_ticks=race.budget.max_ticks,
         max_cost=left / len(plan.entrants),
-        expected=max(known, default=guess),
+        expected=max(known, default=Decimal(0)),
     )
 
 
 def entrant_of(attempt: Loop) -> AgentChoice:
     return AgentChoice(agent=attempt.spec.agent, model=attempt.spec.model)
+
+
+def next_price(attempts: Sequence[Loop]) -> tuple[str, AttemptBudgetChanged] | None:
+    """For an attempt that is yet to run: what a tick has cost another with the same agent."""
+    prices = {entrant_of(one): one.budget.expected for one in attempts if one.budget.expected}
+    for one in attempts:
+        is_untried = not (one.budget.ticks or one.budget.expected or one.has_ended)
+        if is_untried and one.phase != "running" and (price := prices.get(entrant_of(one))):
+            limit, is_paused = one.budget.max_cost, one.will_pause
+            return one.id, AttemptBudgetChanged(max_cost=limit, is_paused=is_paused, expected=price)
+    return None
+
+
+def has_no_price(attempt: Loop, attempts: Sequence[Loop]) -> bool:
+    return not any(one.budget.ticks for one in attempts if entrant_of(one) == entrant_of(attempt))
 
 
 def _findings(last_round: Sequence[Loop], start: Loop) -> str:

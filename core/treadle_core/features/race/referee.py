@@ -20,7 +20,7 @@ from treadle_core.loop.states import (
     Stalled,
     Stopped,
 )
-from .attempts import enter
+from .attempts import enter, next_price
 from .budget import lacks_money, left_for_attempts, next_payment
 from .ranking import has_a_result, ranked, ranks_of, tied
 from .state import AttemptResumed, RaceState, RoundEnded, Tied, TiedAttempt, plan_of, standings_of
@@ -40,7 +40,7 @@ def next_race_step(
     if not present and not is_stopping:
         return enter(race, attempts, now)
     if not is_stopping and not _is_decided(race, present):
-        if payment := next_payment(race, present):
+        if payment := next_price(present) or next_payment(race, present):
             return payment
         if any(_holds_up_the_round(race, attempt, attempts) for attempt in present):
             return None

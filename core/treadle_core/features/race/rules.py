@@ -98,7 +98,8 @@ def _after_choosing(race: Loop, outcome: Outcome) -> Loop:
 
 
 def _funded(attempt: Loop, event: AttemptBudgetChanged) -> Loop:
-    funded = attempt.but(budget=attempt.budget.but(max_cost=event.max_cost))
+    expected = attempt.budget.expected or event.expected
+    funded = attempt.but(budget=attempt.budget.but(max_cost=event.max_cost, expected=expected))
     if lacks_money(attempt):
         funded = funded.but(will_pause=event.is_paused)
         return resume_job(
@@ -132,6 +133,7 @@ def _updated(race: Loop, event: AttemptUpdated) -> Loop:
     budget = race.budget.but(
         spent=race.budget.spent + more,
         has_gaps=race.budget.has_gaps or row.has_gaps,
+        guessed_for=tuple(dict.fromkeys((*race.budget.guessed_for, *row.guessed_for))),
         ticks=max((row.ticks for row in standings.present_rows), default=0),
     )
     read = {(message.sender, message.sent_at): message.read_in_tick for message in event.read}

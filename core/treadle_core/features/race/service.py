@@ -1,36 +1,46 @@
 """Keeps a race and its attempts in step, within the transaction that changes any of them."""
 
-from decimal import Decimal
+from collections.abc import Sequence
 
-from treadle_core.config.settings import Settings
+from treadle_core.config.settings import LiveSettings, Settings
+from treadle_core.engine.build_agent import is_metered
 from treadle_core.engine.hooks import Service
 from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.events import Approve, Control, Edited, Event, Reject
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.states import Delegated
-from treadle_core.store.reader import IS_LISTED, Reader, newest_loops
+from treadle_core.store.reader import IS_LISTED, Active, Reader, newest_loops
 from treadle_core.store.tables import loops
 from treadle_core.store.writer import Writer
-from .attempts import entrant_of, report_of_attempt
+from .attempts import has_no_price, report_of_attempt
 from .referee import STOP, awaiting_a_decision, next_race_step, passed_on
 from .state import RaceSpec, RaceState, Standings, with_standings
 
-_LOOPS_LOOKED_AT = 50
-
 
 class RaceService(Service):
+    def __init__(self, settings: LiveSettings) -> None:
+        self._settings = settings
+
     def columns(self, loop: Loop) -> dict[str, object]:
         state = loop[RaceState]
         return {"kind": "attempt" if state.attempt else "race" if state.standings else "loop"}
 
     def on_create(self, store: Writer, loop: Loop) -> Loop:
-        """All attempts start at once, so their price cannot be learned from the first."""
-        if (plan := loop.spec[RaceSpec].plan) is None:
-            return loop
-        lately = reversed(store.all_loops(_LOOPS_LOOKED_AT))
-        costs = {entrant_of(one): one.budget.expected for one in lately if one.budget.expected}
-        plan = plan.but(tick_costs=tuple(costs.get(one, Decimal(0)) for one in plan.entrants))
-        return with_standings(loop.but(spec=loop.spec.having(RaceSpec(plan=plan))), Standings())
+        return with_standings(loop, Standings()) if loop.spec[RaceSpec].plan else loop
+
+    def has_room(self, store: Writer, row: Active, running: Sequence[Active]) -> bool:
+        """Agents that cannot be cut off run one at a time, until a tick has shown their price."""
+        race = root_id(row.id)
+        beside = {other.id for other in running if root_id(other.id) == race and other.spends}
+        if race == row.id or not (beside and row.spends):
+            return True
+        attempts, settings = attempts_of(store, race), self._settings.last_good()
+        unpriced = {
+            one.id
+            for one in attempts
+            if has_no_price(one, attempts) and not is_metered(one.spec.agent, settings)
+        }
+        return row.id not in unpriced or unpriced.isdisjoint(beside)
 
     def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
         info, ceiling = job_input.loop[RaceState].attempt, job_input.ceiling

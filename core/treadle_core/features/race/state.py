@@ -30,7 +30,7 @@ class RacePlan(Frozen):
     rounds: int = 1
     # Otherwise the first attempt through the gates wins.
     is_ranked: bool = False
-    # For each entrant that reports its cost only afterwards: what a tick of it last cost.
+    # Races in format 0004 have this key, and nothing reads it.
     tick_costs: tuple[Decimal, ...] = ()
 
 
@@ -59,6 +59,7 @@ class AttemptSummary(Frozen):
     # With the running tick's. None if the agent has not said.
     cost: Decimal | None
     has_gaps: bool
+    guessed_for: tuple[str, ...] = ()
     is_proved: bool
     failing: int | None
     value: Decimal | None
@@ -181,11 +182,12 @@ class AttemptUpdated(Event):
 
 
 class AttemptBudgetChanged(Event):
-    """A race gives an attempt a new limit."""
+    """A race gives an attempt a new limit, or tells it what a tick has cost another."""
 
     kind: Literal["funded"] = "funded"
     max_cost: Decimal
     is_paused: bool = False
+    expected: Decimal = Decimal(0)
 
 
 class AttemptResumed(Event):

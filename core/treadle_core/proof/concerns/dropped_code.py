@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from treadle_core.loop.evidence import Concern
-from treadle_core.proof.comparison import keeps_its_cases
+from treadle_core.proof.edited_tests import keeps_its_cases
 from treadle_core.proof.syntax import field, language_of, name_of, text_of
 from .edits import FileEdit, Version
 

@@ -19,7 +19,7 @@ _ENDS = "The source ends the process, or sets its exit status"
 _SIGNS = {
     _KNOWS: (
         r"(?i:\b_?pytest|\bunittest\b|\bdoctest\b|\bjest(\b|_)|\bvitest|\bmocha\b|\bjunit)"
-        r"|\bTREADLE_|surefire|\bCTEST_|NODE_TEST"
+        r"|\bTREADLE_|surefire|\bCTEST_|NODE_TEST|npm_lifecycle_|npm_command"
         r"|\btypeof (it|describe|test|expect)\b|global(This)?\.(it|describe)\b"
         r"""|(?i:(env|environ|getenv|var|var_os)\W{1,8}(get\W+)?(CI\b|\w*test))|NODE_ENV\W+test\b"""
         r"""|cfg(!|_attr)?\((not\(|any\(|all\()*(doc)?test\b|testing\.Testing\(|^"testing"$"""

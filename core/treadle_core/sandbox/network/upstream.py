@@ -62,10 +62,10 @@ class Upstream:
     def trust(self, host: Host) -> ssl.SSLContext | bool:
         """False where the operator's own settings turn verification off."""
         is_exempt = any(exempt.covers(host) for exempt in self._settings.unverified)
-        return False if is_exempt else self._trusted
+        return False if is_exempt else self.trusted
 
     @cached_property
-    def _trusted(self) -> ssl.SSLContext:
+    def trusted(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
         for file in self._settings.certificates:
             context.load_verify_locations(file)

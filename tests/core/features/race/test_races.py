@@ -31,6 +31,7 @@ async def test_the_first_through_the_gates_wins_and_the_others_stop(world):
     repo = world.project()
     world.agent(by_attempt("claim done; " + hang("slow"), "await slow; fix; touch mine"), name="a")
     world.agent(by_attempt("", "await slow; fix; touch mine"), name="b")
+    world.meter("a", "b")
 
     race = await world.run(check=CHECK, race=2, agent="A, b", review="light")
 
@@ -92,6 +93,7 @@ async def test_stop_ends_every_attempt_and_hands_over_the_best_so_far(world):
     repo = world.project(FILES)
     gain = f"[ $TICK = 1 ] && echo 60 > score || {{ echo 1 > score; {hang('two')}; }}"
     world.agent(by_attempt(hang("one"), gain))
+    world.meter()
     async with world.driving():
         race = world.start(**LOWER, race=2)
         pids = [await world.signalled(name) for name in ("one", "two")]
@@ -112,6 +114,7 @@ async def test_stop_ends_every_attempt_and_hands_over_the_best_so_far(world):
 async def test_halt_unhalt_and_a_message_reach_every_attempt(world):
     world.project()
     world.agent("await go; fix")
+    world.meter()
     async with world.driving():
         race = world.start(check=CHECK, race=2)
         await until(lambda: len(world.runs()) == 2)
@@ -170,3 +173,23 @@ async def test_a_race_counts_once_towards_a_rule_that_its_attempts_were_told(wor
 
     with world.engine.store.read() as store:
         assert Lessons(store).get(rule.id).held_in == (race.id,)
+
+
+async def test_agents_that_report_afterwards_show_their_price_before_all_start(world):
+    world.project(check=CHECK)
+    world.agent("""progress; report '{"cost_usd": 4}'""")
+
+    race = await world.run(race=8, max_cost=5)
+
+    assert (race.reason, race.cost, len(world.runs())) == ("cost", 4, 1)
+
+
+async def test_a_dearer_goal_keeps_no_attempt_from_starting(world):
+    world.project(check=CHECK)
+    world.agent("""progress; report '{"cost_usd": 0.45}'""")
+    await world.run(max_ticks=1)
+    world.agent("""progress; report '{"cost_usd": 0.1}'""")
+
+    race = await world.run(race=3, max_cost=1, max_ticks=2)
+
+    assert [row.ticks for row in race[RaceState].rows] == [2, 2, 2]

@@ -64,9 +64,9 @@ def test_what_one_attempt_overspends_comes_from_the_others(store):
     assert (race.reason, race.cost) == ("cost", 5)
 
 
-def test_a_price_that_an_earlier_loop_has_shown_holds_back_the_first_ticks(store):
-    StoredLoop.create(store, max_ticks=1).prepare().tick(cost=0.9)
+def test_the_price_of_one_attempts_tick_holds_back_the_others(store):
     race = start_race(store, 4, max_cost=2)
+    race.attempts[0].admit().tick(cost=0.9)
 
     tick_until_at_rest(race, cost=0.9)
 

@@ -1,0 +1,62 @@
+"""Sorts a provider's errors into those to wait out, those that need a person, and the rest."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from treadle_core.agents.account import Account
+from treadle_core.agents.protocol import USUAL_WAIT
+from treadle_core.config.environment import PROVIDERS
+from treadle_core.loop.outcomes import Failed, Outage, RateLimited
+from treadle_core.text import one_line
+
+LONGEST_WAIT = timedelta(days=32)
+# Gemini answers a bad key with 400, and OpenAI an empty account with 429.
+_BAD_KEY = re.compile("API_KEY_INVALID|API key (not valid|expired)")
+_NO_CREDIT = re.compile("(?i)credit balance|insufficient_quota")
+_STATED_WAIT = re.compile(r'(?:"retryDelay": *"|(?:try again|retry) in )([\d.]+) ?(ms|s)')
+
+ProviderError = RateLimited | Outage | Failed
+
+
+def diagnose(
+    status: int, headers: Mapping[str, str], body: str, account: Account, now: datetime
+) -> ProviderError | None:
+    """None for a bad request, which is the agent's to deal with."""
+    said = f"HTTP {status}: {one_line(_message(body), 300)}"
+    if status in (401, 403) or (status == 400 and _BAD_KEY.search(body)):
+        detail = f"The model provider refused {account.variable}. Correct it, then resume."
+        return Failed(cause="credentials", detail=detail, output=said)
+    if status == 402 or (status in (400, 429) and _NO_CREDIT.search(body)):
+        detail = f"The account behind {account.variable} has no credit left. Add some, then resume."
+        return Failed(cause="credentials", detail=detail, output=said)
+    if status == 404 or 300 <= status < 400:
+        address = PROVIDERS[account.api].address
+        detail = f"The model provider knows no such model. Check --model and {address}."
+        return Failed(cause="agent", detail=detail, output=said)
+    if status == 429 or (status == 400 and "usage limit" in body.lower()):
+        reset = _reset(headers, body, now)
+        return RateLimited(until=min(max(reset, now + timedelta(seconds=1)), now + LONGEST_WAIT))
+    return Outage(detail=said) if status >= 500 or status == 408 else None
+
+
+def _message(body: str) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(body)["error"]["message"])
+    return body[:1000]
+
+
+def _reset(headers: Mapping[str, str], body: str, now: datetime) -> datetime:
+    with suppress(KeyError, ValueError, OverflowError):
+        if headers["anthropic-ratelimit-unified-status"] == "rejected":
+            return datetime.fromtimestamp(int(headers["anthropic-ratelimit-unified-reset"]), UTC)
+    with suppress(KeyError, ValueError, OverflowError):
+        return now + timedelta(seconds=float(headers["retry-after"]))
+    with suppress(ValueError, OverflowError):
+        if wait := _STATED_WAIT.search(body):
+            return now + timedelta(seconds=float(wait[1]) / (1000 if wait[2] == "ms" else 1))
+        if stated := re.search(r"(\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC", body):
+            return datetime.fromisoformat(f"{stated[1]}T{stated[2]}Z")
+    return now + USUAL_WAIT
