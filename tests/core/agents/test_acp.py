@@ -91,7 +91,7 @@ async def test_opencode_is_cancelled_at_the_budget_and_gives_its_cost_then(world
     ("table", "complaint"),
     [
         ({"acp": ["sh"], "command": ["sh"]}, "agents.mine has both `command` and `acp`"),
-        ({"env": ["A"]}, "agents.mine needs a program"),
+        ({"env": ["A"]}, "needs a program for agents.mine"),
         ({"acp": []}, "agents.mine.acp may not be empty"),
         ({"acp": ["no-such-program"]}, "correct agents.mine.acp"),
     ],

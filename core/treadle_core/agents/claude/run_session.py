@@ -1,6 +1,7 @@
 """The conversation with one run of the Claude Code program."""
 
 import asyncio
+import logging
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -28,6 +29,9 @@ _SUBJECTS = (
 )
 # Enough to update the notes. An agent that works on after asking is only guessing.
 _REPLIES_AFTER_ASKING = 3
+
+# It warns of a program that the supervisor has reaped before it could.
+logging.getLogger("asyncio").setLevel(logging.ERROR)
 
 
 def run_session(grants: ClaudeGrants, agent_run: AgentRun) -> AgentEnd:
