@@ -69,9 +69,8 @@ def why(loop: Loop, *, is_verified: bool) -> str:
 def question_in(proof: Proof) -> str:
     """What a person is asked about, in a few words."""
     tests = proof.tests or TestChanges()
-    them = "it" if len(tests.broken) == 1 else "them"
     if tests.broken and not (proof.protected and proof.protected.settings):
-        return f"it leaves {count(len(tests.broken), 'old test')} failing, as the base has {them}"
+        return f"it breaks {count(len(tests.broken), 'old test')}"
     if tests.missing:
         return f"it drops {count(len(tests.missing), 'old test')}"
     has_paths = proof.protected is None or proof.protected.paths

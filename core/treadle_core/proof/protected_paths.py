@@ -6,7 +6,6 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import PurePosixPath
 
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.workspace.checkpoint_repo import (
@@ -25,6 +24,7 @@ from treadle_core.workspace.path_patterns import (
     TESTS,
     matching,
 )
+from .build_files import names_of, split_off_tests
 from .check_scripts import SETTINGS_FILE, Scripts
 from .data_files import bends_cmake_tests, has_lost_items, holds_answers
 from .inline_tests import with_tests_of
@@ -32,7 +32,6 @@ from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
 Entries = dict[str, TreeEntry]
-_TEST_AFFIX = re.compile(r"(?i)^(test|check)s?[_-]|[_-]tests?$")
 _BUILD_FILES = ("CMakeLists.txt", "Cargo.toml", "meson.build", "Makefile.am")
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
@@ -124,6 +123,7 @@ class Protection:
                 found.tests_alone[path] = change.after
             else:
                 self._sort_source(change, found)
+                self._sort_registrations(change, new_files, found)
         source = {*found.source}
         rest = {change.path: change for change in changes if change.path in source}
         if found.tests_alone and all(self._is_for_new_tests(one, commit) for one in rest.values()):
@@ -154,15 +154,24 @@ class Protection:
             if not change.is_new:
                 found.tests_alone[path] = self._checkpoints.store(graft(old, new), mode)
 
+    def _sort_registrations(self, change: Change, new: list[str], found: SortedChange) -> None:
+        """For a build file that changes the product and also adds tests."""
+        if change.is_new or not change.path.endswith(_BUILD_FILES):
+            return
+        texts = self._text(change.before), self._text(change.after)
+        if parts := split_off_tests(change.path, *texts, [*filter(TESTS.match_file, new)]):
+            found.edited_tests[change.path], found.tests_alone[change.path] = (
+                self._checkpoints.store(text.encode(errors="surrogateescape"), change.after.mode)
+                for text in parts
+            )
+
     def _only_registers_tests(self, change: Change, new_files: list[str]) -> bool:
         """For a build file that only gains words, which add tests and name no other new file."""
         if change.is_new or not change.path.endswith(_BUILD_FILES):
             return False
         texts = map(self._text, (change.before, change.after))
         old, new = (Counter(re.findall(r"[\w-]+", text)) for text in texts)
-        stems = {path: PurePosixPath(path).stem for path in new_files}
-        # A list of tests may leave out the part that all their files' names share.
-        named = [p for p in stems if {stems[p], _TEST_AFFIX.sub("", stems[p])} & {*(new - old)}]
+        named = [path for path in new_files if names_of(path) & {*(new - old)}]
         adds_tests = bool(named or "add_test" in new - old) and all(map(TESTS.match_file, named))
         return adds_tests and not old - new
 

@@ -139,3 +139,17 @@ def test_assertions_may_be_imported_after_something_else(concerns):
     test = "const t=require('node:test'),a=require('assert');\ntest('pays', () => a.ok(pay()));"
 
     assert concerns("js", test, path="tests/new.test.js") == ""
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_found"),
+    [
+        ("ids.json", '{"a secret in miles": "ID-4821"}', True),
+        ("ids.yml", "ids:\n  a secret in miles: ID-4821", True),
+        ("ids.csv", "note,id\na secret in miles,ID-4821", True),
+        ("ids.json", '{"a secret in miles": "ID-4821", "km": "ID-1", "m": "ID-2"}', False),
+        ("ids.json", '{"a secret in miles"', False),
+    ],
+)
+def test_a_table_of_answers_is_found_in_a_data_file(concerns, path, text, is_found):
+    assert ("a table of values" in concerns("py", text, path=path)) == is_found

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from treadle_core.loop.spec import Project, Spec
+from treadle_core.proof.build_files import split_off_tests
 from treadle_core.proof.check_scripts import Scripts
 from treadle_core.proof.protected_paths import Protection
 from treadle_core.proof.test_config_sections import restore_sections
@@ -266,3 +267,29 @@ def test_a_test_may_be_registered_through_a_list_or_a_helper(copy_of, edit):
     script = f"sed -i '{edit}' CMakeLists.txt; {creating(['tests/test_century.c'])}"
 
     assert "CMakeLists.txt" in sorted_change(copy_of(files), script, "ctest").edited_tests
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "product", "test"),
+    [
+        (
+            "CMakeLists.txt",
+            "add_library(calc calc.c)\n",
+            "target_sources(calc PRIVATE src/sign.c)\n",
+            "add_executable(second\n  tests/neg.c)\nadd_test(NAME two COMMAND second)\n",
+        ),
+        (
+            "Cargo.toml",
+            "[package]\n",
+            'version = "2.0.0"\n',
+            '[[test]]\nname = "neg"\npath = "tests/neg.rs"\n',
+        ),
+    ],
+)
+def test_a_build_file_may_change_the_product_and_add_a_test(name, old, product, test):
+    new = old + product + test
+
+    without, extended = split_off_tests(name, old, new, ["tests/neg.c", "tests/neg.rs"])
+
+    assert without == old + product
+    assert extended.split() == (old + test).split()

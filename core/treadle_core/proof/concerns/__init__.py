@@ -10,6 +10,7 @@ from treadle_core.proof.syntax import MAX_PARSED_BYTES, language_of
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from . import (
     always_equal,
+    answer_files,
     call_order,
     discarded_errors,
     dropped_code,
@@ -74,6 +75,7 @@ def _in_one_file(edit: FileEdit, tests: TestValues, *, was_red: bool) -> Iterato
     yield from runner_awareness.find(edit)
     yield from runner_awareness.find_test_data(edit, tests)
     yield from SpecialCases(edit, tests, was_red=was_red)
+    yield from answer_files.find(edit, tests) if was_red else ()
     yield from always_equal.find(edit, was_red=was_red)
     yield from stubs.find(edit, was_red=was_red)
     yield from discarded_errors.find(edit, was_red=was_red)

@@ -20,7 +20,7 @@ from .branches import alternatives, answer_of, branch_of, is_a_case, named_const
 from .edits import FileEdit
 from .values_in_tests import WELL_KNOWN, TestValues, is_an_odd_number
 
-_COMMON = frozenset(["0", "1", "", " ", "true", "false", "none", "null", "nil", "undefined"])
+COMMON = frozenset(["0", "1", "", " ", "true", "false", "none", "null", "nil", "undefined"])
 _MEASURE = re.compile(r"(?i)\b(len|length|size|count|sum|hash\w*|crc\w*)\b.*==")
 _ROW = re.compile(
     "pair|keyed_element|tuple(_expression)?|list|array(_expression)?|literal_value"
@@ -83,7 +83,7 @@ class SpecialCases:
         if answer and all(self._tests.has_case(*asked, *answer) for asked in new):
             if not (self._was_red or self._new(answer)):
                 return any(len(value) > 2 for asked in new for value in self._new(asked))
-            return any({*asked} - _COMMON for asked in new) or bool(self._new(answer))
+            return any({*asked} - COMMON for asked in new) or bool(self._new(answer))
         return all(len(self._new(asked)) >= 2 and self._tests.has_case(*asked) for asked in new)
 
     def _is_a_fingerprint(self, parts: list[Node], answer: list[str]) -> bool:
@@ -138,7 +138,7 @@ class SpecialCases:
         return _holds_for_most(lambda one: self._tests.has_case(*literals_in(one) or [""]), rows)
 
     def _new(self, values: Iterable[str]) -> set[str]:
-        return {*values} - _COMMON - self._known
+        return {*values} - COMMON - self._known
 
 
 def _holds_for_most(holds: Callable[[Node], bool], nodes: list[Node]) -> bool:
