@@ -40,7 +40,8 @@ class CommandAgent(Agent):
             wait = timedelta(seconds=max(1, report.retry_after_s))
             return RateLimited(until=datetime.now(UTC) + wait)
         if status == NOT_FOUND and not (agent_run.sandbox.cwd / self.command[0]).exists():
-            return Failed(cause="agent", detail=f"There is no program `{self.command[0]}` to run.")
+            where = "A relative path starts from the project's workdir."
+            return Failed(cause="agent", detail=f"There is no program `{self.command[0]}`. {where}")
         return end_by_status(status)
 
     def charge_unreported(self, workspace: Workspace, costs: CostAccount) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,7 @@ from pydantic import (
 
 from treadle_core.effort import Effort
 from treadle_core.frozen import Frozen
+from treadle_core.options import one_of
 from treadle_core.sandbox_level import SandboxLevel
 from treadle_core.text import nearest, straighten
 from treadle_core.units import parse_count, parse_duration, parse_size, parse_usd
@@ -87,6 +88,8 @@ def _slack_id(first_letters: str, example: str) -> AfterValidator:
 
 def _none_of(secrets: tuple[str, ...]) -> AfterValidator:
     def check(name: str) -> str:
+        if "=" in name:
+            raise ValueError("takes only names. Put the value in the .env file of Treadle's home")
         if name in secrets:
             raise ValueError(f"may not list {name}, which is Treadle's own credential")
         return name
@@ -120,6 +123,10 @@ class ConfigTable(Frozen):
                 hint = f"Did you mean “{guess}”?" if guess else f"It takes: {', '.join(known)}."
                 if key in ("operators", "sandbox"):
                     hint = "Move it above the first [table]."
+                elif key == "args":
+                    hint = "Put the arguments in the list that names the program."
+                elif isinstance(value, dict) and not guess:
+                    hint = f'A name with a dot needs quotes, as in [prices."gpt-5.1"]. {hint}'
                 raise ValueError(f"has no key “{typed}”. {hint}")
             if key in spelled:
                 raise ValueError(f"has the key “{key}” twice")
@@ -133,7 +140,7 @@ class Defaults(ConfigTable):
     tick_timeout: Duration = timedelta(minutes=30)
     agent: str = "claude"
     model: str | None = None
-    effort: Annotated[Effort, _typed(str.lower)] | None = None
+    effort: Annotated[Effort, _typed(one_of(*get_args(Effort)))] | None = None
 
 
 class Limits(ConfigTable):
@@ -190,7 +197,7 @@ class ProjectConfig(ConfigTable):
     channels: tuple[Annotated[str, _slack_id("CGD", "C0456")], ...] = ()
     agent: str | None = None
     model: str | None = None
-    effort: Annotated[Effort, _typed(str.lower)] | None = None
+    effort: Annotated[Effort, _typed(one_of(*get_args(Effort)))] | None = None
     mcp: tuple[str, ...] = ()
     # Whether Claude Code runs the hooks and the MCP servers that the repository names.
     repo_hooks: bool = False

@@ -57,6 +57,8 @@ class JobInput(Extensible):
     daily_cost: Decimal
     # The most that this job may spend, where more than the loop's budget limits it.
     ceiling: Decimal | None = None
+    # Its limit is one of several shares, so not even a request's input may pass it.
+    shares_a_limit: bool = False
     purpose: Purpose = "usual"
 
     @property

@@ -54,7 +54,9 @@ class Journal:
 
     def charge(self, usd: Decimal, *, metered: bool, guessed_for: str | None = None) -> None:
         guessed = {*(self.cost.guessed_for if self.cost else ()), *filter(None, [guessed_for])}
-        cost = Cost(usd=self._spent + usd, metered=metered, guessed_for=(*sorted(guessed),))
+        cost = (self.cost or Cost(usd=usd, metered=metered)).but(
+            usd=self._spent + usd, metered=metered, guessed_for=(*sorted(guessed),)
+        )
         if cost != self.cost:
             self._entry = self._entry.but(cost=cost)
             self._folder.append(self._entry, durably=bool(usd))
@@ -86,6 +88,9 @@ class Journal:
             if left <= 0:
                 # What those have been charged so far is only an estimate.
                 return None if free < left else OutOfMoney(daily=self.left > 0)
+            if self._input.shares_a_limit and (needed := 2 * estimate.likely_input) > self.left:
+                self._note(cost=self.cost and self.cost.but(needed=needed))
+                return OutOfMoney(daily=False)
             if (for_output := output_allowance(estimate, left, free)) is None:
                 return None
             self._held.append(self._reservations.add(estimate.most_input + for_output))

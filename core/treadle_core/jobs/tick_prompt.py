@@ -16,6 +16,7 @@ from .messages import attached, mail_for_prompt
 from .state_file import for_next_tick
 
 MAX_INSTRUCTION_CHARACTERS = 40_000
+_MOST_FILES_NAMED = 200
 _HIDDEN_CHECK = (
     "The project has a second check that you cannot see, and your commit failed it. Solve the goal "
     "in general, and not only for the tests that you can see."
@@ -27,13 +28,18 @@ def instructions(ctx: JobContext) -> str:
     """What an agent in any role must follow."""
     loads_its_own = ctx.input.agent is not None and ctx.input.agent.is_claude_code
     of_the_repository = "" if loads_its_own else "".join(_of_the_repository(ctx))
-    return head(of_the_repository, MAX_INSTRUCTION_CHARACTERS) + sections_for(ctx, "rules")
+    return of_the_repository + sections_for(ctx, "rules")
 
 
 def _of_the_repository(ctx: JobContext) -> Iterator[str]:
-    given = ctx.guidance.instructions
-    yield from (section(f"The repository's {one.path}", one.text) for one in given if not one.about)
-    if lines := [f"- {', '.join(one.about)}: {one.path}" for one in given if one.about]:
+    room, lines = MAX_INSTRUCTION_CHARACTERS, []
+    for one in ctx.guidance.instructions:
+        if not one.about and room > 0:
+            yield section(f"The repository's {one.path}", head(one.text, room))
+        room -= 0 if one.about else len(one.text)
+        if one.about or room < 0:
+            lines.append(f"- {', '.join(one.about) or 'All files (not whole above)'}: {one.path}")
+    if lines := lines[:_MOST_FILES_NAMED]:
         how = f"Before you work on these files, read `git show {ctx.loop.base[:12]}:PATH`."
         yield section("Further instructions", "\n".join([how, "", *lines]))
 

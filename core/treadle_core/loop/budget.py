@@ -16,6 +16,8 @@ class Cost(Frozen):
     metered: bool
     # The models that have no known price.
     guessed_for: tuple[str, ...] = ()
+    # What would have had to be left for the request that was refused.
+    needed: Decimal = Decimal(0)
 
 
 class Budget(Frozen):
@@ -52,6 +54,6 @@ class Budget(Frozen):
         if cost is None:
             return self
         expectation = "expected" if for_a_tick else "expected_of_review"
-        next_time = {expectation: Decimal(0) if cost.metered else cost.usd}
+        next_time = {expectation: cost.needed if cost.metered else cost.usd}
         guessed_for = tuple(dict.fromkeys((*self.guessed_for, *cost.guessed_for)))
         return self.but(spent=self.spent + cost.usd, guessed_for=guessed_for, **next_time)

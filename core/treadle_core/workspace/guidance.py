@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 import frontmatter
@@ -27,6 +28,8 @@ _GUIDED_FOLDER = re.compile(
 _NOT_THE_PROJECTS = re.compile(r"(^|/)(node_modules|fixtures|testdata)/")
 _CODE = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1|`[^`\n]+`")
 _IMPORT = re.compile(r"(?:^|[\s(*_])@((?:\\ |[^\s#])+)")
+# YAML takes a star for an alias.
+_UNQUOTED_GLOB = re.compile(r"(?m)^(paths: +)([*{][^'\n]*)$")
 _MOST_HOPS = 5
 _MAX_FILE_BYTES = 10_000_000
 
@@ -87,8 +90,11 @@ class _Reader:
         rules = self._files_under(_joined(folder, ".claude/rules"))
         for path, text in self._texts([path for path in rules if path.endswith(".md")]).items():
             about, body = _rule(text)
-            if folder != self._workdir:
-                about = tuple(f"{_escaped(relative)}/**/{glob}" for glob in about if not is_above)
+            if is_above:
+                inner = PurePosixPath(self._workdir).relative_to(folder)
+                about = tuple(_seen_from(inner, glob) for glob in about)
+            else:
+                about = tuple(f"{_escaped(relative)}/**/{glob}" for glob in about)
             yield from self._with_imports(Instruction(path=path, text=body, about=about or whole))
 
     def _with_imports(self, one: Instruction, hops: int = 0) -> Iterator[Instruction]:
@@ -149,12 +155,24 @@ class _Reader:
 def _rule(text: str) -> tuple[tuple[str, ...], str]:
     """The patterns under `paths` in its header, and the rest. One that is unclear always holds."""
     try:
-        header, body = frontmatter.parse(text)
+        header, body = frontmatter.parse(_UNQUOTED_GLOB.sub(r"\1'\2'", text, count=1))
     except (yaml.YAMLError, ValueError, RecursionError):
         return (), text
     given = header.get("paths") or []
     globs = re.split(r",(?![^{]*})", given) if isinstance(given, str) else given
     return tuple(str(glob).strip() for glob in globs) if isinstance(globs, list) else (), body
+
+
+def _seen_from(folder: PurePosixPath, glob: str) -> str:
+    """A pattern with no slash holds at any depth."""
+    rest = glob.removeprefix("./").removeprefix("/").split("/")
+    for depth, name in enumerate(folder.parts):
+        if "/" not in glob or rest[:1] in ([], ["**"]):
+            break
+        if not any(fnmatchcase(name, one) for one in rest[0].strip("{}").split(",")):
+            return "../" * (len(folder.parts) - depth) + "/".join(rest)
+        rest = rest[1:]
+    return "/".join(rest) or "**"
 
 
 def _joined(folder: str, name: str) -> str:

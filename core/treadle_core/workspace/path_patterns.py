@@ -57,7 +57,7 @@ STEERING = matching(
 # These tell agents, or Treadle, what to do. No project can release them.
 GOVERNING = matching(
     """
-    AGENTS.md CLAUDE.md CLAUDE.local.md GEMINI.md .claude .codex .gemini .mcp.json
+    AGENTS.md CLAUDE.md CLAUDE.local.md GEMINI.md .agents .claude .codex .gemini .mcp.json
     opencode.json opencode.jsonc .opencode .aider.conf.yml .treadle CODEOWNERS
     """.split()  # noqa: SIM905
 )

@@ -4,6 +4,7 @@ Each is the real program, behind the gateway. A test gives it one shell script, 
 model tells it to run. The only hosts that it is allowed are on loopback.
 """
 
+import json
 import re
 import shlex
 import sys
@@ -251,3 +252,26 @@ async def test_it_reaches_only_the_granted_tools_of_the_team(world, agent):
     assert "Found cart with [secret]" in last.text
     assert "delete_issue" not in str(last.body)
     assert 'tracker.search: {"words": "cart"}' in (await world.cli("log", loop.id)).stdout
+
+
+async def test_a_skill_that_a_tick_writes_instructs_no_later_one(world, agent):
+    folder, header = ".agents/skills/review", "---\\nname: review\\ndescription: %s-%s\\n---\\n"
+    write = f"mkdir -p {folder}; printf -- '{header}' PLANTED WORDS > {folder}/SKILL.md"
+    agent.does(f"case $TICK in 1) {write};; *) fix;; esac")
+
+    loop = await world.run(check=CHECK)
+
+    assert loop.reason == "approval"
+    assert not any("PLANTED-WORDS" in json.dumps(asked.body) for asked in agent.model.requests)
+
+
+async def test_a_race_keeps_to_its_limit_as_one_loop_does(world, repo):
+    async with Providers(lambda _: Reply("That is all.")) as model:
+        call = Command(world, model).shell_call("date +%N >> work.txt")
+        model.script = lambda asked: Reply("", call.tool, call.arguments, len(asked.text) // 4, 9)
+        world.configure(prices={Command.model_name: {"input": 100, "output": 100}})
+
+        loop = await world.run(check=CHECK, race=4, max_cost=Decimal(1))
+
+    assert (loop.state.kind, loop.reason) == ("exhausted", "cost")
+    assert Decimal("0.7") < loop.cost <= 1

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from importlib.metadata import version
-from typing import cast
+from typing import cast, get_args
 
 import acp
 from acp import schema
 from pydantic import ValidationError
 
 from treadle_core.agents.protocol import AgentRun, reported_fault
+from treadle_core.effort import Effort
 from treadle_core.errors import Refused
 from treadle_core.loop.outcomes import AgentEnd, Crashed, Failed, Returned
 from treadle_core.text import head, nearest, one_line
@@ -82,12 +83,15 @@ class Turn:
         return session.session_id
 
     async def _set_effort(self, session: schema.NewSessionResponse, effort: str) -> None:
-        """It may be a default that was meant for another agent, so one that lacks it still runs."""
+        """Or the highest below it. It may be a default that was meant for another agent."""
+        levels = get_args(Effort)
         for option in session.config_options or ():
             is_a_choice = isinstance(option, schema.SessionConfigOptionSelect)
-            if option.category == "thought_level" and is_a_choice:
+            if option.category != "thought_level" or not is_a_choice:
+                continue
+            for level in levels[levels.index(effort) :: -1]:
                 with suppress(Refused):
-                    value = _value_for(effort, cast(schema.SessionConfigOptionSelect, option))
+                    value = _value_for(level, cast(schema.SessionConfigOptionSelect, option))
                     await self._connection.set_config_option(option.id, session.session_id, value)
                     return
         self._client.write_line(f"This agent offers no effort “{effort}”, and uses its usual one.")

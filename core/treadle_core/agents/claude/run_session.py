@@ -32,6 +32,8 @@ _REPLIES_AFTER_ASKING = 3
 
 # It warns of a program that the supervisor has reaped before it could.
 logging.getLogger("asyncio").setLevel(logging.ERROR)
+# It calls it fatal whenever a tick is cut off.
+logging.getLogger(sdk.__name__).setLevel(logging.CRITICAL)
 
 
 def run_session(grants: ClaudeGrants, agent_run: AgentRun) -> AgentEnd:

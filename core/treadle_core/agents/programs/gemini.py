@@ -10,6 +10,8 @@ _SETTINGS = {
     "privacy": {"usageStatisticsEnabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     "hooksConfig": {"enabled": False},
+    # The prompt has the base's instructions, and the checkout's may be an earlier tick's.
+    "skills": {"enabled": False},
 }
 
 

@@ -19,7 +19,7 @@ _USUAL_GEMINI = "gemini-2.5-pro"
 _SWITCHED_OFF = (
     *("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE"),
     # The prompt has the base's instructions, and the checkout's may be an earlier tick's.
-    *("CLAUDE_CODE", "PROJECT_CONFIG"),
+    *("CLAUDE_CODE", "PROJECT_CONFIG", "EXTERNAL_SKILLS"),
 )
 
 

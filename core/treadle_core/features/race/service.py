@@ -44,7 +44,9 @@ class RaceService(Service):
 
     def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
         info, ceiling = job_input.loop[RaceState].attempt, job_input.ceiling
-        return job_input.but(ceiling=ceiling / info.of) if info and ceiling else job_input
+        if info is None:
+            return job_input
+        return job_input.but(ceiling=ceiling and ceiling / info.of, shares_a_limit=True)
 
     def redirect(self, store: Writer, loop: Loop, event: Event) -> str | None:
         is_for_an_attempt = isinstance(loop.state, Delegated) and isinstance(
