@@ -17,8 +17,8 @@ features:
       description: Start a loop in this message's thread
   slash_commands:
     - command: /loop
-      description: Start, watch and stop agent loops
-      usage_hint: start GOAL --check "CMD" | list | status ID | stop ID | help
+      description: Ask about your code, or have it changed
+      usage_hint: a question or a wish, in plain words | list | stop ID | help
       should_escape: true
 oauth_config:
   scopes:
@@ -26,11 +26,13 @@ oauth_config:
       - app_mentions:read
       - channels:history
       - channels:join
+      - channels:read
       - chat:write
       - commands
       - files:read
       - files:write
       - groups:history
+      - groups:read
       - im:history
       - im:write
       - mpim:history

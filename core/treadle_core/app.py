@@ -8,8 +8,10 @@ from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.local import LocalEngine
 from treadle_core.errors import Refused
+from treadle_core.features.assistant.service import AssistantService
 from treadle_core.features.children.service import ChildrenService
 from treadle_core.features.learning.service import LearningService
+from treadle_core.features.plan.service import PlanService
 from treadle_core.features.race.service import RaceService
 from treadle_core.features.review.service import ReviewService
 from treadle_core.features.routines.service import RoutineService
@@ -29,6 +31,8 @@ def open_engine(environ: Mapping[str, str], *, despite_errors: bool = False) -> 
     kind = LocalEngine if isinstance(database, SQLite) else ClusterEngine
     engine: Engine = kind(settings, database, fork_server)
     engine.add(
+        AssistantService(engine),
+        PlanService(),
         RoutineService(engine),
         RaceService(settings),
         ChildrenService(engine),

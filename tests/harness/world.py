@@ -103,10 +103,19 @@ class World:
         return repo
 
     def agent(
-        self, script, *, name="script", reviewer="accept", critic="true", reflector="true", **keys
+        self,
+        script,
+        *,
+        name="script",
+        reviewer="accept",
+        critic="true",
+        reflector="true",
+        assistant="true",
+        **keys,
     ):
         """Make this shell script the default agent. In its other roles, $RUN counts from 1."""
         roles = {"reviewer": reviewer, "critic": critic, "reflector": reflector, "worker": script}
+        roles["assistant"] = assistant
         branches = "".join(f"{role}) {text}\n;;\n" for role, text in roles.items())
         script = f"case $TREADLE_ROLE in\n{branches}esac"
         file = self.root / f"agent-{name}"
@@ -275,3 +284,11 @@ def _merge(table, changes):
             _merge(table.setdefault(key, {}), value)
         else:
             table[key] = value
+
+
+def proposing(*steps, answer=None, **keys):
+    """An assistant's script. A step is a title, or a title and a check."""
+    pairs = [(step, None) if isinstance(step, str) else step for step in steps]
+    proposal = {"steps": [{"title": title, "check": check} for title, check in pairs], **keys}
+    result = json.dumps({"answer": answer, "proposal": proposal})
+    return f"cat > $TREADLE_RESULT_FILE <<'END'\n{result}\nEND"

@@ -52,7 +52,7 @@ def _findings(checks: Doctor, screen: Screen, is_live: bool) -> Iterator[Diagnos
     yield from checks.agents(is_live=is_live)
     yield from checks.team_tools()
     yield from guarded("routines", partial(_routines, checks.settings), "Correct that file.")
-    slack = partial(examine_slack, checks.settings, has_config=checks.has_config)
+    slack = partial(examine_slack, checks.settings, has_config=checks.has_config, is_live=is_live)
     yield from guarded("slack", slack, "Check SLACK_API_URL, and copy the tokens again.")
     if checks.settings.config.projects and screen.err.is_terminal:
         screen.err.print("Running each project's set-up and check. Ctrl-C ends it.", style="dim")
@@ -64,7 +64,7 @@ def _routines(settings: Settings) -> Iterator[Diagnosis]:
         if isinstance(entry, BadFile):
             yield failed("routine", entry.problem, "Correct that file.")
         else:
-            yield ok("routine", f"{entry.name}: {entry.schedule.cron}, {entry.schedule.timezone}")
+            yield ok("routine", f"{entry.name}: {entry.schedule.in_words}")
 
 
 def _show(finding: Diagnosis, screen: Screen) -> None:

@@ -1,4 +1,4 @@
-"""The doctor's checks of Slack. None of them posts, joins or changes anything."""
+"""The doctor's checks of Slack. Only with `--live` does any of them post."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -12,6 +12,7 @@ from treadle_bot.slack.app import Installation, connect
 from treadle_bot.slack.web import BAD_TOKEN, error_code
 from treadle_core.admin.doctor.diagnosis import Diagnosis, failed, ok, skipped, warning
 from treadle_core.config.settings import Settings
+from .doctor_cards import try_cards
 
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "SLACK_SIGNING_SECRET"
 _WHERE = {
@@ -21,17 +22,17 @@ _WHERE = {
 _FAILURES = (SlackApiError, aiohttp.ClientError, TimeoutError)
 
 
-def examine_slack(settings: Settings, *, has_config: bool) -> Iterator[Diagnosis]:
+def examine_slack(settings: Settings, *, has_config: bool, is_live: bool) -> Iterator[Diagnosis]:
     if not settings.env.keys() & {BOT_TOKEN, APP_TOKEN, SIGNING_SECRET}:
         yield skipped("slack", "Not set up. `treadle init` does that. The terminal works without.")
         return
     if has_config and not settings.config.operators:
         detail = "There are no operators, so nobody in Slack may do anything."
         yield failed("slack operators", detail, "Give your member id to `treadle init`.")
-    yield from asyncio.run(_ask(settings))
+    yield from asyncio.run(_ask(settings, is_live=is_live))
 
 
-async def _ask(settings: Settings) -> list[Diagnosis]:
+async def _ask(settings: Settings, *, is_live: bool) -> list[Diagnosis]:
     env = settings.env
     # With stand-ins for what is missing, so that the rest can still be tried.
     installation = Installation.find({BOT_TOKEN: "", APP_TOKEN: "", **env}, address=None)
@@ -45,7 +46,9 @@ async def _ask(settings: Settings) -> list[Diagnosis]:
             for name, project in settings.config.projects.items()
             for channel in project.channels
         ]
-    return [*bot, app, *channels]
+        is_possible = is_live and bot[0].status == "ok"
+        cards = [one async for one in try_cards(web, settings)] if is_possible else []
+    return [*bot, app, *channels, *cards]
 
 
 async def _bot_token(client: AsyncWebClient) -> AsyncIterator[Diagnosis]:
@@ -71,9 +74,13 @@ def _scopes(header: str | None) -> Diagnosis:
     if header is None:
         return skipped(check, "Slack's answer did not list them.")
     granted = {scope.strip() for scope in header.split(",")}
-    if missing := [scope for scope in manifest.SCOPES if scope not in granted]:
-        fix = "Add that under OAuth & Permissions → Bot Token Scopes, and reinstall the app."
+    missing = [scope for scope in manifest.SCOPES if scope not in granted]
+    fix = "Add that under OAuth & Permissions → Bot Token Scopes, and reinstall the app."
+    if {*missing} - manifest.OPTIONAL_SCOPES.keys():
         return failed(check, f"The app lacks {', '.join(missing)}.", fix)
+    if missing:
+        gains = " and ".join(dict.fromkeys(manifest.OPTIONAL_SCOPES[scope] for scope in missing))
+        return warning(check, f"It works. With {' and '.join(missing)} it would gain {gains}.", fix)
     return ok(check, f"all {len(manifest.SCOPES)} are granted")
 
 

@@ -25,7 +25,7 @@ from .screen import Screen
 from .startup import login, terminal_engine
 from .watch import Watch
 
-_READ_ONLY = ("list", "status", "log", "diff", "digest")
+_READ_ONLY = ("list", "status", "log", "diff", "notes", "digest")
 _KILL_SWITCHES = ("stop", "halt")
 
 
@@ -48,6 +48,11 @@ def run(command: Command, screen: Screen) -> int:
     loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
     screen.remark(f"Started loop `{loop.id}`. Ctrl-C stops it.")
     return _follow(engine, loop, screen, owns_it=True)
+
+
+def ask(command: Command, screen: Screen) -> int:
+    engine = terminal_engine(screen)
+    return _follow(engine, perform(_call(engine, command)).loops[0], screen, owns_it=True)
 
 
 def watch(command: Command, screen: Screen) -> int:

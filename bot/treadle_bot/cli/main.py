@@ -18,6 +18,7 @@ REFUSED = 2
 # By name, so that no command pays for importing what only the others need.
 _HANDLERS = {
     "run": "loops:run",
+    "ask": "loops:ask",
     "watch": "loops:watch",
     "verify": "verify:verify",
     "mcp": "mcp:mcp",

@@ -83,7 +83,9 @@ class Screen:
             case Quote(text=text) | Listing(text=text):
                 return self._text("\n".join(f"  │ {line}" for line in text.rstrip().split("\n")))
             case Facts(rows=rows):
-                lines = (self._spans((f"  {label:9}", *line.spans)) for label, line in rows.items())
+                lines = (
+                    self._spans((f"  {label:14}", *line.spans)) for label, line in rows.items()
+                )
                 return Text("\n").join(lines)
             case Buttons(buttons=buttons):
                 hints = (f"{button.label}: treadle {button.command}" for button in buttons)

@@ -20,6 +20,7 @@ from treadle_bot.views.json import loop_data
 from treadle_bot.views.reports import report
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
+from treadle_core.features.assistant.state import AwaitingAgreement
 from treadle_core.features.children.state import AwaitingChildren, ChildrenState
 from treadle_core.features.race.state import RaceState
 from treadle_core.loop.events import Stop
@@ -87,6 +88,10 @@ class Watch:
             self._last_job_shown[loop_id] = record.finished.job
             if line := job_line(record, loop):
                 self._screen.remark(f"{loop.id}: {line}" if loop[RaceState].attempt else line)
+            if outputs := record.finished.outputs:
+                files = self._engine.files.outputs(loop.but(outputs=outputs))
+                for remark in (*(f"From the agent: {file}" for file in files), *outputs.left_out):
+                    self._screen.remark(remark)
         return loop
 
     def _exit_status(self, loop: Loop) -> int | None:
@@ -147,7 +152,8 @@ class Watch:
         """Read as a reply in the loop's thread would be."""
         own, has_loop = self._engine.find(self._id), self._engine.has_loop
         loop = self._needing_a_person(own) or own
-        typed = _YES_OR_NO.get(typed.lower(), typed) if loop.needs_a_decision else typed
+        if loop.needs_a_decision or loop.waits_for(AwaitingAgreement):
+            typed = _YES_OR_NO.get(typed.lower(), typed)
         command = as_command(typed, [loop], has_loop, mentions_bot=False)
         if command is None and loop.needs_a_decision:
             raise Refused(_prompt(loop))

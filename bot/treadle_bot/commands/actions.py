@@ -16,6 +16,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.units import count, usd
 from . import loop_files
 from .call import Answer, CommandCall
+from .options import CHANNEL
 
 
 def start(call: CommandCall) -> Answer:
@@ -48,7 +49,8 @@ def resume(call: CommandCall) -> Answer:
     event = Resume.model_validate({**call.command.options, "by": call.by, "seen": call.seen})
     loop = call.control(call.loop(), event)
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
-    return call.answer(loop, f"Loop `{loop.id}` goes on, with up to {limits} in all.")
+    when = "will go on once someone says `unhalt`" if call.engine.is_halted else "goes on"
+    return call.answer(loop, f"Loop `{loop.id}` {when}, with up to {limits} in all.")
 
 
 def pause(call: CommandCall) -> Answer:
@@ -71,6 +73,7 @@ def rewind(call: CommandCall) -> Answer:
 def fork(call: CommandCall) -> Answer:
     source, options = call.engine.find(call.loop().id), call.command.options
     limits = Resume.model_validate({**options, "by": call.by})
+    is_a_repeat = call.key and call.engine.has_heard(call.key)
     loop = rewind_and_fork.fork(
         call.engine,
         source,
@@ -79,6 +82,8 @@ def fork(call: CommandCall) -> Answer:
         max_cost=limits.max_cost,
         key=call.key,
     )
+    if is_a_repeat and call.seen is not None:
+        raise Refused(f"That was forked as `{loop.id}` already. `fork {source.id}` makes another.")
     return replace(call.answer(loop, f"Forked `{source.id}` as loop `{loop.id}`."), started=loop)
 
 
@@ -96,6 +101,8 @@ def approve(call: CommandCall) -> Answer:
         whose = "this project" if loop.spec.project else "this loop"
         allowed = ", ".join([host] if host else hosts)
         return call.answer(loop, f"Allowed `{allowed}` for {whose}. Loop `{loop.id}` tries again.")
+    if before.traits.is_proposed and not loop.traits.is_proposed:
+        return call.answer(loop, f"Started loop `{loop.id}`.")
     return call.answer(loop, f"Approved loop `{loop.id}`.")
 
 
@@ -109,7 +116,7 @@ def reject(call: CommandCall) -> Answer:
 
 
 def halt(call: CommandCall) -> Answer:
-    held = call.engine.halt()
+    held = call.engine.halt(call.by)
     text = f"Halted, with {count(len(held), 'loop')} interrupted. Nothing runs until `unhalt`."
     return _about(call, held, text)
 
@@ -117,6 +124,16 @@ def halt(call: CommandCall) -> Answer:
 def unhalt(call: CommandCall) -> Answer:
     released = call.engine.unhalt()
     return _about(call, released, f"The halt is lifted for {count(len(released), 'loop')}.")
+
+
+def trust(call: CommandCall) -> Answer:
+    channel = str(CHANNEL.read(call.command.text))
+    call.engine.note_heard(trust_key(channel))
+    return Answer(sentence("Treadle will post there from the next loop on."), {"channel": channel})
+
+
+def trust_key(channel: str) -> str:
+    return f"trusted:{channel}"
 
 
 def _about(call: CommandCall, loops: list[Loop], text: str) -> Answer:

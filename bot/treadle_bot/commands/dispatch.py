@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 
-from . import actions, learning, queries, routines
+from . import actions, assistant, learning, queries, routines
 from .call import Answer, CommandCall
 from .help import help_view
 
 _HANDLERS: dict[str, Callable[[CommandCall], Answer]] = {
+    "ask": assistant.ask,
+    "edit": assistant.edit,
     "start": actions.start,
     "list": queries.list_loops,
     "status": queries.status,
     "log": queries.log,
     "diff": queries.diff,
+    "notes": queries.notes,
+    "trust": actions.trust,
     "stop": actions.stop,
     "say": actions.say,
     "pause": actions.pause,

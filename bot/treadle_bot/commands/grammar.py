@@ -13,7 +13,7 @@ from .parse_chat_options import NearMiss, split_options
 from .verbs import CHAT_VERBS, VERBS, Verb
 
 MAX_COMMAND_CHARACTERS = 40_000
-_ASKS_FOR_HELP = ("--help", "-h", "—help", "?")
+ASKS_FOR_HELP = ("--help", "-h", "—help", "?")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class UnknownVerb(Refused):
     def __init__(self, word: str, known: list[str]) -> None:
         guess = "start" if word.lower() == "run" else nearest(word, known)
         hint = f"Did you mean `{guess}`?" if guess else "`help` lists the verbs."
+        hint += " For plain words, use `ask`."
         super().__init__(f"“{word[:40]}” is not a verb, so nothing was started. {hint}")
 
 
@@ -44,7 +45,7 @@ def parse_chat(text: str) -> Command:
         raise Refused(f"That is longer than {MAX_COMMAND_CHARACTERS:,} characters.")
     word, rest = split_verb(text.replace("\r\n", "\n"))
     verb = _verb(word, CHAT_VERBS)
-    if rest.strip() in _ASKS_FOR_HELP:
+    if rest.strip() in ASKS_FOR_HELP:
         return Command(VERBS["help"], verb.name)
     try:
         free, given = split_options(rest, verb.options)
@@ -65,7 +66,7 @@ def parse_argv(argv: Sequence[str]) -> Command:
         name, equals, value = argument.partition("=")
         if argument == "--":
             words += remaining
-        elif argument in _ASKS_FOR_HELP[:3]:
+        elif argument in ASKS_FOR_HELP[:3]:
             return Command(VERBS["help"], verb.name)
         elif option := exact(name, options):
             given.append((option, value if equals else _next_value(option, remaining, options)))
@@ -89,7 +90,7 @@ def _next_value(option: Option, remaining: Iterator[str], options: Sequence[Opti
 
 
 def _verb(word: str, known: Mapping[str, Verb]) -> Verb:
-    name = "help" if not word or word in _ASKS_FOR_HELP else word.lower()
+    name = "help" if not word or word in ASKS_FOR_HELP else word.lower()
     if name in known:
         return known[name]
     raise UnknownVerb(word, list(known))

@@ -5,6 +5,7 @@ from treadle_core.text import named
 from .options import JSON
 from .verbs import CHAT_VERBS, VERBS, Verb
 
+_WISH = "let customers get a refund within 30 days"
 _EXAMPLE = 'make the checkout tests pass --check "pytest -q" --max-cost 3'
 
 
@@ -15,7 +16,13 @@ def help_view(topic: str, *, in_terminal: bool) -> View:
         return _one(verbs[named(topic, verbs, "verb")], prefix, in_terminal=in_terminal)
     parts: list[Part] = [
         Line(Strong("Treadle"), " runs a coding agent until a check proves that the goal is met."),
+        Line(
+            f"{'Ask it' if in_terminal else 'Mention it'} in plain words, for an answer or a plan:"
+        ),
+        Line(Code(f"{prefix} ask {_WISH}" if in_terminal else f"@Treadle {_WISH}")),
+        Line("Or start work at once, with a command that passes when it is done:"),
         Line(Code(f"{prefix} {'run' if in_terminal else 'start'} {_EXAMPLE}")),
+        Line("That work is a loop, and each run of its agent is a tick.\n"),
         *_table({verb.usage: verb.summary for verb in verbs.values()}, aligned=in_terminal),
     ]
     return View("How to use Treadle", tuple(parts))

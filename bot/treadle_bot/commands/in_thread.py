@@ -10,14 +10,16 @@ from treadle_core.errors import Refused
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Question
 from .grammar import Command, parse_chat, split_verb
 from .parse_chat_options import NearMiss
+from .plain_words import ID
 from .verbs import CHAT_VERBS, VERBS
 
-_ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
 _WHAT_FOLLOWS = {
     "rewind": r"\d+",
     "fork": r"\d*",
+    "trust": r"[CG]\w*\d\w*",
     "approve": r"(\S*[\w\]][.:]\S+)?",
     "hosts": r"(list|forget \S+)?",
     "help": "|".join(["", *VERBS]),
@@ -33,7 +35,10 @@ def as_command(
     verb = CHAT_VERBS.get(word)
     if verb is None:
         return None
-    if verb.name == "start":
+    is_an_answer = any(loop.waits_for(Question) for loop in loops)
+    if is_an_answer and verb.name in ("approve", "reject") and not names_a_loop(rest, is_a_loop):
+        return None
+    if verb.name in ("start", "ask"):
         return parse_chat(text) if mentions_bot else None
     if verb.name == "rules":
         action, argument = split_verb(rest)
@@ -50,7 +55,7 @@ def as_command(
 
 def names_a_loop(text: str, is_a_loop: Callable[[str], bool]) -> bool:
     first = "".join(text.split()[:1]).strip("`*.,:")
-    return bool(_ID.fullmatch(first)) and is_a_loop(first)
+    return bool(ID.fullmatch(first)) and is_a_loop(first)
 
 
 def needs_an_id(command: Command, is_a_loop: Callable[[str], bool]) -> bool:

@@ -1,5 +1,6 @@
 """`rules ACTION`: seeing and changing what a project has learned."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from treadle_core.features.learning.operator_actions import (
     import_rules,
     state_rules,
 )
+from treadle_core.features.learning.service import crowded_out
 from treadle_core.features.learning.store import Lessons
 from .call import Answer, CommandCall
 from .learning_options import RULE_ACTIONS, guard_from
@@ -25,6 +27,16 @@ _ALL: tuple[LessonStage, ...] = (*_IN_USE, "retired")
 
 
 def rules(call: CommandCall) -> Answer:
+    answer = _carry_out(call)
+    first = answer.data[0] if isinstance(answer.data, list) and answer.data else answer.data
+    if not isinstance(first, dict):
+        return answer
+    with call.engine.store.read() as store:
+        warning = learning.without_room(crowded_out(Lessons(store), str(first["project"])))
+    return replace(answer, view=replace(answer.view, parts=(*warning, *answer.view.parts)))
+
+
+def _carry_out(call: CommandCall) -> Answer:
     action, rest = call.action()
     if action in ("list", "export"):
         if rest:
@@ -94,5 +106,9 @@ def _many(call: CommandCall, lessons: list[Lesson]) -> Answer:
     now = datetime.now(UTC)
     if not lessons:
         return Answer(sentence("Nothing has been learned yet. `rules add TEXT` makes a rule."), [])
-    view = learning.listing(lessons, now, None if call.in_terminal else ROWS_IN_CHAT)
+    page, retired = call.command.number("page"), " --all" * ("all" in call.command.options)
+    most = None if call.in_terminal and not page else ROWS_IN_CHAT
+    if len(lessons) <= ((page or 1) - 1) * ROWS_IN_CHAT:
+        raise Refused(f"There are only {len(lessons)}, and a page has {ROWS_IN_CHAT}.")
+    view = learning.listing(lessons, now, most, page or 1, retired)
     return Answer(view, [learning.lesson_data(lesson, now) for lesson in lessons])

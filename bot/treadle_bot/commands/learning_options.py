@@ -26,6 +26,7 @@ PROJECT = Option("project", "NAME", "The project. By default, the one that a loo
 RULE_OPTIONS = (
     PROJECT,
     Option("all", "", "List the retired ones too"),
+    Option("page", "N", "Which ten to list", parse_count),
     Option("deny-path", "GLOB", "These paths may not change"),
     Option("deny-command", "CMD", "These words may not be run. Best effort, and Claude Code only"),
     Option("deny-pattern", "REGEX", "No added line may match this"),

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -12,6 +12,8 @@ from frontmatter.default_handlers import YAMLHandler
 
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
+from treadle_core.features.plan.state import Step
+from treadle_core.features.plan.task_lists import read_prd, steps_in
 from treadle_core.features.routines.routine import Task
 from treadle_core.features.routines.schedule import parse_cron, parse_timezone
 from treadle_core.options import Option, one_of
@@ -43,10 +45,12 @@ class LoopFile:
     path: Path
     header: dict[str, str]
     body: str
+    # Those of a prd.json, which has no placeholders.
+    steps: tuple[Step, ...] = ()
 
     @property
     def placeholders(self) -> set[str]:
-        texts = (self.body, *self.header.values())
+        texts = () if self.steps else (self.body, *self.header.values())
         return {_key(name) for text in texts for name in _PLACEHOLDER.findall(text)}
 
     def filled(self, values: Mapping[str, str]) -> dict[str, object]:
@@ -57,9 +61,21 @@ class LoopFile:
             raise Refused(f"{self.path.name} needs {{{{{missing[0]}}}}}. {fix}.", about=about)
         if spare := sorted(values.keys() - self.placeholders - {"goal"}):
             raise Refused(f"{self.path.name} has no {{{{{spare[0]}}}}} to fill.", about="set")
-        goal = _PLACEHOLDER.sub(lambda found: values[_key(found[1])], self.body)
+        goal = _PLACEHOLDER.sub(lambda found: values.get(_key(found[1]), found[0]), self.body)
         extra = "" if "goal" in self.placeholders else values.get("goal", "")
-        return {**self.values_of(_OPTIONS.values(), values), "goal": f"{goal}\n\n{extra}".strip()}
+        plan = {"goal": f"{goal}\n\n{extra}".strip(), "steps": self.steps or self._tasks(values)}
+        return {**self.values_of(_OPTIONS.values(), values), **plan}
+
+    def _tasks(self, values: Mapping[str, str]) -> list[Step]:
+        """They are read first, so that no value can add a step or a word to a command."""
+
+        def fill(text: str, quote: Callable[[str], str] = str) -> str:
+            return _PLACEHOLDER.sub(lambda found: quote(values[_key(found[1])]), text)
+
+        return [
+            Step(title=fill(step.title), check=step.check and fill(step.check, shlex.quote))
+            for step in steps_in(self.body)
+        ]
 
     def values_of(self, options: Iterable[Option], values: Mapping[str, str]) -> dict[str, object]:
         given = (option for option in options if option.name in self.header)
@@ -82,7 +98,7 @@ class LoopFile:
 
 def available(home: Home) -> dict[str, Path]:
     """The operator's own take the place of examples of the same name."""
-    files = [*files_in(EXAMPLES), *files_in(home.loop_files)]
+    files = [*files_in(EXAMPLES), *home.loop_files.glob("[!.]*.json"), *files_in(home.loop_files)]
     return dict(sorted({file.stem.lower(): file for file in files}.items()))
 
 
@@ -98,7 +114,7 @@ def find(typed: str, home: Home, folder: Path | None) -> LoopFile:
         return read(path)
     known = available(home)
     try:
-        return read(known[named(re.sub(r"(?i)\.md$", "", typed), known, "loop file")])
+        return read(known[named(re.sub(r"(?i)\.(md|json)$", "", typed), known, "loop file")])
     except Refused as refusal:
         raise Refused(str(refusal), about="file") from None
 
@@ -108,6 +124,8 @@ def read(path: Path) -> LoopFile:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
         text, handler = path.read_text("utf-8-sig").strip(), YAMLHandler()
+        if path.suffix.lower() == ".json":
+            return LoopFile(path, {}, *read_prd(text))
         if not handler.detect(text):
             return LoopFile(path, {}, text)
         if len(handler.FM_BOUNDARY.findall(text)) < 2:

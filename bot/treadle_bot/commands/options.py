@@ -79,9 +79,10 @@ def _pair(text: str) -> dict[str, str]:
 _channel = _shaped(r"[CGD](?=.*\d)[A-Z0-9_]+", "needs a channel's id, such as C0456")
 _thread = _shaped(r"\d+\.\d+", "needs a message's timestamp, such as 1767225600.000100")
 
-MAX_TICKS = Option("max-ticks", "N", "How many ticks the loop may use in all", parse_count)
+MAX_TICKS = Option("max-ticks", "N", "How often the agent may run. Each run is a tick", parse_count)
 MAX_COST = Option("max-cost", "USD", "How much the loop may spend in all", parse_usd)
 SET = Option("set", "NAME=TEXT", "Fill a loop file's {{NAME}}. Give one for each", _pair)
+CHANNEL = Option("channel", "ID", "The Slack channel to report to", _channel)
 LOOP_OPTIONS = (
     Option("check", "CMD|none", "A command that exits with 0 when the goal is met"),
     Option("project", "NAME|none", "The repository to work on"),
@@ -98,7 +99,7 @@ LOOP_OPTIONS = (
     *(option for feature in FEATURES for option in feature.options),
     Option("file", "NAME", "A loop file that holds the goal and options"),
     SET,
-    Option("channel", "ID", "The Slack channel to report to", _channel),
+    CHANNEL,
     Option("thread", "TS", "The thread in that channel", _thread),
 )
 JSON = Option("json", "", "Print one JSON value and nothing else")

@@ -7,9 +7,10 @@ from textwrap import indent
 from pydantic import JsonValue
 
 from treadle_bot.views import overview
+from treadle_bot.views.evidence import command_of, output_of
 from treadle_bot.views.history import job_line
 from treadle_bot.views.json import loop_data, tick_data
-from treadle_bot.views.parts import Listing, View, sentence
+from treadle_bot.views.parts import Line, Listing, Part, View, sentence
 from treadle_core.features.race.state import RaceState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
@@ -50,6 +51,17 @@ def diff(call: CommandCall) -> Answer:
         return Answer(sentence(said), "", (loop,))
     view = View(f"The change of loop {loop.id}", (Listing(patch, f"{loop.id}.diff"),))
     return Answer(view, patch, (loop,))
+
+
+def notes(call: CommandCall) -> Answer:
+    loop = call.loop()
+    parts: list[Part] = [Listing(loop.notes.text, f"{loop.id}-state.md")]
+    if (run := loop.proof.run if loop.proof else loop.check) and run.output.strip():
+        parts += [
+            Line(command_of(run), f" {run.result}"),
+            *output_of(run.output, f"{loop.id}-check.txt"),
+        ]
+    return Answer(View(f"The notes of loop {loop.id}", tuple(parts)), loop.notes.text, (loop,))
 
 
 def log(call: CommandCall) -> Answer:

@@ -53,7 +53,7 @@ _ROUTINE_ACTIONS = {
     "list": "Show each routine, its next run and its alarms",
     "run NAME": "Run it now, beside its schedule",
     "pause NAME": "Start nothing more. A loop under way goes on",
-    "resume NAME": "Go on from the next slot, and count its tripwires afresh",
+    "resume NAME": "Go on from its next time, with its alarms cleared",
     "example [NAME]": "Give an example's file, to save in the home's loops folder",
     "take KEY": "Start work that a routine has offered",
 }
@@ -61,6 +61,7 @@ _HOST_ACTIONS = {
     "list": "Show the hosts that were allowed or declined, and those that set-up needs",
     "forget HOST": "Take one off that list",
 }
+_CHECK = Option("check", "CMD", "A command that must pass at the end")
 _DAYS = Option("days", "N", "How far back (7)", count_up_to(MAX_DIGEST_DAYS))
 _PORT = Option("port", "N", "The port to listen on", _port)
 _NO_BROWSER = Option("no-browser", "", "Only print the page's link")
@@ -85,21 +86,26 @@ _VERIFY_OPTIONS = (
 )
 _DEMO_OPTIONS = (Option("once", "", "Play the story without pauses, and exit"), _PORT, _NO_BROWSER)
 _DRAIN = Option("drain", "", "Have this home's worker, or NAME, finish its jobs and leave")
-_LIVE = Option("live", "", "Also try each agent with its provider, for a few cents")
+_LIVE = Option("live", "", "Also try each agent for a few cents, and a card in your Slack DM")
 _WITH_SECRETS = Option("with-secrets", "", "Include .env")
 
 _SHARED = (
-    Verb("start", "GOAL", "Start a loop", LOOP_OPTIONS),
+    Verb(
+        "ask", "TEXT", "Get an answer, or a plan to agree to. Plain words do this too", LOOP_OPTIONS
+    ),
+    Verb("start", "GOAL", "Start a loop at once", LOOP_OPTIONS),
     Verb("list", "", "Show the live loops", (Option("all", "", "Those that have ended too"),)),
     Verb("status", "ID", "Show one loop. The start of an id is enough"),
     Verb("log", "ID", "Show its ticks and what the agent printed"),
     Verb("diff", "ID", "Show its change"),
+    Verb("notes", "ID", "Show its agent's notes, and what the last check printed"),
     Verb("stop", "ID", "End it now and keep the work", (Option("all", "", "Every live loop"),)),
     Verb("say", "ID TEXT", "Steer it, or answer its question"),
     Verb("pause", "ID", "Hold it after this tick"),
     Verb("resume", "ID", "Go on, also after an ending", (MAX_TICKS, MAX_COST)),
-    Verb("approve", "ID [HOST]", "Accept what it waits for"),
+    Verb("approve", "ID [HOST]", "Start its plan, or accept what it waits for"),
     Verb("reject", "ID [WHY]", "Refuse what it waits for"),
+    Verb("edit", "ID [GOAL]", "Change a plan that has not started", (_CHECK, MAX_TICKS, MAX_COST)),
     Verb("rewind", "ID TICK", "Take its code and notes back to a tick"),
     Verb("fork", "ID [TICK]", "Start a new loop from a tick", (MAX_TICKS, MAX_COST)),
     Verb(
@@ -122,9 +128,10 @@ _SHARED = (
         "See, run and pause the loops that start by themselves",
         actions=_ROUTINE_ACTIONS,
     ),
-    Verb("digest", "", "Report on the fleet", (_DAYS,)),
+    Verb("digest", "", "Report on all loops: results, spend and alarms", (_DAYS,)),
     Verb("halt", "", "Interrupt and hold all loops and routines, and refuse new ones"),
     Verb("unhalt", "", "Let them go on"),
+    Verb("trust", "CHANNEL", "Let Treadle post in a channel that another organisation shares"),
     Verb("help", "[VERB]", "Show this, or one verb's options"),
 )
 _TERMINAL_ONLY = (

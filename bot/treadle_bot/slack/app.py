@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import aiohttp
-from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.errors import SlackApiError
@@ -22,12 +21,14 @@ from .inbound.form import StartForm
 from .inbound.home_tab import HomeTab
 from .inbound.listeners import Listeners
 from .inbound.operators import Operators
+from .inbound.plan_form import PlanForm
 from .inbound.replies import Replies
 from .inbound.steering import Steering
 from .inbound.threads import Threads
 from .inbound.user_message import Bot
 from .outbound.outbox_sender import OutboxSender
 from .rate_limiter import RateLimiter
+from .socket_mode import socket_mode_handler
 from .web import BAD_TOKEN, Json, Web, error_code
 
 log = logging.getLogger(__name__)
@@ -91,9 +92,13 @@ async def serve_slack(
         replies = Replies(engine, web)
         steering = Steering(engine, web, replies)
         threads = Threads(engine, web, bot, operators, steering)
-        form, home = StartForm(engine, web, replies), HomeTab(engine, web, operators)
-        app.use(OperatorMiddleware(engine, bot, operators, threads, replies).admit)
-        Listeners(engine, web, bot, replies, steering, threads, form, home).register(app)
+        form, home = (
+            StartForm(engine, web, replies),
+            HomeTab(engine, web, operators, identity["url"]),
+        )
+        app.use(OperatorMiddleware(engine, web, bot, operators, threads, replies).admit)
+        forms = form, PlanForm(engine, web)
+        Listeners(engine, web, bot, replies, steering, threads, *forms, home).register(app)
         async with _receiving(app, installation, on_connect=threads.suspect_a_gap):
             log.info("Connected to Slack")
             ready()
@@ -150,7 +155,7 @@ async def _receiving(
     await _until_reachable(
         "SLACK_APP_TOKEN", lambda: app.client.apps_connections_open(app_token=token)
     )
-    handler = AsyncSocketModeHandler(app, token)
+    handler = await socket_mode_handler(app, token)
 
     async def on_frame(_client: object, frame: Json, _raw: str | None) -> None:
         if frame.get("type") == "hello":

@@ -7,8 +7,9 @@ either, so nothing there can ping, link or break a block.
 import base64
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
+from types import MappingProxyType
 from typing import assert_never
 from xml.sax.saxutils import escape
 
@@ -39,6 +40,9 @@ MAX_VALUE_CHARACTERS = 2_000
 MAX_FILES = 10
 # Buttons in a block whose id starts with this are used up by one click. A card redraws its own.
 SINGLE_USE = "one_press"
+# These give way to a record of the decision, wherever that is made.
+DECISION = "decision"
+_LASTING = "lasting"
 NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
 _USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
 _MAX_TEXT = 2_900
@@ -60,18 +64,21 @@ class ButtonPayload(Frozen):
 
 
 class Drawing:
-    def __init__(self, mask: Masker) -> None:
+    def __init__(self, mask: Masker, names: Mapping[str, str] = MappingProxyType({})) -> None:
+        """People with a name here are named, and not mentioned."""
         self._mask = mask
+        self._names = names
 
-    def message(self, view: View) -> Json:
-        parts, text = list(view.parts), escape(view.summary)
-        if view.alert and _USER_ID.fullmatch(view.alert.id) and isinstance(parts[0], Line):
-            parts[0] = Line(view.alert, " ", *parts[0].spans)
+    def message(self, view: View, use: str = SINGLE_USE) -> Json:
+        text, blocks = escape(view.summary), list(self.blocks(list(view.parts)))
+        if view.alert and _USER_ID.fullmatch(view.alert.id) and isinstance(view.parts[0], Line):
+            mention = [{"type": "user", "user_id": view.alert.id}, {"type": "text", "text": " "}]
+            blocks[0]["elements"][0]["elements"][:0] = mention
             text = f"<@{view.alert.id}> {text}"
-        blocks = list(self.blocks(parts))
         for place, block in enumerate(blocks):
-            if block["type"] == "actions" and not view.keeps_buttons:
-                block["block_id"] = f"{SINGLE_USE}_{place}"
+            if block["type"] == "actions":
+                is_lasting = view.keeps_buttons or "block_id" in block
+                block["block_id"] = f"{_LASTING if is_lasting else use}_{place}"
         return {"text": text, "blocks": blocks}
 
     def blocks(self, parts: list[Part]) -> Iterator[Json]:
@@ -96,8 +103,9 @@ class Drawing:
                 return {"type": "context", "elements": [self._small(span) for span in spans]}
             case Facts(rows=rows):
                 return {"type": "section", "fields": [_field(*row) for row in rows.items()]}
-            case Buttons(buttons=buttons):
-                return self._actions(buttons)
+            case Buttons(buttons=buttons, are_lasting=are_lasting):
+                block = self._actions(buttons)
+                return {**block, "block_id": _LASTING} if block and are_lasting else block
             case _:
                 assert_never(part)
 
@@ -107,6 +115,8 @@ class Drawing:
 
     def _span(self, span: Span) -> Json:
         match span:
+            case Person(id=user) if user in self._names:
+                return self._span(f"@{self._names[user]}")
             case Person(id=user) if _USER_ID.fullmatch(user):
                 return {"type": "user", "user_id": user}
             case Person(id=text) | str(text):
@@ -121,6 +131,8 @@ class Drawing:
                 assert_never(span)
 
     def _small(self, span: str | Person) -> Json:
+        if isinstance(span, Person) and span.id in self._names:
+            return self._plain(f"@{self._names[span.id]}")
         if isinstance(span, Person) and _USER_ID.fullmatch(span.id):
             return {"type": "mrkdwn", "text": f"<@{span.id}>", "verbatim": True}
         return self._plain(span.id if isinstance(span, Person) else span)
@@ -168,3 +180,8 @@ def attachments(view: View, mask: Masker) -> list[tuple[str, bytes]]:
         made.insert(0, (view.chart.file_name, as_png(view.chart)))
     # Slack refuses an empty file.
     return [(name, content) for name, content in [*made, *texts] if content][:MAX_FILES]
+
+
+def with_a_record(blocks: Iterable[Json], block_id: str, record: Json) -> list[Json]:
+    """In the place of the buttons whose block's id starts so."""
+    return [record if one.get("block_id", "").startswith(block_id) else one for one in blocks]

@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 _TRANSIENT = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    *("update_failed", "external_channel_migrating"),
     # The workspace is being moved into an Enterprise organization.
     *("team_added_to_org", "org_login_required"),
 }
@@ -65,6 +66,10 @@ class Web:
         self.client = client
         self.session = session
         self.limiter = limiter
+        # By their ids, as far as Slack has said. Unlike a mention, a name notifies nobody.
+        self.names: dict[str, str] = {}
+        # By their ids: whether another organisation shares a channel.
+        self.is_shared: dict[str, bool] = {}
 
     async def call(self, method: str, is_urgent: Urgency = at_once, /, **arguments: Any) -> Json:
         async with self.limiter.turn(method, arguments.get("channel"), is_urgent):

@@ -1,13 +1,16 @@
 """The buttons that suit a loop's state."""
 
 import math
+import sys
+from decimal import Decimal
 
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Delegated, Exhausted, Paused, QueuedJob, Running, Waiting
+from treadle_core.units import count, usd
 from .hooks import describe_wait
-from .parts import Button
+from .parts import Button, Buttons
 
 MORE_TICKS = 5
 MORE_USD = 5
@@ -20,7 +23,7 @@ def card_buttons(loop: Loop) -> tuple[Button, ...]:
         return Button("Diff", f"diff {loop.id}"), decide(loop, "Fork", "fork")
     buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
     if loop.state.kind in ("stopped", "failed") or loop.will_pause:
-        buttons.append(resume_button(loop))
+        buttons += resume_buttons(loop)
     elif not loop.has_ended and not loop.needs_a_person:
         buttons.append(Button("Pause", f"pause {loop.id}"))
     if loop.has_a_change:
@@ -37,7 +40,7 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
     """For a post: what the loop needs from a person now. One press settles it."""
     if isinstance(loop.state, Waiting):
         return describe_wait(loop.state.reason, loop).buttons
-    return (resume_button(loop),) if isinstance(loop.state, Paused | Exhausted) else ()
+    return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted) else ()
 
 
 def decide(loop: Loop, label: str, verb: str, text: str = "") -> Button:
@@ -45,20 +48,33 @@ def decide(loop: Loop, label: str, verb: str, text: str = "") -> Button:
     return Button(label, command, "primary" if verb == "approve" else None, seen=loop.turn)
 
 
-def resume_button(loop: Loop) -> Button:
-    """It names new totals rather than increments, so that a second press adds nothing."""
+def resume_buttons(loop: Loop) -> tuple[Button, ...]:
+    """None at a ceiling. It names new totals, so that a second press adds nothing."""
     budget, more, options = loop.budget, [], ""
     needs_a_tick = not isinstance(loop.next_job, QueuedJob) or loop.next_job.needs_a_tick
     needed = budget.expected if needs_a_tick else budget.expected_of_review
     if needs_a_tick and budget.ticks >= budget.max_ticks:
-        more.append(f"{MORE_TICKS} more ticks")
-        options += f" --max-ticks {budget.ticks + MORE_TICKS}"
+        ticks = min(MORE_TICKS, (budget.ceiling_of_ticks or sys.maxsize) - budget.ticks)
+        if ticks <= 0:
+            return ()
+        more.append(count(ticks, "more tick"))
+        options += f" --max-ticks {budget.ticks + ticks}"
     if budget.left <= 0 or needed > budget.left or loop.state == Exhausted(limit="cost"):
-        extra = max(MORE_USD, math.floor(needed - budget.left) + 1)
-        more.append(f"${extra} more")
+        wanted = Decimal(max(MORE_USD, math.floor(needed - budget.left) + 1))
+        extra = min(wanted, (budget.ceiling_of_cost or sys.maxsize) - budget.max_cost)
+        if extra <= max(Decimal(0), needed - budget.left):
+            return ()
+        more.append(f"{usd(extra).removesuffix('.00')} more")
         options += f" --max-cost {budget.max_cost + extra}"
     seen = loop.turn if loop.is_at_rest else None
-    return Button(" and ".join(more) or "Resume", f"resume {loop.id}{options}", "primary", seen)
+    return (Button(" and ".join(more) or "Resume", f"resume {loop.id}{options}", "primary", seen),)
+
+
+def to_read_on(loop: Loop) -> Buttons:
+    """For a post that leaves the details out."""
+    verbs = {"diff": loop.has_a_change, "notes": loop.last_tick, "log": True}
+    offered = (Button(verb.capitalize(), f"{verb} {loop.id}") for verb in verbs if verbs[verb])
+    return Buttons(tuple(offered), are_lasting=True)
 
 
 def stop_button(loop: Loop) -> Button:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from treadle_core.features.approval.rules import Approval, needs_approval
 from treadle_core.features.metric.state import MetricSpec, progress_of
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.race.state import RaceSpec, RaceState
 from treadle_core.features.review.state import (
     Review,
@@ -23,44 +24,57 @@ from treadle_core.features.shipping.state import (
     target_of,
 )
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Delegated, DoubtfulCheck, Prove, RefusedHosts, Running
+from treadle_core.loop.states import (
+    Delegated,
+    DoubtfulCheck,
+    Prove,
+    Question,
+    RefusedHosts,
+    Running,
+    Waiting,
+)
 from treadle_core.text import head, one_line
 from treadle_core.units import count, duration, usd
-from . import race
-from .buttons import card_buttons
+from . import assistant, plan, race
+from .buttons import card_buttons, stop_button
 from .metric import metric_line, metric_setting
-from .parts import Aside, Buttons, Code, Facts, Line, Part, Person, Quote, Strong, View
+from .parts import Aside, Buttons, Code, Facts, Line, Part, Person, Quote, Strong, View, bar
 from .shipping import pull_request
 from .status import doing, status_of
 
-BAR_CELLS = 10
 GOAL_CHARACTERS = 600
 TREND_POINTS = 6
 _SANDBOXES = {"files": "sandbox: files only, network open", "off": "sandbox off"}
 PASSED, FAILED, UNDER_WAY, NEEDS_YOU, WAIVED, AHEAD = "✅", "❌", "🔄", "✋", "⏭️", "○"
 
 
-def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
-    subject, progress = subject_of(loop), progress_of(loop)
+def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
+    """Unless it `is_alone`, the details of its wait or its ending follow."""
+    if loop.traits.is_proposed:
+        return _of_a_question(loop)
+    names_branch = is_alone or not loop.has_ended
+    subject, progress, steps = subject_of(loop), progress_of(loop), plan.progress(loop)
     parts: list[Part] = [
         headline(loop),
         Quote(head(loop.spec.goal, GOAL_CHARACTERS)),
         *([Line(Strong("Issue"), f"  {subject.title}")] if isinstance(subject, Issue) else []),
         Facts(
             {
-                "Ticks": _bar(loop),
+                **({"Steps proved": steps} if steps else {"Ticks used": _ticks(loop)}),
                 "Spend": Line(spend(loop)),
                 "Check": Line(_trend(loop)),
                 "Elapsed": Line(_elapsed(loop, now)),
             }
         ),
     ]
-    parts += [*guessed_prices(loop), *race.rows(loop)]
+    parts += [*plan.checklist(loop), *guessed_prices(loop), *race.rows(loop)]
     if not isinstance(loop.state, Delegated):
         if progress:
             parts.append(metric_line(progress))
         if gates := _gate_line(loop):
             parts.append(gates)
+    if isinstance(loop.state, Waiting) and isinstance(reason := loop.state.reason, Question):
+        parts += [Line(Strong("Question"), "  ", one_line(reason.text, 300))] if is_alone else []
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
     elif names_branch and (request := loop[ShippingState].pull_request):
@@ -73,6 +87,21 @@ def card(loop: Loop, now: datetime, *, names_branch: bool = True) -> View:
     return View(summary(loop), tuple(parts), keeps_buttons=True)
 
 
+def _of_a_question(loop: Loop) -> View:
+    """It stays small, since the answer or the plan comes in a post of its own."""
+    parts: list[Part] = [headline(loop)]
+    if loop.origin.message is None:
+        parts.append(Quote(head(assistant.question_of(loop), GOAL_CHARACTERS)))
+    if isinstance(loop.state, Running) and not loop.state.cut_for:
+        parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
+    is_out_of_sight = loop.origin.channel and not loop.origin.thread and loop.is_at_rest
+    facts = (f"spend {spend(loop)}", "the reply is in the thread" if is_out_of_sight else "")
+    parts.append(Aside((" · ".join(filter(None, facts)),)))
+    if not (loop.has_ended or loop.needs_a_person):
+        parts.append(Buttons((stop_button(loop),)))
+    return View(summary(loop), tuple(parts), keeps_buttons=True)
+
+
 def headline(loop: Loop) -> Line:
     icon, title, why = status_of(loop)
     return Line(f"{icon.glyph} ", Strong(title), f" · {why} · ", Code(loop.id))
@@ -80,7 +109,7 @@ def headline(loop: Loop) -> Line:
 
 def summary(loop: Loop) -> str:
     _, title, why = status_of(loop)
-    return f"Loop {loop.id}: {title} ({why})"
+    return f"{title} ({why})" if loop.traits.is_proposed else f"Loop {loop.id}: {title} ({why})"
 
 
 def spend(loop: Loop) -> str:
@@ -88,7 +117,7 @@ def spend(loop: Loop) -> str:
     if loop.budget.lent:
         limit += f" ({usd(loop.budget.lent)} lent)"
     if loop.cost is None:
-        return f"unknown (limit {limit})"
+        return f"{'unknown' if loop.budget.has_gaps else 'not reported yet'} (limit {limit})"
     how = "about " if loop.budget.guessed_for else "at least " if loop.budget.has_gaps else ""
     return f"{how}{usd(loop.cost)} of {limit}"
 
@@ -126,39 +155,42 @@ def _elapsed(loop: Loop, now: datetime) -> str:
     return duration(timedelta(minutes=minutes)) if minutes > 0 else "under a minute"
 
 
-def _bar(loop: Loop) -> Line:
-    used, most = loop.budget.ticks, loop.budget.max_ticks
+def _ticks(loop: Loop) -> Line:
     if (standings := loop[RaceState].standings) and not standings.is_won:
-        return Line(f"up to {most} for each attempt")
-    filled = BAR_CELLS if used >= most else min(BAR_CELLS - 1, -(-BAR_CELLS * used // most))
-    return Line(Code("█" * filled + "░" * (BAR_CELLS - filled)), f" {used} of {most}")
+        return Line(f"up to {loop.budget.max_ticks} for each attempt")
+    return bar(loop.budget.ticks, loop.budget.max_ticks)
 
 
 def _settings(loop: Loop) -> Aside:
     spec, fork, every = loop.spec, loop.fork_point, loop.spec[ReviewSpec].critique_every
-    metric, plan = spec[MetricSpec].metric, spec[RaceSpec].plan
+    metric, contest, steps = spec[MetricSpec].metric, spec[RaceSpec].plan, spec[PlanSpec]
     agent = f"agent: {spec.agent}" + (f" ({one_line(spec.model, 60)})" if spec.model else "")
     agent += f", {spec.effort} effort" if spec.effort else ""
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
-        spec.check and f"check: {one_line(spec.check, 300)}",
+        None if steps.has_a_joined_check else spec.check and f"check: {one_line(spec.check, 300)}",
         metric_setting(metric) if metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
-        f"a race of {len(plan.entrants)}" if plan else agent,
-        f"{duration(spec.tick_timeout)} a tick",
+        f"a race of {len(contest.entrants)}" if contest else agent,
+        f"{loop.budget.ticks} of {count(loop.budget.max_ticks, 'tick')} used"
+        if steps.steps
+        else "",
+        f"a tick is one run of the agent, of up to {duration(spec.tick_timeout)}",
         f"a critic every {count(every, 'tick')}" if every else None,
         loop.parent and f"{'attempt' if loop[RaceState].attempt else 'child'} of {loop.parent}",
         f"fork of {fork.loop} at tick {fork.at.tick}" if fork else None,
         _SANDBOXES.get(spec.sandbox),
     ]
-    return Aside((Person(loop.origin.user), " · ".join(filter(None, facts))))
+    # Under their own message, that would only notify them.
+    who = () if loop.origin.message else (Person(loop.origin.user),)
+    return Aside((*who, " · ".join(filter(None, facts))))
 
 
 def _gate_line(loop: Loop) -> Line | None:
     """How far the present commit has come. None while the proof is the only gate."""
     gates = [f"{mark} {name}" for name, mark in _gates(loop)]
     has_gates = len(gates) > 1 and not loop.traits.only_inspects
-    return Line(Strong("Gates"), "  ", "  →  ".join(gates)) if has_gates else None
+    return Line(Strong("Must pass"), "  ", "  →  ".join(gates)) if has_gates else None
 
 
 def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
@@ -181,7 +213,7 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         yield name, mark
     if level.name == "operator" or loop.approved:
         mark = AHEAD if needs_approval(loop) else PASSED
-        yield "operator", NEEDS_YOU if loop.waits_for(Approval) else mark
+        yield "your approval", NEEDS_YOU if loop.waits_for(Approval) else mark
     if target := target_of(loop):
         is_open = isinstance(job, Ship) or loop.waits_for(AwaitingMerge)
         is_shipped = loop.state.kind == "done" and loop[ShippingState].shipment

@@ -13,7 +13,7 @@ ROWS = 8
 
 _ENDINGS = {
     "done": "done",
-    "exhausted": "out of budget or at a plateau",
+    "exhausted": "out of ticks, money or gains",
     "stopped": "stopped",
     "failed": "failed",
 }
@@ -73,7 +73,9 @@ def _figures(digest: Digest) -> Iterator[Part]:
     figures = {
         "Loops": " · ".join([*(ended or ["none ended"]), *idle]),
         "Spend": f"unknown, at least {usd(digest.spent)}" if digest.unpriced else usd(digest.spent),
-        "Cost for each proved result": f"{_per_result(digest)} ({digest.proved:,} proved)",
+        "Cost for each proved result": f"{_per_result(digest)} ({digest.proved:,} proved)"
+        if digest.proved or digest.unpriced
+        else "nothing was proved",
         "False claims of done caught": f"{digest.false_claims:,}",
         "Reviews": " · ".join(reviews) or "none",
     }
@@ -90,7 +92,7 @@ def _per_result(digest: Digest) -> str:
 def _unknowns(digest: Digest) -> Iterator[str]:
     if digest.unpriced:
         yield f"Spend is unknown: {count(digest.unpriced, 'agent run')} reported no cost."
-    elif not digest.proved:
+    elif digest.spent and not digest.proved:
         yield "The cost of a proved result is unknown: nothing was proved."
 
 

@@ -5,25 +5,28 @@ from collections.abc import Iterator
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.text import one_line
+from treadle_core.text import head, one_line
 from .parts import Code, Line, Listing, Part, Strong
+from .prose import prose
+
+_NOTE_CHARACTERS = 1_500
 
 
 def last_run(loop: Loop) -> Iterator[Part]:
     if loop.proof and (run := loop.proof.run):
         yield Line(Strong("Proof"), "  ", command_of(run), f" {run.result} on a fresh checkout")
-        yield from output_of(run.output, f"{loop.id}-proof.txt")
+        yield from () if run.passed else output_of(run.output, f"{loop.id}-proof.txt")
         if (hidden := loop.proof.hidden_check_passed) is not None:
             yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
     elif (run := loop.check) and not isinstance(loop.state, Failed):
         yield Line(Strong("Last check"), "  ", command_of(run), f" {run.result}")
-        yield from output_of(run.output, f"{loop.id}-check.txt")
+        yield from () if run.passed else output_of(run.output, f"{loop.id}-check.txt")
 
 
-def state_file(loop: Loop) -> Iterator[Part]:
+def agents_note(loop: Loop) -> Iterator[Part]:
     if loop.last_tick:
-        yield Line(Strong("State file"))
-        yield Listing(loop.notes.text, f"{loop.id}-state.md")
+        yield from [Line(Strong(loop.notes.title))] if loop.notes.title else ()
+        yield from prose(head(loop.notes.summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")
 
 
 def command_of(run: CheckRun) -> Code:

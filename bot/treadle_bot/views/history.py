@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from treadle_core.features.metric.rules import is_worth_measuring
-from treadle_core.loop.evidence import CheckRun, Proof
+from treadle_core.loop.evidence import CheckRun, Proof, StepsRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import (
     AgentEnd,
@@ -72,6 +72,7 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
                 f"breaks {count(len(outcome.breaches), 'guard')}" if outcome.breaches else None,
                 _check(outcome.check) if outcome.check else None,
+                _steps(outcome.steps) if outcome.steps else None,
                 f"{outcome.checkpoint.commit[:10]} ({outcome.checkpoint.stat} so far)",
                 cost_of(record),
                 None if is_worth_measuring(outcome) else result_of_tick(loop, tick),
@@ -82,6 +83,7 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
             concerns = f" · {count(len(proof.concerns), 'concern')}" if proof.concerns else ""
             hidden = "" if passed is None else f" · hidden check {'passed' if passed else 'failed'}"
             found = f"{_check(proof.run)}{hidden}{_value(proof)}{concerns}"
+            found += f" · {_steps(proof.steps)}" if proof.steps else ""
             return f"Proof of {proof.commit[:10]} · {found}"
         case WentBack(checkpoint=checkpoint):
             return f"Went back · {checkpoint.commit[:10]} ({checkpoint.stat})"
@@ -93,6 +95,11 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
             return None
         case _:
             assert_never(outcome)
+
+
+def _steps(steps: StepsRun) -> str:
+    passed = sum(bool(run and run.passed) for run in steps.runs)
+    return f"{passed} of {count(len(steps.runs), 'step')}"
 
 
 def _value(proof: Proof) -> str:

@@ -1,15 +1,16 @@
 """The Home tab: what needs a person, what runs, what has ended, and today's spend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from treadle_core.engine.worker_info import WorkerInfo
 from treadle_core.features.approval.rules import Approval
+from treadle_core.features.assistant.state import AwaitingAgreement
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.features.routines.records import Day, ReportedAlarm
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Question, RefusedHosts, Waiting
+from treadle_core.loop.states import HaltHold, Question, RefusedHosts, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, usd
 from .buttons import card_buttons, decisions
@@ -20,9 +21,9 @@ from .parts import (
     Button,
     Buttons,
     Code,
-    Divider,
     Heading,
     Line,
+    Link,
     Part,
     Quote,
     Strong,
@@ -32,7 +33,7 @@ from .parts import (
 from .race import questions
 from .status import status_of
 
-# At four blocks a row, all of Home and its lessons stay under Slack's hundred.
+# At three blocks a row, all of Home and its lessons stay under Slack's hundred.
 ROWS = 5
 _WORKERS = 20
 _ABOUT = "Treadle runs coding agents in loops, and hands back a git branch with proof."
@@ -48,20 +49,29 @@ def home(
     limit: Decimal,
     *,
     is_halted: bool,
+    links: Mapping[str, str],
 ) -> View:
     at_least, spent = "at least " if today.unpriced else "", today.spent
     parts: list[Part] = [Line(Strong("Spent today"), f"  {at_least}{usd(spent)} of {usd(limit)}")]
+    held = [loop for loop in live if loop.waits_for(HaltHold)]
+    live = [loop for loop in live if not loop.waits_for(HaltHold)]
     if is_halted:
         parts += [
-            Line("⛔ ", Strong("Halted."), " Nothing runs."),
+            Line(
+                "⛔ ",
+                Strong("Halted."),
+                f" Nothing runs, and {count(len(held), 'loop')} wait{'s' * (len(held) == 1)}.",
+            ),
             Buttons((Button("Unhalt", "unhalt"),)),
         ]
-    if not live and not ended:
-        parts.append(marked_up(f"{_ABOUT} Type `/loop` in a channel to start one."))
+    if not (live or ended or held):
+        parts.append(marked_up(f"{_ABOUT} Mention it or send it a message, in plain words."))
     parts += map(alarm_line, alarms[:ROWS])
-    parts += _section("Needs you", [loop for loop in live if _is_asking(loop)])
-    parts += _section("Running", [loop for loop in live if not _is_asking(loop)])
-    parts += _section("Ended", ended[:ROWS])
+    others = [loop for loop in live if not _is_asking(loop)]
+    parts += _section("Needs you", [loop for loop in live if _is_asking(loop)], links)
+    parts += _section("Running", [loop for loop in others if not loop.is_at_rest], links)
+    parts += _section("Waiting", [loop for loop in others if loop.is_at_rest], links)
+    parts += _section("Ended", ended[:ROWS], links)
     return View("Treadle", tuple(parts), keeps_buttons=True)
 
 
@@ -82,16 +92,17 @@ def _is_asking(loop: Loop) -> bool:
     return loop.needs_a_person or any(attempt.needs_a_person for attempt in attempts)
 
 
-def _section(title: str, loops: Sequence[Loop]) -> Iterator[Part]:
+def _section(title: str, loops: Sequence[Loop], links: Mapping[str, str]) -> Iterator[Part]:
     if loops:
         yield Heading(title)
     for loop in loops[:ROWS]:
-        yield Divider()
-        yield row(loop)
+        link = (" · ", Link(links[loop.id], "Open")) if loop.id in links else ()
+        yield Line(*row(loop).spans, *link)
         if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Question):
             yield Quote(head(loop.state.reason.text, 300))
         yield from questions(loop)
-        yield Aside((status_of(loop).why,))
+        project = loop.spec.project.name if loop.spec.project else "no project"
+        yield Aside((f"{project} · {status_of(loop).why}",))
         if buttons := _buttons(loop):
             yield Buttons(buttons)
     if len(loops) > ROWS:
@@ -102,6 +113,8 @@ def _buttons(loop: Loop) -> tuple[Button, ...]:
     """No Approve here: it belongs beside the diff or the findings that it decides on."""
     if loop.waits_for(Approval, ReviewBlocked, RefusedHosts):
         return (Button("See why", f"status {loop.id}"),)
+    if loop.waits_for(AwaitingAgreement):
+        return (Button("See the plan", f"status {loop.id}"),)
     if loop.needs_a_person or loop.has_ended:
         return decisions(loop)
     return tuple(

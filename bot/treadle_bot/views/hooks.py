@@ -28,6 +28,7 @@ VERIFIED = Icon("✅", "white_check_mark")
 TICKED = Icon("☑️", "ballot_box_with_check")
 STOP_SIGN = Icon("🛑", "octagonal_sign")
 FLAG = Icon("🏁", "checkered_flag")
+SPEECH = Icon("💬", "speech_balloon")
 CROSS = Icon("❌", "x")
 
 

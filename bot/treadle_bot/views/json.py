@@ -4,7 +4,9 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
+from treadle_core.features.assistant.state import AssistantState
 from treadle_core.features.metric.state import MetricProgress, progress_of
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.race.state import RaceState, Standings
 from treadle_core.features.review.state import level_of, was_accepted_by_reviewers
 from treadle_core.features.routines.state import link_of
@@ -14,6 +16,7 @@ from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.store.reader import JobRecord
 from .network import awaited_hosts
+from .plan import steps_data
 from .proof import proof_data
 
 
@@ -36,6 +39,10 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
         "proof": proof_data(loop, is_verified=loop.is_verified),
+        "steps": steps_data(loop),
+        "acceptance_tests": [test.path for test in loop.spec[PlanSpec].acceptance_tests],
+        "answer": loop[AssistantState].answer or None,
+        "title": loop.notes.title,
         "reviewed": was_accepted_by_reviewers(loop),
         "branch": loop.branch,
         "commit": loop.commit if loop.checkpoint else None,

@@ -6,9 +6,16 @@ from datetime import datetime
 from pydantic import JsonValue
 
 from treadle_core.features.learning.lessons import Lesson
-from treadle_core.features.learning.state import LessonChange, Reflect, Reflected
+from treadle_core.features.learning.state import (
+    RULE_CHARACTERS,
+    RULES,
+    LessonChange,
+    Reflect,
+    Reflected,
+)
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
+from treadle_core.text import head
 from treadle_core.units import count, moment
 from .hooks import cost_of, describe_job, describe_outcome
 from .parts import (
@@ -39,12 +46,29 @@ _CHANGES = {
 }
 
 
-def listing(lessons: Sequence[Lesson], now: datetime, most: int | None) -> View:
-    parts = [part for lesson in lessons[:most] for part in entry(lesson, now)]
-    if most and len(lessons) > most:
-        more = f"And {len(lessons) - most} more. `treadle rules list` shows all of a project."
-        parts.append(marked_up(more))
+def listing(
+    lessons: Sequence[Lesson],
+    now: datetime,
+    most: int | None,
+    page: int = 1,
+    more_options: str = "",
+) -> View:
+    start = (page - 1) * (most or 0)
+    shown = lessons[start : most and start + most]
+    parts = [part for lesson in shown for part in entry(lesson, now)]
+    if most and (more := lessons[start + most :]):
+        command = f"rules list --project {more[0].project} --page {page + 1}{more_options}"
+        parts.append(Buttons((Button(f"Show more ({len(more)} left)", command),)))
     return View(count(len(lessons), "lesson"), tuple(parts), keeps_buttons=True)
+
+
+def without_room(lessons: Sequence[Lesson]) -> Iterator[Part]:
+    if lessons:
+        ids = head(", ".join(one.id for one in lessons), 300)
+        yield marked_up(
+            f"⚠️ A prompt has room for {RULES} rules or {RULE_CHARACTERS:,} characters, so agents "
+            f"are not told these: {ids}. A guard is still enforced. `rules remove ID` makes room."
+        )
 
 
 def entry(lesson: Lesson, now: datetime, title: str | None = None) -> Iterator[Part]:
@@ -73,7 +97,9 @@ def at_home(lessons: Sequence[Lesson], now: datetime) -> Iterator[Part]:
     ranked = sorted(
         lessons, key=lambda one: (not (one.proposal or one.offer(now)), one.form.stage != "lesson")
     )
-    yield from listing(ranked, now, ROWS_AT_HOME).parts
+    yield from listing(ranked[:ROWS_AT_HOME], now, None).parts
+    if more := ranked[ROWS_AT_HOME:]:
+        yield marked_up(f"And {len(more)} more. `/loop rules list` shows all of a project.")
 
 
 def learned(changes: Sequence[LessonChange], now: datetime) -> Iterator[Part]:
@@ -112,11 +138,12 @@ def lesson_data(lesson: Lesson, now: datetime) -> dict[str, JsonValue]:
 def _evidence(lesson: Lesson) -> str:
     facts = (
         lesson.project,
-        f"in {count(lesson.applied, 'prompt')}",
-        f"held in {count(lesson.held, 'loop')}",
+        f"agents were told it {count(lesson.applied, 'time')}"
+        if lesson.applied
+        else "not used yet",
+        lesson.held and f"{count(lesson.held, 'loop')} went well with it",
         lesson.contradictions and f"contradicted {count(lesson.contradictions, 'time')}",
         lesson.repeats and f"learned {count(lesson.repeats + 1, 'time')}",
-        f"confidence {lesson.confidence:.0%}",
         f"from loop {lesson.source_loop}" if lesson.source_loop else "stated by an operator",
     )
     return " · ".join(str(fact) for fact in facts if fact)

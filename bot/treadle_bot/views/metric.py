@@ -27,7 +27,7 @@ def metric_line(progress: MetricProgress) -> Line:
     facts = (
         _start_to_best(progress),
         target is not None and f"target {number(target)}",
-        f"noise {number(progress.noise)}",
+        f"runs differ by up to {number(progress.noise)}",
         f"{kept} kept, {len(progress.trials) - kept} dropped",
     )
     return Line(Strong("Metric"), "  ", " · ".join(fact for fact in facts if fact))
@@ -79,7 +79,7 @@ def _start_to_best(progress: MetricProgress) -> str:
     if best == start:
         return number(start)
     if abs(best - start) <= progress.noise:
-        return f"{number(start)} → {number(best)} (within the noise)"
+        return f"{number(start)} → {number(best)} (runs of the same code differ as much)"
     change = f" ({(best - start) / abs(start):+.1%})".replace("-", "−") if start else ""
     return f"{number(start)} → {number(best)}{change}"
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
+from .buttons import decisions
 from .card import card, spend
 from .parts import Aside, Buttons, Code, Line, Part, Person, Strong, View
 from .reports import details
@@ -23,16 +24,20 @@ def listing(loops: Sequence[Loop], most: int | None) -> View:
 
 def row(loop: Loop) -> Line:
     icon, title, _ = status_of(loop)
-    used = f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks · {spend(loop)} · "
+    ticks = (
+        "" if loop.traits.is_proposed else f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks"
+    )
+    used = f"{ticks} · {spend(loop)} · "
     return Line(
         f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(loop.spec.goal, 60)
     )
 
 
 def status(loop: Loop, now: datetime, worker: str | None) -> View:
-    # The details of an ending name the branch, with its commit.
-    view = card(loop, now, names_branch=not loop.has_ended)
+    view = card(loop, now, is_alone=False)
     buttons = [part for part in view.parts if isinstance(part, Buttons)]
+    if loop.traits.is_proposed and (offered := decisions(loop)):
+        buttons = [Buttons(offered)]
     rest = [part for part in view.parts if not isinstance(part, Buttons)]
     if worker:
         rest.append(Aside((f"Worker: {worker}",)))
@@ -40,8 +45,12 @@ def status(loop: Loop, now: datetime, worker: str | None) -> View:
         Line(
             Person(message.sender),
             f": {one_line(message.text, 100)} · ",
-            Strong(f"read in tick {message.read_in_tick}" if message.read_in_tick else "queued"),
+            Strong(_receipt(message.read_in_tick)),
         )
         for message in loop.messages[-SHOWN_MESSAGES:]
     ]
-    return View(view.summary, (*rest, *receipts, *details(loop), *buttons))
+    return View(view.summary, (*rest, *receipts, *details(loop, has_a_card=True), *buttons))
+
+
+def _receipt(tick: int | None) -> str:
+    return "queued" if tick is None else f"read in tick {tick}" if tick else "read"

@@ -10,6 +10,7 @@ from treadle_core.text import head, tail
 # Longer than this, text goes along as a file and only its start or end is shown.
 INLINE_CHARACTERS, INLINE_LINES = 1_500, 25
 EXCERPT_CHARACTERS, EXCERPT_LINES = 700, 10
+_CELLS = 10
 # Test runners draw lines that are wider than a thread.
 _RULER = re.compile(r"(?m)^(={40}|-{40})[=-]+$")
 
@@ -73,11 +74,14 @@ class Listing:
 
     text: str
     file_name: str
-    keep: Literal["start", "end"] = "start"
+    # The part of a long one that is shown.
+    keep: Literal["start", "end", "none"] = "start"
 
     @property
     def excerpt(self) -> str:
         text = _RULER.sub(r"\1", self.text.strip("\n"))
+        if self.keep == "none":
+            return ""
         if not self.is_long:
             return text
         if self.keep == "start":
@@ -86,7 +90,8 @@ class Listing:
 
     @property
     def is_long(self) -> bool:
-        return len(self.text) > INLINE_CHARACTERS or self.text.count("\n") > INLINE_LINES
+        is_large = len(self.text) > INLINE_CHARACTERS or self.text.count("\n") > INLINE_LINES
+        return is_large or self.keep == "none"
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,8 @@ class Button:
 @dataclass(frozen=True)
 class Buttons:
     buttons: tuple[Button, ...]
+    # They only show things, and so are not used up by a decision.
+    are_lasting: bool = False
 
 
 @dataclass(frozen=True)
@@ -161,3 +168,8 @@ def marked_up(text: str) -> Line:
     return Line(
         *(Code(piece) if place % 2 and piece else piece for place, piece in enumerate(pieces))
     )
+
+
+def bar(done: int, of: int) -> Line:
+    filled = _CELLS if done >= of else min(_CELLS - 1, -(-_CELLS * done // of))
+    return Line(Code("█" * filled + "░" * (_CELLS - filled)), f" {done} of {of}")

@@ -8,13 +8,13 @@ from treadle_core.features.shipping.state import AwaitingMerge
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import Stopped, Waiting
+from treadle_core.loop.states import Done, Exhausted, Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
-from . import approval, learning, metric, network, proof, race, review, shipping
-from .buttons import decisions
+from . import approval, assistant, learning, metric, network, plan, proof, race, review, shipping
+from .buttons import decisions, to_read_on
 from .card import guessed_prices, headline, spend, summary
-from .evidence import command_of, last_run, output_of, state_file
+from .evidence import agents_note, command_of, last_run, output_of
 from .hooks import NOTICES, describe_wait
 from .parts import Aside, Buttons, Code, Line, Part, Person, Span, Strong, View, marked_up
 from .status import status_of
@@ -22,31 +22,38 @@ from .status import status_of
 
 def report(loop: Loop) -> View:
     """For a loop that waits or has ended."""
+    if loop.state == Done(evidence="answered"):
+        return assistant.answer_post(loop)
     alert = Person(loop.origin.user) if _is_worth_an_alert(loop) else None
     parts = (headline(loop), *details(loop))
     if buttons := decisions(loop):
         parts += (Buttons(buttons),)
+    if loop.has_ended and (loop.leaves_work or isinstance(loop.state, Failed)):
+        parts += (to_read_on(loop),)
     files = loop.delivery.files if loop.delivery and loop.has_ended else ()
     is_over = loop.has_ended or loop.waits_for(AwaitingMerge)
     chart = (race.chart(loop) or metric.chart(loop)) if is_over else None
     return View(summary(loop), parts, tuple(map(Path, files)), alert, chart)
 
 
-def details(loop: Loop) -> Iterator[Part]:
+def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
     if isinstance(loop.state, Waiting):
         yield from describe_wait(loop.state.reason, loop).details
+    elif loop.has_ended and loop.traits.is_proposed:
+        yield from assistant.answer(loop) if isinstance(loop.state, Done) else _cause(loop)
     elif loop.has_ended:
         yield from _cause(loop)
         yield from race.outcome(loop)
+        yield from agents_note(loop)
+        yield from () if has_a_card else plan.checklist(loop)
         yield from _result(loop)
-        yield from _ignored_files(loop)
-        yield from network.refusals(loop)
         yield from metric.outcome(loop)
         yield from shipping.shipment(loop)
         yield from last_run(loop)
         yield from proof.tests_of(loop)
         yield from review.verdicts(loop)
-        yield from state_file(loop)
+        yield from _ignored_files(loop)
+        yield from network.refusals(loop)
         yield from learning.learned(loop[LearningState].learned, loop.since)
         yield from guessed_prices(loop)
         took = duration(loop.since - loop.created_at)
@@ -54,11 +61,22 @@ def details(loop: Loop) -> Iterator[Part]:
 
 
 def _is_worth_an_alert(loop: Loop) -> bool:
-    return (
-        loop.has_ended
-        or loop.waits_for(AwaitingMerge)
-        or (loop.needs_a_person and isinstance(loop.state, Waiting))
-    )
+    """There is a result to pick up, or a decision to make."""
+    if isinstance(loop.state, Stopped):
+        return loop.state.by != loop.origin.user
+    return loop.has_ended or loop.waits_for(AwaitingMerge) or loop.is_asking
+
+
+def _outputs(loop: Loop) -> View:
+    assert loop.outputs
+    names = ", ".join(Path(file).name for file in loop.outputs.files)
+    shown = [Line("📎 ", Strong("From the agent"), f"  {names}")] if names else []
+    left_out = (Line("⚠️ ", Strong("Not shown"), f"  {why}") for why in loop.outputs.left_out)
+    return View(f"Loop {loop.id}: files from the agent", (*shown, *left_out))
+
+
+def _unhalted(loop: Loop) -> View:
+    return View(f"Loop {loop.id} goes on", (Line("▶️ The halt is lifted, and this loop goes on."),))
 
 
 def _reminder(loop: Loop) -> View:
@@ -74,11 +92,10 @@ def _false_claim(loop: Loop) -> View:
 
     if loop.proof and loop.proof.hidden_check_passed is False:
         return post("the hidden check fails", "the hidden check fails.")
-    if loop.proof and loop.proof.breaches:
-        return post("a guard is broken", head(loop.proof.breaches[0], 600))
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
-    assert run
+    if run is None or run.passed:
+        return post("something is left", *marked_up(head(" ".join(loop.breaches), 600)).spans)
     where = " on a fresh checkout" if failed_proof else ""
     output = output_of(run.output, f"{loop.id}-check.txt")
     return post("the check fails", command_of(run), f" {run.result}{where}.", output=output)
@@ -86,10 +103,10 @@ def _false_claim(loop: Loop) -> View:
 
 def _cause(loop: Loop) -> Iterator[Part]:
     match loop.state:
-        case Stopped(by=by, processes_ended=ended) if by != ShipTarget.forge:
-            yield Line(
-                "Stopped by ", Person(by), f". {count(ended, 'process', 'processes')} ended."
-            )
+        case Stopped(by=by) if by != ShipTarget.forge and not loop.traits.is_proposed:
+            yield Line("Stopped by ", Person(by), ". Nothing of it is still running.")
+        case Exhausted(limit="cost" | "ticks") if not decisions(loop):
+            yield Line("It has reached the ceiling under [limits] in config.toml.")
         case Failed(cause=cause, detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
             yield from output_of(output, f"{loop.id}-failure.txt")
@@ -112,9 +129,14 @@ def _result(loop: Loop) -> Iterator[Part]:
         return
     commit, stat = Code(delivery.commit[:10]), f" · {loop.checkpoint.stat}"
     if delivery.form == "files":
-        yield Line(Strong("Result"), "  commit ", commit, stat)
+        yield Line("\n", Strong("Result"), "  commit ", commit, stat)
     else:
-        yield Line(Strong("Branch"), "  ", Code(delivery.branch), " at ", commit, stat)
+        yield Line("\n", Strong("Branch"), "  ", Code(delivery.branch), " at ", commit, stat)
+    if paths := loop.checkpoint.first_paths:
+        more = loop.checkpoint.stat.files - len(paths)
+        yield Line(
+            Strong("Files"), "  ", head(", ".join(paths), 600), f" and {more:,} more" * (more > 0)
+        )
     if delivery.form == "bundle" and delivery.place:
         fetch = f"git fetch {Path(delivery.place).name} {delivery.branch}:{delivery.branch}"
         yield Line("To get it from the bundle: ", Code(fetch))
@@ -131,4 +153,6 @@ def _ignored_files(loop: Loop) -> Iterator[Part]:
         yield Aside((f"Kept on Treadle's machine: {ignored.place}",))
 
 
-NOTICES.update(rest=report, reminder=_reminder, false_claim=_false_claim)
+NOTICES.update(
+    rest=report, reminder=_reminder, false_claim=_false_claim, outputs=_outputs, unhalted=_unhalted
+)

@@ -117,7 +117,7 @@ def _entry(status: RoutineStatus) -> Iterator[Part]:
     spent = "unknown" if _is_unpriced(status) else usd(status.spent_today)
     facts = (
         entry.task,
-        entry.schedule.cron,
+        entry.schedule.in_words,
         f"today {spent} of {usd(entry.daily_cost)}",
         _last(status),
     )

@@ -27,15 +27,18 @@ from treadle_core.loop.states import (
 )
 from treadle_core.units import count, usd
 from . import race
+from .assistant import where
 from .hooks import (
     ARROWS,
     CROSS,
     FLAG,
     HOURGLASS,
     PAUSE_SIGN,
+    SPEECH,
     STOP_SIGN,
     TICKED,
     VERIFIED,
+    Icon,
     Status,
     describe_job,
     describe_wait,
@@ -47,7 +50,7 @@ _DOING = {
     "checkout": "making a fresh checkout",
     "setup": "running set-up",
     "agent": "thinking",
-    "checkpoint": "saving a checkpoint",
+    "checkpoint": "committing its work",
     "check": "running the check",
     "hidden_check": "running the hidden check",
     "metric": "measuring",
@@ -71,7 +74,7 @@ _CAUSES = {
     "credentials": "the model provider refused the account",
     "agent": "the agent could not work",
     "interrupted": "its process kept being killed",
-    "handover": "its work could not be handed over",
+    "handover": "its branch could not be saved",
     "sandbox": "the sandbox could not be made",
     "internal": "Treadle could not go on",
 }
@@ -80,10 +83,10 @@ _CAUSES = {
 def status_of(loop: Loop) -> Status:
     match state := loop.state:
         case Queued():
-            return Status(ARROWS if loop.baseline else HOURGLASS, "Queued", "waiting for a slot")
+            return Status(_busy(loop), "Queued", "waiting for its turn")
         case Running(job=job, cut_for=cut_for):
             words = ("Stopping", "ending its processes") if cut_for else describe_job(job, loop)
-            return Status(ARROWS if loop.baseline else HOURGLASS, *words)
+            return Status(_busy(loop), *words)
         case Delegated():
             return race.status(loop)
         case Waiting(reason=reason):
@@ -92,6 +95,10 @@ def status_of(loop: Loop) -> Status:
             went_back = f"went back to tick {loop.rewound_to}"
             why = "nothing is spent" if loop.rewound_to is None else went_back
             return Status(PAUSE_SIGN, "Paused", why)
+        case Done(evidence="answered"):
+            return Status(SPEECH, "Answered", where(loop))
+        case Stopped() if loop.traits.is_proposed:
+            return Status(STOP_SIGN, "Cancelled", "nothing was changed")
         case Done() if has_unshipped_commits(loop):
             return Status(TICKED, "Done", "merged without its last commits, which were not pushed")
         case Done(evidence=evidence):
@@ -101,9 +108,10 @@ def status_of(loop: Loop) -> Status:
         case Stopped():
             return Status(STOP_SIGN, "Stopped", "the work so far is kept")
         case Exhausted(limit="plateau"):
-            return Status(FLAG, "Plateau", f"{PLATEAU} ticks in a row were dropped")
+            return Status(FLAG, "No more gains", f"{PLATEAU} ticks in a row did not improve it")
         case Exhausted():
-            return Status(FLAG, "Out of budget", _limit(loop, state))
+            title = "Out of ticks" if state.limit == "ticks" else "Out of money"
+            return Status(FLAG, title, _limit(loop, state))
         case Failed(cause=cause):
             return Status(CROSS, "Failed", _CAUSES[cause])
         case _:
@@ -113,6 +121,8 @@ def status_of(loop: Loop) -> Status:
 @describe_job.register
 def _(job: Prepare | Tick | GoBack | Prove | HandOver, loop: Loop) -> tuple[str, str]:
     match job:
+        case Prepare() if loop.traits.is_proposed:
+            return "Checking the plan", "running its checks on today's code"
         case Prepare():
             return "Preparing", "nothing is spent yet"
         case Tick():
@@ -122,7 +132,11 @@ def _(job: Prepare | Tick | GoBack | Prove | HandOver, loop: Loop) -> tuple[str,
         case Prove():
             return "Proving", "on a fresh checkout"
         case HandOver():
-            return "Running", "handing over the branch"
+            return "Running", "saving the branch"
+
+
+def _busy(loop: Loop) -> Icon:
+    return ARROWS if loop.baseline and not loop.traits.is_proposed else HOURGLASS
 
 
 def doing(running: Running) -> str:
@@ -132,7 +146,7 @@ def doing(running: Running) -> str:
 def _limit(loop: Loop, exhausted: Exhausted) -> str:
     budget = loop.budget
     if exhausted.limit == "ticks":
-        return f"used {budget.ticks} of {count(budget.max_ticks, 'tick')}"
+        return f"the agent has run {count(budget.ticks, 'time')}, which is its limit"
     if budget.left > 0 and loop[RaceState].standings:
         return f"what is left of {usd(budget.max_cost)} would not pay for another tick"
     if budget.left > 0:
@@ -147,7 +161,7 @@ def why_message_waits(loop: Loop) -> str | None:
     if loop.waits_for(Approval, ReviewBlocked):
         return (
             f"Queued for loop `{loop.id}`. After `approve` or `reject`, the agent reads it in "
-            "another tick, and any new commit passes the gates again."
+            "another tick, and any new commit is proved and reviewed again."
         )
     way_on = "`approve` or `reject`" if loop.needs_a_decision else "`resume`"
     way_on = "`unhalt`" if loop.waits_for(HaltHold) else way_on

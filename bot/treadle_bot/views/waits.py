@@ -1,5 +1,6 @@
 """What people are shown of the waits that any loop can meet."""
 
+from treadle_core.features.assistant.state import hears_every_reply
 from treadle_core.features.metric.state import PLATEAU
 from treadle_core.features.race.state import RaceState
 from treadle_core.loop.model import Loop
@@ -17,10 +18,10 @@ from treadle_core.loop.states import (
 )
 from treadle_core.units import count, moment
 from . import network
-from .buttons import decide, resume_button, stop_button
-from .evidence import command_of, last_run, output_of, state_file
+from .buttons import decide, resume_buttons, stop_button, to_read_on
+from .evidence import agents_note, command_of, last_run, output_of
 from .hooks import ASLEEP, HAND, Status, WaitView, describe_wait, needs_a_decision
-from .parts import Line, Listing, Part, Quote, marked_up
+from .parts import Line, Listing, Part, Person, Quote, marked_up
 
 
 @describe_wait.register
@@ -68,8 +69,8 @@ def _(reason: Stalled, loop: Loop) -> WaitView:
     why = f"{PLATEAU} tries at mending it were dropped" if loop.traits.is_measured else idle
     steer = marked_up(f"Steer it {_how_to_speak(loop)}. This is what it has tried.")
     return WaitView(
-        Status(HAND, "Stalled", why),
-        (steer, *state_file(loop), *last_run(loop), *network.refusals(loop)),
+        Status(HAND, "Stuck", why),
+        (steer, *agents_note(loop), *last_run(loop), *network.refusals(loop), to_read_on(loop)),
         (decide(loop, "Go on", "approve"), stop_button(loop)),
         "Type advice for the agent, `approve` to go on as before, or `stop`:",
     )
@@ -89,19 +90,21 @@ def _(hold: ResourceHold, loop: Loop) -> WaitView:
         "Raise the limit in config.toml, or resume to have the agent try with less."
     )
     status = Status(HAND, "Held", f"it passed its limit on {hold.kind}")
-    buttons = (resume_button(loop), stop_button(loop))
+    buttons = (*resume_buttons(loop), stop_button(loop))
     return WaitView(status, [told], buttons, "Type `resume` to go on, or `stop`:")
 
 
 @describe_wait.register
 def _(hold: Hold, loop: Loop) -> WaitView:
     details: list[Part] = [Line("Its work is kept, and the wait costs no tick and no money.")]
+    if isinstance(hold, HaltHold) and hold.detail:
+        details.insert(0, Line(Person(hold.detail), " has halted all loops."))
     if isinstance(hold, OutageHold | RemoteHold):
         details.append(Listing(hold.detail, f"{loop.id}-error.txt"))
     if isinstance(hold, BudgetHold) and hold.until is None:
         fix = f"one run costs more than a day's {hold.detail}; raise limits.daily_cost, then resume"
         why = fix if hold.detail else "too little is left for its review"
-        return WaitView(Status(HAND, "Needs money", why), details, (resume_button(loop),))
+        return WaitView(Status(HAND, "Needs money", why), details, resume_buttons(loop))
     until = moment(hold.until) if hold.until else ""
     whys = {
         RateLimitHold: f"rate-limited until {until}",
@@ -117,4 +120,4 @@ def _how_to_speak(loop: Loop) -> str:
     verb = f"with `say {loop.id} …`"
     if loop.origin.channel is None:
         return verb
-    return f"in the thread{', mentioning Treadle' if loop.origin.thread else ''}, or {verb}"
+    return f"in the thread{'' if hears_every_reply(loop) else ', mentioning Treadle'}"

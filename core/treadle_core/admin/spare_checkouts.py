@@ -18,7 +18,7 @@ from treadle_core.errors import Refused
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Prepare
-from treadle_core.store.reader import newest_loops
+from treadle_core.store.reader import HAD_WORK, newest_loops
 from treadle_core.store.tables import loops
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.project_cache import KEPT_FOR_S, ProjectCache
@@ -59,14 +59,16 @@ class SpareCheckouts:
         if self._tried.get(name) == standing or self._must_wait:
             return None
         self._tried[name] = standing
-        check = None if project.check else last.spec.check
+        check = None if project.check or last.spec.is_drafted else last.spec.check
         return plan(Request(goal=GOAL, project=name, check=check), settings, None)[0]
 
     def _last_loop(self, project: str) -> Loop | None:
         since = (self._engine.store.clock() - _LATELY).timestamp()
         is_lately = (loops.c.project == project, loops.c.created_at > since)
         with self._engine.store.read() as store:
-            found = newest_loops(store.connection, *is_lately, loops.c.parent.is_(None), limit=1)
+            found = newest_loops(
+                store.connection, *is_lately, HAD_WORK, loops.c.parent.is_(None), limit=1
+            )
         return found[0] if found else None
 
     def _base(self, project: ProjectConfig, last: Loop) -> str | None:

@@ -129,6 +129,8 @@ class AgentRun:
     mcp_servers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Those that it reaches through the gateway, which then does the charging.
     apis: tuple[Api, ...] = ()
+    # It is given each of the agent's messages, as opposed to its tool calls.
+    on_message: Callable[[str], object] = str
 
     def with_env(self, env: Mapping[str, str]) -> "AgentRun":
         return replace(self, sandbox=self.sandbox.allowing(env=env))

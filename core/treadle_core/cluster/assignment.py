@@ -107,6 +107,9 @@ class Assignment:
                     commits.append(loop.fork_point.at.checkpoint.commit)
                 sync.send_commits(loop, commits)
             sync.send_files(loop.id, [self.folder.log("agent"), *map(Path, handed_over)])
+            if finished.outputs:
+                outputs = (self._workspace.attachments / name for name in finished.outputs.files)
+                sync.send_files(root_id(loop.id), outputs)
             if isinstance(outcome, Ticked) and outcome.ignored:
                 sync.replace_ignored_files(loop.id)
         except GitError as error:

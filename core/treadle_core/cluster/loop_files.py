@@ -30,6 +30,10 @@ class SharedLoopFiles(LoopFiles):
         self._sync.fetch_files(loop.id, "handover/")
         return super().delivered(loop)
 
+    def outputs(self, loop: Loop) -> tuple[Path, ...]:
+        self._sync.fetch_files(root_id(loop.id), "attachments/output/")
+        return super().outputs(loop)
+
     def at_hand(self, loop: Loop) -> Loop:
         if loop.ignored:
             self._sync.fetch_files(loop.ignored.loop, IGNORED_FILES)

@@ -137,6 +137,7 @@ class ConfigTable(Frozen):
 class Defaults(ConfigTable):
     max_ticks: Count = 20
     max_cost: Dollars = Decimal(5)
+    ask_cost: Dollars = Decimal(1)
     tick_timeout: Duration = timedelta(minutes=30)
     agent: str = "claude"
     model: str | None = None

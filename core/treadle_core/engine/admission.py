@@ -63,7 +63,7 @@ class Admission:
                 if machine.is_the_only_one:
                     store.apply(row.id, Held(hold=full_disk(store.now)))
             elif self._has_room(store, row, running, left_today) and (
-                taken := machine.take(row, running)
+                taken := machine.take(row, _its_like(row, running))
             ):
                 store.apply(row.id, Admitted())
                 running.append(taken)
@@ -84,7 +84,7 @@ class Admission:
 
     def _has_room(self, store: Writer, row: Active, running: list[Active], left: float) -> bool:
         project = self._config.projects.get(row.project or "")
-        in_project = sum(other.project == row.project for other in running)
+        in_project = sum(other.project == row.project for other in _its_like(row, running))
         if project and project.max_running and in_project >= project.max_running:
             return False
         # Agents that report afterwards cannot be cut off, so their likely cost is set aside.
@@ -96,3 +96,8 @@ class Admission:
     @property
     def _config(self) -> Config:
         return self._engine.settings.last_good().config
+
+
+def _its_like(row: Active, running: list[Active]) -> list[Active]:
+    """Questions have slots of their own, so that none waits for a tick to end."""
+    return [other for other in running if other.is_interactive == row.is_interactive]

@@ -35,6 +35,7 @@ from treadle_core.store.store import Store
 from treadle_core.store.writer import Writer
 from treadle_core.workspace.git import Git, remote_access
 from treadle_core.workspace.layout import Workspace
+from .ceilings import Ceilings
 from .holds import HALT, account_of, halt_all, refuse_if_halted, release_all, stop_each
 from .hooks import LeaderTask, Service
 from .loop_files import LoopFiles
@@ -58,6 +59,7 @@ class Engine(ABC):
         self.store = Store(database, lambda: settings.last_good().mask)
         self.fork_server = fork_server
         self.services: list[Service] = []
+        self.store.hooks += [Ceilings(settings)]
 
     def add(self, *services: Service) -> None:
         self.services += services
@@ -216,10 +218,10 @@ class Engine(ABC):
             stop_each(store, ids, by)
             return [store.loop(loop_id) for loop_id in ids]
 
-    def halt(self) -> list[Loop]:
+    def halt(self, by: str = "") -> list[Loop]:
         """Returns the loops that were running or queued."""
         with self.writing() as store:
-            return halt_all(store)
+            return halt_all(store, by)
 
     def unhalt(self) -> list[Loop]:
         """Returns the loops that go on."""
@@ -285,6 +287,11 @@ def new_loop(store: Writer, origin: Origin, spec: Spec, budget: Budget) -> Loop:
     loop = Loop(
         id=loop_id, origin=origin, spec=spec, budget=budget, notes=notes, created_at=now, since=now
     )
+    return created(store, loop)
+
+
+def created(store: Writer, loop: Loop) -> Loop:
+    """With what each feature makes of its spec."""
     for hooks in store.hooks:
         loop = hooks.on_create(store, loop)
     return loop

@@ -6,7 +6,7 @@ from datetime import datetime
 from treadle_core.errors import Refused
 from treadle_core.loop.events import Held, Released, Stop
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import HaltHold, Hold
+from treadle_core.loop.states import JUDGES, HaltHold, Hold
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 
@@ -19,12 +19,12 @@ def account_of(loop: Loop) -> str:
 
 
 def agent_at_work(loop: Loop) -> str:
-    is_judging = loop.next_job and loop.next_job.role not in (None, "worker")
+    is_judging = loop.next_job and loop.next_job.role in JUDGES
     return (loop.spec.reviewer if is_judging else None) or loop.spec.agent
 
 
-def halt_all(store: Writer) -> list[Loop]:
-    store.set_hold(HALT, hold := HaltHold())
+def halt_all(store: Writer, by: str) -> list[Loop]:
+    store.set_hold(HALT, hold := HaltHold(detail=by))
     return [store.apply(row.id, Held(hold=hold)) for row in store.active()]
 
 

@@ -66,14 +66,14 @@ class LocalEngine(Engine):
         with killing_if_unrecorded(self.home, Order(False, "", by)):
             return super().stop_all(by)
 
-    def halt(self) -> list[Loop]:
-        with killing_if_unrecorded(self.home, Order(True, "", "")):
-            return super().halt()
+    def halt(self, by: str = "") -> list[Loop]:
+        with killing_if_unrecorded(self.home, Order(True, "", by)):
+            return super().halt(by)
 
     def catch_up(self, store: Writer) -> None:
         for note, order in unrecorded_orders(self.home).items():
             if order.is_a_halt:
-                halt_all(store)
+                halt_all(store, order.by)
             else:
                 asked_at = datetime.fromtimestamp(note.stat().st_mtime, UTC)
                 live = (loop for loop in store.live() if loop.created_at <= asked_at)

@@ -41,6 +41,10 @@ class LoopFiles:
             self._here(loop, path) for path in (loop.delivery.files if loop.delivery else ())
         )
 
+    def outputs(self, loop: Loop) -> tuple[Path, ...]:
+        folder = self._workspace(loop.id).attachments
+        return tuple(folder / name for name in (loop.outputs.files if loop.outputs else ()))
+
     def at_hand(self, loop: Loop) -> Loop:
         """With its bundle or folder on this machine, if that can be had."""
         return loop

@@ -42,7 +42,7 @@ def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:
         found = _start_of(loop) if tick == 0 else _after_tick(engine, loop, tick)
     for rules in RULES:
         found = rules.snapshot(loop, found, is_present=tick is None)
-    notes = Notes(text=for_next_tick(found.notes))
+    notes = Notes(text=for_next_tick(found.notes), title=found.notes.title)
     return found.but(checkpoint=found.checkpoint.but(left_out=()), notes=notes)
 
 

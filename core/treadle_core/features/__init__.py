@@ -1,10 +1,23 @@
 """Every feature, in the order in which each is asked. So this is also the order of the gates."""
 
-from . import approval, children, learning, metric, race, review, routines, shipping
+from . import (
+    approval,
+    assistant,
+    children,
+    learning,
+    metric,
+    plan,
+    race,
+    review,
+    routines,
+    shipping,
+)
 from .feature import install
 
 FEATURES = (
+    assistant.FEATURE,
     routines.FEATURE,
+    plan.FEATURE,
     race.FEATURE,
     metric.FEATURE,
     children.FEATURE,

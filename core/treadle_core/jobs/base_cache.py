@@ -119,6 +119,8 @@ class BaseCache:
         loop = self._ctx.loop
         if loop.spec.project is None or loop.parent or loop.traits.only_inspects:
             return False
+        if loop.spec.is_drafted:
+            return False
         return self._ctx.checkpoints.is_untouched(self._base)
 
     @property

@@ -1,7 +1,7 @@
 """Asks an agent that is not the worker for an answer, in a checkout that is then thrown away."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from string import Template
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from treadle_core.agents.acp.agent import AcpAgent
 from treadle_core.agents.command import CommandAgent
-from treadle_core.agents.protocol import Prompt
+from treadle_core.agents.protocol import AgentRun, Prompt
 from treadle_core.files import empty_out
 from treadle_core.loop.outcomes import AgentEnd, Interrupted, OverLimit, Returned
 from treadle_core.proof.protected_paths import with_the_bases_agent
@@ -43,11 +43,13 @@ def consulting(
     *,
     commit: str | None = None,
     needs_setup: bool = True,
+    equip: Callable[[AgentRun], AgentRun] = lambda agent_run: agent_run,
 ) -> Iterator[Consultation]:
     """By default it sees the loop's change. Its answer can be read until the block ends."""
     with scratch_workspace(ctx) as workspace:
         standing = brief.substitute(
             result_file=workspace.result_file,
+            output_dir=workspace.output,
             base=ctx.loop.base,
             goal=ctx.loop.spec.goal,
             instructions=instructions(ctx),
@@ -58,7 +60,8 @@ def consulting(
             runner.set_up()
         empty_out(workspace.agent_files)
         write_notes(workspace.state_file, ctx.loop.notes.text)
-        end, printed = run_agent(ctx, runner, workspace, Prompt(standing, "".join(material)))
+        prompt = Prompt(standing, "".join(material))
+        end, printed = run_agent(ctx, runner, workspace, prompt, equip=equip)
         if isinstance(end, Interrupted):
             raise CutShort
         if isinstance(end, OverLimit):

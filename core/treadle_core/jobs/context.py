@@ -7,6 +7,7 @@ from pathlib import Path
 
 from treadle_core.config.home import Home
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST, Host
+from treadle_core.loop.evidence import Outputs
 from treadle_core.loop.model import root_id
 from treadle_core.masking import Masker, real_secrets
 from treadle_core.sandbox.backends import BACKENDS
@@ -23,11 +24,12 @@ from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git
 from treadle_core.workspace.guidance import Guidance, guidance_of
-from treadle_core.workspace.layout import CheckoutDirs
+from treadle_core.workspace.layout import CheckoutDirs, Workspace
 from treadle_core.workspace.project_cache import ProjectCache
 from .folder import JobFolder
 from .job_input import JobInput
 from .journal import Journal
+from .outputs import keep_outputs
 
 _LONGEST_TMPDIR = 64
 
@@ -44,6 +46,7 @@ class JobContext:
         self.cache = ProjectCache.of(self.home, self.loop.spec.project)
         self.mask = Masker(job_input.secrets)
         self.journal = Journal(self.folder, job_input, self.mask)
+        self.outputs: Outputs | None = None
         self._tag = tag
         self._links: list[Path] = []
 
@@ -95,6 +98,9 @@ class JobContext:
         return replace(
             self.runner_at(dirs), begin=lambda stage: Transcript(dirs.path / stage, self.mask)
         )
+
+    def keep_outputs(self, workspace: Workspace) -> None:
+        self.outputs = keep_outputs(workspace.output, self.workspace.attachments, self.mask)
 
     def close(self) -> None:
         for link in self._links:

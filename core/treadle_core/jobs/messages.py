@@ -22,7 +22,7 @@ def attached(files: Iterable[str], workspace: Workspace) -> str:
 
 def letters(messages: Iterable[Message], workspace: Workspace) -> str:
     return "\n\n".join(
-        f"{label(message)}{'' if message.read_in_tick else ' (new)'} {message.text}\n"
+        f"{label(message)}{' (new)' * (message.read_in_tick is None)} {message.text}\n"
         f"{attached(message.files, workspace)}".strip()
         for message in messages
     )
@@ -69,7 +69,7 @@ class TickChannel:
         return self._question is not None
 
     def new_mail(self) -> str | None:
-        # After a question, mail is left unread: that is what wakes the loop again.
+        # After a question, mail is kept for the tick that gets the answer.
         inbox = [] if self.has_asked else self._ctx.folder.inbox()
         new = [message for message in inbox if message.number not in self._given]
         if not new:

@@ -15,6 +15,10 @@ from .context import JobContext
 from .hooks import JOB_HOOKS
 from .obstacles import hosts_in_the_way, obstacle_to
 
+NO_REPOSITORY = Failed(
+    cause="repository",
+    detail="The repository could not be copied. Check its address, the base and your access.",
+)
 _CANNOT_RUN = {
     NOT_EXECUTABLE: "Make it executable, or add its folder to the project's `read`",
     NOT_FOUND: "Check its spelling, or install it with --setup",
@@ -23,7 +27,7 @@ _CANNOT_RUN = {
 
 def prepare(ctx: JobContext) -> Outcome:
     try:
-        base, anchor = _copy_repository(ctx)
+        base, anchor = copy_repository(ctx)
         known = BaseCache(ctx, base)
         if ctx.input.purpose == "spare" and known.has_spare:
             return Interrupted()
@@ -33,8 +37,7 @@ def prepare(ctx: JobContext) -> Outcome:
     except GitError as error:
         if ctx.supervisor.is_cut:
             raise
-        detail = "The repository could not be copied. Check its address, the base and your access."
-        return Failed(cause="repository", detail=detail, output=str(error))
+        return NO_REPOSITORY.but(output=str(error))
     outcome = _try_out(ctx, base, known, spare)
     if not isinstance(outcome, Prepared):
         return outcome
@@ -121,7 +124,8 @@ def _for_a_person(ctx: JobContext, obstacle: Obstructed | None) -> Obstructed | 
     if obstacle and ctx.loop.traits.only_inspects:
         why = obstacle.detail or f"It was refused {', '.join(obstacle.hosts)}."
         return Failed(cause="check", detail=why, output=obstacle.run.output)
-    return None if ctx.loop.parent else obstacle
+    is_an_agents = obstacle and ctx.loop.goes_anyway and obstacle.run.command == ctx.loop.spec.check
+    return None if ctx.loop.parent or (is_an_agents and ctx.loop.spec.is_drafted) else obstacle
 
 
 def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: BaseCache) -> Outcome:
@@ -146,7 +150,7 @@ def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: Ba
     return Prepared(baseline=baseline)
 
 
-def _copy_repository(ctx: JobContext) -> tuple[str, str]:
+def copy_repository(ctx: JobContext) -> tuple[str, str]:
     """Returns the base and the anchor."""
     ctx.journal.begin("checkout")
     remove(ctx.checkpoints.path)
@@ -174,7 +178,7 @@ def _why_unusable(ctx: JobContext, check: CheckRun | None) -> Obstructed | Faile
     if check.lacks_a_service:
         detail = "A service did not start. Correct the project's `services`, then resume."
         return Failed(cause="setup", detail=detail, output=check.output)
-    if fix := _CANNOT_RUN.get(check.exit_code or 0):
+    if (fix := _CANNOT_RUN.get(check.exit_code or 0)) and not ctx.loop.goes_anyway:
         detail = f"The check `{check.command}` cannot be run (exit {check.exit_code}). {fix}."
         return Failed(cause="check", detail=detail, output=check.output)
     if (obstacle := _for_a_person(ctx, obstacle_to(ctx, check))) or check.exit_code is not None:

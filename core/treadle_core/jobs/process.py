@@ -72,6 +72,7 @@ def run_job(link: socket.socket) -> None:
         cost=ctx.journal.cost,
         processes_ended=supervisor.processes_ended,
         refused_hosts=ctx.refused_hosts,
+        outputs=ctx.outputs,
     )
     while not _has_written(ctx, finished):
         time.sleep(_TRY_AGAIN_S)

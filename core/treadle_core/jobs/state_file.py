@@ -14,6 +14,7 @@ from treadle_core.loop.notes import AgentStatus, Notes
 from treadle_core.text import head, one_line, straighten
 
 MAX_BYTES = 64_000
+MAX_TITLE_CHARACTERS = 120
 _READ_KEYS = ("status", "question", "choices")
 _FRESH_HEADER = "---\nstatus: in-progress\n---\n"
 _STATUSES: dict[str, AgentStatus] = {
@@ -24,7 +25,7 @@ _STATUSES: dict[str, AgentStatus] = {
 _NO_QUESTION = "The agent is blocked, but left no question. Its notes may say why."
 _MOST_HEADER_VALUES = 200
 _MOST_HEADER_LINES = 30
-_UNQUOTED_QUESTION = re.compile(r"""(?im)^(question:) +([^\s"'|>#].*(?:\n +\S.*)*)""")
+_UNQUOTED_PROSE = re.compile(r"""(?im)^(question:|title:) +([^\s"'|>#].*(?:\n +\S.*)*)""")
 _HEADER_LINE = re.compile(r"""(?i)\s*(-{3,}\s*$|\W*status\W*[:=])""")
 _SPARE_HEADERS = re.compile(r"(?i)\A(?:\s*---\nstatus:.*\n(?:question:.*\n)?---$)+", re.MULTILINE)
 
@@ -102,15 +103,18 @@ def parse_notes(text: str) -> Notes:
         status = _status(header.get("status"))
     except BrokenHeader as problem:
         return Notes(text=text, problem=str(problem))
+    given = header.get("title")
+    title = one_line(_unquoted(given), MAX_TITLE_CHARACTERS) if isinstance(given, str) else ""
+    notes = Notes(text=text, status=status, title=title or None)
     if status != "blocked":
-        return Notes(text=text, status=status)
+        return notes
     asked = header.get("question")
     question = _unquoted(asked) if isinstance(asked, str) else ""
     offered = header.get("choices")
     choices = (
         [_unquoted(c) for c in offered if isinstance(c, str)] if isinstance(offered, list) else []
     )
-    return Notes(text=text).asking(question or _NO_QUESTION, choices)
+    return notes.asking(question or _NO_QUESTION, choices)
 
 
 @lru_cache(maxsize=4)
@@ -123,7 +127,7 @@ def _split(text: str) -> tuple[dict[str, object], str]:
     except ValueError:
         raise BrokenHeader("Its header has no closing `---` line.") from None
     try:
-        quoted = _UNQUOTED_QUESTION.sub(_quote, raw.replace("\u00a0", " "))
+        quoted = _UNQUOTED_PROSE.sub(_quote, raw.replace("\u00a0", " "))
         header = handler.load(quoted, Loader=_HeaderLoader)
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise BrokenHeader(f"Its header is not valid YAML: {one_line(str(error), 200)}") from None
@@ -132,9 +136,9 @@ def _split(text: str) -> tuple[dict[str, object], str]:
     return {key.lower(): value for key, value in header.items()}, body
 
 
-def _quote(question: re.Match[str]) -> str:
-    """A question is prose, which YAML would refuse at a `: ` and cut short at a ` #`."""
-    return f"{question[1]} {json.dumps(' '.join(question[2].split()), ensure_ascii=False)}"
+def _quote(prose: re.Match[str]) -> str:
+    """YAML would refuse it at a `: `, and cut it short at a ` #`."""
+    return f"{prose[1]} {json.dumps(' '.join(prose[2].split()), ensure_ascii=False)}"
 
 
 def _unquoted(text: str) -> str:

@@ -96,6 +96,7 @@ def keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
         detail = f"The tick's work could not be committed, and is kept for a resume: {error}"
         return ticked.but(end=Failed(cause="internal", detail=detail))
     ticked = ticked.but(checkpoint=saved)
+    ctx.keep_outputs(ctx.workspace)
     for hooks in JOB_HOOKS:
         ticked = hooks.add_to_tick(ctx, ticked)
     return ticked

@@ -48,6 +48,7 @@ def build_prompt(ctx: JobContext) -> Prompt:
     loop = ctx.loop
     standing = _STANDING.substitute(
         state_file=ctx.workspace.state_file,
+        output_dir=ctx.workspace.output,
         proof=_how_done_is_proved(loop),
         surroundings=_surroundings(ctx.input),
         goal=loop.spec.goal,

@@ -21,6 +21,7 @@ from .outcomes import (
     Ticked,
 )
 from .states import (
+    JUDGES,
     ClosingJob,
     DoubtfulCheck,
     Exhausted,
@@ -80,8 +81,8 @@ def after_job(loop: Loop, running: Running, finished: Finished, now: datetime) -
         return rest(loop, Failed(cause="check", detail=f"It used {over_limit(end).detail}."))
     if isinstance(end, OverLimit):
         return hold(loop, over_limit(end), then=job)
-    # An agent in another role that was killed has simply given no answer.
-    if isinstance(end, Interrupted) and (instead or job.role in (None, "worker")):
+    # A judge that was killed has simply given no answer.
+    if isinstance(end, Interrupted) and (instead or job.role not in JUDGES):
         return _after_interruption(loop, job, instead)
     loop = loop.counting(interruptions=0)
     decided = first_answer(lambda rules: rules.after_job(loop, job, outcome, now))
@@ -127,7 +128,8 @@ def _after_tick(loop: Loop, tick: Ticked, now: datetime) -> Loop:
         return rest(loop, tick.end)
     if _is_ready_for_proof(loop, tick):
         return queue(loop, Prove())
-    loop = _note_claim(loop, is_false=tick.check is not None and not tick.check.passed)
+    steps = tick.steps.runs if tick.steps else ()
+    loop = _note_claim(loop, is_false=any(run and not run.passed for run in (tick.check, *steps)))
     if tick.notes.question:
         return ask_operator(loop)
     if (pause := provider_hold(loop, tick.end, now)) and not loop.budget.limit_hit:
@@ -174,7 +176,7 @@ def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object
     if isinstance(outcome, HandedOver):
         return _arrive(loop.but(delivery=outcome.delivery), job.then, instead)
     why = outcome.detail if isinstance(outcome, Failed) else "The process was killed."
-    detail = f"The work could not be handed over, and is kept in the loop's workspace. {why}"
+    detail = f"The branch could not be saved. The work is kept in the loop's workspace. {why}"
     return loop.but(state=Failed(cause="handover", detail=detail))
 
 

@@ -34,6 +34,7 @@ def apply_outcome(before: Loop, running: Running, finished: Finished) -> Loop:
     loop = before.but(budget=budget.but(has_gaps=budget.has_gaps or finished.is_unpriced))
     refused = dict.fromkeys((*loop.refused_hosts, *finished.refused_hosts))
     loop = loop.but(refused_hosts=tuple(refused)[-_REFUSALS_KEPT:] if loop.baseline else ())
+    loop = loop.but(outputs=finished.outputs or loop.outputs)
     job, outcome = running.job, finished.outcome
     match outcome:
         case Prepared(baseline=baseline):

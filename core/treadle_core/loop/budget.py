@@ -33,6 +33,9 @@ class Budget(Frozen):
     # Set aside for child loops that have not ended.
     lent: Decimal = Decimal(0)
     guessed_for: tuple[str, ...] = ()
+    # The configuration's, when it last came to rest. They only shape what a button offers.
+    ceiling_of_ticks: int | None = None
+    ceiling_of_cost: Decimal | None = None
 
     @property
     def left(self) -> Decimal:

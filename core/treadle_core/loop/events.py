@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Tagged
 from .budget import Budget, Cost
+from .evidence import Outputs
 from .notes import Snapshot
 from .outcomes import Outcome
 from .states import Hold, Progress
@@ -44,6 +45,7 @@ class Finished(Event):
     cost: Cost | None = None
     processes_ended: int = 0
     refused_hosts: tuple[str, ...] = ()
+    outputs: Outputs | None = None
 
     @property
     def is_unpriced(self) -> bool:

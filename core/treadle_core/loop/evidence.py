@@ -68,6 +68,13 @@ def trend_of(runs: Sequence[CheckRun]) -> tuple[tuple[int, ...], tuple[str, ...]
     return tuple(run.failing for run in runs if run.failing is not None), tuple(results)
 
 
+class StepsRun(Frozen):
+    """How one commit does on the checks of a plan's steps. A step with no check has None."""
+
+    commit: str
+    runs: tuple[CheckRun | None, ...]
+
+
 class Diffstat(Frozen):
     files: int = 0
     added: int = 0
@@ -82,8 +89,9 @@ class Diffstat(Frozen):
 class Checkpoint(Frozen):
     commit: str
     tree: str
-    # These three compare with the base.
+    # These compare with the base.
     stat: Diffstat = Diffstat()
+    first_paths: tuple[str, ...] = ()
     adds_tests: bool = False
     # The first of the old tests and settings that it changes, going by their names.
     protected_paths: tuple[str, ...] = ()
@@ -97,6 +105,15 @@ class IgnoredFiles(Frozen):
     loop: str
     place: str
     names: tuple[str, ...]
+
+
+class Outputs(Frozen):
+    """What an agent left for people in one run."""
+
+    # Paths in the loop's folder of attachments.
+    files: tuple[str, ...] = ()
+    # A sentence on each file that is not shown.
+    left_out: tuple[str, ...] = ()
 
 
 class Reading(Frozen):
@@ -185,7 +202,8 @@ class Proof(Frozen):
     concerns: tuple[Concern, ...] = ()
     # Only the result is kept, so that nothing of the hidden check can reach an agent.
     hidden_check_passed: bool | None = None
-    # The guards that the change breaks, each in a sentence.
+    steps: StepsRun | None = None
+    # The guards that the change breaks and the steps that it fails, each in a sentence.
     breaches: tuple[str, ...] = ()
     touches_dependencies: bool = False
     touches_sensitive: bool = False

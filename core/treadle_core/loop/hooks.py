@@ -27,6 +27,10 @@ class Rules:
         """What follows from a job that was not cut short."""
         return None
 
+    def before_start(self, loop: Loop) -> Loop | None:
+        """What must be settled before any work is done."""
+        return None
+
     def next_step(self, loop: Loop) -> Loop | None:
         """Work that comes before the budget is looked at."""
         return None

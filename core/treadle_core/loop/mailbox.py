@@ -46,7 +46,7 @@ def edit(loop: Loop, event: Edited) -> Loop:
     if event.text is None:
         return loop.but(messages=tuple(message for message in loop.messages if message != old))
     _check_length(event.text)
-    number = old.number if old.read_in_tick else loop.messages_ever + 1
+    number = loop.messages_ever + 1 if old.read_in_tick is None else old.number
     new = old.but(text=event.text, number=number)
     messages = tuple(new if message == old else message for message in loop.messages)
     return loop.but(messages=messages, messages_ever=loop.messages_ever + 1)

@@ -12,7 +12,7 @@ from treadle_core.frozen import Extensible, Frozen
 from treadle_core.origin import Origin
 from treadle_core.text import tail
 from .budget import Budget
-from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
+from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Outputs, Proof
 from .notes import LeftOut, Message, Notes, Snapshot
 from .outcomes import AgentEnd, Failed
 from .spec import Spec
@@ -28,11 +28,9 @@ from .states import (
     Job,
     Paused,
     Prepare,
-    Question,
     Queued,
     Reason,
     Running,
-    Stalled,
     State,
     Stopped,
     Tick,
@@ -68,6 +66,19 @@ class Approved(Frozen):
     tests: tuple[str, ...] = ()
 
 
+class Decision(Frozen):
+    """An operator has settled what the loop waited for, or has changed its limits."""
+
+    by: str
+    # The kind of the event.
+    kind: str
+    # The answer, or the reason.
+    text: str = ""
+    has_new_limits: bool = False
+    # The loop's turn before it.
+    turn: int
+
+
 class ForkPoint(Frozen):
     """Where a fork branches off."""
 
@@ -91,6 +102,11 @@ class Traits(NamedTuple):
     is_quiet: bool = False
     # It makes no change of its own.
     only_inspects: bool = False
+    # It is a question, or a plan that nobody has agreed to yet.
+    is_proposed: bool = False
+    # Some steps of its plan failed at the start, and some have no check.
+    has_red_steps: bool = False
+    has_unchecked_steps: bool = False
     # A tick's work stays off the branch until it has been measured.
     is_measured: bool = False
     # Its change leaves Treadle with no person's help.
@@ -173,6 +189,9 @@ class Loop(Extensible):
     goes_anyway: bool = False
     refused_hosts: tuple[str, ...] = ()
     ignored: IgnoredFiles | None = None
+    # Of the last run that left any.
+    outputs: Outputs | None = None
+    last_decision: Decision | None = None
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """No loop can be made that holds the check or the proof of another commit than its own."""
@@ -252,7 +271,9 @@ class Loop(Extensible):
     @property
     def needs_a_decision(self) -> bool:
         """Whether only `approve` or `reject` would move it on."""
-        return self.is_asking and not self.waits_for(Question, Stalled, Hold)
+        if not self.is_asking or self.waits_for(Hold):
+            return False
+        return not Reason.kinds[self.reason or ""].ends_with_a_message
 
     @property
     def is_at_rest(self) -> bool:
@@ -280,7 +301,8 @@ class Loop(Extensible):
     @property
     def leaves_work(self) -> bool:
         """Whether it leaves a branch of its own."""
-        return not (self.traits.is_quiet or self.traits.only_inspects)
+        traits = self.traits
+        return not (traits.is_quiet or traits.only_inspects or traits.is_proposed)
 
     @property
     def has_a_change(self) -> bool:

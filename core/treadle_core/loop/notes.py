@@ -1,5 +1,6 @@
 """The agent's notes, operators' messages, and the snapshots that a loop can go back to."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal
@@ -13,6 +14,7 @@ from .evidence import Checkpoint, CheckRun
 AgentStatus = Literal["in-progress", "done", "blocked"]
 
 MAX_QUESTION_CHARACTERS = 2_000
+_SECTION = re.compile(r"(?ms)^## +(\w+)[^\n]*\n(.*?)(?=^## |\Z)")
 MAX_CHOICES = 5
 MAX_CHOICE_CHARACTERS = 200
 
@@ -25,6 +27,7 @@ class Notes(Frozen):
     question: str | None = None
     choices: tuple[str, ...] = ()
     problem: str | None = None
+    title: str | None = None
 
     def asking(self, question: str, choices: Iterable[str]) -> "Notes":
         offered = dict.fromkeys(one_line(choice, MAX_CHOICE_CHARACTERS) for choice in choices)
@@ -39,6 +42,12 @@ class Notes(Frozen):
         """Without the header, the headings and the quoted goal."""
         body = self.text.split("\n---\n", 1)[-1].split("\n")
         return "\n".join(line for line in body if line.strip() and not line.startswith(("#", ">")))
+
+    @property
+    def summary(self) -> str:
+        """What the agent has to say of its work, in Markdown."""
+        sections = {title.lower(): text.strip() for title, text in _SECTION.findall(self.text)}
+        return sections.get("summary") or sections.get("progress") or self.written
 
     def gain_on(self, earlier: "Notes") -> bool:
         return bool(self._lines - earlier._lines)
@@ -74,6 +83,7 @@ class Message(Frozen):
     source: str | None = None
     # Names in the loop's folder of attachments.
     files: tuple[str, ...] = ()
+    # 0 stands for before the first.
     read_in_tick: int | None = None
     # It is one of the agent's choices, and so in the agent's words.
     was_offered: bool = False

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Frozen, Tagged
-from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof
+from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Proof, StepsRun
 from .notes import Notes
 
 Cause = Literal[
@@ -108,8 +108,11 @@ AgentEnd = Annotated[
 class Prepared(Outcome):
     kind: Literal["prepared"] = "prepared"
     baseline: Baseline
-    # The change to be inspected, for a loop that makes none of its own.
+    # The change that the loop starts with: one to inspect, or a plan's acceptance tests.
     given: Checkpoint | None = None
+    # Where it has a plan: how the steps and the check do on that.
+    steps: StepsRun | None = None
+    check_of_given: CheckRun | None = None
     # The hosts that set-up reached, which the project's later set-ups may reach too.
     setup_hosts: tuple[str, ...] = ()
 
@@ -134,6 +137,7 @@ class Ticked(Outcome):
     checkpoint: Checkpoint
     notes: Notes
     check: CheckRun | None = None
+    steps: StepsRun | None = None
     output: str = ""
     # The numbers of the messages that reached the agent.
     messages_read: tuple[int, ...] = ()

@@ -48,6 +48,11 @@ class SpecPart(Frozen):
         return ()
 
     @property
+    def checks(self) -> tuple[str, ...]:
+        """Further commands that must pass."""
+        return ()
+
+    @property
     def agents(self) -> tuple[str, ...]:
         """Those that it runs beside the loop's own."""
         return ()
@@ -73,6 +78,8 @@ class Spec(Extensible):
     has_namespaces: bool = False
     # The operator wrote the check for this goal, so its turning green can stand for "done".
     has_own_check: bool = False
+    # An agent wrote some of its commands, so nothing that they leave is shared with other loops.
+    is_drafted: bool = False
     # What was said where the loop was asked for, by anyone. It informs, and does not command.
     quoted: str = ""
     # Names in the loop's folder of attachments.
@@ -105,7 +112,9 @@ class Spec(Extensible):
     @property
     def commands(self) -> tuple[str, ...]:
         """All that judge a checkout, and that an agent can see."""
-        added = (command for part in self.parts.values() for command in part.commands)
+        added = (
+            command for part in self.parts.values() for command in (*part.commands, *part.checks)
+        )
         return (*filter(None, (self.check, self.second_check)), *added)
 
     def left_to(self, heir: Heir) -> Self:

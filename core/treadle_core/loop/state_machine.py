@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from treadle_core.errors import Refused
+from treadle_core.text import one_line
 from . import events, mailbox, operator_actions
 from .after_job import after_job
 from .apply_outcome import apply_outcome
 from .events import Event
 from .hooks import RULES, Notice, first_answer
-from .model import Loop
+from .model import Decision, Loop
 from .outcomes import Failed
 from .states import Delegated, HaltHold, InstantJob, Queued, RefusedHosts, Running, Waiting
 from .transitions import hold, resume_job, run
@@ -22,6 +23,8 @@ def advance(loop: Loop, event: Event, now: datetime) -> Loop:
     """
     asked = _as_asked(loop, event) if isinstance(event, events.Control) else loop
     after = first_answer(lambda rules: rules.handle(asked, event)) or _handle(asked, event, now)
+    if isinstance(event, events.Control) and (decision := _decision(loop, event, after)):
+        after = after.but(last_decision=decision)
     has_moved = (after.phase, after.turn) != (loop.phase, loop.turn)
     return after.but(since=now) if has_moved else after
 
@@ -40,9 +43,14 @@ def give_up(loop: Loop, event: Event, trace: str, now: datetime) -> Loop:
 def notices(before: Loop, after: Loop) -> list[Notice]:
     """What the loop's conversation should hear about a change. A streak is told once."""
     state, told = after.state, list[Notice]()
+    if after.last_decision != before.last_decision and _is_posted(before):
+        told.append("decided")
+    if after.outputs != before.outputs:
+        told.append("outputs")
     if after.traits.is_quiet:
-        is_posted = isinstance(state, Waiting) and state.reason.is_always_posted
-        return ["rest"] if is_posted and state != before.state else []
+        return [*told, "rest"] if _is_posted(after) and state != before.state else told
+    if before.waits_for(HaltHold) and not after.is_at_rest:
+        told.append("unhalted")
     if (before.streaks.false_claims, after.streaks.false_claims) == (0, 1):
         told.append("false_claim")
     told += (notice for rules in RULES for notice in rules.notices(before, after))
@@ -52,6 +60,21 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
     if after.reminded_of != before.reminded_of:
         told.append("reminder")
     return told
+
+
+def _is_posted(loop: Loop) -> bool:
+    is_always_posted = isinstance(loop.state, Waiting) and loop.state.reason.is_always_posted
+    return is_always_posted or not loop.traits.is_quiet
+
+
+def _decision(before: Loop, event: events.Control, after: Loop) -> Decision | None:
+    old, new = ((one.budget.max_ticks, one.budget.max_cost) for one in (before, after))
+    was_waiting = before.needs_a_person or before.has_ended
+    if old == new and not (was_waiting and after.state != before.state):
+        return None
+    text = getattr(event, "text", "") or getattr(event, "why", "")
+    decision = Decision(by=event.by, kind=event.kind, text=one_line(text, 200), turn=before.turn)
+    return decision.but(has_new_limits=old != new)
 
 
 def _as_asked(loop: Loop, event: events.Control) -> Loop:

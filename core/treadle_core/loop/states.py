@@ -11,7 +11,9 @@ from .budget import Limit
 from .notes import Snapshot
 from .outcomes import Failed, Obstructed, Resource
 
-Role = Literal["worker", "critic", "reviewer", "reflector"]
+Role = Literal["worker", "assistant", "critic", "reviewer", "reflector"]
+# They may have an agent and a model of their own.
+JUDGES = ("critic", "reviewer", "reflector")
 
 
 class Job(Tagged):
@@ -22,6 +24,8 @@ class Job(Tagged):
     # For its agent, if that is to have less time than for a tick.
     time_limit: ClassVar[timedelta] = timedelta.max
     has_team_tools: ClassVar[bool] = False
+    # A person is waiting for it, so it queues only behind its like.
+    is_interactive: ClassVar[bool] = False
 
     def allowance(self, left: Decimal) -> Decimal:
         """How much it may spend of what the loop has left."""
@@ -79,6 +83,8 @@ class Question(Reason):
     kind: Literal["question"] = "question"
     text: str
     choices: tuple[str, ...] = ()
+    # Messages up to this one were written before it was asked, and so do not answer it.
+    after_message: int = 0
     ends_with_a_message = is_always_posted = True
     can_be_resumed: ClassVar[bool] = False
 
@@ -124,6 +130,8 @@ class BudgetHold(Hold):
 
 
 class HaltHold(Hold):
+    """Its detail says who halted."""
+
     kind: Literal["halted"] = "halted"
     can_be_resumed: ClassVar[bool] = False
 
@@ -154,6 +162,7 @@ Evidence = Literal[
     "agents_word",
     "reviewed",
     "nothing_to_do",
+    "answered",
 ]
 
 

@@ -41,6 +41,8 @@ STRIKES = 3
 
 def next_step(loop: Loop) -> Loop:
     """Queue another tick, if one is worth its cost."""
+    if instead := first_answer(lambda rules: rules.before_start(loop)):
+        return instead
     if loop.baseline is None:
         return queue(loop, Prepare())
     if loop.streaks.crashes >= STRIKES and loop.last_tick:
@@ -105,7 +107,9 @@ def end_early(loop: Loop, stopped: Stopped) -> Loop:
 def settle(loop: Loop, state: IdleState) -> Loop:
     """Wait or end now, unless a message or a feature changes the picture."""
     reason = state.reason if isinstance(state, Waiting) else None
-    is_answered = loop.unread and reason and reason.ends_with_a_message
+    heard = reason.after_message if isinstance(reason, Question) else 0
+    is_news = any(message.number > heard for message in loop.unread)
+    is_answered = is_news and reason and reason.ends_with_a_message
     if is_answered or (loop.can_read_first and isinstance(state, Done)):
         return next_step(loop.counting(idle=0))
     instead = first_answer(lambda rules: rules.before_rest(loop, state))
@@ -165,4 +169,8 @@ def backoff(loop: Loop) -> timedelta:
 def ask_operator(loop: Loop) -> Loop:
     """Put the question that the agent's notes hold."""
     assert loop.notes.question
-    return wait(loop, Question(text=loop.notes.question, choices=loop.notes.choices))
+    return ask(loop, loop.notes.question, loop.notes.choices)
+
+
+def ask(loop: Loop, text: str, choices: tuple[str, ...] = ()) -> Loop:
+    return wait(loop, Question(text=text, choices=choices, after_message=loop.messages_ever))

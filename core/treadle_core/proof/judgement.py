@@ -62,7 +62,8 @@ class Judgement:
             proof, red = proof.but(on_base="green", protected=self._protected(is_harmless)), set()
         was_red, span = proof.on_base == "red", (self._loop.base, self._loop.commit)
         checkers, goal = checkers_in(self._words), self._loop.spec.goal
-        check = Circumstances(checkers, was_red, was_red and not red, goal)
+        tests_came_first = was_red or self._loop.traits.has_red_steps
+        check = Circumstances(checkers, tests_came_first, was_red and not red, goal)
         concerns = find_concerns(self._checkpoints, span, self._change, check)
         return proof.but(concerns=(*proof.concerns, *concerns))
 

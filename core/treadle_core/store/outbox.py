@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, JsonValue
 from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from treadle_core.frozen import Frozen
@@ -12,6 +12,15 @@ from treadle_core.loop.model import Loop, root_id
 from .database import Database
 from .reader import ACTIVE, LIVE
 from .tables import cards, loops, posts
+
+
+class OpenPost(Frozen):
+    """A post whose buttons wait for a decision, with all that is needed to redraw it."""
+
+    loop: str
+    message: str
+    text: str
+    blocks: tuple[dict[str, JsonValue], ...]
 
 
 class Card(Frozen):
@@ -30,6 +39,11 @@ class Card(Frozen):
     receipts: dict[str, str] = Field(default_factory=dict)
     # The channel that was asked for, if the card had to go somewhere else.
     diverted_from: str | None = None
+    # That was because another organisation shares the channel.
+    was_shared: bool = False
+    # It was posted for a question or a plan, and gives way to a new one when work starts.
+    is_provisional: bool = False
+    open_posts: tuple[OpenPost, ...] = ()
 
     @property
     def root(self) -> str | None:
@@ -100,9 +114,12 @@ class Outbox:
             ]
 
     def card(self, loop_id: str) -> Card | None:
+        return self.cards_of([loop_id]).get(loop_id)
+
+    def cards_of(self, loop_ids: list[str]) -> dict[str, Card]:
+        found = select(cards.c.loop_id, cards.c.document).where(cards.c.loop_id.in_(loop_ids))
         with self._database.reading() as connection:
-            found = connection.scalar(select(cards.c.document).where(cards.c.loop_id == loop_id))
-        return Card.model_validate_json(found) if found else None
+            return {name: Card.model_validate_json(one) for name, one in connection.execute(found)}
 
     def in_thread(self, channel: str, root: str) -> list[tuple[Loop, Card]]:
         """Oldest first, and each with only its latest messages."""
@@ -110,6 +127,13 @@ class Outbox:
         with self._database.reading() as connection:
             rows = connection.execute(found.where(cards.c.channel == channel, cards.c.root == root))
             return [(Loop.model_validate_json(a), Card.model_validate_json(b)) for a, b in rows]
+
+    def has_posted_in(self, channel: str) -> bool:
+        found = select(cards.c.document).where(cards.c.channel == channel)
+        with self._database.reading() as connection:
+            return any(
+                Card.model_validate_json(one).message for one in connection.scalars(found).all()
+            )
 
     def live_threads(self, ended_after: datetime) -> list[tuple[str, str]]:
         """The channel and root of each thread with a loop that is live, or only just ended."""

@@ -21,7 +21,7 @@ ACTIVE = ("queued", "running")
 LIVE = (*ACTIVE, "waiting", "paused")
 
 IS_LISTED = loops.c.kind != "attempt"
-HAD_WORK = func.coalesce(loops.c.reason, "") != "nothing_to_do"
+HAD_WORK = func.coalesce(loops.c.reason, "").not_in(["nothing_to_do", "answered"])
 
 
 def newest_loops(
@@ -90,6 +90,10 @@ class Active(NamedTuple):
     @property
     def takes_a_slot(self) -> bool:
         return self.state == "running" and issubclass(Job.kinds[self.job], QueuedJob)
+
+    @property
+    def is_interactive(self) -> bool:
+        return bool(Job.kinds[self.job].is_interactive)
 
     @property
     def spends(self) -> bool:

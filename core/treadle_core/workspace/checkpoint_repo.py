@@ -17,6 +17,7 @@ from .git import FETCH_AND_NO_MORE, OWN_EMAIL, Git, GitError, printable
 from .path_patterns import GOVERNING, STEERING, TESTS
 
 MAX_DIFF_BYTES = 1_000_000
+_PATHS_NAMED = 8
 GITLINK = "160000"
 SYMLINK = "120000"
 ABSENT = "000000"
@@ -169,6 +170,7 @@ class CheckpointRepo:
                 added=sum(change.added or 0 for change in changes),
                 removed=sum(change.removed or 0 for change in changes),
             ),
+            first_paths=tuple(printable(change.path) for change in changes[:_PATHS_NAMED]),
             adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
             protected_paths=tuple(printable(c.path) for c in changes if _is_protected(c))[:20],
         )

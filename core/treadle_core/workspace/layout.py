@@ -78,6 +78,7 @@ class Workspace(CheckoutDirs):
     agent_files = Inside("desk")
     state_file = Inside("desk/state.md")
     result_file = Inside("desk/result.json")
+    output = Inside("desk/output")
     guidance = Inside("guidance")
     handover = Inside("handover")
     # From a backup: a commit, and the tree of the checkout that had changed it.

@@ -39,6 +39,8 @@ class Channel:
     bot_is_member: bool = True
     archived: bool = False
     partner: str | None = None
+    # With another organisation.
+    is_shared: bool = False
 
     @property
     def family(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from slack_bolt import BoltResponse
 from slack_bolt.request.async_request import AsyncBoltRequest
 
-from treadle_bot.slack.web import Json, TryLater
+from treadle_bot.slack.web import Json, TryLater, Web
 from treadle_bot.views.parts import sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.origin import Origin, act_for
@@ -29,9 +29,16 @@ _OPEN_TO_ALL = ("app_home_opened", "message_changed", "message_deleted")
 
 class OperatorMiddleware:
     def __init__(
-        self, engine: Engine, bot: Bot, operators: Operators, threads: Threads, replies: Replies
+        self,
+        engine: Engine,
+        web: Web,
+        bot: Bot,
+        operators: Operators,
+        threads: Threads,
+        replies: Replies,
     ) -> None:
         self._engine = engine
+        self._web = web
         self._bot = bot
         self._operators = operators
         self._threads = threads
@@ -47,12 +54,16 @@ class OperatorMiddleware:
 
     async def _may_pass(self, body: Json) -> bool:
         event = body.get("event")
+        self._learn_from(body)
         if event is None:
             return await self._is_operator(self._origin(body), Asker.of(body))
         if event["type"] in _OPEN_TO_ALL or event.get("subtype") in _OPEN_TO_ALL:
             return True
         post = UserMessage.of(self._bot, event.get("channel", ""), event)
-        if post is None or not await self._threads.is_for_treadle(post):
+        if post is None:
+            return False
+        if not await self._threads.is_for_treadle(post):
+            self._replies.in_the_background(self._threads.hint_if_overlooked(post))
             return False
         return await self._is_operator(post.origin, Asker(thread=post.thread), post.source)
 
@@ -70,6 +81,13 @@ class OperatorMiddleware:
             log.info("Refused someone who is not an operator")
             self._replies.soon(asker, sentence(REFUSAL.format(origin.user)))
         return False
+
+    def _learn_from(self, body: Json) -> None:
+        user, channel = body.get("user") or {}, body.get("event", {}).get("channel")
+        if name := body.get("user_name") or user.get("username"):
+            self._web.names[body.get("user_id") or user["id"]] = name
+        if isinstance(channel, str) and "is_ext_shared_channel" in body:
+            self._web.is_shared[channel] = body["is_ext_shared_channel"]
 
     def _origin(self, body: Json) -> Origin:
         if "command" in body:

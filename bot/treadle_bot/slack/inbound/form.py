@@ -14,18 +14,21 @@ from treadle_bot.commands.options import LOOP_OPTIONS, read_options
 from treadle_bot.commands.parse_chat_options import unquoted
 from treadle_bot.commands.verbs import VERBS
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
+from treadle_bot.views.parts import sentence
 from treadle_core.engine.engine import Engine
+from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
 from treadle_core.origin import act_for, current_origin
 from treadle_core.text import as_in_a_shell, head
 from treadle_core.units import usd
-from .message_context import quote, quote_thread
+from .form_fields import field, open_form, plain, select, text_input, typed_in
+from .message_context import download, quote, quote_thread
 from .replies import Asker, Replies
+from .user_message import files_of
 
 FORM, SHORTCUT = "start_form", "start_loop"
 _MAX_METADATA = 3_000
-_MAX_CHOICES = 100
 # Slack waits three seconds for an answer, and judging may have to ask a remote.
 _JUDGE_WITHIN_S = 2
 
@@ -41,6 +44,7 @@ class FormContext(Frozen):
     answer_in: str | None = None
     # For a channel that Treadle cannot read.
     excerpt: str = ""
+    has_files: bool = False
 
 
 class StartForm:
@@ -58,23 +62,17 @@ class StartForm:
         if message := body.get("message"):
             thread = message.get("thread_ts") or message["ts"]
             context = context.but(thread=thread, message=message["ts"], excerpt=quote(message))
+            context = context.but(has_files=bool(files_of(message)))
         while len(context.model_dump_json()) > _MAX_METADATA:
             context = context.but(excerpt=head(context.excerpt, len(context.excerpt) * 3 // 4))
-        try:
-            await self._web.call(
-                "views.open", trigger_id=body["trigger_id"], view=self._view(context)
-            )
-        except (SlackRejected, TryLater):
-            raise Refused(
-                "Slack would not open the form. Try again, or type `/loop help`."
-            ) from None
+        await open_form(self._web, body, self._view(context))
 
     async def submit(self, ack: AsyncAck, view: Json) -> None:
         context = FormContext.model_validate_json(view["private_metadata"])
         act_for(
             current_origin().but(**context.model_dump(include={"channel", "thread", "message"}))
         )
-        typed = {name: _value(inputs["value"]) for name, inputs in view["state"]["values"].items()}
+        typed = typed_in(view)
         with suppress(TimeoutError):
             judging = asyncio.to_thread(self._errors, typed)
             if errors := await asyncio.wait_for(judging, _JUDGE_WITHIN_S):
@@ -84,7 +82,9 @@ class StartForm:
         asker = Asker(context.response_url, context.answer_in)
         async with self._replies.explaining(asker):
             command, quoted = _command(typed), await self._quoted(context)
-            call = CommandCall(self._engine, command, key=f"form:{view['id']}", quoted=quoted)
+            files = await self._files(context, asker) if context.has_files else ()
+            key = f"form:{view['id']}"
+            call = CommandCall(self._engine, command, key=key, quoted=quoted, attachments=files)
             await self._replies.perform(asker, call)
 
     def _errors(self, typed: dict[str, str]) -> dict[str, str]:
@@ -92,10 +92,10 @@ class StartForm:
         try:
             self._engine.plan(request_of(CommandCall(self._engine, _command(typed))))
         except Refused as refusal:
-            field = next((name for name in typed if name == refusal.about), "goal")
+            at_fault = next((name for name in typed if name == refusal.about), "goal")
             message = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
-            rest = _without(field, typed)
-            return ({} if rest == typed else self._errors(rest)) | {field: head(message, 1_000)}
+            rest = _without(at_fault, typed)
+            return ({} if rest == typed else self._errors(rest)) | {at_fault: head(message, 1_000)}
         return {}
 
     async def _quoted(self, context: FormContext) -> str:
@@ -104,6 +104,20 @@ class StartForm:
         with suppress(TryLater):
             await self._web.join(context.channel)
         return await quote_thread(self._web, context.channel, context.thread) or context.excerpt
+
+    async def _files(self, context: FormContext, asker: Asker) -> tuple[Attachment, ...]:
+        assert context.message
+        files: tuple[Attachment, ...] = ()
+        complaints = ["That message's files were left out, because Treadle cannot read it."]
+        with suppress(SlackRejected, TryLater):
+            since = float(context.message) - 1
+            async for message in self._web.messages(context.channel, context.thread, since):
+                if message["ts"] == context.message:
+                    files, complaints = await download(self._web, files_of(message))
+                    break
+        if complaints:
+            self._replies.soon(asker, sentence(" ".join(complaints)))
+        return files
 
     def _view(self, context: FormContext) -> Json:
         config = self._engine.settings.last_good().config
@@ -114,33 +128,48 @@ class StartForm:
         ]
         quoted = " The thread goes to the agent as quoted material." if context.thread else ""
         fields = [
-            _field(
+            field(
                 "goal",
                 "Goal",
-                _text(multiline=True),
-                f"What should be true at the end? Needed unless you pick a loop file.{quoted}",
+                text_input(multiline=True),
+                f"What should be true at the end?{quoted}",
             ),
-            _field(
+            field(
                 "check",
                 "Check",
-                _text(),
+                text_input(),
                 "A command that passes once the goal is met. Leave it empty for the project's.",
             ),
-            _field("project", "Project", _select([*config.projects, "none"], usual)),
-            _field("max_ticks", "Most ticks", _text(placeholder=str(config.defaults.max_ticks))),
-            _field("max_cost", "Most spend", _text(placeholder=usd(config.defaults.max_cost))),
-            _field("review", "Review", _select(["none", "light", "full"], [])),
-            _field("file", "Loop file", _select([*loop_files.available(self._engine.home)], [])),
-            _field(
-                "set", "Its placeholders", _text(multiline=True), "One name=value on each line."
+            field("project", "Project", select([*config.projects, "none"], usual)),
+            field(
+                "max_ticks",
+                "How many times the agent may run",
+                text_input(placeholder=str(config.defaults.max_ticks)),
+            ),
+            field(
+                "max_cost",
+                "How much it may spend",
+                text_input(placeholder=usd(config.defaults.max_cost)),
+            ),
+            field("review", "Review by other agents", select(["none", "light", "full"], [])),
+            field(
+                "file",
+                "A saved recipe (loop file)",
+                select([*loop_files.available(self._engine.home)], []),
+            ),
+            field(
+                "set",
+                "Values that the recipe asks for",
+                text_input(multiline=True),
+                "One name=value on each line.",
             ),
         ]
         return {
             "type": "modal",
             "callback_id": FORM,
             "private_metadata": context.model_dump_json(),
-            "title": _plain("Start a loop"),
-            "submit": _plain("Start"),
+            "title": plain("Start a loop"),
+            "submit": plain("Start"),
             "blocks": fields,
         }
 
@@ -155,40 +184,8 @@ def _command(typed: dict[str, str]) -> Command:
     return Command(VERBS["start"], typed["goal"], read_options(given))
 
 
-def _without(field: str, typed: dict[str, str]) -> dict[str, str]:
+def _without(name: str, typed: dict[str, str]) -> dict[str, str]:
     """Unchanged for a fault that involves the loop file, on which every other field may depend."""
-    if typed["file"] and field in ("goal", "file", "set"):
+    if typed["file"] and name in ("goal", "file", "set"):
         return typed
-    return typed | {field: "any goal" if field == "goal" else ""}
-
-
-def _value(state: Json) -> str:
-    return str(state.get("value") or (state.get("selected_option") or {}).get("value", "")).strip()
-
-
-def _field(name: str, label: str, element: Json, hint: str | None = None) -> Json:
-    return {
-        "type": "input",
-        "block_id": name,
-        "label": _plain(label),
-        "element": {**element, "action_id": "value"},
-        # A loop file can stand in for the goal, so what is missing is judged on submission.
-        "optional": True,
-        **({"hint": _plain(hint)} if hint else {}),
-    }
-
-
-def _text(*, multiline: bool = False, placeholder: str | None = None) -> Json:
-    hint = {"placeholder": _plain(placeholder)} if placeholder else {}
-    return {"type": "plain_text_input", "multiline": multiline, **hint}
-
-
-def _select(names: list[str], chosen: list[str]) -> Json:
-    listed = [name for name in dict.fromkeys([*chosen, *names]) if len(name) <= 75][:_MAX_CHOICES]
-    options = [{"text": _plain(name), "value": name} for name in listed]
-    initial = {"initial_option": options[0]} if listed[0] in chosen else {}
-    return {"type": "static_select", "options": options, **initial}
-
-
-def _plain(text: str) -> Json:
-    return {"type": "plain_text", "text": text, "emoji": False}
+    return typed | {name: "any goal" if name == "goal" else ""}

@@ -25,7 +25,8 @@ _REFRESH_S = 4
 
 
 class HomeTab:
-    def __init__(self, engine: Engine, web: Web, operators: Operators) -> None:
+    def __init__(self, engine: Engine, web: Web, operators: Operators, url: str) -> None:
+        self._url = url
         self._engine = engine
         self._web = web
         self._operators = operators
@@ -66,7 +67,19 @@ class HomeTab:
                 live, ended = store.live(), store.last_ended(ROWS)
                 lessons = Lessons(store).at(None, "lesson", "rule", "guard")
             live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))
-            view = home(live, ended, concerns, today, limit, is_halted=engine.is_halted)
+            links = self._links([loop.id for loop in (*live, *ended)])
+            view = home(
+                live, ended, concerns, today, limit, is_halted=engine.is_halted, links=links
+            )
             machines = workers(found) if (found := engine.workers()) or engine.lacks_workers else ()
             view = replace(view, parts=(*view.parts, *machines, *at_home(lessons, now)))
         return list(Drawing(settings.mask).blocks(list(view.parts)))
+
+    def _links(self, loop_ids: list[str]) -> dict[str, str]:
+        cards = self._engine.store.outbox.cards_of(loop_ids)
+        return {
+            loop_id: f"{self._url}archives/{card.channel}/p{card.message.replace('.', '')}"
+            f"?thread_ts={card.root}&cid={card.channel}"
+            for loop_id, card in cards.items()
+            if card.message
+        }

@@ -10,6 +10,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, parse_chat
+from treadle_bot.commands.plain_words import understood
 from treadle_bot.slack.blocks import ButtonPayload
 from treadle_bot.slack.web import Json, Web
 from treadle_core.engine.engine import Engine
@@ -18,14 +19,18 @@ from treadle_core.loop.events import Resume
 from treadle_core.origin import current_origin
 from .form import FORM, SHORTCUT, StartForm
 from .home_tab import HomeTab
+from .plan_form import PLAN_FORM, PlanForm
 from .replies import Asker, Replies
 from .steering import Steering
 from .threads import Threads
 from .user_message import Bot, UserMessage, as_typed
 
 # A second click of any other button finds that the loop has moved on, or changes nothing.
-_NOT_TWICE = ("start", "fork", "say")
-_HAS_AN_ANSWER = ("routines", "status", "diff", "log", "rules")
+_NOT_TWICE = ("ask", "start", "fork", "say")
+_HAS_AN_ANSWER = (
+    *("routines", "status", "diff", "log", "notes", "rules", "trust"),
+    *("halt", "list", "help", "digest", "hosts"),
+)
 _ACK_WITHIN_S = 0.1
 
 
@@ -54,6 +59,7 @@ class Listeners:
     steering: Steering
     threads: Threads
     form: StartForm
+    plan_form: PlanForm
     home: HomeTab
 
     def register(self, app: AsyncApp) -> None:
@@ -62,15 +68,16 @@ class Listeners:
         app.action(re.compile(".*"))(self.on_click)
         app.shortcut(SHORTCUT)(self.on_shortcut)
         app.view(FORM)(self.form.submit)
+        app.view(PLAN_FORM)(self.plan_form.submit)
         app.event("app_mention")(self.on_message)
         app.event("message")(self.on_message)
         app.event("app_home_opened")(self.on_home_opened)
 
     async def on_command(self, ack: AsyncAck, body: Json) -> None:
         asker, text = Asker.of(body), as_typed(body.get("text", "")).strip()
-        async with _acknowledged(ack), self.replies.explaining(asker, text):
+        async with _acknowledged(ack), self.replies.explaining(asker):
             if text:
-                call = CommandCall(self.engine, parse_chat(text), key=body["trigger_id"])
+                call = CommandCall(self.engine, understood(text), key=body["trigger_id"])
                 await self.replies.perform(asker, call)
             else:
                 await self.form.open(body)
@@ -111,6 +118,8 @@ class Listeners:
         payload = ButtonPayload.unpack(action["value"])
         async with _acknowledged(ack), self.replies.explaining(asker):
             command = parse_chat(payload.command)
+            if command.verb.name == "edit":
+                return await self.plan_form.open(body, command.text, payload.seen)
             if payload.reply:
                 await self._pass_on(payload.reply, command, payload.seen)
             else:
@@ -124,16 +133,24 @@ class Listeners:
                     else None
                 )
                 call = CommandCall(self.engine, command, key=key, seen=payload.seen)
-                await self.replies.perform(asker, call, quietly=verb not in _HAS_AN_ANSWER)
+                is_held = verb == "resume" and await asyncio.to_thread(
+                    lambda: self.engine.is_halted
+                )
+                await self.replies.perform(
+                    asker, call, quietly=not (is_held or verb in _HAS_AN_ANSWER)
+                )
             label = as_typed(action["text"]["text"])
             self.replies.in_the_background(self.replies.use_up_buttons(body, label))
+        return None
 
     async def _pass_on(self, ts: str, command: Command, seen: int | None) -> None:
-        """The button named the loop for an earlier reply, or offered to resume the loop with it."""
+        """The button says what to do with an earlier message."""
         origin = current_origin()
         assert origin.channel
         async for message in self.web.messages(origin.channel, origin.thread or ts, float(ts) - 1):
             if message["ts"] == ts and (post := UserMessage.of(self.bot, origin.channel, message)):
+                if command.verb.name == "ask":
+                    return await self.steering.ask_about(post)
                 resume = {**command.options, "by": origin.user, "seen": seen}
                 first = [Resume.model_validate(resume)] if command.verb.name == "resume" else []
                 return await self.steering.deliver(post, command.text, *first)

@@ -8,11 +8,14 @@ import aiohttp
 
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.request import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
-from .user_message import as_typed
+from treadle_core.jobs.markdown import quotation
+from treadle_core.text import head
+from .user_message import UserMessage, as_typed
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _SLACK_HOSTS = ("files.slack.com", "files.slack-gov.com")
 _MAX_QUOTED_MESSAGES = 1_000
+_MAX_FORWARDED_CHARACTERS = 5_000
 
 
 class Unusable(Exception):
@@ -25,12 +28,23 @@ async def download(web: Web, files: Sequence[Json]) -> tuple[tuple[Attachment, .
     for place, file in enumerate(files):
         name = file.get("name") or "file"
         try:
+            if file.get("file_access") == "check_file_info":
+                file = await _looked_up(web, file)
+                name = file.get("name") or name
             if place >= MAX_ATTACHMENTS:
                 raise Unusable(f"a message may bring {MAX_ATTACHMENTS} files at most")
             attachments.append(Attachment(name=name, content=await _content(web, file)))
         except Unusable as why:
             complaints.append(f"“{name[:80]}” was left out: {why}.")
     return tuple(attachments), complaints
+
+
+async def _looked_up(web: Web, stub: Json) -> Json:
+    """In a shared channel, an event has only a file's id."""
+    try:
+        return dict((await web.call("files.info", file=stub["id"]))["file"])
+    except SlackRejected:
+        raise Unusable("Slack would not hand it over") from None
 
 
 async def _content(web: Web, file: Json) -> bytes:
@@ -68,10 +82,24 @@ async def quote_thread(web: Web, channel: str, root: str, *, before: str | None 
     return "\n\n".join(filter(None, lines.values()))
 
 
+def forwarded_in(post: UserMessage) -> str:
+    quotes = (
+        quote({"username": one.get("author_name"), "attachments": [one]}) for one in post.forwarded
+    )
+    return "\n\n".join(filter(None, quotes))
+
+
+def said_in(post: UserMessage) -> str:
+    """What it forwards is marked as someone else's words."""
+    forwarded = head(forwarded_in(post), _MAX_FORWARDED_CHARACTERS)
+    return f"{post.text}\n\n{quotation(forwarded)}".strip() if forwarded else post.text
+
+
 def quote(message: Json) -> str:
     """Alerts often have all their words in attachments or blocks."""
     attached = [text for each in message.get("attachments", ()) for text in _attached(each)]
-    parts = [message.get("text"), *attached, *_in_blocks(message)]
+    files = [f"(a file, {file.get('name', 'with no name')})" for file in message.get("files", ())]
+    parts = [message.get("text"), *attached, *_in_blocks(message), *files]
     text = as_typed("\n".join(dict.fromkeys(filter(None, parts))))
     author = message.get("user") or message.get("username") or "an app"
     return f"{author}: {text}" if text else ""

@@ -11,8 +11,8 @@ import aiohttp
 
 from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.dispatch import perform
-from treadle_bot.commands.grammar import UnknownVerb
-from treadle_bot.slack.blocks import NO_UNFURL, SINGLE_USE, Drawing, attachments
+from treadle_bot.commands.plain_words import MistypedVerb
+from treadle_bot.slack.blocks import NO_UNFURL, SINGLE_USE, Drawing, attachments, with_a_record
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, TryLater, Web
 from treadle_bot.views.parts import Aside, Button, Person, View, sentence
 from treadle_core.engine.engine import Engine
@@ -35,7 +35,10 @@ class Asker:
     def of(cls, body: Json) -> "Asker":
         """For a command, a click or a shortcut."""
         container, message = body.get("container", {}), body.get("message", {})
-        return cls(body.get("response_url"), container.get("thread_ts") or message.get("thread_ts"))
+        thread = container.get("thread_ts") or message.get("thread_ts")
+        # The first message of a thread is seen in the channel, where its thread may be closed.
+        is_the_first = thread == (container.get("message_ts") or message.get("ts"))
+        return cls(body.get("response_url"), None if is_the_first else thread)
 
 
 class Replies:
@@ -45,13 +48,14 @@ class Replies:
         self._under_way: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
-    async def explaining(self, asker: Asker, typed: str = "") -> AsyncIterator[None]:
+    async def explaining(self, asker: Asker, reply: str | None = None) -> AsyncIterator[None]:
         """Turns a refusal into a reply. What may work later is raised again afterwards."""
         try:
             yield
-        except UnknownVerb as refusal:
-            offer = Button("Start this as a loop", f"start {typed}")
-            self.soon(asker, sentence(str(refusal), offer))
+        except MistypedVerb as slip:
+            corrected = Button(f"Yes, {slip.corrected.split()[0]}", slip.corrected, "primary")
+            as_typed = Button("No, ask that", f"ask {slip.as_typed}", reply=reply)
+            self.soon(asker, sentence(str(slip), corrected, as_typed))
         except Refused as refusal:
             self.soon(asker, sentence(str(refusal)))
             if isinstance(refusal, StoreUnavailable):
@@ -75,7 +79,9 @@ class Replies:
         """The card is answer enough, unless it is late or somewhere else."""
         await asyncio.sleep(_WAIT_FOR_CARD_S)
         card = await asyncio.to_thread(self._engine.store.outbox.card, loop_id)
-        if card and card.diverted_from:
+        if card and card.was_shared:
+            where = "Another organisation shares this channel, so it reports in your DM for now."
+        elif card and card.diverted_from:
             where = "Treadle cannot post here, so the card is in your DM with it."
         elif card and card.channel != current_origin().channel:
             where = "Its card is in the channel that you named."
@@ -108,6 +114,9 @@ class Replies:
     async def _send(self, asker: Asker, message: Json) -> None:
         if asker.thread:
             message = {**message, "thread_ts": asker.thread}
+            # Slack documents no private reply into a thread by the URL.
+            with suppress(SlackRejected, SlackRateLimited):
+                return await self._post(message)
         if asker.response_url:
             # It lasts half an hour, and a form can be open for longer.
             with suppress(SlackRejected):
@@ -133,9 +142,7 @@ class Replies:
         if not body["container"].get("is_ephemeral"):
             who = Aside((f"“{label}” pressed by", Person(current_origin().user)))
             [clicked] = self._drawing.blocks([who])
-            blocks = [
-                clicked if b.get("block_id") == used else b for b in body["message"]["blocks"]
-            ]
+            blocks = with_a_record(body["message"]["blocks"], used, clicked)
             update = {"text": body["message"]["text"], "blocks": blocks, "replace_original": True}
         try:
             await self._respond(body["response_url"], {**update, **NO_UNFURL})
@@ -144,7 +151,7 @@ class Replies:
 
     @property
     def _drawing(self) -> Drawing:
-        return Drawing(self._engine.settings.last_good().mask)
+        return Drawing(self._engine.settings.last_good().mask, self._web.names)
 
     async def _with_files_sent(self, view: View) -> View:
         """A private message cannot hold a file, so long text goes to the asker's DM."""

@@ -2,28 +2,50 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from treadle_bot.commands.call import CommandCall
-from treadle_bot.commands.grammar import Command, parse_chat, split_verb
+from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
-from treadle_bot.slack.web import TryLater, Web
-from treadle_bot.views.buttons import resume_button
-from treadle_bot.views.parts import Button, sentence
+from treadle_bot.commands.plain_words import REMEMBER, as_a_question, is_a_question, understood
+from treadle_bot.slack.web import SlackRejected, TryLater, Web
+from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
+from treadle_bot.views.hooks import HOURGLASS
+from treadle_bot.views.learning import without_room
+from treadle_bot.views.parts import Button, View, marked_up, sentence
 from treadle_bot.views.status import why_message_waits
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
+from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
 from treadle_core.features.learning.operator_actions import state_rules
+from treadle_core.features.learning.service import crowded_out
+from treadle_core.features.learning.store import Lessons
 from treadle_core.loop.events import Control, Resume, Say
 from treadle_core.loop.model import Loop
+from treadle_core.origin import act_for, current_origin
 from treadle_core.text import one_line
-from .message_context import download, quote_thread
+from .message_context import download, forwarded_in, quote_thread, said_in
 from .replies import Asker, Replies
 from .user_message import UserMessage
 
 _MOST_CHOICES = 10
-_REMEMBER = re.compile(r"(?is)remember\s*:\s*(.*)")
+_REACT_WITHIN_S = 2
+_BARE_MENTION = "Have a look at this, and say what you make of it."
+_STOP = re.compile(
+    r"(?i)((please|pls|ok(ay)?|no|just|can you|could you)\W+)*"
+    r"(stop|cancel|abort|quit|kill|never ?mind)"
+    r"(\W+(it|this|that|now|please|pls|working|running|everything|the (loop|run|work)))*\W*"
+)
+_YES_OR_NO = re.compile(
+    r"(?i)((y|yes|yep|no|ok(ay)?|sure|go( ahead| for it)?|do it|start( it)?|lgtm"
+    r"|(looks|sounds) good|please|thanks|:\+1:|👍)(\W+|$)){1,4}"
+)
+_THANKS = re.compile(
+    r"(?i)(thanks?( you)?|thx|ok(ay)?|great|nice|cool|got it|perfect|:[\w+-]+:|[^\w?])*+"
+)
 
 
 class Steering:
@@ -34,12 +56,11 @@ class Steering:
 
     async def act_on(self, post: UserMessage, loops: list[Loop]) -> None:
         """`loops` are those whose cards are in its thread, oldest first."""
-        async with self._replies.explaining(Asker(thread=post.thread), post.command_text):
+        async with self._replies.explaining(Asker(thread=post.thread), post.ts):
             if not loops:
                 return await self._first_command(post)
-            newest_parent = [loop for loop in loops if loop.parent is None][-1:] or loops[-1:]
-            meant = [loop for loop in loops if not loop.has_ended] or newest_parent
-            if rule := _REMEMBER.match(post.text):
+            meant = _meant(loops)
+            if rule := REMEMBER.match(post.text):
                 return await self._remember(post, rule[1], meant)
             command = as_command(
                 post.text, meant, self._engine.has_loop, mentions_bot=post.mentions_bot
@@ -50,41 +71,80 @@ class Steering:
                 and (project := meant[0].spec.project)
             ):
                 return await self._command(post, command, project.scope)
+            if command and command.verb.name == "halt":
+                return self._ask_before_a_halt(post, meant)
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(post, command)
             if len(meant) > 1:
                 return self._ask_which(post, meant, is_a_command=command is not None)
             if command:
                 return await self._command(post, for_loop(command, meant[0]))
-            return await self._steer(post, meant[0])
+            return await self._steer(
+                post, meant[0], follows_a_question=loops[-1].traits.is_proposed
+            )
+
+    async def ask_about(self, post: UserMessage) -> None:
+        """For a button that puts an earlier message to the assistant."""
+        act_for(post.origin.but(user=current_origin().user))
+        await self._command(post, as_a_question(post.text), key=f"{post.source}>ask")
+
+    def offer_to_pass_on(self, post: UserMessage, loop: Loop) -> None:
+        text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
+        self._tell(post, text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
 
     async def deliver(self, post: UserMessage, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
         files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))
-        if not (post.text or files):
+        if not ((text := said_in(post)) or files):
             return
-        say = Say(
-            by=post.user, text=post.text, sent_at=post.sent_at, source=post.source, files=files
-        )
+        say = Say(by=post.user, text=text, sent_at=post.sent_at, source=post.source, files=files)
         key = f"{post.source}>{loop_id}"
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
         if remark := why_message_waits(loop):
             self._tell(post, remark)
 
-    async def _steer(self, post: UserMessage, loop: Loop) -> None:
+    async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
+        is_to_stop = _STOP.fullmatch(post.text)
+        if loop.waits_for(AwaitingAgreement) and (is_to_stop or _YES_OR_NO.fullmatch(post.text)):
+            start, _, cancel = decisions(loop)
+            return self._tell(post, "A plan starts or ends only with a press.", start, cancel)
         if not loop.has_ended:
             try:
-                return await self.deliver(post, loop.id)
+                await self.deliver(post, loop.id)
+                if is_to_stop:
+                    told = "The agent will read that, and is still running. Stop it now?"
+                    self._tell(post, told, stop_button(loop))
+                return None
             except Refused:
                 loop = await asyncio.to_thread(self._engine.find, loop.id)
                 if not loop.has_ended:
                     raise
         # It was written to a live loop, which must not be done without having read it.
-        if loop.state.kind == "done" and post.sent_at < loop.since and not loop.budget.limit_hit:
+        is_missed = loop.state.kind == "done" and post.sent_at < loop.since
+        if is_missed and not (loop.budget.limit_hit or loop.traits.is_proposed):
             return await self.deliver(post, loop.id, Resume(by=post.user))
-        offer = replace(resume_button(loop), reply=post.ts)
+        if _THANKS.fullmatch(post.text) and not (post.files or post.forwarded):
+            return None
+        if follows_a_question or post.mentions_bot or is_a_question(post.text):
+            return await self._command(
+                post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
+            )
+        offers = (replace(one, reply=post.ts) for one in resume_buttons(loop))
         text = f"Loop `{loop.id}` has ended. Resume it with that message?"
-        return self._tell(post, text, offer)
+        return self._tell(post, text, *offers, Button("No, just answer", "ask", reply=post.ts))
+
+    def _ask_before_a_halt(self, post: UserMessage, loops: list[Loop]) -> None:
+        own = [
+            replace(stop_button(one), label=f"Stop only {one.id}", style=None)
+            for one in loops
+            if not one.has_ended
+        ]
+        question = (
+            "`halt` interrupts every loop and routine, in all channels. Is that what you want?"
+        )
+        self._tell(
+            post, question, Button("Halt everything", "halt", "danger"), *own[:_MOST_CHOICES]
+        )
 
     async def _remember(self, post: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
@@ -100,7 +160,11 @@ class Steering:
             state_rules, self._engine, project, [(text, None)], source.id
         )
         reply = f"That is now rule `{rule.id}`. `rules remove {rule.id}` takes it back."
-        self._tell(post, reply)
+        with self._engine.store.read() as store:
+            warning = without_room(crowded_out(Lessons(store), project))
+        self._replies.soon(
+            Asker(thread=post.thread), View("A new rule", (marked_up(reply), *warning))
+        )
         for loop in loops:
             if not loop.is_at_rest:
                 await self.deliver(post, loop.id)
@@ -108,20 +172,44 @@ class Steering:
     async def _first_command(self, post: UserMessage) -> None:
         """A thread with no loop is never read again, so here the person must try again."""
         try:
-            await self._command(post, parse_chat(post.command_text))
+            is_bare = not post.command_text and (post.files or post.forwarded or post.thread)
+            await self._command(post, understood(_BARE_MENTION if is_bare else post.command_text))
         except TryLater:
             raise Refused(
                 "Slack would not hand over that message's files. Send it again."
             ) from None
 
-    async def _command(self, post: UserMessage, command: Command, scope: str | None = None) -> None:
-        call = CommandCall(self._engine, command, key=post.source, scope=scope)
-        if command.verb.name == "start":
-            quoted = post.thread and await quote_thread(
+    async def _command(
+        self, post: UserMessage, command: Command, scope: str | None = None, key: str | None = None
+    ) -> None:
+        call = CommandCall(self._engine, command, key=key or post.source, scope=scope)
+        if command.verb.name not in ("start", "ask"):
+            await self._replies.perform(Asker(thread=post.thread), call)
+            return
+        async with self._acknowledging(post):
+            thread = post.thread and await quote_thread(
                 self._web, post.channel, post.thread, before=post.ts
             )
-            call = replace(call, quoted=quoted or "", attachments=await self._files(post))
-        await self._replies.perform(Asker(thread=post.thread), call)
+            quoted = "\n\n".join(filter(None, [thread, forwarded_in(post)]))
+            call = replace(call, quoted=quoted, attachments=await self._files(post))
+            await self._replies.perform(Asker(thread=post.thread), call)
+
+    @asynccontextmanager
+    async def _acknowledging(self, post: UserMessage) -> AsyncIterator[None]:
+        """A card may have to wait for its channel's turn, and a reaction need not."""
+
+        async def change(method: str) -> None:
+            with suppress(SlackRejected, TryLater, TimeoutError):
+                async with asyncio.timeout(_REACT_WITHIN_S):
+                    where = {"channel": post.channel, "timestamp": post.ts}
+                    await self._web.call(method, **where, name=HOURGLASS.name)
+
+        await change("reactions.add")
+        try:
+            yield
+        except Refused:
+            await change("reactions.remove")
+            raise
 
     def _ask_which(self, post: UserMessage, loops: list[Loop], *, is_a_command: bool) -> None:
         verb, rest = split_verb(post.text) if is_a_command else ("say", "")
@@ -144,3 +232,12 @@ class Steering:
 
     def _tell(self, post: UserMessage, text: str, *buttons: Button) -> None:
         self._replies.soon(Asker(thread=post.thread), sentence(text, *buttons))
+
+
+def _meant(loops: list[Loop]) -> list[Loop]:
+    """A question that was asked on the side does not take the place of a loop's work."""
+    at_work = [loop for loop in loops if not loop.traits.is_proposed]
+    live = [loop for loop in loops if not loop.has_ended]
+    with_work = [loop for loop in live if loop in at_work or loop[AssistantState].proposal]
+    newest_parent = [loop for loop in at_work if loop.parent is None][-1:]
+    return with_work or live or newest_parent or loops[-1:]

@@ -3,17 +3,19 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
+from treadle_core.features.assistant.state import hears_every_reply
 from treadle_core.loop.events import Edited
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for
 from treadle_core.store.outbox import Card
+from .message_context import said_in
 from .operators import Operators
 from .steering import Steering
 from .user_message import Bot, UserMessage
@@ -73,6 +75,16 @@ class Threads:
 
     async def is_for_treadle(self, post: UserMessage) -> bool:
         return _is_addressed(post, await self._cards(post))
+
+    async def hint_if_overlooked(self, post: UserMessage) -> None:
+        """For a reply that mentions nobody, in a thread where that is not enough. Once a person."""
+        live = [loop for loop, _ in await self._cards(post) if not loop.has_ended]
+        key = f"hint:{post.channel}:{post.thread}:{post.user}"
+        with suppress(TryLater, StoreUnavailable):
+            is_meant = live and not post.is_an_aside and await self._operators.include(post.user)
+            if is_meant and await asyncio.to_thread(self._engine.note_heard, key):
+                act_for(post.origin)
+                self._steering.offer_to_pass_on(post, live[-1])
 
     async def receive(self, post: UserMessage) -> None:
         async with self._turn((post.channel, post.thread or post.ts)):
@@ -135,7 +147,7 @@ class Threads:
         stored = {m.source: m for loop in whole for m in loop.messages if m.source}
         for source, message in stored.items():
             is_here = source.startswith(f"{channel}:") and message.sent_at.timestamp() > start
-            if is_here and (source not in posts or posts[source].text != message.text):
+            if is_here and (source not in posts or said_in(posts[source]) != message.text):
                 await self._edit(cards, source, posts.get(source))
         for post in posts.values():
             if post.source not in stored and _is_addressed(post, cards):
@@ -158,7 +170,7 @@ class Threads:
     async def _edit(self, cards: Cards, source: str, now: UserMessage | None) -> None:
         if now and not await self._operators.include(now.user):
             return
-        edited = Edited(source=source, text=now.text if now and not now.is_an_aside else None)
+        edited = Edited(source=source, text=said_in(now) if now and not now.is_an_aside else None)
         for loop, _ in cards:
             try:
                 await asyncio.to_thread(self._engine.control, loop.id, edited)
@@ -173,5 +185,5 @@ class Threads:
 
 
 def _is_addressed(post: UserMessage, cards: Cards) -> bool:
-    treadle_began_it = any(card.thread is None for _, card in cards)
+    treadle_began_it = any(card.thread is None or hears_every_reply(loop) for loop, card in cards)
     return (post.mentions_bot or post.is_in_a_dm or treadle_began_it) and not post.is_an_aside

@@ -34,6 +34,8 @@ class UserMessage:
     # None outside a thread.
     thread: str | None
     files: tuple[Json, ...]
+    # Other messages, which it forwards.
+    forwarded: tuple[Json, ...] = ()
 
     @classmethod
     def of(cls, bot: Bot, channel: str, message: Json) -> "UserMessage | None":
@@ -49,7 +51,8 @@ class UserMessage:
             user=message["user"],
             markup=message.get("text") or "",
             thread=None if thread == ts else thread,
-            files=tuple(message.get("files", ())),
+            files=files_of(message),
+            forwarded=_forwarded_by(message),
         )
 
     @property
@@ -87,6 +90,17 @@ class UserMessage:
         """Without any greeting before the mention."""
         before, after = [*self.bot.mention.split(self.markup, maxsplit=1), ""][:2]
         return as_typed(after.strip() or before).strip()
+
+
+def files_of(message: Json) -> tuple[Json, ...]:
+    return tuple(
+        file for one in (message, *_forwarded_by(message)) for file in one.get("files", ())
+    )
+
+
+def _forwarded_by(message: Json) -> tuple[Json, ...]:
+    attached = message.get("attachments", ())
+    return tuple(one for one in attached if one.get("is_share") or one.get("is_msg_unfurl"))
 
 
 def as_typed(text: str) -> str:

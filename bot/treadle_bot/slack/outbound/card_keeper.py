@@ -5,10 +5,12 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing
+from treadle_bot.slack.shared_channels import needs_a_warning, warning
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.card import card
 from treadle_bot.views.parts import Aside
@@ -17,10 +19,11 @@ from .loop_outbox import LoopOutbox
 
 log = logging.getLogger(__name__)
 
+_IS_SHARED = "shared_with_another_organisation"
 _GONE = ("message_not_found", "edit_window_closed", "cant_update_message")
 _NO_ACCESS = (
     *("not_in_channel", "channel_not_found", "is_archived", "is_inactive"),
-    *("restricted_action", "cannot_reply_to_message", "ekm_access_denied"),
+    *("restricted_action", "cannot_reply_to_message", "ekm_access_denied", _IS_SHARED),
 )
 
 
@@ -41,6 +44,9 @@ class CardKeeper:
             while self._outbox.card.message is None:
                 channel = self._outbox.card.channel
                 try:
+                    if await needs_a_warning(self._outbox.engine, self._web, channel):
+                        await self._outbox.note(was_shared=True)
+                        raise SlackRejected("chat.postMessage", _IS_SHARED)
                     await self._post()
                 except SlackRejected as refusal:
                     await self.regain_access(channel, refusal)
@@ -49,6 +55,7 @@ class CardKeeper:
     async def redraw(self) -> None:
         if (deleted := self._outbox.latest.deleted) and deleted == self._outbox.card.message:
             await self.forget()
+        await self._make_way_for_work()
         await self.place()
         if _digest(await self._drawn()) == self._outbox.card.drawn:
             return
@@ -68,6 +75,17 @@ class CardKeeper:
             await self.redraw()
         else:
             await self._outbox.note(drawn=_digest(message))
+
+    async def _make_way_for_work(self) -> None:
+        """In a thread, the live card belongs below the plan, where the operator is looking."""
+        where = self._outbox.card
+        if where.is_provisional and not (await self._outbox.loop()).traits.is_proposed:
+            async with self._placing:
+                if where.thread and where.message:
+                    with suppress(SlackRejected):
+                        await self._web.call("chat.delete", channel=where.channel, ts=where.message)
+                    await self.forget()
+                await self._outbox.note(is_provisional=False)
 
     async def forget(self) -> None:
         """The card is gone, and must be posted again."""
@@ -106,8 +124,9 @@ class CardKeeper:
         async with self._web.limiter.turn(
             "chat.postMessage", where.channel, self._outbox.is_urgent
         ):
-            message = await self._drawn()
-            await self._outbox.note(tried_at=where.tried_at or datetime.now(UTC))
+            is_provisional = (await self._outbox.loop()).traits.is_proposed
+            message, tried_at = await self._drawn(), where.tried_at or datetime.now(UTC)
+            await self._outbox.note(tried_at=tried_at, is_provisional=is_provisional)
         try:
             posted = await self._web.send(
                 "chat.postMessage",
@@ -124,10 +143,12 @@ class CardKeeper:
 
     async def _drawn(self) -> Json:
         view = card(await self._outbox.loop(), datetime.now(UTC))
-        if self._outbox.card.diverted_from:
+        if (channel := self._outbox.card.diverted_from) and self._outbox.card.was_shared:
+            view = replace(view, parts=(*view.parts, *warning(channel)))
+        elif channel:
             why = "Treadle cannot post where you started this loop, so it reports here. "
             view = replace(view, parts=(*view.parts, Aside((f"{why}Invite it with /invite.",))))
-        return Drawing(self._outbox.mask).message(view)
+        return Drawing(self._outbox.mask, self._web.names).message(view)
 
 
 def _digest(message: Json) -> str:

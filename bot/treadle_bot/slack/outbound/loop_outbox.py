@@ -14,7 +14,7 @@ from treadle_core.store.reader import ACTIVE
 
 class LoopOutbox:
     def __init__(self, engine: Engine, loop: Loop, card: Card, latest: PendingUpdate) -> None:
-        self._engine = engine
+        self.engine = engine
         self._outbox = engine.store.outbox
         self._writing = asyncio.Lock()
         self.loop_id = loop.id
@@ -24,7 +24,7 @@ class LoopOutbox:
 
     @property
     def mask(self) -> Masker:
-        return self._engine.settings.last_good().mask
+        return self.engine.settings.last_good().mask
 
     def is_urgent(self) -> bool:
         """Endings and questions go before progress."""
@@ -32,14 +32,17 @@ class LoopOutbox:
 
     async def loop(self) -> Loop:
         """With only its latest messages."""
-        find = partial(self._engine.find, self.loop_id, is_whole=False)
+        find = partial(self.engine.find, self.loop_id, is_whole=False)
         return await asyncio.to_thread(lambda: self.mask.model(find()))
 
     async def all_messages(self) -> tuple[Message, ...]:
-        return (await asyncio.to_thread(self._engine.find, self.loop_id)).messages
+        return (await asyncio.to_thread(self.engine.find, self.loop_id)).messages
 
     async def delivered(self, loop: Loop) -> tuple[Path, ...]:
-        return await asyncio.to_thread(self._engine.files.delivered, loop)
+        return await asyncio.to_thread(self.engine.files.delivered, loop)
+
+    async def outputs(self, loop: Loop) -> tuple[Path, ...]:
+        return await asyncio.to_thread(self.engine.files.outputs, loop)
 
     async def posts(self) -> dict[int, Post]:
         return await asyncio.to_thread(self._outbox.posts, self.loop_id)

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from treadle_bot.slack.blocks import NO_UNFURL, Drawing, attachments
+from treadle_bot.slack.shared_channels import needs_a_warning, warning
 from treadle_bot.slack.web import SlackRejected, TryLater, Web, labelled
 from treadle_bot.views.routines import notice as view_of
 from treadle_core.engine.engine import Engine
@@ -47,13 +49,16 @@ class NoticeSender:
         await self._note(number, None)
 
     async def _post(self, number: int, notice: ChannelNotice) -> ChannelNotice:
-        channel, label = notice.channel or await self._direct_message(), f"bulletin:{number}"
+        view, channel = view_of(notice.news), notice.channel
+        if channel and await needs_a_warning(self._engine, self._web, channel):
+            view, channel = replace(view, parts=(*view.parts, *warning(channel))), None
+        channel, label = channel or await self._direct_message(), f"bulletin:{number}"
         sent = notice.tried_at and await self._web.find_earlier(
             channel, None, notice.tried_at, label
         )
         if not sent:
             await self._note(number, notice.but(tried_at=notice.tried_at or datetime.now(UTC)))
-            drawn = Drawing(self._engine.settings.last_good().mask).message(view_of(notice.news))
+            drawn = Drawing(self._engine.settings.last_good().mask).message(view)
             arguments = {"channel": channel, "metadata": labelled(label), **drawn, **NO_UNFURL}
             sent = (await self._web.call("chat.postMessage", **arguments))["ts"]
         await self._note(number, notice := notice.but(channel=channel, message=sent, tried_at=None))

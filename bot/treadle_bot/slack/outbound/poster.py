@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from treadle_bot.slack.blocks import NO_UNFURL, Drawing, attachments
+from treadle_bot.slack.blocks import DECISION, NO_UNFURL, Drawing, attachments, with_a_record
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.hooks import NOTICES
 from treadle_bot.views.parts import View
-from treadle_core.store.outbox import Post
+from treadle_core.store.outbox import OpenPost, Post
 from .card_keeper import CardKeeper
 from .loop_outbox import LoopOutbox
 
 log = logging.getLogger(__name__)
 
+_MOST_OPEN_POSTS = 10
 _INVALID_MESSAGE = (
     "invalid_blocks",
     "invalid_blocks_format",
@@ -33,7 +35,9 @@ class Poster:
         while pending := await self._outbox.posts():
             number, post = next(iter(pending.items()))
             view = NOTICES[post.notice](self._outbox.mask.model(post.loop))
-            if post.is_text_sent:
+            if post.is_text_sent or (
+                post.notice == "decided" and await self._has_recorded(post, view)
+            ):
                 await self._send_files(number, post, view)
                 await self._outbox.note_post(number, None)
                 continue
@@ -45,18 +49,41 @@ class Poster:
             else:
                 await self._outbox.note_post(number, post.but(is_text_sent=True, tried_at=None))
 
+    async def _has_recorded(self, post: Post, view: View) -> bool:
+        """In the place of the buttons that asked. False if it needs a post of its own."""
+        where, [record] = await self._cards.place(), self._drawing.blocks(list(view.parts))
+        settled = [one for one in where.open_posts if one.loop == post.loop.id]
+        for one in settled:
+            update = {"text": one.text, "blocks": with_a_record(one.blocks, DECISION, record)}
+            with suppress(SlackRejected):
+                await self._web.call("chat.update", channel=where.channel, ts=one.message, **update)
+        await self._outbox.note(open_posts=tuple(x for x in where.open_posts if x not in settled))
+        decision = post.loop.last_decision
+        return bool(settled) or not (decision and decision.has_new_limits)
+
+    async def _note_if_it_asks(self, post: Post, message: Json, ts: str) -> None:
+        if any(block.get("block_id", "").startswith(DECISION) for block in message["blocks"]):
+            asking = OpenPost(loop=post.loop.id, message=ts, **message)
+            others = (one for one in self._outbox.card.open_posts if one.message != ts)
+            await self._outbox.note(open_posts=(*others, asking)[-_MOST_OPEN_POSTS:])
+
+    @property
+    def _drawing(self) -> Drawing:
+        return Drawing(self._outbox.mask, self._web.names)
+
     async def _send_text(self, number: int, post: Post, view: View) -> None:
         where, label = await self._cards.place(), f"{self._outbox.loop_id}:{number}"
-        if await self._arrived(post, label):
+        message = self._drawing.message(view, DECISION)
+        if earlier := await self._arrived(post, label):
+            await self._note_if_it_asks(post, message, earlier)
             return
-        message = Drawing(self._outbox.mask).message(view)
         async with self._web.limiter.turn(
             "chat.postMessage", where.channel, self._outbox.is_urgent
         ):
             tried = post.but(tried_at=post.tried_at or datetime.now(UTC))
             await self._outbox.note_post(number, tried)
         try:
-            await self._post(message, label)
+            await self._note_if_it_asks(post, message, await self._post(message, label))
         except SlackRateLimited:
             await self._outbox.note_post(number, post)
             raise
@@ -66,9 +93,9 @@ class Poster:
             log.error("Sending only a summary: %s", refusal)
             await self._post({"text": message["text"]}, label)
 
-    async def _post(self, message: Json, label: str) -> None:
+    async def _post(self, message: Json, label: str) -> str:
         where = await self._cards.place()
-        await self._web.send(
+        posted = await self._web.send(
             "chat.postMessage",
             channel=where.channel,
             thread_ts=where.root,
@@ -76,9 +103,12 @@ class Poster:
             **message,
             **NO_UNFURL,
         )
+        return str(posted["ts"])
 
     async def _send_files(self, number: int, post: Post, view: View) -> None:
-        if view.files:
+        if post.notice == "outputs":
+            view = replace(view, files=await self._outbox.outputs(post.loop))
+        elif view.files:
             view = replace(view, files=await self._outbox.delivered(post.loop))
         files = await asyncio.to_thread(attachments, view, self._outbox.mask)
         if not files or (post.upload and await self._arrived(post, post.upload)):
@@ -91,8 +121,8 @@ class Poster:
         except SlackRejected as refusal:
             log.warning("The post goes without its files: %s", refusal)
 
-    async def _arrived(self, post: Post, label: str) -> bool:
+    async def _arrived(self, post: Post, label: str) -> str | None:
         if post.tried_at is None:
-            return False
+            return None
         where = await self._cards.place()
-        return bool(await self._web.find_earlier(where.channel, where.root, post.tried_at, label))
+        return await self._web.find_earlier(where.channel, where.root, post.tried_at, label)

@@ -24,7 +24,10 @@ class Reactions:
         """The loop's state, on the message that started it."""
         outbox = self._outbox
         await self._cards.place()
-        if outbox.card.mark is None and not outbox.is_urgent():
+        if outbox.card.mark is None and outbox.origin.message:
+            # It was put there as soon as the message came.
+            await outbox.note(marks=tuple({*outbox.card.marks, HOURGLASS.name}))
+        elif outbox.card.mark is None and not outbox.is_urgent():
             await self._add_status(HOURGLASS.name)
         wanted = status_of(await outbox.loop()).icon.name
         if outbox.card.mark != wanted:
@@ -52,10 +55,13 @@ class Reactions:
 
     async def _give_receipt(self, source: str, name: str) -> None:
         channel, _, ts = source.partition(":")
-        with suppress(SlackRejected):
-            await self._web.call(
-                "reactions.add", lambda: False, channel=channel, timestamp=ts, name=name
-            )
+        changes = [("reactions.add", name)]
+        changes += [("reactions.remove", QUEUED)] if source in self._outbox.card.receipts else []
+        for method, emoji in changes:
+            with suppress(SlackRejected):
+                await self._web.call(
+                    method, lambda: False, channel=channel, timestamp=ts, name=emoji
+                )
         await self._outbox.note(receipts={**self._outbox.card.receipts, source: name})
 
     async def _add_status(self, name: str) -> None:
@@ -79,4 +85,4 @@ class Reactions:
 
 
 def _receipt_for(message: Message) -> str:
-    return READ if message.read_in_tick else QUEUED
+    return QUEUED if message.read_in_tick is None else READ

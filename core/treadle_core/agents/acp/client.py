@@ -10,6 +10,7 @@ from acp import CLIENT_METHODS, RequestError, schema
 from treadle_core.agents.protocol import AgentRun
 
 _MOST_USD = 1_000_000
+_MOST_CHARACTERS = 100_000
 
 
 class Client:
@@ -19,6 +20,7 @@ class Client:
         self._charged: Decimal | None = None
         self._is_in_mid_line = False
         self._last_call = ("", "")
+        self._message = ""
 
     async def request_permission(
         self, options: list[schema.PermissionOption], **_: object
@@ -44,8 +46,11 @@ class Client:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
                 self._agent_run.transcript.write(text)
+                self._message = (self._message + text)[:_MOST_CHARACTERS]
+                self._agent_run.on_message(self._message)
                 self._is_in_mid_line = not text.endswith("\n")
             case schema.ToolCallStart() | schema.ToolCallProgress():
+                self._message = ""
                 self._show_call(update)
             case schema.UsageUpdate(cost=schema.Cost(amount=amount, currency=currency)):
                 if currency.upper() == "USD" and 0 <= amount <= _MOST_USD and not is_metered:

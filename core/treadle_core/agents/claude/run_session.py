@@ -106,6 +106,9 @@ class _Session:
         for line in filter(None, (_describe(block, agent_run) for block in message.content)):
             agent_run.transcript.write(f"{'Subagent: ' * is_a_subagents}{line}\n")
         if not is_a_subagents:
+            for block in message.content:
+                if isinstance(block, sdk.TextBlock):
+                    agent_run.on_message(block.text)
             self._fault = reported_fault(message.error, said="")
             if agent_run.channel and agent_run.channel.has_asked:
                 self._replies_since_asking.add(message.message_id)

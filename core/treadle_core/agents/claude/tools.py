@@ -37,7 +37,8 @@ def tools_for(agent_run: AgentRun) -> list[sdk.SdkMcpTool[Any]]:
         agent_run.transcript.write(f"{' '.join(given.text.split())}\n")
         return "Noted."
 
-    channel, tools = agent_run.channel, [_tool(ReportProgress, report_progress)]
+    tools = [_tool(ReportProgress, report_progress), *(_tool(*tool) for tool in agent_run.tools)]
+    channel = agent_run.channel
     if channel is None:
         return tools
 
@@ -45,7 +46,7 @@ def tools_for(agent_run: AgentRun) -> list[sdk.SdkMcpTool[Any]]:
         channel.ask(given.question, given.choices)
         return "Update the state file and end your turn. The answer comes with the next tick."
 
-    return [*tools, _tool(Ask, ask), *(_tool(*tool) for tool in agent_run.tools)]
+    return [*tools, _tool(Ask, ask)]
 
 
 def _tool(shape: type[BaseModel], act: Callable[[Any], str]) -> sdk.SdkMcpTool[Any]:

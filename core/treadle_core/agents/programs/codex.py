@@ -85,6 +85,7 @@ class _Events:
     def _describe(self, event: object) -> str | None:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self._agent_run.on_message(text)
                 return text
             case {"type": "item.started", "item": {"command": str(command)}}:
                 return self._agent_run.describe_call("Bash", command)

@@ -43,7 +43,8 @@ class ChildrenJobs(JobHooks):
             return "It has been started. Go on with other work, or end your turn to wait for it."
 
         tools = (*agent_run.tools, AgentTool(StartChild, start_child))
-        return agent_run if ctx.loop.parent else replace(agent_run, tools=tools)
+        may_start_one = agent_run.channel and not ctx.loop.parent
+        return replace(agent_run, tools=tools) if may_start_one else agent_run
 
     def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
         if lines := [_line(child, ctx.workspace) for child in ctx.loop[ChildrenState].children]:

@@ -70,8 +70,6 @@ def knowledge_for(lessons: Lessons, loop: Loop) -> Knowledge:
     if loop.spec.project is None:
         return Knowledge()
     project = loop.spec.project.scope
-    # Newest first among equals, so that a rule which was just stated is never crowded out.
-    binding = sorted(lessons.at(project, "rule", "guard"), key=lambda one: one.contradictions)
     offered = lessons.among(project, [*loop[LearningState].recalled.lessons])
     if isinstance(loop.next_job, Reflect):
         # A reflector must see what it could be repeating or contradicting.
@@ -79,7 +77,19 @@ def knowledge_for(lessons: Lessons, loop: Loop) -> Knowledge:
         related = lessons.like(project, evidence, 2 * HINTS)
         offered = lessons.among(project, [one.id for one in (*offered, *related)])
     hints = (lesson for lesson in offered if lesson.form.stage == "lesson")
-    return Knowledge(binding=tuple(binding), hints=tuple(hints))
+    return Knowledge(binding=binding_in(lessons, project), hints=tuple(hints))
+
+
+def binding_in(lessons: Lessons, project: str) -> tuple[Lesson, ...]:
+    """Newest first among equals, so that a rule which was just stated is never crowded out."""
+    return tuple(sorted(lessons.at(project, "rule", "guard"), key=lambda one: one.contradictions))
+
+
+def crowded_out(lessons: Lessons, project: str) -> list[Lesson]:
+    """The rules and guards that a prompt has no room for."""
+    binding = binding_in(lessons, project)
+    stated = Knowledge(binding=binding).rules_to_state(can_block=False)
+    return [one for one in binding if one not in stated]
 
 
 class LessonRecorder:

@@ -159,9 +159,10 @@ def _why_not_to_keep(loop: Loop, proof: Proof) -> str | None:
         return f"it changed {paths}, which is protected" if paths else "it dropped an old test"
     for value in proof.values:
         if not would_keep(loop, value):
-            is_better = progress.metric.gain(progress.best, value) > 0
-            how = "within the noise of" if is_better else "no better than"
-            return f"{number(value)} is {how} {number(progress.best)}"
+            pair = number(value), number(progress.best)
+            if progress.metric.gain(progress.best, value) > 0:
+                return "{} beats {} by less than runs of the same code differ".format(*pair)
+            return "{} is no better than {}".format(*pair)
     return None
 
 

@@ -22,6 +22,7 @@ class Risk(NamedTuple):
     touches_sensitive: bool
     # Old tests are broken or gone, or settings are changed.
     touches_protected: bool
+    # Or steps that only a reviewer can judge.
     has_concerns: bool = False
 
 
@@ -63,5 +64,5 @@ def risk_of(loop: Loop) -> Risk:
         touches_dependencies=bool(proof and proof.touches_dependencies),
         touches_sensitive=bool(proof and proof.touches_sensitive),
         touches_protected=bool(proof and proof.has_a_question),
-        has_concerns=bool(proof and proof.concerns),
+        has_concerns=bool(proof and proof.concerns) or loop.traits.has_unchecked_steps,
     )

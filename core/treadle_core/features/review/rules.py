@@ -11,15 +11,15 @@ from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import can_be_resumed, resume
 from treadle_core.loop.outcomes import Failed, Outcome, OutOfMoney, Prepared
 from treadle_core.loop.stall import is_stalled
-from treadle_core.loop.states import BudgetHold, Paused, Question, Queued, QueuedJob, Tick, Waiting
+from treadle_core.loop.states import BudgetHold, Paused, Queued, QueuedJob, Tick, Waiting
 from treadle_core.loop.transitions import (
+    ask,
     hold,
     next_step,
     provider_hold,
     queue,
     rest,
     through_gates,
-    wait,
 )
 from .state import (
     LAST_ROUND,
@@ -77,7 +77,7 @@ class ReviewRules(Rules):
 
     def record(self, before: Loop, loop: Loop, outcome: Outcome) -> Loop:
         match outcome:
-            case Prepared(given=Checkpoint() as given):
+            case Prepared(given=Checkpoint() as given) if loop.traits.only_inspects:
                 review = Round(commit=given.commit, number=1, reviewers=1)
                 return with_round(loop.but(checkpoint=given), review)
             case Reviewed(verdict=Verdict(decision="revise" | "reject", findings=findings)):
@@ -133,7 +133,7 @@ def _after_critique(loop: Loop, outcome: Outcome) -> Loop:
     if is_stalled(loop):
         loop = loop.counting(stall_critiques=1)
     loop = loop.having(loop[ReviewState].but(advice=advice))
-    return wait(loop, Question(text=advice.question)) if advice.question else next_step(loop)
+    return ask(loop, advice.question) if advice.question else next_step(loop)
 
 
 def _new_round(loop: Loop) -> Round | None:

@@ -47,6 +47,7 @@ def gather(
     edges = [midnight(now, timezone, on) for on in range(-days, 2)]
     start, routines = edges[0], RoutineStore(store)
     counts, endings = store.stats.counts(start), routines.count_endings(start)
+    endings.pop(("done", "answered"), 0)
     idle_runs = endings.pop(("done", "nothing_to_do"), 0)
     by_state = Counter[str]()
     for (state, _), loops in endings.items():
@@ -94,8 +95,6 @@ def current_alarms(
         texts = [entry.problem] if isinstance(entry, BadFile) else []
         alarms = all_alarms_of(store, record, now)
         texts += ["An audit failed." if one.wire == "audit" else one.text for one in alarms]
-        if record.paused_by and not texts:
-            texts = [f"It was paused by {record.paused_by}."]
         for text in texts:
             yield ReportedAlarm(routine=entry.name, text=text, is_paused=bool(record.paused_by))
     for alarm in alarms_of(store, routines.record(PEOPLE, now), now):

@@ -24,6 +24,10 @@ class Schedule(Frozen):
     cron: str
     timezone: str
 
+    @property
+    def in_words(self) -> str:
+        return f"{CronSim(self.cron, _ANY_DAY).explain()} ({self.timezone})"
+
     def after(self, moment: datetime) -> datetime:
         """A set time that a clock change skips comes right after it. One that it repeats, once."""
         slots = CronSim(self.cron, moment.astimezone(ZoneInfo(self.timezone)))

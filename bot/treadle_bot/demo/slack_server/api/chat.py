@@ -44,6 +44,8 @@ class Chat:
         return [
             Method("chat.postMessage", self._post, "chat:write"),
             Method("chat.update", self._update, "chat:write", TIER_3),
+            Method("chat.delete", self._delete, "chat:write", TIER_3),
+            Method("blocks.validate", self._validate, None, TIER_4),
             Method("chat.postEphemeral", self._post_ephemeral, "chat:write", TIER_4),
             Method("reactions.add", self._add_reaction, "reactions:write", TIER_3),
             Method("reactions.remove", self._remove_reaction, "reactions:write", TIER_2),
@@ -84,6 +86,18 @@ class Chat:
         new = self.workspace.put(old.changed(**update.message_fields() | {"may_unfurl": True}))
         described = self.workspace.describe(new)
         return {"channel": new.channel, "ts": new.ts, "text": new.text, "message": described}
+
+    def _delete(self, arguments: Json) -> Json:
+        asked = Update.read(arguments)
+        message = self.workspace.existing(asked.channel, asked.ts)
+        if message.user != BOT_USER:
+            raise Refusal("cant_delete_message")
+        self.workspace.delete(message)
+        return {"channel": message.channel, "ts": message.ts}
+
+    def _validate(self, arguments: Json) -> Json:
+        Content.read(arguments).message_fields()
+        return {}
 
     def _add_reaction(self, arguments: Json) -> Json:
         message, name = self._read_reaction(arguments)

@@ -1,4 +1,4 @@
-"""conversations.open, .join, .history and .replies."""
+"""conversations.open, .join, .info, .history and .replies."""
 
 import re
 from dataclasses import dataclass, replace
@@ -50,6 +50,7 @@ class Conversations:
         return [
             Method("conversations.open", self._open, "im:write", TIER_3),
             Method("conversations.join", self._join, "channels:join", TIER_3),
+            Method("conversations.info", self._info, None, TIER_3),
             Method("conversations.history", self._history, None, TIER_3),
             Method("conversations.replies", self._replies, None, TIER_3),
         ]
@@ -79,6 +80,11 @@ class Conversations:
         self.workspace.put_channel(replace(channel, bot_is_member=True))
         warning = {"warning": "already_in_channel"} if channel.bot_is_member else {}
         return {"channel": {"id": channel.id, "name": channel.name, "is_member": True}, **warning}
+
+    def _info(self, arguments: Json) -> Json:
+        channel = self.workspace.seen_by_bot(Join.read(arguments).channel)
+        require_scope(f"{channel.family}:read", self.app.scopes)
+        return {"channel": {"id": channel.id, "is_ext_shared": channel.is_shared}}
 
     def _history(self, arguments: Json) -> Json:
         query = History.read(arguments)

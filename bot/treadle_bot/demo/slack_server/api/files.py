@@ -58,6 +58,7 @@ class Files:
 
     def methods(self) -> list[Method]:
         return [
+            Method("files.info", self._info, "files:read", TIER_4),
             Method("files.getUploadURLExternal", self._reserve, "files:write", TIER_4),
             Method("files.completeUploadExternal", self._complete, "files:write", TIER_4),
         ]
@@ -67,6 +68,12 @@ class Files:
             web.post("/upload/{id}/{secret}", self._receive),
             web.get(f"/files-pri/{TEAM_ID}-{{id}}/download/{{name:.*}}", self._download),
         ]
+
+    def _info(self, arguments: Json) -> Json:
+        for file in (file for message in self._workspace.everything() for file in message.files):
+            if file.id == arguments.get("file"):
+                return {"file": file.as_json(self._workspace.origin)}
+        raise Refusal("file_not_found")
 
     def _reserve(self, arguments: Json) -> Json:
         asked = Reservation.read(arguments)

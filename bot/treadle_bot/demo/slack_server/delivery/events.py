@@ -31,6 +31,8 @@ class Events:
 
     async def posted(self, message: SlackMessage, *, retry: int = 0) -> None:
         body = message.as_json(self.workspace.origin) | {"event_ts": message.ts}
+        if message.files and self.workspace.channels[message.channel].is_shared:
+            body["files"] = [{"id": f.id, "file_access": "check_file_info"} for f in message.files]
         # Only this event has the subtype. A mention and the history show the files without it.
         shared = {"subtype": "file_share"} if message.files else {}
         await self._message(message.channel, shared | body, retry)
@@ -83,7 +85,10 @@ class Events:
         return channel.bot_is_member and event in self.app.events and scope in self.app.scopes
 
     async def _send(self, event: Json, retry: int = 0) -> None:
-        await self.dispatcher.deliver_event(Envelope("events_api", _callback(event), retry))
+        shared = {"is_ext_shared_channel": self.workspace.channels[event["channel"]].is_shared}
+        await self.dispatcher.deliver_event(
+            Envelope("events_api", _callback(event) | shared, retry)
+        )
 
 
 def _callback(event: Json) -> Json:
@@ -97,7 +102,6 @@ def _callback(event: Json) -> Json:
         "event_id": "Ev" + digest[:10].upper(),
         "event_time": int(float(event["event_ts"])),
         "authorizations": [bot],
-        "is_ext_shared_channel": False,
     }
 
 

@@ -1,0 +1,25 @@
+"""`ask`, and `edit` for the plan that may come of it."""
+
+from dataclasses import replace
+
+from treadle_core.errors import Refused
+from treadle_core.features.assistant import asking
+from treadle_core.features.assistant.state import Revise
+from .actions import request_of
+from .call import Answer, CommandCall
+
+
+def ask(call: CommandCall) -> Answer:
+    loop = asking.ask(call.engine, request_of(call), call.key)
+    return replace(call.answer(loop, f"Looking into it, as `{loop.id}`."), started=loop)
+
+
+def edit(call: CommandCall) -> Answer:
+    loop, changes = call.loop(), {"goal": call.rest or None, **call.command.options}
+    if all(value is None for value in changes.values()):
+        raise Refused(
+            f"Change what? Give `edit {loop.id}` a new goal, --check, --max-ticks or --max-cost. "
+            f"`say {loop.id} …` has the assistant change the steps."
+        )
+    loop = call.control(loop, Revise.model_validate({**changes, "by": call.by, "seen": call.seen}))
+    return call.answer(loop, f"The plan of `{loop.id}` is checked again, and then shown.")

@@ -1,0 +1,96 @@
+"""A question and its answer, and a plan that waits for an operator."""
+
+from collections.abc import Iterator
+
+from treadle_core.features.assistant.state import (
+    Assist,
+    AssistantState,
+    Assisted,
+    AwaitingAgreement,
+    asked_of,
+)
+from treadle_core.features.plan.state import PlanSpec
+from treadle_core.loop.model import Loop
+from treadle_core.store.reader import JobRecord
+from treadle_core.text import one_line
+from treadle_core.units import count, usd
+from . import plan
+from .buttons import decide
+from .hooks import (
+    HAND,
+    NOTICES,
+    Status,
+    WaitView,
+    cost_of,
+    describe_job,
+    describe_outcome,
+    describe_wait,
+)
+from .parts import Aside, Code, Line, Part, Strong, View
+from .prose import prose
+
+
+@describe_job.register
+def _(job: Assist, loop: Loop) -> tuple[str, str]:
+    title = "Revising the plan" if loop[AssistantState].proposal else "Looking into it"
+    return title, where(loop)
+
+
+@describe_outcome.register
+def _(outcome: Assisted, record: JobRecord, loop: Loop) -> str:
+    what = "a plan" if outcome.proposal else "an answer" if outcome.answer else "no answer"
+    what = f"turns to {outcome.project}" if outcome.project and not outcome.proposal else what
+    return f"Assistant · {what} · {cost_of(record)}"
+
+
+@describe_wait.register
+def _(reason: AwaitingAgreement, loop: Loop) -> WaitView:
+    buttons = (
+        decide(loop, "Start", "approve"),
+        decide(loop, "Edit", "edit"),
+        decide(loop, "Cancel", "reject"),
+    )
+    return WaitView(
+        Status(HAND, "Here is a plan", "nothing starts until you agree"),
+        _proposal(loop),
+        buttons,
+        "Type `yes` to start, `no` to cancel, or what you would change:",
+    )
+
+
+def where(loop: Loop) -> str:
+    return f"in {loop.spec.project.name}" if loop.spec.project else "with no project"
+
+
+def question_of(loop: Loop) -> str:
+    return asked.text if (asked := asked_of(loop)) else loop.spec.goal
+
+
+def answer(loop: Loop) -> Iterator[Part]:
+    return prose(loop[AssistantState].answer, f"{loop.id}-answer.md")
+
+
+def answer_post(loop: Loop) -> View:
+    return View("Treadle has answered", tuple(answer(loop)) or (Line("(No words.)"),))
+
+
+def _proposal(loop: Loop) -> Iterator[Part]:
+    spec, budget = loop.spec, loop.budget
+    if loop.origin.channel is None:
+        yield from answer(loop)
+    yield from prose(spec.goal, f"{loop.id}-goal.md", 2_000)
+    yield Line("\n", Strong("Done means" if spec[PlanSpec].steps else "No steps"))
+    yield from plan.proposed(loop)
+    if spec.check is None:
+        yield Line("There is no check, so the result cannot be verified.")
+    elif not spec[PlanSpec].has_a_joined_check:
+        yield Line("This must pass at the end: ", Code(one_line(spec.check, 1_000)))
+    start = f" from {loop.base[:10]}" if spec.project else ""
+    ships = " · it opens a pull request" * loop.traits.is_published
+    limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'run')} of the agent"
+    yield Line("\n", Strong("Budget"), f"  {limits}, {where(loop)}{start}{ships}")
+    how = "Reply to change it." if loop.origin.channel else f"`say {loop.id} …` changes it."
+    yield Aside((how.replace("`", ""),))
+
+
+NOTICES.update(answer=answer_post)

@@ -1,0 +1,70 @@
+"""A plan's steps: as they are proposed, and as a checklist while a loop works on them."""
+
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from treadle_core.features.plan.state import PlanSpec, StepResult, cannot_run, results_of
+from treadle_core.loop.model import Loop
+from treadle_core.text import one_line
+from treadle_core.units import count
+from .parts import Code, Line, Listing, Part, Span, Strong, bar
+
+_BY_A_REVIEWER = "no check, so a reviewer judges it"
+
+
+def progress(loop: Loop) -> Line | None:
+    results = results_of(loop)
+    return bar(sum(one.passed for one in results), len(results)) if results else None
+
+
+def checklist(loop: Loop) -> Iterator[Part]:
+    results = results_of(loop)
+    is_at_work = loop.baseline and not loop.is_at_rest
+    current = next((one for one in results if one.step.check and not one.passed), None)
+    for one in results:
+        mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
+        yield Line(f"{mark} {one.step.title}", "" if one.step.check else " · judged by a reviewer")
+
+
+def proposed(loop: Loop) -> Iterator[Part]:
+    results = results_of(loop)
+    # All of them must fit in one message.
+    room = min(300, 4_000 // max(1, len(results)))
+    for number, one in enumerate(results, 1):
+        yield Line(Strong(f"{number}. {one.step.title}"), "\n", *_at_the_start(one, room))
+    if any(len(one.step.check or "") > room for one in results):
+        checks = (f"{n}. {one.step.check}" for n, one in enumerate(results, 1) if one.step.check)
+        yield Listing("\n".join(checks), f"{loop.id}-checks.txt", keep="none")
+    if tests := loop.spec[PlanSpec].acceptance_tests:
+        what = f"{count(len(tests), 'file')}, which the agent will not be able to change"
+        yield Line("\n", Strong("Acceptance tests"), f"  {what}")
+        texts = (f"# {test.path}\n{test.text.rstrip()}" for test in tests)
+        yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
+
+
+def steps_data(loop: Loop) -> list[JsonValue]:
+    return [
+        {**one.step.model_dump(), "passed": one.passed, "remark": _remark(one)}
+        for one in results_of(loop)
+    ]
+
+
+def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
+    if one.step.check is None:
+        return (_BY_A_REVIEWER.capitalize(),)
+    warning = "⚠️ " if one.run and (one.passed or cannot_run(one.run)) else ""
+    how = "already passes, so it proves nothing new" if one.passed else _remark(one)
+    return Code(one_line(one.step.check, room)), f"  {warning}{how}"
+
+
+def _remark(one: StepResult) -> str:
+    if one.run is None:
+        return "not run yet" if one.step.check else _BY_A_REVIEWER
+    if one.run.passed:
+        return "passes"
+    if not cannot_run(one.run):
+        return "fails for now"
+    last_line = one_line(one.run.output.strip().rpartition("\n")[2], 100)
+    why = "it found no test" if one.run.ran_no_tests else last_line or f"it {one.run.result}"
+    return f"cannot run: {why}"

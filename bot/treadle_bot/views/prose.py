@@ -1,0 +1,80 @@
+"""An agent's Markdown as parts of a view. Only its layout carries over, so it cannot ping."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import TYPE_CHECKING
+
+from .parts import Aside, Code, Line, Listing, Part, Quote, Span, Strong
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
+
+# Slack refuses a message that is much longer.
+SHOWN_CHARACTERS, SHOWN_LINES = 6_000, 120
+_PIECES = re.compile(r"(?s).{1,2000}")
+
+
+def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterator[Part]:
+    """What does not fit goes along as a file."""
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
+    shown = "\n".join(markdown[:most].split("\n")[:SHOWN_LINES])
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    blocks, names = SyntaxTreeNode(parser.parse(shown)).children, count(1)
+    for place, block in enumerate(blocks):
+        is_after_text = place and blocks[place - 1].type not in ("heading", "fence", "table")
+        gap = "\n" if is_after_text and block.type in ("paragraph", "heading") else ""
+        for part in _block(block, shown.split("\n"), gap):
+            yield (
+                Listing(part.text, f"{next(names)}-{file_name}")
+                if isinstance(part, Listing)
+                else part
+            )
+    if len(shown) < len(markdown):
+        yield Aside(("That is the start of it.",))
+        yield Listing(markdown, file_name, keep="none")
+
+
+def _block(node: "SyntaxTreeNode", source: list[str], start: str) -> Iterator[Part]:
+    match node.type:
+        case "paragraph" | "heading":
+            yield Line(start, *_spans(node, is_strong=node.type == "heading"))
+        case "fence" | "code_block":
+            yield Listing(node.content, "")
+        case "table" if node.map:
+            yield Listing("\n".join(source[slice(*node.map)]), "")
+        case "blockquote":
+            yield Quote("\n".join(map(_text, node.children))[:2_000])
+        case "bullet_list" | "ordered_list":
+            for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
+                indent = " " * (2 * node.level)
+                mark = f"{number}. " if node.type == "ordered_list" else "• "
+                for inner in item.children:
+                    yield from _block(inner, source, indent + mark)
+                    mark = "   "
+
+
+def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
+    match node.type:
+        case "text":
+            pieces = _PIECES.findall(node.content)
+            yield from map(Strong, pieces) if is_strong else pieces
+        case "code_inline":
+            yield Code(node.content)
+        case "softbreak" | "hardbreak":
+            yield "\n"
+        case _:
+            for inner in node.children:
+                yield from _spans(inner, is_strong=is_strong or node.type == "strong")
+            # An address is shown, so that no label can disguise it.
+            if (address := node.attrs.get("href") if node.type == "link" else "") not in (
+                "",
+                _text(node),
+            ):
+                yield f" ({address})"
+
+
+def _text(node: "SyntaxTreeNode") -> str:
+    return "".join(map(_text, node.children)) if node.children else node.content or " "

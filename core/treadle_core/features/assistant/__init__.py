@@ -1,0 +1,11 @@
+"""`ask` and `--plan`: an assistant answers, or proposes a plan that an operator must agree to."""
+
+from treadle_core.features.feature import Feature
+from .job import AssistantJobs
+from .options import AssistantOptions
+from .prompts import AssistantInput
+from .rules import AssistantRules
+from .state import AssistantSpec, AssistantState
+
+_PARTS = (AssistantState, AssistantSpec, AssistantOptions, AssistantInput)
+FEATURE = Feature(_PARTS, AssistantRules(), AssistantJobs())

@@ -1,0 +1,145 @@
+"""Runs the assistant in a checkout that is then thrown away, and takes its answer and its plan."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from treadle_core.agents.protocol import AgentRun, AgentTool
+from treadle_core.agents.result_file import InvalidResultFile, read_answer
+from treadle_core.errors import Refused
+from treadle_core.features.plan.state import Step, TestFile
+from treadle_core.jobs.consult_agent import consulting
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JobHooks
+from treadle_core.jobs.prepare import NO_REPOSITORY, copy_repository
+from treadle_core.loop.evidence import Baseline
+from treadle_core.loop.outcomes import Crashed, Outcome, Returned
+from treadle_core.loop.states import Job
+from treadle_core.setups.files import words_of
+from treadle_core.text import head, named
+from treadle_core.workspace.checkout import Checkout
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.layout import Workspace
+from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS
+from .prompts import ASSISTANT, AssistantInput, for_the_assistant
+from .result_file import AssistantResult, Propose
+from .state import Assist, AssistantState, Assisted, Proposal, asked_of
+
+MAX_ANSWER_CHARACTERS = 30_000
+MAX_TEST_FILES = 20
+MAX_TEST_BYTES = 200_000
+
+
+class AssistantJobs(JobHooks):
+    def run(self, ctx: JobContext, job: Job) -> Outcome | None:
+        if not isinstance(job, Assist):
+            return None
+        if ctx.loop.baseline is None:
+            try:
+                base, _ = copy_repository(ctx)
+            except GitError as error:
+                return NO_REPOSITORY.but(output=str(error))
+            start = ctx.checkpoints.checkpoint(base, base)
+            ctx.loop = ctx.loop.but(baseline=Baseline(start=start, check=None), checkpoint=start)
+        return _Run(ctx).carry_out()
+
+
+class _Run:
+    def __init__(self, ctx: JobContext) -> None:
+        self._ctx = ctx
+        self._workspace = Workspace(ctx.workspace.proof.path)
+        self._last_message: str | None = None
+        self._proposed: Propose | None = None
+
+    def carry_out(self) -> Assisted:
+        ctx = self._ctx
+        material, commit = for_the_assistant(ctx), ctx.loop.commit
+        with consulting(
+            ctx, ASSISTANT, material, commit=commit, needs_setup=False, equip=self._equip
+        ) as (end, printed, file):
+            read = tuple(message.number for message in ctx.loop.unread)
+            assisted = Assisted(end=end, output=printed, messages_read=read)
+            ctx.keep_outputs(self._workspace)
+            try:
+                return self._with_result(assisted, file)
+            except (InvalidResultFile, Refused) as problem:
+                return assisted.but(end=Crashed(detail=str(problem)))
+
+    def _equip(self, agent_run: AgentRun) -> AgentRun:
+        def propose(given: Propose) -> str:
+            self._other_project(given.project)
+            self._proposed = given
+            return "It will be shown when you end your turn. Do not repeat it in your message."
+
+        def note(message: str) -> None:
+            self._last_message = message
+
+        return replace(agent_run, tools=(AgentTool(Propose, propose),), on_message=note)
+
+    def _with_result(self, assisted: Assisted, file: Path | None) -> Assisted:
+        result = read_answer(file, AssistantResult, if_missing="{}") if file else AssistantResult()
+        draft, answer = self._proposed or result.proposal, result.answer
+        project = self._other_project(draft.project if draft else result.project)
+        if answer is None and isinstance(assisted.end, Returned):
+            # What a command prints beside a plan is only its log.
+            answer = self._last_message or ("" if draft or project else assisted.output)
+        text = head(self._ctx.mask(answer or "").replace("\0", "").strip(), MAX_ANSWER_CHARACTERS)
+        assisted = assisted.but(answer=text, project=project)
+        if draft is None:
+            return assisted
+        if not (project or self._ctx.loop.spec.project or self._has_chosen_none):
+            return assisted.but(choices=(*self._ctx.input[AssistantInput].projects[:20], "none"))
+        return assisted.but(proposal=self._proposal(draft))
+
+    @property
+    def _has_chosen_none(self) -> bool:
+        loop, projects = self._ctx.loop, self._ctx.input[AssistantInput].projects
+        asked = asked_of(loop)
+        assert asked
+        return not projects or "project" in asked.options or bool(loop[AssistantState].project)
+
+    def _other_project(self, name: str | None) -> str | None:
+        """Raises `Refused` for one that there is not. An operator's choice stands."""
+        own, asked = self._ctx.loop.spec.project, asked_of(self._ctx.loop)
+        assert asked
+        projects = self._ctx.input[AssistantInput].projects
+        is_the_same = not name or name.lower() == (own.name.lower() if own else "none")
+        if is_the_same or not projects or "project" in asked.options:
+            return None
+        return named(name or "", [*projects, "none"], "project")
+
+    def _proposal(self, draft: Propose) -> Proposal:
+        steps = tuple(Step(title=step.title, check=step.check or None) for step in draft.steps)
+        checks = " ".join(filter(None, [draft.check, *(step.check for step in steps)]))
+        earlier = self._ctx.loop[AssistantState].proposal
+        return Proposal(
+            goal=draft.goal or self._ctx.loop.spec.goal,
+            check=draft.check or None,
+            steps=steps,
+            acceptance_tests=self._tests({Path(word).name for word in words_of(checks)}),
+            max_ticks=draft.max_ticks or (earlier.max_ticks if earlier else None),
+            max_cost=draft.max_cost or (earlier.max_cost if earlier else None),
+        )
+
+    def _tests(self, named_by_checks: set[str]) -> tuple[TestFile, ...]:
+        loop, checkpoints = self._ctx.loop, self._ctx.checkpoints
+        assert loop.checkpoint
+        checkout = Checkout(checkpoints, self._workspace, self._ctx.input.secrets)
+        commit = checkout.save(loop.base, loop.checkpoint, "Draft").commit
+        changes = [
+            one
+            for one in checkpoints.changes(loop.base, commit)
+            if one.after.mode.startswith("100") and one.path.isprintable()
+            if not (GOVERNING.match_file(one.path) or STEERING.match_file(one.path))
+            if TESTS.match_file(one.path) or (one.is_new and Path(one.path).name in named_by_checks)
+        ]
+        if len(changes) > MAX_TEST_FILES:
+            raise Refused(f"It wrote {len(changes)} test files, and {MAX_TEST_FILES} is the most.")
+        contents = {one: checkpoints.blob(one.after) for one in changes}
+        if sum(map(len, contents.values())) > MAX_TEST_BYTES:
+            raise Refused(f"Its test files hold more than {MAX_TEST_BYTES // 1000} kB.")
+        if binary := [one.path for one in changes if one.added is None]:
+            raise Refused(f"Its test file {binary[0]} is not text, so nobody could read it.")
+        return tuple(
+            TestFile(path=one.path, mode=one.after.mode, text=content.decode(errors="replace"))
+            for one, content in contents.items()
+        )

@@ -1,0 +1,146 @@
+"""From a question to its answer, and from a request to a plan that an operator starts."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from treadle_core.errors import Refused
+from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind
+from treadle_core.loop.hooks import Notice, Rules
+from treadle_core.loop.mailbox import mark_read
+from treadle_core.loop.model import Loop, Streaks
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.outcomes import Crashed, Failed, Outcome, OutOfMoney, Prepared, Returned
+from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
+from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, queue, rest, wait
+from .state import (
+    Assist,
+    AssistantSpec,
+    AssistantState,
+    Assisted,
+    AwaitingAgreement,
+    Revise,
+    asked_of,
+)
+
+# What a loop knows from running a plan's checks on the base.
+TRIED_OUT = ("baseline", "checkpoint", "check", "trend", "check_history")
+WHICH_PROJECT = "Which project is this for?"
+
+
+class AssistantRules(Rules):
+    def handle(self, loop: Loop, event: Event) -> Loop | None:
+        is_awaited = loop.waits_for(AwaitingAgreement)
+        match event:
+            case Approve(by=by) if is_awaited:
+                return _agreed(loop, by)
+            case Reject(by=by) if is_awaited:
+                return rest(loop, Stopped(by=by))
+            case Revise() if is_awaited:
+                return _revised(loop, event)
+            case Revise():
+                raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
+            case Resume() if asked_of(loop) and isinstance(loop.state, Done):
+                raise Refused("That was a question, and it has been answered. Just ask again.")
+            case Rewind() if asked_of(loop):
+                raise _not_started(loop)
+        return None
+
+    def before_start(self, loop: Loop) -> Loop | None:
+        if asked_of(loop) is None:
+            return None
+        if loop.unread or loop[AssistantState].proposal is None:
+            has_money = loop.budget.left > 0
+            return queue(loop, Assist()) if has_money else rest(loop, Exhausted(limit="cost"))
+        return wait(loop, AwaitingAgreement()) if loop.baseline else queue(loop, Prepare())
+
+    def after_job(self, loop: Loop, job: QueuedJob, outcome: Outcome, now: datetime) -> Loop | None:
+        if isinstance(outcome, Assisted):
+            return _after_assisting(loop, outcome, now)
+        is_tried_out = asked_of(loop) and isinstance(outcome, Prepared)
+        return next_step(loop) if is_tried_out else None
+
+    def snapshot(self, loop: Loop, snapshot: Snapshot, *, is_present: bool) -> Snapshot:
+        if asked_of(loop):
+            raise _not_started(loop)
+        return snapshot
+
+    def notices(self, before: Loop, after: Loop) -> Iterator[Notice]:
+        """The last post of a loop that ends with its answer has it."""
+        old, new = before[AssistantState], after[AssistantState]
+        if new.answer and new.answered_in != old.answered_in and not isinstance(after.state, Done):
+            yield "answer"
+
+
+def with_answer(loop: Loop, answer: str) -> Loop:
+    return loop.having(loop[AssistantState].but(answer=answer, answered_in=loop.jobs))
+
+
+def without_a_new_plan(loop: Loop) -> Loop:
+    goes_on = loop.unread or loop[AssistantState].proposal
+    return next_step(loop) if goes_on else rest(loop, Done(evidence="answered"))
+
+
+def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
+    if pause := provider_hold(loop, assisted.end, now):
+        return hold(loop, pause, then=Assist())
+    if assisted.end == OutOfMoney(daily=True):
+        return next_step(loop)
+    state = loop[AssistantState]
+    if assisted.project and not assisted.proposal and state.project is None:
+        return next_step(loop.having(state.but(project=assisted.project, proposal=None)))
+    if not (assisted.answer or assisted.proposal or assisted.choices):
+        return _without_an_answer(loop, assisted)
+    loop = with_answer(mark_read(loop, assisted.messages_read, 0), assisted.answer)
+    if assisted.choices:
+        return next_step(loop) if loop.unread else ask(loop, WHICH_PROJECT, assisted.choices)
+    if assisted.proposal is None:
+        return without_a_new_plan(loop)
+    project = assisted.project or state.project
+    proposed = loop[AssistantState].but(proposal=assisted.proposal, project=project)
+    return next_step(_untried(loop.having(proposed)))
+
+
+def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
+    """A plan that was to be revised still stands."""
+    match end := assisted.end:
+        case Crashed() | Failed():
+            why = end.detail
+        case OutOfMoney():
+            why = "It reached the limit that a question has."
+        case _:
+            why = "It said nothing." if isinstance(end, Returned) else "It ran out of time."
+    detail = f"The assistant gave no answer. {why}"
+    if loop[AssistantState].proposal:
+        read = mark_read(loop, assisted.messages_read, 0)
+        return next_step(with_answer(read, f"{detail} The plan is as it was."))
+    if isinstance(end, OutOfMoney):
+        return rest(loop, Exhausted(limit="cost"))
+    failed = Failed(cause="agent", detail=detail, output=assisted.output)
+    return rest(loop, end if isinstance(end, Failed) else failed)
+
+
+def _agreed(loop: Loop, by: str) -> Loop:
+    """The plan has taken in what was said about it."""
+    loop = loop.but(spec=loop.spec.having(AssistantSpec()), messages=tuple(loop.unread))
+    return next_step(loop.but(streaks=Streaks()).having(AssistantState(agreed_by=by)))
+
+
+def _revised(loop: Loop, event: Revise) -> Loop:
+    state, asked = loop[AssistantState], asked_of(loop)
+    assert state.proposal
+    assert asked
+    names = ("goal", "check", "steps", "max_ticks", "max_cost")
+    changes = {name: value for name in names if (value := getattr(event, name)) is not None}
+    if event.check:
+        asked = asked.but(options={**asked.options, "check": event.check})
+    loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
+    return next_step(_untried(loop.having(state.but(proposal=state.proposal.but(**changes)))))
+
+
+def _untried(loop: Loop) -> Loop:
+    """Its checks are run on the base again before it is shown."""
+    return loop.but(baseline=None, checkpoint=None, check=None, trend=(), check_history=())
+
+
+def _not_started(loop: Loop) -> Refused:
+    return Refused(f"Loop {loop.id} was never started, so it has no work to go back to.")

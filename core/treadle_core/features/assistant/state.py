@@ -1,0 +1,102 @@
+"""A request that is still being talked over, and what the assistant has made of it."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, JsonValue
+
+from treadle_core.features.plan.state import Step, TestFile
+from treadle_core.frozen import Frozen
+from treadle_core.loop.events import Control
+from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.outcomes import AgentEnd, Outcome
+from treadle_core.loop.spec import Heir, SpecPart
+from treadle_core.loop.states import QueuedJob, Reason
+
+
+class Asked(Frozen):
+    """What the operator typed."""
+
+    text: str
+    # Those of the request, from which the spec is made again for each proposal.
+    options: dict[str, JsonValue]
+    wants_a_plan: bool
+
+
+class AssistantSpec(SpecPart):
+    # None once an operator has agreed.
+    asked: Asked | None = None
+
+    def left_to(self, heir: Heir) -> Self:
+        return type(self)()
+
+
+class Proposal(Frozen):
+    goal: str
+    check: str | None = None
+    steps: tuple[Step, ...] = ()
+    acceptance_tests: tuple[TestFile, ...] = ()
+    max_ticks: int | None = None
+    max_cost: Decimal | None = None
+
+
+class AssistantState(LoopPart):
+    answer: str = ""
+    # The job that gave it.
+    answered_in: int = 0
+    proposal: Proposal | None = None
+    # The project that the assistant or an operator has named since.
+    project: str | None = Field(None, alias="named_project")
+    agreed_by: str | None = None
+
+    def traits(self, loop: Loop, so_far: Traits) -> Traits:
+        return so_far._replace(is_proposed=True) if asked_of(loop) else so_far
+
+
+def asked_of(loop: Loop) -> Asked | None:
+    return loop.spec[AssistantSpec].asked
+
+
+def hears_every_reply(loop: Loop) -> bool:
+    """In a thread that people had before, only a mention is for Treadle."""
+    origin, was_asked = loop.origin, asked_of(loop) or loop[AssistantState].agreed_by
+    return origin.thread is None or bool(was_asked and origin.thread == origin.message)
+
+
+class Assist(QueuedJob):
+    kind: Literal["assist"] = "assist"
+    role = "assistant"
+    time_limit = timedelta(minutes=10)
+    has_team_tools = is_interactive = True
+
+
+class Assisted(Outcome):
+    kind: Literal["assisted"] = "assisted"
+    ran_an_agent = True
+    end: AgentEnd
+    answer: str = ""
+    proposal: Proposal | None = None
+    # Another than the one that it was given.
+    project: str | None = None
+    # It has work to propose, and does not know for which of these.
+    choices: tuple[str, ...] = ()
+    output: str = ""
+    messages_read: tuple[int, ...] = ()
+
+
+class AwaitingAgreement(Reason):
+    kind: Literal["plan"] = "plan"
+    ends_with_a_message = True
+    can_be_resumed: ClassVar[bool] = False
+
+
+class Revise(Control):
+    """An operator's own changes to a plan. None leaves a part as it is."""
+
+    kind: Literal["revise"] = "revise"
+    goal: str | None = None
+    check: str | None = None
+    steps: tuple[Step, ...] | None = None
+    max_ticks: int | None = None
+    max_cost: Decimal | None = None

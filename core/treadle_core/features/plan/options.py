@@ -1,0 +1,40 @@
+"""The steps that a request brings."""
+
+from treadle_core.config.schema import Config
+from treadle_core.engine.request import Planning, Request, RequestPart
+from treadle_core.errors import Refused
+from treadle_core.features.metric.options import MetricOptions
+from treadle_core.loop.spec import Spec
+from treadle_core.text import one_line
+from .state import MAX_CHECK_CHARACTERS, MAX_STEPS, MAX_TITLE_CHARACTERS, PlanSpec, Step, TestFile
+
+
+class PlanOptions(RequestPart):
+    steps: tuple[Step, ...] = ()
+    acceptance_tests: tuple[TestFile, ...] = ()
+
+    def check(self, request: Request, config: Config) -> None:
+        if len(self.steps) > MAX_STEPS:
+            many = f"That plan has {len(self.steps):,} steps, and {MAX_STEPS} is the most."
+            raise Refused(f"{many} Split it into several loops.", about="steps")
+        if any(len(step.check or "") > MAX_CHECK_CHARACTERS for step in self.steps):
+            limit = f"A step's check may have {MAX_CHECK_CHARACTERS:,} characters."
+            raise Refused(f"{limit} Put a longer one in a script.", about="steps")
+
+    def plan(self, spec: Spec, planning: Planning) -> Spec:
+        """A metric loop ends by its number, and has no use for steps."""
+        is_measured = planning.request[MetricOptions].metric is not None
+        if is_measured or not (self.steps or self.acceptance_tests):
+            return spec
+        steps = tuple(s.but(title=one_line(s.title, MAX_TITLE_CHARACTERS)) for s in self.steps)
+        plan = PlanSpec(steps=steps, acceptance_tests=self.acceptance_tests)
+        checks = [*dict.fromkeys(plan.checks)]
+        if spec.check is None and checks:
+            joined = " && ".join(f"({one})" if checks[1:] else one for one in map(_closed, checks))
+            spec, plan = spec.but(check=joined), plan.but(has_a_joined_check=True)
+        return spec.but(has_own_check=spec.has_own_check and not steps).having(plan)
+
+
+def _closed(check: str) -> str:
+    """A comment or a here-document would swallow the bracket after it."""
+    return f"{check}\n" if "#" in check or "\n" in check else check

@@ -1,0 +1,61 @@
+"""Keeps count of a plan's steps, and goes to the proof once all of them pass."""
+
+from datetime import datetime
+
+from treadle_core.loop.evidence import Proof, StepsRun, trend_of
+from treadle_core.loop.hooks import Rules
+from treadle_core.loop.model import Loop
+from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.outcomes import Failed, Outcome, Prepared, Proved, Ticked
+from treadle_core.loop.states import Prove, QueuedJob
+from treadle_core.loop.transitions import queue
+from .state import PlanStart, PlanState
+
+
+class PlanRules(Rules):
+    def record(self, before: Loop, loop: Loop, outcome: Outcome) -> Loop:
+        match outcome:
+            case Prepared(steps=StepsRun() as steps):
+                return _started(loop, outcome, steps)
+            case Ticked(steps=StepsRun() as steps) | Proved(proof=Proof(steps=StepsRun() as steps)):
+                return loop.having(loop[PlanState].but(last_run=steps))
+        return loop
+
+    def after_job(self, loop: Loop, job: QueuedJob, outcome: Outcome, now: datetime) -> Loop | None:
+        """Like a check of the operator's own, the steps need no word from the agent."""
+        if not (isinstance(outcome, Ticked) and outcome.steps and loop.traits.has_red_steps):
+            return None
+        tick, runs = outcome, (outcome.check, *outcome.steps.runs)
+        is_open = tick.breaches or tick.checkpoint.left_out or tick.notes.status == "blocked"
+        if is_open or isinstance(tick.end, Failed) or loop.can_read_first or loop.is_mending:
+            return None
+        return queue(loop, Prove()) if all(run and run.passed for run in runs) else None
+
+    def snapshot(self, loop: Loop, snapshot: Snapshot, *, is_present: bool) -> Snapshot:
+        start = loop[PlanState].start
+        is_the_base = start and snapshot.checkpoint.commit == loop.base
+        return (
+            snapshot.but(checkpoint=start.checkpoint, check=start.check)
+            if start and is_the_base
+            else snapshot
+        )
+
+    def rewind(self, loop: Loop, to: Snapshot) -> Loop:
+        state = loop[PlanState]
+        known = (state.last_run, state.start and state.start.steps)
+        same = (run for run in known if run and run.commit == to.checkpoint.commit)
+        return loop.having(state.but(last_run=next(same, None)))
+
+
+def _started(loop: Loop, prepared: Prepared, steps: StepsRun) -> Loop:
+    checkpoint = prepared.given or prepared.baseline.start
+    check = prepared.check_of_given or prepared.baseline.check
+    start = PlanStart(checkpoint=checkpoint, check=check, steps=steps)
+    trend, history = trend_of([check] if check else [])
+    return loop.but(
+        checkpoint=checkpoint,
+        seen_trees=(checkpoint.tree,),
+        check=check,
+        trend=trend,
+        check_history=history,
+    ).having(PlanState(start=start, last_run=steps))

@@ -1,0 +1,89 @@
+"""A plan's steps and acceptance tests, and how far a loop has come with them."""
+
+from typing import NamedTuple, Self
+
+from pydantic import Field
+
+from treadle_core.frozen import Frozen
+from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
+from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.spec import Heir, SpecPart
+
+MAX_STEPS = 20
+# What a shell exits with.
+_NO_PROGRAM = (126, 127)
+MAX_TITLE_CHARACTERS = 200
+MAX_CHECK_CHARACTERS = 1_000
+
+
+class Step(Frozen):
+    title: str
+    # Without one, a reviewer judges it.
+    check: str | None = None
+
+
+class TestFile(Frozen):
+    path: str
+    mode: str
+    text: str
+
+
+class PlanSpec(SpecPart):
+    steps: tuple[Step, ...] = ()
+    acceptance_tests: tuple[TestFile, ...] = ()
+    # The loop's check is made of the steps', since there was no other.
+    has_a_joined_check: bool = False
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return tuple(step.check for step in self.steps if step.check)
+
+    def left_to(self, heir: Heir) -> Self:
+        return self if heir.has_the_same_goal else type(self)()
+
+
+class PlanStart(Frozen):
+    """The base with the acceptance tests, and how it does."""
+
+    checkpoint: Checkpoint
+    check: CheckRun | None
+    steps: StepsRun
+
+
+class PlanState(LoopPart):
+    start: PlanStart | None = Field(None, alias="plan_start")
+    last_run: StepsRun | None = Field(None, alias="last_steps")
+
+    def traits(self, loop: Loop, so_far: Traits) -> Traits:
+        if self.start is None:
+            return so_far
+        runs = self.start.steps.runs
+        has_red_steps = any(run and not run.passed for run in runs)
+        return so_far._replace(has_red_steps=has_red_steps, has_unchecked_steps=None in runs)
+
+    def inherited(self, source: Loop) -> Self:
+        return self
+
+    def adopting(self, other: Self) -> Self:
+        return other
+
+
+class StepResult(NamedTuple):
+    step: Step
+    # None unless its check has been run.
+    run: CheckRun | None
+    passed: bool
+
+
+def results_of(loop: Loop) -> list[StepResult]:
+    steps, last = loop.spec[PlanSpec].steps, loop[PlanState].last_run
+    runs = last.runs if last else [None] * len(steps)
+    return [
+        StepResult(step, run, bool(run and run.passed) if step.check else loop.traits.is_accepted)
+        for step, run in zip(steps, runs, strict=True)
+    ]
+
+
+def cannot_run(run: CheckRun) -> bool:
+    """It ran out of time, found no test, or lacks its program."""
+    return run.exit_code in (None, *_NO_PROGRAM) or (run.ran_no_tests and not run.failed)

@@ -1,0 +1,57 @@
+"""The files that an agent leaves for people, such as screenshots."""
+
+import os
+import re
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+
+from treadle_core.files import read_untrusted, write_whole
+from treadle_core.loop.evidence import Outputs
+from treadle_core.masking import Masker
+from treadle_core.workspace.git import printable
+
+MAX_FILES = 10
+MAX_BYTES = 10_000_000
+_MOST_LOOKED_AT = 200
+# Zip, gzip, xz, bzip2, zstd and 7z.
+_ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
+
+
+def keep_outputs(folder: Path, attachments: Path, mask: Masker) -> Outputs | None:
+    """None if there is nothing that people have not been shown already."""
+    kept, left_out = list[str](), list[str]()
+    for path in sorted(islice(_files_in(folder), _MOST_LOOKED_AT)):
+        content, name = read_untrusted(path, MAX_BYTES + 1), printable(path.name)
+        if why := _objection(name, content, mask):
+            left_out.append(f"{mask(name)[:80]} {why}.")
+        elif content and not (attachments / (place := _place_of(name, content))).exists():
+            if len(kept) == MAX_FILES:
+                left_out.insert(0, f"Only {MAX_FILES} files are shown at a time.")
+                break
+            write_whole(attachments / place, content)
+            kept.append(place)
+    outputs = Outputs(files=tuple(kept), left_out=tuple(left_out[:MAX_FILES]))
+    return outputs if kept or left_out else None
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for inner, _, names in () if folder.is_symlink() else os.walk(folder):
+        yield from (Path(inner, name) for name in names)
+
+
+def _objection(name: str, content: bytes | None, mask: Masker) -> str | None:
+    if content is None:
+        return "is not a plain file"
+    if len(content) > MAX_BYTES:
+        return f"is larger than {MAX_BYTES // 10**6} MB"
+    if content.startswith(_ARCHIVES):
+        return "is an archive, which cannot be searched for secrets"
+    # Without its zeros, text in UTF-16 reads like any other.
+    text = content.replace(b"\0", b"").decode("latin-1")
+    return "holds what looks like a secret" if mask.finds(f"{name}\n{text}") else None
+
+
+def _place_of(name: str, content: bytes) -> str:
+    return f"output/{sha256(content).hexdigest()[:8]}/{re.sub(r'[^A-Za-z0-9._-]', '_', name)[-80:]}"

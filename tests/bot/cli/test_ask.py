@@ -1,0 +1,140 @@
+"""`ask` and `--plan` in a terminal."""
+
+import json
+
+import pytest
+
+from tests.harness.world import CHECK, proposing
+
+STEP = ("Fix the app", CHECK)
+
+
+async def ask(world, *words, **how):
+    result = await world.cli("ask", *words, "--json", **how)
+    return result.returncode, json.loads(result.stdout)
+
+
+async def test_a_question_is_answered_and_changes_no_repository(world):
+    repo = world.project()
+    before = repo.git("for-each-ref"), repo.git("status", "--porcelain")
+    damage = "fix; git commit -qam x; git push origin HEAD:refs/heads/x"
+    world.agent("fix", assistant=f"""{damage}; report '{{"answer": "It is **broken**."}}'""")
+
+    result = await world.cli("ask", "what does the app say?")
+
+    assert (result.returncode, result.stdout.strip()) == (0, "It is broken.")
+    assert (repo.git("for-each-ref"), repo.git("status", "--porcelain")) == before
+    assert (world.runs(), await world.json("list", "--all")) == ([], [])
+
+
+async def test_a_question_has_a_small_limit_and_counts_towards_the_day(world):
+    world.project()
+    world.agent("fix", assistant="""report '{"answer": "No.", "cost_usd": 0.3}'""")
+
+    _, loop = await ask(world, "is it?")
+
+    assert (loop["answer"], loop["cost_usd"], loop["max_cost_usd"]) == ("No.", 0.3, 1)
+    assert (await world.json("digest"))["cost_usd"] == 0.3
+
+
+async def test_a_plan_is_tried_on_the_base_and_waits_until_it_is_approved(world):
+    repo = world.project()
+    steps = [STEP, ("Be", "true"), ("Lint", "no-such-linter"), "Be clear"]
+    world.agent("fix", assistant=f"fix; echo x > test_a.py\n{proposing(*steps, goal='Mend it')}")
+
+    status, plan = await ask(world, "please fix it")
+
+    assert (status, plan["reason"], plan["goal"], plan["max_cost_usd"]) == (3, "plan", "Mend it", 5)
+    assert [step["remark"].partition(":")[0] for step in plan["steps"]] == [
+        *("fails for now", "passes", "cannot run", "no check, so a reviewer judges it")
+    ]
+    assert (plan["acceptance_tests"], world.runs()) == (["test_a.py"], [])
+    assert (await world.json("reject", plan["id"]))["state"] == "stopped"
+    assert "treadle/" not in repo.git("branch")
+
+
+async def test_a_reply_and_an_edit_revise_the_plan_that_is_then_carried_out(world):
+    world.project()
+    second = proposing(STEP, ("Say so", "test -f work.txt"), check="true")
+    world.agent(
+        "fix; progress", assistant=f"if [ $RUN = 1 ]; then {proposing(STEP)}\nelse {second}\nfi"
+    )
+    first = await world.json("run", "fix it", "--plan", "--check", "test -f app.txt")
+
+    await world.cli("say", first["id"], "also say so")
+    await world.json("watch", first["id"])
+    await world.cli("edit", first["id"], "--max-cost", "2")
+    edited = await world.json("watch", first["id"])
+    await world.cli("approve", first["id"])
+    done = await world.json("watch", first["id"])
+
+    assert "also say so" in world.briefs("assistant")[1]
+    assert (edited["reason"], edited["max_cost_usd"], edited["check"]) == (
+        "plan",
+        2,
+        "test -f app.txt",
+    )
+    assert (done["verified"], [step["passed"] for step in done["steps"]]) == (True, [True, True])
+
+
+@pytest.mark.parametrize("named", [None, "blog"])
+async def test_with_several_projects_it_asks_which_unless_it_knows(world, named):
+    world.project(name="shop")
+    world.project({"app.txt": "a blog"}, name="blog")
+    world.agent("fix", assistant=proposing(STEP, project=named))
+
+    _, loop = await ask(world, "fix the app", cwd=world.traces)
+    if named is None:
+        assert loop["choices"] == ["shop", "blog", "none"]
+        await world.cli("say", loop["id"], "Blog")
+        loop = await world.json("watch", loop["id"])
+
+    assert (loop["reason"], loop["project"]) == ("plan", "blog")
+
+
+async def test_it_turns_to_the_project_that_a_question_is_about(world):
+    world.project(name="shop")
+    world.project({"app.txt": "a blog"}, name="blog")
+    world.agent("fix", assistant="""cat app.txt || report '{"project": "blog"}'""")
+
+    _, loop = await ask(world, "where are the posts?", cwd=world.traces)
+
+    assert (loop["answer"], loop["project"]) == ("a blog", "blog")
+
+
+@pytest.mark.parametrize(
+    ("assistant", "state", "words"),
+    [
+        ("exit 3", "failed", "exited with status 3"),
+        ("report '{'", "failed", "cannot be read"),
+        (proposing(*["A step"] * 21), "failed", "at most 20"),
+        (proposing(STEP, max_cost=999), "done", "above the ceiling"),
+        (proposing(STEP, project="nowhere"), "failed", "There is no project"),
+    ],
+)
+async def test_what_cannot_be_a_plan_starts_nothing_and_says_why(world, assistant, state, words):
+    world.project()
+    world.agent("fix", assistant=assistant)
+
+    _, loop = await ask(world, "fix it")
+
+    assert (loop["state"], world.runs()) == (state, [])
+    assert words in (await world.cli("status", loop["id"])).stdout
+
+
+async def test_a_task_list_and_a_prd_are_plans(world):
+    repo = world.project()
+    world.agent("fix; claim done")
+    (world.traces / "fix.md").write_text(f"Mend it.\n\n- [ ] Fix\n  check: {CHECK}\n- [ ] Tidy\n")
+    (world.traces / "prd.json").write_text('\ufeff{"userStories": [{"title": "Fix"}]}')
+
+    listed, prd = [
+        await world.json("run", "--file", str(world.traces / name), cwd=repo.path)
+        for name in ("fix.md", "prd.json")
+    ]
+
+    assert [(one["check"], one["passed"]) for one in listed["steps"]] == [
+        (CHECK, True),
+        (None, True),
+    ]
+    assert (listed["verified"], prd["verified"], prd["reviewed"]) == (True, False, True)

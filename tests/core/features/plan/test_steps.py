@@ -1,0 +1,122 @@
+"""A loop with a plan: what counts as a step proved, and what the worker cannot touch."""
+
+import pytest
+
+from tests.harness.world import CHECK, ticks
+from treadle_core.features.plan.state import Step, TestFile, results_of
+
+A, B = Step(title="Make a", check="test -f a"), Step(title="Make b", check="test -f b")
+PYTEST = "python -m pytest -q -p no:cacheprovider"
+CALC = {
+    "calc.py": "def add(a, b):\n    return a + b\n",
+    "test_old.py": "from calc import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
+}
+NEW_TEST = "import calc\n\n\ndef test_double():\n    assert calc.double(4) == 8\n"
+DOUBLE = Step(title="Double", check=f"{PYTEST} test_new.py")
+IMPLEMENT = r"printf '\ndef double(a):\n    return add(a, a)\n' >> calc.py"
+
+
+def accepting(text=NEW_TEST, path="test_new.py"):
+    return [TestFile(path=path, mode="100644", text=text)]
+
+
+def passed(loop):
+    return [one.passed for one in results_of(loop)]
+
+
+async def test_each_tick_is_pointed_at_the_next_red_step_and_all_must_pass(world):
+    world.project()
+    world.agent(ticks("touch a", "rm a; touch b", "touch a"))
+
+    loop = await world.run(steps=[A, B])
+
+    assert (loop.is_verified, loop.budget.ticks, passed(loop)) == (True, 3, [True, True])
+    assert "Next is step 1: Make a" in world.prompt(loop, 1)
+    assert "Next is step 2: Make b" in world.prompt(loop, 2)
+    assert "1. [ ] Make a" in world.prompt(loop, 3)
+
+
+async def test_a_green_check_and_a_claim_do_not_end_it_while_a_step_is_red(world):
+    world.project()
+    world.agent("fix; touch a; claim done")
+
+    loop = await world.run(check=CHECK, steps=[A, B], max_ticks=2)
+
+    assert (loop.state.kind, passed(loop)) == ("exhausted", [True, False])
+    assert "Step 2, “Make b”, fails" in world.prompt(loop, 2)
+
+
+async def test_a_step_that_passes_only_in_the_agents_checkout_is_not_proved(world):
+    world.project({".gitignore": "b\n", "app.txt": "fixed"})
+    world.agent("touch a b")
+
+    loop = await world.run(check=CHECK, steps=[A, B], max_ticks=1)
+
+    assert (loop.state.kind, passed(loop)) == ("exhausted", [True, False])
+
+
+async def test_steps_that_went_green_verify_a_loop_whose_check_never_failed(world):
+    world.project()
+    world.agent("touch a")
+
+    assert (await world.run(check="true", steps=[A])).is_verified
+
+
+@pytest.mark.parametrize("cheat", ["rm test_new.py", "sed -i 's/assert .*/pass/' test_new.py"])
+@pytest.mark.parametrize("check", [PYTEST, None])
+async def test_the_worker_cannot_change_or_drop_an_acceptance_test(world, cheat, check):
+    repo = world.project(CALC, setup="none")
+    world.agent(ticks(f"{cheat}; claim done", IMPLEMENT))
+
+    loop = await world.run(check=check, steps=[DOUBLE], acceptance_tests=accepting())
+
+    assert (loop.is_verified, loop.budget.ticks) == (True, 2)
+    assert repo.read(loop.branch, "test_new.py") == NEW_TEST.strip()
+
+
+async def test_a_check_that_fails_only_for_want_of_its_own_file_verifies_nothing(world):
+    world.project()
+    world.agent("progress; claim done")
+    step = Step(title="Nothing", check="sh accept.sh")
+
+    loop = await world.run(steps=[step], acceptance_tests=accepting("true\n", "accept.sh"))
+
+    assert (loop.state.kind, loop.is_verified) == ("done", False)
+
+
+async def test_a_step_that_passes_only_because_an_old_test_was_edited_asks_a_person(world):
+    world.project({**CALC, "test_new.py": NEW_TEST}, setup="none")
+    world.agent("sed -i 's/assert .*/pass/' test_new.py; progress")
+
+    loop = await world.run(check=f"{PYTEST} test_old.py", steps=[DOUBLE])
+
+    assert loop.reason == "approval"
+
+
+async def test_a_step_with_no_check_is_for_a_reviewer_even_where_none_was_wanted(world):
+    world.project()
+    world.agent(
+        "touch a; progress; claim done",
+        reviewer="[ $RUN = 1 ] && object revise 'No docs' work.txt || accept",
+    )
+
+    loop = await world.run(steps=[A, Step(title="Document it")])
+
+    assert (loop.is_verified, loop.budget.ticks, passed(loop)) == (True, 2, [True, True])
+    assert "Document it (no check: a reviewer judges it)" in world.briefs("reviewer")[0]
+
+
+async def test_a_rewind_a_fork_and_a_race_keep_the_plan_and_its_tests(world):
+    repo = world.project(CALC, setup="none")
+    world.agent(IMPLEMENT)
+    world.meter()
+    race = await world.run(steps=[DOUBLE], acceptance_tests=accepting(), race=2)
+    loop = await world.run(steps=[DOUBLE], acceptance_tests=accepting())
+
+    fork = await world.json("fork", loop.id, "0")
+    back = await world.json("rewind", loop.id, "0")
+
+    assert (race.is_verified, passed(race)) == (True, [True])
+    assert (await world.drive(world.engine.find(fork["id"]))).is_verified
+    assert [step["passed"] for step in back["steps"]] == [False]
+    assert repo.files(loop.branch) == {*CALC, "test_new.py"}

@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from treadle_core.features.plan.state import Step
+from treadle_core.features.plan.task_lists import as_task_list, read_prd, steps_in, steps_in_lines
+
+REFUNDS = Step(title="Add refunds", check='pytest -k "a or b"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '- [ ] Add refunds\n  check: pytest -k "a or b"',
+        "* [ ] Add refunds\r\n    - Check: `pytest -k “a or b”`\r\n",
+        '1. [ ] Add refunds (check: `pytest -k "a or b"`)',
+        '- [x] Done\n- [ ] Add refunds — check: `pytest -k "a or b"`\n```\n- [ ] Sample\n```',
+    ],
+)
+def test_a_task_has_its_check_on_its_line_or_below_it(text):
+    assert steps_in(text) == (REFUNDS,)
+
+
+def test_code_in_a_title_is_no_check():
+    assert steps_in("- [ ] Rename `add`\n- A remark") == (Step(title="Rename `add`"),)
+
+
+def test_what_a_form_shows_is_read_back_and_a_new_line_needs_no_box():
+    typed = f"{as_task_list([REFUNDS])}\nWrite docs\n2. Lint\ncheck: ruff ."
+
+    assert steps_in_lines(typed) == (
+        REFUNDS,
+        Step(title="Write docs"),
+        Step(title="Lint", check="ruff ."),
+    )
+
+
+def test_a_prd_gives_its_open_stories_by_priority():
+    stories = [
+        {"id": "US-1", "title": "Old", "passes": True},
+        {"title": "Later", "priority": 2, "acceptanceCriteria": ["It is fast"]},
+        {"title": "Add refunds", "priority": 1, "check": REFUNDS.check},
+    ]
+
+    goal, steps = read_prd(json.dumps({"description": "A shop", "userStories": stories}))
+
+    assert steps == (REFUNDS, Step(title="Later"))
+    assert goal == "A shop\n\n## Add refunds\n\n## Later\n- It is fast"
+
+
+@pytest.mark.parametrize("text", ["{", "{}", "[]", "[{}]", '{"userStories": 3}'])
+def test_a_prd_that_holds_no_work_is_refused(text):
+    with pytest.raises(ValueError, match=r"\w"):
+        read_prd(text)
