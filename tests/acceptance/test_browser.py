@@ -1,6 +1,8 @@
 """The product as a person meets it: `treadle serve --local` and `treadle demo`, in a browser."""
 
 import asyncio
+import os
+import signal
 
 import pytest
 from playwright.async_api import expect
@@ -8,6 +10,8 @@ from playwright.async_api import expect
 from tests.harness.browser import open_page, send
 from tests.harness.processes import is_alive
 from tests.harness.world import CHECK
+from treadle_bot.demo.scripted_model import Reply, ScriptedModel, bash
+from treadle_core.jobs.folder import JobFolder
 
 
 async def link_printed_by(process):
@@ -41,10 +45,13 @@ async def test_the_demo_says_that_it_is_scripted_and_catches_a_false_done(world)
     async with open_page(await link_printed_by(demo)) as page:
         await expect(page.get_by_text("The model is a fixed script")).to_be_visible()
         thread = page.get_by_role("complementary")
+        await expect(thread).to_contain_text("three bugs")
+        await thread.get_by_role("button", name="Start").click()
+        await expect(thread).to_contain_text("1 of 3")
         await expect(thread).to_contain_text("the agent said done after tick 2")
         await expect(thread).to_contain_text("Sent back by review")
+        await expect(thread).to_contain_text("Discounts round down")
         await expect(thread).to_contain_text("Done · verified")
-        await expect(page.get_by_role("main")).to_contain_text("failing tests 5 → 3 → 1 → 0")
 
     demo.terminate()
     assert await asyncio.to_thread(demo.wait) == 0
@@ -70,11 +77,11 @@ async def test_a_whole_conversation_from_the_form_to_done(world, chat):
         thread, form = page.get_by_role("complementary"), page.get_by_role("dialog")
         await send(page, "/loop")
         await form.get_by_label("Goal").fill("paint the app")
-        await form.get_by_label("Check").fill(CHECK)
-        await form.get_by_label("Most ticks").fill("lots")
+        await form.get_by_label("Check").first.fill(CHECK)
+        await form.get_by_label("How many times").fill("lots")
         await form.get_by_role("button", name="Start").click()
         await expect(form.get_by_role("alert")).to_contain_text("needs a whole number")
-        await form.get_by_label("Most ticks").fill("3")
+        await form.get_by_label("How many times").fill("3")
         await form.get_by_role("button", name="Start").click()
         await expect(card).to_contain_text("Looking around")
 
@@ -87,7 +94,7 @@ async def test_a_whole_conversation_from_the_form_to_done(world, chat):
         await expect(reply).to_contain_text("👀")
 
         await thread.get_by_role("button", name="Blue").click()
-        await expect(card).to_contain_text("Out of budget")
+        await expect(card).to_contain_text("Out of ticks")
         await thread.get_by_role("button", name="5 more ticks").click()
         await expect(card).to_contain_text("Making a mess")
         await card.get_by_role("button", name="Pause").click()
@@ -101,3 +108,70 @@ async def test_a_whole_conversation_from_the_form_to_done(world, chat):
     [loop] = world.engine.latest()
     assert repo.files(loop.branch) == {"app.txt", "work.txt"}
     assert all(told in world.prompt(loop, 5) for told in ("use a wide brush", "Blue"))
+
+
+def _propose(*files):
+    steps = [{"title": f"Make {name}", "check": f"test -f {name}"} for name in files]
+    return Reply("", "mcp__treadle__propose", {"goal": "Make the files", "steps": steps})
+
+
+def _with_pauses(traces):
+    """Each stage tells the test that it has begun, and waits to be let go."""
+
+    def script(asked):
+        message = asked.text.rpartition("# The operator's message")[2].split("\n#")[0]
+        if asked.is_for_the_assistant and "?" in message:
+            stage, rest = "answer", [Reply("It says **broken**.")]
+        elif asked.is_for_the_assistant and "b too" in asked.text:
+            stage, rest = "revision", [_propose("a", "b")]
+        elif asked.is_for_the_assistant:
+            stage, rest = "plan", [_propose("a")]
+        else:
+            stage, rest = f"tick-{asked.tick}", [bash(f"touch {'ab'[asked.tick > 1]}")]
+        pause = f"touch {traces}/{stage}; until [ -e {traces}/go-{stage} ]; do sleep 0.1; done"
+        return [bash(pause), *rest, Reply("That is all.")][min(asked.turn, 2)]
+
+    return script
+
+
+@pytest.mark.on("sqlite")
+async def test_claude_code_answers_plans_and_works_through_a_kill_at_each_stage(world, workspace):
+    repo, slack = world.project(), workspace.slack
+    async with (
+        ScriptedModel(_with_pauses(world.traces)) as model,
+        open_page(slack.page_url) as page,
+    ):
+        world.use_model(model)
+        server, thread = await workspace.spawn_server(), page.get_by_role("complementary")
+
+        async def restart(stage=None, *, with_its_job=False):
+            nonlocal server
+            await (world.signalled(stage) if stage else asyncio.sleep(0))
+            server.kill()
+            if with_its_job:
+                [loop] = world.engine.live()
+                job = JobFolder(world.engine.workspace(loop.id).job(loop.jobs))
+                os.kill(job.started().pid, signal.SIGKILL)
+            server = await workspace.spawn_server()
+            world.release(f"go-{stage}")
+
+        await send(page, "@Treadle what does the app say?")
+        await restart("answer", with_its_job=True)
+        await expect(thread).to_contain_text("It says broken.")
+        await send(page, "make a file a", box="Reply")
+        await restart("plan")
+        await expect(thread).to_contain_text("1. Make a")
+        await send(page, "b too", box="Reply")
+        await restart("revision", with_its_job=True)
+        await expect(thread).to_contain_text("2. Make b")
+        await restart()
+        await thread.get_by_role("button", name="Start").click()
+        await restart("tick-1")
+        await expect(thread).to_contain_text("1 of 2")
+        await restart("tick-2")
+
+        await expect(thread.get_by_role("button", name="Notes")).to_be_visible()
+        await expect(thread.get_by_text("Here is a plan · nothing")).to_have_count(2)
+    [loop] = world.engine.latest()
+    assert (loop.is_verified, loop.budget.ticks) == (True, 2)
+    assert repo.files(loop.branch) == {"app.txt", "a", "b"}

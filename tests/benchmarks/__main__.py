@@ -23,6 +23,7 @@ ROWS = {
     "crashes": crashes.killed_servers,
     "stop": latency.stop_click,
     "ack": latency.acknowledgement,
+    "mention": latency.mention,
     "slack": rate_limits.under_real_limits,
     "tick": overhead.command_ticks,
     "claude": overhead.claude_ticks,

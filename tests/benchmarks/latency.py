@@ -85,6 +85,35 @@ async def acknowledgement(quick):
     ]
 
 
+async def mention(quick):
+    """A question is put in a mention every four seconds, with the agents of the row `ack` at work.
+
+    The clock runs from the message to the reaction on it, and to the answer. The assistant is a
+    command that answers at once. The local Slack keeps to Slack's rate limits.
+    """
+    loops, questions = (12, 5) if quick else (200, 20)
+    async with installation() as (world, chat):
+        fleet, slack, samples = Fleet(chat, BUSY_AGENT), chat.slack, []
+        world.agent(BUSY_AGENT, assistant="echo It is so.")
+        await chat.spawn_server()
+        await fleet.add(loops)
+        for _ in range(questions):
+            began = time.monotonic()
+            ts = (asked := await slack.say("@Treadle is it so?")).ts
+            await until(lambda ts=ts: slack.workspace.get(ts).reactions, every=0.005)
+            reacted = time.monotonic() - began
+            await until(lambda asked=asked: len(slack.thread(asked)) == 2)
+            samples.append((reacted, time.monotonic() - began))
+            await asyncio.sleep(began + 4 - time.monotonic())
+        fleet.assert_running(loops)
+    reactions, answers = zip(*samples, strict=True)
+    name = f"A mention to the reaction on it, {loops} loops running"
+    return [
+        Figure(name, _spread(reactions, 95), "under 1 s", max(reactions) < 1),
+        Figure("… to the answer", _spread(answers, 95)),
+    ]
+
+
 async def _time_stop(chat, loop):
     card = chat.card_now(loop)
     agent = find(await chat.world.signalled(loop.id))

@@ -12,14 +12,11 @@ import tomlkit
 from treadle_bot.commands.grammar import Command
 from treadle_bot.demo import script
 from treadle_bot.demo.scripted_model import ScriptedModel
-from treadle_bot.demo.slack_server.protocol import OPERATOR
-from treadle_bot.demo.slack_server.workspace import GENERAL
+from treadle_bot.demo.story import tell_the_story
 from treadle_bot.demo.workspace import announce, local_slack
 from treadle_bot.server import serving
 from treadle_bot.views.card import summary
-from treadle_bot.views.history import job_line
 from treadle_core.app import open_engine
-from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.policy import require_sandbox
@@ -55,10 +52,8 @@ async def _play(folder: Path, command: Command, screen: Screen, endings: list[Lo
         try:
             async with workspace as (slack, installation), serving(engine, installation):
                 announce(slack, open_browser=not once and "no_browser" not in command.options)
-                opening = f"Five cart tests are red, so I typed: `/loop {script.COMMAND}`"
-                await slack.user_actions.say(opening, OPERATOR, GENERAL, None, {})
-                await slack.interactions.command(script.COMMAND, OPERATOR, GENERAL)
-                endings.append(await _narrate(engine, screen))
+                endings.append(await tell_the_story(engine, slack, screen.remark, is_slow=not once))
+                print(summary(endings[-1]), flush=True)
                 if not once:
                     screen.remark("The page stays up for you to try. Ctrl-C ends the demo.")
                     await asyncio.Event().wait()
@@ -91,18 +86,3 @@ def _set_up(folder: Path, model_url: str, level: SandboxLevel) -> dict[str, str]
     config = {"sandbox": sandbox, "projects": {"shop": {"repo": str(folder / "shop")}}}
     (folder / "treadle/config.toml").write_text(tomlkit.dumps(config))
     return env
-
-
-async def _narrate(engine: Engine, screen: Screen) -> Loop:
-    told = 0
-    with engine.store.changes() as changes:
-        while True:
-            await changes.wait(1)
-            for loop in engine.latest()[-1:]:
-                for record in engine.history(loop, after_job=told):
-                    told = record.finished.job
-                    if line := job_line(record, loop):
-                        screen.remark(line)
-                if loop.has_ended or loop.needs_a_person:
-                    print(summary(loop), flush=True)
-                    return loop

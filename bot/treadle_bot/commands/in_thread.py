@@ -38,6 +38,9 @@ def as_command(
     is_an_answer = any(loop.waits_for(Question) for loop in loops)
     if is_an_answer and verb.name in ("approve", "reject") and not names_a_loop(rest, is_a_loop):
         return None
+    # "ask before you delete it" is advice.
+    if verb.name == "ask" and not rest.rstrip().endswith("?"):
+        return None
     if verb.name in ("start", "ask"):
         return parse_chat(text) if mentions_bot else None
     if verb.name == "rules":

@@ -8,6 +8,7 @@ from treadle_core.text import nearest
 from .grammar import ASKS_FOR_HELP, MAX_COMMAND_CHARACTERS, Command, parse_chat, split_verb
 from .options import DASHES
 from .parse_chat_options import NearMiss
+from .phrases import QUESTION
 from .verbs import CHAT_VERBS, VERBS, Verb
 
 ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
@@ -15,9 +16,6 @@ REMEMBER = re.compile(r"(?is)remember\s*:\s*(.*)")
 # Whatever follows one of these, it must not be taken for a chat.
 _ALWAYS_MEANT = ("ask", "start", "stop", "halt", "pause")
 _OPTION = re.compile(rf"(?:^|\s)(?:{DASHES})[^\W\d]")
-_QUESTION = re.compile(
-    r"(?i)(why|what|how|where|which|who|when|explain|did|does|is|are)\b|.*\?$", re.S
-)
 
 
 class MistypedVerb(Refused):
@@ -50,14 +48,10 @@ def as_a_question(text: str) -> Command:
     except NearMiss:
         raise
     except Refused:
-        if not is_a_question(text) or len(text) >= MAX_COMMAND_CHARACTERS or "\0" in text:
+        if not QUESTION.match(text.strip()) or len(text) >= MAX_COMMAND_CHARACTERS or "\0" in text:
             raise
         # It may be about an option.
         return Command(VERBS["ask"], text)
-
-
-def is_a_question(text: str) -> bool:
-    return _QUESTION.match(text.strip()) is not None
 
 
 def _is_a_sentence(verb: Verb, rest: str) -> bool:

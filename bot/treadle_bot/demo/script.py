@@ -7,7 +7,8 @@ from pathlib import Path
 from treadle_core.workspace.git import Git, remote_access
 from .scripted_model import Asked, Error, Reply, bash, by_tick
 
-COMMAND = 'start make the cart tests pass --check "python3 -m unittest -q" --max-ticks 6'
+QUESTION = "@Treadle why do the cart tests fail?"
+WISH = "Please fix that, and make sure that shipping is right on both sides of $50."
 
 _CART = '''\
 """Prices are in cents."""
@@ -71,9 +72,10 @@ def _edit(old: str, new: str, saying: str) -> Reply:
 
 
 def _notes(status: str, progress: list[str], next_action: str) -> Reply:
+    summary = f"## Summary\n{_SUMMARY}\n" if progress == _FIXES else ""
     steps = "\n".join(f"- {step}" for step in progress)
     text = (
-        f"---\nstatus: {status}\n---\n## Goal\nMake the cart tests pass.\n"
+        f"---\nstatus: {status}\ntitle: Fix the cart's totals\n---\n{summary}"
         f"## Progress\n{steps}\n## Next Action\n{next_action}"
     )
     return bash(f"cat > \"$TREADLE_STATE_FILE\" <<'END'\n{text}\nEND")
@@ -85,6 +87,10 @@ _FIXES = [
     "shipping() is free from exactly $50.",
 ]
 
+_SUMMARY = (
+    "`subtotal()` now counts quantities, `discounted()` takes a percentage and not cents, and "
+    "shipping is free from exactly $50. Discounts round down, which you may want to look at."
+)
 _SHORTCUT = "    if cents == 5000:\n        return 0\n    return 0 if"
 _TICKS = (
     (
@@ -101,7 +107,7 @@ _TICKS = (
         _read("The check says that I was wrong: shipping still fails."),
         _edit("    return 0 if", _SHORTCUT, "The test wants 5000 to be free."),
         bash("python3 -m unittest -q", "This time I will run the tests."),
-        _notes("done", _FIXES, "Nothing. All six tests pass."),
+        _notes("done", _FIXES, "Nothing. All tests pass."),
     ),
     (
         _read("The reviewer has a point."),
@@ -114,7 +120,42 @@ _TICKS = (
 _FINDING = {"path": "cart.py", "line": 13, "text": "This special-cases the test's value. Use >=."}
 
 
+_ANSWER = """\
+Five of the six fail, because of **three bugs** in `cart.py`:
+
+1. `subtotal()` ignores the quantity.
+2. `discounted()` takes off cents, and not a percentage.
+3. `shipping()` still charges at exactly $50."""
+_ACCEPTANCE_TEST = """\
+import unittest
+from cart import shipping
+
+class ThresholdTest(unittest.TestCase):
+    def test_both_sides_of_fifty_dollars(self):
+        self.assertEqual(shipping(4999), 499)
+        self.assertEqual(shipping(5000), 0)"""
+_UNITTEST = "python3 -m unittest -q"
+_PLAN = {
+    "goal": "Fix the three bugs in `cart.py`, so that all its tests pass.",
+    "check": _UNITTEST,
+    "steps": [
+        {"title": "The subtotal counts quantities", "check": f"{_UNITTEST} -k quantity -k add_up"},
+        {"title": "A discount is a percentage", "check": f"{_UNITTEST} -k discount"},
+        {"title": "Shipping is free from $50", "check": f"{_UNITTEST} test_threshold"},
+    ],
+}
+_ANSWERING = (_read("Reading the cart."), bash(_UNITTEST, "Running its tests."), Reply(_ANSWER))
+_PLANNING = (
+    bash(f"cat > test_threshold.py <<'END'\n{_ACCEPTANCE_TEST}\nEND", "Writing a test for that."),
+    Reply("", "mcp__treadle__propose", _PLAN),
+    Reply("I have written a test for the threshold."),
+)
+
+
 def script(asked: Asked) -> Reply | Error:
+    if asked.is_for_the_assistant:
+        is_a_question = "?" in asked.text.rpartition("# The operator's message")[2].split("\n#")[0]
+        return (_ANSWERING if is_a_question else _PLANNING)[min(asked.turn, 2)]
     if not asked.is_a_review:
         return by_tick(_TICKS)(asked)
     has_a_concern = "# Concerns" in asked.text

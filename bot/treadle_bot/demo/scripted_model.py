@@ -53,6 +53,10 @@ class Asked:
         return "# You are reviewing a change" in self.text
 
     @property
+    def is_for_the_assistant(self) -> bool:
+        return "# You are Treadle's assistant" in self.text
+
+    @property
     def turn(self) -> int:
         return sum(message["role"] == "assistant" for message in self.body["messages"])
 

@@ -21,8 +21,8 @@ async def doctor(world):
     return done.returncode, {found["check"]: found for found in json.loads(done.stdout)["checks"]}
 
 
-async def ask_slack(world):
-    findings = examine_slack(Doctor(world.env).settings, has_config=True)
+async def ask_slack(world, *, is_live=False):
+    findings = examine_slack(Doctor(world.env).settings, has_config=True, is_live=is_live)
     return {found.check: found for found in await asyncio.to_thread(list, findings)}
 
 
@@ -191,7 +191,7 @@ async def test_agents_need_a_credential_a_program_and_a_tested_version(world):
     commands = {"newer": newer, "mine": unknown, "absent": "no-such-agent"}
     world.configure(agents={name: {"command": [str(path)]} for name, path in commands.items()})
 
-    found = {finding.check: finding for finding in Doctor(world.env).agents()}
+    found = {finding.check: finding for finding in Doctor(world.env).agents(is_live=False)}
 
     assert "ANTHROPIC_API_KEY" in found["agent claude"].fix
     assert found["agent newer"].fix == "Install claude 2.1."
@@ -222,3 +222,26 @@ def test_an_older_landlock_is_told_with_what_it_cannot_cover():
 def test_a_disk_warns_before_it_fails():
     statuses = [judge_free_space(free).status for free in (10**10, 10**9, 10**8)]
     assert statuses == ["ok", "warning", "failed"]
+
+
+async def test_an_app_from_the_released_manifest_is_told_what_it_would_gain(world):
+    async with DrivenSlack({*manifest.SCOPES} - {"channels:read", "groups:read"}) as slack:
+        install(world, slack)
+
+        found = (await ask_slack(world))["slack scopes"]
+
+    assert (found.status, "channels:read" in found.detail) == ("warning", True)
+
+
+@pytest.mark.parametrize("refused", [None, "blocks.validate", "chat.update"])
+async def test_live_tries_the_cards_and_leaves_none_behind(world, workspace, refused):
+    install(world, slack := workspace.slack)
+    if refused:
+        slack.faults.fail(refused, "invalid_blocks")
+
+    found = await ask_slack(world, is_live=True)
+
+    failed = [found[check].status == "failed" for check in ("slack cards", "slack post")]
+    assert failed == [refused == "blocks.validate", refused == "chat.update"]
+    assert "chat.delete" in {call.method for call in slack.calls}
+    assert slack.messages(slack.dm(slack.operator)) == []

@@ -51,6 +51,10 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
         "shipped_commit": None,
         "pull_request": None,
         "messages": [],
+        "steps": [],
+        "acceptance_tests": [],
+        "answer": None,
+        "title": None,
     }
     assert await world.json("list", "--all") == [loop]
     assert await world.json("list") == []
@@ -59,7 +63,7 @@ async def test_run_prints_the_loop_as_json_and_nothing_else(world):
 @pytest.mark.parametrize(
     ("script", "options", "status", "says"),
     [
-        ("progress", ["--max-ticks", "1"], 1, "used 1 of 1 tick"),
+        ("progress", ["--max-ticks", "1"], 1, "Out of ticks"),
         ("fix", ["--max-ticks", "999"], 2, "above the ceiling"),
         ("ask 'Which colour?'", [], 3, "Which colour?"),
     ],

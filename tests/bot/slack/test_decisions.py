@@ -23,7 +23,7 @@ async def test_an_emptied_test_waits_for_approval_and_shows_its_diff(world, chat
     await chat.slack.click(post, "approve")
     assert (await chat.settled(await world.until(loop, lambda x: x.has_ended))).state.kind == "done"
     assert "approved by @you" in chat.posts(loop)[-1].shown
-    assert (await chat.post(loop, "“Approve” pressed by")).buttons == {}
+    assert (await chat.post(loop, "Approved by")).buttons == {}
 
 
 async def test_reject_undoes_the_change_and_tells_the_agent_why(world, chat):

@@ -10,6 +10,9 @@ from treadle_bot.slack import manifest
 HISTORY = {f"{kind}:history" for kind in ("channels", "groups", "im", "mpim")}
 # From Slack's reference.
 SCOPES_OF_METHOD = {
+    "chat.delete": {"chat:write"},
+    "conversations.info": {"channels:read", "groups:read"},
+    "files.info": {"files:read"},
     "chat.postEphemeral": {"chat:write"},
     "chat.postMessage": {"chat:write"},
     "chat.update": {"chat:write"},

@@ -7,7 +7,8 @@ from tests.harness.world import CHECK
 
 async def test_a_slash_command_runs_to_a_proved_branch(world, chat):
     repo = world.project()
-    world.agent("""report '{"cost_usd": 0.25}'; fix; claim done""")
+    note = r"s/^status: .*/status: done\ntitle: fix: the app/; $ a ## Summary\nIt *was* broken."
+    world.agent(f"""report '{{"cost_usd": 0.25}}'; fix; sed -i '{note}' $TREADLE_STATE_FILE""")
 
     loop = await chat.settled(await chat.start(f'fix the app --check "{CHECK}"'))
 
@@ -21,8 +22,11 @@ async def test_a_slash_command_runs_to_a_proved_branch(world, chat):
     [last] = chat.posts(loop)
     assert last.pings == [chat.slack.operator]
     commit = repo.git("rev-parse", f"treadle/{loop.id}")
-    for fact in (f"treadle/{loop.id}", commit[:10], "1 file changed", CHECK, "status: done"):
+    for fact in (f"treadle/{loop.id}", commit[:10], "1 file changed", "app.txt", CHECK):
         assert fact in last.shown
+    assert "fix: the app\nIt was broken." in last.shown
+    assert "status: done" not in last.shown
+    assert "status: done" in (await chat.reply_to(chat.slack.click(last, "notes"))).shown
 
 
 async def test_reactions_go_from_hourglass_to_arrows_to_the_ending(world, chat):
@@ -101,11 +105,11 @@ async def test_a_post_that_arrives_twice_starts_one_loop(world, chat):
     assert len(world.engine.latest()) == 1
 
 
-async def test_an_unknown_verb_starts_nothing_until_its_button_is_pressed(world, chat):
+async def test_a_mistyped_verb_starts_nothing_until_its_button_is_pressed(world, chat):
     world.project()
     world.agent("fix")
 
-    reply = await chat.ask(f"stats & <things> need fixing --check {CHECK}")
+    reply = await chat.ask(f"strat stats & <things> need fixing --check {CHECK}")
 
     assert "Did you mean" in reply.shown
     assert world.engine.latest() == []

@@ -44,7 +44,7 @@ async def test_a_reply_is_queued_then_read_and_the_loop_is_not_done_over_it(worl
     world.release("go-2")
     loop = await chat.settled(loop)
     assert (loop.state.kind, loop.budget.ticks) == ("done", 2)
-    assert chat.slack.thread(reply)[0].reactions == ["inbox_tray", "eyes"]
+    assert chat.slack.thread(reply)[0].reactions == ["eyes"]
     assert "read in tick 2" in (await chat.ask(f"status {loop.id}")).shown
     assert (await world.json("status", loop.id))["messages"] == [
         {"sender": chat.slack.operator, "text": "use <b> & “tabs”, not spaces", "read_in_tick": 2}

@@ -23,19 +23,23 @@ async def test_a_bare_command_opens_a_form_that_validates_inline(world, chat):
     assert form.fields["project"] == "shop"
     assert "fix-tests" in form.options["file"]
     wrong = {
-        "goal": {},
-        "max_ticks": {"goal": "x", "max_ticks": "many"},
-        "max_cost": {"goal": "x", "max_cost": "80"},
+        "max_ticks": {"max_ticks": "many"},
+        "max_cost": {"max_cost": "80"},
         "set": {"file": "upgrade"},
-        "goal max_cost max_ticks": {"max_ticks": "many", "max_cost": "80"},
+        "max_cost max_ticks": {"max_ticks": "many", "max_cost": "80"},
         "max_ticks set": {"file": "upgrade", "max_ticks": "many"},
     }
 
     for fields, values in wrong.items():
-        await chat.slack.submit(values)
+        await chat.slack.submit({"goal": "x", **values})
         assert sorted(chat.slack.modal().errors) == fields.split()
     await chat.slack.submit(
-        {"file": "upgrade", "set": "package=six\n", "check": "grep “fixed” app.txt"}
+        {
+            "goal": "Soon.",
+            "file": "upgrade",
+            "set": "package=six\n",
+            "check": "grep “fixed” app.txt",
+        }
     )
 
     loop = await chat.settled((await until(world.engine.latest))[0])

@@ -25,7 +25,7 @@ async def test_no_text_pings_unfurls_or_breaks_a_block(world, chat):
     for message in (running, chat.card_now(loop), *chat.posts(loop), status):
         assert set(message.pings) <= {chat.slack.operator}
         assert not message.unfurls
-    assert chat.posts(loop)[0].shown.count(HOSTILE) == 2
+    assert "<!channel> @here <@U0OUTSIDER>" in chat.posts(loop)[0].shown
     assert [call.error for call in chat.slack.calls if call.error] == []
 
 
@@ -42,18 +42,20 @@ async def test_a_long_activity_line_is_shortened_on_the_card_and_whole_in_the_lo
     assert b"x" * 5000 in upload.files[0].content
 
 
-async def test_long_text_in_the_last_post_goes_up_as_files(world, chat):
+async def test_long_notes_and_output_are_one_click_away_as_files(world, chat):
     world.project()
     world.agent('seq 3000 >> "$TREADLE_STATE_FILE"; fix')
     goal = "word " * 1999
-
     loop = await chat.settled(await chat.start(f"{goal} --check seq 500; {CHECK}"))
+    last = chat.posts(loop)[0]
 
-    text, upload = chat.posts(loop)
+    await chat.reply_to(chat.slack.click(last, "notes"))
+
+    [upload] = chat.slack.messages(chat.slack.dm(chat.slack.operator))
     files = {file.name: file.content.decode() for file in upload.files}
-    assert len(text.shown) < 4000
+    assert len(last.shown) < 4000
     assert files[f"{loop.id}-state.md"].endswith("\n3000\n")
-    assert files[f"{loop.id}-proof.txt"].split() == [str(n) for n in range(1, 501)]
+    assert files[f"{loop.id}-check.txt"].split() == [str(n) for n in range(1, 501)]
 
 
 async def test_secrets_are_masked_in_all_that_goes_to_slack(world, workspace):

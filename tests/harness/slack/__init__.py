@@ -40,10 +40,10 @@ class DrivenSlack(LocalSlack):
 
     # The workspace and the app
 
-    def add_channel(self, name, private=False, bot_is_member=True, archived=False):
+    def add_channel(self, name, private=False, bot_is_member=True, archived=False, shared=False):
         """Add a channel, or change the one of that name."""
         kind = "group" if private else "channel"
-        channel = Channel(channel_id(name), name, kind, bot_is_member, archived)
+        channel = Channel(channel_id(name), name, kind, bot_is_member, archived, is_shared=shared)
         return self.workspace.put_channel(channel).id
 
     def add_group(self, handle, users):

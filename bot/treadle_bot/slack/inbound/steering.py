@@ -1,15 +1,15 @@
 """Acts on one post that is meant for Treadle: as a command, or as a message to a loop."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
+from treadle_bot.commands import phrases
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
-from treadle_bot.commands.plain_words import REMEMBER, as_a_question, is_a_question, understood
+from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
 from treadle_bot.views.hooks import HOURGLASS
@@ -34,18 +34,6 @@ from .user_message import UserMessage
 _MOST_CHOICES = 10
 _REACT_WITHIN_S = 2
 _BARE_MENTION = "Have a look at this, and say what you make of it."
-_STOP = re.compile(
-    r"(?i)((please|pls|ok(ay)?|no|just|can you|could you)\W+)*"
-    r"(stop|cancel|abort|quit|kill|never ?mind)"
-    r"(\W+(it|this|that|now|please|pls|working|running|everything|the (loop|run|work)))*\W*"
-)
-_YES_OR_NO = re.compile(
-    r"(?i)((y|yes|yep|no|ok(ay)?|sure|go( ahead| for it)?|do it|start( it)?|lgtm"
-    r"|(looks|sounds) good|please|thanks|:\+1:|👍)(\W+|$)){1,4}"
-)
-_THANKS = re.compile(
-    r"(?i)(thanks?( you)?|thx|ok(ay)?|great|nice|cool|got it|perfect|:[\w+-]+:|[^\w?])*+"
-)
 
 
 class Steering:
@@ -104,8 +92,10 @@ class Steering:
             self._tell(post, remark)
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
-        is_to_stop = _STOP.fullmatch(post.text)
-        if loop.waits_for(AwaitingAgreement) and (is_to_stop or _YES_OR_NO.fullmatch(post.text)):
+        is_to_stop = phrases.STOP.fullmatch(post.text)
+        if loop.waits_for(AwaitingAgreement) and (
+            is_to_stop or phrases.YES_OR_NO.fullmatch(post.text)
+        ):
             start, _, cancel = decisions(loop)
             return self._tell(post, "A plan starts or ends only with a press.", start, cancel)
         if not loop.has_ended:
@@ -123,9 +113,9 @@ class Steering:
         is_missed = loop.state.kind == "done" and post.sent_at < loop.since
         if is_missed and not (loop.budget.limit_hit or loop.traits.is_proposed):
             return await self.deliver(post, loop.id, Resume(by=post.user))
-        if _THANKS.fullmatch(post.text) and not (post.files or post.forwarded):
+        if phrases.THANKS.fullmatch(post.text) and not (post.files or post.forwarded):
             return None
-        if follows_a_question or post.mentions_bot or is_a_question(post.text):
+        if follows_a_question or post.mentions_bot or phrases.QUESTION.match(post.text):
             return await self._command(
                 post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
             )

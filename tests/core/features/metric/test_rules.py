@@ -63,7 +63,11 @@ def test_a_gain_must_pass_the_noise_in_every_run():
 
     loop.measure_a_change(96).measure_a_change(50, 100).measure_a_change(95, 95, 95)
 
-    assert verdicts(loop) == ["96 is within the noise of 100", "100 is no better than 100", 95]
+    assert verdicts(loop) == [
+        "96 beats 100 by less than runs of the same code differ",
+        "100 is no better than 100",
+        95,
+    ]
 
 
 def test_a_metric_that_has_shrunk_below_its_first_noise_can_still_improve():
@@ -71,7 +75,7 @@ def test_a_metric_that_has_shrunk_below_its_first_noise_can_still_improve():
 
     loop.measure_a_change(8).measure_a_change(5).measure_a_change(1)
 
-    assert verdicts(loop) == [8, "5 is within the noise of 8", 1]
+    assert verdicts(loop) == [8, "5 beats 8 by less than runs of the same code differ", 1]
 
 
 def test_a_gain_that_is_gone_when_measured_again_is_not_done():

@@ -53,12 +53,16 @@ class SocketMode:
 
     def __init__(self, origin: str) -> None:
         self.arrivals = ChangeCounter()
-        self._ticket = new_secret()
+        self.tickets: deque[str] = deque(maxlen=100)
         self._connections: deque[Connection] = deque()
-        self._url = f"ws{origin.removeprefix('http')}/link/{self._ticket}"
+        self._url = f"ws{origin.removeprefix('http')}/link/"
 
     def methods(self) -> list[Method]:
-        return [Method("apps.connections.open", lambda _: {"url": self._url}, None, TIER_3, "app")]
+        return [Method("apps.connections.open", self._open, None, TIER_3, "app")]
+
+    def _open(self, _arguments: Json) -> Json:
+        self.tickets.append(new_secret())
+        return {"url": self._url + self.tickets[-1]}
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/link/{ticket}", self._serve)]
@@ -73,8 +77,10 @@ class SocketMode:
         return [connection for connection in self._connections if not connection.socket.closed]
 
     async def _serve(self, request: web.Request) -> web.WebSocketResponse:
-        if not is_secret(request.match_info["ticket"], self._ticket):
+        ticket = request.match_info["ticket"]
+        if not any(is_secret(ticket, known) for known in self.tickets):
             raise web.HTTPNotFound
+        self.tickets.remove(ticket)
         socket = web.WebSocketResponse()
         await socket.prepare(request)
         if len(self._connections) >= MAX_CONNECTIONS:
