@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from treadle_core.features.approval.rules import Approval, needs_approval
+from treadle_core.features.assistant.state import AwaitingAgreement
 from treadle_core.features.metric.state import MetricSpec, progress_of
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.race.state import RaceSpec, RaceState
@@ -90,6 +91,8 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
 def _of_a_question(loop: Loop) -> View:
     """It stays small, since the answer or the plan comes in a post of its own."""
     parts: list[Part] = [headline(loop)]
+    if loop.waits_for(AwaitingAgreement):
+        parts = [Line("📝 ", Strong("Planned"), f" · {assistant.where(loop)} · ", Code(loop.id))]
     if loop.origin.message is None:
         parts.append(Quote(head(assistant.question_of(loop), GOAL_CHARACTERS)))
     if isinstance(loop.state, Running) and not loop.state.cut_for:

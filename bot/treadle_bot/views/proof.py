@@ -1,5 +1,6 @@
 """What a proof has shown: the tests by name, the concerns, and why it is or is not verified."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
@@ -13,9 +14,10 @@ from .network import listed
 from .parts import Aside, Code, Line, Listing, Part, Span, Strong, marked_up
 
 _NAMES_SHOWN = 5
+_PLACE = re.compile(r"^(?:[^\s[]+::|(?:\w+\.)+(?=test\w*$(?<!py)))")
 _TITLES = {
-    "fixed": "Fixed",
-    "added": "Added",
+    "fixed": "Tests fixed",
+    "added": "Tests added",
     "broken": "Broken",
     "missing": "Gone",
     "replaced": "Replaced",
@@ -82,7 +84,7 @@ def tests_of(loop: Loop) -> Iterator[Part]:
         return
     for fate, names in proof.tests or ():
         if names:
-            yield Line(Strong(_TITLES[fate]), "  ", *named(names))
+            yield Line(Strong(_TITLES[fate]), "  ", *named_briefly(names))
     if proof.tests is None and proof.run and proof.passed:
         seen = "Its tests were counted, and not named" if proof.run.ran else "No tests were seen"
         yield Aside((f"{seen}, so this goes by the check's exit status.",))
@@ -132,6 +134,12 @@ def verification(loop: Loop, *, is_verified: bool) -> Iterator[Part]:
     yield from tests_of(loop)
     yield from concerns(loop)
     yield from question(loop) if proof.has_a_question else ()
+
+
+def named_briefly(tests: Sequence[str]) -> list[Span]:
+    """Without their files and classes, where that leaves them apart."""
+    brief = [_PLACE.sub("", name) for name in tests]
+    return named(brief if len({*brief}) == len(brief) else tests)
 
 
 def named(names: Sequence[str]) -> list[Span]:

@@ -87,8 +87,9 @@ def _reminder(loop: Loop) -> View:
 def _false_claim(loop: Loop) -> View:
     def post(fault: str, *why: Span, output: Iterable[Part] = ()) -> View:
         claim = f" · the agent said done after tick {loop.budget.ticks}, but "
+        told = () if loop.budget.limit_hit else (Aside(("The agent is told, and goes on.",)),)
         line = Line("⚠️ ", Strong("Not done yet"), claim, *why)
-        return View(f"Loop {loop.id}: the agent said done, but {fault}", (line, *output))
+        return View(f"Loop {loop.id}: the agent said done, but {fault}", (line, *output, *told))
 
     if loop.proof and loop.proof.hidden_check_passed is False:
         return post("the hidden check fails", "the hidden check fails.")
@@ -97,7 +98,9 @@ def _false_claim(loop: Loop) -> View:
     if run is None or run.passed:
         return post("something is left", *marked_up(head(" ".join(loop.breaches), 600)).spans)
     where = " on a fresh checkout" if failed_proof else ""
-    output = output_of(run.output, f"{loop.id}-check.txt")
+    output: Iterable[Part] = output_of(run.output, f"{loop.id}-check.txt")
+    if run.failed:
+        output = [Line(Strong("Still failing"), "  ", *proof.named_briefly(run.failed))]
     return post("the check fails", command_of(run), f" {run.result}{where}.", output=output)
 
 

@@ -53,7 +53,8 @@ class LearningJobs(JobHooks):
         return ticked.but(lessons_used=tuple(one.id for kind in _stated(ctx) for one in kind))
 
     def after_check(self, ctx: JobContext, ticked: Ticked) -> Ticked:
-        return ticked.but(breaches=_breaches(ctx, ctx.runner, ticked.checkpoint.commit))
+        broken = _breaches(ctx, ctx.runner, ticked.checkpoint.commit)
+        return ticked.but(breaches=(*ticked.breaches, *broken))
 
     def examine(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         if not _knowledge(ctx).guards:

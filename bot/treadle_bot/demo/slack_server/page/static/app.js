@@ -75,11 +75,11 @@ function drawConversation() {
   drawChannel(here, threads);
 }
 
-// Each new thread of the bot's opens by itself once, unless a reply is being written.
+// Each new thread that the bot is in opens by itself once, unless a reply is being written.
 function offerThread(here, threads) {
   const { input, tray } = threadPane;
   if (!wide.matches || input.value || !tray.isEmpty || document.activeElement === input) return;
-  const newest = here.findLast((message) => message.bot && threads.has(message.ts));
+  const newest = here.findLast((root) => threads.get(root.ts)?.some((one) => root.bot || one.bot));
   if (newest && newest.ts > newestOffered) threadTs = newestOffered = newest.ts;
 }
 
