@@ -80,7 +80,7 @@ async def test_a_pull_request_is_fetched_and_judged_from_where_it_left_main(worl
     done = await world.cli("verify", "#7", *CHECK, cwd=clone)
 
     assert done.returncode == 0
-    assert "Fixed  test_calc.T.test_it" in done.stdout
+    assert "Tests fixed  test_it" in done.stdout
 
 
 @pytest.mark.parametrize(
