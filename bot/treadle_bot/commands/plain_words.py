@@ -18,19 +18,21 @@ _ALWAYS_MEANT = ("ask", "start", "stop", "halt", "pause")
 _OPTION = re.compile(rf"(?:^|\s)(?:{DASHES})[^\W\d]")
 
 
-class MistypedVerb(Refused):
-    def __init__(self, word: str, verb: str, rest: str) -> None:
-        super().__init__(
-            f"“{word[:40]}” is not a verb, so nothing was started. Did you mean `{verb}`?"
-        )
-        self.corrected = f"{verb} {rest}".strip()
-        self.as_typed = f"{word} {rest}".strip()
+class UnclearCommand(Refused):
+    """It may be meant as the `corrected` command, or as words for the assistant."""
+
+    def __init__(self, why: str, corrected: str, as_typed: str) -> None:
+        super().__init__(why)
+        self.corrected, self.as_typed = corrected.strip(), as_typed.strip()
 
 
 def understood(text: str) -> Command:
     """What is no command is put to the assistant."""
     word, rest = split_verb(text)
     is_a_command = word in CHAT_VERBS and not _is_a_sentence(CHAT_VERBS[word], rest)
+    if word in ("stop", "pause") and not _OPTION.search(rest) and _names_no_loop(rest.split()):
+        why = f"That names no loop, so none was told to {word}. Do you want a list of them?"
+        raise UnclearCommand(why, "list", text)
     if is_a_command or len(text) > MAX_COMMAND_CHARACTERS or word in ("", *ASKS_FOR_HELP):
         return parse_chat(text)
     if rule := REMEMBER.match(text.strip()):
@@ -38,7 +40,8 @@ def understood(text: str) -> Command:
     if word in VERBS and word not in CHAT_VERBS and not rest:
         raise Refused(f"`{word}` works only in a terminal on Treadle's machine.")
     if meant := _meant_by(word, rest):
-        raise MistypedVerb(word, meant, rest)
+        why = f"“{word[:40]}” is not a verb, so nothing was started. Did you mean `{meant}`?"
+        raise UnclearCommand(why, f"{meant} {rest}", f"{word} {rest}")
     return as_a_question(text)
 
 
@@ -57,12 +60,19 @@ def as_a_question(text: str) -> Command:
 def _is_a_sentence(verb: Verb, rest: str) -> bool:
     """As "list the endpoints" is."""
     words = _OPTION.split(rest)[0].split()
+    if verb.name == "start" and words and not _OPTION.search(rest):
+        return words[0].lower() in ("by", "with", "over", "again")
     if verb.name in _ALWAYS_MEANT or len(words) < 2:
         return False
     if verb.actions:
         return not any(_is_a_slip(words[0].lower(), name) for name in verb.action_names)
-    first = words[0].strip("`*.,:").lower().removeprefix("treadle/")
-    return not (verb.takes.startswith("ID") and ID.fullmatch(first))
+    return not verb.takes.startswith("ID") or _names_no_loop(words)
+
+
+def _names_no_loop(words: list[str]) -> bool:
+    """For two words or more."""
+    first = "".join(words[:1]).strip("`*.,:").lower().removeprefix("treadle/")
+    return len(words) > 1 and not ID.fullmatch(first)
 
 
 def _meant_by(word: str, rest: str) -> str | None:

@@ -11,7 +11,7 @@ from .hooks import HAND, Status, WaitView, describe_wait
 from .parts import Aside, Line, Part, Person, Strong
 
 _ON_PROTECTION = (
-    "Approve accepts it. Reject takes back the edits to tests and settings, and the loop goes on."
+    "Approve accepts it. Reject takes back the edits to the protected files, and the loop goes on."
 )
 
 

@@ -14,7 +14,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import one_line
 from treadle_core.units import count, usd
-from . import plan
+from . import plan, shipping
 from .buttons import decide
 from .hooks import (
     HAND,
@@ -86,9 +86,9 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     elif not spec[PlanSpec].has_a_joined_check:
         yield Line("This must pass at the end: ", Code(one_line(spec.check, 1_000)))
     start = f" from {loop.base[:10]}" if spec.project else ""
-    ships = " · it opens a pull request" * loop.traits.is_published
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'run')} of the agent"
-    yield Line("\n", Strong("Budget"), f"  {limits}, {where(loop)}{start}{ships}")
+    yield Line("\n", Strong("Budget"), f"  {limits}")
+    yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
     how = "Reply to change it." if loop.origin.channel else f"`say {loop.id} …` changes it."
     yield Aside((how.replace("`", ""),))
 

@@ -208,7 +208,7 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         settled = review.decision == "accept" if review and review.decision else None
         accepts = sum(v.decision == "accept" for v in review.verdicts) if review else 0
         name = "reviewer" if reviewers == 1 else f"reviewers ({accepts} of {reviewers} accept)"
-        mark = _mark(settled, isinstance(job, Review))
+        mark = _mark(settled, isinstance(job, Review) and not loop.is_at_rest)
         mark = NEEDS_YOU if loop.waits_for(ReviewBlocked) else mark
         is_overruled = review is not None and review.overruled == "accept"
         if is_overruled or (loop.is_proved and why_unreviewed(loop)):

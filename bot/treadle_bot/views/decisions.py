@@ -22,7 +22,7 @@ def record_of(loop: Loop) -> Aside:
     assert decision
     deed = _DEEDS.get(decision.kind, "Answered")
     if loop.traits.is_proposed:
-        deed = {"reject": "Cancelled", "say": "Answered"}.get(decision.kind, deed)
+        deed = {"reject": "Cancelled", "say": "Replied to"}.get(decision.kind, deed)
     elif decision.kind == "approve" and loop[AssistantState].agreed_by and not budget.ticks:
         deed = "Started"
     limits = f"The limits are now {count(budget.max_ticks, 'tick')} and {usd(budget.max_cost)}."

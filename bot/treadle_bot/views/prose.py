@@ -33,7 +33,7 @@ def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterat
                 else part
             )
     if len(shown) < len(markdown):
-        yield Aside(("That is the start of it.",))
+        yield Aside(("The whole text is in the file below.",))
         yield Listing(markdown, file_name, keep="none")
 
 
@@ -61,6 +61,8 @@ def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
         case "text":
             pieces = _PIECES.findall(node.content)
             yield from map(Strong, pieces) if is_strong else pieces
+        case "strong" | "em" if _is_part_of_a_word(node):
+            yield f"{node.markup}{_text(node)}{node.markup}"
         case "code_inline":
             yield Code(node.content)
         case "softbreak" | "hardbreak":
@@ -74,6 +76,12 @@ def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
                 _text(node),
             ):
                 yield f" ({address})"
+
+
+def _is_part_of_a_word(node: "SyntaxTreeNode") -> bool:
+    """As in `__init__` or `2*3*4`."""
+    before = node.previous_sibling.content[-1:] if node.previous_sibling else ""
+    return before.isalnum() or (node.markup == "__" and _text(node).isidentifier())
 
 
 def _text(node: "SyntaxTreeNode") -> str:

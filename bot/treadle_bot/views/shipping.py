@@ -115,3 +115,8 @@ def _feedback_post(loop: Loop) -> View:
 
 
 NOTICES.update(feedback=_feedback_post)
+
+
+def intent(loop: Loop) -> str:
+    """For a plan."""
+    return " · it opens a pull request" * loop.traits.is_published

@@ -67,7 +67,7 @@ def _(reason: DoubtfulCheck, loop: Loop) -> WaitView:
 def _(reason: Stalled, loop: Loop) -> WaitView:
     idle = f"no new code in {count(loop.streaks.idle, 'tick')}"
     why = f"{PLATEAU} tries at mending it were dropped" if loop.traits.is_measured else idle
-    steer = marked_up(f"Steer it {_how_to_speak(loop)}. This is what it has tried.")
+    steer = marked_up(f"Steer it {_how_to_speak(loop)}.")
     return WaitView(
         Status(HAND, "Stuck", why),
         (steer, *agents_note(loop), *last_run(loop), *network.refusals(loop), to_read_on(loop)),

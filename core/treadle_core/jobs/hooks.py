@@ -70,12 +70,20 @@ class JobHooks:
     def after_check(self, ctx: JobContext, ticked: Ticked) -> Ticked:
         return ticked
 
+    def as_judged(self, ctx: JobContext, loop: Loop) -> Loop:
+        """The loop with the base and the check that its proof is to go by."""
+        return loop
+
     def examine(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         """For a commit whose check has passed, before the hidden check."""
         return proof
 
     def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         """For a commit that has passed all else."""
+        return proof
+
+    def after_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
+        """However it came out."""
         return proof
 
 

@@ -13,6 +13,8 @@ from .hooks import JOB_HOOKS
 def prove(ctx: JobContext, loop: Loop) -> Proof:
     dirs, proved = ctx.workspace.proof, ctx.workspace.proved
     ctx.workspace.discard(proved.path)
+    for hooks in JOB_HOOKS:
+        loop = hooks.as_judged(ctx, loop)
     try:
         runners = ctx.runner_at(dirs), ctx.hidden_runner_at(dirs), ctx.side_runner
         prover = Prover(*runners, loop, BaseCache(ctx, loop.base), proved)
@@ -20,6 +22,8 @@ def prove(ctx: JobContext, loop: Loop) -> Proof:
             early=[partial(hooks.examine, ctx, prover) for hooks in JOB_HOOKS],
             late=[partial(hooks.add_to_proof, ctx, prover) for hooks in JOB_HOOKS],
         )
+        for hooks in JOB_HOOKS:
+            proof = hooks.after_proof(ctx, prover, proof)
         prover.put_aside()
         return proof
     finally:

@@ -49,6 +49,7 @@ class Prover:
         """The first two runners share a checkout, and differ in their grants."""
         assert loop.baseline
         self.runner = runner
+        self.check = loop.spec.check
         self._hidden_runner = hidden_runner
         self._side_runner = side_runner
         self._base_runs = base_runs

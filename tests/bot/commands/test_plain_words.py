@@ -1,6 +1,6 @@
 import pytest
 
-from treadle_bot.commands.plain_words import MistypedVerb, understood
+from treadle_bot.commands.plain_words import UnclearCommand, understood
 from treadle_core.errors import Refused
 
 
@@ -42,7 +42,7 @@ def test_plain_words_take_options():
     ],
 )
 def test_a_slip_in_a_verb_is_corrected(text, corrected):
-    with pytest.raises(MistypedVerb) as slip:
+    with pytest.raises(UnclearCommand) as slip:
         understood(text)
 
     assert slip.value.corrected == corrected

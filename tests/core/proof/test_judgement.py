@@ -38,11 +38,7 @@ async def test_the_last_post_names_what_was_fixed_added_and_skipped(world):
 
     done = await world.cli("run", "fix it", "--check", CHECK)
 
-    for line in (
-        "Tests fixed  test_add",
-        "Tests added  test_zero",
-        "Tests edited  test_calc.py",
-    ):
+    for line in ("Tests fixed  test_add", "Tests added  test_zero", "Tests edited  test_calc.py"):
         assert line in done.stdout
     assert "Skipped here  test_windows" in done.stdout
     assert "verified" in done.stdout

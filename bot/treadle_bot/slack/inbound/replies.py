@@ -11,12 +11,13 @@ import aiohttp
 
 from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.dispatch import perform
-from treadle_bot.commands.plain_words import MistypedVerb
+from treadle_bot.commands.plain_words import UnclearCommand
 from treadle_bot.slack.blocks import NO_UNFURL, SINGLE_USE, Drawing, attachments, with_a_record
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, TryLater, Web
 from treadle_bot.views.parts import Aside, Button, Person, View, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
+from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Replies:
         """Turns a refusal into a reply. What may work later is raised again afterwards."""
         try:
             yield
-        except MistypedVerb as slip:
+        except UnclearCommand as slip:
             corrected = Button(f"Yes, {slip.corrected.split()[0]}", slip.corrected, "primary")
             as_typed = Button("No, ask that", f"ask {slip.as_typed}", reply=reply)
             self.soon(asker, sentence(str(slip), corrected, as_typed))
@@ -70,26 +71,27 @@ class Replies:
         """Carry out a command, and tell the asker how it went."""
         answer = await asyncio.to_thread(perform, call)
         if answer.started:
-            self.in_the_background(self._point_to_card(asker, answer.started.id))
+            self.in_the_background(self._point_to_card(asker, answer.started))
         elif not quietly:
             self.soon(asker, answer.view)
         return answer
 
-    async def _point_to_card(self, asker: Asker, loop_id: str) -> None:
+    async def _point_to_card(self, asker: Asker, loop: Loop) -> None:
         """The card is answer enough, unless it is late or somewhere else."""
         await asyncio.sleep(_WAIT_FOR_CARD_S)
-        card = await asyncio.to_thread(self._engine.store.outbox.card, loop_id)
+        card = await asyncio.to_thread(self._engine.store.outbox.card, loop.id)
         if card and card.was_shared:
             where = "Another organisation shares this channel, so it reports in your DM for now."
         elif card and card.diverted_from:
             where = "Treadle cannot post here, so the card is in your DM with it."
         elif card and card.channel != current_origin().channel:
             where = "Its card is in the channel that you named."
-        elif card and card.message is None:
+        elif card and card.message is None and not loop.traits.is_proposed:
             where = "Its card will follow."
         else:
             return
-        await self.privately(asker, sentence(f"Started loop `{loop_id}`. {where}"))
+        what = "Looking into it, as" if loop.traits.is_proposed else "Started loop"
+        await self.privately(asker, sentence(f"{what} `{loop.id}`. {where}"))
 
     def soon(self, asker: Asker, view: View) -> None:
         self.in_the_background(self.privately(asker, view))

@@ -24,6 +24,8 @@ from .state import (
 
 # What a loop knows from running a plan's checks on the base.
 TRIED_OUT = ("baseline", "checkpoint", "check", "trend", "check_history")
+# Once an operator has given one of these, the assistant has no say in it.
+OPERATORS_OWN = ("check", "max_ticks", "max_cost")
 WHICH_PROJECT = "Which project is this for?"
 
 
@@ -37,6 +39,12 @@ class AssistantRules(Rules):
                 return rest(loop, Stopped(by=by))
             case Revise() if is_awaited:
                 return _revised(loop, event)
+            case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
+                raise Refused(
+                    f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
+                    if loop.origin.channel is None
+                    else f"The plan of {loop.id} is not ready. It will be posted in its thread."
+                )
             case Revise():
                 raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
             case Resume() if asked_of(loop) and isinstance(loop.state, Done):
@@ -131,8 +139,9 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     assert asked
     names = ("goal", "check", "steps", "max_ticks", "max_cost")
     changes = {name: value for name in names if (value := getattr(event, name)) is not None}
-    if event.check:
-        asked = asked.but(options={**asked.options, "check": event.check})
+    typed = {key: one for key, one in event.model_dump(mode="json").items() if one}
+    own = {key: typed[key] for key in OPERATORS_OWN if key in typed}
+    asked = asked.but(options={**asked.options, **own})
     loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
     return next_step(_untried(loop.having(state.but(proposal=state.proposal.but(**changes)))))
 

@@ -22,7 +22,7 @@ from treadle_core.store.writer import Writer
 from treadle_core.text import head, named
 from .conversation import around, described
 from .prompts import AssistantInput
-from .rules import TRIED_OUT, with_answer, without_a_new_plan
+from .rules import OPERATORS_OWN, TRIED_OUT, with_answer, without_a_new_plan
 from .state import Assist, AssistantSpec, AssistantState, Proposal, asked_of
 
 _MOST_CHARACTERS = 30_000
@@ -67,8 +67,8 @@ class AssistantService(Service):
         assert asked
         proposal = state.proposal or Proposal(goal=asked.text)
         proposed = {key: one for key, one in proposal.model_dump().items() if one}
-        own_check = {"check": asked.options["check"]} if "check" in asked.options else {}
-        options = {**asked.options, **proposed, **own_check}
+        typed = {key: asked.options[key] for key in OPERATORS_OWN if key in asked.options}
+        options = {**asked.options, **proposed, **typed}
         name = old.project.name if old.project else "none"
         if is_elsewhere := state.project not in (None, name):
             options |= {"project": state.project, "base": None}
@@ -76,7 +76,7 @@ class AssistantService(Service):
             options["project"] = name
         settings = self._engine.settings.last_good()
         spec, budget = plan(Request.model_validate(options), settings, loop.origin.channel)
-        has_a_drafted_check = bool(proposal.check and not own_check)
+        has_a_drafted_check = bool(proposal.check and "check" not in typed)
         spec = spec.but(
             base=spec.base if is_elsewhere else old.base,
             quoted=old.quoted,

@@ -1,19 +1,23 @@
 """Runs the checks of a plan's steps, and keeps its acceptance tests as they were agreed."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from treadle_core.forges.markdown import quoted
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import DescriptionPart, JobHooks, PromptSection
-from treadle_core.loop.evidence import CheckRun, Proof, StepsRun
+from treadle_core.loop.evidence import Checkpoint, CheckRun, Proof, StepsRun, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Outcome, Prepared, Ticked
-from treadle_core.proof.prover import Prover
+from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.text import one_line, tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
+from treadle_core.workspace.path_patterns import TESTS
 from .prompts import for_a_reviewer, for_the_worker
-from .state import PlanSpec, PlanState, cannot_run, results_of
+from .state import PlanSpec, PlanStart, PlanState, all_of, results_of
 
 _OUTPUT_KEPT = 1_500
 
@@ -69,51 +73,65 @@ class PlanJobs(JobHooks):
         steps = _run_steps(ctx.loop, prover.runner, proof.run)
         return proof.but(steps=steps, breaches=_failures(ctx.loop, steps))
 
-    def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
+    def as_judged(self, ctx: JobContext, loop: Loop) -> Loop:
+        """The acceptance tests count as the base's own, and the steps as part of the check."""
+        if (start := loop[PlanState].start) is None:
+            return loop
+        assert loop.baseline
+        base = start.checkpoint if loop.refreshed_after is None else _with_the_tests(ctx)
+        check = all_of(_telling_checks(ctx, start, base.commit)) or loop.spec.check
+        first = start.check if check == loop.spec.check else None
+        baseline = loop.baseline.but(start=base, check=first, is_remembered=False)
+        return loop.but(spec=loop.spec.but(check=check), baseline=baseline)
+
+    def after_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         if ctx.loop[PlanState].start is None:
             return proof
-        return _with_what_was_red(ctx.loop, prover, _under_the_old_tests(ctx, prover, proof))
+        if change := proof.protected:
+            undone = ctx.checkpoints.checkpoint(ctx.loop.base, change.undone.commit)
+            proof = proof.but(protected=change.but(undone=undone))
+        if proof.run and proof.run.command == prover.check and ctx.loop.spec.check:
+            with suppress(NotSetUp):
+                proof = proof if proof.steps else self.examine(ctx, prover, proof)
+            assert proof.run
+            is_a_steps_fault = proof.breaches and not ctx.loop.spec[PlanSpec].has_a_joined_check
+            run = None if is_a_steps_fault else proof.run.but(command=ctx.loop.spec.check)
+            proof = proof.but(run=run)
+        return proof.but(tests=proof.tests and _each_once(proof.tests))
 
 
-def _under_the_old_tests(ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
-    """A step that passes only because old tests were edited is for a person to judge."""
-    change, loop = proof.protected, ctx.loop
-    if not (change and change.is_harmless and proof.steps) or loop.approved:
-        return proof
-    commit = change.undone.commit
-    if tests := _changed_tests(ctx, commit):
-        commit = ctx.checkpoints.commit_with(commit, tests, "Put back the acceptance tests")
-    prover.hold(commit)
-    failed = [run for run in _run_steps(loop, prover.runner).runs if run and not run.passed]
-    # A step may name a test that the change has added to an old file.
-    if run := next(
-        (run for run in failed if run.failed or not _names_a_new_test(run, proof)), None
-    ):
-        change = change.but(is_harmless=False, passes_with_originals=False, output=run.output)
-    return proof.but(protected=change)
+def _with_the_tests(ctx: JobContext) -> Checkpoint:
+    base = ctx.loop.base
+    tests = _changed_tests(ctx, base)
+    commit = ctx.checkpoints.commit_with(base, tests, "Add acceptance tests") if tests else base
+    return ctx.checkpoints.checkpoint(base, commit)
 
 
-def _names_a_new_test(run: CheckRun, proof: Proof) -> bool:
-    added = proof.tests.added if proof.tests else ()
-    return run.ran_no_tests or any(name.rpartition("::")[2] in run.command for name in added)
+def _telling_checks(ctx: JobContext, start: PlanStart, base: str) -> list[str]:
+    """A step that waits for a test of the agent's has shown nothing about the base's code."""
+    spec, changes = ctx.loop.spec, ctx.checkpoints.changes(base, ctx.loop.commit)
+    new_tests = {Path(c.path).stem for c in changes if c.is_new and TESTS.match_file(c.path)}
+    checks = [
+        run.command
+        for run in start.steps.runs
+        if run and run.exit_code is not None and (run.failed or not run.ran_no_tests)
+        if run.passed or new_tests.isdisjoint(re.findall(r"[\w-]+", run.command))
+    ]
+    own = [] if spec[PlanSpec].has_a_joined_check or spec.check is None else [spec.check]
+    is_all_there_is = not own and all(
+        run.passed for run in start.steps.runs if run and run.command in checks
+    )
+    return [] if is_all_there_is and len(checks) < len(spec[PlanSpec].checks) else [*own, *checks]
 
 
-def _with_what_was_red(loop: Loop, prover: Prover, proof: Proof) -> Proof:
-    """What counts is how the base does once it has the acceptance tests."""
-    start = loop[PlanState].start
-    assert start
-    if proof.on_base == "red" and start.check and start.check.passed:
-        proof = proof.but(on_base="green")
-    # One that could not run, or ran no test, has shown nothing about the base's code.
-    red = [run for run in start.steps.runs if run and not run.passed and not cannot_run(run)]
-    is_changed = loop.checkpoint and loop.checkpoint.tree != start.checkpoint.tree
-    if proof.on_base != "green" or proof.went_red_to_green or proof.has_a_question:
-        return proof
-    if not (red and is_changed):
-        return proof
-    prover.hold(start.checkpoint.commit)
-    is_red_again = not all(prover.runner.check(run.command).passed for run in red)
-    return proof.but(new_tests_fail_on_base=is_red_again)
+def _each_once(tests: TestChanges) -> TestChanges:
+    """A test that several checks run has a number from its second run on."""
+    return tests.but(
+        **{
+            fate: tuple(dict.fromkeys(re.sub(r" #\d+$", "", name) for name in names))
+            for fate, names in tests
+        }
+    )
 
 
 def _run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) -> StepsRun:
@@ -121,12 +139,21 @@ def _run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) -
     plan, runs = loop.spec[PlanSpec], {known.command: known} if known else {}
     for check in plan.checks:
         runs[check] = runs.get(check) or runner.check(check)
-    short = {
-        check: run.but(output="" if run.passed else tail(run.output, _OUTPUT_KEPT))
-        for check, run in runs.items()
-    }
+    start = loop[PlanState].start
+    first = {run.command: run for run in start.steps.runs if run} if start else {}
+    short = {check: _as_a_step(run, first.get(check)) for check, run in runs.items()}
     results = tuple(short[step.check] if step.check else None for step in plan.steps)
     return StepsRun(commit=runner.checkout.commit, runs=results)
+
+
+def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:
+    """It does not pass by running no test, or by skipping those that were red."""
+    if run.passed and run.ran_no_tests:
+        run = run.but(is_cut_short=True)
+    elif run.passed and at_the_start and at_the_start.failing and at_the_start.ran:
+        is_short = (run.ran or 0) < at_the_start.ran or (run.ran or 0) <= run.skipped
+        run = run.but(dodged=max(0, run.skipped - at_the_start.skipped) * is_short)
+    return run.but(output="" if run.passed else tail(run.output, _OUTPUT_KEPT))
 
 
 def _failures(loop: Loop, steps: StepsRun) -> tuple[str, ...]:

@@ -6,7 +6,15 @@ from treadle_core.errors import Refused
 from treadle_core.features.metric.options import MetricOptions
 from treadle_core.loop.spec import Spec
 from treadle_core.text import one_line
-from .state import MAX_CHECK_CHARACTERS, MAX_STEPS, MAX_TITLE_CHARACTERS, PlanSpec, Step, TestFile
+from .state import (
+    MAX_CHECK_CHARACTERS,
+    MAX_STEPS,
+    MAX_TITLE_CHARACTERS,
+    PlanSpec,
+    Step,
+    TestFile,
+    all_of,
+)
 
 
 class PlanOptions(RequestPart):
@@ -28,13 +36,7 @@ class PlanOptions(RequestPart):
             return spec
         steps = tuple(s.but(title=one_line(s.title, MAX_TITLE_CHARACTERS)) for s in self.steps)
         plan = PlanSpec(steps=steps, acceptance_tests=self.acceptance_tests)
-        checks = [*dict.fromkeys(plan.checks)]
-        if spec.check is None and checks:
-            joined = " && ".join(f"({one})" if checks[1:] else one for one in map(_closed, checks))
-            spec, plan = spec.but(check=joined), plan.but(has_a_joined_check=True)
+        if spec.check is None and plan.checks:
+            spec = spec.but(check=all_of(plan.checks, stops_early=True))
+            plan = plan.but(has_a_joined_check=True)
         return spec.but(has_own_check=spec.has_own_check and not steps).having(plan)
-
-
-def _closed(check: str) -> str:
-    """A comment or a here-document would swallow the bracket after it."""
-    return f"{check}\n" if "#" in check or "\n" in check else check

@@ -1,5 +1,6 @@
 """A plan's steps and acceptance tests, and how far a loop has come with them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -62,7 +63,7 @@ class PlanState(LoopPart):
         return so_far._replace(has_red_steps=has_red_steps, has_unchecked_steps=None in runs)
 
     def inherited(self, source: Loop) -> Self:
-        return self
+        return self.but(last_run=None)
 
     def adopting(self, other: Self) -> Self:
         return other
@@ -87,3 +88,14 @@ def results_of(loop: Loop) -> list[StepResult]:
 def cannot_run(run: CheckRun) -> bool:
     """It ran out of time, found no test, or lacks its program."""
     return run.exit_code in (None, *_NO_PROGRAM) or (run.ran_no_tests and not run.failed)
+
+
+def all_of(checks: Iterable[str], *, stops_early: bool = False) -> str:
+    """One command that passes if each of these does."""
+    if len(checks := [*dict.fromkeys(checks)]) < 2:
+        return "".join(checks)
+    # A comment or a here-document would swallow the bracket after it.
+    parts = [f"({one}\n)" if "#" in one or "\n" in one else f"({one})" for one in checks]
+    if stops_early:
+        return " && ".join(parts)
+    return f"failed=0; {' || failed=1; '.join(parts)} || failed=1; exit $failed"

@@ -6,20 +6,25 @@ from collections.abc import Iterable
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
 from treadle_core.text import as_in_a_shell
-from .state import Step
+from .state import Step, all_of
 
-_FENCED = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1")
+_HIDDEN = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1|<!--.*?-->")
 _BULLET = r"(?:[-*+•]|\d+[.)])"
-_TASK = re.compile(rf"(?m)^[ \t]*{_BULLET} +\[([ xX]?)] +(\S.*(?:\n[ \t]+(?!{_BULLET} +\[)\S.*)*)")
-_CHECK = re.compile(
-    rf"(?im)(?:^[ \t]+(?:{_BULLET} +)?check: *(?P<line>\S.*)"
-    r"|[ —–,;.(-]+check: *(?P<inline>`+.+`)[ ).]*$)"
+_LABEL = r"[*_]*check[*_]*:(?:[*_]+ )? *"
+_TASK = re.compile(
+    rf"(?im)^[ \t]*{_BULLET} +\[([ x]?)] +"
+    rf"(\S.*(?:\n\s*\n?(?:(?<=[ \t])(?!{_BULLET} +\[)\S|(?={_LABEL})).*)*)"
 )
+_CHECK = re.compile(
+    rf"(?im)(?:\n[ \t]*(?:{_BULLET} +)?{_LABEL}(?P<line>\S.*)"
+    rf"|[ —–,;.(-]+{_LABEL}(?P<inline>`+.+`|[\"“'‘].+[\"”'’])[ ).]*$)"
+)
+_IN_QUOTES = re.compile(r"""(`+) ?(.*?) ?\1|"([^"]*)"|'([^']*)'""")
 
 
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
-    tasks = _TASK.findall(_FENCED.sub("", markdown.replace("\r\n", "\n")))
+    tasks = _TASK.findall(_HIDDEN.sub("", markdown.replace("\r\n", "\n")))
     return tuple(_step(text) for box, text in tasks if not box.strip())
 
 
@@ -36,10 +41,16 @@ def as_task_list(steps: Iterable[Step]) -> str:
 
 
 def _step(text: str) -> Step:
-    if (found := _CHECK.search(text)) is None:
-        return Step(title=text.partition("\n")[0].strip())
-    check = re.sub(r"\A(`+) ?(.*?) ?\1\Z", r"\2", (found["line"] or found["inline"]).strip())
-    return Step(title=text[: found.start()].partition("\n")[0].strip(), check=as_in_a_shell(check))
+    found = [*_CHECK.finditer(text)]
+    title = text[: found[0].start() if found else None].partition("\n")[0].strip()
+    checks = (_command(one["line"] or one["inline"]) for one in found)
+    return Step(title=title, check=all_of(checks, stops_early=True) or None)
+
+
+def _command(typed: str) -> str:
+    command = as_in_a_shell(typed.strip())
+    quoted = _IN_QUOTES.fullmatch(command)
+    return (quoted[2] or quoted[3] or quoted[4] or "") if quoted else command
 
 
 class _Story(BaseModel):
@@ -69,11 +80,15 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
             prd = _Prd.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ValueError(f"{'.'.join(map(str, first['loc'])) or 'it'}: {first['msg']}") from None
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{place}: {first['msg']}".removeprefix(": ")) from None
     stories = sorted((one for one in prd.stories if not one.passes), key=lambda one: one.priority)
     if not stories:
         raise ValueError("it has no story that is still to be done")
     if not all((one.title or one.description).strip() for one in stories):
         raise ValueError("each story needs a title or a description")
-    steps = (Step(title=one.title or one.description, check=one.check or None) for one in stories)
+    steps = (
+        Step(title=one.title or one.description, check=_command(one.check or "") or None)
+        for one in stories
+    )
     return "\n\n".join(filter(None, [prd.description, *map(str, stories)])), tuple(steps)

@@ -120,3 +120,71 @@ async def test_a_rewind_a_fork_and_a_race_keep_the_plan_and_its_tests(world):
     assert (await world.drive(world.engine.find(fork["id"]))).is_verified
     assert [step["passed"] for step in back["steps"]] == [False]
     assert repo.files(loop.branch) == {*CALC, "test_new.py"}
+
+
+HALF = Step(title="Half", check=f"{PYTEST} test_half.py")
+HALF_TEST = "import calc\n\n\ndef test_half():\n    assert calc.half(4) == 2\n"
+SKIP = (
+    r"printf 'import pytest\ndef pytest_runtest_setup(item):\n"
+    r"""    if "half" in item.name: pytest.skip()\n'"""
+)
+
+
+@pytest.mark.parametrize("check", [None, f"{PYTEST} test_old.py"])
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        f"{SKIP} > conftest.py",
+        "echo 'import calc; calc.half = lambda a: a / 2' > conftest.py",
+        r"printf 'import unittest\ndef half(a):\n    raise unittest.SkipTest()\n' >> calc.py",
+    ],
+)
+async def test_acceptance_tests_are_as_hard_to_get_around_as_old_ones(world, cheat, check):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; {cheat}; claim done")
+    tests = [*accepting(), *accepting(HALF_TEST, "test_half.py")]
+
+    loop = await world.run(check=check, steps=[DOUBLE, HALF], acceptance_tests=tests, max_ticks=1)
+
+    assert loop.state.kind == "exhausted" or loop.reason == "approval"
+
+
+async def test_the_tests_of_every_step_are_named_as_fixed_once(world):
+    world.project(CALC, setup="none")
+    world.agent(rf"{IMPLEMENT}; printf 'def half(a):\n    return a / 2\n' >> calc.py")
+    tests = [*accepting(), *accepting(HALF_TEST, "test_half.py")]
+
+    loop = await world.run(check=PYTEST, steps=[DOUBLE, HALF], acceptance_tests=tests)
+
+    assert loop.is_verified
+    assert loop.proof.tests.fixed == ("test_half.py::test_half", "test_new.py::test_double")
+    assert loop.proof.run.command == PYTEST
+
+
+async def test_an_acceptance_test_may_be_a_script(world):
+    world.project()
+    world.agent("echo findings > report.md")
+    script = accepting("test -s report.md\n", "tests/test_report.sh")
+
+    loop = await world.run(
+        steps=[Step(title="Report", check="sh tests/test_report.sh")], acceptance_tests=script
+    )
+
+    assert loop.is_verified
+
+
+async def test_a_step_that_runs_no_test_does_not_pass(world):
+    world.project(CALC, setup="none")
+    world.agent("touch a; claim done")
+    empty = Step(title="None", check="python -m unittest -k nothing")
+
+    loop = await world.run(steps=[A, empty], max_ticks=1)
+
+    assert (loop.state.kind, passed(loop)) == ("exhausted", [True, False])
+
+
+async def test_a_step_that_fails_in_the_proof_of_a_joined_check_is_unticked(world):
+    world.project({".gitignore": "b\n"})
+    world.agent("touch a b")
+
+    assert passed(await world.run(steps=[A, B], max_ticks=1)) == [True, False]

@@ -52,3 +52,19 @@ def test_a_prd_gives_its_open_stories_by_priority():
 def test_a_prd_that_holds_no_work_is_refused(text):
     with pytest.raises(ValueError, match=r"\w"):
         read_prd(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "check"),
+    [
+        ("- [ ] Do it\n  check: a\n  check: b\n", "(a) && (b)"),
+        ("- [ ] Do it\n\n  check: a b\n\nSome prose.\n", "a b"),
+        ("- [ ] Do it\ncheck: a b\n", "a b"),
+        ("- [ ] Do it\n  - **Check:** `a b`\n", "a b"),
+        ("- [ ] Do it (check: “a b”)\n", "a b"),
+        ("- [ ] Do it\n  check: 'a b'\n<!--\n- [ ] Not this\n-->\n", "a b"),
+        ('- [ ] Do it\n  check: "./a b" -k "c"\n', '"./a b" -k "c"'),
+    ],
+)
+def test_no_check_is_lost_to_the_way_that_it_is_written(text, check):
+    assert steps_in(text) == (Step(title="Do it", check=check),)
