@@ -3,6 +3,10 @@
 import pytest
 
 from tests.harness.github import shipping_to_github
+from tests.harness.github.scene import as_an_app, signing_with_ssh
+from tests.harness.github.specification import Specification
+from tests.harness.waiting import until
+from tests.harness.world import CHECK, proposing
 from treadle_core.features.review.state import ReviewState
 from treadle_core.features.shipping.state import ShippingState
 
@@ -50,7 +54,7 @@ async def play(world, chat, github, between_steps):
     await between_steps(lambda: github.merge(pull))
 
     await chat.post(loop, "is merged")
-    await chat.card(loop, "Done")
+    await chat.card(loop, "Merged")
     loop = await chat.settled(loop)
     assert loop.is_verified
     assert (len(github.pulls), pull.last_head, loop[ReviewState].last_round.commit) == (
@@ -86,3 +90,64 @@ async def test_it_is_the_same_with_a_kill_between_every_two_steps(world, workspa
         server = await workspace.spawn_server()
 
     await play(world, workspace, github, kill_meanwhile)
+
+
+async def test_a_sentence_becomes_a_merge_under_strict_rules(world, workspace, github, tmp_path):
+    as_an_app(world, github)
+    trusting = signing_with_ssh(world)
+    github.require(
+        "required_status_checks", "required_linear_history", "required_signatures", "merge_queue"
+    )
+    world.configure(projects={"shop": {"auto_merge": True, "sign_off": True}})
+    world.agent(
+        'fix; progress; title "fix: part $TICK"; note Summary "Did part $TICK."; claim done',
+        assistant=proposing(("Fix the app", CHECK), goal="Mend the app"),
+    )
+    chat, server = workspace, await workspace.spawn_server()
+
+    async def pushed_after(commit):
+        def is_new(now):
+            return now.reason == "pull_request" and now.commit != commit
+
+        return (await world.until(loop, is_new)).commit
+
+    await chat.slack.say("@Treadle fix the app")
+    [loop] = await until(world.engine.live)
+    await chat.slack.click(await chat.post(loop, "Here is a plan"), "approve")
+    await chat.slack.click(await chat.post(loop, "Done · verified"), "ship")
+    first = await pushed_after(None)
+    [pull] = github.pulls
+
+    run = github.workflow(first, "failure", log="the total is off\n")
+    await until(lambda: run["run_attempt"] == 2)
+    github.workflow(first, "failure", log="the total is off\n")
+    second = await pushed_after(first)
+
+    server.kill()
+    server.wait()
+    github.say(pull, "writer", "add a changelog", "lines", path="app.txt", line=1)
+    await workspace.spawn_server()
+    third = await pushed_after(second)
+
+    github.push("main", {"other.txt": "theirs\n"})
+    github.workflow(third, "success")
+    fourth = await pushed_after(third)
+
+    flaky = github.workflow(fourth, "failure")
+    await until(lambda: flaky["run_attempt"] == 2)
+    github.workflow(fourth, "success")
+    await chat.card(loop, "in the merge queue")
+    github.git(*trusting, "verify-commit", first, second, third, fourth)
+    github.merge(pull, "squash")
+    await chat.post(loop, "Merged")
+
+    assert (await chat.settled(loop)).is_verified
+    assert (len(world.runs()), github.tips_ever(pull.branch)) == (3, [first, second, third, fourth])
+    assert f"Pushed {third}. The agent says:\n\nDid part 3." in pull.said["lines"][1]["body"]
+    posts = [post.shown for post in chat.posts(loop)]
+    for news, times in {"Shipped ·": 1, "Fix pushed": 2, "Brought up to date": 1}.items():
+        assert sum(news in post for post in posts) == times
+    assert not any("is open" in post for post in posts)
+    specification, made_up = Specification(tmp_path), ("GET", "/user", None, 200, {"nick": "x"})
+    assert specification.problems(github.exchanges) == []
+    assert specification.problems([made_up])

@@ -52,6 +52,8 @@ fix() {{ echo fixed > app.txt; }}
 progress() {{ echo "tick $TICK" >> work.txt; }}
 claim() {{ sed -i "s/^status: .*/status: $1/" "$TREADLE_STATE_FILE"; }}
 ask() {{ sed -i "s/^status: .*/status: blocked\nquestion: $1/" "$TREADLE_STATE_FILE"; }}
+title() {{ sed -i "/^title: /d; s/^status: .*/&\ntitle: \"$1\"/" "$TREADLE_STATE_FILE"; }}
+note() {{ printf '\n## %s\n%s\n' "$1" "$2" >> "$TREADLE_STATE_FILE"; }}
 report() {{ echo "$1" > "$TREADLE_RESULT_FILE"; }}
 signal() {{ echo "${{2:-$(identify $$)}}" > "$TRACES/$1.part"; mv "$TRACES/$1.part" "$TRACES/$1"; }}
 await() {{ until [ -e "$TRACES/$1" ]; do sleep 0.05; done; }}

@@ -11,6 +11,8 @@ from treadle_core.config.hosts import Host
 from treadle_core.engine import rewind_and_fork
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
+from treadle_core.features.shipping.options import late_target
+from treadle_core.features.shipping.state import ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
 from treadle_core.units import count, usd
@@ -57,6 +59,13 @@ def pause(call: CommandCall) -> Answer:
     loop = call.control(call.loop(), Pause(by=call.by))
     when = "pauses before its next tick" if loop.will_pause else "is paused"
     return call.answer(loop, f"Loop `{loop.id}` {when}.")
+
+
+def ship(call: CommandCall) -> Answer:
+    loop, engine, is_draft = call.loop(), call.engine, "draft" in call.command.options
+    target = late_target(loop.spec, engine.settings.strict(), engine.git, is_draft=is_draft)
+    loop = call.control(loop, ShipRequested(by=call.by, seen=call.seen, target=target))
+    return call.answer(loop, f"Loop `{loop.id}` ships once it has passed its gates.")
 
 
 def rewind(call: CommandCall) -> Answer:

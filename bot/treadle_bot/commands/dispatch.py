@@ -22,6 +22,7 @@ _HANDLERS: dict[str, Callable[[CommandCall], Answer]] = {
     "rewind": actions.rewind,
     "fork": actions.fork,
     "resume": actions.resume,
+    "ship": actions.ship,
     "approve": actions.approve,
     "reject": actions.reject,
     "rules": learning.rules,

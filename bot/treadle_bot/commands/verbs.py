@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from treadle_core.features.shipping.options import DRAFT
 from treadle_core.options import Option
 from treadle_core.units import parse_count
 from .learning_options import PROJECT, RULE_ACTIONS, RULE_OPTIONS
@@ -106,6 +107,7 @@ _SHARED = (
     Verb("approve", "ID [HOST]", "Start its plan, or accept what it waits for"),
     Verb("reject", "ID [WHY]", "Refuse what it waits for"),
     Verb("edit", "ID [GOAL]", "Change a plan that has not started", (_CHECK, MAX_TICKS, MAX_COST)),
+    Verb("ship", "ID", "Push its change, and open a pull request", (DRAFT,)),
     Verb("rewind", "ID TICK", "Take its code and notes back to a tick"),
     Verb("fork", "ID [TICK]", "Start a new loop from a tick", (MAX_TICKS, MAX_COST)),
     Verb(

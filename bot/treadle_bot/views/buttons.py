@@ -5,9 +5,9 @@ import sys
 from decimal import Decimal
 
 from treadle_core.features.race.state import RaceState
-from treadle_core.features.shipping.state import ShippingState
+from treadle_core.features.shipping.state import ShippingSpec, ShippingState
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Delegated, Exhausted, Paused, QueuedJob, Running, Waiting
+from treadle_core.loop.states import Delegated, Done, Exhausted, Paused, QueuedJob, Running, Waiting
 from treadle_core.units import count, usd
 from .hooks import describe_wait
 from .parts import Button, Buttons
@@ -40,6 +40,11 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
     """For a post: what the loop needs from a person now. One press settles it."""
     if isinstance(loop.state, Waiting):
         return describe_wait(loop.state.reason, loop).buttons
+    if isinstance(loop.state, Done) and loop.has_a_change and loop.leaves_work:
+        spec = loop.spec[ShippingSpec]
+        label = "Push to its branch" if spec.start and spec.start.branch else "Open pull request"
+        can_ship = spec.is_hosted and not (spec.target or loop.parent)
+        return (Button(label, f"ship {loop.id}", "primary", loop.turn),) if can_ship else ()
     return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted) else ()
 
 

@@ -22,6 +22,8 @@ from treadle_core.features.shipping.state import (
     CannotShip,
     Ship,
     ShippingState,
+    Unresolved,
+    shipped_branch,
     target_of,
 )
 from treadle_core.loop.model import Loop
@@ -79,7 +81,8 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
     elif names_branch and (request := loop[ShippingState].pull_request):
-        parts.append(Line(Strong("Branch"), "  ", Code(loop.branch), " · ", *pull_request(request)))
+        branch = Code(shipped_branch(loop).name)
+        parts.append(Line(Strong("Branch"), "  ", branch, " · ", *pull_request(request)))
     elif names_branch and loop.delivery and loop.spec.project:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
     parts.append(_settings(loop))
@@ -222,7 +225,7 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         is_shipped = loop.state.kind == "done" and loop[ShippingState].shipment
         mark = PASSED if is_shipped else _mark(None, is_open)
         name = "merge" if target.repository else "push"
-        yield name, NEEDS_YOU if loop.waits_for(CannotShip) else mark
+        yield name, NEEDS_YOU if loop.waits_for(CannotShip, Unresolved) else mark
 
 
 def _mark(passed: bool | None, is_under_way: bool) -> str:

@@ -14,6 +14,7 @@ _DEEDS = {
     "rewind": "Taken back",
     "revise": "Edited",
     "pause": "Paused",
+    "ship": "Sent on to be shipped",
 }
 
 

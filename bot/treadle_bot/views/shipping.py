@@ -1,6 +1,6 @@
 """A loop's push and its pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from treadle_core.features.shipping.state import (
     AwaitingMerge,
@@ -11,14 +11,18 @@ from treadle_core.features.shipping.state import (
     Ship,
     Shipped,
     ShippingState,
+    Unresolved,
+    shipped_branch,
     target_of,
 )
-from treadle_core.forges.model import PullRequest, Shipment
+from treadle_core.forges.model import Feedback, PullRequest, Shipment
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head
 from treadle_core.units import count
+from . import proof
 from .buttons import decide, stop_button
+from .evidence import agents_note, last_run
 from .hooks import (
     ASLEEP,
     NOTICES,
@@ -30,6 +34,24 @@ from .hooks import (
     needs_a_decision,
 )
 from .parts import Aside, Code, Line, Link, Part, Quote, Strong, View, marked_up
+from .prose import prose
+
+_PUSHED = {
+    "change": "Shipped",
+    "fix": "Fix pushed",
+    "update": "Brought up to date",
+    "nothing": "Waiting for a merge",
+}
+_CI = {
+    "none": "following its pull request",
+    "running": "CI is running",
+    "passed": "CI has passed",
+    "failed": "CI is red",
+}
+_MEANWHILE = (
+    "A merge ends the loop. Failed CI, a conflict or your message wakes it, "
+    "and it spends nothing meanwhile."
+)
 
 
 @describe_job.register
@@ -67,12 +89,35 @@ def _(reason: CannotShip, loop: Loop) -> WaitView:
 
 @describe_wait.register
 def _(reason: AwaitingMerge, loop: Loop) -> WaitView:
-    meanwhile = Line(
-        "A merge ends the loop. Failed CI, a conflict or your message "
-        "wakes it, and it spends nothing meanwhile."
+    state = loop[ShippingState]
+    request = state.pull_request
+    assert request
+    why = "in the merge queue" if request.is_queued else _CI[request.ci]
+    details = [*agents_note(loop)] if state.pushed in ("change", "fix") else []
+    details += shipment(loop)
+    if state.pushed == "change":
+        details += (*last_run(loop), *proof.tests_of(loop), Aside((_MEANWHILE,)))
+    return WaitView(Status(ASLEEP, _PUSHED[state.pushed], why), details)
+
+
+@describe_wait.register
+def _(reason: Unresolved, loop: Loop) -> WaitView:
+    feedback = loop[ShippingState].feedback
+    is_red = any(item.kind == "ci" for item in feedback)
+    what = "CI is red" if is_red else "a comment is open"
+    how = "in the thread" if loop.origin.channel else f"with `say {loop.id} …`"
+    details = (
+        *_listed(feedback),
+        *prose(head(loop.notes.summary, 1_500) or "It gave no reason.", f"{loop.id}-note.md"),
+        *shipment(loop),
+        marked_up(f"Tell the agent what to do {how}, or leave the pull request as it is."),
     )
-    status = Status(ASLEEP, "Shipped", "following its pull request")
-    return WaitView(status, (*shipment(loop), meanwhile))
+    return WaitView(
+        needs_a_decision(f"{what}, and the agent changed nothing"),
+        details,
+        (decide(loop, "Leave it", "approve"), stop_button(loop)),
+        "Type advice for the agent, `approve` to leave it, or `stop`:",
+    )
 
 
 def has_unshipped_commits(loop: Loop) -> bool:
@@ -93,30 +138,48 @@ def shipment(loop: Loop) -> Iterator[Part]:
             f"  to {head(target.remote, 200)}. It is not GitHub, so there is no pull request.",
         )
         return
+    # A post is read later, when "is open" may no longer be true.
+    link, now = pull_request(request)
+    then = now if request.state != "open" else " was left open" if loop.has_ended else ""
+    commit = Code(shipped.commit[:10])
     yield Line(
-        Strong("Pull request"), "  ", *pull_request(request), " · ", Code(shipped.commit[:10])
+        Strong("Pull request"), "  ", link, then, " · ", commit, f" on {shipped_branch(loop).name}"
     )
     if loop.checkpoint and request.state == "merged" and request.head != loop.commit:
         yield Aside((f"It was merged at {request.head[:10]}, not at the last proved commit.",))
+    if request.state == "merged" and request.ci == "failed":
+        yield Aside(("CI was red when Treadle last looked.",))
 
 
 def pull_request(request: PullRequest) -> tuple[Link, str]:
     return Link(request.url, f"#{request.number}"), f" is {request.state}"
 
 
+def intent(loop: Loop) -> str:
+    """For a plan."""
+    if (target := target_of(loop)) is None:
+        return ""
+    if target.branch:
+        return f" · it adds commits to {target.branch}" + f" (#{target.pull})" * bool(target.pull)
+    return " · it opens a pull request" if target.repository else " · it pushes a branch"
+
+
 def _feedback_post(loop: Loop) -> View:
-    parts: list[Part] = [Line("🔔 ", Strong("The pull request needs more work"))]
-    for item in loop[ShippingState].feedback[:5]:
-        parts.append(Quote(head(item.title, 300)))
-        parts += [Line(Link(item.url, "Open the run"))] if item.url else []
-    if not loop[ShippingState].feedback:
-        parts.append(Quote("It conflicts with its base."))
-    return View(f"Loop {loop.id}: its pull request needs more work", tuple(parts))
+    state = loop[ShippingState]
+    parts = [*_listed(state.feedback)] or [Quote("It conflicted with its base.")]
+    title = "The pull request needs more work"
+    if state.feedback_heard[-1].startswith("behind"):
+        title, parts = (
+            "The pull request fell behind its base",
+            [Line("Newer commits are merged in.")],
+        )
+    return View(f"Loop {loop.id}: {title.lower()}", (Line("🔔 ", Strong(title)), *parts))
+
+
+def _listed(feedback: Sequence[Feedback]) -> Iterator[Part]:
+    for item in feedback[:5]:
+        yield Quote(head(item.title, 300))
+        yield from [Line(Link(item.url, "Open the run"))] if item.url else []
 
 
 NOTICES.update(feedback=_feedback_post)
-
-
-def intent(loop: Loop) -> str:
-    """For a plan."""
-    return " · it opens a pull request" * loop.traits.is_published

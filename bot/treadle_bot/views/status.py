@@ -6,6 +6,7 @@ from treadle_core.features.approval.rules import Approval
 from treadle_core.features.metric.state import PLATEAU
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.review.state import ReviewBlocked
+from treadle_core.features.shipping.state import ShippingState
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
@@ -100,7 +101,9 @@ def status_of(loop: Loop) -> Status:
         case Stopped() if loop.traits.is_proposed:
             return Status(STOP_SIGN, "Cancelled", "nothing was changed")
         case Done() if has_unshipped_commits(loop):
-            return Status(TICKED, "Done", "merged without its last commits, which were not pushed")
+            return Status(TICKED, "Merged", "without its last commits, which were not pushed")
+        case Done(evidence=evidence) if loop[ShippingState].is_merged:
+            return Status(*_EVIDENCE[evidence])._replace(title="Merged")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped(by=ShipTarget.forge):

@@ -1,6 +1,5 @@
 """Proves any commit against a base, with no agent and no model."""
 
-import re
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
@@ -10,6 +9,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import plan, project_config
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
+from treadle_core.forges.addresses import PULL_REQUEST
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed, Obstructed, Outcome, Prepared, Proved
 from treadle_core.loop.spec import Project, Spec
@@ -23,7 +23,6 @@ from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError, remote_
 from treadle_core.workspace.source_repo import Source
 from .dry_run import UnstoredLoop
 
-_PULL_REQUEST = re.compile(r"(?:#|https?://[^/]+/([^/]+/[^/]+)/pull/)?(\d{1,7})(?:[/#?].*)?")
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
@@ -101,7 +100,7 @@ def _source(project: Project, scratch: Path, git: Git) -> Source:
 
 def _commit_of(head: str, source: Source) -> str:
     """A pull request is fetched from `origin`. That adds objects, and moves no branch."""
-    git, request = source.git.inside(str(source.path)), _PULL_REQUEST.fullmatch(head)
+    git, request = source.git.inside(str(source.path)), PULL_REQUEST.fullmatch(head)
     if not request or (head.isdigit() and git.maybe("rev-parse", "--verify", f"{head}^{{commit}}")):
         return source.resolve(head)
     if not (address := git.maybe("config", "remote.origin.url")):

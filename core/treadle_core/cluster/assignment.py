@@ -73,7 +73,7 @@ class Assignment:
         if not self._last_job.exists() or self._last_job.read_text() != str(self.loop.jobs - 1):
             # Whatever is in the checkout is from before the loop went elsewhere.
             remove(self._workspace.records)
-        git = reaching(self._engine.git, None).until(lambda: self.folder.is_cut)
+        git = reaching(self._engine.git).until(lambda: self.folder.is_cut)
         sync = replace(self._engine.sync, git=git)
         try:
             for loop in self._needed():

@@ -43,17 +43,19 @@ PROVIDERS: dict[Api, Provider] = {
 }
 SUBSCRIPTION_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 MODEL_KEYS = tuple(name for provider in PROVIDERS.values() for name in provider.keys)
+GITHUB_APP_KEY = "GITHUB_APP_PRIVATE_KEY"
 NEVER_SHARED = (
     "SLACK_BOT_TOKEN",
     "SLACK_APP_TOKEN",
     "SLACK_SIGNING_SECRET",
     "GITHUB_TOKEN",
+    GITHUB_APP_KEY,
     "GITHUB_WEBHOOK_SECRET",
     "TREADLE_DATABASE_URL",
 )
 OWN_SECRETS = (*NEVER_SHARED, *PROVIDERS["anthropic"].keys, SUBSCRIPTION_TOKEN)
 _OWN_NAMES = (
-    *(*OWN_SECRETS, *MODEL_KEYS, "SLACK_API_URL", "GITHUB_API_URL"),
+    *(*OWN_SECRETS, *MODEL_KEYS, "SLACK_API_URL", "GITHUB_API_URL", "GITHUB_APP_ID"),
     *(name for provider in PROVIDERS.values() for name in (provider.address, provider.headers)),
 )
 

@@ -71,6 +71,22 @@ def _web_address(text: str) -> str:
     return text
 
 
+def _email(text: str) -> str:
+    if not re.fullmatch(r"[^\s<>@]+@[^\s<>@]+", text := text.strip().strip("<>")):
+        raise ValueError(f"needs an address such as dev@example.com, which “{text}” is not")
+    return text
+
+
+def _persons_name(text: str) -> str:
+    if not re.search(r"\w", text) or re.search(r"[<>\n\0]", text):
+        raise ValueError("needs a name alone, with no address in it")
+    return text.strip()
+
+
+def _signing_key(text: str) -> str:
+    return _full_path(text) if "/" in text else text.strip()
+
+
 def _price(text: str) -> Decimal:
     if not re.fullmatch(r"\$?\d{1,6}(\.\d+)?", text):
         raise ValueError("needs US dollars for a million tokens, such as 3 or 0.25")
@@ -103,6 +119,7 @@ PriceInDollars = Annotated[Decimal, _typed(_price)]
 Duration = Annotated[timedelta, _typed(parse_duration)]
 Size = Annotated[int, _typed(parse_size)]
 HostName = Annotated[str, AfterValidator(lambda text: str(Host.parse(straighten(text))))]
+Email = Annotated[str, AfterValidator(_email)]
 FullPath = Annotated[str, AfterValidator(_full_path)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 Repo = Annotated[str, AfterValidator(lambda text: text if is_git_url(text) else _full_path(text))]
@@ -188,6 +205,16 @@ class GitHubConfig(ConfigTable):
     poll_interval: Duration = timedelta(minutes=1)
 
 
+class UserConfig(ConfigTable):
+    name: Annotated[str, AfterValidator(_persons_name)]
+    email: Email
+
+
+class CommitsConfig(ConfigTable):
+    email: Email | None = None
+    signing_key: Annotated[str, AfterValidator(_signing_key)] | None = None
+
+
 class ProjectConfig(ConfigTable):
     repo: Repo
     base: str | None = None
@@ -222,6 +249,7 @@ class ProjectConfig(ConfigTable):
     reviewer: str | None = None
     reviewer_model: str | None = None
     github: Annotated[str, AfterValidator(_github_repository)] | None = None
+    sign_off: bool = False
     auto_merge: bool = False
     follow_comments: bool = False
 
@@ -289,6 +317,8 @@ class Config(ConfigTable):
     defaults: Defaults = Defaults()
     limits: Limits = Limits()
     github: GitHubConfig = GitHubConfig()
+    commits: CommitsConfig = CommitsConfig()
+    users: dict[Annotated[str, _slack_id("UW", "U0123")], UserConfig] = Field(default_factory=dict)
     workers: WorkersConfig = WorkersConfig()
     projects: dict[str, ProjectConfig] = Field(default_factory=dict)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)

@@ -17,6 +17,7 @@ from treadle_core.errors import Refused
 from treadle_core.masking import Masker
 from treadle_core.text import straighten
 from .environment import (
+    GITHUB_APP_KEY,
     MODEL_KEYS,
     OWN_SECRETS,
     PROVIDERS,
@@ -82,7 +83,9 @@ class Settings:
     def hidden(self) -> list[Path | str]:
         """What no grant opens."""
         held_out = (path for table in self.config.projects.values() for path in table.hidden_read)
-        return [self.home.path, *held_out]
+        keys = (self.config.commits.signing_key, self.env.get(GITHUB_APP_KEY))
+        key_files = [key.removesuffix(".pub") for key in keys if key and key.startswith("/")]
+        return [self.home.path, *held_out, *key_files]
 
     @cached_property
     def mask(self) -> Masker:

@@ -4,17 +4,18 @@ import os
 from typing import get_args
 
 from treadle_core.agents.team_server import TeamServer
-from treadle_core.config.schema import ProjectConfig
+from treadle_core.config.schema import Config, ProjectConfig
 from treadle_core.config.settings import Settings
 from treadle_core.jobs.job_input import AnyAgent, JobInput
 from treadle_core.loop.model import Loop
-from treadle_core.loop.spec import Spec
+from treadle_core.loop.spec import Identity, Spec
 from treadle_core.sandbox import toolchains
 from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.paths import around, links_to
 from treadle_core.sandbox.policy import policy_for, require_sandbox
 from treadle_core.sandbox_level import SandboxLevel
-from treadle_core.workspace.git import remote_access
+from treadle_core.workspace.committer import Committer
+from treadle_core.workspace.git import OWN_EMAIL, remote_access
 from .build_agent import agent_for
 from .plan import project_config
 
@@ -36,10 +37,22 @@ def build_job_input(loop: Loop, settings: Settings, agent: AnyAgent | None) -> J
         prices=config.prices if agent else {},
         team_servers=_team_servers(project, settings) if has_tools else {},
         git_env=remote_access(settings.env),
+        committer=_committer(loop, project, config),
         secrets=settings.secrets,
         setup_limit=config.limits.setup_timeout,
         check_limit=config.limits.check_timeout,
         daily_cost=config.limits.daily_cost,
+    )
+
+
+def _committer(loop: Loop, project: ProjectConfig | None, config: Config) -> Committer:
+    listed = config.users.get(loop.origin.user)
+    unlisted = None if loop.origin.team else loop.spec.author
+    return Committer(
+        email=config.commits.email or OWN_EMAIL,
+        author=Identity(name=listed.name, email=listed.email) if listed else unlisted,
+        signs_off=bool(project and project.sign_off),
+        signing_key=config.commits.signing_key,
     )
 
 

@@ -11,10 +11,10 @@ from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Reconfigured
-from treadle_core.loop.spec import Project, Spec
-from treadle_core.text import named
+from treadle_core.loop.spec import Identity, Project, Spec
+from treadle_core.text import named, one_line
 from treadle_core.units import duration, usd
-from treadle_core.workspace.git import Git, remote_access
+from treadle_core.workspace.git import Git, printable, remote_access
 from treadle_core.workspace.source_repo import Source
 from .projects import choose_agent, choose_project, scope_of
 from .request import Planning, Request, names_in
@@ -47,6 +47,7 @@ def plan(request: Request, settings: Settings, channel: str | None) -> tuple[Spe
         reviewer=usual.reviewer and named(usual.reviewer, config.agent_names, "agent"),
         reviewer_model=usual.reviewer_model,
         has_own_check=bool(_command(request.check, None)),
+        author=_author(project, git) if request.folder else None,
         quoted=settings.mask(_shortened(request.quoted)),
     ).sandboxed_as(config.sandbox)
     for part in request.parts.values():
@@ -138,6 +139,14 @@ def _base(request: Request, project: ProjectConfig | None, git: Git) -> str | No
         return None
     ref = request.base or project.base
     return ref if is_git_url(project.repo) else Source(Path(project.repo), git).resolve(ref)
+
+
+def _author(project: ProjectConfig | None, git: Git) -> Identity | None:
+    folder = project.repo if project and not is_git_url(project.repo) else "/"
+    listed = git.maybe("-C", folder, "config", "-z", "--get-regexp", r"^user\.(name|email)$") or ""
+    found = dict(printable(entry).partition("\n")[::2] for entry in listed.split("\0"))
+    name, email = (one_line(found.get(f"user.{key}", ""), 200) for key in ("name", "email"))
+    return Identity(name=name, email=email) if name and email else None
 
 
 def _copied(name: str, project: ProjectConfig) -> tuple[str, ...]:

@@ -47,7 +47,8 @@ def _asked_for(
 
 def _standing_in(source: Source, request: Request, config: Config) -> tuple[str, ProjectConfig]:
     source.resolve(request.base)
-    if request.base is None and (paths := source.uncommitted()):
+    has_a_base = request.base or any(part.names_a_base for part in request.parts.values())
+    if not has_a_base and (paths := source.uncommitted()):
         raise Refused(
             f"{source.path} has uncommitted changes, which a loop would not see: "
             f"{head(', '.join(paths), 200)}. Commit them, or add --base HEAD to go without them."

@@ -34,6 +34,10 @@ class Planning(NamedTuple):
 class RequestPart(Frozen):
     """A feature's options. Each field has its `Option` in an annotation."""
 
+    @property
+    def names_a_base(self) -> bool:
+        return False
+
     def check(self, request: "Request", config: Config) -> None:
         """Raises what can be refused with no look at a repository."""
 

@@ -10,6 +10,10 @@ _URL = re.compile(
     r"(?P<host>\[[^]/]*]|[^/:?#]*)(?::(?P<port>\d+))?(?P<path>.*)"
 )
 _SCP = re.compile(r"(?:[^/@:]+@)?(?P<host>[^/:]+):(?P<path>.*)")
+# By its number or its link. The groups are its repository, if that is given, and its number.
+PULL_REQUEST = re.compile(
+    r"(?:#|https?://[^/]+/([^/]+/[^/]+)/pull/)?(\d{1,7})(?:(?:/(?:files|commits|checks|$)|[#?]).*)?"
+)
 _USUAL_PORTS = {"http": "80", "https": "443"}
 
 

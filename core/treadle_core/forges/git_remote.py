@@ -26,9 +26,9 @@ _TRANSIENT = re.compile(
 )
 
 
-def reaching(git: Git, forge: Forge | None) -> Git:
+def reaching(git: Git, forge: Forge | None = None, repository: str | None = None) -> Git:
     env = {**_GIVE_UP_ON_SILENCE, **git.env}
-    return replace(git, env=forge.lent_to_git(env) if forge else env)
+    return replace(git, env=forge.lent_to_git(env, repository) if forge and repository else env)
 
 
 def branches_of(git: Git, remote: str, *names: str) -> dict[str, str]:
@@ -53,7 +53,7 @@ def error_of(error: GitError) -> ForgeError:
 
 class Tips(NamedTuple):
     base: str
-    # None until the loop's branch is on the remote.
+    # None until the branch is on the remote.
     branch: str | None
 
     @property
@@ -70,7 +70,7 @@ class Remote:
 
     @property
     def _git(self) -> Git:
-        return reaching(self.checkpoints.remote, self.forge)
+        return reaching(self.checkpoints.remote, self.forge, self.target.repository)
 
     def fetch(self) -> Tips:
         base = self.target.base_branch
@@ -79,6 +79,8 @@ class Remote:
             raise ForgeError(
                 f"The remote no longer has the branch {base}. Restore it, and try again."
             )
+        if self.target.branch and self.branch not in there:
+            raise ForgeError(f"The remote no longer has the branch {self.branch}.")
         wanted = [f"+refs/heads/{name}:refs/shipping/{name}" for name in there]
         self._run(*FETCH_AND_NO_MORE, "--no-prune", "--", self.target.remote, *wanted)
         tips = {name: self.checkpoints.git("rev-parse", f"refs/shipping/{name}") for name in there}

@@ -9,6 +9,16 @@ from treadle_core.text import head
 _MAX_QUOTED_CHARACTERS = 14_000
 # What begins a mention, a reference to an issue, or an image.
 _LIVE = re.compile(r"@|#(?=[^\s#])|\bGH-|/(?:issues|pull)(?=/)|!(?=\[)", re.IGNORECASE)
+# Treadle may act as a person's own account, so this is how it knows what it has posted.
+_MARK = "<!-- treadle:"
+
+
+def marked(label: str, text: str) -> str:
+    return f"{_MARK}{label} -->\n{text}"
+
+
+def is_marked(text: str | None, label: str = "") -> bool:
+    return (text or "").startswith(f"{_MARK}{label and f'{label} -->'}")
 
 
 def quoted(text: str) -> str:

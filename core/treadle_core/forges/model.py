@@ -1,10 +1,12 @@
 """Where a loop's change is sent, what comes back, and how that can fail."""
 
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
+from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
 
 
@@ -14,7 +16,15 @@ class ShipTarget(Frozen):
     base_branch: str
     # As owner/name. None for a remote that is on no forge, which only gets the branch.
     repository: str | None = Field(None, alias="github")
+    # A person's branch that is added to, in place of one of Treadle's, and its pull request.
+    branch: str | None = None
+    pull: int | None = None
+    is_draft: bool = False
+
     forge: ClassVar[str] = "GitHub"
+
+
+CiResult = Literal["none", "running", "passed", "failed"]
 
 
 class PullRequest(Frozen):
@@ -23,6 +33,9 @@ class PullRequest(Frozen):
     state: Literal["open", "merged", "closed"] = "open"
     # Its last commit, which a person may have added.
     head: str
+    # For the commit that Treadle pushed last.
+    ci: CiResult = "none"
+    is_queued: bool = False
 
 
 class Shipment(Frozen):
@@ -34,10 +47,16 @@ class Shipment(Frozen):
 class Feedback(Frozen):
     # The same each time that it is seen, so that it wakes the loop once.
     id: str
-    kind: Literal["ci", "conflict", "comment"]
+    kind: Literal["ci", "conflict", "behind", "comment"]
     title: str
     text: str = ""
     url: str | None = None
+    # For a comment on a line: the first of its thread.
+    thread: int | None = None
+
+    @property
+    def is_for_the_agent(self) -> bool:
+        return self.kind in ("ci", "comment")
 
 
 class ShippedBranch(NamedTuple):
@@ -48,6 +67,19 @@ class ShippedBranch(NamedTuple):
     shipment: Shipment | None
     # The ids of the feedback that it has had.
     heard: tuple[str, ...]
+    # What people said before this was not said to the loop.
+    since: datetime
+
+
+class Description(NamedTuple):
+    """What a forge is told along with a push."""
+
+    title: str
+    # Makes the body from the earlier one, which is None for a new pull request.
+    body: Callable[[str | None], str]
+    # One line on the proof, if there was a check.
+    status: str | None
+    replies: Sequence[tuple[Feedback, str]]
 
 
 class ForgeError(Exception):
@@ -72,7 +104,19 @@ class ForgeRejected(ForgeError):
         self.status = status
 
 
-class ForeignCommits(ForgeError):
+class NotMerged(ForgeError):
+    """Asking again would not help."""
+
+
+class NothingPushed(ForgeError):
+    """The remote is known not to have the commit."""
+
+
+class PullIsClosed(Refused):
+    pass
+
+
+class ForeignCommits(NothingPushed):
     def __init__(self, branch: str) -> None:
         super().__init__(
             f"{branch} has commits on the remote that Treadle did not push, so it was left as it "

@@ -1,12 +1,14 @@
 """Works out which forge and remote a project ships to, and refuses what would fail later."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from treadle_core.config.schema import ProjectConfig, is_git_url
 from treadle_core.config.settings import Settings
 from treadle_core.errors import Refused
 from treadle_core.workspace.git import Git, GitError
-from .addresses import Address
+from .addresses import PULL_REQUEST, Address
 from .git_remote import branches_of, reaching, unseen_base
 from .github.forge import GitHub
 from .model import ShipTarget
@@ -19,32 +21,74 @@ def forge_of(settings: Settings) -> Forge:
     return GitHub.find(settings)
 
 
-def find_target(project: ProjectConfig, ref: str | None, git: Git, forge: Forge) -> ShipTarget:
+def find_target(
+    project: ProjectConfig, ref: str | None, git: Git, forge: Forge, start: str | None = None
+) -> ShipTarget:
+    """`start` is the commit that a loop has begun at, if it has."""
     is_local = not is_git_url(project.repo)
-    remote = _origin(project.repo, git) if is_local else project.repo
-    repository = project.github or forge.repository_at(Address.of(remote))
-    remote = _without_password(remote, forge, is_hosted=repository is not None)
+    remote, repository = _remote_of(project, git, forge)
     if repository:
         forge.require_access(repository)
-    remote_git = reaching(git, forge if repository else None)
-    try:
+    remote_git = reaching(git, forge, repository)
+    with _reaching(remote):
         if is_local:
             branch = _local_branch(project.repo, ref, git)
         else:
             branch = _short(ref) if ref and ref != "HEAD" else _default_branch(remote, remote_git)
         tips = branches_of(remote_git, remote, branch)
-    except GitError as error:
-        raise Refused(
-            f"{remote} cannot be reached. Check its address and access: {error}"
-        ) from None
     if branch not in tips:
         raise Refused(
             f"--ship needs a branch to aim at, and {remote} has no branch “{branch}”. "
             "Push it first, or give another --base."
         )
-    if is_local and _is_ahead(project.repo, ref, tips[branch], git):
+    if is_local and _is_ahead(project.repo, start or ref, tips[branch], git):
         raise Refused(unseen_base(branch))
     return ShipTarget(remote=remote, base_branch=branch, repository=repository)
+
+
+def find_branch(
+    project: ProjectConfig, onto: str, git: Git, forge: Forge, *, ships: bool
+) -> ShipTarget | None:
+    """A person's branch, by its name or its pull request. None if only the local one will do."""
+    link, is_local = PULL_REQUEST.fullmatch(onto), not is_git_url(project.repo)
+    if is_local and not (ships or link or git.maybe("-C", project.repo, "remote")):
+        return None
+    remote, repository = _remote_of(project, git, forge)
+    if link and not (repository and repository.lower() == (link[1] or repository).lower()):
+        raise Refused(f"That is no pull request of this project, whose remote is {remote}.")
+    if repository and (ships or link):
+        forge.require_access(repository)
+    remote_git = reaching(git, forge if ships or link else None, repository)
+    with _reaching(remote):
+        default = _default_branch(remote, remote_git)
+        base, name = _short(project.base or default), _short(onto)
+        target = ShipTarget(remote=remote, base_branch=base, repository=repository, branch=name)
+        if repository and (ships or link):
+            target = forge.continuing(target, int(link[2]) if link else name)
+        branch = target.branch or name
+        tip = branches_of(remote_git, remote, branch).get(branch)
+    if branch in (default, base):
+        raise Refused(
+            f"{branch} is the branch that changes are merged into, and Treadle never adds to it. "
+            "Leave out --onto for a new branch."
+        )
+    if tip and not (is_local and _is_ahead(project.repo, f"refs/heads/{branch}", tip, git)):
+        return target
+    if ships or not is_local:
+        lacks = f"commits of your {branch}" if tip else f"the branch “{branch}”"
+        raise Refused(f"{remote} lacks {lacks}. Push first.")
+    return target if link else None
+
+
+def remotes_base(
+    project: ProjectConfig, ref: str | None, git: Git, forge: Forge
+) -> ShipTarget | None:
+    """For a local project, with no request made. None unless `ref` is a branch."""
+    with suppress(Refused):
+        remote, repository = _remote_of(project, git, forge)
+        branch = _local_branch(project.repo, ref, git)
+        return ShipTarget(remote=remote, base_branch=branch, repository=repository)
+    return None
 
 
 def hosted_target(project: ProjectConfig, git: Git, forge: Forge) -> ShipTarget | None:
@@ -55,6 +99,23 @@ def hosted_target(project: ProjectConfig, git: Git, forge: Forge) -> ShipTarget 
         return None
     remote = _without_password(remote, forge, is_hosted=True)
     return ShipTarget(remote=remote, base_branch=project.base or "HEAD", repository=repository)
+
+
+def _remote_of(project: ProjectConfig, git: Git, forge: Forge) -> tuple[str, str | None]:
+    """Its address, and its name on the forge."""
+    remote = project.repo if is_git_url(project.repo) else _origin(project.repo, git)
+    repository = project.github or forge.repository_at(Address.of(remote))
+    return _without_password(remote, forge, is_hosted=repository is not None), repository
+
+
+@contextmanager
+def _reaching(remote: str) -> Iterator[None]:
+    try:
+        yield
+    except GitError as error:
+        raise Refused(
+            f"{remote} cannot be reached. Check its address and access: {error}"
+        ) from None
 
 
 def _origin(repo: str, git: Git) -> str:

@@ -21,6 +21,7 @@ from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.policy import Policy
+from treadle_core.workspace.committer import Committer
 from treadle_core.workspace.layout import Workspace
 
 REQUEST_BYTES = 256
@@ -49,6 +50,7 @@ class JobInput(Extensible):
     prices: dict[str, PriceConfig] = Field(default_factory=dict)
     team_servers: dict[str, TeamServer] = Field(default_factory=dict)
     git_env: dict[str, str]
+    committer: Committer = Committer()
     # Only for a job that talks to one.
     forge: Forge | None = None
     secrets: tuple[str, ...]

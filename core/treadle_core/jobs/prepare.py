@@ -12,6 +12,7 @@ from treadle_core.workspace.git import GitError
 from treadle_core.workspace.submodules import fetch_submodules
 from .base_cache import BaseCache, KnownSetup
 from .context import JobContext
+from .history import recent_subjects
 from .hooks import JOB_HOOKS
 from .obstacles import hosts_in_the_way, obstacle_to
 
@@ -38,11 +39,15 @@ def prepare(ctx: JobContext) -> Outcome:
         if ctx.supervisor.is_cut:
             raise
         return NO_REPOSITORY.but(output=str(error))
+    if ctx.input.committer.signing_key and ctx.loop.leaves_work and ctx.input.purpose == "usual":
+        # Before any spend, to find a key that does not work.
+        ctx.input.committer.commit(ctx.checkpoints, f"{base}^{{tree}}", [], "Try the key")
     outcome = _try_out(ctx, base, known, spare)
     if not isinstance(outcome, Prepared):
         return outcome
     write_whole(ctx.checkpoints.anchor_file, anchor)
-    return outcome.but(baseline=outcome.baseline.but(anchor=anchor))
+    subjects = recent_subjects(ctx, base)
+    return outcome.but(baseline=outcome.baseline.but(anchor=anchor, subjects=subjects))
 
 
 def _lay_out(ctx: JobContext, base: str, known: BaseCache) -> KnownSetup | None:

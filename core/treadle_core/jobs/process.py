@@ -11,6 +11,7 @@ from contextlib import suppress
 from treadle_core.disk_space import is_nearly_full, make_room
 from treadle_core.files import remove
 from treadle_core.loop.events import Finished
+from treadle_core.loop.evidence import Checkpoint
 from treadle_core.loop.outcomes import (
     FULL_DISK,
     Failed,
@@ -34,9 +35,11 @@ from treadle_core.loop.states import (
 from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_tagged
+from treadle_core.workspace.committer import CannotSign
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.handover import hand_over
 from .context import JobContext
+from .history import fit_to_merge
 from .hooks import JOB_HOOKS
 from .job_input import JobInput
 from .prepare import prepare
@@ -115,6 +118,8 @@ def _attempt(ctx: JobContext, job: Job, *, is_second_try: bool) -> Outcome:
         return passed.outcome
     except SandboxBroken as broken:
         return Failed(cause="sandbox", detail=str(broken))
+    except CannotSign as error:
+        return Failed(cause="handover", detail=str(error))
     except (GitError, OSError) as error:
         if ctx.supervisor.is_cut and isinstance(job, Prepare):
             return Interrupted()
@@ -134,12 +139,25 @@ def _carry_out(ctx: JobContext, job: Job) -> Outcome:
         case Tick():
             return tick(ctx)
         case Prove():
-            return Proved(proof=prove(ctx, ctx.loop))
+            # A commit that `verify` is given stays as it is.
+            rewritten = None if ctx.input.purpose == "fresh" else _rewrite(ctx)
+            return Proved(proof=prove(ctx, ctx.loop), rewritten=rewritten)
         case HandOver():
+            rewritten = None
+            # Unfinished work is better handed over as ticks than not at all.
+            with suppress(GitError):
+                rewritten = None if ctx.loop.proof or ctx.loop.traits.candidate else _rewrite(ctx)
             delivery = hand_over(ctx.checkpoints, ctx.workspace, ctx.loop, ctx.mask)
-            return HandedOver(delivery=delivery)
+            return HandedOver(delivery=delivery, rewritten=rewritten)
         case _:
             return next(filter(None, (hooks.run(ctx, job) for hooks in JOB_HOOKS)))
+
+
+def _rewrite(ctx: JobContext) -> Checkpoint | None:
+    if (fit := fit_to_merge(ctx)) == ctx.loop.checkpoint:
+        return None
+    ctx.loop = ctx.loop.rewritten_as(fit)
+    return fit
 
 
 def _recover(ctx: JobContext, job: Job) -> Outcome:

@@ -53,7 +53,7 @@ def lay_out_again(ctx: JobContext, *, sets_up: bool = True) -> None:
     put_back(ctx.workspace, {*ctx.runner.checkout.tracked()})
     if unsaved.exists():
         changed, tree = unsaved.read_text().split()
-        if changed == commit:
+        if ctx.checkpoints.have_the_same_files(changed, commit):
             ctx.runner.checkout.change_to(tree)
         unsaved.unlink()
 
@@ -68,7 +68,7 @@ def _get_ready(ctx: JobContext) -> None:
     if not has_checkout(ctx):
         lay_out_again(ctx)
     elif checkout.commit != ctx.loop.workpiece.commit:
-        checkout.move_to(ctx.loop.workpiece.commit)
+        checkout.follow(ctx.loop.workpiece.commit)
     checkout.lend_git(ctx.loop.branch)
     if ctx.loop.notes.status == "done" or ctx.loop.streaks.interruptions:
         # The last tick ran no check, and so has not installed what it added.

@@ -91,6 +91,9 @@ def _surroundings(job_input: JobInput) -> str:
 
 def _background(ctx: JobContext) -> Iterator[str]:
     yield sections_for(ctx, "background")
+    if subjects := "\n".join(ctx.loop.baseline.subjects if ctx.loop.baseline else ()):
+        style = f"Write your `title:` in the style of these.\n\n{fenced(subjects)}"
+        yield section("Recent commit subjects", style)
     if quoted := ctx.loop.spec.quoted:
         yield section("Quoted material", quotation(quoted))
     if files := ctx.loop.spec.files:

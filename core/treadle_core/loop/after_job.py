@@ -174,7 +174,8 @@ def _after_proof(loop: Loop, proof: Proof) -> Loop:
 
 def _after_handover(loop: Loop, job: HandOver, outcome: Outcome, instead: object) -> Loop:
     if isinstance(outcome, HandedOver):
-        return _arrive(loop.but(delivery=outcome.delivery), job.then, instead)
+        loop = loop.rewritten_as(outcome.rewritten).but(delivery=outcome.delivery)
+        return _arrive(loop, job.then, instead)
     why = outcome.detail if isinstance(outcome, Failed) else "The process was killed."
     detail = f"The branch could not be saved. The work is kept in the loop's workspace. {why}"
     return loop.but(state=Failed(cause="handover", detail=detail))

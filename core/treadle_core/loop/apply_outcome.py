@@ -53,8 +53,8 @@ def apply_outcome(before: Loop, running: Running, finished: Finished) -> Loop:
         case Ticked():
             loop = _count_tick(loop, outcome) if _uses_a_tick(outcome.end, running) else loop
             loop = _keep_work(loop, outcome)
-        case Proved(proof=proof):
-            loop = loop.but(proof=proof, breaches=proof.breaches)
+        case Proved(proof=proof, rewritten=rewritten):
+            loop = loop.rewritten_as(rewritten).but(proof=proof, breaches=proof.breaches)
             is_unchecked = loop.check is None and not loop.traits.is_measured
             if is_unchecked and proof.run and proof.run.commit == loop.commit:
                 loop = _with_trend(loop.but(check=proof.run), proof.run)

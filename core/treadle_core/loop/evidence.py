@@ -99,6 +99,14 @@ class Checkpoint(Frozen):
     left_out: tuple[str, ...] = ()
 
 
+class Milestone(Frozen):
+    """A state of the files that gets a commit of its own."""
+
+    tree: str
+    title: str
+    body: str
+
+
 class IgnoredFiles(Frozen):
     """What an agent made and git ignores. No commit has these files, so copies are kept."""
 
@@ -134,6 +142,8 @@ class Baseline(Frozen):
     is_lenient: bool = False
     # The check was not run for this loop, but for an earlier one.
     is_remembered: bool = False
+    # Of the latest commits, whose style the agent is to follow.
+    subjects: tuple[str, ...] = ()
 
     @property
     def is_red(self) -> bool:

@@ -12,7 +12,16 @@ from treadle_core.frozen import Extensible, Frozen
 from treadle_core.origin import Origin
 from treadle_core.text import tail
 from .budget import Budget
-from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Outputs, Proof
+from .evidence import (
+    Baseline,
+    Checkpoint,
+    CheckRun,
+    Delivery,
+    IgnoredFiles,
+    Milestone,
+    Outputs,
+    Proof,
+)
 from .notes import LeftOut, Message, Notes, Snapshot
 from .outcomes import AgentEnd, Failed
 from .spec import Spec
@@ -115,6 +124,9 @@ class Traits(NamedTuple):
     is_sent_back: bool = False
     # A reviewer, or an operator in its place, has accepted the present commit.
     is_accepted: bool = False
+    # Commits that others may have, so that its history can only be added to. The newest is last.
+    kept_commits: tuple[str, ...] = ()
+    milestones: tuple[Milestone, ...] = ()
     # The work that is off the branch.
     candidate: Checkpoint | None = None
     # While it is `Delegated`: the loop that speaks for it, and what the running jobs have spent.
@@ -376,6 +388,13 @@ class Loop(Extensible):
         live = self.state.progress.spent if isinstance(self.state, Running) else Decimal(0)
         spent = self.budget.spent + (live or 0) + self.traits.spent_elsewhere
         return None if (live is None or self.budget.has_gaps) and not spent else spent
+
+    def rewritten_as(self, checkpoint: Checkpoint | None) -> "Loop":
+        """For a new commit of the files that it has."""
+        if checkpoint is None or checkpoint == self.checkpoint:
+            return self
+        check = self.check and self.check.for_the_same_files(checkpoint)
+        return self.but(checkpoint=checkpoint, check=check)
 
     def with_mishap(self, what: str, detail: str = "") -> "Loop":
         mishaps = (*self.mishaps, f"{what}\n{tail(detail, 1_000)}".strip())[-_MISHAPS_KEPT:]

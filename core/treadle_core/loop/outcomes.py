@@ -161,15 +161,22 @@ class Ticked(Outcome):
 class Proved(Outcome):
     kind: Literal["proved"] = "proved"
     proof: Proof
+    # The commit that was proved in place of the loop's, with the same files.
+    rewritten: Checkpoint | None = None
 
     @property
     def checkpoints(self) -> tuple[Checkpoint | None, ...]:
-        return (self.proof.protected.undone,) if self.proof.protected else ()
+        return self.rewritten, self.proof.protected.undone if self.proof.protected else None
 
 
 class HandedOver(Outcome):
     kind: Literal["handed_over"] = "handed_over"
     delivery: Delivery
+    rewritten: Checkpoint | None = None
+
+    @property
+    def checkpoints(self) -> tuple[Checkpoint | None, ...]:
+        return (self.rewritten,)
 
 
 class WentBack(Outcome):

@@ -29,6 +29,14 @@ class Project(Frozen):
         return self.repo.startswith("/")
 
 
+class Identity(Frozen):
+    name: str
+    email: str
+
+    def __str__(self) -> str:
+        return f"{self.name} <{self.email}>"
+
+
 class Heir(NamedTuple):
     """A loop that is made from the spec of another."""
 
@@ -87,6 +95,8 @@ class Spec(Extensible):
     # For every role but the worker's. With none, the loop's own serve, in a fresh context.
     reviewer: str | None = None
     reviewer_model: str | None = None
+    # What git's settings said in the terminal where it was asked for.
+    author: Identity | None = None
 
     @property
     def sandbox(self) -> SandboxLevel:

@@ -109,11 +109,16 @@ class JobRecord(NamedTuple):
 def with_proved_checks(records: list[JobRecord]) -> Iterator[JobRecord]:
     """A tick that left its check to the proof is given that run."""
     proofs = (one.finished.outcome for one in reversed(records))
-    runs = {one.proof.commit: one.proof.run for one in proofs if isinstance(one, Proved)}
+    runs = {
+        one.rewritten.tree if one.rewritten else one.proof.commit: one.proof.run
+        for one in proofs
+        if isinstance(one, Proved)
+    }
     for record in records:
         tick = record.finished.outcome
         if isinstance(tick, Ticked) and tick.leaves_the_check_to_the_proof:
-            tick = tick.but(check=runs.get(tick.checkpoint.commit))
+            run = runs.get(tick.checkpoint.tree) or runs.get(tick.checkpoint.commit)
+            tick = tick.but(check=run and run.for_the_same_files(tick.checkpoint))
             yield record._replace(finished=record.finished.but(outcome=tick))
         else:
             yield record

@@ -93,6 +93,13 @@ class Checkout:
         self._git("read-tree", "-u", "--reset", commit)
         write_whole(self._head, commit)
 
+    def follow(self, commit: str) -> None:
+        """If it only has another history, work that is not committed stays."""
+        if self.checkpoints.have_the_same_files(self.commit, commit):
+            write_whole(self._head, commit)
+        else:
+            self.move_to(commit)
+
     def change_to(self, tree: str) -> None:
         """As an agent would, so that the next checkpoint takes the difference."""
         self._git("read-tree", "-u", "--reset", tree)

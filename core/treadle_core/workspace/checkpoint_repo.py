@@ -13,7 +13,7 @@ from typing import NamedTuple
 from treadle_core.files import add_link, name_for
 from treadle_core.loop.evidence import Checkpoint, Diffstat
 from .cloning import clone_local, clone_remote, fetch_missing_files
-from .git import FETCH_AND_NO_MORE, OWN_EMAIL, Git, GitError, printable
+from .git import FETCH_AND_NO_MORE, OWN_NAME, Git, GitError, printable
 from .path_patterns import GOVERNING, STEERING, TESTS
 
 MAX_DIFF_BYTES = 1_000_000
@@ -105,7 +105,10 @@ class CheckpointRepo:
     def is_untouched(self, commit: str) -> bool:
         """Whether no loop's work is in it, other than what has been merged."""
         unmerged = (commit, "--not", "--branches", "--remotes")
-        return not self.git("rev-list", "-1", f"--committer=<{OWN_EMAIL}>", *unmerged)
+        return not self.git("rev-list", "-1", f"--committer=^{OWN_NAME} <", *unmerged)
+
+    def have_the_same_files(self, one: str, other: str) -> bool:
+        return one == other or not self.git("diff-tree", one, other)
 
     def resolve(self, ref: str) -> str | None:
         return self.git.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")

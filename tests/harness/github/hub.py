@@ -26,6 +26,7 @@ class Pull:
     author: str = ACCOUNT
     repository: str = NAME
     draft: bool = False
+    is_queued: bool = False
     # Where the branch was when it was closed.
     last_head: str | None = None
     said: dict = field(default_factory=lambda: {"reviews": [], "lines": [], "comments": []})
@@ -60,15 +61,23 @@ class Hub:
         self.bare.mkdir(parents=True)
         self.git("init", "--bare", "--initial-branch=main")
         self.git("config", "http.receivepack", "true")
+        self.git("config", "core.logAllRefUpdates", "always")
         self.url = self.storage_url = None
         self.logins = {TOKEN: ACCOUNT}
         self.permissions = {ACCOUNT: "write", "writer": "write", "reader": "read"}
         self.pulls, self.check_runs, self.statuses, self.logs = [], [], [], {}
-        self.issues = []
+        self.issues, self.workflows = [], []
+        # Those of main, as GitHub lists them.
+        self.rules = []
+        # A token that is not named here has every permission, and never expires.
+        self.scopes, self.expiries = {}, {}
+        self.app_key, self.token_life_s = None, 3600
         self.page_size = 100
         self.faults, self.limited_until = [], 0
         # Each is a method, a path and a status.
         self.requests = []
+        # Each is a method, a path, what was sent, a status and the answer.
+        self.exchanges = []
         # What GitHub would have let pass, and Treadle must never do.
         self.violations = []
         self._ids = itertools.count(1000)
@@ -89,6 +98,23 @@ class Hub:
     def merged_tree(self, pull):
         """None if it conflicts."""
         return self.git("merge-tree", "--write-tree", pull.base, self.head(pull), check=False)
+
+    def has_rule(self, kind):
+        return any(rule["type"] == kind for rule in self.rules)
+
+    def mergeable_state(self, pull):
+        if not self.merged_tree(pull):
+            return "dirty"
+        head = self.head(pull)
+        if self.has_rule("required_status_checks") and self.git("rev-list", f"{head}..{pull.base}"):
+            return "behind"
+        commits = self.git("rev-list", f"{pull.base}..{head}").split()
+        is_signed = all("\ngpgsig " in self.git("cat-file", "commit", one) for one in commits)
+        return "blocked" if self.has_rule("required_signatures") and not is_signed else "clean"
+
+    def tips_ever(self, branch):
+        """The oldest first."""
+        return self.git("log", "-g", "--format=%H", f"refs/heads/{branch}").split()[::-1]
 
     def next_number(self):
         return len(self.pulls) + len(self.issues) + 1
@@ -136,8 +162,8 @@ class Hub:
         self.pulls.append(pull)
         return pull
 
-    def merge(self, pull):
-        parents = ("-p", pull.base, "-p", self.head(pull))
+    def merge(self, pull, method="merge"):
+        parents = ("-p", pull.base, *("-p", self.head(pull)) * (method == "merge"))
         commit = self.git("commit-tree", *parents, "-m", "Merge", self.merged_tree(pull))
         self.git("update-ref", f"refs/heads/{pull.base}", commit)
         pull.merged, pull.merge_commit = True, commit
@@ -147,7 +173,26 @@ class Hub:
         return commit
 
     def close(self, pull):
-        pull.last_head, pull.state = self.head(pull), "closed"
+        pull.last_head, pull.state, pull.is_queued = self.head(pull), "closed", False
+
+    def require(self, *rules):
+        """By their types. Status checks are required of an up-to-date branch."""
+        strict = {"required_status_checks": [], "strict_required_status_checks_policy": True}
+        more = {"required_status_checks": {"parameters": strict}}
+        self.rules += ({"type": rule, **more.get(rule, {})} for rule in rules)
+
+    def workflow(self, commit, conclusion, *, log=None, has_a_job=True):
+        """The commit's one workflow run comes to this. Each call after a re-run is that attempt."""
+        if not (run := next((one for one in self.workflows if one["head_sha"] == commit), None)):
+            number = next(self._ids)
+            run = {"id": number, "check_suite_id": number, "head_sha": commit, "run_attempt": 1}
+            run |= {"workflow_id": 1, "event": "pull_request", "name": "CI"}
+            run |= {"html_url": f"{self.url}/{NAME}/actions/runs/{number}", "conclusion": None}
+            self.workflows.append(run)
+        if has_a_job:
+            self.check(commit, conclusion, log=log, suite=run["id"])
+        run["conclusion"] = conclusion
+        return run
 
     def check(self, commit, conclusion, *, name="tests", log=None, suite=1):
         """A conclusion of None stands for a run that is under way."""
@@ -172,7 +217,8 @@ class Hub:
         self.statuses.append({"id": next(self._ids), "target_url": None, **facts})
 
     def say(self, pull, login, body, where="comments", **facts):
-        said = {"id": next(self._ids), "user": user(login), "body": body, "created_at": _now()}
+        said = {"id": next(self._ids), "user": user(login), "body": body}
+        said |= {"submitted_at" if where == "reviews" else "created_at": _now()}
         pull.said[where].append(said | {"author_association": "MEMBER"} | facts)
         return pull.said[where][-1]
 

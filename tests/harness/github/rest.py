@@ -39,7 +39,9 @@ class Rest:
             web.get(REPO + r"/issues/{number:\d+}/comments", self.said("comments")),
             web.get(REPO + "/commits/{sha}/check-runs", self.check_runs),
             web.get(REPO + "/commits/{sha}/status", self.status),
-            web.get(REPO + r"/actions/jobs/{job:\d+}/logs", self.log),
+            web.post(REPO + "/statuses/{sha}", self.add_status),
+            web.post(pull + r"/comments/{id:\d+}/replies", self.reply),
+            web.get(REPO + "/rules/branches/{branch}", self.rules),
         ]
 
     async def user(self, request):
@@ -67,7 +69,7 @@ class Rest:
         )
 
     async def create_pull(self, request):
-        asked = await self._body(request, "title", "body", "head", "base")
+        asked = await self._body(request, "title", "body", "head", "base", "draft")
         if not (self.hub.tip(asked["head"]) and self.hub.tip(asked["base"])):
             raise invalid("The head or the base is invalid.")
         if any(pull.branch == asked["head"] and pull.state == "open" for pull in self.hub.pulls):
@@ -76,6 +78,7 @@ class Rest:
             raise invalid("No commits between the base and the head.")
         number = self.hub.next_number()
         pull = Pull(number, asked["head"], asked["base"], asked["title"], asked["body"])
+        pull.draft, pull.author = asked["draft"], self._login(request)
         self.hub.pulls.append(pull)
         return web.json_response(self._whole(pull), status=201)
 
@@ -89,12 +92,15 @@ class Rest:
 
     async def merge(self, request):
         pull, asked = self._pull(request), await self._body(request, "sha", "merge_method")
-        if pull.state != "open" or not self.hub.merged_tree(pull):
-            text = json.dumps({"message": "Pull Request is not mergeable"})
-            return web.json_response(text=text, status=405)
+        is_linear = self.hub.has_rule("required_linear_history")
+        is_allowed = not (is_linear and asked["merge_method"] == "merge")
+        if not (is_allowed and self._is_ready(pull)) or self.hub.has_rule("merge_queue"):
+            return web.json_response({"message": "Pull Request is not mergeable"}, status=405)
         if asked["sha"] != self.hub.head(pull):
             raise refusal(web.HTTPConflict, "Head branch was modified.")
-        return web.json_response({"merged": True, "sha": self.hub.merge(pull)})
+        return web.json_response(
+            {"merged": True, "sha": self.hub.merge(pull, asked["merge_method"])}
+        )
 
     def said(self, where):
         async def answer(request):
@@ -112,12 +118,32 @@ class Rest:
 
     async def status(self, request):
         found = [each for each in self.hub.statuses if each["sha"] == request.match_info["sha"]]
-        return self._page(request, [*{s["context"]: s for s in found}.values()], "statuses")
+        latest = {s["context"]: {key: s[key] for key in s if key != "sha"} for s in found}
+        return self._page(request, [*latest.values()], "statuses")
 
-    async def log(self, request):
-        if (job := int(request.match_info["job"])) not in self.hub.logs:
+    async def add_status(self, request):
+        asked = await self._body(request, "state", "context", "description")
+        if len(asked["description"]) > 140:
+            raise invalid("The description is too long.")
+        self.hub.status(request.match_info["sha"], **asked)
+        return web.json_response(asked, status=201)
+
+    async def reply(self, request):
+        pull, first = self._pull(request), int(request.match_info["id"])
+        threads = {one["id"]: one for one in pull.said["lines"] if "in_reply_to_id" not in one}
+        if first not in threads:
             raise refusal(web.HTTPNotFound, "Not Found")
-        raise web.HTTPFound(f"{self.hub.storage_url}/logs/{job}")
+        body, where = (await self._body(request, "body"))["body"], threads[first]["path"]
+        login = self._login(request)
+        said = self.hub.say(pull, login, body, "lines", in_reply_to_id=first, path=where)
+        return web.json_response(said, status=201)
+
+    async def rules(self, request):
+        return self._page(request, self.hub.rules * (request.match_info["branch"] == "main"))
+
+    def _is_ready(self, pull):
+        is_open = pull.state == "open" and not pull.draft
+        return is_open and self.hub.mergeable_state(pull) == "clean"
 
     def _login(self, request):
         return self.hub.logins[request.headers["Authorization"].split()[1]]
@@ -156,8 +182,8 @@ class Rest:
         }
 
     def _whole(self, pull):
-        mergeable = bool(self.hub.merged_tree(pull)) if pull.state == "open" else None
-        state = {True: "clean", False: "dirty", None: "unknown"}[mergeable]
+        state = self.hub.mergeable_state(pull) if pull.state == "open" else "unknown"
+        mergeable = None if state == "unknown" else state != "dirty"
         return self._brief(pull) | {"mergeable": mergeable, "mergeable_state": state}
 
     def _page(self, request, items, under=None):

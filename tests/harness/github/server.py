@@ -3,6 +3,9 @@
 import asyncio
 import base64
 import hashlib
+import json
+import math
+import re
 import subprocess
 import threading
 import time
@@ -10,10 +13,27 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
+from tests.harness.github.automation import Automation
 from tests.harness.github.hub import NAME
 from tests.harness.github.rest import refusal
-from tests.harness.github.tracker import Tracker
 from tests.harness.repo import GIT_ENV
+
+_FOR_THE_APP_ITSELF = re.compile(r"^/api/v3/app\b|/installation$")
+# The first that fits a path names the permission that it needs.
+_PERMISSIONS = {
+    "/check-runs": "checks",
+    "/actions/": "actions",
+    "/status": "statuses",
+    "/merge": "contents",
+    "/pulls": "pull_requests",
+    "/issues": "issues",
+}
+
+
+def _allows(scopes, request):
+    needed = next((name for part, name in _PERMISSIONS.items() if part in request.path), None)
+    enough = ("read", "write") if request.method == "GET" else ("write",)
+    return needed is None or scopes.get(needed) in enough
 
 
 class Front:
@@ -28,15 +48,30 @@ class Front:
             self._admit(request)
             reply = await self._with_faults(request, handler)
         except web.HTTPException as error:
-            self.hub.requests.append((request.method, request.path, error.status))
+            await self._note(request, error)
             raise
-        self.hub.requests.append((request.method, request.path, reply.status))
+        await self._note(request, reply)
         return reply
 
+    async def _note(self, request, reply):
+        sent = await request.json() if request.body_exists else None
+        answer = json.loads(reply.body) if reply.content_type == "application/json" else None
+        self.hub.exchanges.append((request.method, request.path, sent, reply.status, answer))
+        self.hub.requests.append((request.method, request.path, reply.status))
+
+    def _is_valid(self, token):
+        return token in self.hub.logins and time.time() < self.hub.expiries.get(token, math.inf)
+
     def _admit(self, request):
+        if _FOR_THE_APP_ITSELF.search(request.path):
+            return
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() not in ("token", "bearer") or token not in self.hub.logins:
+        if scheme.lower() not in ("token", "bearer") or not self._is_valid(token):
             raise refusal(web.HTTPUnauthorized, "Bad credentials")
+        if token in self.hub.scopes and not _allows(self.hub.scopes[token], request):
+            raise refusal(web.HTTPForbidden, "Resource not accessible by this token")
+        if token in self.hub.expiries and request.path == "/api/v3/user":
+            raise refusal(web.HTTPForbidden, "Resource not accessible by integration")
         if "X-GitHub-Api-Version" not in request.headers and request.path != "/api/graphql":
             self.hub.violations.append(f"{request.path} was asked for with no API version")
         if time.time() < (until := self.hub.limited_until):
@@ -62,7 +97,7 @@ class Front:
     async def git(self, request):
         scheme, _, pair = request.headers.get("Authorization", "").partition(" ")
         password = base64.b64decode(pair).decode().partition(":")[2] if scheme == "Basic" else None
-        if "git-receive-pack" in request.path_qs and password not in self.hub.logins:
+        if "git-receive-pack" in request.path_qs and not self._is_valid(password):
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
         env = GIT_ENV | {
             "GIT_PROJECT_ROOT": str(self.hub.folder),
@@ -106,7 +141,7 @@ async def _listen(routes, middlewares=()):
 @contextmanager
 def served(hub):
     loop, front = asyncio.new_event_loop(), Front(hub)
-    routes = [*Tracker(hub).routes(), web.route("*", f"/{NAME}.git/{{rest:.*}}", front.git)]
+    routes = [*Automation(hub).routes(), web.route("*", f"/{NAME}.git/{{rest:.*}}", front.git)]
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
 

@@ -14,7 +14,7 @@ class Tracker(Rest):
         comment = REPO + r"/issues/comments/{id:\d+}"
         return [
             *super().routes(),
-            web.post("/api/graphql", self.last_edit),
+            web.post("/api/graphql", self.graphql),
             web.get(REPO + "/issues", self.list_issues),
             web.get(issue, self.get_issue),
             web.get(issue + "/events", self.events),
@@ -42,8 +42,8 @@ class Tracker(Rest):
     async def get_issue(self, request):
         return web.json_response(self._issue(self._pull(request)))
 
-    async def last_edit(self, request):
-        """Treadle's one query. GraphQL reports a failure with the status 200."""
+    async def graphql(self, request):
+        """An issue's last edit. GraphQL reports a failure with the status 200."""
         asked = (await self._body(request, "query", "variables"))["variables"]
         issue = self.hub.numbered(asked["number"])
         if f"{asked['owner']}/{asked['name']}" != NAME or issue.last_edit is None:
@@ -112,7 +112,7 @@ class Tracker(Rest):
         ]
 
     def _comment(self, request):
-        for issue in self.hub.issues:
+        for issue in (*self.hub.issues, *self.hub.pulls):
             for said in issue.said["comments"]:
                 if said["id"] == int(request.match_info["id"]):
                     return issue, said

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from http import HTTPStatus
 from urllib.parse import quote
 
@@ -10,9 +11,11 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.plan import plan
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
+from treadle_core.forges.github.ci_checks import Checks
 from treadle_core.forges.github.forge import GitHub
-from treadle_core.forges.github.models import GitHubModel
-from treadle_core.forges.model import ForgeRejected, ShipTarget
+from treadle_core.forges.github.pulls import Pulls
+from treadle_core.forges.github.sign_in import account_of_the_app
+from treadle_core.forges.model import ForgeRejected, ShippedBranch, ShipTarget
 from treadle_core.forges.target import find_target
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.outcomes import Failed, Obstructed
@@ -75,7 +78,7 @@ def examine_github(settings: Settings) -> Iterator[Diagnosis]:
     """An installation that makes no mention of GitHub gets no finding."""
     access = GitHub.find(settings)
     named = sorted({p.github for p in settings.config.projects.values() if p.github})
-    if not access.account and not named:
+    if not (access.account or access.app_id or named):
         return
     access.require_access()
     for repository in named:
@@ -84,9 +87,10 @@ def examine_github(settings: Settings) -> Iterator[Diagnosis]:
         target.repository: target for target in _targets(settings, access) if target.repository
     }
     for target in targets.values():
-        _require_check_runs(access, target)
-    tried = f", and reads the check runs of {', '.join(targets)}" if targets else ""
-    yield ok("github", f"GITHUB_TOKEN acts as {access.account} on {access.site.host}{tried}")
+        _require_ci(access, target)
+    tried = f", and reads the CI of {', '.join(targets)}" if targets else ""
+    who = account_of_the_app(access) if access.app_id else access.account
+    yield ok("github", f"{access.credentials} acts as {who} on {access.site.host}{tried}")
 
 
 def _targets(settings: Settings, access: GitHub) -> Iterator[ShipTarget]:
@@ -97,16 +101,15 @@ def _targets(settings: Settings, access: GitHub) -> Iterator[ShipTarget]:
             yield find_target(project, project.base, git, access)
 
 
-def _require_check_runs(access: GitHub, target: ShipTarget) -> None:
-    branch = quote(target.base_branch, safe="")
-    path = f"/repos/{target.repository}/commits/{branch}/check-runs?per_page=1"
+def _require_ci(access: GitHub, target: ShipTarget) -> None:
+    branch = ShippedBranch(target, target.base_branch, None, (), datetime.now(UTC))
+    ref = quote(target.base_branch, safe="")
     try:
-        access.ask(lambda api: api.get(GitHubModel, path))
+        access.ask(target.repository, lambda api: Checks.of(Pulls(api, branch), ref))
     except ForgeRejected as rejection:
         if rejection.status != HTTPStatus.FORBIDDEN:
             raise
         raise Refused(
-            f"GITHUB_TOKEN may not read the check runs of {target.repository}, so its pull "
-            "requests cannot be followed. Use a classic personal access token with the "
-            "scope `repo`."
+            f"{access.credentials} may not read the CI of {target.repository}, so its pull "
+            "requests cannot be followed. Let it read commit statuses, and checks or Actions."
         ) from None

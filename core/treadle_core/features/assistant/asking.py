@@ -7,11 +7,16 @@ from treadle_core.config.schema import Config
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
+from treadle_core.features.shipping.options import ShippingOptions
+from treadle_core.forges.model import PullIsClosed
+from treadle_core.forges.target import forge_of, hosted_target
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
 from treadle_core.workspace.source_repo import Source
 from .conversation import in_the_thread
 from .options import AssistantOptions
+
+_LINK = re.compile(r"https?://[^/\s]+/([\w.-]+/[\w.-]+)/pull/(\d{1,7})\b")
 
 
 def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
@@ -19,6 +24,9 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
     if not request.goal.strip():
         raise Refused("Ask what? Try `ask where are refunds worked out?`.")
     request = request.having(request[AssistantOptions].but(is_a_question=True))
+    if linked := _about_a_pull_request(engine, request):
+        with suppress(PullIsClosed):
+            return engine.start(linked, key)
     if request.folder and (source := Source.around(request.folder, engine.git)):
         is_dirty = not (request.base or request.project) and source.uncommitted()
         return engine.start(request.but(base="HEAD") if is_dirty else request, key)
@@ -33,6 +41,22 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
         with suppress(Refused):
             return engine.start(request.but(base=branch), key)
     return engine.start(request, key)
+
+
+def _about_a_pull_request(engine: Engine, request: Request) -> Request | None:
+    """If it links to one of a project's, whose branch any work is then added to."""
+    links, options = {*_LINK.findall(request.goal)}, request[ShippingOptions]
+    if len(links) != 1 or options.onto or request.base:
+        return None
+    (repository, number), settings = links.pop(), engine.settings.strict()
+    if not (forge := forge_of(settings)).has_credentials:
+        return None
+    for name, project in settings.config.projects.items():
+        is_allowed = (request.project or name).lower() == name.lower()
+        target = hosted_target(project, engine.git, forge) if is_allowed else None
+        if target and (target.repository or "").lower() == repository.lower():
+            return request.but(project=name).having(options.but(onto=f"#{number}", ship=True))
+    return None
 
 
 def _likely_project(request: Request, config: Config, earlier: list[Loop]) -> str:

@@ -6,7 +6,8 @@ from .state import PlanSpec, StepResult, results_of
 
 _TO_THE_WORKER = (
     "The goal is met when every step is. Treadle runs each step's check after each tick, and again "
-    "in the proof. The steps are fixed: if one is wrong, write `status: blocked` and ask."
+    "in the proof. The steps are fixed: if one is wrong, write `status: blocked` and ask. "
+    "A tick that finishes a step gets a commit of its own, so give it a new `title:` line."
 )
 _TO_A_REVIEWER = (
     "An operator has agreed to these steps. Judge each that has no check yourself, and accept only "

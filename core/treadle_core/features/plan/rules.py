@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from treadle_core.loop.evidence import Proof, StepsRun, trend_of
+from treadle_core.loop.evidence import Milestone, Proof, StepsRun, trend_of
 from treadle_core.loop.hooks import Rules
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Failed, Outcome, Prepared, Proved, Ticked
 from treadle_core.loop.states import Prove, QueuedJob
 from treadle_core.loop.transitions import queue
-from .state import PlanStart, PlanState
+from .state import PlanStart, PlanState, Stage, results_of
 
 
 class PlanRules(Rules):
@@ -17,7 +17,9 @@ class PlanRules(Rules):
         match outcome:
             case Prepared(steps=StepsRun() as steps):
                 return _started(loop, outcome, steps)
-            case Ticked(steps=StepsRun() as steps) | Proved(proof=Proof(steps=StepsRun() as steps)):
+            case Ticked(steps=StepsRun() as steps):
+                return _with_a_stage(before, loop.having(loop[PlanState].but(last_run=steps)))
+            case Proved(proof=Proof(steps=StepsRun() as steps)):
                 return loop.having(loop[PlanState].but(last_run=steps))
         return loop
 
@@ -44,7 +46,22 @@ class PlanRules(Rules):
         state = loop[PlanState]
         known = (state.last_run, state.start and state.start.steps)
         same = (run for run in known if run and run.commit == to.checkpoint.commit)
-        return loop.having(state.but(last_run=next(same, None)))
+        stages = tuple(stage for stage in state.stages if stage.tick <= to.tick)
+        return loop.having(state.but(last_run=next(same, None), stages=stages))
+
+
+def _with_a_stage(before: Loop, loop: Loop) -> Loop:
+    """The last step has the change's own commit."""
+    state, was, now = loop[PlanState], results_of(before), results_of(loop)
+    passed, most = sum(one.passed for one in now), state.stages[-1].passed if state.stages else 0
+    new = [one.step.title for old, one in zip(was, now, strict=True) if one.passed > old.passed]
+    if not (new and most < passed < len(now) and loop.checkpoint):
+        return loop
+    title = loop.notes.title if loop.notes.title != before.notes.title else None
+    body = f"This is part of a plan, and meets: {'; '.join(new)}"
+    milestone = Milestone(tree=loop.checkpoint.tree, title=title or new[0], body=body)
+    stage = Stage(tick=loop.budget.ticks, passed=passed, milestone=milestone)
+    return loop.having(state.but(stages=(*state.stages, stage)))
 
 
 def _started(loop: Loop, prepared: Prepared, steps: StepsRun) -> Loop:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from pydantic import Field
 
 from treadle_core.frozen import Frozen
-from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
+from treadle_core.loop.evidence import Checkpoint, CheckRun, Milestone, StepsRun
 from treadle_core.loop.model import Loop, LoopPart, Traits
 from treadle_core.loop.spec import Heir, SpecPart
 
@@ -51,16 +51,31 @@ class PlanStart(Frozen):
     steps: StepsRun
 
 
+class Stage(Frozen):
+    """The files as they were when more steps passed than ever before."""
+
+    tick: int
+    passed: int
+    milestone: Milestone
+
+
 class PlanState(LoopPart):
     start: PlanStart | None = Field(None, alias="plan_start")
     last_run: StepsRun | None = Field(None, alias="last_steps")
+    stages: tuple[Stage, ...] = ()
 
     def traits(self, loop: Loop, so_far: Traits) -> Traits:
         if self.start is None:
             return so_far
         runs = self.start.steps.runs
         has_red_steps = any(run and not run.passed for run in runs)
-        return so_far._replace(has_red_steps=has_red_steps, has_unchecked_steps=None in runs)
+        # Files from before a newer base was merged in would undo that.
+        stages = self.stages if loop.refreshed_after is None else ()
+        return so_far._replace(
+            has_red_steps=has_red_steps,
+            has_unchecked_steps=None in runs,
+            milestones=tuple(stage.milestone for stage in stages),
+        )
 
     def inherited(self, source: Loop) -> Self:
         return self.but(last_run=None)

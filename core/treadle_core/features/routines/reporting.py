@@ -85,7 +85,7 @@ class Reporter:
         match subject := subject_of(loop):
             case Issue():
                 update = partial(issues.update_issue, loop, subject, now, is_news=is_news)
-                is_wanted = github.ask(update, self._pages)
+                is_wanted = github.ask(subject.target.repository, update, self._pages)
                 if not is_wanted:
                     stop = Stop(by=f"a change to issue #{subject.number}")
                     with suppress(Refused):
@@ -94,7 +94,9 @@ class Reporter:
                 repository, about = subject.target.repository or "", (subject.number, subject.head)
                 if found := [(one.path, one.line, one.text) for one in review.findings]:
                     github.ask(
-                        lambda api: Reviews(api, repository).post(*about, found), self._pages
+                        repository,
+                        lambda api: Reviews(api, repository).post(*about, found),
+                        self._pages,
                     )
 
 

@@ -12,6 +12,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.projects import choose_project
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
+from treadle_core.features.shipping.options import from_the_remotes_base
 from treadle_core.forges.github.api import Api, Cache
 from treadle_core.forges.github.forge import GitHub
 from treadle_core.forges.model import ShipTarget
@@ -20,7 +21,7 @@ from treadle_core.loop.budget import Budget
 from treadle_core.loop.spec import Spec
 from .records import NoticeContent
 from .routine import Routine, RoutineFiles
-from .state import RoutineSpec, RoutineSubject
+from .state import PullReview, RoutineSpec, RoutineSubject
 
 Answer = TypeVar("Answer")
 
@@ -66,11 +67,14 @@ class RunContext:
         return self.target, self.target.repository
 
     def ask(self, question: Callable[[Api], Awaitable[Answer]]) -> Answer:
-        return GitHub.find(self.settings).ask(question, self.pages)
+        repository = self.target.repository if self.target else None
+        return GitHub.find(self.settings).ask(repository, question, self.pages)
 
     def plan(self, subject: RoutineSubject | None = None, **changes: object) -> tuple[Spec, Budget]:
         """The file's own loop, with these changes to what it asks for."""
         asked = Request.model_validate(self.routine.request.model_dump() | changes)
         spec, budget = self.engine.plan(asked)
+        if spec.project and spec.project.is_local and not isinstance(subject, PullReview):
+            spec = from_the_remotes_base(spec, self.settings, self.engine.git)
         limit = min(budget.max_cost, self.routine.daily_cost)
         return spec.having(RoutineSpec(link=self.routine.link(subject))), budget.but(max_cost=limit)

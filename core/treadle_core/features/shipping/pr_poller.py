@@ -16,7 +16,7 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import project_config
 from treadle_core.errors import StoreUnavailable
-from treadle_core.forges.model import ForgeError, ForgeRateLimited, TransientError
+from treadle_core.forges.model import ForgeError, ForgeRateLimited, NotMerged, TransientError
 from treadle_core.forges.protocol import PullWatcher
 from treadle_core.forges.target import forge_of
 from treadle_core.logs import current_loop
@@ -25,7 +25,14 @@ from treadle_core.loop.transitions import LONGEST_BACKOFF
 from treadle_core.origin import act_for
 from treadle_core.store.reader import Reader
 from treadle_core.store.tables import loops
-from .state import AwaitingMerge, PollingFailed, PullRequestPolled, ShippingState, shipped_branch
+from .state import (
+    AwaitingMerge,
+    PollingFailed,
+    PullRequestPolled,
+    ShippingState,
+    Unresolved,
+    shipped_branch,
+)
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +41,7 @@ FAILURES_BEFORE_TELLING = 7
 _WAKE_EVERY_S = 1
 _IDLE_WAKE_EVERY_S = 4
 _LONGEST_LOOK_S = 120
+_FOLLOWING = (AwaitingMerge().kind, Unresolved().kind)
 
 
 def prompt_a_look(engine: Engine, repository: str) -> None:
@@ -48,8 +56,15 @@ def prompt_a_look(engine: Engine, repository: str) -> None:
 def _waiting(store: Reader) -> dict[str, float | None]:
     """The loops that wait on a pull request, and when the forge last said that it had news."""
     found = select(loops.c.id, loops.c.prompted_at).order_by(loops.c.since)
-    waiting = found.where(loops.c.state == "waiting", loops.c.reason == AwaitingMerge().kind)
+    waiting = found.where(loops.c.state == "waiting", loops.c.reason.in_(_FOLLOWING))
     return dict(store.connection.execute(waiting).all())
+
+
+def _left_open(store: Reader) -> list[str]:
+    """The loops at rest whose pull request may yet be merged. This reads each one's record."""
+    at_rest = loops.c.state.in_(("stopped", "exhausted", "failed", "paused", "waiting"))
+    is_open = loops.c.document.like('%"pull_request":{%"state":"open"%')
+    return list(store.connection.scalars(select(loops.c.id).where(at_rest, is_open)))
 
 
 @dataclass
@@ -70,6 +85,7 @@ class PullRequestPoller:
         self._only = only
         self._prompts: dict[str, float | None] = {}
         self._watches: dict[str, _PollState] = {}
+        self._left_open: tuple[list[str], float] = [], -math.inf
         # The rate limit is the token's, and so holds for all loops.
         self._quiet_until = -math.inf
 
@@ -87,7 +103,9 @@ class PullRequestPoller:
 
     def _due(self, interval_s: float) -> list[str]:
         with self._engine.store.read() as store:
-            self._prompts = waiting = _waiting(store)
+            if time.monotonic() >= self._left_open[1] + interval_s:
+                self._left_open = _left_open(store), time.monotonic()
+            self._prompts = waiting = dict.fromkeys(self._left_open[0]) | _waiting(store)
         forge = forge_of(self._engine.settings.last_good())
         self._watches = {
             loop_id: self._watches.get(loop_id) or _PollState(forge.watcher())
@@ -113,6 +131,9 @@ class PullRequestPoller:
             log.warning("%s Polling rests for %s.", throttled, throttled.wait)
             # It stays due, and so goes first when the limit is lifted.
             return
+        except NotMerged as refusal:
+            detail = settings.mask(f"The pull request was not merged. {refusal}")
+            await asyncio.to_thread(self._record, loop_id, PollingFailed(detail=detail))
         except Exception as error:
             watch.failures += 1
             is_expected = isinstance(error, ForgeError | StoreUnavailable | OSError)
@@ -120,20 +141,22 @@ class PullRequestPoller:
             log.error("Cannot follow the pull request: %s", reason, exc_info=not is_expected)
             will_pass = isinstance(error, TransientError | TimeoutError | StoreUnavailable)
             if watch.failures >= FAILURES_BEFORE_TELLING and not will_pass:
-                await asyncio.to_thread(self._record, loop_id, PollingFailed(detail=reason))
+                detail = f"Treadle can no longer follow the pull request. {reason}"
+                await asyncio.to_thread(self._record, loop_id, PollingFailed(detail=detail))
         watch.looked_at = time.monotonic()
 
     async def _look(self, loop_id: str, watcher: PullWatcher, settings: Settings) -> None:
         await asyncio.to_thread(importlib.import_module, forge_of(settings).slow_import)
         loop = await asyncio.to_thread(self._engine.find, loop_id)
-        if not (loop.waits_for(AwaitingMerge) and (shipment := loop[ShippingState].shipment)):
+        if not (loop.is_at_rest and (shipment := loop[ShippingState].shipment)):
             return
         act_for(loop.origin)
-        project, may_merge = (
-            project_config(settings.config, loop.spec),
-            partial(self._may_merge, loop),
-        )
-        request, feedback = await watcher.look(shipped_branch(loop), project, settings, may_merge)
+        branch, project = shipped_branch(loop), project_config(settings.config, loop.spec)
+        if loop.waits_for(AwaitingMerge, Unresolved):
+            may_merge = partial(self._may_merge, loop)
+            request, feedback = await watcher.look(branch, project, settings, may_merge)
+        else:
+            request, feedback = await watcher.glance(branch, settings), []
         if feedback or request != shipment.pull_request:
             news = PullRequestPolled(
                 commit=shipment.commit, pull_request=request, feedback=tuple(feedback)
@@ -148,4 +171,4 @@ class PullRequestPoller:
         """An operator may have stepped in while GitHub was being asked."""
         now = await asyncio.to_thread(self._engine.find, seen.id)
         is_halted = await asyncio.to_thread(lambda: self._engine.is_halted)
-        return now == seen and not now.will_pause and not is_halted
+        return now == seen and now.waits_for(AwaitingMerge) and not (now.will_pause or is_halted)

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treadle_core.errors import Refused
-from treadle_core.forges.model import ShipTarget
+from treadle_core.forges.model import Shipment, ShipTarget
 from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import with_new_limits
 from treadle_core.loop.outcomes import Failed, Outcome
-from treadle_core.loop.states import Prove, QueuedJob, RemoteHold, Running, Stopped, Waiting
+from treadle_core.loop.states import Done, Prove, QueuedJob, RemoteHold, Running, Stopped, Waiting
 from treadle_core.loop.transitions import (
+    evidence_of,
     finish,
     hold,
     next_step,
@@ -22,6 +23,7 @@ from treadle_core.loop.transitions import (
     through_gates,
     wait,
 )
+from treadle_core.text import head
 from .state import (
     AwaitingMerge,
     CannotShip,
@@ -32,7 +34,10 @@ from .state import (
     PullRequestPolled,
     Ship,
     Shipped,
+    ShippingSpec,
     ShippingState,
+    ShipRequested,
+    Unresolved,
     target_of,
 )
 
@@ -40,19 +45,25 @@ from .state import (
 class ShippingRules(Rules):
     def gate(self, loop: Loop) -> Loop | None:
         """A loop that works for another leaves this to that one."""
-        has_news = loop.has_a_change or loop[ShippingState].shipment
-        return queue(loop, Ship()) if target_of(loop) and has_news and not loop.parent else None
+        state = loop[ShippingState]
+        if loop.parent or not (target_of(loop) and (loop.has_a_change or state.shipment)):
+            return None
+        sent = (*(one for one in state.on_the_remote if one != loop.commit), loop.commit)
+        return queue(loop.having(state.but(on_the_remote=sent)), Ship())
 
     def handle(self, loop: Loop, event: Event) -> Loop | None:
         match event, loop.state:
-            case PullRequestPolled() as polled, Waiting(reason=AwaitingMerge()):
+            case PullRequestPolled() as polled, _ if loop.is_at_rest:
                 return _polled(loop, polled)
             case PollingFailed(detail=why), Waiting(reason=AwaitingMerge()):
-                reason = CannotShip(detail=f"Treadle can no longer follow the pull request. {why}")
-                return rest(loop, Waiting(reason=reason, then=Ship()))
+                return rest(loop, Waiting(reason=CannotShip(detail=why), then=Ship()))
+            case ShipRequested(target=target), _:
+                return _to_be_shipped(loop, target)
             case Approve(), Waiting(reason=CannotShip(has_foreign_commits=foreign), then=job):
-                return resume_job(loop, MergeUpstream() if foreign else job)
-            case Reject(by=by), Waiting(reason=CannotShip()):
+                return resume_job(loop, _taking_in(loop) if foreign else job)
+            case Approve(), Waiting(reason=Unresolved()):
+                return _following_on(loop)
+            case Reject(by=by), Waiting(reason=CannotShip() | Unresolved()):
                 return rest(loop, Stopped(by=by))
             case Resume() as asked, Stopped() if loop.is_proved and _was_only_following(loop):
                 return through_gates(with_new_limits(loop, asked))
@@ -68,10 +79,16 @@ class ShippingRules(Rules):
         return None
 
     def record(self, before: Loop, loop: Loop, outcome: Outcome) -> Loop:
-        if isinstance(outcome, Shipped):
-            state = loop[ShippingState].but(shipment=outcome.shipment, feedback=())
-            return loop.having(state.but(shipped_after=loop.budget.ticks))
-        return _on_the_new_base(loop, outcome) if isinstance(outcome, MergedUpstream) else loop
+        state = loop[ShippingState]
+        match outcome:
+            case Shipped(shipment=shipment):
+                return _with_the_shipment(loop, shipment)
+            case NotShipped(may_have_pushed=False):
+                others = tuple(one for one in state.on_the_remote if one != loop.commit)
+                return loop.having(state.but(on_the_remote=others))
+            case MergedUpstream():
+                return _on_the_new_base(loop, outcome)
+        return loop
 
     def after_job(self, loop: Loop, job: QueuedJob, outcome: Outcome, now: datetime) -> Loop | None:
         match outcome:
@@ -80,6 +97,8 @@ class ShippingRules(Rules):
             case MergedUpstream():
                 has_work = loop.conflicts or loop[ShippingState].feedback
                 return next_step(loop) if has_work else queue(loop, Prove())
+            case NotShipped(has_foreign_commits=True) if _is_onto(loop):
+                return queue(loop, _taking_in(loop))
             case NotShipped(retry_at=until, detail=detail) if until:
                 return hold(loop, RemoteHold(until=until, detail=detail), then=job)
             case NotShipped(detail=detail, has_foreign_commits=foreign):
@@ -100,26 +119,85 @@ class ShippingRules(Rules):
             yield "feedback"
 
 
+def _to_be_shipped(loop: Loop, target: ShipTarget) -> Loop:
+    is_done = isinstance(loop.state, Done)
+    if target_of(loop):
+        raise Refused(f"Loop {loop.id} ships by itself, or has done so.")
+    if loop.parent or not loop.leaves_work or (is_done and not loop.has_a_change):
+        raise Refused(f"Loop {loop.id} has no change of its own to ship.")
+    if loop.has_ended and not (is_done or loop.is_proved):
+        raise Refused(f"Loop {loop.id} has not passed its proof. `resume` it, and then ship it.")
+    if loop.is_winding_down:
+        raise Refused(f"Loop {loop.id} is saving its work. Try again in a moment.")
+    spec = loop.spec.having(loop.spec[ShippingSpec].but(target=target))
+    return through_gates(loop.but(spec=spec)) if loop.has_ended else loop.but(spec=spec)
+
+
+def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
+    """Feedback that has led to no new commit is still open."""
+    state = loop[ShippingState]
+    if state.shipment and state.shipment.commit == shipment.commit:
+        was, now = state.pull_request, shipment.pull_request
+        request = now.but(ci=was.ci) if was and now else now
+        return loop.having(state.but(shipment=shipment.but(pull_request=request), pushed="nothing"))
+    is_a_fix = loop.budget.ticks > state.shipped_after
+    return loop.having(
+        state.but(
+            shipment=shipment,
+            pushed="change" if not state.shipment else "fix" if is_a_fix else "update",
+            shipped_after=loop.budget.ticks,
+            evidence=evidence_of(loop),
+            first_summary=state.first_summary or head(loop.notes.summary, 6_000),
+            on_the_remote=(),
+            feedback=(),
+        )
+    )
+
+
 def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     """News of an earlier commit, or news that was heard before, changes nothing."""
-    state = loop[ShippingState]
-    if state.shipment is None or state.shipment.commit != event.commit:
+    state, request = loop[ShippingState], event.pull_request
+    if state.shipment is None or state.shipment.commit != event.commit or state.is_merged:
         return loop
-    state = state.but(shipment=state.shipment.but(pull_request=event.pull_request))
-    if event.pull_request.state != "open":
+    state = state.but(shipment=state.shipment.but(pull_request=request))
+    if not loop.waits_for(AwaitingMerge, Unresolved):
+        is_over = state.is_merged and (loop.has_ended or loop.needs_a_person)
+        ended = loop.but(state=_ending(loop), will_pause=False) if is_over else loop
+        return ended.having(state)
+    if request.state != "open":
         return _as_the_pull_request_stands(loop.having(state))
     if not (new := tuple(item for item in event.feedback if item.id not in state.feedback_heard)):
-        return loop.having(state)
+        is_cured = request.ci == "passed" and {item.kind for item in state.feedback} == {"ci"}
+        return _following_on(loop.having(state)) if is_cured else loop.having(state)
     heard = (*state.feedback_heard, *(item.id for item in new))
-    for_the_agent = tuple(item for item in new if item.kind != "conflict")
+    for_the_agent = (*state.feedback, *(item for item in new if item.is_for_the_agent))
     loop = loop.having(state.but(feedback=for_the_agent, feedback_heard=heard)).counting(idle=0)
-    return next_step(loop) if for_the_agent == new else queue(loop, MergeUpstream())
+    needs_the_base = not all(item.is_for_the_agent for item in new)
+    return queue(loop, MergeUpstream()) if needs_the_base else next_step(loop)
+
+
+def _following_on(loop: Loop) -> Loop:
+    return wait(
+        loop.having(loop[ShippingState].but(feedback=(), pushed="nothing")), AwaitingMerge()
+    )
+
+
+def _is_onto(loop: Loop) -> bool:
+    target = target_of(loop)
+    return target is not None and target.branch is not None
+
+
+def _taking_in(loop: Loop) -> MergeUpstream:
+    """A person's branch gets the base merged into it only where GitHub calls for that."""
+    return MergeUpstream(with_the_base=not _is_onto(loop))
 
 
 def _on_the_new_base(loop: Loop, merged: MergedUpstream) -> Loop:
     """From here on the change is measured against it, and must pass its gates again."""
     assert loop.baseline
-    return loop.but(
+    state = loop[ShippingState]
+    known = (*state.on_the_remote, *filter(None, [merged.theirs]))
+    return loop.having(state.but(on_the_remote=known)).but(
         baseline=loop.baseline.but(start=merged.base),
         checkpoint=merged.checkpoint,
         conflicts=merged.conflicts,
@@ -137,9 +215,18 @@ def _was_only_following(loop: Loop) -> bool:
 
 
 def _as_the_pull_request_stands(loop: Loop) -> Loop:
-    request = loop[ShippingState].pull_request
-    if request is None or request.state == "merged":
+    state = loop[ShippingState]
+    if state.pull_request is None:
         return finish(loop)
-    if request.state == "open":
-        return wait(loop, AwaitingMerge())
+    if state.is_merged:
+        return rest(loop, _ending(loop))
+    if state.pull_request.state == "open":
+        return wait(loop, Unresolved() if state.feedback else AwaitingMerge())
     return rest(loop, Stopped(by=ShipTarget.forge))
+
+
+def _ending(loop: Loop) -> Done:
+    """For a loop whose pull request is merged."""
+    state = loop[ShippingState]
+    is_as_shipped = state.shipment and state.shipment.commit == loop.commit
+    return Done(evidence=state.evidence if is_as_shipped and state.evidence else evidence_of(loop))

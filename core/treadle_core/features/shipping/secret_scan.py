@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from treadle_core.forges.model import ForgeError
+from treadle_core.forges.model import NothingPushed
 from treadle_core.masking import Masker
 from treadle_core.text import one_line
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
@@ -21,7 +21,7 @@ def require_no_secret(
 ) -> None:
     added = added_lines(checkpoints, commits, MAX_SCANNED_BYTES)
     if added is None:
-        raise ForgeError(
+        raise NothingPushed(
             "Nothing was pushed: the commits hold more than 200 MB, which is too much to search "
             "for secrets. Look through the branch, and push it yourself."
         )
@@ -33,10 +33,10 @@ def require_no_secret(
         (("a file in Git LFS", piece) for piece in _large(checkpoints, added)),
     )
     if where := next((where for where, text in texts if mask.finds(text)), None):
-        raise ForgeError(
+        raise NothingPushed(
             f"Nothing was pushed: {one_line(mask(where), 200)} has what looks like a secret. "
-            "Deleting it would leave it in the history, so go on from a tick before it came in: "
-            f"`fork {loop_id} TICK`. If it is no secret, push the branch yourself and try again."
+            f"Have the agent take it out (`say {loop_id} …`), and try again. If an earlier commit "
+            f"has it, `fork {loop_id} TICK` from before then. If it is no secret, push it yourself."
         )
 
 

@@ -7,10 +7,9 @@ from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import LeaderTask, Service
 from treadle_core.forges.target import forge_of
 from treadle_core.jobs.job_input import JobInput
-from treadle_core.loop.states import Prepare
 from treadle_core.store.reader import Reader
 from .pr_poller import PullRequestPoller
-from .state import MergeUpstream, Ship, target_of
+from .state import MergeUpstream, Ship, ShippingSpec
 
 
 class ShippingService(Service):
@@ -18,8 +17,10 @@ class ShippingService(Service):
         self._engine = engine
 
     def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
-        target, job = target_of(job_input.loop), job_input.loop.next_job
-        is_needed = target and target.repository and isinstance(job, Prepare | Ship | MergeUpstream)
+        loop, spec = job_input.loop, job_input.loop.spec[ShippingSpec]
+        target, is_starting = spec.target or spec.start, loop.baseline is None
+        talks = is_starting or isinstance(loop.next_job, Ship | MergeUpstream)
+        is_needed = target and target.repository and talks
         return job_input.but(forge=forge_of(settings)) if is_needed else job_input
 
     def background(self, only: Collection[str] | None) -> dict[str, LeaderTask]:

@@ -5,32 +5,50 @@ from typing import ClassVar, Literal, Self
 from pydantic import AwareDatetime, Field
 
 from treadle_core.forges.model import Feedback, PullRequest, Shipment, ShippedBranch, ShipTarget
-from treadle_core.loop.events import Event
+from treadle_core.loop.events import Control, Event
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.loop.model import Loop, LoopPart, Traits
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.spec import Heir, SpecPart
-from treadle_core.loop.states import GateJob, QueuedJob, Reason
+from treadle_core.loop.states import Evidence, GateJob, QueuedJob, Reason
 
 
 class ShippingSpec(SpecPart):
     target: ShipTarget | None = Field(None, alias="ship")
+    # The remote's branch that it starts from, in place of the project's own copy.
+    start: ShipTarget | None = None
+    # For a later `ship`: what its base was called, and whether that would open a pull request.
+    base_name: str | None = None
+    is_hosted: bool = False
 
     def left_to(self, heir: Heir) -> Self:
-        return self if heir.gates_of else self.but(target=None)
+        own = self if heir.is_independent else self.but(start=None)
+        return own if heir.gates_of else own.but(target=None)
 
 
 class ShippingState(LoopPart):
     shipment: Shipment | None = None
+    # What the last push brought.
+    pushed: Literal["change", "fix", "update", "nothing"] = "change"
     # The tick whose work that was.
     shipped_after: int = 0
+    # How the shipped commit was proved.
+    evidence: Evidence | None = None
+    first_summary: str = ""
+    # Commits that the remote's branch has, or may have if a push was cut short.
+    on_the_remote: tuple[str, ...] = ()
     # From the pull request: what the agent has yet to deal with, and the ids of all that came.
     feedback: tuple[Feedback, ...] = ()
     feedback_heard: tuple[str, ...] = ()
 
     def traits(self, loop: Loop, so_far: Traits) -> Traits:
         is_sent_back = so_far.is_sent_back or bool(self.feedback)
-        return so_far._replace(is_published=target_of(loop) is not None, is_sent_back=is_sent_back)
+        shipped = (self.shipment.commit,) if self.shipment else ()
+        return so_far._replace(
+            is_published=target_of(loop) is not None,
+            is_sent_back=is_sent_back,
+            kept_commits=(*shipped, *self.on_the_remote),
+        )
 
     @property
     def pull_request(self) -> PullRequest | None:
@@ -47,9 +65,10 @@ def target_of(loop: Loop) -> ShipTarget | None:
 
 def shipped_branch(loop: Loop) -> ShippedBranch:
     """Not by `loop.branch`, which changes when the operator's own copy is in use."""
-    target, state = target_of(loop), loop[ShippingState]
+    target, state = target_of(loop) or loop.spec[ShippingSpec].start, loop[ShippingState]
     assert target
-    return ShippedBranch(target, f"treadle/{loop.id}", state.shipment, state.feedback_heard)
+    name = target.branch or f"treadle/{loop.id}"
+    return ShippedBranch(target, name, state.shipment, state.feedback_heard, loop.created_at)
 
 
 def loop_of_branch(branch: str) -> str | None:
@@ -62,6 +81,8 @@ class Ship(GateJob):
 
 class MergeUpstream(QueuedJob):
     kind: Literal["refresh"] = "refresh"
+    # Otherwise only what others have added to the branch.
+    with_the_base: bool = True
 
 
 class CannotShip(Reason):
@@ -77,6 +98,14 @@ class AwaitingMerge(Reason):
     can_be_resumed: ClassVar[bool] = False
 
 
+class Unresolved(Reason):
+    """The agent has answered failed CI or a comment with no change."""
+
+    kind: Literal["ci"] = "ci"
+    ends_with_a_message = True
+    can_be_resumed: ClassVar[bool] = False
+
+
 class Shipped(Outcome):
     kind: Literal["shipped"] = "shipped"
     shipment: Shipment
@@ -87,6 +116,7 @@ class NotShipped(Outcome):
     detail: str
     # Set when it may work later without anyone's help.
     retry_at: AwareDatetime | None = None
+    may_have_pushed: bool = True
     has_foreign_commits: bool = False
 
 
@@ -98,6 +128,8 @@ class MergedUpstream(Outcome):
     checkpoint: Checkpoint
     # Files that were committed with conflict markers in them.
     conflicts: tuple[str, ...] = ()
+    # Where the remote's branch was.
+    theirs: str | None = None
 
     @property
     def checkpoints(self) -> tuple[Checkpoint | None, ...]:
@@ -116,3 +148,10 @@ class PullRequestPolled(Event):
 class PollingFailed(Event):
     kind: Literal["lost_track"] = "lost_track"
     detail: str
+
+
+class ShipRequested(Control):
+    """For a loop that was started without `--ship`."""
+
+    kind: Literal["ship"] = "ship"
+    target: ShipTarget

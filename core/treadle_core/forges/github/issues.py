@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from .api import Api, unless_not_found
+from treadle_core.forges.markdown import marked
+from .api import Api
 from .models import Comment, GitHubIssue, IssueEvent, LastEdit, User
+from .transport import unless_rejected
 
 READY, WORKING, IN_REVIEW, DONE = "agent-ready", "agent-working", "agent-review", "agent-done"
 STUCK, NEEDS_HUMAN = "stuck", "needs-human"
@@ -58,17 +60,16 @@ class Issues:
         """By someone without write access, as its author may whatever labels it has."""
         if await self._are_writers([issue.user]):
             return False
-        owner, _, name = self._repository.partition("/")
-        edit = await self._api.query(
-            LastEdit, _LAST_EDIT, owner=owner, name=name, number=issue.number
-        )
+        edit = await self._api.query(LastEdit, _LAST_EDIT, number=issue.number)
         renamings = [e for e in await self._events(issue.number) if e.event == "renamed"]
         changes = [(edit.at, edit.by), *((e.created_at, e.actor) for e in renamings[-1:])]
         return not await self._are_writers(by for at, by in changes if at and at >= since)
 
     async def refer_to_a_person(self, issue: GitHubIssue, why: str) -> None:
         await self.relabel(issue, add={NEEDS_HUMAN}, remove=set())
-        await self._api.tell("POST", f"{self._path}/{issue.number}/comments", body=why)
+        await self._api.tell(
+            "POST", f"{self._path}/{issue.number}/comments", body=marked("note", why)
+        )
 
     async def claims(self, number: int) -> list[Claim]:
         """The oldest first. Anyone can write the mark, so only Treadle's own comments count."""
@@ -76,7 +77,7 @@ class Issues:
         return [
             Claim(one.id, mark[1], datetime.fromtimestamp(int(mark[2]), UTC), one.created_at)
             for one in comments
-            if self._api.access.is_own(one.user)
+            if self._api.is_own(one.user)
             and one.created_at
             and (mark := _MARK.match(one.body or ""))
         ]
@@ -97,14 +98,14 @@ class Issues:
 
     async def amend(self, comment: int, state: ClaimState, until: datetime, text: str) -> None:
         body = _marked(state, until, text)
-        with unless_not_found():
+        with unless_rejected(404):
             await self._api.tell("PATCH", f"{self._path}/comments/{comment}", body=body)
 
     async def relabel(self, issue: GitHubIssue, *, add: set[str], remove: set[str]) -> None:
         if missing := sorted(add - issue.label_names):
             await self._api.tell("POST", f"{self._path}/{issue.number}/labels", labels=[*missing])
         for name in sorted((remove - add) & issue.label_names):
-            with unless_not_found():
+            with unless_rejected(404):
                 await self._api.tell("DELETE", f"{self._path}/{issue.number}/labels/{name}")
 
     async def _events(self, number: int) -> list[IssueEvent]:
@@ -115,4 +116,4 @@ class Issues:
 
 
 def _marked(state: ClaimState, until: datetime, text: str) -> str:
-    return f"<!-- treadle:claim {state} {int(until.timestamp())} -->\n{text}"
+    return marked(f"claim {state} {int(until.timestamp())}", text)

@@ -1,6 +1,6 @@
 """As much of GitHub's answers as Treadle reads. Any other field may come, go or change."""
 
-from pydantic import AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, AliasPath, AwareDatetime, BaseModel, ConfigDict, Field
 
 from treadle_core.forges.model import PullRequest
 
@@ -22,12 +22,27 @@ class Repository(GitHubModel):
     permissions: Permissions = Permissions()
     allow_merge_commit: bool = True
     allow_squash_merge: bool = True
+    allow_rebase_merge: bool = True
 
-    @property
-    def merge_method(self) -> str:
-        if self.allow_merge_commit:
-            return "merge"
-        return "squash" if self.allow_squash_merge else "rebase"
+
+class RuleParameters(GitHubModel):
+    allowed_merge_methods: tuple[str, ...] | None = None
+
+
+class Rule(GitHubModel):
+    type: str
+    parameters: RuleParameters = RuleParameters()
+
+
+class Installation(GitHubModel):
+    id: int
+    app_slug: str
+
+
+class InstallationToken(GitHubModel):
+    token: str
+    expires_at: AwareDatetime
+    permissions: dict[str, str]
 
 
 class Collaborator(GitHubModel):
@@ -65,6 +80,10 @@ class Pull(GitHubModel):
     def is_open(self) -> bool:
         return self.state == "open"
 
+    def is_from(self, repository: str) -> bool:
+        """And not from a fork."""
+        return self.head.repo is not None and self.head.repo.full_name.lower() == repository.lower()
+
     @property
     def summary(self) -> PullRequest:
         return PullRequest(
@@ -79,6 +98,31 @@ class Merge(GitHubModel):
     merged: bool
 
 
+class QueueRequest(GitHubModel):
+    status: str
+    message: str = Field("", validation_alias=AliasPath("details", "message"))
+    uuid: str | None = Field(None, validation_alias=AliasPath("details", "uuid"))
+
+
+class QueuePlace(GitHubModel):
+    """Only GraphQL tells of it."""
+
+    is_in: bool = Field(validation_alias=AliasPath("repository", "pullRequest", "isInMergeQueue"))
+    state: str = Field(validation_alias=AliasPath("repository", "pullRequest", "state"))
+
+
+class WorkflowRun(GitHubModel):
+    id: int
+    workflow_id: int
+    event: str
+    name: str | None = None
+    html_url: str
+    # None until it has finished.
+    conclusion: str | None = None
+    run_attempt: int = 1
+    check_suite_id: int | None = None
+
+
 class App(GitHubModel):
     slug: str | None = None
 
@@ -90,12 +134,15 @@ class Output(GitHubModel):
 
 
 class CiRun(GitHubModel):
+    """A check run, or a job of a workflow."""
+
     id: int
     name: str
     # None until it has finished.
     conclusion: str | None = None
     output: Output = Output()
     app: App | None = None
+    suite: int | None = Field(None, validation_alias=AliasPath("check_suite", "id"))
 
 
 class CommitStatus(GitHubModel):
@@ -118,7 +165,10 @@ class Comment(GitHubModel):
     line: int | None = None
     original_line: int | None = None
     commit_id: str | None = None
-    created_at: AwareDatetime | None = None
+    in_reply_to_id: int | None = None
+    created_at: AwareDatetime | None = Field(
+        None, validation_alias=AliasChoices("created_at", "submitted_at")
+    )
 
 
 class ChangedFile(GitHubModel):

@@ -1,17 +1,20 @@
-"""The pull request of a loop's branch: opening, updating and merging it, and its comments."""
+"""The pull request of a loop's branch: finding, opening and updating it."""
 
 from dataclasses import dataclass
 
-from treadle_core.forges.model import Feedback, ForgeError, ForgeRateLimited, ShippedBranch
-from treadle_core.masking import Masker
-from treadle_core.text import head, one_line
+from treadle_core.forges.model import ForgeError, ForgeRateLimited, ShippedBranch
 from .api import Api
-from .models import Comment, Merge, Pull, Repository, User
+from .models import Pull
+from .transport import unless_rejected
 
-MAX_COMMENTS = 30
-MAX_COMMENT_CHARACTERS = 4_000
-_DECISIONS = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
-_ASKS_FOR_WORK = ("CHANGES_REQUESTED", "COMMENTED")
+PROOF_CONTEXT = "treadle/proof"
+
+
+async def pulls_from(api: Api, repository: str, branch: str, state: str) -> list[Pull]:
+    head = f"{repository.partition('/')[0]}:{branch}"
+    listed = await api.every(Pull, f"/repos/{repository}/pulls", head=head, state=state)
+    # GitHub ignores a filter that it cannot make sense of.
+    return [pull for pull in listed if pull.head.ref == branch and pull.is_from(repository)]
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,15 @@ class Pulls:
         return f"/repos/{self.branch.target.repository}"
 
     async def find(self) -> Pull | None:
-        if known := self.branch.shipment and self.branch.shipment.pull_request:
-            return await self.api.get(Pull, f"{self.repository}/pulls/{known.number}")
-        branch, owner = self.branch.name, self.repository.split("/")[2]
-        path = f"{self.repository}/pulls"
-        listed = await self.api.every(Pull, path, head=f"{owner}:{branch}", state="all")
-        # GitHub ignores a filter that it cannot make sense of.
-        own = (pull for pull in listed if pull.head.ref == branch)
+        target, known = (
+            self.branch.target,
+            self.branch.shipment and self.branch.shipment.pull_request,
+        )
+        if number := known.number if known else target.pull:
+            return await self.api.get(Pull, f"{self.repository}/pulls/{number}")
+        # A person's branch may have had others before.
+        state = "open" if target.branch else "all"
+        own = await pulls_from(self.api, target.repository or "", self.branch.name, state)
         return max(own, key=lambda pull: (pull.is_open, pull.number), default=None)
 
     async def open(self, title: str, body: str) -> Pull:
@@ -43,6 +48,7 @@ class Pulls:
                 body=body,
                 head=self.branch.name,
                 base=self.branch.target.base_branch,
+                draft=self.branch.target.is_draft,
             )
         except ForgeRateLimited:
             raise
@@ -58,55 +64,10 @@ class Pulls:
         path = f"{self.repository}/pulls/{pull.number}"
         return await self.api.send(Pull, "PATCH", path, body=body)
 
-    async def merge_method(self) -> str:
-        return (await self.api.get(Repository, self.repository)).merge_method
-
-    async def merge(self, pull: Pull, commit: str, method: str) -> bool:
-        """GitHub declines if the branch is no longer at `commit`."""
-        path = f"{self.repository}/pulls/{pull.number}/merge"
-        return (await self.api.send(Merge, "PUT", path, sha=commit, merge_method=method)).merged
-
-    async def new_comments(self, pull: Pull, mask: Masker) -> list[Feedback]:
-        """From people with write access. Any beyond the limit are still new at the next look."""
-        said = {
-            "review": [r for r in await self._reviews(pull) if r.state in _ASKS_FOR_WORK],
-            "line": await self._comments(f"pulls/{pull.number}/comments"),
-            "comment": await self._comments(f"issues/{pull.number}/comments"),
-        }
-        found = [
-            _feedback(key, comment, mask)
-            for kind, comments in said.items()
-            for comment in comments
-            if (key := f"{kind}:{comment.id}") not in self.branch.heard
-            and (comment.body or "").strip()
-            and await self._is_writer(comment.user)
-        ]
-        return found[:MAX_COMMENTS]
-
-    async def has_changes_requested(self, pull: Pull) -> bool:
-        """Whether a writer's last decision is to ask for changes."""
-        last = {r.user: r.state for r in await self._reviews(pull) if r.state in _DECISIONS}
-        objectors = [user for user, state in last.items() if state == "CHANGES_REQUESTED"]
-        return any([await self._is_writer(user) for user in objectors])
-
-    async def _reviews(self, pull: Pull) -> list[Comment]:
-        return await self._comments(f"pulls/{pull.number}/reviews")
-
-    async def _comments(self, path: str) -> list[Comment]:
-        return await self.api.every(Comment, f"{self.repository}/{path}")
-
-    async def _is_writer(self, user: User | None) -> bool:
-        return await self.api.is_writer(self.branch.target.repository or "", user)
-
-
-def _feedback(key: str, comment: Comment, mask: Masker) -> Feedback:
-    assert comment.user
-    line = comment.line or comment.original_line
-    place = f" on {comment.path}{f':{line}' if line else ''}" if comment.path else ""
-    verb = "asked for changes" if comment.state == "CHANGES_REQUESTED" else "commented"
-    return Feedback(
-        id=key,
-        kind="comment",
-        title=one_line(mask(f"{comment.user.login} {verb}{place}"), 300),
-        text=head(mask(comment.body or ""), MAX_COMMENT_CHARACTERS),
-    )
+    async def show_proof(self, commit: str, line: str) -> None:
+        """The description has it too, so a token that may not write statuses will do."""
+        with unless_rejected(403, 404):
+            path = f"{self.repository}/statuses/{commit}"
+            await self.api.tell(
+                "POST", path, state="success", context=PROOF_CONTEXT, description=line
+            )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from treadle_core.forges.markdown import harmless
+from treadle_core.forges.markdown import harmless, is_marked, marked
 from treadle_core.units import count
 from .api import Api
 from .models import ChangedFile, Comment, Pull
@@ -25,12 +25,16 @@ class Reviews:
 
     async def is_trusted(self, pull: Pull) -> bool:
         """A fork's code, or an outsider's, is never run and never read by an agent."""
-        is_own = pull.head.repo and pull.head.repo.full_name.lower() == self._repository.lower()
-        return bool(is_own) and await self._api.is_writer(self._repository, pull.user)
+        is_a_loops = self._api.is_own(pull.user) and pull.head.ref.startswith("treadle/")
+        is_a_persons = pull.is_from(self._repository) and not is_a_loops
+        return is_a_persons and await self._api.is_writer(self._repository, pull.user)
 
     async def has_reviewed(self, number: int, commit: str) -> bool:
         reviews = await self._api.every(Comment, f"{self._path}/{number}/reviews")
-        return any(self._api.access.is_own(r.user) and r.commit_id == commit for r in reviews)
+        return any(
+            self._api.is_own(r.user) and is_marked(r.body) and r.commit_id == commit
+            for r in reviews
+        )
 
     async def post(
         self, number: int, commit: str, findings: Iterable[tuple[str, int, str]]
@@ -43,7 +47,7 @@ class Reviews:
         changed = await self._api.every(ChangedFile, f"{path}/files")
         files = {file.filename: file for file in changed}
         comments: list[JsonValue] = [
-            {"path": file, "line": line, "side": side, "body": harmless(text)}
+            {"path": file, "line": line, "side": side, "body": marked("finding", harmless(text))}
             for file, line, text in dict.fromkeys(findings)
             if file in files and (side := _side_with(files[file], line))
         ]
@@ -53,7 +57,9 @@ class Reviews:
                 f"{path}/reviews",
                 commit_id=commit,
                 event="COMMENT",
-                body=f"An agent read {commit[:10]}: {count(len(comments), 'finding')}.",
+                body=marked(
+                    "review", f"An agent read {commit[:10]}: {count(len(comments), 'finding')}."
+                ),
                 comments=comments,
             )
 

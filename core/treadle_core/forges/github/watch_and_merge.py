@@ -1,6 +1,7 @@
 """Reads a pull request's CI, comments and conflicts, and merges it when it is due."""
 
 import time
+from typing import Literal
 
 from treadle_core.config.schema import ProjectConfig
 from treadle_core.config.settings import Settings
@@ -9,7 +10,9 @@ from treadle_core.forges.protocol import MayMerge
 from .access import Access
 from .api import Api, Cache
 from .ci_checks import Checks
-from .models import Pull
+from .comments import Comments
+from .merging import Merging, allowed_methods, rules_of
+from .models import Pull, Repository
 from .pulls import Pulls
 
 
@@ -19,6 +22,13 @@ class PullRequestWatcher:
     def __init__(self) -> None:
         self._pages: Cache = {}
         self._checks: tuple[Checks, float] | None = None
+        self._run_again: set[int] = set()
+
+    async def glance(self, branch: ShippedBranch, settings: Settings) -> PullRequest:
+        async with Api(Access.find(settings), branch.target.repository, self._pages) as api:
+            pull = await Pulls(api, branch).find()
+        assert pull
+        return _as_last_seen(branch).but(state=pull.summary.state, head=pull.head.sha)
 
     async def look(
         self,
@@ -28,21 +38,26 @@ class PullRequestWatcher:
         ask: MayMerge,
     ) -> tuple[PullRequest, list[Feedback]]:
         assert branch.shipment
-        async with Api(Access.find(settings), self._pages) as api:
-            pulls = Pulls(api, branch)
+        async with Api(Access.find(settings), branch.target.repository, self._pages) as api:
+            pulls, before = Pulls(api, branch), _as_last_seen(branch)
             pull = await pulls.find()
             assert pull
             if not pull.is_open:
-                return pull.summary, []
+                return pull.summary.but(ci=before.ci), []
             checks = await Checks.of(pulls, branch.shipment.commit)
-            feedback = [*_conflict(branch, pull), *await checks.failures(pulls, settings.mask)]
+            checks = await checks.after_a_second_try(pulls, self._run_again)
+            request = pull.summary.but(ci=checks.result, is_queued=before.is_queued)
+            feedback = await checks.failures(pulls, settings.mask)
+            if pull.mergeable is False:
+                feedback += _newer_base(branch, pull, "conflict", "It conflicts with")
             if project and project.follow_comments:
-                feedback += await pulls.new_comments(pull, settings.mask)
-            is_green = self._are_stable(checks, settings) and checks.have_passed
-            is_due = project and project.auto_merge and is_green and not feedback
-            if is_due and await _merge(pulls, pull, ask):
-                return pull.summary.but(state="merged"), []
-            return pull.summary, feedback
+                feedback += await Comments(pulls, pull.number).new(settings.mask)
+            is_green = self._are_stable(checks, settings) and checks.result == "passed"
+            # A person's pull request is theirs to merge.
+            is_wanted = project and project.auto_merge and not branch.target.branch
+            if feedback or not (is_wanted and is_green and _is_as_shipped(branch, pull)):
+                return request, feedback
+            return await _merge(Merging(pulls, pull), request, ask)
 
     def _are_stable(self, checks: Checks, settings: Settings) -> bool:
         """A quick check can pass before a slow one has been announced."""
@@ -52,26 +67,44 @@ class PullRequestWatcher:
         return time.monotonic() - self._checks[1] >= interval.total_seconds()
 
 
-async def _merge(pulls: Pulls, pull: Pull, ask: MayMerge) -> bool:
-    if not _is_as_shipped(pulls.branch, pull) or await pulls.has_changes_requested(pull):
-        return False
+async def _merge(
+    merging: Merging, request: PullRequest, ask: MayMerge
+) -> tuple[PullRequest, list[Feedback]]:
+    pulls, pull = merging.pulls, merging.pull
+    if request.is_queued:
+        await merging.require_a_place_in_the_queue()
+        return request, []
+    if await Comments(pulls, pull.number).has_changes_requested():
+        return request, []
+    if pull.mergeable_state == "behind":
+        return request, _newer_base(pulls.branch, pull, "behind", "It is behind")
+    if pull.mergeable_state not in ("clean", "has_hooks"):
+        return request, []
     await pulls.api.check_account()
-    method = await pulls.merge_method()
-    return await ask() and await pulls.merge(pull, pull.head.sha, method)
+    rules = await rules_of(pulls.api, pulls.branch.target.repository or "", pull.base.ref)
+    if any(rule.type == "merge_queue" for rule in rules):
+        return request.but(is_queued=await ask() and await merging.join_the_queue()), []
+    methods = allowed_methods(await pulls.api.get(Repository, pulls.repository), rules)
+    is_merged = await ask() and await merging.directly(methods)
+    return request.but(state="merged") if is_merged else request, []
 
 
-def _conflict(branch: ShippedBranch, pull: Pull) -> list[Feedback]:
-    key = f"conflict:{pull.head.sha}:{pull.base.sha}"
-    if pull.mergeable is not False or key in branch.heard:
-        return []
-    return [Feedback(id=key, kind="conflict", title=f"It conflicts with {pull.base.ref}.")]
+def _as_last_seen(branch: ShippedBranch) -> PullRequest:
+    assert branch.shipment
+    assert branch.shipment.pull_request
+    return branch.shipment.pull_request
+
+
+def _newer_base(
+    branch: ShippedBranch, pull: Pull, kind: Literal["conflict", "behind"], words: str
+) -> list[Feedback]:
+    key = f"{kind}:{pull.head.sha}:{pull.base.sha}"
+    found = Feedback(id=key, kind=kind, title=f"{words} {pull.base.ref}.")
+    return [] if key in branch.heard else [found]
 
 
 def _is_as_shipped(branch: ShippedBranch, pull: Pull) -> bool:
-    """The commit that passed, aimed at the same base, with nothing in GitHub's rules against it."""
+    """The commit that passed, aimed at the same base."""
     assert branch.shipment
-    return (
-        (pull.head.sha, pull.base.ref) == (branch.shipment.commit, branch.target.base_branch)
-        and pull.mergeable_state in ("clean", "has_hooks")
-        and not pull.draft
-    )
+    wanted = (branch.shipment.commit, branch.target.base_branch)
+    return (pull.head.sha, pull.base.ref) == wanted and not pull.draft

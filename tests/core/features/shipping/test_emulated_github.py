@@ -18,10 +18,12 @@ from treadle_core.features.shipping.pr_description import body_of, title_of
 from treadle_core.features.shipping.state import ShippingState, shipped_branch
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.ci_checks import Checks
+from treadle_core.forges.github.comments import Comments
 from treadle_core.forges.github.forge import GitHub
+from treadle_core.forges.github.merging import Merging
 from treadle_core.forges.github.models import CiRun
 from treadle_core.forges.github.pulls import Pulls
-from treadle_core.forges.model import ForgeRejected
+from treadle_core.forges.model import ForgeError
 from treadle_core.masking import Masker
 
 pytestmark = pytest.mark.slow
@@ -75,7 +77,7 @@ async def test_a_pull_request_is_opened_followed_and_merged(world, github, emula
     access = GitHub(api_url=emulator, account=ACCOUNT, token=TOKEN, network={})
     access.require_access(NAME)
 
-    async with Api(access, {}) as api:
+    async with Api(access, NAME, {}) as api:
         pulls = Pulls(api, shipped_branch(loop))
         assert await pulls.find() is None
         pull = await pulls.open(title_of(loop), body_of(loop))
@@ -102,12 +104,14 @@ async def test_a_pull_request_is_opened_followed_and_merged(world, github, emula
             line=1,
             commit_id=commit,
         )
-        heard = [comment.text for comment in await pulls.new_comments(pull, mask)]
+        comments = Comments(pulls, pull.number)
+        await comments.say_once("note", "from Treadle")
+        heard = [comment.text for comment in await comments.new(mask)]
         assert heard == ["split it", "rename", f"from {OWNER}"]
-        assert await pulls.has_changes_requested(pull)
+        assert await comments.has_changes_requested()
 
-        method = await pulls.merge_method()
-        with pytest.raises(ForgeRejected):
-            await pulls.merge(pull, "0" * 40, method)
-        assert await pulls.merge(pull, commit, method)
+        stale = pull.model_copy(update={"head": pull.head.model_copy(update={"sha": "0" * 40})})
+        with pytest.raises(ForgeError):
+            await Merging(pulls, stale).directly(["merge"])
+        assert await Merging(pulls, pull).directly(["merge"])
         assert (await pulls.find()).summary.state == "merged"

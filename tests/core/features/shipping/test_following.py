@@ -14,8 +14,10 @@ from treadle_core.features.shipping.state import ShippingState, shipped_branch
 from treadle_core.forges.github.access import Access
 from treadle_core.forges.github.api import Api
 from treadle_core.forges.github.ci_checks import MAX_LOG_CHARACTERS, Checks
+from treadle_core.forges.github.merging import Merging
 from treadle_core.forges.github.models import App, CiRun
 from treadle_core.forges.github.pulls import Pulls
+from treadle_core.forges.markdown import marked
 from treadle_core.forges.model import ForgeRejected
 
 pytestmark = pytest.mark.slow
@@ -66,8 +68,10 @@ async def test_only_writers_are_heard_and_only_where_the_project_opts_in(world, 
     loop = await world.run(ship=True)
     [pull], github.page_size = github.pulls, 2
     github.permissions["helper[bot]"] = "write"
-    for login in ("outsider", "reader", "helper[bot]", ACCOUNT):
+    for login in ("outsider", "reader", "helper[bot]"):
         github.say(pull, login, "unwanted")
+    github.say(pull, ACCOUNT, marked("note", "unwanted"))
+    github.say(pull, ACCOUNT, "from the token's owner")
     github.say(pull, "writer", "unwanted", "reviews", state="APPROVED")
     github.say(pull, "writer", "add a changelog")
     github.say(pull, "writer", "rename this", "lines", path="app.txt", line=1)
@@ -81,7 +85,7 @@ async def test_only_writers_are_heard_and_only_where_the_project_opts_in(world, 
         await polls(github)
 
     prompt = world.prompt(loop, 2)
-    assert all(text in prompt for text in ("add a changelog", "app.txt:1", "split it up"))
+    assert all(text in prompt for text in ("a changelog", "app.txt:1", "split it", "'s owner"))
     assert "unwanted" not in prompt
     assert len(world.runs()) == 2
 
@@ -202,7 +206,7 @@ def test_only_a_cancelled_run_gives_way_to_its_replacement(earlier, has_passed):
 
     checks = Checks([passed.model_copy(update={"id": 1, **earlier}), passed], [])
 
-    assert checks.have_passed == has_passed
+    assert (checks.result == "passed") == has_passed
 
 
 async def test_auto_merge_leaves_a_branch_that_has_moved(world, github):
@@ -216,10 +220,13 @@ async def test_auto_merge_leaves_a_branch_that_has_moved(world, github):
         await polls(github, 4)
 
     assert github.count("PUT", "/merge") == 0
-    async with Api(Access.find(world.engine.settings.strict()), {}) as api:
+    async with Api(Access.find(world.engine.settings.strict()), NAME, {}) as api:
         pulls = Pulls(api, shipped_branch(loop))
+        pull = await pulls.find()
+        head = pull.head.model_copy(update={"sha": loop.commit})
+        as_shipped = pull.model_copy(update={"head": head})
         with pytest.raises(ForgeRejected, match="409"):
-            await pulls.merge(await pulls.find(), loop[ShippingState].shipment.commit, "merge")
+            await Merging(pulls, as_shipped).directly(["merge"])
 
 
 async def test_only_a_signed_webhook_prompts_a_poll(world, github):

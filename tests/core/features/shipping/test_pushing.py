@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.harness.github import TOKEN
+from tests.harness.github import NAME, TOKEN
 from tests.harness.programs import need
 from tests.harness.waiting import until
 from treadle_core.features.review.state import ReviewState
@@ -74,7 +74,7 @@ async def test_lost_replies_and_outages_never_make_a_second_pull_request(world, 
     loop = await after(world, loop, Resume(by="operator"))
     assert (loop.reason, len(github.pulls)) == ("pull_request", 1)
 
-    async with Api(Access.find(world.engine.settings.strict()), {}) as api:
+    async with Api(Access.find(world.engine.settings.strict()), NAME, {}) as api:
         again = await Pulls(api, shipped_branch(loop.having(ShippingState()))).open("Again", "")
     assert (again.number, github.count("POST", "/pulls", 422)) == (1, 1)
 
@@ -105,17 +105,21 @@ async def test_a_persons_commits_are_kept_and_merged_in_on_approval(world, githu
     assert "tick 2" in github.git("show", f"{branch}:work.txt")
 
 
-async def test_a_secret_that_was_deleted_again_still_stops_the_push(world, github):
-    world.agent(f"if [ $TICK = 1 ]; then echo {SECRET} > key; else rm key; fix; claim done; fi")
+@pytest.mark.parametrize("is_a_secret", [True, False])
+async def test_a_secret_stops_the_push_until_it_is_gone_or_vouched_for(world, github, is_a_secret):
+    world.agent(f"if [ $TICK = 1 ]; then echo {SECRET} > key; else rm key; fi; fix; claim done")
 
     loop = await world.run(ship=True)
 
     assert "key has what looks like a secret" in loop.state.reason.detail
-    assert f"fork {loop.id}" in loop.state.reason.detail
     assert github.tip(f"treadle/{loop.id}") is None
 
-    github.clone.git("push", str(github.bare), loop.branch)
-    assert (await after(world, loop, Resume(by="operator"))).reason == "pull_request"
+    if is_a_secret:
+        world.engine.control(loop.id, Say(by="operator", text="take it out"))
+    else:
+        github.clone.git("push", str(github.bare), loop.branch)
+    assert (await after(world, loop, Approve(by="operator"))).reason == "pull_request"
+    assert (SECRET not in github.git("log", "-p", "--all")) == is_a_secret
 
 
 async def test_the_account_and_the_base_are_checked_again_before_the_push(world, github):

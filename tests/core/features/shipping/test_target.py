@@ -30,7 +30,7 @@ async def test_the_target_is_the_remotes_branch(world, github, base, is_url):
     ("spoil", "complaint"),
     [
         (lambda _, hub: hub.logins.update({TOKEN: "writer"}), f"as writer, and not as {ACCOUNT}"),
-        (lambda _, hub: hub.logins.clear(), "valid token"),
+        (lambda _, hub: hub.logins.clear(), "GITHUB_TOKEN is valid"),
         (lambda _, hub: hub.permissions.clear(), "may not push"),
         (lambda _, hub: hub.fail("GET", "/user", 502), "Try again later"),
         (lambda world, _: world.env.pop("GITHUB_TOKEN"), "Set GITHUB_TOKEN"),
@@ -88,7 +88,7 @@ def test_git_is_given_the_token_for_the_configured_github_alone(tmp_path, url, g
     settings = Settings.read({"TREADLE_HOME": str(tmp_path), "GITHUB_TOKEN": TOKEN})
     fallback = "!echo username=operator; echo password=own; :"
     operators = {"GIT_CONFIG_KEY_0": "credential.helper", "GIT_CONFIG_VALUE_0": fallback}
-    git = Git(Access.find(settings).lent_to_git(GIT_ENV | operators | {"GIT_CONFIG_COUNT": "1"}))
+    git = Git(Access.find(settings).for_git(GIT_ENV | operators | {"GIT_CONFIG_COUNT": "1"}, TOKEN))
 
     answer = git("credential", "fill", stdin=f"url={url}\n")
 
@@ -105,11 +105,11 @@ async def test_doctor_checks_the_account(world, github):
     assert "github.account" in finding.fix
 
 
-async def test_doctor_finds_a_token_that_cannot_read_check_runs(world, github):
-    github.fail("GET", "/check-runs", 403)
+async def test_doctor_finds_a_token_that_cannot_read_ci(world, github):
+    github.scopes[TOKEN] = {"statuses": "read"}
 
     finding = next(Doctor(world.env).projects())
 
     assert (finding.check, finding.status) == ("github", "failed")
-    assert f"check runs of {NAME}" in finding.detail
-    assert "classic" in finding.fix
+    assert f"the CI of {NAME}" in finding.detail
+    assert "Actions" in finding.fix

@@ -73,7 +73,7 @@ async def _next_issue(context: RunContext, github: str, api: Api) -> GitHubIssue
     if not (labelled := await issues.open(labels=READY)):
         return f"no issue is labelled {READY}"
     pulls = await Reviews(api, github).open_pulls()
-    branches = [pull.head.ref for pull in pulls if api.access.is_own(pull.user)]
+    branches = [pull.head.ref for pull in pulls if api.is_own(pull.user)]
     with context.engine.store.read() as store:
         routines = RoutineStore(store)
         own = routines.routines_of(filter(None, map(loop_of_branch, branches)))

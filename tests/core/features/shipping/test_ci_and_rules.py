@@ -1,0 +1,171 @@
+"""What CI, reviewers, branch rules and tokens do to a pull request, and what is said of it."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+from tests.core.features.shipping.test_following import polls, shipped_again
+from tests.harness.github import TOKEN
+from tests.harness.github.scene import as_an_app
+from tests.harness.waiting import until
+from tests.harness.world import ticks
+from treadle_core.errors import Refused
+from treadle_core.features.shipping.state import ShippingState
+
+pytestmark = pytest.mark.slow
+
+FINE_GRAINED = dict.fromkeys(
+    ["contents", "pull_requests", "issues", "statuses", "actions"], "write"
+)
+
+
+@pytest.mark.parametrize("scopes", [{}, {TOKEN: FINE_GRAINED}], ids=["classic", "fine-grained"])
+async def test_failed_ci_runs_again_once_before_the_agent_does(world, github, scopes):
+    github.scopes = scopes
+    loop = await world.run(ship=True)
+    run = github.workflow(loop.commit, "failure", log="by chance\n")
+
+    async with world.driving():
+        await until(lambda: run["run_attempt"] == 2)
+        await polls(github)
+        assert len(world.runs()) == 1
+        github.workflow(loop.commit, "failure", log="for real\n")
+        loop = await shipped_again(world, loop)
+
+    assert "for real" in world.prompt(loop, 2)
+    assert github.count("POST", "/rerun-failed-jobs") == 1
+
+
+async def test_a_workflow_with_no_check_run_is_not_green(world, github):
+    world.configure(projects={"shop": {"auto_merge": True}})
+    loop = await world.run(ship=True)
+    github.check(loop.commit, "success", name="lint")
+    github.workflow(loop.commit, None, has_a_job=False)
+
+    async with world.driving():
+        await polls(github, 4)
+        github.workflow(loop.commit, "startup_failure", has_a_job=False)
+        loop = await shipped_again(world, loop)
+
+    assert "CI failed: CI" in world.prompt(loop, 2)
+    assert not github.pulls[0].merged
+
+
+async def test_red_ci_and_no_change_need_a_person_until_ci_turns_green(world, github):
+    world.agent(ticks("fix; claim done", "note Summary 'The runner is down.'; claim done"))
+    loop = await world.run(ship=True)
+    github.check(loop.commit, "failure")
+
+    async with world.driving():
+        assert (await world.until(loop, lambda now: now.needs_a_person)).reason == "ci"
+        shown = (await world.cli("status", loop.id)).stdout
+        github.check(loop.commit, "success")
+        await world.until(loop, lambda now: now.reason == "pull_request")
+
+    assert "CI is red, and the agent changed nothing" in shown
+    assert "The runner is down." in shown
+
+
+async def test_a_comment_that_leads_to_no_change_is_told_why(world, github):
+    world.configure(projects={"shop": {"follow_comments": True}})
+    why = 'note Replies "- $(grep -o "line:[0-9]*" $TRACES/prompt-*-2): it is public, @all"'
+    world.agent(ticks("fix; claim done", f"{why}; claim done"))
+    loop = await world.run(ship=True)
+    [pull] = github.pulls
+    asked = github.say(pull, "writer", "rename this", "lines", path="app.txt", line=1)
+
+    async with world.driving():
+        assert (await world.until(loop, lambda now: now.needs_a_person)).reason == "ci"
+        await world.cli("approve", loop.id)
+        await polls(github)
+
+    _, reply = pull.said["lines"]
+    assert reply["in_reply_to_id"] == asked["id"]
+    assert reply["body"].endswith(
+        "Nothing was changed. The agent says:\n\nit is public, @\u200ball"
+    )
+    assert (world.engine.find(loop.id).reason, len(world.runs())) == ("pull_request", 2)
+
+
+async def test_a_stopped_loop_learns_that_its_pull_request_was_merged(world, github):
+    loop = await world.run(ship=True)
+    await world.cli("stop", loop.id)
+    github.merge(github.pulls[0])
+
+    async with world.driving():
+        await world.until(loop, lambda now: now.is_verified)
+
+    assert "Merged · verified" in (await world.cli("status", loop.id)).stdout
+
+
+async def test_a_linear_history_is_merged_by_a_squash(world, github):
+    github.require("required_linear_history")
+    world.configure(projects={"shop": {"auto_merge": True}})
+    loop = await world.run(ship=True)
+    github.check(loop.commit, "success")
+
+    async with world.driving():
+        await world.until(loop, lambda now: now.is_verified)
+
+    assert (github.count("PUT", "/merge"), github.git("rev-list", "--merges", "main")) == (1, "")
+
+
+async def test_a_pull_request_that_the_queue_drops_needs_a_person(world, github):
+    github.require("merge_queue")
+    world.configure(projects={"shop": {"auto_merge": True}})
+    loop = await world.run(ship=True)
+    github.check(loop.commit, "success")
+
+    async with world.driving():
+        await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
+        github.pulls[0].is_queued = False
+        loop = await world.until(loop, lambda now: now.needs_a_person)
+
+    assert "taken out of the merge queue" in loop.state.reason.detail
+
+
+def test_required_signatures_are_found_before_any_spend(world, github):
+    github.require("required_signatures")
+
+    with pytest.raises(Refused, match="only signed commits"):
+        world.start(ship=True)
+
+
+async def test_an_apps_token_is_renewed(world, github):
+    as_an_app(world, github)
+    loop = await world.run(ship=True)
+    github.expiries = dict.fromkeys(github.expiries, 0)
+    github.merge(github.pulls[0])
+
+    async with world.driving():
+        assert (await world.until(loop, lambda now: now.has_ended)).is_verified
+
+    assert github.pulls[0].author == "acme-treadle[bot]"
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_no_push_is_forced_and_each_has_passed_its_gates(world, github, seed):
+    chance, accepted = random.Random(seed), 'git rev-parse HEAD >> "$TRACES/accepted"; accept'
+    world.agent("fix; progress; claim done", reviewer=accepted)
+    loop = await world.run(ship=True)
+    branch, theirs = f"treadle/{loop.id}", set()
+
+    async with world.driving():
+        for turn in range(4):
+            what = chance.choice(["base", "branch", "rewind", "nothing"])
+            if what == "base":
+                github.push("main", {f"base-{turn}.txt": "theirs\n"})
+            elif what == "branch":
+                theirs.add(github.push(branch, {f"branch-{turn}.txt": "theirs\n"}))
+            elif what == "rewind":
+                await world.cli("rewind", loop.id, str(loop.budget.ticks - 1))
+                await world.at_rest(loop)
+            await world.cli("say", loop.id, "go on")
+            while (loop := await world.at_rest(loop)).reason != "pull_request":
+                await world.cli("approve" if loop.needs_a_decision else "resume", loop.id)
+
+    tips = github.tips_ever(branch)
+    assert len(tips) >= 5
+    assert not any(github.git("rev-list", f"{new}..{old}") for old, new in pairwise(tips))
+    assert {*tips} - theirs <= {*(world.traces / "accepted").read_text().split()}
