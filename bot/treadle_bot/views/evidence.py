@@ -25,7 +25,7 @@ def last_run(loop: Loop) -> Iterator[Part]:
 
 def agents_note(loop: Loop) -> Iterator[Part]:
     if loop.last_tick:
-        yield from [Line(Strong(loop.notes.title))] if loop.notes.title else ()
+        yield from [Line(Strong(loop.account.title))] if loop.account.title else ()
         yield from prose(head(loop.notes.summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")
 
 

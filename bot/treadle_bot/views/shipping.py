@@ -70,10 +70,12 @@ def _(outcome: Shipped | NotShipped | MergedUpstream, record: JobRecord, loop: L
             return f"Nothing pushed · the pull request is {request.state}"
         case Shipped(shipment=shipment):
             return f"Pushed {shipment.commit[:10]}"
+        case NotShipped(has_foreign_commits=True):
+            return "Not pushed · the branch has newer commits"
         case NotShipped(detail=detail):
             return f"Not shipped · {detail}"
-        case MergedUpstream(base=base, conflicts=conflicts):
-            return f"Merged in {base.commit[:10]} · {count(len(conflicts), 'conflict')}"
+        case MergedUpstream(base=base, theirs=theirs, conflicts=conflicts):
+            return f"Merged in {(theirs or base.commit)[:10]} · {count(len(conflicts), 'conflict')}"
 
 
 @describe_wait.register
@@ -93,6 +95,7 @@ def _(reason: AwaitingMerge, loop: Loop) -> WaitView:
     request = state.pull_request
     assert request
     why = "in the merge queue" if request.is_queued else _CI[request.ci]
+    why = "others have added to it, so it is theirs to finish" if has_moved_on(loop) else why
     details = [*agents_note(loop)] if state.pushed in ("change", "fix") else []
     details += shipment(loop)
     if state.pushed == "change":
@@ -118,6 +121,12 @@ def _(reason: Unresolved, loop: Loop) -> WaitView:
         (decide(loop, "Leave it", "approve"), stop_button(loop)),
         "Type advice for the agent, `approve` to leave it, or `stop`:",
     )
+
+
+def has_moved_on(loop: Loop) -> bool:
+    """Whether its pull request ends in a commit that Treadle has not proved."""
+    shipped = loop[ShippingState].shipment
+    return bool(shipped and shipped.pull_request and shipped.pull_request.head != shipped.commit)
 
 
 def has_unshipped_commits(loop: Loop) -> bool:

@@ -44,7 +44,7 @@ from .hooks import (
     describe_job,
     describe_wait,
 )
-from .shipping import has_unshipped_commits
+from .shipping import has_moved_on, has_unshipped_commits
 
 _DOING = {
     "starting": "starting",
@@ -102,6 +102,8 @@ def status_of(loop: Loop) -> Status:
             return Status(STOP_SIGN, "Cancelled", "nothing was changed")
         case Done() if has_unshipped_commits(loop):
             return Status(TICKED, "Merged", "without its last commits, which were not pushed")
+        case Done() if has_moved_on(loop):
+            return Status(TICKED, "Merged", "with later commits that Treadle has not proved")
         case Done(evidence=evidence) if loop[ShippingState].is_merged:
             return Status(*_EVIDENCE[evidence])._replace(title="Merged")
         case Done(evidence=evidence):

@@ -36,14 +36,14 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
         return loop.checkpoint.but(commit=parents[0])
 
     earlier = loop.traits.milestones if parents == [loop.base] else ()
-    title = loop.notes.title
+    title, why = loop.account
     if parents[1:] and subject_of(title or "") in ("", subject_before):
-        title = f"Merge newer commits into {loop.branch}"
+        title, why = "Merge newer commits into this branch", "Others have moved on meanwhile."
     elif not title or title in (one.title for one in earlier):
         title = loop.spec.goal
     if is_fit and subject == subject_of(ctx.mask(title)):
         return loop.checkpoint
-    why = loop.notes.summary or f"The goal was: {loop.spec.goal}"
+    why = why or f"The goal was: {loop.spec.goal}"
     for one in (*earlier, Milestone(tree=loop.checkpoint.tree, title=title, body=why)):
         if one.tree != tree_before or parents[1:]:
             parents, tree_before = [_commit(ctx, one, parents)], one.tree

@@ -146,7 +146,9 @@ def _carry_out(ctx: JobContext, job: Job) -> Outcome:
             rewritten = None
             # Unfinished work is better handed over as ticks than not at all.
             with suppress(GitError):
-                rewritten = None if ctx.loop.proof or ctx.loop.traits.candidate else _rewrite(ctx)
+                traits = ctx.loop.traits
+                must_stay = traits.candidate if traits.is_measured else ctx.loop.proof
+                rewritten = None if must_stay else _rewrite(ctx)
             delivery = hand_over(ctx.checkpoints, ctx.workspace, ctx.loop, ctx.mask)
             return HandedOver(delivery=delivery, rewritten=rewritten)
         case _:

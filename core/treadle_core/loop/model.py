@@ -22,7 +22,7 @@ from .evidence import (
     Outputs,
     Proof,
 )
-from .notes import LeftOut, Message, Notes, Snapshot
+from .notes import Account, LeftOut, Message, Notes, Snapshot
 from .outcomes import AgentEnd, Failed
 from .spec import Spec
 from .states import (
@@ -127,6 +127,8 @@ class Traits(NamedTuple):
     # Commits that others may have, so that its history can only be added to. The newest is last.
     kept_commits: tuple[str, ...] = ()
     milestones: tuple[Milestone, ...] = ()
+    # Where the agent's last notes may be about work that was not kept.
+    account: Account | None = None
     # The work that is off the branch.
     candidate: Checkpoint | None = None
     # While it is `Delegated`: the loop that speaks for it, and what the running jobs have spent.
@@ -315,6 +317,10 @@ class Loop(Extensible):
         """Whether it leaves a branch of its own."""
         traits = self.traits
         return not (traits.is_quiet or traits.only_inspects or traits.is_proposed)
+
+    @property
+    def account(self) -> Account:
+        return self.traits.account or Account(self.notes.title, self.notes.summary)
 
     @property
     def has_a_change(self) -> bool:

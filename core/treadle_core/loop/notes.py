@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
@@ -55,6 +55,13 @@ class Notes(Frozen):
     @property
     def _lines(self) -> set[str]:
         return {line.strip() for line in self.text.splitlines()} - {""}
+
+
+class Account(NamedTuple):
+    """What a loop's change is, in the words of its commit and its pull request."""
+
+    title: str | None
+    summary: str
 
 
 class Snapshot(Frozen):

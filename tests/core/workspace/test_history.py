@@ -161,3 +161,13 @@ def test_an_agents_words_cannot_act_through_a_message(words):
 
     assert words not in message
     assert words in message.replace("\u200b", "")
+
+
+async def test_a_metric_loops_commit_tells_of_what_was_kept(world):
+    repo = world.project({"n": "100\n"})
+    world.agent(ticks("echo 50 > n; title 'Halve n'", "echo 90 > n; title 'Try 90'"))
+
+    loop = await world.run(metric="cat n", minimize=True, max_ticks=2)
+
+    assert subjects(repo, loop) == ["Halve n"]
+    assert "went from 100 to 50" in repo.git("log", "-1", "--format=%b", loop.branch)

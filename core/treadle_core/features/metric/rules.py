@@ -183,6 +183,7 @@ def _record(
     assert loop.checkpoint
     progress, candidate = _work_of(loop)
     trial = Trial(
+        title=loop.notes.title,
         tick=loop.budget.ticks,
         value=value,
         why_dropped=why_dropped,

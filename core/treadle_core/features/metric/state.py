@@ -8,6 +8,7 @@ from pydantic import Field
 from treadle_core.frozen import Frozen
 from treadle_core.loop.evidence import Checkpoint, CheckRun, Proof, Reading
 from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.notes import Account
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import ProofJob
@@ -47,6 +48,7 @@ class Trial(Frozen):
     # How the loop stood afterwards.
     best: Decimal
     checkpoint: Checkpoint
+    title: str | None = None
 
     @property
     def is_kept(self) -> bool:
@@ -102,7 +104,19 @@ class MetricState(LoopPart):
         if self.progress is None:
             return so_far
         work = self.progress.candidate
-        return so_far._replace(is_measured=True, candidate=work.checkpoint if work else None)
+        return so_far._replace(
+            is_measured=True,
+            candidate=work.checkpoint if work else None,
+            account=_account(self.progress, loop.lineage),
+        )
+
+
+def _account(progress: MetricProgress, lineage: tuple[int, ...]) -> Account:
+    kept = (one for one in progress.trials if one.is_kept and one.tick in lineage)
+    titles = [*dict.fromkeys(one.title for one in kept if one.title)]
+    gain = f"`{progress.metric.command}` went from {progress.start.value:f} to {progress.best:f}."
+    listed = "\n".join(f"- {title}" for title in titles[-20:] if titles[1:])
+    return Account(titles[0] if titles else None, f"{gain}\n\n{listed}".strip())
 
 
 def progress_of(loop: Loop) -> MetricProgress | None:

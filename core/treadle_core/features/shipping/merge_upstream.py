@@ -7,6 +7,9 @@ from treadle_core.forges.model import ForgeError
 from treadle_core.workspace.checkpoint_repo import GITLINK, CheckpointRepo
 from treadle_core.workspace.git import GitError, printable
 
+# To tell a binary file.
+_GIT_LOOKS_AT = 8_000
+
 
 class Merged(NamedTuple):
     commit: str
@@ -19,6 +22,12 @@ def merge_in(checkpoints: CheckpointRepo, ours: Merged, theirs: str, name: str) 
     if contains(checkpoints, theirs, ours.commit):
         return ours._replace(commit=theirs)
     tree, *paths = _merge_trees(checkpoints, ours.commit, theirs)
+    files = checkpoints.read_all(tree, paths)
+    if binary := next((path for path in files if b"\0" in files[path][:_GIT_LOOKS_AT]), None):
+        raise ForgeError(
+            f"{name} has changed {printable(binary)} too, which is no text and cannot be merged. "
+            "Merge it into the branch yourself, or start a new loop."
+        )
     commit = checkpoints.git(
         "commit-tree", "-p", ours.commit, "-p", theirs, tree, stdin=f"Merge {name}"
     )

@@ -53,7 +53,7 @@ def how_to_reply(item: Feedback) -> str:
 
 
 def title_of(loop: Loop) -> str:
-    said = loop.notes.title or next(_from_features(loop, "Title"), loop.spec.goal)
+    said = loop.account.title or next(_from_features(loop, "Title"), loop.spec.goal)
     return inert(one_line(said.strip().partition("\n")[0] or loop.branch, _MAX_TITLE_CHARACTERS))
 
 
@@ -103,7 +103,7 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
     yield from _from_features(loop, "Closes")
     yield from ("## Goal", quoted(loop.spec.goal), "## Summary")
     # After the first push, the notes may tell of the latest fix alone.
-    summaries = (loop[ShippingState].first_summary, loop.notes.summary)
+    summaries = (loop[ShippingState].first_summary, loop.account.summary)
     yield from (quoted(head(text, 6_000)) for text in dict.fromkeys(summaries) if text)
     yield f"{loop.checkpoint.stat}."
     yield from ("## Proof", *_proof(loop), "## Verdicts", *_from_features(loop, "Verdicts"))

@@ -95,7 +95,8 @@ class ShippingRules(Rules):
             case Shipped():
                 return _as_the_pull_request_stands(loop.counting(holds=0))
             case MergedUpstream():
-                has_work = loop.conflicts or loop[ShippingState].feedback
+                is_dealt_with = isinstance(job, MergeUpstream) and job.follows_a_push
+                has_work = loop.conflicts or (loop[ShippingState].feedback and not is_dealt_with)
                 return next_step(loop) if has_work else queue(loop, Prove())
             case NotShipped(has_foreign_commits=True) if _is_onto(loop):
                 return queue(loop, _taking_in(loop))
@@ -112,7 +113,8 @@ class ShippingRules(Rules):
         """CI failed on code that is gone. What people have asked for still holds."""
         state = loop[ShippingState]
         kept = (one for one in state.feedback if one.kind != "ci" or to.tick >= state.shipped_after)
-        return loop.having(state.but(feedback=tuple(kept)))
+        summary = state.first_summary if to.tick else ""
+        return loop.having(state.but(feedback=tuple(kept), first_summary=summary))
 
     def notices(self, before: Loop, after: Loop) -> Iterator[Notice]:
         if after[ShippingState].feedback_heard != before[ShippingState].feedback_heard:
@@ -147,7 +149,7 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
             pushed="change" if not state.shipment else "fix" if is_a_fix else "update",
             shipped_after=loop.budget.ticks,
             evidence=evidence_of(loop),
-            first_summary=state.first_summary or head(loop.notes.summary, 6_000),
+            first_summary=state.first_summary or head(loop.account.summary, 6_000),
             on_the_remote=(),
             feedback=(),
         )
@@ -189,7 +191,7 @@ def _is_onto(loop: Loop) -> bool:
 
 def _taking_in(loop: Loop) -> MergeUpstream:
     """A person's branch gets the base merged into it only where GitHub calls for that."""
-    return MergeUpstream(with_the_base=not _is_onto(loop))
+    return MergeUpstream(with_the_base=not _is_onto(loop), follows_a_push=True)
 
 
 def _on_the_new_base(loop: Loop, merged: MergedUpstream) -> Loop:
@@ -197,7 +199,7 @@ def _on_the_new_base(loop: Loop, merged: MergedUpstream) -> Loop:
     assert loop.baseline
     state = loop[ShippingState]
     known = (*state.on_the_remote, *filter(None, [merged.theirs]))
-    return loop.having(state.but(on_the_remote=known)).but(
+    return loop.having(state.but(on_the_remote=known, theirs=merged.theirs or state.theirs)).but(
         baseline=loop.baseline.but(start=merged.base),
         checkpoint=merged.checkpoint,
         conflicts=merged.conflicts,

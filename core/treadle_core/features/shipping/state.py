@@ -37,6 +37,8 @@ class ShippingState(LoopPart):
     first_summary: str = ""
     # Commits that the remote's branch has, or may have if a push was cut short.
     on_the_remote: tuple[str, ...] = ()
+    # The newest commit of other people's that it has taken in from there.
+    theirs: str | None = None
     # From the pull request: what the agent has yet to deal with, and the ids of all that came.
     feedback: tuple[Feedback, ...] = ()
     feedback_heard: tuple[str, ...] = ()
@@ -83,6 +85,8 @@ class MergeUpstream(QueuedJob):
     kind: Literal["refresh"] = "refresh"
     # Otherwise only what others have added to the branch.
     with_the_base: bool = True
+    # The agent has dealt with all feedback, and only the push was in the way.
+    follows_a_push: bool = False
 
 
 class CannotShip(Reason):

@@ -138,3 +138,37 @@ async def test_a_routine_starts_from_the_remotes_base(world, github):
         loop = await world.at_rest(world.engine.latest()[0])
 
     assert (loop.is_verified, loop.base) == (True, newer)
+
+
+async def test_a_commit_that_a_person_has_dropped_is_not_pushed_again(world, github):
+    before = github.head(github.open_pull("feature", {"theirs.txt": "one\n"}))
+    loop = await world.run(onto="feature", ship=True)
+    github.git("branch", "-f", "feature", before)
+
+    await world.cli("say", loop.id, "go on")
+
+    assert "has been rewritten" in (await world.drive(loop)).state.reason.detail
+    assert github.tip("feature") == before
+
+
+async def test_a_fix_that_meets_a_newer_commit_costs_no_further_tick(world, github):
+    github.open_pull("feature", {"theirs.txt": "one\n"})
+    loop = await world.run(onto="feature", ship=True)
+    github.push("feature", {"theirs.txt": "two\n"})
+    github.check(loop.commit, "failure")
+
+    async with world.driving():
+        await world.until(loop, lambda now: now[ShippingState].pushed == "fix")
+
+    assert len(world.runs()) == 2
+
+
+async def test_a_conflict_in_a_binary_file_is_left_to_a_person(world, github):
+    world.agent(r"fix; printf 'ours\0' > logo.png; claim done")
+    loop = await world.run(ship=True)
+    github.push("main", {"logo.png": "theirs\0"})
+
+    async with world.driving():
+        loop = await world.until(loop, lambda now: now.needs_a_person)
+
+    assert "logo.png too, which is no text" in loop.state.reason.detail
