@@ -55,6 +55,8 @@ def decide(loop: Loop, label: str, verb: str, text: str = "") -> Button:
 
 def resume_buttons(loop: Loop) -> tuple[Button, ...]:
     """None at a ceiling. It names new totals, so that a second press adds nothing."""
+    if loop[ShippingState].is_merged:
+        return ()
     budget, more, options = loop.budget, [], ""
     needs_a_tick = not isinstance(loop.next_job, QueuedJob) or loop.next_job.needs_a_tick
     needed = budget.expected if needs_a_tick else budget.expected_of_review

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from treadle_core.features.learning.state import LearningState
-from treadle_core.features.shipping.state import AwaitingMerge
+from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
@@ -108,7 +108,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
     match loop.state:
         case Stopped(by=by) if by != ShipTarget.forge and not loop.traits.is_proposed:
             yield Line("Stopped by ", Person(by), ". Nothing of it is still running.")
-        case Exhausted(limit="cost" | "ticks") if not decisions(loop):
+        case Exhausted(limit="cost" | "ticks") if not (
+            decisions(loop) or loop[ShippingState].is_merged
+        ):
             yield Line("It has reached the ceiling under [limits] in config.toml.")
         case Failed(cause=cause, detail=detail, output=output):
             yield marked_up(head(detail, 1_500))

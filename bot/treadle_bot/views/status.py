@@ -108,6 +108,8 @@ def status_of(loop: Loop) -> Status:
             return Status(*_EVIDENCE[evidence])._replace(title="Merged")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
+        case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:
+            return Status(TICKED, "Merged", "as it was pushed, without what came later")
         case Stopped(by=ShipTarget.forge):
             return Status(STOP_SIGN, "Stopped", "its pull request was closed")
         case Stopped():

@@ -146,9 +146,7 @@ def _carry_out(ctx: JobContext, job: Job) -> Outcome:
             rewritten = None
             # Unfinished work is better handed over as ticks than not at all.
             with suppress(GitError):
-                traits = ctx.loop.traits
-                must_stay = traits.candidate if traits.is_measured else ctx.loop.proof
-                rewritten = None if must_stay else _rewrite(ctx)
+                rewritten = _rewrite(ctx)
             delivery = hand_over(ctx.checkpoints, ctx.workspace, ctx.loop, ctx.mask)
             return HandedOver(delivery=delivery, rewritten=rewritten)
         case _:
@@ -156,7 +154,10 @@ def _carry_out(ctx: JobContext, job: Job) -> Outcome:
 
 
 def _rewrite(ctx: JobContext) -> Checkpoint | None:
-    if (fit := fit_to_merge(ctx)) == ctx.loop.checkpoint:
+    """Verdicts and approvals are for the commit that was proved, and a candidate builds on one."""
+    traits = ctx.loop.traits
+    must_stay = traits.candidate if traits.is_measured else ctx.loop.proof
+    if must_stay or (fit := fit_to_merge(ctx)) == ctx.loop.checkpoint:
         return None
     ctx.loop = ctx.loop.rewritten_as(fit)
     return fit

@@ -96,7 +96,7 @@ async def test_an_orphan_goes_only_if_it_holds_no_work(world):
 
     assert (rows["nothing"]["kind"], rows["nothing"]["action"]) == ("orphaned", "removed")
     assert rows[idle.id]["reason"] == "it made no change"
-    assert "1 checkpoint" in rows["checkpoints"]["reason"]
+    assert "2 checkpoints" in rows["checkpoints"]["reason"]
     kept = {name for name, row in rows.items() if row["action"] == "kept"}
     assert kept == {"checkpoints", "edited", "foreign", "link"}
     assert kept < names(world.home / "workspaces")

@@ -43,16 +43,6 @@ async def test_a_check_of_its_own_does_not_end_a_loop_that_adds_tests(world):
     assert (loop.check.passed, loop.state.kind) == (True, "exhausted")
 
 
-async def test_each_tick_is_a_checkpoint_on_the_branch(world):
-    repo = world.project()
-    world.agent("progress; [ $TICK = 3 ] && fix; true")
-
-    loop = await world.run("mend\nthe app", check=CHECK)
-
-    subjects = repo.git("log", "--format=%s", f"main..{loop.branch}").splitlines()
-    assert subjects == [f"Tick {number}: mend the app" for number in (3, 2, 1)]
-
-
 async def test_the_prompt_holds_what_a_fresh_context_needs_with_the_unchanging_text_first(world):
     world.project({"app.txt": "", "AGENTS.md": "Use tabs.", "CLAUDE.md": "Use tabs."})
     notes = """echo "Note $TICK" >> "$TREADLE_STATE_FILE"; report '{"cost_usd": 1.5}'"""

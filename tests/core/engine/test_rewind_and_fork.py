@@ -21,7 +21,7 @@ async def test_a_rewound_loop_pauses_and_goes_on_from_the_earlier_code_and_notes
 
     assert (rewound["state"], rewound["ticks"]) == ("paused", 3)
     assert repo.read(loop.branch, "work.txt") == "tick 1"
-    assert repo.git("merge-base", "--is-ancestor", loop.checkpoint.commit, loop.branch) == ""
+    assert repo.git("rev-parse", f"{loop.branch}^") == loop.base
     await world.cli("resume", loop.id)
     loop = await world.drive(loop)
     assert (loop.is_verified, repo.read(loop.branch, "work.txt")) == (True, "tick 1\ntick 4")
@@ -55,7 +55,8 @@ async def test_a_running_loop_is_cut_short_rewound_and_goes_on(world, repo):
         loop = await world.at_rest(loop)
     assert not is_alive(agent)
     assert (loop.is_verified, repo.read(loop.branch, "work.txt")) == (True, "tick 3")
-    assert repo.read(f"{loop.branch}~2", "work.txt") == "tick 1\ntick 2"
+    await world.cli("rewind", loop.id, "2")
+    assert repo.read(loop.branch, "work.txt") == "tick 1\ntick 2"
 
 
 async def test_a_fork_goes_on_from_a_tick_with_its_own_budget_and_branch(world, repo):

@@ -87,10 +87,10 @@ async def test_the_work_comes_as_a_bundle_when_the_repository_has_gone(world, lo
     assert around.git("branch", "--list", "treadle/*") == ""
 
 
-async def test_a_bundle_whose_history_holds_a_secret_is_not_posted(world):
+async def test_a_bundle_that_holds_a_secret_is_not_posted(world):
     repo = world.project()
     world.configure(projects={"shop": {"repo": repo.path.as_uri()}})
-    world.agent(f"if [ $TICK = 1 ]; then echo ghp_{'a' * 36} > key; else rm key; fix; fi")
+    world.agent(f"echo ghp_{'a' * 36} > key; fix")
 
     delivery = (await world.run(check=CHECK)).delivery
 

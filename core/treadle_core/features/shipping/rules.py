@@ -13,6 +13,7 @@ from treadle_core.loop.operator_actions import with_new_limits
 from treadle_core.loop.outcomes import Failed, Outcome
 from treadle_core.loop.states import Done, Prove, QueuedJob, RemoteHold, Running, Stopped, Waiting
 from treadle_core.loop.transitions import (
+    end_early,
     evidence_of,
     finish,
     hold,
@@ -119,6 +120,9 @@ class ShippingRules(Rules):
     def notices(self, before: Loop, after: Loop) -> Iterator[Notice]:
         if after[ShippingState].feedback_heard != before[ShippingState].feedback_heard:
             yield "feedback"
+        is_news = after[ShippingState].is_merged and not before[ShippingState].is_merged
+        if is_news and after.has_ended and after.state == before.state:
+            yield "rest"
 
 
 def _to_be_shipped(loop: Loop, target: ShipTarget) -> Loop:
@@ -164,8 +168,7 @@ def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     state = state.but(shipment=state.shipment.but(pull_request=request))
     if not loop.waits_for(AwaitingMerge, Unresolved):
         is_over = state.is_merged and (loop.has_ended or loop.needs_a_person)
-        ended = loop.but(state=_ending(loop), will_pause=False) if is_over else loop
-        return ended.having(state)
+        return _merged_meanwhile(loop.having(state)) if is_over else loop.having(state)
     if request.state != "open":
         return _as_the_pull_request_stands(loop.having(state))
     if not (new := tuple(item for item in event.feedback if item.id not in state.feedback_heard)):
@@ -176,6 +179,14 @@ def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     loop = loop.having(state.but(feedback=for_the_agent, feedback_heard=heard)).counting(idle=0)
     needs_the_base = not all(item.is_for_the_agent for item in new)
     return queue(loop, MergeUpstream()) if needs_the_base else next_step(loop)
+
+
+def _merged_meanwhile(loop: Loop) -> Loop:
+    """It is done only if it has no work in hand that has not passed the gates."""
+    shipment = loop[ShippingState].shipment
+    if shipment and shipment.commit == loop.commit and not loop.unread:
+        return loop.but(state=_ending(loop)) if loop.has_ended else rest(loop, _ending(loop))
+    return loop if loop.has_ended else end_early(loop, Stopped(by=ShipTarget.forge))
 
 
 def _following_on(loop: Loop) -> Loop:

@@ -24,7 +24,7 @@ async def test_only_a_kept_tick_reaches_the_branch_and_the_agent_hears_of_a_drop
 
     assert (loop.state.kind, loop.state.evidence) == ("done", "measured")
     assert verdicts(loop) == [80, "90 is no better than 80", "it changed nothing"]
-    assert repo.git("log", "--format=%s", f"main..{loop.branch}") == "Tick 1: 100 → 80"
+    assert repo.git("log", "--format=%b", f"main..{loop.branch}").count("from 100 to 80") == 1
     assert "stray" not in repo.files(loop.branch)
     told = "Treadle dropped tick 2: 90 is no better than 80. It had changed score, stray."
     assert told in world.prompt(loop, 3)
@@ -129,7 +129,7 @@ async def test_stop_keeps_unmeasured_work_off_the_branch_and_resume_takes_it_up(
         world.engine.control(loop.id, Resume(by="operator"))
         await world.at_rest(loop)
 
-    assert repo.git("log", "--format=%s", f"main..{loop.branch}") == "Tick 2: 100 → 70"
+    assert repo.git("log", "--format=%b", f"main..{loop.branch}").count("from 100 to 70") == 1
 
 
 async def test_going_back_to_a_dropped_tick_brings_the_best_code_of_that_time(world):

@@ -5,6 +5,7 @@ import json
 from tests.harness.routines import RoutineClock
 from tests.harness.world import CHECK
 from treadle_core.features.routines.state import subject_of
+from treadle_core.forges.markdown import marked
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 
@@ -36,7 +37,12 @@ async def test_a_review_posts_what_is_in_the_diff_once_for_each_commit(world, hu
     [review] = pull.said["reviews"]
     assert (review["event"], review["commit_id"]) == ("COMMENT", hub.head(pull))
     assert review["comments"] == [
-        {"path": "long.txt", "line": 2, "side": "RIGHT", "body": "@\u200ball see long.txt"}
+        {
+            "path": "long.txt",
+            "line": 2,
+            "side": "RIGHT",
+            "body": marked("finding", "@\u200ball see long.txt"),
+        }
     ]
     assert (hub.git("for-each-ref"), loop.delivery, loop.budget.ticks) == (branches, None, 0)
     assert "later.txt" not in world.briefs("reviewer")[0]
