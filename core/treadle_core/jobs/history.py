@@ -25,7 +25,10 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
     assert loop.checkpoint
     if loop.commit == loop.base or loop.commit in loop.traits.kept_commits:
         return loop.checkpoint
-    kept = [*dict.fromkeys([*reversed(loop.traits.kept_commits), *_taken_up(ctx), loop.base])]
+    # As a parent, one that the loop has not taken in would have its changes undone.
+    others = (*reversed(loop.traits.kept_commits), *_taken_up(ctx))
+    inside = (c for c in others if git.maybe("merge-base", "--is-ancestor", c, loop.commit) == "")
+    kept = [*dict.fromkeys([*inside, loop.base])]
     tips = git("merge-base", "--independent", *kept).split() if kept[1:] else kept
     parents = [commit for commit in kept if commit in tips]
     about = f"--format=%H %T %(trailers:key={LOOP_TRAILER},valueonly,separator=%x2C) %s"
