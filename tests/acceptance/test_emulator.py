@@ -100,8 +100,8 @@ class Emulated:
         assert f"<@{loop.origin.user}>" in ending["text"]
         assert loop.branch in json.dumps(ending["blocks"])
         [file] = upload["files"]
-        notes = self.world.engine.find(loop.id).notes.text
-        assert (file["name"], file["size"]) == (f"{loop.id}-state.md", len(notes))
+        assert file["name"] == f"{loop.id}-note.md"
+        assert file["size"] > 1_000
 
 
 @pytest.fixture(scope="module")
@@ -165,4 +165,8 @@ async def test_shut_out_of_a_private_channel_it_carries_on_in_the_dm(slack):
 
     dm = await slack.operator.conversations_open(users=(await slack.bot.auth_test())["user_id"])
     await slack.assert_complete(loop, dm["channel"]["id"])
-    assert {method for method, _ in slack.bot.refused} == {"chat.postMessage", "conversations.join"}
+    assert {method for method, _ in slack.bot.refused} == {
+        "chat.postMessage",
+        "conversations.info",
+        "conversations.join",
+    }

@@ -27,7 +27,7 @@ async def test_an_issue_goes_from_label_to_merged_pull_request(world, hub, works
         hub.check(hub.head(pull), "success")
         await until(lambda: issue.labels == ["agent-done"])
         [loop] = world.engine.latest()
-        await workspace.card(loop, "Done · verified")
+        await workspace.card(loop, "Merged · verified")
 
         world.routine("auditor", task="audit", channel=GENERAL)
         await workspace.ask("routines run auditor")
@@ -67,13 +67,13 @@ async def test_a_race_of_four_keeps_its_budget_survives_a_kill_and_leaves_nothin
         signal child-$TREADLE_ATTEMPT-$TICK $(identify $me); exec setsid sleep 600) &
         await child-$TREADLE_ATTEMPT-$TICK; progress; report '{"cost_usd": 0.4}'
         case $TREADLE_ATTEMPT/$TICK in
-            */1) await restarted;;
-            3/2) for n in 1 2 4; do await child-$n-2; done; fix;;
+            */1) ;;
+            3/2) await restarted; for n in 1 2 4; do await child-$n-2; done; fix;;
             *) sleep 600;;
         esac""")
     server = await workspace.spawn_server()
     race = await workspace.start(f"fix it --check {CHECK} --race 4 --max-cost 4")
-    await until(lambda: len(world.runs()) == 4)
+    await until(lambda: len(world.runs()) == 8)
     server.kill()
     server.wait()
     world.release("restarted")

@@ -236,6 +236,7 @@ async def test_a_race_spans_workers_and_a_copied_home_is_refused(world, farm):
     world.agent(
         "signal at-$TREADLE_ATTEMPT; await at-1; await at-2; fix; seq $TREADLE_ATTEMPT > mine"
     )
+    world.meter()
     await farm.start("a", "b")
     world.machine("copy")
     shutil.copy(world.root / "machine-a/worker-name", world.root / "machine-copy")

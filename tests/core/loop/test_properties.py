@@ -9,7 +9,7 @@ from tests.harness.random_loops import NOW, RandomLoops, situation
 from treadle_core.errors import Refused
 from treadle_core.features.children.state import ChildrenState
 from treadle_core.features.review.state import Reviewed, ReviewSpec
-from treadle_core.features.shipping.state import ShippingSpec
+from treadle_core.features.shipping.state import ShippingSpec, ShippingState
 from treadle_core.loop.events import Approve, Finished, Rewind, Stop
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Proved
@@ -178,7 +178,8 @@ def test_after_stop_nothing_runs_or_succeeds_until_a_resume(histories):
 def test_every_ending_and_every_wait_for_a_person_is_announced_once(steps):
     for before, _, after in steps:
         if after.has_ended or after.needs_a_person:
-            assert ("rest" in notices(before, after)) == (after.state != before.state)
+            is_a_merge = after[ShippingState].is_merged > before[ShippingState].is_merged
+            assert ("rest" in notices(before, after)) == (after.state != before.state or is_a_merge)
 
 
 def test_every_loop_survives_being_stored(steps):

@@ -89,7 +89,9 @@ async def test_a_loop_with_no_project_reaches_public_hosts_only(world, machine):
 
 
 async def test_later_set_ups_reach_what_the_first_needed_and_nothing_new(world, machine):
-    first = "#!/bin/bash\necho > /dev/tcp/public.test/80\n"
+    # It waits for the answer. A host is noted only once the connection has been carried outside.
+    ask = r"printf 'GET / HTTP/1.0\r\n\r\n' >&3 && grep -q Hello <&3"
+    first = f"#!/bin/bash\nexec 3<> /dev/tcp/public.test/80 && {ask}\n"
     with_probe(world, setup="./install").commit({"install": first})
     world.agent("echo './reach later' >> install; fix")
     world.configure(projects={"shop": {"release": ["install"]}})

@@ -184,7 +184,8 @@ def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
 def _merged_meanwhile(loop: Loop) -> Loop:
     """It is done only if it has no work in hand that has not passed the gates."""
     shipment = loop[ShippingState].shipment
-    if shipment and shipment.commit == loop.commit and not loop.unread:
+    is_saved = loop.delivery and loop.delivery.commit == loop.commit
+    if shipment and shipment.commit == loop.commit and is_saved and not loop.unread:
         return loop.but(state=_ending(loop)) if loop.has_ended else rest(loop, _ending(loop))
     return loop if loop.has_ended else end_early(loop, Stopped(by=ShipTarget.forge))
 
