@@ -10,7 +10,6 @@ import shlex
 import sys
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from pathlib import Path
 
 import psutil
 import pytest
@@ -238,8 +237,8 @@ async def test_a_bad_key_fails_the_loop_at_once(world, agent):
 
 
 @pytest.mark.parametrize("agent", REAL, ids=lambda kind: kind.__name__, indirect=True)
-async def test_it_reaches_only_the_granted_tools_of_the_team(world, agent):
-    command = [sys.executable, str(Path(team_server.__file__))]
+async def test_it_waits_for_a_server_of_the_team_and_reaches_only_the_granted_tools(world, agent):
+    command = ["sh", "-c", 'sleep 3; exec "$@"', "-", sys.executable, team_server.__file__]
     tracker = {"command": command, "env": ["TRACKER_TOKEN"], "tools": ["search"]}
     world.env["TRACKER_TOKEN"] = "the-trackers-own-token"
     world.configure(mcp={"tracker": tracker}, projects={"shop": {"mcp": ["tracker"]}})

@@ -22,6 +22,8 @@ _SETTINGS = {
     "shell_environment_policy": {"inherit": "all", "ignore_default_excludes": True},
     # The prompt has the base's instructions, and the checkout's may be an earlier tick's.
     "project_doc_max_bytes": 0,
+    # Otherwise it goes without each MCP server that takes over a second to start.
+    "mcp_optional_startup_grace_ms": 0,
     "check_for_update_on_startup": False,
     "analytics": {"enabled": False},
     "feedback": {"enabled": False},
