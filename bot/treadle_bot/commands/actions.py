@@ -110,9 +110,9 @@ def approve(call: CommandCall) -> Answer:
         whose = "this project" if loop.spec.project else "this loop"
         allowed = ", ".join([host] if host else hosts)
         return call.answer(loop, f"Allowed `{allowed}` for {whose}. Loop `{loop.id}` tries again.")
-    if before.traits.is_proposed and not loop.traits.is_proposed:
-        return call.answer(loop, f"Started loop `{loop.id}`.")
-    return call.answer(loop, f"Approved loop `{loop.id}`.")
+    deed = "Started" if before.traits.is_proposed and not loop.traits.is_proposed else "Approved"
+    held = " It waits until someone says `unhalt`." * (call.engine.is_halted and not loop.has_ended)
+    return call.answer(loop, f"{deed} loop `{loop.id}`.{held}")
 
 
 def reject(call: CommandCall) -> Answer:

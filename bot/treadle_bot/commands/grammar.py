@@ -32,7 +32,7 @@ class UnknownVerb(Refused):
         guess = "start" if word.lower() == "run" else nearest(word, known)
         hint = f"Did you mean `{guess}`?" if guess else "`help` lists the verbs."
         hint += " For plain words, use `ask`."
-        super().__init__(f"“{word[:40]}” is not a verb, so nothing was started. {hint}")
+        super().__init__(f"“{word[:40]}” is not a command, so nothing was started. {hint}")
 
 
 def split_verb(text: str) -> tuple[str, str]:

@@ -40,7 +40,7 @@ def understood(text: str) -> Command:
     if word in VERBS and word not in CHAT_VERBS and not rest:
         raise Refused(f"`{word}` works only in a terminal on Treadle's machine.")
     if meant := _meant_by(word, rest):
-        why = f"“{word[:40]}” is not a verb, so nothing was started. Did you mean `{meant}`?"
+        why = f"“{word[:40]}” is not a command, so nothing was started. Did you mean `{meant}`?"
         raise UnclearCommand(why, f"{meant} {rest}", f"{word} {rest}")
     return as_a_question(text)
 

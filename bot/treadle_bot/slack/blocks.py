@@ -43,6 +43,7 @@ SINGLE_USE = "one_press"
 # These give way to a record of the decision, wherever that is made.
 DECISION = "decision"
 _LASTING = "lasting"
+_HINT = "hint"
 NO_UNFURL = {"unfurl_links": False, "unfurl_media": False}
 _USER_ID = re.compile("[UW][A-Z0-9_]{2,}")
 _MAX_TEXT = 2_900
@@ -100,7 +101,8 @@ class Drawing:
                 excerpt = Listing(self._mask(part.text), part.file_name, part.keep).excerpt
                 return self._rich("preformatted", excerpt)
             case Aside(spans=spans):
-                return {"type": "context", "elements": [self._small(span) for span in spans]}
+                small = {"type": "context", "elements": [self._small(span) for span in spans]}
+                return {**small, "block_id": _HINT} if part.goes_with_the_buttons else small
             case Facts(rows=rows):
                 return {"type": "section", "fields": [_field(*row) for row in rows.items()]}
             case Buttons(buttons=buttons, are_lasting=are_lasting):
@@ -184,4 +186,8 @@ def attachments(view: View, mask: Masker) -> list[tuple[str, bytes]]:
 
 def with_a_record(blocks: Iterable[Json], block_id: str, record: Json) -> list[Json]:
     """In the place of the buttons whose block's id starts so."""
-    return [record if one.get("block_id", "").startswith(block_id) else one for one in blocks]
+    return [
+        record if one.get("block_id", "").startswith(block_id) else one
+        for one in blocks
+        if one.get("block_id") != _HINT
+    ]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 _PER_MINUTE_AND_BURST = {
     "chat.postMessage": (55, 2),
     "chat.update": (46, 3),
-    "reactions.remove": (15, 4),
+    "reactions.remove": (15, 3),
     "chat.postEphemeral": (85, 10),
     "files.getUploadURLExternal": (85, 10),
     "files.completeUploadExternal": (85, 10),
@@ -22,7 +22,9 @@ _USUAL = (44, 5)
 # Posts are limited in each channel, and also to some hundreds a minute in all.
 _ALL_POSTS = (280, 10)
 
-Urgency = Callable[[], bool]
+# 0 or False can wait, 1 or True is urgent, and AWAITED goes before both.
+Urgency = Callable[[], int]
+AWAITED = 2
 
 
 @dataclass(eq=False)
@@ -32,7 +34,7 @@ class _Waiter:
 
 
 class _Bucket:
-    """A token bucket, whose last token is kept for urgent calls."""
+    """A token bucket. Its last token is kept for urgent calls, and an awaited one may owe one."""
 
     def __init__(self, per_minute: float, burst: int) -> None:
         self._per_second = per_minute / 60
@@ -66,13 +68,12 @@ class _Bucket:
             self._timer.cancel()
         while self._waiters:
             self._refill()
-            urgent = next((waiter for waiter in self._waiters if waiter.is_urgent()), None)
-            missing = (1 if urgent else 2) + self._promised - self._tokens
+            chosen = max(self._waiters, key=lambda waiter: waiter.is_urgent())
+            missing = AWAITED - chosen.is_urgent() + self._promised - self._tokens
             if (pause := max(missing / self._per_second, self.closed_until - self._counted_at)) > 0:
                 self._timer = asyncio.get_running_loop().call_later(pause, self.serve)
                 return
             self._promised += 1
-            chosen = urgent or self._waiters[0]
             self._waiters.remove(chosen)
             chosen.turn.set()
 

@@ -15,7 +15,7 @@ from treadle_core.store.reader import JobRecord
 from treadle_core.text import one_line
 from treadle_core.units import count, usd
 from . import plan, shipping
-from .buttons import decide
+from .buttons import decide, decisions
 from .hooks import (
     HAND,
     NOTICES,
@@ -26,7 +26,7 @@ from .hooks import (
     describe_outcome,
     describe_wait,
 )
-from .parts import Aside, Code, Line, Part, Strong, View
+from .parts import Aside, Buttons, Code, Line, Part, Strong, View
 from .prose import prose
 
 
@@ -74,6 +74,16 @@ def answer_post(loop: Loop) -> View:
     return View("Treadle has answered", tuple(answer(loop)) or (Line("(No words.)"),))
 
 
+def has_kept_its_plan(loop: Loop) -> bool:
+    """A new plan would have been tried out in a later job than the answer's."""
+    return loop.waits_for(AwaitingAgreement) and loop[AssistantState].answered_in == loop.jobs
+
+
+def same_plan_post(loop: Loop) -> View:
+    parts = Line("The plan above is unchanged."), Buttons(decisions(loop))
+    return View("The plan is unchanged", parts)
+
+
 def _proposal(loop: Loop) -> Iterator[Part]:
     spec, budget = loop.spec, loop.budget
     if loop.origin.channel is None:
@@ -90,7 +100,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     yield Line("\n", Strong("Budget"), f"  {limits}")
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
     how = "Reply to change it." if loop.origin.channel else f"`say {loop.id} …` changes it."
-    yield Aside((how.replace("`", ""),))
+    yield Aside((how.replace("`", ""),), goes_with_the_buttons=True)
 
 
 NOTICES.update(answer=answer_post)

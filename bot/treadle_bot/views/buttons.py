@@ -7,6 +7,7 @@ from decimal import Decimal
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingSpec, ShippingState
 from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import Delegated, Done, Exhausted, Paused, QueuedJob, Running, Waiting
 from treadle_core.units import count, usd
 from .hooks import describe_wait
@@ -45,6 +46,8 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
         label = "Push to its branch" if spec.start and spec.start.branch else "Open pull request"
         can_ship = spec.is_hosted and not (spec.target or loop.parent)
         return (Button(label, f"ship {loop.id}", "primary", loop.turn),) if can_ship else ()
+    if isinstance(loop.state, Failed) and loop.traits.is_proposed:
+        return (decide(loop, "Try again", "resume"),)
     return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted) else ()
 
 

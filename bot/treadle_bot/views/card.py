@@ -141,7 +141,7 @@ def _trend(loop: Loop) -> str:
     if isinstance(loop.state, Delegated):
         return "see each attempt"
     if loop.check is None:
-        not_run = "not run on this commit" if loop.baseline else "not run yet"
+        not_run = "not run on the latest change" if loop.baseline else "not run yet"
         return "blocked" if loop.waits_for(RefusedHosts, DoubtfulCheck) else not_run
     if loop.check.failing is None or (loop.check.failing == 0 and not loop.check.passed):
         return "ran no tests" if loop.check.ran_no_tests else loop.check.result
@@ -196,7 +196,7 @@ def _gate_line(loop: Loop) -> Line | None:
     """How far the present commit has come. None while the proof is the only gate."""
     gates = [f"{mark} {name}" for name, mark in _gates(loop)]
     has_gates = len(gates) > 1 and not loop.traits.only_inspects
-    return Line(Strong("Must pass"), "  ", "  →  ".join(gates)) if has_gates else None
+    return Line(Strong("Before it is done"), "  ", "  →  ".join(gates)) if has_gates else None
 
 
 def _gates(loop: Loop) -> Iterator[tuple[str, str]]:

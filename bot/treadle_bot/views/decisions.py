@@ -1,6 +1,5 @@
 """Who decided what, for the record of a loop's thread."""
 
-from treadle_core.features.assistant.state import AssistantState
 from treadle_core.loop.model import Loop
 from treadle_core.units import count, usd
 from .hooks import NOTICES
@@ -17,15 +16,22 @@ _DEEDS = {
     "ship": "Sent on to be shipped",
 }
 
+_DEEDS_AT_A_WAIT: dict[tuple[str, str | None], str] = {
+    ("approve", "plan"): "Started",
+    ("reject", "plan"): "Cancelled",
+    ("say", "plan"): "Replied to",
+    ("approve", "stalled"): "Told to go on",
+    ("approve", "baseline"): "Told to go anyway",
+    ("approve", "network"): "Allowed",
+    ("reject", "network"): "Refused",
+}
+
 
 def record_of(loop: Loop) -> Aside:
     decision, budget = loop.last_decision, loop.budget
     assert decision
     deed = _DEEDS.get(decision.kind, "Answered")
-    if loop.traits.is_proposed:
-        deed = {"reject": "Cancelled", "say": "Replied to"}.get(decision.kind, deed)
-    elif decision.kind == "approve" and loop[AssistantState].agreed_by and not budget.ticks:
-        deed = "Started"
+    deed = _DEEDS_AT_A_WAIT.get((decision.kind, decision.about), deed)
     limits = f"The limits are now {count(budget.max_ticks, 'tick')} and {usd(budget.max_cost)}."
     if decision.has_new_limits and decision.kind == "resume":
         return Aside(("Budget changed by", Person(decision.by), limits))

@@ -13,6 +13,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import HaltHold, Question, RefusedHosts, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, usd
+from .assistant import where
 from .buttons import card_buttons, decisions
 from .digest import alarm_line
 from .overview import row
@@ -102,7 +103,8 @@ def _section(title: str, loops: Sequence[Loop], links: Mapping[str, str]) -> Ite
             yield Quote(head(loop.state.reason.text, 300))
         yield from questions(loop)
         project = loop.spec.project.name if loop.spec.project else "no project"
-        yield Aside((f"{project} · {status_of(loop).why}",))
+        why = status_of(loop).why
+        yield Aside((project if why == where(loop) else f"{project} · {why}",))
         if buttons := _buttons(loop):
             yield Buttons(buttons)
     if len(loops) > ROWS:

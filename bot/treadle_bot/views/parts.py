@@ -51,6 +51,8 @@ class Aside:
     """Small print."""
 
     spans: tuple[str | Person, ...]
+    # It is taken off a post once that has been decided on.
+    goes_with_the_buttons: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Slack refuses a message that is much longer.
 SHOWN_CHARACTERS, SHOWN_LINES = 6_000, 120
+_BOXES = {"[ ] ": "☐", "[x] ": "☑"}
 _PIECES = re.compile(r"(?s).{1,2000}")
 
 
@@ -26,7 +27,7 @@ def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterat
     for place, block in enumerate(blocks):
         is_after_text = place and blocks[place - 1].type not in ("heading", "fence", "table")
         gap = "\n" if is_after_text and block.type in ("paragraph", "heading") else ""
-        for part in _block(block, shown.split("\n"), gap):
+        for part in _block(block, gap):
             yield (
                 Listing(part.text, f"{next(names)}-{file_name}")
                 if isinstance(part, Listing)
@@ -37,14 +38,14 @@ def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterat
         yield Listing(markdown, file_name, keep="none")
 
 
-def _block(node: "SyntaxTreeNode", source: list[str], start: str) -> Iterator[Part]:
+def _block(node: "SyntaxTreeNode", start: str) -> Iterator[Part]:
     match node.type:
         case "paragraph" | "heading":
             yield Line(start, *_spans(node, is_strong=node.type == "heading"))
         case "fence" | "code_block":
             yield Listing(node.content, "")
-        case "table" if node.map:
-            yield Listing("\n".join(source[slice(*node.map)]), "")
+        case "table":
+            yield Listing(_aligned([row for part in node.children for row in part.children]), "")
         case "blockquote":
             yield Quote("\n".join(map(_text, node.children))[:2_000])
         case "bullet_list" | "ordered_list":
@@ -52,14 +53,21 @@ def _block(node: "SyntaxTreeNode", source: list[str], start: str) -> Iterator[Pa
                 indent = " " * (2 * node.level)
                 mark = f"{number}. " if node.type == "ordered_list" else "• "
                 for inner in item.children:
-                    yield from _block(inner, source, indent + mark)
+                    yield from _block(inner, indent + mark)
                     mark = "   "
+
+
+def _aligned(rows: list["SyntaxTreeNode"]) -> str:
+    table = [[_text(cell) for cell in row.children] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["─" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
 def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
     match node.type:
         case "text":
-            pieces = _PIECES.findall(node.content)
+            pieces = _PIECES.findall(_with_a_box(node))
             yield from map(Strong, pieces) if is_strong else pieces
         case "strong" | "em" if _is_part_of_a_word(node):
             yield f"{node.markup}{_text(node)}{node.markup}"
@@ -76,6 +84,12 @@ def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
                 _text(node),
             ):
                 yield f" ({address})"
+
+
+def _with_a_box(text: "SyntaxTreeNode") -> str:
+    """In the place of the brackets of a task list's item."""
+    box = None if text.previous_sibling else _BOXES.get(text.content[:4].lower())
+    return f"{box} {text.content[4:]}" if box else text.content
 
 
 def _is_part_of_a_word(node: "SyntaxTreeNode") -> bool:

@@ -24,6 +24,8 @@ def report(loop: Loop) -> View:
     """For a loop that waits or has ended."""
     if loop.state == Done(evidence="answered"):
         return assistant.answer_post(loop)
+    if loop.origin.channel and assistant.has_kept_its_plan(loop):
+        return assistant.same_plan_post(loop)
     alert = Person(loop.origin.user) if _is_worth_an_alert(loop) else None
     parts = (headline(loop), *details(loop))
     if buttons := decisions(loop):

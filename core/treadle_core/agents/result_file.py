@@ -26,5 +26,8 @@ def read_answer(file: Path, shape: type[Shape], *, if_missing: str | None = None
         return shape.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
-        key = "".join(f"{part}: " for part in first["loc"][:1])
-        raise InvalidResultFile(f"Its result file cannot be read. {key}{first['msg']}.") from None
+        if first["type"] == "json_invalid":
+            raise InvalidResultFile("Its result file is not JSON.") from None
+        key = ".".join(map(str, first["loc"])) or "its form"
+        wrong = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg'].lower()}"
+        raise InvalidResultFile(f"Its result file cannot be used, since {key} {wrong}.") from None

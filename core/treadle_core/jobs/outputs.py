@@ -44,6 +44,8 @@ def _files_in(folder: Path) -> Iterator[Path]:
 def _objection(name: str, content: bytes | None, mask: Masker) -> str | None:
     if content is None:
         return "is not a plain file"
+    if not content:
+        return "is empty"
     if len(content) > MAX_BYTES:
         return f"is larger than {MAX_BYTES // 10**6} MB"
     if content.startswith(_ARCHIVES):

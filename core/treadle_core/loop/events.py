@@ -46,11 +46,13 @@ class Finished(Event):
     processes_ended: int = 0
     refused_hosts: tuple[str, ...] = ()
     outputs: Outputs | None = None
+    # For an outcome that does not say so itself.
+    interrupted_an_agent: bool = False
 
     @property
     def is_unpriced(self) -> bool:
         """Whether an agent ran without saying what it cost."""
-        return self.outcome.ran_an_agent and self.cost is None
+        return (self.outcome.ran_an_agent or self.interrupted_an_agent) and self.cost is None
 
 
 class Charged(Event):

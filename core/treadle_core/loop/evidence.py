@@ -56,10 +56,10 @@ class CheckRun(Frozen):
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that ran on the base"
         if self.exit_code or self.passed:
-            return "passed" if self.passed else f"exited with {self.exit_code}"
+            return "passed" if self.passed else f"failed with exit status {self.exit_code}"
         if self.is_cut_short:
-            return "exited with 0, but its tests were not seen to finish"
-        return f"exited with 0, but {count(self.failing or len(self.failed), 'test')} failed"
+            return "reported success, but its tests were not seen to finish"
+        return f"reported success, but {count(self.failing or len(self.failed), 'test')} failed"
 
 
 def trend_of(runs: Sequence[CheckRun]) -> tuple[tuple[int, ...], tuple[str, ...]]:

@@ -83,6 +83,8 @@ class Decision(Frozen):
     kind: str
     # The answer, or the reason.
     text: str = ""
+    # The kind of the wait that it ends.
+    about: str | None = None
     has_new_limits: bool = False
     # The loop's turn before it.
     turn: int

@@ -11,7 +11,7 @@ from .events import Event
 from .hooks import RULES, Notice, first_answer
 from .model import Decision, Loop
 from .outcomes import Failed
-from .states import Delegated, HaltHold, InstantJob, Queued, RefusedHosts, Running, Waiting
+from .states import Delegated, HaltHold, InstantJob, Queued, RefusedHosts, Running, Stopped, Waiting
 from .transitions import hold, resume_job, run
 
 
@@ -55,7 +55,8 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
         told.append("false_claim")
     told += (notice for rules in RULES for notice in rules.notices(before, after))
     is_old_news = state == before.state or (after.wakes_at and after.streaks.holds > 1)
-    if after.is_at_rest and not isinstance(state, Delegated) and not is_old_news:
+    is_cancelled = isinstance(state, Stopped) and after.traits.is_proposed
+    if after.is_at_rest and not (isinstance(state, Delegated) or is_old_news or is_cancelled):
         told.append("rest")
     if after.reminded_of != before.reminded_of:
         told.append("reminder")
@@ -74,7 +75,7 @@ def _decision(before: Loop, event: events.Control, after: Loop) -> Decision | No
         return None
     text = getattr(event, "text", "") or getattr(event, "why", "")
     decision = Decision(by=event.by, kind=event.kind, text=one_line(text, 200), turn=before.turn)
-    return decision.but(has_new_limits=old != new)
+    return decision.but(has_new_limits=old != new, about=before.reason)
 
 
 def _as_asked(loop: Loop, event: events.Control) -> Loop:

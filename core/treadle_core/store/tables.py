@@ -25,7 +25,7 @@ loops = _table(
     Column("job", String),
     Column("project", String),
     Column("parent", String, index=True),
-    # A race, one of its attempts, or a plain loop.
+    # A race, one of its attempts, a question, or a plain loop.
     Column("kind", String, nullable=False, server_default="loop"),
     Column("routine", String),
     # The issue, commit or result that a routine's loop is about.

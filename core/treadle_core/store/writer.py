@@ -198,6 +198,7 @@ class Writer(Reader):
             "job": loop.state.job.kind if isinstance(loop.state, Queued | Running) else None,
             "project": loop.spec.project.name if loop.spec.project else None,
             "parent": loop.parent,
+            "kind": "question" if loop.traits.is_proposed else "loop",
             "mail": f"{loop.messages_ever}/{held}/{unread}",
             "expected_usd": float(loop.likely_cost),
             "jobs": loop.jobs,

@@ -106,7 +106,7 @@ async def test_it_turns_to_the_project_that_a_question_is_about(world):
     ("assistant", "state", "words"),
     [
         ("exit 3", "failed", "exited with status 3"),
-        ("report '{'", "failed", "cannot be read"),
+        ("report '{'", "failed", "is not JSON"),
         (proposing(*["A step"] * 21), "failed", "at most 20"),
         (proposing(STEP, max_cost=999), "done", "above the ceiling"),
         (proposing(STEP, project="nowhere"), "failed", "There is no project"),

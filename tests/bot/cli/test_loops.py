@@ -80,7 +80,7 @@ async def test_the_exit_status_tells_how_it_went(world, script, options, status,
 
 async def test_a_refusal_is_one_json_value_too(world):
     assert "no loop “zzz”" in (await world.json("status", "zzz"))["error"]
-    assert "not a verb" in (await world.json("stauts"))["error"]
+    assert "not a command" in (await world.json("stauts"))["error"]
 
 
 async def test_the_project_is_the_repository_that_you_stand_in(world):

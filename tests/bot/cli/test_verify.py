@@ -25,7 +25,7 @@ def repo(world):
     ("change", "status", "why"),
     [
         (FIX, 0, "failed on the base"),
-        ({"README.md": "Sums."}, 1, "exited with 1"),
+        ({"README.md": "Sums."}, 1, "failed with exit status 1"),
         ({"test_calc.py": TEST % -1}, 3, "breaks 1 old test"),
         ({"calc.py": "def add(a, b): return 5\n"}, 3, "1 concern"),
     ],

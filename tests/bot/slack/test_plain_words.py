@@ -116,18 +116,67 @@ async def test_a_question_waits_for_no_tick_and_can_be_stopped(world, chat):
     await world.signalled("assistant")
     await chat.slack.click(await shown_in(chat, root, "Looking into it"), "stop")
 
-    await shown_in(chat, root, "Cancelled")
+    card = await shown_in(chat, root, "Cancelled")
+    assert ("spend unknown" in card.shown, chat.slack.thread(root)) == (True, [card])
+
+
+async def test_a_question_about_a_plan_brings_back_its_buttons_and_not_the_plan(world, chat):
+    root, post, loop = await planned(world, chat)
+    world.agent("fix", assistant=ANSWER)
+
+    await chat.slack.say("why that check?", thread_ts=root.ts)
+
+    again = await shown_in(chat, root, "The plan above is unchanged")
+    [earlier] = [one for one in chat.slack.thread(root) if "Done means" in one.shown]
+    assert ["Reply to change it" in one.shown for one in (post, earlier)] == [True, False]
+    assert again.pings == []
+    await chat.slack.click(again, "approve")
+    await chat.card(loop, "Done · verified")
+
+
+async def test_a_question_that_failed_can_be_tried_again_and_is_no_loop_in_the_digest(world, chat):
+    world.agent("fix", assistant="exit 3")
+    root = await chat.slack.say("@Treadle what does the app say?")
+    post = await shown_in(chat, root, "gave no answer")
+    assert (await world.json("digest"))["endings"] == {}
+    world.agent("fix", assistant=ANSWER)
+
+    await chat.slack.click(post, "resume")
+
+    await shown_in(chat, root, "It is broken")
+
+
+@pytest.mark.parametrize("words", ["what is it? --project blog", "start it --max-cost 900"])
+async def test_a_mention_that_is_refused_keeps_no_hourglass(world, chat, words):
+    await chat.reply_to(chat.slack.say(f"@Treadle {words}"))
+
+    assert "reactions.add" in [call.method for call in chat.slack.calls]
+    await until(lambda: chat.slack.messages()[0].reactions == [])
+
+
+async def test_tables_and_task_lists_in_an_answer_are_laid_out(world, chat):
+    markdown = r"|Name|N|\n|-|-|\n|`a`|1000|\n\n- [x] one\n- [ ] two"
+    world.agent("fix", assistant=f"""report '{{"answer": "{markdown}"}}'""")
+
+    answer = await shown_in(chat, await chat.slack.say("@Treadle how many?"), "1000")
+
+    assert answer.shown == "Name  N\n────  ────\na     1000\n• ☑ one\n• ☐ two"
 
 
 async def test_an_agents_files_appear_in_the_thread_unless_they_hold_a_secret(world, chat):
     world.agent(
         "cd $TREADLE_OUTPUT_DIR; echo a picture > 'my shot.png'; ln -s /etc/passwd link\n"
-        "echo xoxb-1234567890-abcdef > log.txt; head -c 10000001 /dev/zero > big; cd -; fix"
+        "echo xoxb-1234567890-abcdef > log.txt; head -c 10000001 /dev/zero > big; touch nil; cd -; fix"
     )
 
     loop = await chat.settled(await chat.start(f"fix it --check {CHECK}"))
 
     told, upload, _ = chat.posts(loop)
     assert [(file.name, file.content) for file in upload.files] == [("my_shot.png", b"a picture\n")]
-    for why in ("big is larger than 10 MB", "link is not a plain file", "log.txt holds what"):
+    for why in (
+        "big is larger than 10 MB",
+        "link is not a plain file",
+        "log.txt holds what",
+        "nil is empty",
+    ):
         assert why in told.shown

@@ -1,6 +1,6 @@
 import asyncio
 
-from treadle_bot.slack.rate_limiter import RateLimiter
+from treadle_bot.slack.rate_limiter import AWAITED, RateLimiter
 
 
 async def take(limiter, method, channel, is_urgent=lambda: True):
@@ -50,3 +50,18 @@ async def test_calls_that_are_slow_to_get_ready_do_not_pile_up():
     ready.set()
     await calls
     assert preparing == [*range(10)]
+
+
+async def test_an_awaited_call_goes_at_once_though_urgent_ones_have_taken_every_token():
+    limiter = RateLimiter(speed=0.001)
+    urgent = [asyncio.create_task(take(limiter, "reactions.add", None)) for _ in range(9)]
+    await asyncio.sleep(0)
+    awaited = [
+        asyncio.create_task(take(limiter, "reactions.add", None, lambda: AWAITED)) for _ in range(2)
+    ]
+
+    await awaited[0]
+
+    assert (sum(call.done() for call in urgent), awaited[1].done()) == (5, False)
+    for call in (*urgent, *awaited):
+        call.cancel()

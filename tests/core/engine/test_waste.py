@@ -35,7 +35,7 @@ async def test_a_result_file_that_cannot_be_read_fails_the_tick(world, report):
     loop = await world.run(max_ticks=1)
 
     assert (loop.last_tick.end.kind, loop.budget.ticks) == ("crashed", 1)
-    assert "result file cannot be read" in loop.last_tick.output
+    assert "Its result file" in loop.last_tick.output
 
 
 async def test_an_oversized_result_file_is_refused(world):

@@ -10,7 +10,7 @@ _FAILS = "import unittest\nclass Db(unittest.TestCase):\n    def test_up(self): 
 @pytest.mark.parametrize(
     ("options", "cause", "detail", "output"),
     [
-        ({"setup": "echo no network; exit 3"}, "setup", "exited with 3", "no network"),
+        ({"setup": "echo no network; exit 3"}, "setup", "failed with exit status 3", "no network"),
         ({"setup": "echo slow; sleep 600"}, "setup", "ran out of time", "slow"),
         ({"check": "pytset -q"}, "check", "exit 127", "pytset: command not found"),
         ({"check": "./app.txt"}, "check", "exit 126", "Permission denied"),

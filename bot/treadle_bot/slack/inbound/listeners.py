@@ -133,7 +133,7 @@ class Listeners:
                     else None
                 )
                 call = CommandCall(self.engine, command, key=key, seen=payload.seen)
-                is_held = verb == "resume" and await asyncio.to_thread(
+                is_held = verb in ("resume", "approve") and await asyncio.to_thread(
                     lambda: self.engine.is_halted
                 )
                 await self.replies.perform(

@@ -48,7 +48,7 @@ class PlanForm:
             "callback_id": PLAN_FORM,
             "private_metadata": f"{loop.id} {loop.turn}",
             "title": plain("Edit the plan"),
-            "submit": plain("Check it again"),
+            "submit": plain("Save"),
             "blocks": fields,
         }
         await open_form(self._web, body, view)

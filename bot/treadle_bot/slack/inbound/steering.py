@@ -10,6 +10,7 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
+from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
 from treadle_bot.views.hooks import HOURGLASS
@@ -189,16 +190,16 @@ class Steering:
         """A card may have to wait for its channel's turn, and a reaction need not."""
 
         async def change(method: str) -> None:
-            with suppress(SlackRejected, TryLater, TimeoutError):
-                async with asyncio.timeout(_REACT_WITHIN_S):
-                    where = {"channel": post.channel, "timestamp": post.ts}
-                    await self._web.call(method, **where, name=HOURGLASS.name)
+            with suppress(SlackRejected, TryLater):
+                where = {"channel": post.channel, "timestamp": post.ts}
+                await self._web.call(method, lambda: AWAITED, **where, name=HOURGLASS.name)
 
-        await change("reactions.add")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(change("reactions.add"), _REACT_WITHIN_S)
         try:
             yield
         except Refused:
-            await change("reactions.remove")
+            self._replies.in_the_background(change("reactions.remove"))
             raise
 
     def _ask_which(self, post: UserMessage, loops: list[Loop], *, is_a_command: bool) -> None:

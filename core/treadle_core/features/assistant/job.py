@@ -15,7 +15,7 @@ from treadle_core.loop.evidence import Baseline
 from treadle_core.loop.outcomes import Crashed, Outcome, Returned
 from treadle_core.loop.states import Job
 from treadle_core.setups.files import words_of
-from treadle_core.text import head, named
+from treadle_core.text import head
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.layout import Workspace
@@ -105,7 +105,9 @@ class _Run:
         is_the_same = not name or name.lower() == (own.name.lower() if own else "none")
         if is_the_same or not projects or "project" in asked.options:
             return None
-        return named(name or "", [*projects, "none"], "project")
+        if found := [one for one in (*projects, "none") if one.lower() == (name or "").lower()]:
+            return found[0]
+        raise Refused(f"It named the project “{name}”, which is not among {', '.join(projects)}.")
 
     def _proposal(self, draft: Propose) -> Proposal:
         steps = tuple(Step(title=step.title, check=step.check or None) for step in draft.steps)

@@ -23,7 +23,8 @@ class RaceService(Service):
 
     def columns(self, loop: Loop) -> dict[str, object]:
         state = loop[RaceState]
-        return {"kind": "attempt" if state.attempt else "race" if state.standings else "loop"}
+        kind = "attempt" if state.attempt else "race" if state.standings else None
+        return {"kind": kind} if kind and not loop.traits.is_proposed else {}
 
     def on_create(self, store: Writer, loop: Loop) -> Loop:
         return with_standings(loop, Standings()) if loop.spec[RaceSpec].plan else loop

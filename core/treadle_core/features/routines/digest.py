@@ -47,7 +47,6 @@ def gather(
     edges = [midnight(now, timezone, on) for on in range(-days, 2)]
     start, routines = edges[0], RoutineStore(store)
     counts, endings = store.stats.counts(start), routines.count_endings(start)
-    endings.pop(("done", "answered"), 0)
     idle_runs = endings.pop(("done", "nothing_to_do"), 0)
     by_state = Counter[str]()
     for (state, _), loops in endings.items():

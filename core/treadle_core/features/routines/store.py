@@ -108,6 +108,7 @@ class RoutineStore:
             loops.c.state.not_in(LIVE),
             loops.c.since >= since.timestamp(),
             loops.c.parent.is_(None),
+            loops.c.kind != "question",
             ~func.coalesce(loops.c.subject, "").startswith("audit "),
         )
         rows = self._connection.execute(counted.group_by(loops.c.state, loops.c.reason))

@@ -100,7 +100,7 @@ async def test_nothing_outside_the_commit_or_in_the_metrics_scripts_can_move_the
     assert verdicts(loop) == [
         "100 is no better than 100",
         "it changed tests/bench.sh, which is protected",
-        "on a fresh checkout, `tests/bench.sh` exited with 1",
+        "on a fresh checkout, `tests/bench.sh` failed with exit status 1",
         "it changed tests/timeit.py, which is protected",
     ]
     assert (loop.state.kind, loop.checkpoint.stat.files) == ("exhausted", 0)

@@ -19,7 +19,7 @@ async def test_advice_goes_to_the_next_tick_and_the_thread_but_not_at_the_end(wo
     loop = await chat.settled(await chat.start("fix it --critique-every 2 --max-ticks 4"))
 
     [brief] = world.briefs("critic")
-    for fact in ("fix it", "My notes", "+tick 2", "exited with 1, exited with 1, exited with 1"):
+    for fact in ("fix it", "My notes", "+tick 2", ", ".join(["failed with exit status 1"] * 3)):
         assert fact in brief
     assert ["other door" in world.prompt(loop, tick) for tick in (2, 3, 4)] == [False, True, False]
     assert "Try the other door" in chat.posts(loop)[0].shown

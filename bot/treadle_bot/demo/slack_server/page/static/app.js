@@ -23,6 +23,7 @@ let home = null;
 let atHome = false;
 let channelId = null;
 let threadTs = null;
+let threadWasChosen = false;
 let newestOffered = "";
 let pointerIsDown = false;
 
@@ -75,12 +76,17 @@ function drawConversation() {
   drawChannel(here, threads);
 }
 
-// Each new thread that the bot is in opens by itself once, unless a reply is being written.
+// Each new thread that the bot is in opens by itself once, unless a reply is being written
+// or the person has opened another since they last wrote in the channel.
 function offerThread(here, threads) {
   const { input, tray } = threadPane;
   if (!wide.matches || input.value || !tray.isEmpty || document.activeElement === input) return;
+  if (threadTs && threadWasChosen) return;
   const newest = here.findLast((root) => threads.get(root.ts)?.some((one) => root.bot || one.bot));
-  if (newest && newest.ts > newestOffered) threadTs = newestOffered = newest.ts;
+  if (newest && newest.ts > newestOffered) {
+    threadTs = newestOffered = newest.ts;
+    threadWasChosen = false;
+  }
 }
 
 function drawChannels() {
@@ -152,7 +158,7 @@ async function goHome() {
 function navigate(button) {
   const { channel, thread, fold } = button.dataset;
   if (channel) [channelId, threadTs, newestOffered, atHome] = [channel, null, "", false];
-  if (thread) threadTs = thread;
+  if (thread) [threadTs, threadWasChosen] = [thread, true];
   if (fold && !unfolded.delete(fold)) unfolded.add(fold);
   if (button.id === "close") threadTs = null;
   draw();
@@ -176,3 +182,4 @@ for (const type of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
 }
 wide.addEventListener("change", draw);
 follow({ onNews, onOffline });
+channelPane.root.addEventListener("submit", () => (threadWasChosen = false));
