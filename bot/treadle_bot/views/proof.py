@@ -71,10 +71,13 @@ def why(loop: Loop, *, is_verified: bool) -> str:
 def question_in(proof: Proof) -> str:
     """What a person is asked about, in a few words."""
     tests = proof.tests or TestChanges()
-    if tests.broken and not (proof.protected and proof.protected.settings):
-        return f"it breaks {count(len(tests.broken), 'old test')}"
-    if tests.missing:
-        return f"it drops {count(len(tests.missing), 'old test')}"
+    settings = proof.protected.settings if proof.protected else ()
+    deeds = [
+        *([f"breaks {count(len(tests.broken), 'old test')}"] if tests.broken else []),
+        *([f"drops {count(len(tests.missing), 'old test')}"] if tests.missing else []),
+    ]
+    if deeds:
+        return f"it {' and '.join([*deeds, *['changes protected files'] * bool(settings)])}"
     has_paths = proof.protected is None or proof.protected.paths
     return "it changed protected files" if has_paths else "the old tests fail on it"
 

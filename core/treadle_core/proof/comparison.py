@@ -24,6 +24,8 @@ def compare(
 ) -> TestChanges:
     """`old` has the base's tests on the new code. `red` were seen to fail without that code."""
     broken = old.failed - flaky
+    for module in broken & old.having("unloadable"):
+        broken = (broken - {module}) | (members_of(module, base.ran) or {module})
     added = new.results.keys() - base.results.keys() - old.results.keys()
     # Once a test has failed, a runner may leave out those after it.
     not_run = set() if broken else base.ran - old.ran - flaky
@@ -54,6 +56,13 @@ def compare(
         skipped=listed(skipped),
         flaky=listed(flaky),
     )
+
+
+def no_longer_run(tests: set[str], before: Report, now: Report) -> set[str]:
+    """A case that the code has only renamed, as by a value in its name, still runs."""
+    absent, renamed = tests - now.results.keys(), now.passed - before.results.keys()
+    skipped = tests & (now.having("skipped") | partly_skipped(before, now))
+    return skipped | _paired_off(absent, renamed, _stable, _stem, _first_word)[0]
 
 
 def whole_test(name: str) -> str:
@@ -125,6 +134,10 @@ def _own_name(name: str) -> str:
 def _stem(name: str) -> str:
     """Without its parameters."""
     return _UNSTABLE.sub("", re.split(r"[\[/(]", _own_name(name))[0])
+
+
+def _first_word(name: str) -> str:
+    return name.partition(" ")[0]
 
 
 def listed(names: Iterable[str]) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from .comparison import (
     compare,
     listed,
     members_of,
+    no_longer_run,
     partly_skipped,
     whole_test,
     without_lifted_marks,
@@ -80,7 +81,10 @@ class Judgement:
         base.confirm(_RUNS_FOR_PROSE if is_prose and self._loop.has_a_change else 2)
         if _saw_tests(base.first) and not (new.report if base.report.ran else _saw_tests(new)):
             return proof.but(run=new.run.but(is_cut_short=True)), set()
-        if self._runs_only_new_tests(base, new):
+        has_only_new_tests = self._runs_only_new_tests(base, new)
+        if (has_only_new_tests or not base.is_red) and (gone := self._new_tests_dodged(base, new)):
+            return _having_dodged(proof, new, gone), set()
+        if has_only_new_tests:
             return self._by_new_tests(proof, base, new), set()
         old = without_lifted_marks(self._with_old_tests(new), base.report, _passed(new))
         red = base.red if base.is_red else set()
@@ -206,12 +210,7 @@ class Judgement:
         """Those that fail there, as far as they have names. None if that run is not red."""
         change = self._change
         has_code = any(not DEPENDENCIES.match_file(path) for path in change.source)
-        if (commit := self._base_with_new_tests) is None:
-            return None
-        extents: Iterator[Extent] = iter(("whole", "failures"))
-        runs = RepeatedRuns(lambda: self._test(commit, next(extents)))
-        runs.confirm()
-        if not runs.is_red:
+        if (runs := self._red_runs_of_new_tests) is None:
             return None
         if named := (runs.red & _passed(new)) - base.flaky:
             return named
@@ -221,6 +220,23 @@ class Judgement:
         if is_unnamed and has_code and has_more and (base.is_red or not base.has_failed):
             return _passed(new) - base.report.results.keys() or runs.red
         return None
+
+    def _new_tests_dodged(self, base: RepeatedRuns, new: TestRun) -> set[str]:
+        """Those that fail on the base's code, and that the new code keeps from running."""
+        runs = self._red_runs_of_new_tests
+        if not (runs and new.report) or self._change.has_released_tests:
+            return set()
+        red = (runs.red & runs.report.ran) - base.report.ran - base.flaky
+        return no_longer_run(red, runs.report, new.report)
+
+    @cached_property
+    def _red_runs_of_new_tests(self) -> RepeatedRuns | None:
+        if (commit := self._base_with_new_tests) is None:
+            return None
+        extents: Iterator[Extent] = iter(("whole", "failures"))
+        runs = RepeatedRuns(lambda: self._test(commit, next(extents)))
+        runs.confirm()
+        return runs if runs.is_red else None
 
     def _has_lost_tests(self, tests: TestChanges | None, old: TestRun, new: TestRun) -> bool:
         if self._change.has_released_tests:
@@ -290,6 +306,12 @@ class Judgement:
     @cached_property
     def _entries(self) -> Entries:
         return self._checkpoints.entries(self._loop.commit)
+
+
+def _having_dodged(proof: Proof, new: TestRun, tests: set[str]) -> Proof:
+    skipped = tests & (new.report or _NO_REPORT).results.keys()
+    left_out = TestChanges(missing=listed(tests), skipped=listed(skipped))
+    return proof.but(run=new.run.but(dodged=len(tests)), tests=left_out)
 
 
 def _saw_tests(tried: TestRun) -> bool:

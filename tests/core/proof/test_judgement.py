@@ -238,3 +238,35 @@ async def test_a_subtest_that_passed_and_is_now_skipped_is_a_question_for_a_pers
 
     assert (loop.reason, loop.proof.tests.missing) == ("approval", ("test_calc.T.test_each",))
     assert not any("not reached" in concern.text for concern in loop.proof.concerns)
+
+
+@pytest.mark.parametrize(
+    ("test", "is_verified"),
+    [
+        ("@unittest.skipUnless(calc.MODES[1:], '')\ndef test_b(self): self.fail()", False),
+        ("for mode in calc.MODES: vars()[f'test_{mode}'] = lambda self, m=mode: 1 / m", False),
+        ("vars()[f'test_{calc.MODES[-1]}'] = lambda self: 1 / calc.MODES[-1]", True),
+    ],
+)
+async def test_code_may_not_keep_a_new_red_test_from_running(world, test, is_verified):
+    green = {"calc.py": "def add(a, b): return a + b\ndef sign(a): return -1\nMODES = [1, 0]\n"}
+    world.project(FILES | green)
+    lines = ["def test_plus(self): self.assertEqual(calc.sign(4), 1)", *test.split("\n")]
+    (world.traces / "more").write_text("".join(f"    {line}\n" for line in lines))
+    fix = "sed -i 's/return -1/return a and a\\/abs(a)/; s/1, 0]/7]/' calc.py"
+    fix = fix if is_verified else fix.replace("7]", "1]")
+    world.agent(f"{fix}; cat {world.traces}/more >> test_calc.py; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.proof.passed, loop.proof.run.dodged) == (is_verified, int(not is_verified))
+
+
+async def test_each_test_of_a_file_that_no_longer_loads_counts_as_broken(world):
+    world.project(FILES)
+    rename = "mv calc.py maths.py; sed -i 's/^import calc/import maths as calc/' test*"
+    world.agent(f"{FIX}; {rename}; claim done")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert loop.proof.tests.broken == ("test_calc.T.test_add", "test_calc.T.test_sign")
