@@ -54,7 +54,7 @@ def _members(shape):
     if _is_a_model(shape) and issubclass(shape, Tagged):
         return [(kind, one) for kind, one in shape.kinds.items() if issubclass(one, shape)]
     if _is_a_model(shape) and (kind := shape.model_fields.get("kind")):
-        return [(name, shape) for name in get_args(kind.annotation)]
+        return [(name, shape) for name in get_args(kind.annotation) or [""]]
     return [("", shape)]
 
 

@@ -23,7 +23,7 @@ NO_SUBSCRIPTIONS = (
 
 
 def is_a_subscription(secret: str) -> bool:
-    return secret.startswith("sk-ant-oat")
+    return "sk-ant-oat" in secret
 
 
 class Account(Frozen):
@@ -43,12 +43,12 @@ class Account(Frozen):
         secret = env[variable].strip()
         if not (secret.isascii() and secret.isprintable()):
             raise Refused(f"{variable} holds characters that no key has. Copy it again.")
-        if is_a_subscription(secret):
+        headers = _extra_headers(api, env)
+        if any(map(is_a_subscription, (secret, *headers.values()))):
             raise Refused(NO_SUBSCRIPTIONS)
-        url = env.get(provider.address, provider.usual_url).strip().rstrip("/")
+        url = env.get(provider.address, provider.usual_url).strip()
         if not url.startswith(("http://", "https://")):
             raise Refused(f"{provider.address} must start with https:// or http://.")
-        headers = _extra_headers(api, env)
         return cls(api=api, url=url, variable=variable, secret=secret, extra_headers=headers)
 
     @property
@@ -68,14 +68,16 @@ class Account(Frozen):
 
     def url_for(self, path: str) -> str:
         """OpenAI's addresses include the version."""
-        return self.url + (path.removeprefix("/v1") if self.api == "openai" else path)
+        start, mark, query = self.url.partition("?")
+        path = path.removeprefix("/v1") if self.api == "openai" else path
+        return f"{start.rstrip('/')}{path}{mark}{query}"
 
 
 def _extra_headers(api: Api, env: Mapping[str, str]) -> dict[str, str]:
     provider, headers = PROVIDERS[api], {}
     for line in provider.header_lines(env):
         if (header := _HEADER.fullmatch(line)) is None:
-            raise Refused(f"{provider.headers} needs each header as Name: value.")
+            raise Refused(f"{provider.headers} needs each header as Name: value, in ASCII.")
         headers[header[1].lower()] = header[2]
     named = _HEADER_VARIABLES if api == "openai" else {}
     return {header: env[name] for name, header in named.items() if name in env} | headers

@@ -59,7 +59,7 @@ def _open_gateway(
     agent_run.costs.charge(Decimal(0), metered=True)
     gateway = Gateway(
         agent.accounts,
-        PriceList(prices),
+        PriceList(prices, agent_run.model),
         agent_run.costs,
         sandbox.firewall.registries.upstream,
         on_answered=channel.require_receipts() if channel and agent.is_claude_code else None,

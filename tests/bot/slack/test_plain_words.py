@@ -166,7 +166,8 @@ async def test_tables_and_task_lists_in_an_answer_are_laid_out(world, chat):
 async def test_an_agents_files_appear_in_the_thread_unless_they_hold_a_secret(world, chat):
     world.agent(
         "cd $TREADLE_OUTPUT_DIR; echo a picture > 'my shot.png'; ln -s /etc/passwd link\n"
-        "echo xoxb-1234567890-abcdef > log.txt; head -c 10000001 /dev/zero > big; touch nil; cd -; fix"
+        "echo xoxb-1234567890-abcdef > log.txt; head -c 10000001 /dev/zero > big\n"
+        "touch nil; cd -; fix"
     )
 
     loop = await chat.settled(await chat.start(f"fix it --check {CHECK}"))

@@ -53,12 +53,23 @@ async def answering(handler):
         ({"cache_read_input_tokens": 100_000}, "0.03"),
         ({"cache_creation_input_tokens": 100_000, "cache_creation": None}, "0.375"),
         ({"server_tool_use": {"web_search_requests": 3}}, "0.03"),
+        (
+            {
+                "cache_creation_input_tokens": 100_000,
+                "cache_creation": {"ephemeral_1h_input_tokens": 100_000},
+            },
+            "0.6",
+        ),
     ],
 )
-def test_each_kind_of_token_has_its_price(usage, usd):
+@pytest.mark.parametrize("model", [MODEL, "own"])
+def test_each_kind_of_token_has_its_price(usage, usd, model):
+    prices = PriceList(
+        {"Acme/Own": PriceConfig(input=3, output=15, cached_input="0.3")}, "acme/own"
+    )
     Messages({}, {}).read({"type": "message", "usage": usage}, reply := ReplySoFar())
 
-    assert PriceList({}).price(MODEL).of(**reply.usage) == Decimal(usd)
+    assert prices.price(model).of(**reply.usage) == Decimal(usd)
 
 
 @pytest.mark.parametrize(
@@ -172,6 +183,21 @@ async def test_a_companys_headers_are_added(world, providers, api, variable, val
     assert providers.requests[0].headers.items() >= {"x-team": "shop", "x-pass": "a, b"}.items()
 
 
+async def test_an_address_keeps_its_query(world):
+    asked = []
+
+    async def provider(request):
+        asked.append(request.path_qs)
+        return web.json_response({})
+
+    async with answering(provider) as env:
+        env["ANTHROPIC_BASE_URL"] += "/team/?api-version=preview"
+        async with open_gateway(env, journal_for(world)) as gateway:
+            await gateway.ask("messages", MODEL)
+
+    assert asked == ["/team/v1/messages?api-version=preview"]
+
+
 async def test_a_model_whose_own_limit_is_below_the_allowance_still_answers(world, providers):
     too_much = Error(400, "invalid_request_error", "max_tokens is too large: at most 16384")
     providers.script = lambda a: too_much if "max_completion_tokens" in a.body else Reply("Hello")
@@ -273,6 +299,7 @@ async def test_only_the_apis_of_the_agents_account_are_served(world, providers):
     [
         {"CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-made-up"},
         {"ANTHROPIC_AUTH_TOKEN": "sk-ant-oat01-made-up"},
+        {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_CUSTOM_HEADERS": "Authorization: Bearer sk-ant-oat0"},
     ],
 )
 def test_a_subscriptions_token_is_refused_with_the_step_to_take(world, env):

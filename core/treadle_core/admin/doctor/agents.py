@@ -49,7 +49,7 @@ def examine_agent(
     if not is_bundled:
         yield _program(name, Path(agent.command[0]), settings)
     if is_live:
-        yield try_out(name, agent, settings)
+        yield from try_out(name, agent, settings)
     elif keys := ", ".join(account.variable for account in agent.accounts):
         yield ok(check, f"{keys} is set (not tried with the provider: use --live)")
     if not agent.accounts and any(map(SECRET_NAME.search, agent.env)):

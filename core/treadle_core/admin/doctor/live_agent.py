@@ -1,5 +1,6 @@
 """Runs an agent for one tiny request, so that a bad key is found before the first loop."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -28,8 +29,21 @@ _TIME = timedelta(minutes=2)
 _LOOK = "See what it printed, and correct its table in config.toml."
 
 
-def try_out(name: str, agent: AnyAgent, settings: Settings) -> Diagnosis:
-    check, (_, model) = f"agent {name}", choose_agent(name, None, None, settings.config)
+def try_out(name: str, agent: AnyAgent, settings: Settings) -> Iterator[Diagnosis]:
+    """With its usual model, and with each that a project gives it."""
+    config = settings.config
+    usual, *others = dict.fromkeys(
+        choose_agent(name, None, project, config)[1]
+        for project in (None, *config.projects.values())
+    )
+    yield _try_model(f"agent {name}", name, usual, agent, settings)
+    for model in others:
+        yield _try_model(f"agent {name} with {model}", name, model, agent, settings)
+
+
+def _try_model(
+    check: str, name: str, model: str | None, agent: AnyAgent, settings: Settings
+) -> Diagnosis:
     if agent.command and not Path(agent.command[0]).is_absolute():
         return skipped(check, "It is part of a repository, so it is not tried with its provider.")
     spec = Spec(goal=_GOAL, agent=name, model=model, tick_timeout=_TIME)

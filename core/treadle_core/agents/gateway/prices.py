@@ -14,6 +14,8 @@ from treadle_core.config.schema import PriceConfig
 # For a model that neither knows. It is meant to be too high.
 GUESS = PriceConfig(input=Decimal(15), output=Decimal(75), cached_input=Decimal("1.5"))
 _CACHE_WRITE_FACTOR = Decimal("1.25")
+# Anthropic's, which is the same for every model.
+_SEARCH_FEE = Decimal("0.01")
 _ON_BEDROCK = re.compile(r"([a-z-]+\.)?anthropic\.")
 
 
@@ -21,8 +23,8 @@ class Price(NamedTuple):
     listed: ModelPrice
     is_a_guess: bool = False
 
-    def of(self, **counts: int) -> Decimal:
-        return self.listed.calc_price(Usage(**counts))["total_price"]
+    def of(self, web_searches: int = 0, **counts: int) -> Decimal:
+        return self.listed.calc_price(Usage(**counts))["total_price"] + web_searches * _SEARCH_FEE
 
     def of_uncached_input(self, tokens: int) -> Decimal:
         return self.of(input_tokens=tokens, cache_write_tokens=tokens)
@@ -34,8 +36,11 @@ class Price(NamedTuple):
 
 
 class PriceList:
-    def __init__(self, configured: Mapping[str, PriceConfig]) -> None:
+    def __init__(self, configured: Mapping[str, PriceConfig], model: str | None = None) -> None:
+        """`model` is the loop's, which an agent may ask for without the provider in front."""
         self._configured = {name.lower(): price for name, price in configured.items()}
+        if model and (own := self._configured.get(model.lower())):
+            self._configured[_bare(model.lower())] = own
         self._known: dict[tuple[str, str | None], Price] = {}
         # A company's name for a model, and the model that has answered to it.
         self._aliases: dict[str, str] = {}
@@ -76,6 +81,7 @@ def _as_listed(price: PriceConfig) -> ModelPrice:
         output_mtok=price.output,
         cache_read_mtok=price.input if price.cached_input is None else price.cached_input,
         cache_write_mtok=price.input * _CACHE_WRITE_FACTOR,
+        cache_write_1h_mtok=price.input * 2,
     )
 
 
