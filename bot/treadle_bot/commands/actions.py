@@ -63,7 +63,7 @@ def pause(call: CommandCall) -> Answer:
 
 def ship(call: CommandCall) -> Answer:
     loop, engine, is_draft = call.loop(), call.engine, "draft" in call.command.options
-    target = late_target(loop.spec, engine.settings.strict(), engine.git, is_draft=is_draft)
+    target = late_target(loop, engine.settings.strict(), engine.git, is_draft=is_draft)
     loop = call.control(loop, ShipRequested(by=call.by, seen=call.seen, target=target))
     return call.answer(loop, f"Loop `{loop.id}` ships once it has passed its gates.")
 

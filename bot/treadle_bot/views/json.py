@@ -10,7 +10,7 @@ from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.race.state import RaceState, Standings
 from treadle_core.features.review.state import level_of, was_accepted_by_reviewers
 from treadle_core.features.routines.state import link_of
-from treadle_core.features.shipping.state import ShippingState
+from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Question, Waiting
@@ -38,7 +38,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "unpriced_models": [*loop.budget.guessed_for],
         "max_cost_usd": float(loop.budget.max_cost),
         "verified": loop.is_verified,
-        "proof": proof_data(loop, is_verified=loop.is_verified),
+        "proof": proof_data(loop, is_verified=loop.is_verified or _is_shipped_as_verified(loop)),
         "steps": steps_data(loop),
         "acceptance_tests": [test.path for test in loop.spec[PlanSpec].acceptance_tests],
         "answer": loop[AssistantState].answer or None,
@@ -55,7 +55,9 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "parent": loop.parent,
         "routine": link.routine if (link := link_of(loop)) else None,
         "review_level": level_of(loop).name,
-        "shipped_commit": shipping.shipment.commit if shipping.shipment else None,
+        "shipped_commit": shipping.shipment.commit
+        if shipping.shipment and shipping.shipment.was_pushed
+        else None,
         "pull_request": request.url if request else None,
         "metric": _metric_data(progress) if progress else None,
         "race": _race_data(race.standings) if race.standings else None,
@@ -120,3 +122,7 @@ def tick_data(record: JobRecord, tick: Ticked) -> dict[str, JsonValue]:
         "cost_usd": float(cost.usd) if cost else None,
         "output": tick.output,
     }
+
+
+def _is_shipped_as_verified(loop: Loop) -> bool:
+    return loop.waits_for(AwaitingMerge) and loop[ShippingState].evidence == "verified"

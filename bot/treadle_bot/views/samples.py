@@ -10,7 +10,7 @@ from treadle_core.features.assistant.state import (
     AssistantState,
     AwaitingAgreement,
 )
-from treadle_core.features.plan.state import PlanSpec, Step, TestFile
+from treadle_core.features.plan.state import AcceptanceTest, PlanSpec, Step
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.evidence import Baseline, Checkpoint, CheckRun, Delivery, Diffstat, Proof
 from treadle_core.loop.model import Loop
@@ -53,7 +53,9 @@ def _loop() -> Loop:
     run = CheckRun(command="pytest -q", exit_code=0, output="1 passed")
     plan = PlanSpec(
         steps=(Step(title="Refunds work", check="pytest -q"), Step(title="They are documented")),
-        acceptance_tests=(TestFile(path="test_refunds.py", mode="100644", text="assert True"),),
+        acceptance_tests=(
+            AcceptanceTest(path="test_refunds.py", mode="100644", text="assert True"),
+        ),
     )
     goal = "A test by `treadle doctor`. It will be gone in a moment."
     return Loop(

@@ -4,8 +4,11 @@ import os
 from typing import get_args
 
 from treadle_core.agents.team_server import TeamServer
-from treadle_core.config.schema import Config, ProjectConfig
+from treadle_core.config.schema import Config, ProjectConfig, is_git_url
 from treadle_core.config.settings import Settings
+from treadle_core.forges.addresses import Address
+from treadle_core.forges.protocol import Forge
+from treadle_core.forges.target import forge_of
 from treadle_core.jobs.job_input import AnyAgent, JobInput
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Identity, Spec
@@ -37,12 +40,20 @@ def build_job_input(loop: Loop, settings: Settings, agent: AnyAgent | None) -> J
         prices=config.prices if agent else {},
         team_servers=_team_servers(project, settings) if has_tools else {},
         git_env=remote_access(settings.env),
+        forge=None if loop.baseline else _forge_that_has(repo, settings),
         committer=_committer(loop, project, config),
         secrets=settings.secrets,
         setup_limit=config.limits.setup_timeout,
         check_limit=config.limits.check_timeout,
         daily_cost=config.limits.daily_cost,
     )
+
+
+def _forge_that_has(repo: str, settings: Settings) -> Forge | None:
+    if not (is_git_url(repo) and (address := Address.of(repo)).repository):
+        return None
+    forge = forge_of(settings)
+    return forge if forge.has_credentials and forge.has_login_for(address) else None
 
 
 def _committer(loop: Loop, project: ProjectConfig | None, config: Config) -> Committer:

@@ -96,7 +96,7 @@ class Remote:
 
     def require_no_foreign_commits(self, commit: str, tips: Tips) -> None:
         """A loop's history only grows, so all that Treadle ever pushed is part of `commit`."""
-        if tips.branch and not contains(self.checkpoints, commit, tips.branch):
+        if tips.branch and not self.checkpoints.contains(commit, tips.branch):
             raise ForeignCommits(self.branch)
 
     def push(self, commit: str, tips: Tips) -> None:
@@ -149,7 +149,3 @@ class Remote:
             git("update-ref", "refs/heads/base", base)
             git("update-ref", f"refs/remotes/origin/{self.target.base_branch}", base)
             yield self._git.at(path)
-
-
-def contains(checkpoints: CheckpointRepo, commit: str, ancestor: str) -> bool:
-    return not checkpoints.git("rev-list", "-1", ancestor, f"^{commit}", "--")

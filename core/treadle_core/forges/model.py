@@ -42,6 +42,8 @@ class Shipment(Frozen):
     # The last commit that Treadle pushed.
     commit: str
     pull_request: PullRequest | None = None
+    # False if the pull request had ended before any push. The commit is then its last.
+    was_pushed: bool = True
 
 
 class Feedback(Frozen):

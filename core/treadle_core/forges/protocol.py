@@ -26,7 +26,7 @@ class PullWatcher(Protocol):
         """The state of its pull request, and what is new. Merges it if the project wants that."""
 
     async def glance(self, branch: ShippedBranch, settings: Settings) -> PullRequest:
-        """Only whether it is open, merged or closed."""
+        """Only whether it is open, merged or closed. If it was queued, it is taken out again."""
 
 
 class Forge(Tagged):

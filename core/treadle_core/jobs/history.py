@@ -25,12 +25,7 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
     assert loop.checkpoint
     if loop.commit == loop.base or loop.commit in loop.traits.kept_commits:
         return loop.checkpoint
-    # As a parent, one that the loop has not taken in would have its changes undone.
-    others = (*reversed(loop.traits.kept_commits), *_taken_up(ctx))
-    inside = (c for c in others if git.maybe("merge-base", "--is-ancestor", c, loop.commit) == "")
-    kept = [*dict.fromkeys([*inside, loop.base])]
-    tips = git("merge-base", "--independent", *kept).split() if kept[1:] else kept
-    parents = [commit for commit in kept if commit in tips]
+    parents = _parents(ctx)
     about = f"--format=%H %T %(trailers:key={LOOP_TRAILER},valueonly,separator=%x2C) %s"
     lines = git("log", "--no-walk", about, loop.commit, parents[0], "--").split("\n")
     facts = {commit: rest for commit, *rest in (line.split(" ", 3) for line in lines)}
@@ -51,6 +46,17 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
         if one.tree != tree_before or parents[1:]:
             parents, tree_before = [_commit(ctx, one, parents)], one.tree
     return loop.checkpoint.but(commit=parents[0])
+
+
+def _parents(ctx: JobContext) -> list[str]:
+    """The newest commits that must stay in its history."""
+    loop, checkpoints = ctx.loop, ctx.checkpoints
+    others = (*reversed(loop.traits.kept_commits), *_taken_up(ctx))
+    # As a parent, one that the loop has not taken in would have its changes undone.
+    inside = (commit for commit in others if checkpoints.contains(loop.commit, commit))
+    kept = [*dict.fromkeys([*inside, loop.base])]
+    tips = checkpoints.git("merge-base", "--independent", *kept).split() if kept[1:] else kept
+    return [commit for commit in kept if commit in tips]
 
 
 def _commit(ctx: JobContext, milestone: Milestone, parents: list[str]) -> str:

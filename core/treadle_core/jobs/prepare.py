@@ -1,14 +1,18 @@
 """Before any spend: copy the repository, run set-up, and see how the check stands."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from treadle_core.files import remove, write_whole
+from treadle_core.forges.addresses import Address
+from treadle_core.forges.git_remote import reaching
+from treadle_core.forges.model import ForgeError
 from treadle_core.loop.evidence import Baseline, CheckRun
 from treadle_core.loop.outcomes import Failed, Interrupted, Obstructed, Outcome, Prepared
 from treadle_core.sandbox.enter import NOT_EXECUTABLE, NOT_FOUND
 from treadle_core.text import one_line
 from treadle_core.units import duration
-from treadle_core.workspace.git import GitError
+from treadle_core.workspace.git import Git, GitError
 from treadle_core.workspace.submodules import fetch_submodules
 from .base_cache import BaseCache, KnownSetup
 from .context import JobContext
@@ -168,11 +172,27 @@ def copy_repository(ctx: JobContext) -> tuple[str, str]:
             parents = ctx.workspace.of(parent).checkpoints if parent else None
             git = ctx.checkpoints.remote.until(lambda: ctx.supervisor.is_cut)
             checkpoints, pools = replace(ctx.checkpoints, remote=git), ctx.home.histories
-            origin = checkpoints.clone(project.repo, ctx.loop.spec.base or "HEAD", pools, parents)
+            source = (project.repo, ctx.loop.spec.base or "HEAD", pools, parents)
+            try:
+                origin = checkpoints.clone(*source)
+            except GitError:
+                if (lent := _with_treadles_login(ctx, git, project.repo)) is None:
+                    raise
+                remove(checkpoints.path)
+                origin = replace(checkpoints, remote=lent).clone(*source)
             fetched = next(filter(None, (hooks.start_from(ctx) for hooks in JOB_HOOKS)), None)
             base, anchor = fetched or origin, ctx.checkpoints.anchor_of(origin)
             fetch_submodules(checkpoints, base, project.repo, pools)
     return base, anchor
+
+
+def _with_treadles_login(ctx: JobContext, git: Git, repo: str) -> Git | None:
+    """For where the operator's own does not do."""
+    forge, address = ctx.input.forge, Address.of(repo)
+    with suppress(ForgeError):
+        if forge and forge.has_login_for(address):
+            return reaching(git, forge, address.repository)
+    return None
 
 
 def _why_unusable(ctx: JobContext, check: CheckRun | None) -> Obstructed | Failed | None:

@@ -107,6 +107,10 @@ class CheckpointRepo:
         unmerged = (commit, "--not", "--branches", "--remotes")
         return not self.git("rev-list", "-1", f"--committer=^{OWN_NAME} <", *unmerged)
 
+    def contains(self, commit: str, ancestor: str) -> bool:
+        """False also for an ancestor that this repo does not have."""
+        return self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) == ""
+
     def have_the_same_files(self, one: str, other: str) -> bool:
         return one == other or not self.git("diff-tree", one, other)
 

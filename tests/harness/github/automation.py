@@ -86,11 +86,14 @@ class Automation(Tracker):
 
     async def graphql(self, request):
         asked = await request.json()
+        if "dequeuePullRequest" in asked["query"]:
+            self.hub.numbered(int(asked["variables"]["id"].removeprefix("PR_"))).is_queued = False
+            return web.json_response({"data": {"dequeuePullRequest": {}}})
         if "isInMergeQueue" not in asked["query"]:
             return await super().graphql(request)
         pull = self.hub.numbered(asked["variables"]["number"])
         state = "MERGED" if pull.merged else pull.state.upper()
-        found = {"isInMergeQueue": pull.is_queued, "state": state}
+        found = {"id": f"PR_{pull.number}", "isInMergeQueue": pull.is_queued, "state": state}
         return web.json_response({"data": {"repository": {"pullRequest": found}}})
 
     def _require_the_app(self, request):

@@ -63,6 +63,7 @@ class Hub:
         self.git("config", "http.receivepack", "true")
         self.git("config", "core.logAllRefUpdates", "always")
         self.url = self.storage_url = None
+        self.is_private = False
         self.logins = {TOKEN: ACCOUNT}
         self.permissions = {ACCOUNT: "write", "writer": "write", "reader": "read"}
         self.pulls, self.check_runs, self.statuses, self.logs = [], [], [], {}

@@ -97,7 +97,8 @@ class Front:
     async def git(self, request):
         scheme, _, pair = request.headers.get("Authorization", "").partition(" ")
         password = base64.b64decode(pair).decode().partition(":")[2] if scheme == "Basic" else None
-        if "git-receive-pack" in request.path_qs and not self._is_valid(password):
+        needs_a_login = self.hub.is_private or "git-receive-pack" in request.path_qs
+        if needs_a_login and not self._is_valid(password):
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="GitHub"'})
         env = GIT_ENV | {
             "GIT_PROJECT_ROOT": str(self.hub.folder),

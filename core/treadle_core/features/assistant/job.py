@@ -6,7 +6,7 @@ from pathlib import Path
 from treadle_core.agents.protocol import AgentRun, AgentTool
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import Step, TestFile
+from treadle_core.features.plan.state import AcceptanceTest, Step
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks
@@ -122,7 +122,7 @@ class _Run:
             max_cost=draft.max_cost or (earlier.max_cost if earlier else None),
         )
 
-    def _tests(self, named_by_checks: set[str]) -> tuple[TestFile, ...]:
+    def _tests(self, named_by_checks: set[str]) -> tuple[AcceptanceTest, ...]:
         loop, checkpoints = self._ctx.loop, self._ctx.checkpoints
         assert loop.checkpoint
         checkout = Checkout(checkpoints, self._workspace, self._ctx.input.secrets)
@@ -142,6 +142,8 @@ class _Run:
         if binary := [one.path for one in changes if one.added is None]:
             raise Refused(f"Its test file {binary[0]} is not text, so nobody could read it.")
         return tuple(
-            TestFile(path=one.path, mode=one.after.mode, text=content.decode(errors="replace"))
+            AcceptanceTest(
+                path=one.path, mode=one.after.mode, text=content.decode(errors="replace")
+            )
             for one, content in contents.items()
         )

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue
 
-from treadle_core.features.plan.state import Step, TestFile
+from treadle_core.features.plan.state import AcceptanceTest, Step
 from treadle_core.frozen import Frozen
 from treadle_core.loop.events import Control
 from treadle_core.loop.model import Loop, LoopPart, Traits
@@ -36,7 +36,7 @@ class Proposal(Frozen):
     goal: str
     check: str | None = None
     steps: tuple[Step, ...] = ()
-    acceptance_tests: tuple[TestFile, ...] = ()
+    acceptance_tests: tuple[AcceptanceTest, ...] = ()
     max_ticks: int | None = None
     max_cost: Decimal | None = None
 

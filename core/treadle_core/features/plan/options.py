@@ -10,16 +10,16 @@ from .state import (
     MAX_CHECK_CHARACTERS,
     MAX_STEPS,
     MAX_TITLE_CHARACTERS,
+    AcceptanceTest,
     PlanSpec,
     Step,
-    TestFile,
     all_of,
 )
 
 
 class PlanOptions(RequestPart):
     steps: tuple[Step, ...] = ()
-    acceptance_tests: tuple[TestFile, ...] = ()
+    acceptance_tests: tuple[AcceptanceTest, ...] = ()
 
     def check(self, request: Request, config: Config) -> None:
         if len(self.steps) > MAX_STEPS:

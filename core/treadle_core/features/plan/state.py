@@ -23,7 +23,7 @@ class Step(Frozen):
     check: str | None = None
 
 
-class TestFile(Frozen):
+class AcceptanceTest(Frozen):
     path: str
     mode: str
     text: str
@@ -31,7 +31,7 @@ class TestFile(Frozen):
 
 class PlanSpec(SpecPart):
     steps: tuple[Step, ...] = ()
-    acceptance_tests: tuple[TestFile, ...] = ()
+    acceptance_tests: tuple[AcceptanceTest, ...] = ()
     # The loop's check is made of the steps', since there was no other.
     has_a_joined_check: bool = False
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from treadle_core.files import write_whole
-from treadle_core.forges.git_remote import Remote, Tips, contains, error_of, unseen_base
+from treadle_core.forges.git_remote import Remote, Tips, error_of, unseen_base
 from treadle_core.forges.model import (
     ForeignCommits,
     ForgeError,
@@ -79,7 +79,7 @@ class ShippingJobs(JobHooks):
             return None
         if start.branch:
             _keep_failed_checks(ctx, tip)
-        return None if not start.branch and contains(ctx.checkpoints, own, tip) else tip
+        return None if not start.branch and ctx.checkpoints.contains(own, tip) else tip
 
     def before_setup(self, ctx: JobContext, base: str) -> Outcome | None:
         """Finds what would stop a push before any spend. A remote that is down now is no reason."""
@@ -143,7 +143,7 @@ def _push(ctx: JobContext) -> str:
 
 def _require_base(ctx: JobContext, remote: Remote, tips: Tips, base: str) -> None:
     holders = tips.commits if remote.target.branch else [tips.base]
-    if not any(contains(ctx.checkpoints, tip, base) for tip in holders):
+    if not any(ctx.checkpoints.contains(tip, base) for tip in holders):
         branch = remote.target.branch
         raise _rewritten(branch) if branch else ForgeError(unseen_base(remote.target.base_branch))
 
@@ -151,7 +151,7 @@ def _require_base(ctx: JobContext, remote: Remote, tips: Tips, base: str) -> Non
 def _require_no_rewrite(ctx: JobContext, remote: Remote, tips: Tips) -> None:
     state = ctx.loop[ShippingState]
     were_there = filter(None, (state.shipment.commit if state.shipment else None, state.theirs))
-    if tips.branch and not all(contains(ctx.checkpoints, tips.branch, one) for one in were_there):
+    if tips.branch and not all(ctx.checkpoints.contains(tips.branch, one) for one in were_there):
         raise _rewritten(remote.branch)
 
 

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from treadle_core.forges.git_remote import contains
 from treadle_core.forges.model import ForgeError
 from treadle_core.workspace.checkpoint_repo import GITLINK, CheckpointRepo
 from treadle_core.workspace.git import GitError, printable
@@ -17,9 +16,9 @@ class Merged(NamedTuple):
 
 
 def merge_in(checkpoints: CheckpointRepo, ours: Merged, theirs: str, name: str) -> Merged:
-    if contains(checkpoints, ours.commit, theirs):
+    if checkpoints.contains(ours.commit, theirs):
         return ours
-    if contains(checkpoints, theirs, ours.commit):
+    if checkpoints.contains(theirs, ours.commit):
         return ours._replace(commit=theirs)
     tree, *paths = _merge_trees(checkpoints, ours.commit, theirs)
     files = checkpoints.read_all(tree, paths)

@@ -17,6 +17,7 @@ from treadle_core.forges.target import (
     hosted_target,
     remotes_base,
 )
+from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
 from treadle_core.options import Option
 from treadle_core.workspace.git import Git
@@ -71,9 +72,17 @@ class ShippingOptions(RequestPart):
         return spec.having(part)
 
 
-def late_target(spec: Spec, settings: Settings, git: Git, *, is_draft: bool) -> ShipTarget:
+def late_target(loop: Loop, settings: Settings, git: Git, *, is_draft: bool) -> ShipTarget:
     """For a loop that was started without `--ship`."""
+    spec, delivery = loop.spec, loop.delivery
     part, project, forge = spec[ShippingSpec], _project_of(spec, settings), forge_of(settings)
+    if delivery and delivery.form == "branch":
+        added = ("rev-list", "-1", f"{delivery.commit}..refs/heads/{delivery.branch}", "--")
+        if git.maybe("-C", project.repo, *added):
+            raise Refused(
+                f"{delivery.branch} has commits that the loop did not make or prove, and they "
+                "would be left out. Push it yourself, or move them to another branch."
+            )
     onto = part.start and part.start.branch
     target = find_branch(project, onto, git, forge, ships=True) if onto else None
     target = target or find_target(project, part.base_name, git, forge, spec.base)

@@ -53,7 +53,9 @@ def how_to_reply(item: Feedback) -> str:
 
 
 def title_of(loop: Loop) -> str:
-    said = loop.account.title or next(_from_features(loop, "Title"), loop.spec.goal)
+    """Where each step has a commit, the agent's title tells of the last one alone."""
+    own = None if loop.traits.milestones else loop.account.title
+    said = own or next(_from_features(loop, "Title"), loop.spec.goal)
     return inert(one_line(said.strip().partition("\n")[0] or loop.branch, _MAX_TITLE_CHARACTERS))
 
 

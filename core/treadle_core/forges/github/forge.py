@@ -126,8 +126,8 @@ class GitHub(Access, Forge):
             pulls = Pulls(api, branch)
             if (found := await pulls.find()) and not found.is_open:
                 # A push would only bring back a branch that nobody is looking at.
-                commit = branch.shipment.commit if branch.shipment else found.head.sha
-                return Shipment(commit=commit, pull_request=found.summary)
+                shipment = branch.shipment or Shipment(commit=found.head.sha, was_pushed=False)
+                return shipment.but(pull_request=found.summary)
             commit = push()
             if description.status:
                 await pulls.show_proof(commit, description.status)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from treadle_core.forges.model import ForgeRejected, NotMerged
 from .api import Api
-from .models import Merge, Pull, QueuePlace, QueueRequest, Repository, Rule
+from .models import GitHubModel, Merge, Pull, QueuePlace, QueueRequest, Repository, Rule
 from .pulls import Pulls
 from .transport import unless_rejected
 
@@ -17,10 +17,11 @@ _RULED_OUT_BY = {"merge": "required_linear_history", "rebase": "required_signatu
 _IN_THE_QUEUE = """
     query($owner: String!, $name: String!, $number: Int!) {
       repository(owner: $owner, name: $name) {
-        pullRequest(number: $number) { isInMergeQueue  state }
+        pullRequest(number: $number) { id  isInMergeQueue  state }
       }
     }
 """
+_LEAVE_THE_QUEUE = "mutation($id: ID!) { dequeuePullRequest(input: {id: $id}) { __typename } }"
 
 
 async def rules_of(api: Api, repository: str, branch: str) -> list[Rule]:
@@ -85,6 +86,11 @@ class Merging:
         place = await self.pulls.api.query(QueuePlace, _IN_THE_QUEUE, number=self.pull.number)
         if place.state == "OPEN" and not place.is_in:
             raise NotMerged("It was taken out of the merge queue, by a failed check or a person.")
+
+    async def leave_the_queue(self) -> None:
+        place = await self.pulls.api.query(QueuePlace, _IN_THE_QUEUE, number=self.pull.number)
+        if place.is_in:
+            await self.pulls.api.query(GitHubModel, _LEAVE_THE_QUEUE, id=place.id)
 
     @property
     def _path(self) -> str:

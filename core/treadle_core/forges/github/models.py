@@ -107,6 +107,7 @@ class QueueRequest(GitHubModel):
 class QueuePlace(GitHubModel):
     """Only GraphQL tells of it."""
 
+    id: str = Field(validation_alias=AliasPath("repository", "pullRequest", "id"))
     is_in: bool = Field(validation_alias=AliasPath("repository", "pullRequest", "isInMergeQueue"))
     state: str = Field(validation_alias=AliasPath("repository", "pullRequest", "state"))
 

@@ -26,9 +26,12 @@ class PullRequestWatcher:
 
     async def glance(self, branch: ShippedBranch, settings: Settings) -> PullRequest:
         async with Api(Access.find(settings), branch.target.repository, self._pages) as api:
-            pull = await Pulls(api, branch).find()
-        assert pull
-        return _as_last_seen(branch).but(state=pull.summary.state, head=pull.head.sha)
+            pulls, before = Pulls(api, branch), _as_last_seen(branch)
+            pull = await pulls.find()
+            assert pull
+            if before.is_queued and pull.is_open:
+                await Merging(pulls, pull).leave_the_queue()
+        return before.but(state=pull.summary.state, head=pull.head.sha, is_queued=False)
 
     async def look(
         self,

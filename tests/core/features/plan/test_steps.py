@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.world import CHECK, ticks
-from treadle_core.features.plan.state import Step, TestFile, results_of
+from treadle_core.features.plan.state import AcceptanceTest, Step, results_of
 
 A, B = Step(title="Make a", check="test -f a"), Step(title="Make b", check="test -f b")
 PYTEST = "python -m pytest -q -p no:cacheprovider"
@@ -17,7 +17,7 @@ IMPLEMENT = r"printf '\ndef double(a):\n    return add(a, a)\n' >> calc.py"
 
 
 def accepting(text=NEW_TEST, path="test_new.py"):
-    return [TestFile(path=path, mode="100644", text=text)]
+    return [AcceptanceTest(path=path, mode="100644", text=text)]
 
 
 def passed(loop):

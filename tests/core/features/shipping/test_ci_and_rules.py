@@ -125,6 +125,21 @@ async def test_a_pull_request_that_the_queue_drops_needs_a_person(world, github)
     assert "taken out of the merge queue" in loop.state.reason.detail
 
 
+@pytest.mark.parametrize("verb", ["stop", "pause"])
+async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, verb):
+    github.require("merge_queue")
+    world.configure(projects={"shop": {"auto_merge": True}})
+    loop = await world.run(ship=True)
+    github.check(loop.commit, "success")
+
+    async with world.driving():
+        await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
+        await world.cli(verb, loop.id)
+        await world.until(loop, lambda now: not now[ShippingState].pull_request.is_queued)
+
+    assert (github.pulls[0].is_queued, github.pulls[0].state) == (False, "open")
+
+
 def test_required_signatures_are_found_before_any_spend(world, github):
     github.require("required_signatures")
 

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from tests.harness.github import NAME
+from tests.harness.github.scene import as_an_app
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, proposing, ticks
 from treadle_core.errors import Refused
@@ -42,6 +43,7 @@ async def test_a_draft_fills_in_the_template_and_its_status_repeats_the_proof(wo
     assert (status["sha"], status["state"]) == (github.head(pull), "success")
     _, *command = shlex.split(status["description"].removeprefix("Verified. To repeat: "))
     assert (await world.json(*command, cwd=github.clone.path))["verified"]
+    assert (await world.json("status", loop.id))["proof"]["verified"]
     assert "by itself" in (await world.cli("ship", loop.id)).stderr
 
 
@@ -50,6 +52,22 @@ async def test_an_unproved_loop_is_not_shipped(world, github):
     loop = await world.run(max_ticks=1)
 
     assert "has not passed its proof" in (await world.cli("ship", loop.id)).stderr
+
+
+async def test_ship_does_not_leave_out_a_persons_own_commits_unasked(world, github):
+    loop = await world.run()
+    github.clone.git("switch", loop.branch)
+    github.clone.commit({"mine.txt": "mine\n"})
+
+    assert "would be left out" in (await world.cli("ship", loop.id)).stderr
+
+
+async def test_a_private_repository_is_cloned_with_treadles_own_login(world, github):
+    as_an_app(world, github)
+    github.is_private = True
+    world.configure(projects={"far": {"repo": f"{github.url}/{NAME}.git", "check": CHECK}})
+
+    assert (await world.run(project="far")).is_verified
 
 
 async def test_a_secret_that_the_agent_takes_out_again_never_leaves(world, github):

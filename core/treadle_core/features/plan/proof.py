@@ -1,0 +1,79 @@
+"""What a plan adds to a proof: each step must pass, and its acceptance tests count as old ones."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from treadle_core.jobs.context import JobContext
+from treadle_core.jobs.hooks import JobHooks
+from treadle_core.loop.evidence import Proof, TestChanges
+from treadle_core.loop.model import Loop
+from treadle_core.proof.prover import NotSetUp, Prover
+from treadle_core.workspace.path_patterns import TESTS
+from .state import PlanSpec, PlanStart, PlanState, all_of
+from .steps import changed_tests, failures, run_steps, with_the_tests
+
+
+class PlanProof(JobHooks):
+    def examine(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
+        if changed := changed_tests(ctx, proof.commit):
+            return proof.but(breaches=(f"The acceptance test {min(changed)} has been changed.",))
+        if not ctx.loop.spec[PlanSpec].checks:
+            return proof
+        prover.hold(proof.commit)
+        steps = run_steps(ctx.loop, prover.runner, proof.run)
+        return proof.but(steps=steps, breaches=failures(ctx.loop, steps))
+
+    def as_judged(self, ctx: JobContext, loop: Loop) -> Loop:
+        """The acceptance tests count as the base's own, and the steps as part of the check."""
+        if (start := loop[PlanState].start) is None:
+            return loop
+        assert loop.baseline
+        is_as_begun = loop.refreshed_after is None
+        base = start.checkpoint if is_as_begun else with_the_tests(ctx, loop.base)
+        check = all_of(_telling_checks(ctx, start, base.commit)) or loop.spec.check
+        first = start.check if check == loop.spec.check else None
+        baseline = loop.baseline.but(start=base, check=first, is_remembered=False)
+        return loop.but(spec=loop.spec.but(check=check), baseline=baseline)
+
+    def after_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
+        if ctx.loop[PlanState].start is None:
+            return proof
+        if change := proof.protected:
+            undone = ctx.checkpoints.checkpoint(ctx.loop.base, change.undone.commit)
+            proof = proof.but(protected=change.but(undone=undone))
+        if proof.run and proof.run.command == prover.check and ctx.loop.spec.check:
+            with suppress(NotSetUp):
+                proof = proof if proof.steps else self.examine(ctx, prover, proof)
+            assert proof.run
+            is_a_steps_fault = proof.breaches and not ctx.loop.spec[PlanSpec].has_a_joined_check
+            run = None if is_a_steps_fault else proof.run.but(command=ctx.loop.spec.check)
+            proof = proof.but(run=run)
+        return proof.but(tests=proof.tests and _each_once(proof.tests))
+
+
+def _telling_checks(ctx: JobContext, start: PlanStart, base: str) -> list[str]:
+    """A step that waits for a test of the agent's has shown nothing about the base's code."""
+    spec, changes = ctx.loop.spec, ctx.checkpoints.changes(base, ctx.loop.commit)
+    new_tests = {Path(c.path).stem for c in changes if c.is_new and TESTS.match_file(c.path)}
+    checks = [
+        run.command
+        for run in start.steps.runs
+        if run and run.exit_code is not None and (run.failed or not run.ran_no_tests)
+        if run.passed or new_tests.isdisjoint(re.findall(r"[\w-]+", run.command))
+    ]
+    own = [] if spec[PlanSpec].has_a_joined_check or spec.check is None else [spec.check]
+    is_all_there_is = not own and all(
+        run.passed for run in start.steps.runs if run and run.command in checks
+    )
+    return [] if is_all_there_is and len(checks) < len(spec[PlanSpec].checks) else [*own, *checks]
+
+
+def _each_once(tests: TestChanges) -> TestChanges:
+    """A test that several checks run has a number from its second run on."""
+    return tests.but(
+        **{
+            fate: tuple(dict.fromkeys(re.sub(r" #\d+$", "", name) for name in names))
+            for fate, names in tests
+        }
+    )

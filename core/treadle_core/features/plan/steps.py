@@ -1,0 +1,60 @@
+"""Runs the checks of a plan's steps, and finds the acceptance tests that a commit has changed."""
+
+from treadle_core.jobs.context import JobContext
+from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
+from treadle_core.loop.model import Loop
+from treadle_core.text import one_line, tail
+from treadle_core.workspace.check_runner import CheckRunner
+from treadle_core.workspace.checkpoint_repo import TreeEntry
+from .state import PlanSpec, PlanState
+
+_OUTPUT_KEPT = 1_500
+
+
+def run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) -> StepsRun:
+    """`known` is a run on this same commit."""
+    plan, runs = loop.spec[PlanSpec], {known.command: known} if known else {}
+    for check in plan.checks:
+        runs[check] = runs.get(check) or runner.check(check)
+    start = loop[PlanState].start
+    first = {run.command: run for run in start.steps.runs if run} if start else {}
+    short = {check: _as_a_step(run, first.get(check)) for check, run in runs.items()}
+    results = tuple(short[step.check] if step.check else None for step in plan.steps)
+    return StepsRun(commit=runner.checkout.commit, runs=results)
+
+
+def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:
+    """It does not pass by running no test, or by skipping those that were red."""
+    if run.passed and run.ran_no_tests:
+        run = run.but(is_cut_short=True)
+    elif run.passed and at_the_start and at_the_start.failing and at_the_start.ran:
+        is_short = (run.ran or 0) < at_the_start.ran or (run.ran or 0) <= run.skipped
+        run = run.but(dodged=max(0, run.skipped - at_the_start.skipped) * is_short)
+    return run.but(output="" if run.passed else tail(run.output, _OUTPUT_KEPT))
+
+
+def failures(loop: Loop, steps: StepsRun) -> tuple[str, ...]:
+    pairs = enumerate(zip(loop.spec[PlanSpec].steps, steps.runs, strict=True), 1)
+    return tuple(
+        f"Step {number}, “{step.title}”, fails: `{one_line(run.command, 200)}` {run.result}."
+        for number, (step, run) in pairs
+        if run and not run.passed
+    )
+
+
+def changed_tests(ctx: JobContext, commit: str) -> dict[str, TreeEntry]:
+    """The acceptance tests that this commit does not have as they were agreed."""
+    loop, checkpoints = ctx.loop, ctx.checkpoints
+    if not (tests := loop.spec[PlanSpec].acceptance_tests):
+        return {}
+    # What others have since changed in such a file stands, and is protected like any old test.
+    shared = checkpoints.entries(loop.base) if loop.refreshed_after is not None else {}
+    agreed = {one.path: checkpoints.store(one.text.encode(), one.mode) for one in tests}
+    found = checkpoints.entries(commit)
+    return {p: one for p, one in agreed.items() if found.get(p) != one and p not in shared}
+
+
+def with_the_tests(ctx: JobContext, base: str) -> Checkpoint:
+    tests = changed_tests(ctx, base)
+    commit = ctx.checkpoints.commit_with(base, tests, "Add acceptance tests") if tests else base
+    return ctx.checkpoints.checkpoint(base, commit)
