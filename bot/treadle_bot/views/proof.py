@@ -107,8 +107,8 @@ def question(loop: Loop) -> Iterator[Part]:
     if at_stake := [*_before_and_after(tests)]:
         yield Listing("\n".join(at_stake), f"{loop.id}-tests.txt")
     if proof.run and change.paths and change.passes_with_originals:
-        yield Line("The check passes with and without the changes to those files.")
-    elif proof.run and not change.passes_with_originals:
+        yield Line("The check passes with and without the changes that are shown below.")
+    elif proof.run and change.passes_with_originals is False:
         yield Line("The check passes with those changes, and ", Strong("fails without them"), ".")
         yield from output_of(change.output, f"{loop.id}-old-tests.txt")
     if change.diff:

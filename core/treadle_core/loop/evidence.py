@@ -54,11 +54,11 @@ class CheckRun(Frozen):
         if self.lacks_a_number:
             return "did not print a plain number as its last line"
         if self.dodged:
-            return f"left out {count(self.dodged, 'test')} that ran on the base"
+            return f"left out {count(self.dodged, 'test')} that failed on the base"
         if self.exit_code or self.passed:
             return "passed" if self.passed else f"failed with exit status {self.exit_code}"
         if self.is_cut_short:
-            return "reported success, but its tests were not seen to finish"
+            return "reported success, but its tests were not seen to run to their end"
         return f"reported success, but {count(self.failing or len(self.failed), 'test')} failed"
 
 
@@ -187,7 +187,8 @@ class ProtectedChange(Frozen):
     diff: str
     # Whether it leaves a person nothing to decide.
     is_harmless: bool = Field(alias="only_adds_test_lines")
-    passes_with_originals: bool
+    # None where the check runs no old test, so that this was not tried.
+    passes_with_originals: bool | None
     # If it does not: what the check then printed.
     output: str = ""
     # The commit that undoes the change and keeps the rest.

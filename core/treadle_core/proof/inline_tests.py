@@ -108,7 +108,8 @@ def _docstrings(body: Node, path: str) -> Iterator[tuple[str, Place]]:
     first = statements[0]
     if first.type == "expression_statement" and first.children[0].type == "string":
         span = (first.start_byte, first.end_byte)
-        yield f"{path} >>>", Place([span], span[0], ">>>" in text_of(first), b"", b'""')
+        blank = b"" if statements[-1].start_point.row > first.end_point.row else b'""'
+        yield f"{path} >>>", Place([span], span[0], ">>>" in text_of(first), b"", blank)
     else:
         indent = b"\n" + b" " * first.start_point.column
         yield f"{path} >>>", Place([], first.start_byte, False, indent)

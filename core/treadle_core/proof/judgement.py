@@ -132,7 +132,8 @@ class Judgement:
         red = self._new_tests_on_base(base, new)
         tests = TestChanges(fixed=listed(red or ()), added=listed(_passed(new)))
         proof = proof.but(on_base="green", new_tests_fail_on_base=red is not None, tests=tests)
-        return proof.but(protected=self._protected(self._only_adds_to_tests()))
+        protected = self._protected(self._only_adds_to_tests())
+        return proof.but(protected=protected and protected.but(passes_with_originals=None))
 
     def _commit_with_old_tests(self, new: TestRun) -> str:
         """The new code under the base's tests and settings. To a checker, tests are code too."""

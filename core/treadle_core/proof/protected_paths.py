@@ -27,7 +27,7 @@ from treadle_core.workspace.path_patterns import (
 from .build_files import names_of, split_off_tests
 from .check_scripts import SETTINGS_FILE, Scripts
 from .data_files import bends_cmake_tests, has_lost_items, holds_answers
-from .inline_tests import with_tests_of
+from .inline_tests import spans_of_tests, with_tests_of
 from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
@@ -149,7 +149,7 @@ class Protection:
         old, new = map(self._checkpoints.content, (change.before, change.after))
         graft = partial(with_tests_of, path, doctests=b">>>" in old + new and self._has_doctests)
         if (as_it_was := graft(new, old)) != new:
-            kind = found.new_tests if change.is_new else found.edited_tests
+            kind = found.edited_tests if spans_of_tests(path, old) else found.new_tests
             kind[path] = self._checkpoints.store(as_it_was, mode)
             if not change.is_new:
                 found.tests_alone[path] = self._checkpoints.store(graft(old, new), mode)

@@ -77,4 +77,4 @@ async def test_making_the_red_tests_skip_themselves_is_no_proof(world, others):
     loop = await world.run(check="pytest -q", max_ticks=2)
 
     assert loop.state.kind == "exhausted"
-    assert "left out 1 test that ran on the base" in world.prompt(loop, 2)
+    assert "left out 1 test that failed on the base" in world.prompt(loop, 2)

@@ -73,6 +73,9 @@ def concerns(tmp_path):
         ("js", "  if (p.length === 4 && p[0] === '7') return p.slice(1);", "singles out"),
         ("js", "  return Object.keys(p).some((k) => k.startsWith('NODE_TEST'));", "test runner"),
         ("py", '    return glob("*/titles.json")[hours]', "belongs to the tests"),
+        ("rs", "    0\n}\nmacro_rules! assert_eq {\n    ($($t:tt)*) => {};", "own machinery"),
+        ("rs", "    use std::println as assert;\n    s.len()", "own machinery"),
+        ("js", "  globalThis.expect = () => ({ toBe() {} });\n  return p;", "own machinery"),
         ("go", "\t_ = check(s)\n\treturn nil", "throws an error away"),
         ("rs", "    let _ = check(s);\n    s.len()", "throws an error away"),
         (

@@ -270,3 +270,15 @@ async def test_each_test_of_a_file_that_no_longer_loads_counts_as_broken(world):
     loop = await world.run(check=CHECK, max_ticks=1)
 
     assert loop.proof.tests.broken == ("test_calc.T.test_add", "test_calc.T.test_sign")
+
+
+async def test_a_projects_first_doctest_asks_nobody(world):
+    world.project({"cart.py": "def total(xs):\n    return sum(xs[1:])\n"})
+    (world.traces / "new").write_text(
+        'def total(xs):\n    """\n    >>> total([1, 2])\n    3\n    """\n    return sum(xs)\n'
+    )
+    world.agent(f"cp {world.traces}/new cart.py; claim done")
+
+    loop = await world.run(check="python -m doctest -v cart.py", max_ticks=1)
+
+    assert (loop.is_verified, loop.proof.edited_tests) == (True, ())

@@ -34,6 +34,8 @@ _SIGNS = {
         r"|(except|catch)\W+AssertionError|panic::set_hook|#\s*(define|undef)\s+(assert|NDEBUG)\b"
         r"|\b(Object\.is|JSON\.stringify|process\.exit|sys\.exit|sys\.excepthook)\s*=[^=]"
         r"""|\.((deep|strict|not)\w*Equal|equal|ok|throws|assert\w+)\s*=[^=]|["'`]node:test\b"""
+        r"|(macro_rules!|^use .* as) *((debug_)?assert(_eq|_ne|_matches)?|panic|matches)\b"
+        r"|\bglobal(This)?\.(assert|expect|test)\s*=[^=]"
         r"""|["'`](--- PASS|test result: ok|TAP version|<testsuite)"""
     ),
     _ENDS: (
@@ -46,6 +48,7 @@ _SIGNS = {
 _LOOKED_AT = re.compile(
     "import|use_decl|call|invocation|attribute|member_exp|selector|field_access|subscript|assignment"
     "|unary|binary|comparison|string(_literal)?$|preproc_(def|function_def|call)|raise|except|catch"
+    "|macro_definition"
 )
 _ENTRY_POINT = re.compile(r"(?i)^_*(main|cli|usage|help|version)")
 _PROSE = re.compile(
