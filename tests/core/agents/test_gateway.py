@@ -243,6 +243,10 @@ async def test_a_stream_arrives_whole_and_costs_the_same_however_it_is_cut_up(wo
     ("status", "headers", "message", "wait"),
     [
         (429, {"retry-after": "90"}, "", timedelta(seconds=90)),
+        (429, {"retry-after": "Fri, 01 Jan 2027 00:15:00 GMT"}, "", timedelta(minutes=15)),
+        (429, {"retry-after-ms": "2500"}, "", timedelta(seconds=2.5)),
+        (429, {}, "Please try again in 1h2m3.5s.", timedelta(seconds=3723.5)),
+        (429, {}, "Please retry after 42 seconds.", timedelta(seconds=42)),
         (429, {"retry-after": "soon"}, "", timedelta(minutes=1)),
         (429, {"retry-after": "-5"}, "", timedelta(seconds=1)),
         (429, {}, '{"error": {"details": [{"retryDelay": "34s"}]}}', timedelta(seconds=34)),
@@ -256,7 +260,12 @@ def test_a_rate_limit_lasts_until_the_stated_time(status, headers, message, wait
 
 @pytest.mark.parametrize(
     ("status", "message", "cause"),
-    [(400, "API key not valid.", "refused"), (429, '"insufficient_quota"', "no credit")],
+    [
+        (400, "API key not valid.", "refused"),
+        (429, '"insufficient_quota"', "no credit"),
+        (400, "Budget has been exceeded!", "no credit"),
+        (429, '"budget_exceeded"', "no credit"),
+    ],
 )
 def test_a_bad_account_is_known_whatever_its_status(status, message, cause):
     assert cause in diagnose(status, {}, message, ACCOUNT, NOW).detail

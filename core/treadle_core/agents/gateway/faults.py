@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 from treadle_core.agents.account import Account
 from treadle_core.agents.protocol import USUAL_WAIT
@@ -15,8 +16,13 @@ from treadle_core.text import one_line
 LONGEST_WAIT = timedelta(days=32)
 # Gemini answers a bad key with 400, and OpenAI an empty account with 429.
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (not valid|expired)")
-_NO_CREDIT = re.compile("(?i)credit balance|insufficient_quota")
-_STATED_WAIT = re.compile(r'(?:"retryDelay": *"|(?:try again|retry) in )([\d.]+) ?(ms|s)')
+_NO_CREDIT = re.compile(
+    "(?i)credit balance|insufficient_quota|budget( has been |_)exceeded|exceeded ?budget"
+)
+_STATED_WAIT = re.compile(
+    r'(?:"retryDelay": *"|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?[a-z]+)+)'
+)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 ProviderError = RateLimited | Outage | Failed
 
@@ -53,10 +59,15 @@ def _reset(headers: Mapping[str, str], body: str, now: datetime) -> datetime:
         if headers["anthropic-ratelimit-unified-status"] == "rejected":
             return datetime.fromtimestamp(int(headers["anthropic-ratelimit-unified-reset"]), UTC)
     with suppress(KeyError, ValueError, OverflowError):
+        return now + timedelta(milliseconds=float(headers["retry-after-ms"]))
+    with suppress(KeyError, ValueError, OverflowError):
         return now + timedelta(seconds=float(headers["retry-after"]))
+    with suppress(KeyError, ValueError, OverflowError):
+        return parsedate_to_datetime(headers["retry-after"]).astimezone(UTC)
     with suppress(ValueError, OverflowError):
-        if wait := _STATED_WAIT.search(body):
-            return now + timedelta(seconds=float(wait[1]) / (1000 if wait[2] == "ms" else 1))
+        wait = _STATED_WAIT.search(body)
+        if parts := wait and re.findall(r"([\d.]+) ?(ms|[smh])", wait[1]):
+            return now + timedelta(seconds=sum(float(n) * _SECONDS[unit] for n, unit in parts))
         if stated := re.search(r"(\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC", body):
             return datetime.fromisoformat(f"{stated[1]}T{stated[2]}Z")
     return now + USUAL_WAIT
