@@ -8,8 +8,9 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-from treadle_core.config.schema import ProjectConfig, is_git_url
+from treadle_core.config.schema import ProjectConfig
 from treadle_core.config.settings import Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.disk_space import is_nearly_full
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.plan import plan

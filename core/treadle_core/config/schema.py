@@ -1,11 +1,8 @@
 """The keys of `config.toml`."""
 
-import os
 import re
-from collections.abc import Callable
 from datetime import timedelta
 from decimal import Decimal
-from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
@@ -21,108 +18,31 @@ from treadle_core.effort import Effort
 from treadle_core.frozen import Frozen
 from treadle_core.options import one_of
 from treadle_core.sandbox_level import SandboxLevel
-from treadle_core.text import nearest, straighten
-from treadle_core.units import parse_count, parse_duration, parse_size, parse_usd
+from treadle_core.text import nearest
 from .environment import NEVER_SHARED, OWN_SECRETS, Api
-from .hosts import Host
+from .values import (
+    Count,
+    Dollars,
+    Duration,
+    Email,
+    FullPath,
+    HostName,
+    InnerPath,
+    PriceInDollars,
+    Repo,
+    Size,
+    github_repository,
+    is_git_url,
+    none_of,
+    not_the_checkout,
+    persons_name,
+    read_by,
+    signing_key,
+    slack_id,
+    web_address,
+)
 
-_GIT_URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
 BUILT_IN_AGENTS = ("claude", "codex", "gemini", "opencode")
-GITHUB_REPOSITORY = re.compile(r"[\w-]+/(?!\.+$)[\w.-]+", re.ASCII)
-
-
-def is_git_url(text: str) -> bool:
-    return _GIT_URL.match(text) is not None
-
-
-def _typed(parse: Callable[[str], object]) -> BeforeValidator:
-    return BeforeValidator(lambda value: parse(str(value).strip()))
-
-
-def _full_path(text: str) -> str:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 - this one does not raise for ~nobody
-    if not path.is_absolute():
-        raise ValueError(f"needs a full path, which “{text}” is not")
-    return str(path)
-
-
-def _inner_path(text: str) -> str:
-    path = PurePosixPath(text)
-    if path.is_absolute() or ".." in path.parts:
-        raise ValueError(f"needs a path inside the repository, which “{text}” is not")
-    return str(path)
-
-
-def _not_the_checkout(path: str) -> str:
-    if path == "." or ".git" in PurePosixPath(path).parts:
-        raise ValueError(f"needs single files or folders, and cannot take “{path}”")
-    return path
-
-
-def _github_repository(text: str) -> str:
-    if not GITHUB_REPOSITORY.fullmatch(text):
-        raise ValueError(f"needs a repository as owner/name, which “{text}” is not")
-    return text
-
-
-def _web_address(text: str) -> str:
-    if not re.match(r"https?://[^\s/]", text := text.strip()):
-        raise ValueError("needs an address that starts with https:// or http://")
-    return text
-
-
-def _email(text: str) -> str:
-    if not re.fullmatch(r"[^\s<>@]+@[^\s<>@]+", text := text.strip().strip("<>")):
-        raise ValueError(f"needs an address such as dev@example.com, which “{text}” is not")
-    return text
-
-
-def _persons_name(text: str) -> str:
-    if not re.search(r"\w", text) or re.search(r"[<>\n\0]", text):
-        raise ValueError("needs a name alone, with no address in it")
-    return text.strip()
-
-
-def _signing_key(text: str) -> str:
-    return _full_path(text) if "/" in text else text.strip()
-
-
-def _price(text: str) -> Decimal:
-    if not re.fullmatch(r"\$?\d{1,6}(\.\d+)?", text):
-        raise ValueError("needs US dollars for a million tokens, such as 3 or 0.25")
-    return Decimal(text.lstrip("$"))
-
-
-def _slack_id(first_letters: str, example: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(f"[{first_letters}][A-Z0-9_]+", text.strip().upper()):
-            raise ValueError(f"needs Slack ids such as {example}, and “{text}” is not one")
-        return text.strip().upper()
-
-    return AfterValidator(check)
-
-
-def _none_of(secrets: tuple[str, ...]) -> AfterValidator:
-    def check(name: str) -> str:
-        if "=" in name:
-            raise ValueError("takes only names. Put the value in the .env file of Treadle's home")
-        if name in secrets:
-            raise ValueError(f"may not list {name}, which is Treadle's own credential")
-        return name
-
-    return AfterValidator(check)
-
-
-Count = Annotated[int, _typed(parse_count)]
-Dollars = Annotated[Decimal, _typed(parse_usd)]
-PriceInDollars = Annotated[Decimal, _typed(_price)]
-Duration = Annotated[timedelta, _typed(parse_duration)]
-Size = Annotated[int, _typed(parse_size)]
-HostName = Annotated[str, AfterValidator(lambda text: str(Host.parse(straighten(text))))]
-Email = Annotated[str, AfterValidator(_email)]
-FullPath = Annotated[str, AfterValidator(_full_path)]
-InnerPath = Annotated[str, AfterValidator(_inner_path)]
-Repo = Annotated[str, AfterValidator(lambda text: text if is_git_url(text) else _full_path(text))]
 
 
 class ConfigTable(Frozen):
@@ -158,7 +78,7 @@ class Defaults(ConfigTable):
     tick_timeout: Duration = timedelta(minutes=30)
     agent: str = "claude"
     model: str | None = None
-    effort: Annotated[Effort, _typed(one_of(*get_args(Effort)))] | None = None
+    effort: Annotated[Effort, read_by(one_of(*get_args(Effort)))] | None = None
 
 
 class Limits(ConfigTable):
@@ -206,13 +126,13 @@ class GitHubConfig(ConfigTable):
 
 
 class UserConfig(ConfigTable):
-    name: Annotated[str, AfterValidator(_persons_name)]
+    name: Annotated[str, AfterValidator(persons_name)]
     email: Email
 
 
 class CommitsConfig(ConfigTable):
     email: Email | None = None
-    signing_key: Annotated[str, AfterValidator(_signing_key)] | None = None
+    signing_key: Annotated[str, AfterValidator(signing_key)] | None = None
 
 
 class ProjectConfig(ConfigTable):
@@ -222,10 +142,10 @@ class ProjectConfig(ConfigTable):
     check: str | None = None
     protect: tuple[str, ...] = ()
     release: tuple[str, ...] = ()
-    channels: tuple[Annotated[str, _slack_id("CGD", "C0456")], ...] = ()
+    channels: tuple[Annotated[str, slack_id("CGD", "C0456")], ...] = ()
     agent: str | None = None
     model: str | None = None
-    effort: Annotated[Effort, _typed(one_of(*get_args(Effort)))] | None = None
+    effort: Annotated[Effort, read_by(one_of(*get_args(Effort)))] | None = None
     mcp: tuple[str, ...] = ()
     # Whether Claude Code runs the hooks and the MCP servers that the repository names.
     repo_hooks: bool = False
@@ -235,8 +155,8 @@ class ProjectConfig(ConfigTable):
     sockets: tuple[FullPath, ...] = ()
     hosts: tuple[HostName, ...] = ()
     services: tuple[str, ...] = ()
-    env: tuple[Annotated[str, _none_of(OWN_SECRETS)], ...] = ()
-    copied: tuple[Annotated[InnerPath, AfterValidator(_not_the_checkout)], ...] = Field(
+    env: tuple[Annotated[str, none_of(OWN_SECRETS)], ...] = ()
+    copied: tuple[Annotated[InnerPath, AfterValidator(not_the_checkout)], ...] = Field(
         (), alias="copy"
     )
     workdir: InnerPath = "."
@@ -245,10 +165,10 @@ class ProjectConfig(ConfigTable):
     hidden_check: str | None = None
     hidden_read: tuple[FullPath, ...] = ()
     sensitive: tuple[str, ...] = ()
-    review: Annotated[Literal["none", "light", "full"], _typed(str.lower)] | None = None
+    review: Annotated[Literal["none", "light", "full"], read_by(str.lower)] | None = None
     reviewer: str | None = None
     reviewer_model: str | None = None
-    github: Annotated[str, AfterValidator(_github_repository)] | None = None
+    github: Annotated[str, AfterValidator(github_repository)] | None = None
     sign_off: bool = False
     auto_merge: bool = False
     follow_comments: bool = False
@@ -263,11 +183,11 @@ class ProjectConfig(ConfigTable):
 class AgentConfig(ConfigTable):
     command: tuple[str, ...] = Field((), min_length=1)
     acp: tuple[str, ...] = Field((), min_length=1)
-    env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
+    env: tuple[Annotated[str, none_of(NEVER_SHARED)], ...] = ()
     read: tuple[FullPath, ...] = ()
     # None leaves it to Treadle to work out where its provider is.
     hosts: tuple[HostName, ...] | None = None
-    api: Annotated[Api, _typed(str.lower)] | None = None
+    api: Annotated[Api, read_by(str.lower)] | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -278,8 +198,8 @@ class AgentConfig(ConfigTable):
 
 class McpConfig(ConfigTable):
     command: tuple[str, ...] = Field((), min_length=1)
-    url: Annotated[str, AfterValidator(_web_address)] | None = None
-    env: tuple[Annotated[str, _none_of(NEVER_SHARED)], ...] = ()
+    url: Annotated[str, AfterValidator(web_address)] | None = None
+    env: tuple[Annotated[str, none_of(NEVER_SHARED)], ...] = ()
     # With `url`. A value may name a variable of `env`, as ${NAME}.
     headers: dict[str, str] = Field(default_factory=dict)
     tools: tuple[str, ...] | None = None
@@ -312,13 +232,13 @@ def _sandbox_level(value: object) -> str:
 
 
 class Config(ConfigTable):
-    operators: tuple[Annotated[str, _slack_id("UWS", "U0123")], ...] = ()
+    operators: tuple[Annotated[str, slack_id("UWS", "U0123")], ...] = ()
     sandbox: Annotated[SandboxLevel, BeforeValidator(_sandbox_level)] = "full"
     defaults: Defaults = Defaults()
     limits: Limits = Limits()
     github: GitHubConfig = GitHubConfig()
     commits: CommitsConfig = CommitsConfig()
-    users: dict[Annotated[str, _slack_id("UW", "U0123")], UserConfig] = Field(default_factory=dict)
+    users: dict[Annotated[str, slack_id("UW", "U0123")], UserConfig] = Field(default_factory=dict)
     workers: WorkersConfig = WorkersConfig()
     projects: dict[str, ProjectConfig] = Field(default_factory=dict)
     agents: dict[str, AgentConfig] = Field(default_factory=dict)

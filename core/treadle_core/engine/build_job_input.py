@@ -4,8 +4,9 @@ import os
 from typing import get_args
 
 from treadle_core.agents.team_server import TeamServer
-from treadle_core.config.schema import Config, ProjectConfig, is_git_url
+from treadle_core.config.schema import Config, ProjectConfig
 from treadle_core.config.settings import Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.forges.addresses import Address
 from treadle_core.forges.protocol import Forge
 from treadle_core.forges.target import forge_of

@@ -6,8 +6,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from treadle_core.config.schema import Config, ProjectConfig, is_git_url
+from treadle_core.config.schema import Config, ProjectConfig
 from treadle_core.config.settings import Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.errors import Refused
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Reconfigured

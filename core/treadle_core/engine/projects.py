@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from treadle_core.config.schema import Config, ProjectConfig, is_git_url
+from treadle_core.config.schema import Config, ProjectConfig
+from treadle_core.config.values import is_git_url
 from treadle_core.errors import Refused
 from treadle_core.text import head, named
 from treadle_core.workspace.git import Git

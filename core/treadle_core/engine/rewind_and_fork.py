@@ -7,9 +7,10 @@ from treadle_core.jobs.state_file import first_notes, for_next_tick
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.evidence import trend_of
 from treadle_core.loop.hooks import RULES
-from treadle_core.loop.model import ForkPoint, Loop, root_id
+from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.notes import Notes, Snapshot
 from treadle_core.loop.outcomes import Ticked
+from treadle_core.loop.records import ForkPoint
 from treadle_core.loop.spec import Heir
 from treadle_core.origin import current_origin
 from treadle_core.store.reader import with_proved_checks

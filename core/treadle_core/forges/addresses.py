@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from treadle_core.config.schema import GITHUB_REPOSITORY
+from treadle_core.config.values import GITHUB_REPOSITORY
 
 _URL = re.compile(
     r"(?P<scheme>[a-z][a-z0-9+]*)://(?:(?P<user>[^/?#]*)@)?"

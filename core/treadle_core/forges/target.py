@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from treadle_core.config.schema import ProjectConfig, is_git_url
+from treadle_core.config.schema import ProjectConfig
 from treadle_core.config.settings import Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.errors import Refused
 from treadle_core.workspace.git import Git, GitError
 from .addresses import PULL_REQUEST, Address

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from treadle_core.files import add_link, remove
-from treadle_core.loop.model import ForkPoint
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Prepared, WentBack
+from treadle_core.loop.records import ForkPoint
 from .context import JobContext
 
 

@@ -6,7 +6,7 @@ from .events import Finished
 from .evidence import CheckRun, trend_of
 from .hooks import RULES
 from .mailbox import mark_read
-from .model import LastTick, Loop, Streaks
+from .model import Loop
 from .notes import Snapshot
 from .outcomes import (
     AgentEnd,
@@ -24,6 +24,7 @@ from .outcomes import (
     TimedOut,
     WentBack,
 )
+from .records import LastTick, Streaks
 from .states import GoBack, Hold, Running, Tick
 
 _REFUSALS_KEPT = 20

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from pydantic import AwareDatetime, Field
 
@@ -12,18 +12,10 @@ from treadle_core.frozen import Extensible, Frozen
 from treadle_core.origin import Origin
 from treadle_core.text import tail
 from .budget import Budget
-from .evidence import (
-    Baseline,
-    Checkpoint,
-    CheckRun,
-    Delivery,
-    IgnoredFiles,
-    Milestone,
-    Outputs,
-    Proof,
-)
-from .notes import Account, LeftOut, Message, Notes, Snapshot
-from .outcomes import AgentEnd, Failed
+from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Outputs, Proof
+from .notes import Account, LeftOut, Message, Notes
+from .outcomes import Failed
+from .records import Approved, Decision, ForkPoint, LastTick, Streaks
 from .spec import Spec
 from .states import (
     ClosingJob,
@@ -45,97 +37,10 @@ from .states import (
     Tick,
     Waiting,
 )
+from .traits import Standing, Traits
 
 REMIND_AFTER = timedelta(hours=4)
 _MISHAPS_KEPT = 6
-
-
-class Streaks(Frozen):
-    """How many times in a row each kind of bad luck has come up."""
-
-    idle: int = 0
-    crashes: int = 0
-    interruptions: int = 0
-    false_claims: int = 0
-    holds: int = 0
-    stall_critiques: int = 0
-    drops: int = 0
-
-
-class LastTick(Frozen):
-    end: AgentEnd
-    output: str
-    added_notes: bool
-
-
-class Approved(Frozen):
-    commit: str
-    by: str
-    # The old tests that it breaks or drops.
-    tests: tuple[str, ...] = ()
-
-
-class Decision(Frozen):
-    """An operator has settled what the loop waited for, or has changed its limits."""
-
-    by: str
-    # The kind of the event.
-    kind: str
-    # The answer, or the reason.
-    text: str = ""
-    # The kind of the wait that it ends.
-    about: str | None = None
-    has_new_limits: bool = False
-    # The loop's turn before it.
-    turn: int
-
-
-class ForkPoint(Frozen):
-    """Where a fork branches off."""
-
-    loop: str
-    baseline: Baseline
-    at: Snapshot
-
-
-class Standing(NamedTuple):
-    """A loop's state, as people and scripts know it."""
-
-    phase: str
-    reason: str | None
-    needs_a_person: bool
-
-
-class Traits(NamedTuple):
-    """The ways in which a feature can make a loop differ from a plain one."""
-
-    # It has no card, and leaves no branch.
-    is_quiet: bool = False
-    # It makes no change of its own.
-    only_inspects: bool = False
-    # It is a question, or a plan that nobody has agreed to yet.
-    is_proposed: bool = False
-    # Some steps of its plan failed at the start, and some have no check.
-    has_red_steps: bool = False
-    has_unchecked_steps: bool = False
-    # A tick's work stays off the branch until it has been measured.
-    is_measured: bool = False
-    # Its change leaves Treadle with no person's help.
-    is_published: bool = False
-    # Someone has asked for changes that are not made yet.
-    is_sent_back: bool = False
-    # A reviewer, or an operator in its place, has accepted the present commit.
-    is_accepted: bool = False
-    # Commits that others may have, so that its history can only be added to. The newest is last.
-    kept_commits: tuple[str, ...] = ()
-    milestones: tuple[Milestone, ...] = ()
-    # Where the agent's last notes may be about work that was not kept.
-    account: Account | None = None
-    # The work that is off the branch.
-    candidate: Checkpoint | None = None
-    # While it is `Delegated`: the loop that speaks for it, and what the running jobs have spent.
-    delegate: Standing | None = None
-    spent_elsewhere: Decimal = Decimal(0)
 
 
 class LoopPart(Frozen):

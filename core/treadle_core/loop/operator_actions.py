@@ -4,8 +4,9 @@ from treadle_core.errors import Refused
 from treadle_core.units import count, usd
 from .budget import Budget
 from .events import Approve, Reject, Resume, Rewind, Stop
-from .model import Loop, Streaks
+from .model import Loop
 from .outcomes import Failed
+from .records import Streaks
 from .states import (
     ClosingJob,
     Delegated,

@@ -9,8 +9,9 @@ from .after_job import after_job
 from .apply_outcome import apply_outcome
 from .events import Event
 from .hooks import RULES, Notice, first_answer
-from .model import Decision, Loop
+from .model import Loop
 from .outcomes import Failed
+from .records import Decision
 from .states import Delegated, HaltHold, InstantJob, Queued, RefusedHosts, Running, Stopped, Waiting
 from .transitions import hold, resume_job, run
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from treadle_core.admin.dry_run import GOAL
 from treadle_core.config.hosts import EVERY_PUBLIC_HOST
-from treadle_core.config.schema import is_git_url
 from treadle_core.config.settings import SECRET_NAME, Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.engine.build_agent import agent_for
 from treadle_core.errors import Refused
 from treadle_core.loop.spec import Spec

@@ -12,8 +12,9 @@ import tomlkit
 from pydantic import ValidationError
 from tomlkit.exceptions import ParseError
 
-from treadle_core.config.schema import Config, is_git_url
+from treadle_core.config.schema import Config
 from treadle_core.config.settings import Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.errors import Refused
 from treadle_core.files import private_file
 from treadle_core.setups.files import ProjectFiles

@@ -6,9 +6,10 @@ from treadle_core.frozen import Frozen
 from treadle_core.loop.events import Approve, Event, Reject
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.hooks import Rules
-from treadle_core.loop.model import Approved, Loop, LoopPart
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.records import Approved
 from treadle_core.loop.states import Reason, Waiting
 from treadle_core.loop.transitions import next_step, through_gates, wait
 

@@ -7,9 +7,10 @@ from treadle_core.errors import Refused
 from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
-from treadle_core.loop.model import Loop, Streaks
+from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Crashed, Failed, Outcome, OutOfMoney, Prepared, Returned
+from treadle_core.loop.records import Streaks
 from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
 from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, queue, rest, wait
 from .state import (

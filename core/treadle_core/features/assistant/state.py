@@ -9,10 +9,11 @@ from pydantic import Field, JsonValue
 from treadle_core.features.plan.state import AcceptanceTest, Step
 from treadle_core.frozen import Frozen
 from treadle_core.loop.events import Control
-from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.outcomes import AgentEnd, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import QueuedJob, Reason
+from treadle_core.loop.traits import Traits
 
 
 class Asked(Frozen):

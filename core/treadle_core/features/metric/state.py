@@ -7,11 +7,12 @@ from pydantic import Field
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.evidence import Checkpoint, CheckRun, Proof, Reading
-from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.notes import Account
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import ProofJob
+from treadle_core.loop.traits import Traits
 
 RUNS_AT_THE_START = 5
 # One lucky run must not pass for a gain, so all of these must show it.

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.evidence import Checkpoint, CheckRun, Milestone, StepsRun
-from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.spec import Heir, SpecPart
+from treadle_core.loop.traits import Traits
 
 MAX_STEPS = 20
 # What a shell exits with.

@@ -6,8 +6,9 @@ from decimal import Decimal
 
 from treadle_core.features.metric.state import progress_of, with_progress
 from treadle_core.loop.budget import Budget
-from treadle_core.loop.model import ForkPoint, Loop, member_id
+from treadle_core.loop.model import Loop, member_id
 from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.records import ForkPoint
 from treadle_core.loop.spec import Heir
 from treadle_core.loop.states import Question, Waiting
 from treadle_core.loop.transitions import next_step

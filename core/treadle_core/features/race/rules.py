@@ -6,8 +6,9 @@ from treadle_core.errors import Refused
 from treadle_core.features.metric.state import progress_of, with_progress
 from treadle_core.loop.events import Event, Resume, Rewind
 from treadle_core.loop.hooks import Rules
-from treadle_core.loop.model import Loop, Streaks
+from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Outcome
+from treadle_core.loop.records import Streaks
 from treadle_core.loop.states import (
     Delegated,
     Done,

@@ -7,11 +7,12 @@ from pydantic import Field
 
 from treadle_core.frozen import Frozen
 from treadle_core.loop.events import Event
-from treadle_core.loop.model import Loop, LoopPart, Standing, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.notes import Message
 from treadle_core.loop.outcomes import AgentEnd, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import Ending, QueuedJob
+from treadle_core.loop.traits import Standing, Traits
 
 MAX_ENTRANTS = 8
 MAX_ROUNDS = 10

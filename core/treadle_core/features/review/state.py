@@ -5,10 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.outcomes import AgentEnd, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import GateJob, QueuedJob, Reason
+from treadle_core.loop.traits import Traits
 from .levels import MinReviewLevel, ReviewLevel, review_level, risk_of
 from .verdicts import ATTEMPTS_PER_REVIEWER, Advice, Round, Verdict
 

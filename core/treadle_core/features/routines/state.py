@@ -7,9 +7,10 @@ from pydantic import Field
 
 from treadle_core.forges.model import ShipTarget
 from treadle_core.frozen import Frozen
-from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.outcomes import Failed, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
+from treadle_core.loop.traits import Traits
 
 
 class Issue(Frozen):

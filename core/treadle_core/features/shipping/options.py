@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from treadle_core.config.schema import ProjectConfig, is_git_url
+from treadle_core.config.schema import ProjectConfig
 from treadle_core.config.settings import Settings
+from treadle_core.config.values import is_git_url
 from treadle_core.engine.plan import project_config
 from treadle_core.engine.request import Planning, RequestPart
 from treadle_core.errors import Refused

@@ -7,10 +7,11 @@ from pydantic import AwareDatetime, Field
 from treadle_core.forges.model import Feedback, PullRequest, Shipment, ShippedBranch, ShipTarget
 from treadle_core.loop.events import Control, Event
 from treadle_core.loop.evidence import Checkpoint
-from treadle_core.loop.model import Loop, LoopPart, Traits
+from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.outcomes import Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import Evidence, GateJob, QueuedJob, Reason
+from treadle_core.loop.traits import Traits
 
 
 class ShippingSpec(SpecPart):

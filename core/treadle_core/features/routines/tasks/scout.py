@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from itertools import chain, islice, zip_longest
 
-from treadle_core.config.schema import is_git_url
+from treadle_core.config.values import is_git_url
 from treadle_core.features.routines.records import Offer, Offered
 from treadle_core.features.routines.run_context import Found, RunContext
 from treadle_core.features.routines.store import RoutineStore
