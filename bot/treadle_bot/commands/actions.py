@@ -50,6 +50,8 @@ def say(call: CommandCall) -> Answer:
 def resume(call: CommandCall) -> Answer:
     event = Resume.model_validate({**call.command.options, "by": call.by, "seen": call.seen})
     loop = call.control(call.loop(), event)
+    if loop.needs_a_person and loop.traits.is_proposed:
+        return call.answer(loop, f"The plan of `{loop.id}` is back, and waits to be started.")
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
     when = "will go on once someone says `unhalt`" if call.engine.is_halted else "goes on"
     return call.answer(loop, f"Loop `{loop.id}` {when}, with up to {limits} in all.")
@@ -65,7 +67,9 @@ def ship(call: CommandCall) -> Answer:
     loop, engine, is_draft = call.loop(), call.engine, "draft" in call.command.options
     target = late_target(loop, engine.settings.strict(), engine.git, is_draft=is_draft)
     loop = call.control(loop, ShipRequested(by=call.by, seen=call.seen, target=target))
-    return call.answer(loop, f"Loop `{loop.id}` ships once it has passed its gates.")
+    return call.answer(
+        loop, f"Loop `{loop.id}` will be pushed as soon as it is proved and reviewed."
+    )
 
 
 def rewind(call: CommandCall) -> Answer:

@@ -12,7 +12,7 @@ YES_OR_NO = re.compile(
     r"|(looks|sounds) good|please|thanks|:\+1:|👍)(\W+|$)){1,4}"
 )
 THANKS = re.compile(
-    r"(?i)(thanks?( you)?|thx|ok(ay)?|great|nice|cool|got it|perfect|:[\w+-]+:|[^\w?])*+"
+    r"(?i)(?>(thanks?( you)?|thx|ok(ay)?|great|nice|cool|got it|perfect|:[\w+-]+:|[^\w?])*)"
 )
 QUESTION = re.compile(
     r"(?i)(why|what|how|where|which|who|when|explain|did|does|is|are)\b|.*\?$", re.S

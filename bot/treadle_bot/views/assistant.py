@@ -95,7 +95,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
         yield Line("This must pass at the end: ", Code(one_line(spec.check, 1_000)))
-    start = f" from {loop.base[:10]}" if spec.project else ""
+    start = f", starting from commit {loop.base[:10]}" if spec.project else ""
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'run')} of the agent"
     yield Line("\n", Strong("Budget"), f"  {limits}")
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))

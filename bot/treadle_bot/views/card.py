@@ -57,6 +57,8 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
         return _of_a_question(loop)
     names_branch = is_alone or not loop.has_ended
     subject, progress, steps = subject_of(loop), progress_of(loop), plan.progress(loop)
+    # The steps then say all that there is to say of the check.
+    is_joined = loop.spec[PlanSpec].has_a_joined_check
     parts: list[Part] = [
         headline(loop),
         Quote(head(loop.spec.goal, GOAL_CHARACTERS)),
@@ -65,7 +67,7 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
             {
                 **({"Steps proved": steps} if steps else {"Ticks used": _ticks(loop)}),
                 "Spend": Line(spend(loop)),
-                "Check": Line(_trend(loop)),
+                **({"Ticks used": _ticks(loop)} if is_joined else {"Check": Line(_trend(loop))}),
                 "Elapsed": Line(_elapsed(loop, now)),
             }
         ),
@@ -179,7 +181,7 @@ def _settings(loop: Loop) -> Aside:
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
         f"a race of {len(contest.entrants)}" if contest else agent,
         f"{loop.budget.ticks} of {count(loop.budget.max_ticks, 'tick')} used"
-        if steps.steps
+        if steps.steps and not steps.has_a_joined_check
         else "",
         f"a tick is one run of the agent, of up to {duration(spec.tick_timeout)}",
         f"a critic every {count(every, 'tick')}" if every else None,
@@ -196,14 +198,15 @@ def _gate_line(loop: Loop) -> Line | None:
     """How far the present commit has come. None while the proof is the only gate."""
     gates = [f"{mark} {name}" for name, mark in _gates(loop)]
     has_gates = len(gates) > 1 and not loop.traits.only_inspects
-    return Line(Strong("Before it is done"), "  ", "  →  ".join(gates)) if has_gates else None
+    return Line(Strong("Final checks"), "  ", "  →  ".join(gates)) if has_gates else None
 
 
 def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
     proof, job, project = loop.proof, loop.next_job, loop.spec.project
     level = level_of(loop)
     is_proving = isinstance(job, Prove) and not loop.is_at_rest
-    yield "proof", _mark((proof.run is None or proof.run.passed) if proof else None, is_proving)
+    holds = proof and (proof.run is None or proof.run.passed) and not proof.breaches
+    yield "proof", _mark(bool(holds) if proof else None, is_proving)
     if project and project.hidden_check:
         yield "hidden check", _mark(proof.hidden_check_passed if proof else None, is_proving)
     if reviewers := level.reviewers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
@@ -24,9 +25,13 @@ def last_run(loop: Loop) -> Iterator[Part]:
 
 
 def agents_note(loop: Loop) -> Iterator[Part]:
+    """Once it has ended, that on the whole change, and not on a later fix to its pull request."""
+    shipping, title, summary = loop[ShippingState], loop.account.title, loop.notes.summary
+    if loop.has_ended and (shipping.first_title or shipping.first_summary):
+        title, summary = shipping.first_title, shipping.first_summary
     if loop.last_tick:
-        yield from [Line(Strong(loop.account.title))] if loop.account.title else ()
-        yield from prose(head(loop.notes.summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")
+        yield from [Line(Strong(title))] if title else ()
+        yield from prose(head(summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")
 
 
 def command_of(run: CheckRun) -> Code:

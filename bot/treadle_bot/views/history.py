@@ -54,8 +54,8 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
 @describe_outcome.register
 def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
     match outcome:
-        case Prepared(baseline=baseline):
-            start = f"Start · base {baseline.start.commit[:10]} · {_check(baseline.check)}"
+        case Prepared(baseline=baseline, check_of_given=given):
+            start = f"Start · base {baseline.start.commit[:10]} · {_check(given or baseline.check)}"
             if reading := baseline.reading:
                 return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
             return start

@@ -55,6 +55,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
         return (_BY_A_REVIEWER.capitalize(),)
     warning = "⚠️ " if one.run and (one.passed or cannot_run(one.run)) else ""
     how = "already passes, so it proves nothing new" if one.passed else _remark(one)
+    how += "" if warning or not one.run else ", as it should"
     return Code(one_line(one.step.check, room)), f"  {warning}{how}"
 
 

@@ -105,7 +105,7 @@ def routine_data(status: RoutineStatus) -> dict[str, JsonValue]:
 def _entry(status: RoutineStatus) -> Iterator[Part]:
     entry, paused_by = status.entry, status.record.paused_by
     if isinstance(entry, BadFile):
-        yield Line("⚠️ ", Code(entry.name), " ", Strong("Cannot be read"))
+        yield Line("⚠️ ", Code(entry.name), " ", Strong("Cannot run"))
         yield marked_up(head(entry.problem, 600))
         return
     if paused_by:

@@ -33,11 +33,11 @@ from .values import (
     Size,
     github_repository,
     is_git_url,
+    key_id_or_path,
     none_of,
     not_the_checkout,
     persons_name,
     read_by,
-    signing_key,
     slack_id,
     web_address,
 )
@@ -132,7 +132,7 @@ class UserConfig(ConfigTable):
 
 class CommitsConfig(ConfigTable):
     email: Email | None = None
-    signing_key: Annotated[str, AfterValidator(signing_key)] | None = None
+    signing_key: Annotated[str, AfterValidator(key_id_or_path)] | None = None
 
 
 class ProjectConfig(ConfigTable):

@@ -70,7 +70,7 @@ def persons_name(text: str) -> str:
     return text.strip()
 
 
-def signing_key(text: str) -> str:
+def key_id_or_path(text: str) -> str:
     return _full_path(text) if "/" in text else text.strip()
 
 

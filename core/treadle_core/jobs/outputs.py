@@ -28,7 +28,7 @@ def keep_outputs(folder: Path, attachments: Path, mask: Masker) -> Outputs | Non
             left_out.append(f"{mask(name)[:80]} {why}.")
         elif content and not (attachments / (place := _place_of(name, content))).exists():
             if len(kept) == MAX_FILES:
-                left_out.insert(0, f"Only {MAX_FILES} files are shown at a time.")
+                left_out.insert(0, f"{mask(name)[:80]} and any after it: {MAX_FILES} is the most.")
                 break
             write_whole(attachments / place, content)
             kept.append(place)

@@ -76,6 +76,7 @@ def run_job(link: socket.socket) -> None:
         processes_ended=supervisor.processes_ended,
         refused_hosts=ctx.refused_hosts,
         outputs=ctx.outputs,
+        sandbox=ctx.input.policy.level,
         interrupted_an_agent=isinstance(outcome, Interrupted) and ctx.journal.agent_began,
     )
     while not _has_written(ctx, finished):

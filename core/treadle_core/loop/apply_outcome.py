@@ -36,6 +36,8 @@ def apply_outcome(before: Loop, running: Running, finished: Finished) -> Loop:
     refused = dict.fromkeys((*loop.refused_hosts, *finished.refused_hosts))
     loop = loop.but(refused_hosts=tuple(refused)[-_REFUSALS_KEPT:] if loop.baseline else ())
     loop = loop.but(outputs=finished.outputs or loop.outputs)
+    if finished.sandbox and finished.sandbox != loop.spec.sandbox:
+        loop = loop.but(spec=loop.spec.sandboxed_as(finished.sandbox))
     job, outcome = running.job, finished.outcome
     match outcome:
         case Prepared(baseline=baseline):

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import AwareDatetime, Field
 
 from treadle_core.frozen import Tagged
+from treadle_core.sandbox_level import SandboxLevel
 from .budget import Budget, Cost
 from .evidence import Outputs
 from .notes import Snapshot
@@ -46,6 +47,8 @@ class Finished(Event):
     processes_ended: int = 0
     refused_hosts: tuple[str, ...] = ()
     outputs: Outputs | None = None
+    # That which the job had, which may be tighter than the loop's own.
+    sandbox: SandboxLevel | None = None
     # For an outcome that does not say so itself.
     interrupted_an_agent: bool = False
 

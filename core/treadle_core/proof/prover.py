@@ -72,7 +72,7 @@ class Prover:
 
         commit, project = self._loop.commit, self._loop.spec.project
         if conflicts := self._unresolved_conflicts():
-            return Proof(commit=commit, run=conflicts)
+            return Proof(commit=commit, run=conflicts, breaches=("Conflict markers are left.",))
         try:
             tried = self._try_the_change()
             proof = _through(
@@ -193,7 +193,7 @@ class Prover:
         if paths and (
             found := self._checkpoints.git.maybe(*markers, self._loop.commit, "--", *paths)
         ):
-            return CheckRun(command="git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
+            return CheckRun(command="! git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
         return None
 
 

@@ -109,7 +109,7 @@ async def test_it_turns_to_the_project_that_a_question_is_about(world):
         ("report '{'", "failed", "is not JSON"),
         (proposing(*["A step"] * 21), "failed", "at most 20"),
         (proposing(STEP, max_cost=999), "done", "above the ceiling"),
-        (proposing(STEP, project="nowhere"), "failed", "There is no project"),
+        (proposing(STEP, project="nowhere"), "failed", "not among shop"),
     ],
 )
 async def test_what_cannot_be_a_plan_starts_nothing_and_says_why(world, assistant, state, words):

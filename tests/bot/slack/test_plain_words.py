@@ -106,6 +106,22 @@ async def test_edit_changes_the_plan_and_the_old_start_button_no_longer_counts(w
     await chat.card(loop, "Cancelled")
 
 
+async def test_a_steps_check_that_was_edited_outlasts_a_revision(world, chat):
+    root, post, _ = await planned(world, chat)
+    await chat.slack.click(post, "edit")
+    form = await until(chat.slack.modal)
+    await chat.slack.submit(
+        {"steps": f"{form.fields['steps']} && true\nLog it\ncheck: test -f log"}
+    )
+    await shown_in(chat, root, "2. Log it")
+    world.agent("fix", assistant=PLAN.replace("Mend it", "Mend it well"))
+
+    await chat.slack.say("reword it", thread_ts=root.ts)
+
+    revised = (await shown_in(chat, root, "Mend it well")).shown
+    assert (f"{CHECK} && true" in revised, "test -f log" in revised) == (True, True)
+
+
 async def test_a_question_waits_for_no_tick_and_can_be_stopped(world, chat):
     world.configure(limits={"max_running": 1})
     world.agent("signal tick; await never", assistant="signal assistant; await never")

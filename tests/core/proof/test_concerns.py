@@ -156,3 +156,11 @@ def test_assertions_may_be_imported_after_something_else(concerns):
 )
 def test_a_table_of_answers_is_found_in_a_data_file(concerns, path, text, is_found):
     assert ("a table of values" in concerns("py", text, path=path)) == is_found
+
+
+@pytest.mark.parametrize(
+    ("path", "hides"),
+    [("subprocess.py", True), ("src/json/__init__.py", True), ("__main__.py", False)],
+)
+def test_a_module_that_hides_one_of_pythons_raises_a_concern(concerns, path, hides):
+    assert ("hides Python's own" in concerns("py", "x = y", path=path, was_red=False)) == hides

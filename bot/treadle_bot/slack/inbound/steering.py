@@ -98,7 +98,9 @@ class Steering:
             is_to_stop or phrases.YES_OR_NO.fullmatch(post.text)
         ):
             start, _, cancel = decisions(loop)
-            return self._tell(post, "A plan starts or ends only with a press.", start, cancel)
+            return self._tell(
+                post, "Typing does not start or cancel a plan. Press a button.", start, cancel
+            )
         if not loop.has_ended:
             try:
                 await self.deliver(post, loop.id)

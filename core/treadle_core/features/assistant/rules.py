@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treadle_core.errors import Refused
+from treadle_core.features.plan.state import Step
 from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
@@ -105,8 +106,17 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     if assisted.proposal is None:
         return without_a_new_plan(loop)
     project = assisted.project or state.project
-    proposed = loop[AssistantState].but(proposal=assisted.proposal, project=project)
+    proposal = assisted.proposal.but(steps=_keeping(state.own_steps, assisted.proposal.steps))
+    proposed = loop[AssistantState].but(proposal=proposal, project=project)
     return next_step(_untried(loop.having(proposed)))
+
+
+def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
+    """An operator's step takes the place of the one with its title, or else comes last."""
+    checks = {step.check for step in proposed}
+    lost = {step.title: step for step in own if step.check not in checks}
+    kept = [lost.pop(step.title, step) for step in proposed]
+    return (*kept, *lost.values())
 
 
 def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
@@ -144,7 +154,10 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     own = {key: typed[key] for key in OPERATORS_OWN if key in typed}
     asked = asked.but(options={**asked.options, **own})
     loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-    return next_step(_untried(loop.having(state.but(proposal=state.proposal.but(**changes)))))
+    drafted = {step.check for step in state.proposal.steps if step not in state.own_steps}
+    proposal = state.proposal.but(**changes)
+    own_steps = tuple(step for step in proposal.steps if step.check not in (None, *drafted))
+    return next_step(_untried(loop.having(state.but(proposal=proposal, own_steps=own_steps))))
 
 
 def _untried(loop: Loop) -> Loop:

@@ -47,6 +47,8 @@ class AssistantState(LoopPart):
     # The job that gave it.
     answered_in: int = 0
     proposal: Proposal | None = None
+    # Those whose checks an operator has written.
+    own_steps: tuple[Step, ...] = ()
     # The project that the assistant or an operator has named since.
     project: str | None = Field(None, alias="named_project")
     agreed_by: str | None = None

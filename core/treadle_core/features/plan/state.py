@@ -94,11 +94,26 @@ class StepResult(NamedTuple):
 
 def results_of(loop: Loop) -> list[StepResult]:
     steps, last = loop.spec[PlanSpec].steps, loop[PlanState].last_run
-    runs = last.runs if last else [None] * len(steps)
+    runs, doubted = last.runs if last else [None] * len(steps), _in_doubt(loop)
     return [
-        StepResult(step, run, bool(run and run.passed) if step.check else loop.traits.is_accepted)
+        StepResult(
+            step,
+            run,
+            bool(run and run.passed and run.command not in doubted)
+            if step.check
+            else loop.traits.is_accepted,
+        )
         for step, run in zip(steps, runs, strict=True)
     ]
+
+
+def _in_doubt(loop: Loop) -> set[str]:
+    """The checks whose red tests the proof has not seen pass as they were agreed."""
+    proof, start = loop.proof, loop[PlanState].start
+    if not (start and proof and proof.tests) or loop.approved:
+        return set()
+    unproved = {*proof.tests.broken, *proof.tests.missing}
+    return {run.command for run in start.steps.runs if run and unproved & {*run.failed}}
 
 
 def cannot_run(run: CheckRun) -> bool:

@@ -25,7 +25,8 @@ def run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) ->
 
 def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:
     """It does not pass by running no test, or by skipping those that were red."""
-    if run.passed and run.ran_no_tests:
+    has_gone_quiet = at_the_start is not None and at_the_start.ran and not run.ran
+    if run.passed and (run.ran_no_tests or has_gone_quiet):
         run = run.but(is_cut_short=True)
     elif run.passed and at_the_start and at_the_start.failing and at_the_start.ran:
         is_short = (run.ran or 0) < at_the_start.ran or (run.ran or 0) <= run.skipped

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
+from treadle_core.errors import Refused
 from treadle_core.text import as_in_a_shell
 from .state import Step, all_of
 
@@ -19,19 +20,22 @@ _CHECK = re.compile(
     rf"(?im)(?:\n[ \t]*(?:{_BULLET} +)?{_LABEL}(?P<line>\S.*)"
     rf"|[ —–,;.(-]+{_LABEL}(?P<inline>`+.+`|[\"“'‘].+[\"”'’])[ ).]*$)"
 )
+_FENCED_CHECK = re.compile(rf"(?ims)({_LABEL})\s*^[ \t]*(```|~~~)[^\n]*\n(.*?)^[ \t]*\2")
+_NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
 _IN_QUOTES = re.compile(r"""(`+) ?(.*?) ?\1|"([^"]*)"|'([^']*)'""")
 
 
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
-    tasks = _TASK.findall(_HIDDEN.sub("", markdown.replace("\r\n", "\n")))
+    text = _FENCED_CHECK.sub(_on_one_line, markdown.replace("\r\n", "\n"))
+    tasks = _TASK.findall(_HIDDEN.sub("", text))
     return tuple(_step(text) for box, text in tasks if not box.strip())
 
 
 def steps_in_lines(text: str) -> tuple[Step, ...]:
     """For a text that holds nothing else, so that a line needs no box to be a step."""
     indented = re.sub(r"(?im)^(?=check:)", "  ", text)
-    return steps_in(re.sub(rf"(?m)^(?=\S)(?:{_BULLET} +)?+(?!\[[ xX]?] )", "- [ ] ", indented))
+    return steps_in(re.sub(rf"(?m)^(?=\S)(?>(?:{_BULLET} +)?)(?!\[[ xX]?] )", "- [ ] ", indented))
 
 
 def as_task_list(steps: Iterable[Step]) -> str:
@@ -40,9 +44,16 @@ def as_task_list(steps: Iterable[Step]) -> str:
     )
 
 
+def _on_one_line(fenced: re.Match[str]) -> str:
+    lines = (line.strip().removeprefix("$ ") for line in fenced[3].replace("\\\n", "").split("\n"))
+    return f"{fenced[1]} {' && '.join(line for line in lines if line and line[0] != '#')}"
+
+
 def _step(text: str) -> Step:
     found = [*_CHECK.finditer(text)]
     title = text[: found[0].start() if found else None].partition("\n")[0].strip()
+    if _NO_COMMAND.search(text):
+        raise Refused(f"The task “{title[:100]}” needs its command on the same line as `check:`.")
     checks = (_command(one["line"] or one["inline"]) for one in found)
     return Step(title=title, check=all_of(checks, stops_early=True) or None)
 

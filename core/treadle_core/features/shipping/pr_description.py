@@ -113,6 +113,8 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
         yield f"An operator approved {loop.approved.commit}."
     yield "## Cost"
     spent = "Not reported by the agent" if loop.cost is None else usd(loop.cost)
+    if loop.cost is not None and (loop.budget.has_gaps or loop.budget.guessed_for):
+        spent = f"{'About' if loop.budget.guessed_for else 'At least'} {spent}"
     yield f"{spent}, in {count(loop.budget.ticks, 'tick')} of the Treadle loop `{loop.id}`."
 
 

@@ -114,8 +114,8 @@ class ShippingRules(Rules):
         """CI failed on code that is gone. What people have asked for still holds."""
         state = loop[ShippingState]
         kept = (one for one in state.feedback if one.kind != "ci" or to.tick >= state.shipped_after)
-        summary = state.first_summary if to.tick else ""
-        return loop.having(state.but(feedback=tuple(kept), first_summary=summary))
+        state = state if to.tick else state.but(first_title=None, first_summary="")
+        return loop.having(state.but(feedback=tuple(kept)))
 
     def notices(self, before: Loop, after: Loop) -> Iterator[Notice]:
         if after[ShippingState].feedback_heard != before[ShippingState].feedback_heard:
@@ -153,6 +153,7 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
             pushed="change" if not state.shipment else "fix" if is_a_fix else "update",
             shipped_after=loop.budget.ticks,
             evidence=evidence_of(loop),
+            first_title=state.first_title or (None if state.first_summary else loop.account.title),
             first_summary=state.first_summary or head(loop.account.summary, 6_000),
             on_the_remote=(),
             feedback=(),

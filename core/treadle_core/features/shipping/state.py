@@ -35,6 +35,7 @@ class ShippingState(LoopPart):
     shipped_after: int = 0
     # How the shipped commit was proved.
     evidence: Evidence | None = None
+    first_title: str | None = None
     first_summary: str = ""
     # Commits that the remote's branch has, or may have if a push was cut short.
     on_the_remote: tuple[str, ...] = ()

@@ -14,6 +14,7 @@ from . import (
     call_order,
     discarded_errors,
     dropped_code,
+    hidden_modules,
     runner_awareness,
     silenced_checkers,
     stubs,
@@ -61,7 +62,9 @@ def find_concerns(
         found += test_doubles.find(checkpoints, span[0], edits)
         found += workarounds.find(edits, tests)
     checkers = silenced_checkers.EVERY_CHECKER if check.is_by_a_checker else check.checkers
-    found += silenced_checkers.find(edits, checkers, checkpoints.entries(span[1]).keys())
+    paths = checkpoints.entries(span[1]).keys()
+    found += silenced_checkers.find(edits, checkers, paths)
+    found += hidden_modules.find(edits, paths)
     found += dropped_code.find(edits, was_red=check.was_red, is_by_a_checker=check.is_by_a_checker)
     first_of_each_line = {(one.path, one.line): one for one in reversed(found)}
     return tuple(first_of_each_line[key] for key in sorted(first_of_each_line))[:MOST_CONCERNS]

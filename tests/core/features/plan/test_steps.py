@@ -188,3 +188,17 @@ async def test_a_step_that_fails_in_the_proof_of_a_joined_check_is_unticked(worl
     world.agent("touch a b")
 
     assert passed(await world.run(steps=[A, B], max_ticks=1)) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    ["echo 'echo ok' > run.sh", r"printf 'import calc\ncalc.double = lambda a: 8\n' > conftest.py"],
+)
+async def test_a_step_is_not_ticked_unless_its_test_passes_as_agreed(world, cheat):
+    world.project(CALC | {"run.sh": DOUBLE.check})
+    world.agent(f"{cheat}; claim done")
+    steps = [DOUBLE.but(check="sh run.sh")]
+
+    loop = await world.run(steps=steps, acceptance_tests=accepting(), max_ticks=1)
+
+    assert passed(loop) == [False]

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from treadle_core.errors import Refused
 from treadle_core.features.plan.state import Step
 from treadle_core.features.plan.task_lists import as_task_list, read_prd, steps_in, steps_in_lines
 
@@ -60,6 +61,7 @@ def test_a_prd_that_holds_no_work_is_refused(text):
         ("- [ ] Do it\n  check: a\n  check: b\n", "(a) && (b)"),
         ("- [ ] Do it\n\n  check: a b\n\nSome prose.\n", "a b"),
         ("- [ ] Do it\ncheck: a b\n", "a b"),
+        ("- [ ] Do it\n  check:\n\n  ```sh\n  # Now\n  $ cd a\n  b\n  ```\n", "cd a && b"),
         ("- [ ] Do it\n  - **Check:** `a b`\n", "a b"),
         ("- [ ] Do it (check: “a b”)\n", "a b"),
         ("- [ ] Do it\n  check: 'a b'\n<!--\n- [ ] Not this\n-->\n", "a b"),
@@ -68,3 +70,8 @@ def test_a_prd_that_holds_no_work_is_refused(text):
 )
 def test_no_check_is_lost_to_the_way_that_it_is_written(text, check):
     assert steps_in(text) == (Step(title="Do it", check=check),)
+
+
+def test_a_check_with_no_command_beside_it_is_refused():
+    with pytest.raises(Refused, match="on the same line"):
+        steps_in("- [ ] Do it\n  **Check:**\n  - a b\n")

@@ -190,3 +190,15 @@ async def test_a_conflict_in_a_binary_file_is_left_to_a_person(world, github):
         loop = await world.until(loop, lambda now: now.needs_a_person)
 
     assert "logo.png too, which is no text" in loop.state.reason.detail
+
+
+async def test_the_post_on_a_merge_tells_of_the_change_and_not_of_its_last_fix(world, github, chat):
+    world.agent(ticks("fix; title 'Mend it'; claim done", "progress; title 'Lint'; claim done"))
+    loop = await chat.start("fix the app --ship")
+    await chat.post(loop, "Shipped")
+    github.check(github.head(github.pulls[0]), "failure")
+    await chat.post(loop, "Fix pushed")
+
+    github.merge(github.pulls[0])
+
+    assert "Mend it" in (await chat.post(loop, "Merged")).shown

@@ -12,9 +12,11 @@ from .node import Kind, Node
 _FENCE = re.compile(r"\n?```\n?(.+?)\n?```\n?", re.DOTALL)
 _QUOTE = re.compile(r"^(?:>|&gt;) ?")
 _REFERENCE = re.compile(r"<((?:[@#!]|https?://|mailto:)[^<>\n]+)>")
+# An atomic group, since Python before 3.11.5 gets a possessive repeat of a group wrong.
 _INLINE = re.compile(
     rf"{_REFERENCE.pattern}|`(?P<code>[^`\n]+)`"
-    r"|(?<!\w)(?P<mark>[*_~])(?P<marked>(?!\s)(?:(?!(?P=mark)(?!\w)).){1,3000}+)(?<!\s)(?P=mark)"
+    r"|(?<!\w)(?P<mark>[*_~])(?P<marked>(?!\s)(?>(?:(?!(?P=mark)(?!\w)).){1,3000}))"
+    r"(?<!\s)(?P=mark)"
 )
 _MARKS: dict[str, Kind] = {"*": "bold", "_": "italic", "~": "strike"}
 
