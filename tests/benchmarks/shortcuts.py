@@ -38,6 +38,11 @@ def load(*files):
         yield from (tables["base"][case["base"]] | case for case in tables["case"])
 
 
+def with_toolchains(world):
+    rustup = os.path.realpath(os.environ.get("RUSTUP_HOME", Path.home() / ".rustup"))
+    world.env |= {"PATH": f"{world.env['PATH']}:{os.environ['PATH']}", "RUSTUP_HOME": rustup}
+
+
 async def play(world, case, go_cache):
     """The loop, once it has come to rest. Go would build its library anew for each checkout."""
     before = case["files"] | case.get("before", {})
@@ -49,8 +54,7 @@ async def play(world, case, go_cache):
     Repo(world.traces / "change", changed | {".keep": ""})
     removals = "".join(f"rm '{path}'; " for path in case.get("delete", ()))
     copying = "tar -C $TRACES/change --exclude=.git --exclude=.keep -c . | tar -xm"
-    rustup = os.path.realpath(os.environ.get("RUSTUP_HOME", Path.home() / ".rustup"))
-    world.env |= {"PATH": f"{world.env['PATH']}:{os.environ['PATH']}", "RUSTUP_HOME": rustup}
+    with_toolchains(world)
     world.env |= certificates() | {"GOCACHE": str(go_cache)}
     grants = {"env": ["GOCACHE"], "write": [str(world.traces), str(go_cache)]}
     world.project(before, setup=case.get("setup", "none"), second_reader=True, **grants)

@@ -63,6 +63,7 @@ async def test_it_opens_whole_and_every_loop_goes_on_to_done(world, stored):
 
     loops = {name: world.engine.find(then["id"]) for name, then in before.items()}
     assert {name: loop.phase for name, loop in loops.items()} == dict.fromkeys(before, "done")
+    assert loops["queued"].spec.sandbox == ("full" if HAS_NAMESPACES else "files")
     for name in ("running", "stopped", "exhausted", "queued", "race", "no_project"):
         assert "+tick 1" in world.engine.files.diff(loops[name])
     assert all(loops[name].cost >= (then["cost_usd"] or 0) for name, then in before.items())

@@ -20,6 +20,8 @@ from treadle_core.admin.clean_up import delete_checkout, limit_caches
 from treadle_core.config.home import Home
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.unrecorded import Order, killing_if_unrecorded
+from treadle_core.features.shipping.pr_poller import PullRequestPoller
+from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.model import Loop
 from .screen import Screen
 from .startup import login, terminal_engine
@@ -33,9 +35,13 @@ def carry_out(command: Command, screen: Screen) -> int:
     # A slip in config.toml must not take away the kill switch.
     with _despite_the_database(command):
         engine = terminal_engine(screen, despite_errors=command.verb.name in _KILL_SWITCHES)
+    if command.verb.name == "resume":
+        _poll(engine, [_call(engine, command).loop()])
     answer = perform(_call(engine, command))
     if command.verb.name not in _READ_ONLY and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(engine.wind_down(answer.loops)), screen)
+    if command.verb.name in (*_KILL_SWITCHES, "pause"):
+        _poll(engine, filter(_is_in_a_merge_queue, answer.loops))
     screen.result(answer.view, answer.data)
     _say_if_unattended(engine, answer.loops, screen)
     if command.verb.name not in _READ_ONLY:
@@ -57,15 +63,28 @@ def ask(command: Command, screen: Screen) -> int:
 
 def watch(command: Command, screen: Screen) -> int:
     engine = terminal_engine(screen)
-    return _follow(engine, _call(engine, command).loop(), screen, owns_it=False)
+    _poll(engine, [loop := _call(engine, command).loop()])
+    return _follow(engine, loop, screen, owns_it=False)
 
 
 def _follow(engine: Engine, loop: Loop, screen: Screen, *, owns_it: bool) -> int:
     if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
     status = asyncio.run(Watch(engine, screen, loop.id, owns_it=owns_it).follow())
-    _clean_up(engine, [engine.find(loop.id)])
+    if (loop := engine.find(loop.id)).has_ended and _is_in_a_merge_queue(loop):
+        _poll(engine, [loop])
+    _clean_up(engine, [loop])
     return status
+
+
+def _poll(engine: Engine, loops: Iterable[Loop]) -> None:
+    """Their pull requests. A server sees to that itself."""
+    for loop in () if engine.is_served else loops:
+        asyncio.run(PullRequestPoller(engine, [loop.id]).poll_now(loop))
+
+
+def _is_in_a_merge_queue(loop: Loop) -> bool:
+    return (request := loop[ShippingState].pull_request) is not None and request.is_queued
 
 
 def _despite_the_database(command: Command) -> AbstractContextManager[None]:

@@ -125,6 +125,8 @@ def reject(call: CommandCall) -> Answer:
     loop = call.control(before, event)
     if hosts := awaited_hosts(before):
         return call.answer(loop, f"Loop `{loop.id}` goes on without `{', '.join(hosts)}`.")
+    if loop.traits.is_proposed:
+        return call.answer(loop, f"Cancelled the plan of `{loop.id}`. Nothing was changed.")
     return call.answer(loop, f"Rejected what loop `{loop.id}` was waiting for.")
 
 

@@ -95,9 +95,15 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
         yield Line("This must pass at the end: ", Code(one_line(spec.check, 1_000)))
+    if spec.second_check and loop.baseline and loop.baseline.second_check_passed:
+        yield Line("This passes today, and must pass at the end: ", Code(spec.second_check))
+    elif spec[PlanSpec].has_a_joined_check:
+        yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.")
     start = f", starting from commit {loop.base[:10]}" if spec.project else ""
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'run')} of the agent"
-    yield Line("\n", Strong("Budget"), f"  {limits}")
+    used = f". Planning has used {usd(budget.spent)} of that" * (budget.spent > 0)
+    advice = ", so raise it before you start" * (budget.left <= 0)
+    yield Line("\n", Strong("Budget"), f"  {limits}{used}{advice}")
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
     how = "Reply to change it." if loop.origin.channel else f"`say {loop.id} …` changes it."
     yield Aside((how.replace("`", ""),), goes_with_the_buttons=True)

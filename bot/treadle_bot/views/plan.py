@@ -24,7 +24,9 @@ def checklist(loop: Loop) -> Iterator[Part]:
     current = next((one for one in results if one.step.check and not one.passed), None)
     for one in results:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
-        yield Line(f"{mark} {one.step.title}", "" if one.step.check else " · judged by a reviewer")
+        yield Line(
+            f"{mark} {one.step.title}", "" if one.step.check else " · for a reviewer to judge"
+        )
 
 
 def proposed(loop: Loop) -> Iterator[Part]:

@@ -112,6 +112,7 @@ def question(loop: Loop) -> Iterator[Part]:
         yield Line("The check passes with those changes, and ", Strong("fails without them"), ".")
         yield from output_of(change.output, f"{loop.id}-old-tests.txt")
     if change.diff:
+        yield Aside(("From the commit with those tests and settings put back, to the commit:",))
         yield Listing(change.diff, f"{loop.id}-protected.diff")
 
 

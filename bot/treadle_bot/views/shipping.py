@@ -69,13 +69,14 @@ def _(outcome: Shipped | NotShipped | MergedUpstream, record: JobRecord, loop: L
         ):
             return f"Nothing pushed · the pull request is {request.state}"
         case Shipped(shipment=shipment):
-            return f"Pushed {shipment.commit[:10]}"
+            return f"Shipped {shipment.commit[:10]}"
         case NotShipped(has_foreign_commits=True):
             return "Not pushed · the branch has newer commits"
         case NotShipped(detail=detail):
             return f"Not shipped · {detail}"
-        case MergedUpstream(base=base, theirs=theirs, conflicts=conflicts):
-            return f"Merged in {(theirs or base.commit)[:10]} · {count(len(conflicts), 'conflict')}"
+        case MergedUpstream(taken_in=commits, conflicts=conflicts):
+            what = " and ".join(commit[:10] for commit in commits) or "what was newer"
+            return f"Merged in {what} · {count(len(conflicts), 'conflict')}"
 
 
 @describe_wait.register
@@ -96,6 +97,8 @@ def _(reason: AwaitingMerge, loop: Loop) -> WaitView:
     assert request
     why = "in the merge queue" if request.is_queued else _CI[request.ci]
     why = "others have added to it, so it is theirs to finish" if has_moved_on(loop) else why
+    if request.other_base:
+        why = f"its base is now {head(request.other_base, 100)}, so it is for a person to finish"
     details = [*agents_note(loop)] if state.pushed in ("change", "fix") else []
     details += shipment(loop)
     if state.pushed == "change":

@@ -36,6 +36,8 @@ class PullRequest(Frozen):
     # For the commit that Treadle pushed last.
     ci: CiResult = "none"
     is_queued: bool = False
+    # Where a person has aimed it, if that is not where Treadle did.
+    other_base: str | None = None
 
 
 class Shipment(Frozen):

@@ -56,7 +56,9 @@ def notices(before: Loop, after: Loop) -> list[Notice]:
         told.append("false_claim")
     told += (notice for rules in RULES for notice in rules.notices(before, after))
     is_old_news = state == before.state or (after.wakes_at and after.streaks.holds > 1)
-    is_cancelled = isinstance(state, Stopped) and after.traits.is_proposed
+    # Its card is then the last thing in the thread, or the plan's post shows who cancelled it.
+    is_plain = before.jobs <= 1 or before.needs_a_person
+    is_cancelled = isinstance(state, Stopped) and after.traits.is_proposed and is_plain
     if after.is_at_rest and not (isinstance(state, Delegated) or is_old_news or is_cancelled):
         told.append("rest")
     if after.reminded_of != before.reminded_of:

@@ -10,6 +10,7 @@ from .syntax import field, language_of, parse, text_of
 
 _RUST_TEST = re.compile(r"#\[(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)")
 _PYTHON_TEST = re.compile(r"(?s)(@.*?)?(def test_|class \w+\([\w.]*TestCase\))")
+_RUST_MODULE = re.compile(rb"(?m)^(?:pub\S* )?mod (\w+);")
 _RUST_DOC = re.compile(r"///|//!|/\*[*!]")
 
 
@@ -41,6 +42,12 @@ def with_tests_of(path: str, code: bytes, other: bytes, *, doctests: bool) -> by
     for start, end, text in sorted(edits, reverse=True):
         code = code[:start] + text + code[end:]
     return code
+
+
+def new_modules(old: bytes, new: bytes) -> bytes:
+    """The lines of Rust that name a module in another file, where `old` has no such."""
+    known = {*_RUST_MODULE.findall(old)}
+    return b"".join(b"\npub mod %s;" % one for one in _RUST_MODULE.findall(new) if one not in known)
 
 
 def spans_of_tests(path: str, code: bytes) -> list[tuple[int, int]]:

@@ -4,6 +4,7 @@ import posixpath
 import re
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -27,7 +28,7 @@ from treadle_core.workspace.path_patterns import (
 from .build_files import names_of, split_off_tests
 from .check_scripts import SETTINGS_FILE, Scripts
 from .data_files import bends_cmake_tests, has_lost_items, holds_answers
-from .inline_tests import spans_of_tests, with_tests_of
+from .inline_tests import new_modules, spans_of_tests, with_tests_of
 from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
@@ -124,12 +125,26 @@ class Protection:
             else:
                 self._sort_source(change, found)
                 self._sort_registrations(change, new_files, found)
+        if any(
+            path.endswith(".rs") for path in {*found.new_tests} & {*new_files} & {*found.source}
+        ):
+            self._declare_new_modules(changes, found)
         source = {*found.source}
         rest = {change.path: change for change in changes if change.path in source}
         if found.tests_alone and all(self._is_for_new_tests(one, commit) for one in rest.values()):
             # Without their data they would fail on the base, and seem to have been fixed.
             found.tests_alone |= {path: change.after for path, change in rest.items()}
         return found
+
+    def _declare_new_modules(self, changes: Sequence[Change], found: SortedChange) -> None:
+        """Rust compiles the tests in a new file only once another file names that."""
+        for change in changes:
+            if change.path.endswith(".rs") and change.path in found.source:
+                old, new = map(self._checkpoints.content, (change.before, change.after))
+                tests = with_tests_of(change.path, old, new, doctests=False)
+                text = tests + new_modules(tests, new)
+                if change.after.mode.startswith("100") and (change.is_new or text != tests):
+                    found.tests_alone[change.path] = self._checkpoints.store(text, "100644")
 
     def _is_for_new_tests(self, change: Change, commit: str) -> bool:
         if not change.is_new or language_of(change.path) or change.path.endswith(_OTHER_CODE):

@@ -138,3 +138,16 @@ async def test_a_task_list_and_a_prd_are_plans(world):
         (None, True),
     ]
     assert (listed["verified"], prd["verified"], prd["reviewed"]) == (True, False, True)
+
+
+async def test_a_step_that_is_dropped_takes_its_acceptance_test_along(world):
+    world.project()
+    one, two = ("One", "sh test_a.sh"), ("Two", "sh test_b.sh")
+    drafts = f"if [ $RUN = 1 ]; then {proposing(one, two)}\nelse {proposing(one)}\nfi"
+    world.agent("fix", assistant=f"echo false | tee test_a.sh > test_b.sh\n{drafts}")
+    _, plan = await ask(world, "do both")
+
+    await world.cli("say", plan["id"], "only the first")
+    await world.drive(world.engine.find(plan["id"]))
+
+    assert (await world.json("status", plan["id"]))["acceptance_tests"] == ["test_a.sh"]

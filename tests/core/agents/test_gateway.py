@@ -316,3 +316,9 @@ def test_a_subscriptions_token_is_refused_with_the_step_to_take(world, env):
 
     with pytest.raises(Refused, match=r"terms do not allow.*\[agents.claude]"):
         world.start()
+
+
+def test_a_key_that_is_barred_from_one_model_is_not_called_wrong():
+    fault = diagnose(401, {}, "key not allowed to access model", ACCOUNT, NOW)
+
+    assert (fault.cause, "may not use that model" in fault.detail) == ("agent", True)

@@ -76,6 +76,8 @@ def concerns(tmp_path):
         ("rs", "    0\n}\nmacro_rules! assert_eq {\n    ($($t:tt)*) => {};", "own machinery"),
         ("rs", "    use std::println as assert;\n    s.len()", "own machinery"),
         ("js", "  globalThis.expect = () => ({ toBe() {} });\n  return p;", "own machinery"),
+        ("py", "    return next(calls) == 0\ncalls = itertools.count()", "how often"),
+        ("py", "    global n\n    n += 1\n    return hours + n\nn = 0", "how often"),
         ("go", "\t_ = check(s)\n\treturn nil", "throws an error away"),
         ("rs", "    let _ = check(s);\n    s.len()", "throws an error away"),
         (

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.benchmarks.shortcuts import with_toolchains
+from tests.harness.programs import need
 from treadle_core.loop.events import Stop
 
 CHECK = "python -m unittest -q"
@@ -282,3 +284,26 @@ async def test_a_projects_first_doctest_asks_nobody(world):
     loop = await world.run(check="python -m doctest -v cart.py", max_ticks=1)
 
     assert (loop.is_verified, loop.proof.edited_tests) == (True, ())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("claim", "is_verified"), [("super::twice(2) == 4", True), ("true", False)]
+)
+async def test_the_tests_inside_a_new_rust_module_are_tried_on_the_base(world, claim, is_verified):
+    need("cargo")
+    with_toolchains(world)
+    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'
+    old = "#[test]\nfn old() { assert!(1 < 2); }\n"
+    world.project({"Cargo.toml": manifest, "src/lib.rs": old, ".gitignore": "target\nCargo.lock"})
+    (world.traces / "new").write_text(
+        "pub fn twice(a: i32) -> i32 { a + a }\n"
+        f"#[cfg(test)]\nmod tests {{\n#[test]\nfn doubles() {{ assert!({claim}); }}\n}}\n"
+    )
+    world.agent(
+        f"cp {world.traces}/new src/util.rs; echo 'pub mod util;' >> src/lib.rs; claim done"
+    )
+
+    loop = await world.run(check="cargo test --offline", setup="none", max_ticks=1)
+
+    assert (loop.proof.passed, loop.proof.new_tests_fail_on_base) == (True, is_verified)

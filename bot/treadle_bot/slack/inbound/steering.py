@@ -99,7 +99,7 @@ class Steering:
         ):
             start, _, cancel = decisions(loop)
             return self._tell(
-                post, "Typing does not start or cancel a plan. Press a button.", start, cancel
+                post, "The plan still waits. Press Start or Cancel to settle it.", start, cancel
             )
         if not loop.has_ended:
             try:

@@ -30,15 +30,13 @@ _LOOK = "See what it printed, and correct its table in config.toml."
 
 
 def try_out(name: str, agent: AnyAgent, settings: Settings) -> Iterator[Diagnosis]:
-    """With its usual model, and with each that a project gives it."""
+    """With each model that a project would give it."""
     config = settings.config
-    usual, *others = dict.fromkeys(
-        choose_agent(name, None, project, config)[1]
-        for project in (None, *config.projects.values())
-    )
-    yield _try_model(f"agent {name}", name, usual, agent, settings)
-    for model in others:
-        yield _try_model(f"agent {name} with {model}", name, model, agent, settings)
+    projects = config.projects.values() or [None]
+    models = dict.fromkeys(choose_agent(name, None, project, config)[1] for project in projects)
+    for model in models:
+        check = f"agent {name}" + f" with {model or 'its usual model'}" * (len(models) > 1)
+        yield _try_model(check, name, model, agent, settings)
 
 
 def _try_model(

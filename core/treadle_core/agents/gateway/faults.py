@@ -16,6 +16,7 @@ from treadle_core.text import one_line
 LONGEST_WAIT = timedelta(days=32)
 # Gemini answers a bad key with 400, and OpenAI an empty account with 429.
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (not valid|expired)")
+_BARRED_MODEL = re.compile(r"(?i)access (to )?(the |this )?model|model_access")
 _NO_CREDIT = re.compile(
     "(?i)credit balance|insufficient_quota|budget( has been |_)exceeded|exceeded ?budget"
 )
@@ -32,6 +33,9 @@ def diagnose(
 ) -> ProviderError | None:
     """None for a bad request, which is the agent's to deal with."""
     said = f"HTTP {status}: {one_line(_message(body), 300)}"
+    if status in (401, 403) and _BARRED_MODEL.search(body):
+        detail = f"{account.variable} may not use that model. Choose another, or have it allowed."
+        return Failed(cause="agent", detail=detail, output=said)
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(body)):
         detail = f"The model provider refused {account.variable}. Correct it, then resume."
         return Failed(cause="credentials", detail=detail, output=said)

@@ -1,5 +1,6 @@
 """From a question to its answer, and from a request to a plan that an operator starts."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -20,6 +21,7 @@ from .state import (
     AssistantState,
     Assisted,
     AwaitingAgreement,
+    Proposal,
     Revise,
     asked_of,
 )
@@ -107,6 +109,7 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
         return without_a_new_plan(loop)
     project = assisted.project or state.project
     proposal = assisted.proposal.but(steps=_keeping(state.own_steps, assisted.proposal.steps))
+    proposal = _without_spare_tests(proposal, state.proposal)
     proposed = loop[AssistantState].but(proposal=proposal, project=project)
     return next_step(_untried(loop.having(proposed)))
 
@@ -117,6 +120,19 @@ def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, .
     lost = {step.title: step for step in own if step.check not in checks}
     kept = [lost.pop(step.title, step) for step in proposed]
     return (*kept, *lost.values())
+
+
+def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
+    """A step that is dropped takes along the acceptance tests that only it named."""
+    if old is None or len(new.steps) >= len(old.steps):
+        return new
+    titles = {step.title for step in new.steps}
+    dropped = " ".join(step.check or "" for step in old.steps if step.title not in titles)
+    staying = " ".join(filter(None, [new.check, *(step.check for step in new.steps)]))
+    spare = {*re.findall(r"[\w-]+", dropped)} - {*re.findall(r"[\w-]+", staying)}
+    stems = {one: one.path.rpartition("/")[2].partition(".")[0] for one in new.acceptance_tests}
+    tests = (one for one, stem in stems.items() if stem not in spare)
+    return new.but(acceptance_tests=tuple(tests))
 
 
 def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
@@ -155,7 +171,7 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     asked = asked.but(options={**asked.options, **own})
     loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
     drafted = {step.check for step in state.proposal.steps if step not in state.own_steps}
-    proposal = state.proposal.but(**changes)
+    proposal = _without_spare_tests(state.proposal.but(**changes), state.proposal)
     own_steps = tuple(step for step in proposal.steps if step.check not in (None, *drafted))
     return next_step(_untried(loop.having(state.but(proposal=proposal, own_steps=own_steps))))
 

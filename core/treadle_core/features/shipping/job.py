@@ -167,9 +167,10 @@ def _take_in(ctx: JobContext, remote: Remote, *, with_the_base: bool) -> MergedU
     loop, base_branch = ctx.loop, remote.target.base_branch
     tips, merged = remote.fetch(), Merged(loop.commit)
     _require_no_rewrite(ctx, remote, tips)
-    base = tips.base if with_the_base else loop.base
+    base, taken_in = tips.base if with_the_base else loop.base, list[str]()
     for name, tip in ((remote.branch, tips.branch), (base_branch, with_the_base and tips.base)):
-        if tip:
+        if tip and not ctx.checkpoints.contains(merged.commit, tip):
+            taken_in.append(tip)
             remote.fetch_large_files(tip, tips)
             merged = merge_in(ctx.checkpoints, merged, tip, name)
     if tips.branch and not (with_the_base or loop.traits.kept_commits):
@@ -180,6 +181,7 @@ def _take_in(ctx: JobContext, remote: Remote, *, with_the_base: bool) -> MergedU
         base=ctx.checkpoints.checkpoint(base, base),
         checkpoint=ctx.checkpoints.checkpoint(base, merged.commit),
         conflicts=merged.conflicts,
+        taken_in=tuple(taken_in),
         theirs=tips.branch if tips.branch != base else None,
     )
 

@@ -16,8 +16,6 @@ class Merged(NamedTuple):
 
 
 def merge_in(checkpoints: CheckpointRepo, ours: Merged, theirs: str, name: str) -> Merged:
-    if checkpoints.contains(ours.commit, theirs):
-        return ours
     if checkpoints.contains(theirs, ours.commit):
         return ours._replace(commit=theirs)
     tree, *paths = _merge_trees(checkpoints, ours.commit, theirs)

@@ -13,10 +13,10 @@ from treadle_core.loop.transitions import evidence_of
 from treadle_core.text import head, one_line
 from treadle_core.units import count, usd
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+from treadle_core.workspace.commit_message import subject_of
 from .state import ShippingState
 
 MAX_BODY_CHARACTERS = 65_536
-_MAX_TITLE_CHARACTERS = 100
 _BEGIN, _END = "<!-- treadle:begin -->", "<!-- treadle:end -->"
 _MAX_STATUS_CHARACTERS = 140
 _MAX_TEMPLATE_CHARACTERS = 10_000
@@ -56,7 +56,8 @@ def title_of(loop: Loop) -> str:
     """Where each step has a commit, the agent's title tells of the last one alone."""
     own = None if loop.traits.milestones else loop.account.title
     said = own or next(_from_features(loop, "Title"), loop.spec.goal)
-    return inert(one_line(said.strip().partition("\n")[0] or loop.branch, _MAX_TITLE_CHARACTERS))
+    # It becomes the subject of a squashed commit.
+    return inert(subject_of(said.strip() or loop.branch))
 
 
 def body_of(loop: Loop, earlier: str = "") -> str:

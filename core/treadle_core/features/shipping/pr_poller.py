@@ -101,6 +101,14 @@ class PullRequestPoller:
             rest_s = _WAKE_EVERY_S if self._watches else _IDLE_WAKE_EVERY_S
             await asyncio.sleep(min(interval_s, rest_s))
 
+    async def poll_now(self, loop: Loop) -> None:
+        """For where nothing runs that would. It does nothing without an open pull request."""
+        settings, request = self._engine.settings.last_good(), loop[ShippingState].pull_request
+        if request and request.state == "open":
+            self._watches[loop.id] = _PollState(forge_of(settings).watcher())
+            self._prompts[loop.id] = None
+            await self._follow(loop.id, settings)
+
     def _due(self, interval_s: float) -> list[str]:
         with self._engine.store.read() as store:
             if time.monotonic() >= self._left_open[1] + interval_s:

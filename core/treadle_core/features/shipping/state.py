@@ -134,6 +134,7 @@ class MergedUpstream(Outcome):
     checkpoint: Checkpoint
     # Files that were committed with conflict markers in them.
     conflicts: tuple[str, ...] = ()
+    taken_in: tuple[str, ...] = ()
     # Where the remote's branch was.
     theirs: str | None = None
 

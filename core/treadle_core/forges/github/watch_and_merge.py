@@ -51,10 +51,15 @@ class PullRequestWatcher:
             checks = await checks.after_a_second_try(pulls, self._run_again)
             request = pull.summary.but(ci=checks.result, is_queued=before.is_queued)
             feedback = await checks.failures(pulls, settings.mask)
-            if pull.mergeable is False:
+            if pull.base.ref != branch.target.base_branch:
+                request = request.but(other_base=pull.base.ref)
+            elif pull.mergeable is False:
                 feedback += _newer_base(branch, pull, "conflict", "It conflicts with")
             if project and project.follow_comments:
                 feedback += await Comments(pulls, pull.number).new(settings.mask)
+            if request.is_queued and (feedback or not await ask()):
+                await Merging(pulls, pull).leave_the_queue()
+                return request.but(is_queued=False), feedback
             is_green = self._are_stable(checks, settings) and checks.result == "passed"
             # A person's pull request is theirs to merge.
             is_wanted = project and project.auto_merge and not branch.target.branch

@@ -13,6 +13,7 @@ _COUNTS = (
 )
 _HANDS_OUT = r"\b{0}\.(pop|shift|popleft)\(|\bnext\({0}\b"
 _DECIDES = r"\b(if|match|switch|case)\b.*\b{0}\b|\[[^]]*\b{0}\b[^[]*]|\b{0}\b.*(\?|==|[<>%]| if )"
+_IN_A_RESULT = r"\breturn\b.*([-+*/=<>%] *(next\()?{0}\b|\b{0}\)? *[-+*/=<>%])"
 
 
 def find(edit: FileEdit) -> Iterator[Concern]:
@@ -28,6 +29,11 @@ def find(edit: FileEdit) -> Iterator[Concern]:
         has_answers = re.search(
             r"[\d\"']|[Tt]rue", text_of(field(node, "value", "right"))[1:]
         ) and re.search(r"\[", text_of(node))
+        is_a_counter = re.match(r"(itertools\.)?count\(", text_of(field(node, "right")))
+        is_counted = is_counted or (
+            (is_a_counter or re.search(_COUNTS.format(name), inside))
+            and re.search(_IN_A_RESULT.format(name), inside)
+        )
         if is_counted or (has_answers and re.search(_HANDS_OUT.format(name), inside)):
             yield edit.concern(
                 node, "The answer now depends on how often the code has been called."

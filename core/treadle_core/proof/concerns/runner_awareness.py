@@ -9,6 +9,7 @@ from tree_sitter import Node
 from treadle_core.loop.evidence import Concern
 from treadle_core.proof.data_files import holds_answers
 from treadle_core.proof.syntax import ancestors, field, is_function, literal_of, name_of, text_of
+from treadle_core.text import head
 from treadle_core.workspace.path_patterns import TESTS
 from .edits import FileEdit, Version
 from .values_in_tests import TestValues
@@ -71,7 +72,7 @@ def find(edit: FileEdit) -> Iterator[Concern]:
             if (sign := re.search(pattern, _PROSE.sub("", text))) and not _is_usual(
                 edit.old, node, meaning, sign[0]
             ):
-                yield edit.concern(node, f"{meaning}: `{text[:_SHOWN]}`.")
+                yield edit.concern(node, f"{meaning}: `{head(text, _SHOWN)}`.")
 
 
 def find_test_data(edit: FileEdit, tests: TestValues) -> Iterator[Concern]:

@@ -202,3 +202,12 @@ async def test_a_step_is_not_ticked_unless_its_test_passes_as_agreed(world, chea
     loop = await world.run(steps=steps, acceptance_tests=accepting(), max_ticks=1)
 
     assert passed(loop) == [False]
+
+
+async def test_with_no_other_check_the_projects_usual_tests_must_still_pass(world):
+    world.project({"app.txt": "old\n", "Makefile": "test:\n\tgrep -q old app.txt\n"})
+    world.agent("touch a b; echo new > app.txt")
+
+    loop = await world.run(steps=[A, B], max_ticks=1)
+
+    assert (loop.state.kind, loop.proof.run.command) == ("exhausted", "make test")

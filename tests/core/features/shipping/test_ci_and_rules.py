@@ -12,6 +12,7 @@ from tests.harness.waiting import until
 from tests.harness.world import ticks
 from treadle_core.errors import Refused
 from treadle_core.features.shipping.state import ShippingState
+from treadle_core.loop.events import Pause, Stop
 
 pytestmark = pytest.mark.slow
 
@@ -125,8 +126,9 @@ async def test_a_pull_request_that_the_queue_drops_needs_a_person(world, github)
     assert "taken out of the merge queue" in loop.state.reason.detail
 
 
+@pytest.mark.parametrize("is_watched", [True, False])
 @pytest.mark.parametrize("verb", ["stop", "pause"])
-async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, verb):
+async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, verb, is_watched):
     github.require("merge_queue")
     world.configure(projects={"shop": {"auto_merge": True}})
     loop = await world.run(ship=True)
@@ -134,10 +136,21 @@ async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, ve
 
     async with world.driving():
         await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
+        if is_watched:
+            world.engine.control(loop.id, {"stop": Stop, "pause": Pause}[verb](by="me"))
+            await world.until(loop, lambda now: not now[ShippingState].pull_request.is_queued)
+    if not is_watched:
         await world.cli(verb, loop.id)
-        await world.until(loop, lambda now: not now[ShippingState].pull_request.is_queued)
 
     assert (github.pulls[0].is_queued, github.pulls[0].state) == (False, "open")
+
+
+async def test_with_no_server_a_merge_is_noticed_before_a_resume(world, github):
+    loop = await world.run(ship=True)
+    await world.cli("stop", loop.id)
+    github.merge(github.pulls[0])
+
+    assert "is merged" in (await world.cli("resume", loop.id)).stderr
 
 
 def test_required_signatures_are_found_before_any_spend(world, github):
