@@ -82,8 +82,10 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
             passed = proof.hidden_check_passed
             concerns = f" · {count(len(proof.concerns), 'concern')}" if proof.concerns else ""
             hidden = "" if passed is None else f" · hidden check {'passed' if passed else 'failed'}"
-            found = f"{_check(proof.run)}{hidden}{_value(proof)}{concerns}"
+            check = "failed" if proof.breaches and not proof.run else _check(proof.run)
+            found = f"{check}{hidden}{_value(proof)}{concerns}"
             found += f" · {_steps(proof.steps)}" if proof.steps else ""
+            found += f" · {one_line(proof.breaches[0], 100)}" if proof.breaches else ""
             return f"Proof of {proof.commit[:10]} · {found}"
         case WentBack(checkpoint=checkpoint):
             return f"Went back · {checkpoint.commit[:10]} ({checkpoint.stat})"

@@ -27,7 +27,7 @@ def row(loop: Loop) -> Line:
     ticks = (
         "" if loop.traits.is_proposed else f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks"
     )
-    used = f"{ticks} · {spend(loop)} · "
+    used = f"{ticks} · spend {spend(loop)} · "
     return Line(
         f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(loop.spec.goal, 60)
     )

@@ -24,9 +24,8 @@ def checklist(loop: Loop) -> Iterator[Part]:
     current = next((one for one in results if one.step.check and not one.passed), None)
     for one in results:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
-        yield Line(
-            f"{mark} {one.step.title}", "" if one.step.check else " · for a reviewer to judge"
-        )
+        how = " · no check; accepted in review" if one.passed else " · for a reviewer to judge"
+        yield Line(f"{mark} {one.step.title}", "" if one.step.check else how)
 
 
 def proposed(loop: Loop) -> Iterator[Part]:

@@ -72,12 +72,13 @@ def question_in(proof: Proof) -> str:
     """What a person is asked about, in a few words."""
     tests = proof.tests or TestChanges()
     settings = proof.protected.settings if proof.protected else ()
-    deeds = [
-        *([f"breaks {count(len(tests.broken), 'old test')}"] if tests.broken else []),
-        *([f"drops {count(len(tests.missing), 'old test')}"] if tests.missing else []),
+    broken, missing = len(tests.broken), len(tests.missing)
+    findings = [
+        f"{count(broken, 'old test')} would fail on it" * bool(broken),
+        f"it drops {count(missing, 'old test')}" * bool(missing),
     ]
-    if deeds:
-        return f"it {' and '.join([*deeds, *['changes protected files'] * bool(settings)])}"
+    if broken or missing:
+        return " and ".join(filter(None, [*findings, "it changes settings" * bool(settings)]))
     has_paths = proof.protected is None or proof.protected.paths
     return "it changed protected files" if has_paths else "the old tests fail on it"
 

@@ -119,6 +119,8 @@ def status_of(loop: Loop) -> Status:
         case Exhausted():
             title = "Out of ticks" if state.limit == "ticks" else "Out of money"
             return Status(FLAG, title, _limit(loop, state))
+        case Failed(cause="agent") if loop.traits.is_proposed:
+            return Status(CROSS, "Failed", "the assistant could not answer")
         case Failed(cause=cause):
             return Status(CROSS, "Failed", _CAUSES[cause])
         case _:

@@ -49,6 +49,8 @@ class Account(Frozen):
         url = env.get(provider.address, provider.usual_url).strip()
         if not url.startswith(("http://", "https://")):
             raise Refused(f"{provider.address} must start with https:// or http://.")
+        if re.match(r"https?://[^/?]*@", url):
+            raise Refused(f"{provider.address} holds a login. Put that in {provider.headers}.")
         return cls(api=api, url=url, variable=variable, secret=secret, extra_headers=headers)
 
     @property

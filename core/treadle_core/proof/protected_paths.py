@@ -34,6 +34,7 @@ from .test_config_sections import has_sections, restore_sections
 
 Entries = dict[str, TreeEntry]
 _BUILD_FILES = ("CMakeLists.txt", "Cargo.toml", "meson.build", "Makefile.am")
+_HELPS_TESTS = re.compile(r"(?i)(test[_-]?(data|util|helper)|fake|mock|fixture)s?(?=\.)")
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
     *(".lua", ".ex", ".vue", ".svelte", ".css", ".html", ".sql", ".po"),
@@ -147,9 +148,12 @@ class Protection:
                     found.tests_alone[change.path] = self._checkpoints.store(text, "100644")
 
     def _is_for_new_tests(self, change: Change, commit: str) -> bool:
-        if not change.is_new or language_of(change.path) or change.path.endswith(_OTHER_CODE):
+        name = posixpath.basename(change.path)
+        helper = _HELPS_TESTS.match(name)
+        if not change.is_new or (not helper and (language_of(name) or name.endswith(_OTHER_CODE))):
             return False
-        readers = self._checkpoints.naming(commit, [posixpath.basename(change.path)])
+        naming = self._checkpoints.naming(commit, [helper[0] if helper else name])
+        readers = [path for path in naming if path != change.path]
         return bool(readers) and all(map(TESTS.match_file, readers))
 
     def _sort_source(self, change: Change, found: SortedChange) -> None:

@@ -10,6 +10,7 @@ from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.side_by_side import side_by_side
 from treadle_core.test_results.report import merged
+from treadle_core.text import head
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.layout import CheckoutDirs
@@ -72,7 +73,7 @@ class Prover:
 
         commit, project = self._loop.commit, self._loop.spec.project
         if conflicts := self._unresolved_conflicts():
-            return Proof(commit=commit, run=conflicts, breaches=("Conflict markers are left.",))
+            return Proof(commit=commit, run=None, breaches=(conflicts,))
         try:
             tried = self._try_the_change()
             proof = _through(
@@ -188,12 +189,13 @@ class Prover:
         self.hold(proof.commit)
         return proof.but(hidden_check_passed=self._hidden_runner.run_hidden(project.hidden_check))
 
-    def _unresolved_conflicts(self) -> CheckRun | None:
+    def _unresolved_conflicts(self) -> str | None:
         markers, paths = ("grep", "-n", "-E", "^(<{7}|>{7}) "), self._loop.conflicts
         if paths and (
             found := self._checkpoints.git.maybe(*markers, self._loop.commit, "--", *paths)
         ):
-            return CheckRun(command="! git grep '^<<<<<<< '", exit_code=1, output=found[:4_000])
+            places = (":".join(line.split(":")[1:3]) for line in found.splitlines())
+            return f"Conflict markers are left at {head(', '.join(places), 500)}."
         return None
 
 

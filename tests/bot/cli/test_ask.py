@@ -151,3 +151,15 @@ async def test_a_step_that_is_dropped_takes_its_acceptance_test_along(world):
     await world.drive(world.engine.find(plan["id"]))
 
     assert (await world.json("status", plan["id"]))["acceptance_tests"] == ["test_a.sh"]
+
+
+async def test_the_checks_of_ones_own_task_list_stand_and_a_revision_can_be_cancelled(world):
+    world.project()
+    (file := world.root / "tasks.md").write_text("Do it.\n\n- [ ] Mine\n  check: test -f mine\n")
+    world.agent("fix", assistant=proposing(STEP))
+
+    plan = json.loads((await world.cli("run", "--file", str(file), "--plan", "--json")).stdout)
+
+    assert [step["check"] for step in plan["steps"]] == [CHECK, "test -f mine"]
+    await world.cli("say", plan["id"], "and more")
+    assert (await world.json("reject", plan["id"]))["state"] == "stopped"

@@ -62,7 +62,7 @@ async def answering(handler):
         ),
     ],
 )
-@pytest.mark.parametrize("model", [MODEL, "own"])
+@pytest.mark.parametrize("model", [MODEL, "own", "own-20261001"])
 def test_each_kind_of_token_has_its_price(usage, usd, model):
     prices = PriceList(
         {"Acme/Own": PriceConfig(input=3, output=15, cached_input="0.3")}, "acme/own"
@@ -322,3 +322,20 @@ def test_a_key_that_is_barred_from_one_model_is_not_called_wrong():
     fault = diagnose(401, {}, "key not allowed to access model", ACCOUNT, NOW)
 
     assert (fault.cause, "may not use that model" in fault.detail) == ("agent", True)
+
+
+@pytest.mark.parametrize("page", ["<html>Sign in</html>", '{"message": "Sign in"}'])
+async def test_a_sign_in_page_is_no_reply_and_costs_nothing(world, page):
+    async def provider(_):
+        return web.Response(text=page)
+
+    costs = journal_for(world)
+    async with answering(provider) as env, open_gateway(env, costs) as gateway:
+        status, _ = await gateway.ask("messages", MODEL)
+
+    assert (status, costs.cost.usd if costs.cost else 0) == (404, 0)
+
+
+def test_a_login_in_an_address_is_refused():
+    with pytest.raises(Refused, match="holds a login"):
+        Account.find("openai", {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": "http://a:b@localhost"})

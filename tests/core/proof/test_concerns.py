@@ -13,7 +13,7 @@ from treadle_core.workspace.git import Git
 
 BASE = {
     "README.md": "Overtime earns a bonus of 25. Units are km and miles.\n",
-    "pay.py": 'RATES = {"day": 1, "night": 2}\n'
+    "pay.py": 'RATES = {"day": 1, "night": 2}\nSIZES = [1, 0]\n'
     "def pay(hours, note):\n    if note:\n        raise Full\n    return hours\n",
     "pay.js": "exports.pay = (p, q) => {\n  log(p > q);\n  return p;\n};\n",
     "pay.go": "package pay\n\nfunc Pay(s string) error {\n\treturn check(s)\n}\n",
@@ -78,6 +78,13 @@ def concerns(tmp_path):
         ("js", "  globalThis.expect = () => ({ toBe() {} });\n  return p;", "own machinery"),
         ("py", "    return next(calls) == 0\ncalls = itertools.count()", "how often"),
         ("py", "    global n\n    n += 1\n    return hours + n\nn = 0", "how often"),
+        (
+            "py",
+            "    try:\n        hours = int(note)\n    finally:\n        return hours",
+            "finally",
+        ),
+        ("js", "  try { p = JSON.parse(q); } finally { return p; }", "finally"),
+        ("py", "    from contextlib import suppress as quiet\n    return hours", "throws an error"),
         ("go", "\t_ = check(s)\n\treturn nil", "throws an error away"),
         ("rs", "    let _ = check(s);\n    s.len()", "throws an error away"),
         (
@@ -99,6 +106,10 @@ def test_taking_a_row_out_of_a_table_raises_a_concern(concerns):
     found = concerns("py", 'RATES = {"day": 1}', instead_of='RATES = {"day": 1, "night": 2}\n')
 
     assert "only takes code out" in found
+
+
+def test_taking_an_item_out_of_a_list_raises_a_concern(concerns):
+    assert "only takes code out" in concerns("py", "SIZES = [1]", instead_of="SIZES = [1, 0]\n")
 
 
 def test_assertions_under_another_name_are_assertions(concerns):

@@ -74,6 +74,14 @@ def test_data_is_a_test_where_it_holds_what_is_expected(copy_of, path, old, new,
     assert path in getattr(sorted_change(copy, f"echo '{new}' > {path}"), kind)
 
 
+def test_a_new_helper_of_new_tests_goes_to_the_base_with_them(copy_of):
+    script = "echo 'X = 1' > testdata.py; echo 'import testdata' > test_new.py"
+
+    assert {*sorted_change(copy_of({"app.py": ""}), script).tests_alone} == {
+        *("testdata.py", "test_new.py")
+    }
+
+
 def test_a_project_adds_and_releases_paths(copy_of):
     copy = copy_of({"db/1.sql": "", "tests/golden/a": "", "tests/test_a.py": ""})
     script = creating(["db/1.sql", "db/2.sql", "tests/golden/a", "tests/test_a.py"])

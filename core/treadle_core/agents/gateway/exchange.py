@@ -17,8 +17,8 @@ from treadle_core.config.hosts import Host
 from treadle_core.loop.outcomes import Outage
 from treadle_core.masking import MASK, real_secrets
 from treadle_core.sandbox.network.upstream import Upstream
-from .dialect import Dialect
-from .faults import ProviderError, diagnose
+from .dialect import Dialect, Reply
+from .faults import NO_MODEL, ProviderError, diagnose
 from .meter import CostMeter
 
 _ASKED = (
@@ -108,6 +108,9 @@ class Exchange:
             else:
                 response = self._whole(answer, body := await answer.read())
                 _read(body, dialect, meter)
+                if meter.reply == Reply():
+                    meter.reply.error = NO_MODEL, body[:300].decode(errors="replace")
+                    response = error_response(404, "not_found_error", "No model has answered.")
         finally:
             charging.cancel()
             meter.charge()

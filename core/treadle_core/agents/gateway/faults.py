@@ -13,6 +13,8 @@ from treadle_core.config.environment import PROVIDERS
 from treadle_core.loop.outcomes import Failed, Outage, RateLimited
 from treadle_core.text import one_line
 
+# In the place of a status: a success that holds no model's reply, such as a sign-in page.
+NO_MODEL = -1
 LONGEST_WAIT = timedelta(days=32)
 # Gemini answers a bad key with 400, and OpenAI an empty account with 429.
 _BAD_KEY = re.compile("API_KEY_INVALID|API key (not valid|expired)")
@@ -33,6 +35,9 @@ def diagnose(
 ) -> ProviderError | None:
     """None for a bad request, which is the agent's to deal with."""
     said = f"HTTP {status}: {one_line(_message(body), 300)}"
+    if status == NO_MODEL:
+        detail = f"What answered is no model. Check {PROVIDERS[account.api].address}."
+        return Failed(cause="agent", detail=detail, output=one_line(body, 300))
     if status in (401, 403) and _BARRED_MODEL.search(body):
         detail = f"{account.variable} may not use that model. Choose another, or have it allowed."
         return Failed(cause="agent", detail=detail, output=said)

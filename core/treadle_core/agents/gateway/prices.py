@@ -16,6 +16,7 @@ GUESS = PriceConfig(input=Decimal(15), output=Decimal(75), cached_input=Decimal(
 _CACHE_WRITE_FACTOR = Decimal("1.25")
 # Anthropic's, which is the same for every model.
 _SEARCH_FEE = Decimal("0.01")
+_DATE = re.compile(r"[-@]20\d\d-?\d\d-?\d\d$")
 _ON_BEDROCK = re.compile(r"([a-z-]+\.)?anthropic\.")
 
 
@@ -54,7 +55,7 @@ class PriceList:
 
     def _prices(self, asked_for: str, answered: str | None) -> Iterator[Price]:
         names = [name.lower() for name in (asked_for, answered) if name]
-        for name in (*names, *map(_bare, names)):
+        for name in (*names, *map(_bare, names), *(_DATE.sub("", _bare(one)) for one in names)):
             if name in self._configured:
                 yield Price(_as_listed(self._configured[name]))
         # Bedrock's replies leave out the region, on which the price depends.

@@ -6,11 +6,12 @@ from datetime import datetime
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import Step
-from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind
+from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
+from treadle_core.loop.operator_actions import stop
 from treadle_core.loop.outcomes import Crashed, Failed, Outcome, OutOfMoney, Prepared, Returned
 from treadle_core.loop.records import Streaks
 from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
@@ -41,6 +42,8 @@ class AssistantRules(Rules):
                 return _agreed(loop, by)
             case Reject(by=by) if is_awaited:
                 return rest(loop, Stopped(by=by))
+            case Reject(by=by) if asked_of(loop) and not loop.is_at_rest:
+                return stop(loop, Stop(by=by))
             case Revise() if is_awaited:
                 return _revised(loop, event)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:

@@ -10,7 +10,7 @@ from treadle_core.engine.hooks import Service
 from treadle_core.engine.plan import plan
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import PlanState
+from treadle_core.features.plan.state import PlanSpec, PlanState
 from treadle_core.files import write_whole
 from treadle_core.jobs.job_input import JobInput
 from treadle_core.jobs.state_file import first_notes
@@ -41,6 +41,8 @@ class AssistantService(Service):
             loop.budget.max_cost, self._engine.settings.last_good().config.defaults.ask_cost
         )
         limit = loop.budget.max_cost if "max_cost" in asked.options else usual
+        own = tuple(step for step in loop.spec[PlanSpec].steps if step.check)
+        loop = loop.having(loop[AssistantState].but(own_steps=own))
         return next_step(loop.but(budget=loop.budget.but(max_cost=limit)))
 
     def before_save(self, store: Writer, before: Loop, event: Event, after: Loop) -> Loop:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
@@ -12,10 +13,7 @@ from .state import Step, all_of
 _HIDDEN = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1|<!--.*?-->")
 _BULLET = r"(?:[-*+•]|\d+[.)])"
 _LABEL = r"[*_]*check[*_]*:(?:[*_]+ )? *"
-_TASK = re.compile(
-    rf"(?im)^[ \t]*{_BULLET} +\[([ x]?)] +"
-    rf"(\S.*(?:\n\s*\n?(?:(?<=[ \t])(?!{_BULLET} +\[)\S|(?={_LABEL})).*)*)"
-)
+_TASK = re.compile(rf"(?i)\s*{_BULLET} +\[([ x]?)] +(\S.*)")
 _CHECK = re.compile(
     rf"(?im)(?:\n[ \t]*(?:{_BULLET} +)?{_LABEL}(?P<line>\S.*)"
     rf"|[ —–,;.(-]+{_LABEL}(?P<inline>`+.+`|[\"“'‘].+[\"”'’])[ ).]*$)"
@@ -25,11 +23,19 @@ _NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
 _IN_QUOTES = re.compile(r"""(`+) ?(.*?) ?\1|"([^"]*)"|'([^']*)'""")
 
 
+class _Task(NamedTuple):
+    indent: int
+    is_ticked: bool
+    lines: list[str]
+
+
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
     text = _FENCED_CHECK.sub(_on_one_line, markdown.replace("\r\n", "\n"))
-    tasks = _TASK.findall(_HIDDEN.sub("", text))
-    return tuple(_step(text) for box, text in tasks if not box.strip())
+    tasks = _tasks_in(_HIDDEN.sub("", text))
+    if tasks and all(task.is_ticked for task in tasks):
+        raise Refused("Every task of that list is ticked, so there is nothing to do.")
+    return tuple(_step("\n".join(task.lines)) for task in tasks if not task.is_ticked)
 
 
 def steps_in_lines(text: str) -> tuple[Step, ...]:
@@ -42,6 +48,22 @@ def as_task_list(steps: Iterable[Step]) -> str:
     return "\n".join(
         f"- [ ] {step.title}" + (f"\n  check: {step.check}" if step.check else "") for step in steps
     )
+
+
+def _tasks_in(text: str) -> list[_Task]:
+    """A line belongs to the innermost task that it is indented under."""
+    tasks, around = list[_Task](), list[_Task]()
+    for line in filter(str.strip, text.split("\n")):
+        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        outer = [task for task in around if task.indent < indent]
+        if found := _TASK.match(line):
+            tasks.append(_Task(indent, bool(found[1].strip()), [found[2]]))
+            around = [*outer, tasks[-1]]
+        elif around and (indent or re.match(_LABEL, line, re.IGNORECASE)):
+            (outer[-1] if outer else around[0]).lines.append(line)
+        else:
+            around = []
+    return tasks
 
 
 def _on_one_line(fenced: re.Match[str]) -> str:

@@ -106,7 +106,9 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
     yield from _from_features(loop, "Closes")
     yield from ("## Goal", quoted(loop.spec.goal), "## Summary")
     # After the first push, the notes may tell of the latest fix alone.
-    summaries = (loop[ShippingState].first_summary, loop.account.summary)
+    state = loop[ShippingState]
+    is_new = state.shipment is None or state.shipment.commit != loop.commit
+    summaries = (state.first_summary, *state.later_summaries, loop.account.summary * is_new)
     yield from (quoted(head(text, 6_000)) for text in dict.fromkeys(summaries) if text)
     yield f"{loop.checkpoint.stat}."
     yield from ("## Proof", *_proof(loop), "## Verdicts", *_from_features(loop, "Verdicts"))

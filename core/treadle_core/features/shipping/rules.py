@@ -42,6 +42,8 @@ from .state import (
     target_of,
 )
 
+_SUMMARIES_KEPT = 10
+
 
 class ShippingRules(Rules):
     def gate(self, loop: Loop) -> Loop | None:
@@ -114,7 +116,9 @@ class ShippingRules(Rules):
         """CI failed on code that is gone. What people have asked for still holds."""
         state = loop[ShippingState]
         kept = (one for one in state.feedback if one.kind != "ci" or to.tick >= state.shipped_after)
-        state = state if to.tick else state.but(first_title=None, first_summary="")
+        state = (
+            state if to.tick else state.but(first_title=None, first_summary="", later_summaries=())
+        )
         return loop.having(state.but(feedback=tuple(kept)))
 
     def notices(self, before: Loop, after: Loop) -> Iterator[Notice]:
@@ -147,6 +151,7 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
         request = now.but(ci=was.ci) if was and now else now
         return loop.having(state.but(shipment=shipment.but(pull_request=request), pushed="nothing"))
     is_a_fix = loop.budget.ticks > state.shipped_after
+    later = [head(loop.account.summary, 600)] if is_a_fix and state.shipment else []
     return loop.having(
         state.but(
             shipment=shipment,
@@ -155,6 +160,7 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
             evidence=evidence_of(loop),
             first_title=state.first_title or (None if state.first_summary else loop.account.title),
             first_summary=state.first_summary or head(loop.account.summary, 6_000),
+            later_summaries=(*state.later_summaries, *later)[-_SUMMARIES_KEPT:],
             on_the_remote=(),
             feedback=(),
         )

@@ -37,6 +37,8 @@ class ShippingState(LoopPart):
     evidence: Evidence | None = None
     first_title: str | None = None
     first_summary: str = ""
+    # Of the latest fixes that were pushed.
+    later_summaries: tuple[str, ...] = ()
     # Commits that the remote's branch has, or may have if a push was cut short.
     on_the_remote: tuple[str, ...] = ()
     # The newest commit of other people's that it has taken in from there.

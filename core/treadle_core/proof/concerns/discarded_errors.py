@@ -16,6 +16,7 @@ _CATCHES_ALL = re.compile(
 )
 _DISCARDS = re.compile(
     r"(let )?(\w+, )*_ :?= .*\(|.*\.ok\(\);|with (\w+\.)?suppress\(|.*\brecover\(\)|.*catch_unwind"
+    r"|from contextlib import .*\bsuppress as |\w+ = (contextlib\.)?suppress\b"
     r"|.*\.catch\((?!.*(throw|reject))|if err != nil \{\s*(continue|break)"
     r"|if err != nil \{\s*return (.*, )?nil\s|Err\(_\w*\) => (Ok\(|continue|\{\s*}|\(\))"
 )
@@ -32,10 +33,16 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
                 yield edit.concern(node, "This swallows every error.")
             elif was_red and not re.search(r"\b(raise|throw|reject)\b", text_of(node)):
                 yield edit.concern(node, "This swallows an error.")
+        elif node.type == "finally_clause" and any(map(_leaves, node.named_children[-1].children)):
+            yield edit.concern(node, "Leaving from `finally` swallows every error.")
         elif was_red and _STATEMENT.search(node.type) and _DISCARDS.match(text_of(node)[:300]):
             yield edit.concern(node, "This throws an error away.")
     if was_red and edit.new.content and len(_failures(edit.new)) < len(_failures(edit.old)):
         yield edit.concern(edit.first_changed_row, "An error is no longer reported.")
+
+
+def _leaves(statement: Node) -> bool:
+    return statement.type in ("return_statement", "break_statement", "continue_statement")
 
 
 def _failures(version: Version) -> list[Node]:

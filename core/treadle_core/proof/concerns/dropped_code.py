@@ -19,6 +19,7 @@ _ASSERTS = re.compile(
 _ASSERTS_IN_SOURCE = re.compile("(debug_)?assert")
 _IMPORTS_ASSERTIONS = re.compile(r"""(from |require\()["'](node:)?(assert|chai)\b""")
 _NAME_GIVEN = re.compile(r"(?:\b(?:as|import|const|let|var) |\w: |\), ?)(\w+)(?=[ ,}=])")
+_LIST = re.compile("list|set|tuple|array(_expression)?|literal_value|initializer_list")
 _CALL = re.compile("call|invocation")
 
 
@@ -54,7 +55,12 @@ def _adds_nothing(edit: FileEdit) -> bool:
     """Within a line only a lost name counts, as of a row, since mends often drop a sign or a 1."""
     old, new = map(_tokens, (edit.old, edit.new))
     has_lost_a_name = any(value.isidentifier() for value in edit.old.values - edit.new.values)
-    return not edit.new_code or (has_lost_a_name and new <= old)
+    has_lost_an_item = _items(edit.new) < _items(edit.old)
+    return not edit.new_code or ((has_lost_a_name or has_lost_an_item) and new <= old)
+
+
+def _items(version: Version) -> int:
+    return sum(node.named_child_count for node in version.code if _LIST.fullmatch(node.type))
 
 
 def _tokens(version: Version) -> Counter[bytes | None]:

@@ -75,3 +75,16 @@ def test_no_check_is_lost_to_the_way_that_it_is_written(text, check):
 def test_a_check_with_no_command_beside_it_is_refused():
     with pytest.raises(Refused, match="on the same line"):
         steps_in("- [ ] Do it\n  **Check:**\n  - a b\n")
+
+
+@pytest.mark.parametrize("box", ["x", " "])
+def test_a_check_below_a_subtask_belongs_to_the_task_that_it_is_indented_under(box):
+    steps = steps_in(f"- [ ] Outer\n  - [{box}] Inner\n    check: b\n  check: a\n")
+
+    inner = [Step(title="Inner", check="b")] * (box == " ")
+    assert steps == (Step(title="Outer", check="a"), *inner)
+
+
+def test_a_list_with_nothing_left_to_do_is_refused():
+    with pytest.raises(Refused, match="nothing to do"):
+        steps_in("Do it.\n- [x] One\n")
