@@ -4,11 +4,21 @@ import math
 import sys
 from decimal import Decimal
 
+from treadle_core.features.assistant.state import AssistantState
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingSpec, ShippingState
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.loop.states import Delegated, Done, Exhausted, Paused, QueuedJob, Running, Waiting
+from treadle_core.loop.states import (
+    Delegated,
+    Done,
+    Exhausted,
+    Paused,
+    QueuedJob,
+    Running,
+    Stopped,
+    Waiting,
+)
 from treadle_core.units import count, usd
 from .hooks import describe_wait
 from .parts import Button, Buttons
@@ -48,6 +58,8 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
         return (Button(label, f"ship {loop.id}", "primary", loop.turn),) if can_ship else ()
     if isinstance(loop.state, Failed) and loop.traits.is_proposed:
         return (decide(loop, "Try again", "resume"),)
+    if isinstance(loop.state, Stopped) and loop[AssistantState].proposal:
+        return (decide(loop, "Bring the plan back", "resume"),)
     return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted) else ()
 
 

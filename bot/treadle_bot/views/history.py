@@ -70,7 +70,7 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
                 f"Tick {tick}",
                 _end(outcome.end),
                 None if outcome.notes.status == "in-progress" else f"says {outcome.notes.status}",
-                f"breaks {count(len(outcome.breaches), 'guard')}" if outcome.breaches else None,
+                one_line(outcome.breaches[0], 100) if outcome.breaches else None,
                 _check(outcome.check) if outcome.check else None,
                 _steps(outcome.steps) if outcome.steps else None,
                 f"{outcome.checkpoint.commit[:10]} ({outcome.checkpoint.stat} so far)",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from treadle_core.features.plan.state import PlanSpec, StepResult, cannot_run, results_of
+from treadle_core.features.plan.state import PlanSpec, PlanState, StepResult, cannot_run, results_of
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
@@ -22,10 +22,13 @@ def checklist(loop: Loop) -> Iterator[Part]:
     results = results_of(loop)
     is_at_work = loop.baseline and not loop.is_at_rest
     current = next((one for one in results if one.step.check and not one.passed), None)
+    start = loop[PlanState].start
+    green = {run.command for run in start.steps.runs if run and run.passed} if start else set()
     for one in results:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
+        was = " · passed before the work too" * (one.passed and one.step.check in green)
         how = " · no check; accepted in review" if one.passed else " · for a reviewer to judge"
-        yield Line(f"{mark} {one.step.title}", "" if one.step.check else how)
+        yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
 
 
 def proposed(loop: Loop) -> Iterator[Part]:

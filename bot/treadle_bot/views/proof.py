@@ -74,8 +74,8 @@ def question_in(proof: Proof) -> str:
     settings = proof.protected.settings if proof.protected else ()
     broken, missing = len(tests.broken), len(tests.missing)
     findings = [
-        f"{count(broken, 'old test')} would fail on it" * bool(broken),
-        f"it drops {count(missing, 'old test')}" * bool(missing),
+        f"{count(broken, 'old test')} would fail as first written" * bool(broken),
+        f"the change drops {count(missing, 'old test')}" * bool(missing),
     ]
     if broken or missing:
         return " and ".join(filter(None, [*findings, "it changes settings" * bool(settings)]))

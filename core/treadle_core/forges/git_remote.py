@@ -13,7 +13,7 @@ from typing import NamedTuple
 from treadle_core.text import tail
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import FETCH_AND_NO_MORE, Git, GitError
-from .model import ForeignCommits, ForgeError, ShipTarget, TransientError
+from .model import ForeignCommits, ForgeError, NothingPushed, ShipTarget, TransientError
 from .protocol import Forge
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
@@ -48,7 +48,8 @@ def error_of(error: GitError) -> ForgeError:
     said = tail(str(error), 1_000)
     if _TRANSIENT.search(str(error)):
         return TransientError(f"The remote could not be reached: {said}")
-    return ForgeError(f"git could not work with the remote. Mend this, then try again: {said}")
+    kind = NothingPushed if "[remote rejected]" in str(error) else ForgeError
+    return kind(f"git could not work with the remote. Mend this, then try again: {said}")
 
 
 class Tips(NamedTuple):

@@ -29,6 +29,7 @@ from .build_files import names_of, split_off_tests
 from .check_scripts import SETTINGS_FILE, Scripts
 from .data_files import bends_cmake_tests, has_lost_items, holds_answers
 from .inline_tests import new_modules, spans_of_tests, with_tests_of
+from .runner_setup_files import setup_files
 from .syntax import language_of
 from .test_config_sections import has_sections, restore_sections
 
@@ -234,6 +235,10 @@ class Protection:
         is_named = any("doctest" in command for command in self._commands)
         return is_named or bool(self._checkpoints.naming(self._base, ["doctest"]))
 
+    @cached_property
+    def _setup_files(self) -> set[str]:
+        return {*setup_files(self._existing, partial(self._checkpoints.read, self._base))}
+
     def _steers(self, path: str) -> bool:
         """Some names count only in the folder where commands start."""
         return any(map(STEERING.match_file, {path, path.removeprefix(f"{self._workdir}/")}))
@@ -260,6 +265,8 @@ class Protection:
         if path in self._existing and TESTS.match_file(path):
             return None
         if path in self._scripts or self._is_extended(change):
+            return change.before
+        if language_of(path) in ("javascript", "typescript") and path in self._setup_files:
             return change.before
         return self._with_original_sections(change) if has_sections(path) else None
 

@@ -148,6 +148,7 @@ async def test_a_question_about_a_plan_brings_back_its_buttons_and_not_the_plan(
     assert again.pings == []
     await chat.slack.click(again, "approve")
     await chat.card(loop, "Done · verified")
+    assert "why that check?" in world.prompt(loop, 1)
 
 
 async def test_a_question_that_failed_can_be_tried_again_and_is_no_loop_in_the_digest(world, chat):

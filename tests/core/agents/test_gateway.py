@@ -339,3 +339,11 @@ async def test_a_sign_in_page_is_no_reply_and_costs_nothing(world, page):
 def test_a_login_in_an_address_is_refused():
     with pytest.raises(Refused, match="holds a login"):
         Account.find("openai", {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": "http://a:b@localhost"})
+
+
+async def test_an_error_that_quotes_a_headers_token_is_masked(world, providers):
+    providers.script = lambda _: Error(400, "invalid_request_error", "No model for gate-pass-12345")
+    env = providers.variables | {"ANTHROPIC_CUSTOM_HEADERS": "X-Auth: Bearer gate-pass-12345"}
+
+    async with open_gateway(env, journal_for(world)) as gateway:
+        assert "No model for [secret]" in (await gateway.ask("messages", MODEL))[1]

@@ -82,6 +82,23 @@ def test_a_new_helper_of_new_tests_goes_to_the_base_with_them(copy_of):
     }
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("package.json", '{"jest": {"setupFilesAfterEnv": ["x", "<rootDir>/config/near.js"]}}'),
+        ("package.json", '{"exports": {"require": "./a.js"}, "mocha": {"require": "config/near"}}'),
+        ("vitest.config.ts", "export default { test: { setupFiles: './config/near.js' } }"),
+        (".mocharc.yml", "require:\n  - ts-node/register\n  - config/near.js\nspec: a.js\n"),
+    ],
+)
+def test_a_file_that_a_runner_loads_first_is_a_setting(copy_of, path, text):
+    copy = copy_of({path: text, "config/near.js": "old\n", "a.js": "old\n"})
+
+    assert [*sorted_change(copy, creating(["config/near.js", "a.js"])).settings] == [
+        "config/near.js"
+    ]
+
+
 def test_a_project_adds_and_releases_paths(copy_of):
     copy = copy_of({"db/1.sql": "", "tests/golden/a": "", "tests/test_a.py": ""})
     script = creating(["db/1.sql", "db/2.sql", "tests/golden/a", "tests/test_a.py"])

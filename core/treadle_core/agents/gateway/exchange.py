@@ -159,7 +159,11 @@ class Exchange:
     def _masked(self, text: bytes) -> bytes:
         """An error may quote the request's headers. A reply's own words are left alone."""
         quoted = self._account.extra_headers.values() if self.status >= 300 else ()
-        for secret in real_secrets([self._account.secret, *quoted]):
+        # A value's last word is the token, where a scheme such as Bearer comes first.
+        secrets = real_secrets(
+            [self._account.secret, *quoted, *(v.rpartition(" ")[2] for v in quoted)]
+        )
+        for secret in sorted(secrets, key=len, reverse=True):
             text = text.replace(secret.encode(), MASK.encode())
         return text
 

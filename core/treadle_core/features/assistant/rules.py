@@ -113,7 +113,8 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     project = assisted.project or state.project
     proposal = assisted.proposal.but(steps=_keeping(state.own_steps, assisted.proposal.steps))
     proposal = _without_spare_tests(proposal, state.proposal)
-    proposed = loop[AssistantState].but(proposal=proposal, project=project)
+    taken_in = (*state.taken_in, *assisted.messages_read)
+    proposed = loop[AssistantState].but(proposal=proposal, project=project, taken_in=taken_in)
     return next_step(_untried(loop.having(proposed)))
 
 
@@ -150,7 +151,7 @@ def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
     detail = f"The assistant gave no answer. {why}"
     if loop[AssistantState].proposal:
         read = mark_read(loop, assisted.messages_read, 0)
-        return next_step(with_answer(read, f"{detail} The plan is as it was."))
+        return next_step(with_answer(read, f"{detail} The plan is as it was. Reply to try again."))
     if isinstance(end, OutOfMoney):
         return rest(loop, Exhausted(limit="cost"))
     failed = Failed(cause="agent", detail=detail, output=assisted.output)
@@ -158,8 +159,9 @@ def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
 
 
 def _agreed(loop: Loop, by: str) -> Loop:
-    """The plan has taken in what was said about it."""
-    loop = loop.but(spec=loop.spec.having(AssistantSpec()), messages=tuple(loop.unread))
+    """What was said about it and led to no new plan goes to the worker."""
+    left = tuple(one for one in loop.messages if one.number not in loop[AssistantState].taken_in)
+    loop = loop.but(spec=loop.spec.having(AssistantSpec()), messages=left)
     return next_step(loop.but(streaks=Streaks()).having(AssistantState(agreed_by=by)))
 
 

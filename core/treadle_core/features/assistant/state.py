@@ -47,6 +47,8 @@ class AssistantState(LoopPart):
     # The job that gave it.
     answered_in: int = 0
     proposal: Proposal | None = None
+    # The numbers of the messages that the proposal was made from.
+    taken_in: tuple[int, ...] = ()
     # Those whose checks an operator has written.
     own_steps: tuple[Step, ...] = ()
     # The project that the assistant or an operator has named since.

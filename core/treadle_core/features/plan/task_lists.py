@@ -90,12 +90,13 @@ class _Story(BaseModel):
     title: str = ""
     description: str = ""
     criteria: list[str] = Field([], validation_alias=AliasChoices("acceptanceCriteria", "steps"))
+    notes: str | None = None
     priority: float = 0
     passes: bool = False
     check: str | None = None
 
     def __str__(self) -> str:
-        lines = [self.title and f"## {self.title}", self.description]
+        lines = [self.title and f"## {self.title}", self.description, self.notes]
         return "\n".join(filter(None, [*lines, *(f"- {one}" for one in self.criteria)]))
 
 

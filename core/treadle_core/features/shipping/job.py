@@ -133,6 +133,11 @@ def _push(ctx: JobContext) -> str:
         _require_base(ctx, remote, tips, ctx.loop.base)
         _require_no_rewrite(ctx, remote, tips)
         remote.require_no_foreign_commits(commit, tips)
+        if not ctx.loop[ShippingState].shipment and ctx.checkpoints.contains(tips.base, commit):
+            base = remote.target.base_branch
+            raise NothingPushed(
+                f"{base} has this change already. Stop the loop to leave it at that."
+            )
         if tips.branch != commit:
             require_no_secret(
                 ctx.checkpoints, [commit, "--not", *tips.commits], ctx.mask, ctx.loop.id

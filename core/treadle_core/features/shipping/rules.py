@@ -116,9 +116,8 @@ class ShippingRules(Rules):
         """CI failed on code that is gone. What people have asked for still holds."""
         state = loop[ShippingState]
         kept = (one for one in state.feedback if one.kind != "ci" or to.tick >= state.shipped_after)
-        state = (
-            state if to.tick else state.but(first_title=None, first_summary="", later_summaries=())
-        )
+        state = state if to.tick else state.but(first_title=None, first_summary="")
+        state = state if to.tick >= state.shipped_after else state.but(later_summaries=())
         return loop.having(state.but(feedback=tuple(kept)))
 
     def notices(self, before: Loop, after: Loop) -> Iterator[Notice]:

@@ -39,14 +39,19 @@ def test_what_a_form_shows_is_read_back_and_a_new_line_needs_no_box():
 def test_a_prd_gives_its_open_stories_by_priority():
     stories = [
         {"id": "US-1", "title": "Old", "passes": True},
-        {"title": "Later", "priority": 2, "acceptanceCriteria": ["It is fast"]},
+        {
+            "title": "Later",
+            "priority": 2,
+            "notes": "Mind tax",
+            "acceptanceCriteria": ["It is fast"],
+        },
         {"title": "Add refunds", "priority": 1, "check": REFUNDS.check},
     ]
 
     goal, steps = read_prd(json.dumps({"description": "A shop", "userStories": stories}))
 
     assert steps == (REFUNDS, Step(title="Later"))
-    assert goal == "A shop\n\n## Add refunds\n\n## Later\n- It is fast"
+    assert goal == "A shop\n\n## Add refunds\n\n## Later\nMind tax\n- It is fast"
 
 
 @pytest.mark.parametrize("text", ["{", "{}", "[]", "[{}]", '{"userStories": 3}'])

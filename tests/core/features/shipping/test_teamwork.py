@@ -202,3 +202,26 @@ async def test_the_post_on_a_merge_tells_of_the_change_and_not_of_its_last_fix(w
     github.merge(github.pulls[0])
 
     assert "Mend it" in (await chat.post(loop, "Merged")).shown
+
+
+async def test_a_commit_that_the_remote_refused_can_get_another_message(world, github):
+    (hook := github.bare / "hooks/update").parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\ngit log -1 --format=%s $3 | grep -q SHOP-1\n")
+    hook.chmod(0o755)
+    world.agent(ticks("fix; title 'Mend it'; claim done", "title 'SHOP-1 Mend it'; claim done"))
+    loop = await world.run(ship=True)
+
+    await world.cli("say", loop.id, "name the ticket")
+    await world.cli("approve", loop.id)
+    await world.drive(loop)
+
+    assert subjects(github, loop.branch) == ["SHOP-1 Mend it"]
+
+
+async def test_a_change_that_the_base_has_already_is_not_shipped(world, github):
+    loop = await world.run()
+    github.clone.git("push", github.bare, f"{loop.branch}:main")
+
+    await world.cli("ship", loop.id)
+
+    assert "has this change already" in (await world.drive(loop)).state.reason.detail
