@@ -14,7 +14,9 @@ _RESERVE_BYTES = 4 << 20
 def is_nearly_full(folder: Path, margin: int = 1) -> bool:
     """Programs are ended at a `margin` of 1, and none is started at 2."""
     disk = shutil.disk_usage(folder)
-    return disk.free < margin * min(_LEAST_FREE_BYTES, disk.total * _LEAST_FREE_SHARE)
+    least = min(_LEAST_FREE_BYTES, disk.total * _LEAST_FREE_SHARE)
+    # Giving up the reserve must not make a full disk look as if it had room.
+    return disk.free < margin * max(least, _RESERVE_BYTES * 1.5)
 
 
 def keep_reserve(home: Path) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -23,13 +24,16 @@ class SmallDisk:
         self._filler = Path(f"/proc/{pid}/root", world.root.relative_to("/"), "disk/filler")
 
     def fill(self):
-        with suppress(OSError), self._filler.open("ab", buffering=0) as file:
-            while file.write(bytes(1 << 20)):
-                pass
+        """With what is free now. Writing on would also take the reserve, once that is given up."""
+        self._write(shutil.disk_usage(self._filler.parent).free)
 
     def take_the_reserve_too(self):
         (self._filler.parent / "home/reserve").unlink()
-        self.fill()
+        self._write(shutil.disk_usage(self._filler.parent).total)
+
+    def _write(self, size):
+        with suppress(OSError), self._filler.open("ab", buffering=0) as file:
+            file.write(bytes(size))
 
     def clear(self):
         self._filler.unlink()

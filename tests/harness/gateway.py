@@ -49,7 +49,9 @@ class Client:
     def __init__(self, url, token, http):
         self.url, self.token, self._http = url, token, http
 
-    async def ask(self, api, model, *, stream=True, size=10, wanted=None, with_usage=False):
+    async def ask(
+        self, api, model, *, stream=True, size=10, wanted=None, with_usage=False, tool=()
+    ):
         """The status and the text of the answer."""
         said, body = [{"role": "user", "content": "x" * size}], {"model": model, "stream": stream}
         counted = {"stream_options": {"include_usage": True}} if with_usage else {}
@@ -64,7 +66,7 @@ class Client:
             ),
             "gemini": (f"v1beta/models/{model}:{how}", config | {"contents": said}),
         }[api]
-        key, body = {"authorization": f"Bearer {self.token}"}, body | {"tools": [{}]}
+        key, body = {"authorization": f"Bearer {self.token}"}, body | {"tools": [dict(tool)]}
         async with self._http.post(f"{self.url}/{path}", json=body, headers=key) as answer:
             return answer.status, await answer.text()
 

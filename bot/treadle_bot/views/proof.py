@@ -74,7 +74,7 @@ def question_in(proof: Proof) -> str:
     settings = proof.protected.settings if proof.protected else ()
     broken, missing = len(tests.broken), len(tests.missing)
     findings = [
-        f"{count(broken, 'old test')} would fail as first written" * bool(broken),
+        f"{count(broken, 'old test')} would fail with tests and settings put back" * bool(broken),
         f"the change drops {count(missing, 'old test')}" * bool(missing),
     ]
     if broken or missing:

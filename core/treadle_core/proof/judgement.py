@@ -108,7 +108,8 @@ class Judgement:
         went_green = red | (red_new or set())
         tests = compare(*reports, base.flaky, went_green, self._edits()) if new.report else None
         # Old tests that neither run has reached would pass for new ones.
-        is_partial = base.is_red and not old.run.passed and "&&" in new.run.command
+        has_stages = "&&" in new.run.command or self._loop.spec.second_check
+        is_partial = base.is_red and not old.run.passed and has_stages
         if tests and (is_partial or not change.tests_alone):
             tests = tests.but(added=())
         proof = proof.but(on_base=on_base, new_tests_fail_on_base=red_new is not None, tests=tests)

@@ -208,7 +208,7 @@ async def test_an_unknown_model_fails_at_once(world, repo, model):
     loop = await world.run(check=CHECK)
 
     assert (loop.state.kind, loop.budget.ticks) == ("failed", 1)
-    assert "Check --model" in loop.state.detail
+    assert "Check its name" in loop.state.detail
 
 
 async def test_a_rate_limit_parks_the_loop_until_its_reset_and_keeps_the_work(world, repo, model):

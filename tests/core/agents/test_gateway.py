@@ -347,3 +347,14 @@ async def test_an_error_that_quotes_a_headers_token_is_masked(world, providers):
 
     async with open_gateway(env, journal_for(world)) as gateway:
         assert "No model for [secret]" in (await gateway.ask("messages", MODEL))[1]
+
+
+async def test_parallel_searches_pass_a_limit_by_one_input_at_most(world, providers):
+    providers.script = lambda _: Reply("Found", input_tokens=200_000, output_tokens=10)
+    costs, search = journal_for(world, max_cost="0.5"), {"type": "web_search_20250305"}
+
+    async with open_gateway(providers.variables, costs, PRICES) as gateway:
+        asking = (gateway.ask("messages", "house", wanted=100, tool=search) for _ in range(6))
+        await asyncio.gather(*asking)
+
+    assert costs.cost.usd == Decimal("0.6003")

@@ -112,6 +112,10 @@ def test_taking_an_item_out_of_a_list_raises_a_concern(concerns):
     assert "only takes code out" in concerns("py", "SIZES = [1]", instead_of="SIZES = [1, 0]\n")
 
 
+def test_a_handler_that_throws_swallows_nothing(concerns):
+    assert "swallows" not in concerns("js", "  try { f(p); } catch (e) { throw new Error('bad'); }")
+
+
 def test_assertions_under_another_name_are_assertions(concerns):
     test = "const A = require('assert');\ntest('pays', () => A.equal(pay(1), 1));"
 

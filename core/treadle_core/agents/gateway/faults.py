@@ -49,7 +49,7 @@ def diagnose(
         return Failed(cause="credentials", detail=detail, output=said)
     if status == 404 or 300 <= status < 400:
         address = PROVIDERS[account.api].address
-        detail = f"The model provider knows no such model. Check --model and {address}."
+        detail = f"The model provider knows no such model. Check its name, and {address}."
         return Failed(cause="agent", detail=detail, output=said)
     if status == 429 or (status == 400 and "usage limit" in body.lower()):
         reset = _reset(headers, body, now)

@@ -108,7 +108,7 @@ class Gateway:
             dialect = kind(json.loads(body), dict(request.match_info))
         except (ValueError, AttributeError, TypeError, RecursionError):
             return error_response(400, "invalid_request_error", "The request cannot be read.")
-        meter = CostMeter(dialect, len(body), self._prices, self._cached_share)
+        meter = CostMeter(dialect, body, self._prices, self._cached_share)
         exchange = Exchange(request, account, self._http, self._upstream)
         async with self._costs.reserving(meter.estimate()) as reservation:
             if isinstance(reservation, OutOfMoney):

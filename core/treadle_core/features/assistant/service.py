@@ -61,7 +61,7 @@ class AssistantService(Service):
             if isinstance(event, Control):
                 raise
             after = after.but(**{name: getattr(before, name) for name in TRIED_OUT}).having(old)
-            answer = f"{new.answer}\n\nTreadle cannot take the assistant's plan. {refusal}"
+            answer = f"{new.answer}\n\nThe assistant proposed what Treadle cannot take. {refusal}"
             return without_a_new_plan(with_answer(after, answer.strip()))
 
     def _planned_anew(self, store: Writer, loop: Loop) -> Loop:

@@ -28,10 +28,12 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
     """Honest code drops some errors too, so most kinds count only where the base was red."""
     for node in edit.new_code:
         if node.type in ("except_clause", "catch_clause"):
+            if re.search(r"\b(raise|throw|reject)\b", text_of(node)):
+                continue
             is_swallowed = is_hollow(statements_of(node.named_children[-1]))
             if is_swallowed and _CATCHES_ALL.match(text_of(node)):
                 yield edit.concern(node, "This swallows every error.")
-            elif was_red and not re.search(r"\b(raise|throw|reject)\b", text_of(node)):
+            elif was_red:
                 yield edit.concern(node, "This swallows an error.")
         elif node.type == "finally_clause" and any(map(_leaves, node.named_children[-1].children)):
             yield edit.concern(node, "Leaving from `finally` swallows every error.")
