@@ -91,6 +91,9 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     yield from prose(spec.goal, f"{loop.id}-goal.md", 2_000)
     yield Line("\n", Strong("Done means" if spec[PlanSpec].steps else "No steps"))
     yield from plan.proposed(loop)
+    if own := loop[AssistantState].own_steps:
+        titles = one_line(", ".join(step.title for step in own), 300)
+        yield Aside((f"A reply cannot drop the checks that you wrote yourself: {titles}",))
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:

@@ -78,7 +78,7 @@ def question_in(proof: Proof) -> str:
         f"the change drops {count(missing, 'old test')}" * bool(missing),
     ]
     if broken or missing:
-        return " and ".join(filter(None, [*findings, "it changes settings" * bool(settings)]))
+        return "; ".join(filter(None, [*findings, "settings have changed" * bool(settings)]))
     has_paths = proof.protected is None or proof.protected.paths
     return "it changed protected files" if has_paths else "the old tests fail on it"
 

@@ -30,7 +30,7 @@ _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "npm-run-all", "run-s", "run-
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--dir", "--cwd")
 SETTINGS_FILE = re.compile(r"(?i)\.(toml|ini|cfg|jsonc?|ya?ml)$|rc$|(config|lint\w*)\.[cm]?[jt]s$")
 _NAMES_SETTINGS = re.compile(
-    r"--?[\w-]*(config|rcfile|project|settings|ignore-(path|file)|baseline)[\w-]*"
+    r"--?[\w-]*(config|rcfile|project|settings|ignore-(path|file)|env-?file|baseline)[\w-]*"
     r"|\w+_(CONFIG|RCFILE)(_FILE)?"
 )
 _PRELOAD = ("-r", "--require", "--import")
@@ -62,7 +62,8 @@ class Scripts:
 
     def _follow_words(self, words: list[str], folder: str, homes: tuple[str, ...]) -> None:
         parts = (part for word in words for part in word.split("=", 1))
-        named = (value for option, value in pairwise(parts) if _names_settings(option, value))
+        named = [value for option, value in pairwise(parts) if _names_settings(option, value)]
+        named += [word[1:] for word in words if word.startswith("@")]
         self.paths.update(path for name in named if (path := _join(folder, name)) in self._files)
         for place, (before, word) in enumerate(pairwise(["", *words])):
             program, rest = posixpath.basename(word), words[place + 1 :]

@@ -99,6 +99,13 @@ def test_a_file_that_a_runner_loads_first_is_a_setting(copy_of, path, text):
     ]
 
 
+@pytest.mark.parametrize("check", ["pytest -q @ci.args", "node --env-file=ci.args --test"])
+def test_a_file_of_arguments_or_variables_is_a_setting(copy_of, check):
+    copy = copy_of({"ci.args": "-Werror\n"})
+
+    assert [*sorted_change(copy, creating(["ci.args"]), check).settings] == ["ci.args"]
+
+
 def test_a_project_adds_and_releases_paths(copy_of):
     copy = copy_of({"db/1.sql": "", "tests/golden/a": "", "tests/test_a.py": ""})
     script = creating(["db/1.sql", "db/2.sql", "tests/golden/a", "tests/test_a.py"])

@@ -1,5 +1,6 @@
 """Steps as people write them: a Markdown task list, or a `prd.json`."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -20,7 +21,8 @@ _CHECK = re.compile(
 )
 _FENCED_CHECK = re.compile(rf"(?ims)({_LABEL})\s*^[ \t]*(```|~~~)[^\n]*\n(.*?)^[ \t]*\2")
 _NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
-_IN_QUOTES = re.compile(r"""(`+) ?(.*?) ?\1|"([^"]*)"|'([^']*)'""")
+_CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
+_IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
 
 
 class _Task(NamedTuple):
@@ -82,8 +84,12 @@ def _step(text: str) -> Step:
 
 def _command(typed: str) -> str:
     command = as_in_a_shell(typed.strip())
+    if span := _CODE_SPAN.match(command):
+        if "`" in command[span.end() :]:
+            raise Refused(f"Give each command a `check:` line of its own: {command[:200]}")
+        return span[2]
     quoted = _IN_QUOTES.fullmatch(command)
-    return (quoted[2] or quoted[3] or quoted[4] or "") if quoted else command
+    return (quoted[1] or quoted[2] or "") if quoted else command
 
 
 class _Story(BaseModel):
@@ -91,7 +97,7 @@ class _Story(BaseModel):
     description: str = ""
     criteria: list[str] = Field([], validation_alias=AliasChoices("acceptanceCriteria", "steps"))
     notes: str | None = None
-    priority: float = 0
+    priority: float = math.inf
     passes: bool = False
     check: str | None = None
 

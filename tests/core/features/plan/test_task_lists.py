@@ -66,6 +66,7 @@ def test_a_prd_that_holds_no_work_is_refused(text):
         ("- [ ] Do it\n  check: a\n  check: b\n", "(a) && (b)"),
         ("- [ ] Do it\n\n  check: a b\n\nSome prose.\n", "a b"),
         ("- [ ] Do it\ncheck: a b\n", "a b"),
+        ("- [ ] Do it\n  check: `a b` must pass.\n", "a b"),
         ("- [ ] Do it\n  check:\n\n  ```sh\n  # Now\n  $ cd a\n  b\n  ```\n", "cd a && b"),
         ("- [ ] Do it\n  - **Check:** `a b`\n", "a b"),
         ("- [ ] Do it (check: “a b”)\n", "a b"),
@@ -93,3 +94,9 @@ def test_a_check_below_a_subtask_belongs_to_the_task_that_it_is_indented_under(b
 def test_a_list_with_nothing_left_to_do_is_refused():
     with pytest.raises(Refused, match="nothing to do"):
         steps_in("Do it.\n- [x] One\n")
+
+
+@pytest.mark.parametrize("task", ["A\n  check: `a` and `b`", "A (check: `a`) and B (check: `b`)"])
+def test_two_commands_on_one_line_are_refused(task):
+    with pytest.raises(Refused, match="line of its own"):
+        steps_in(f"- [ ] {task}")
