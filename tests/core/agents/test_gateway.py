@@ -62,7 +62,7 @@ async def answering(handler):
         ),
     ],
 )
-@pytest.mark.parametrize("model", [MODEL, "own", "own-20261001"])
+@pytest.mark.parametrize("model", [MODEL, "own", "own-20261001", "us.anthropic.own-20261001-v1:0"])
 def test_each_kind_of_token_has_its_price(usage, usd, model):
     prices = PriceList(
         {"Acme/Own": PriceConfig(input=3, output=15, cached_input="0.3")}, "acme/own"

@@ -16,7 +16,7 @@ GUESS = PriceConfig(input=Decimal(15), output=Decimal(75), cached_input=Decimal(
 _CACHE_WRITE_FACTOR = Decimal("1.25")
 # Anthropic's, which is the same for every model.
 _SEARCH_FEE = Decimal("0.01")
-_DATE = re.compile(r"[-@]20\d\d-?\d\d-?\d\d$")
+_DATE = re.compile(r"[-@]20\d\d-?\d\d-?\d\d(-v\d+:\d+)?$")
 _ON_BEDROCK = re.compile(r"([a-z-]+\.)?anthropic\.")
 
 
@@ -55,7 +55,7 @@ class PriceList:
 
     def _prices(self, asked_for: str, answered: str | None) -> Iterator[Price]:
         names = [name.lower() for name in (asked_for, answered) if name]
-        for name in (*names, *map(_bare, names), *(_DATE.sub("", _bare(one)) for one in names)):
+        for name in (*names, *map(_bare, names), *map(_family, names)):
             if name in self._configured:
                 yield Price(_as_listed(self._configured[name]))
         # Bedrock's replies leave out the region, on which the price depends.
@@ -74,6 +74,10 @@ def _from_the_list(name: str) -> Iterator[Price]:
 def _bare(name: str) -> str:
     """Without a provider in front, as in anthropic/…, or a window behind, as in …[1m]."""
     return name.rpartition("/")[2].partition("[")[0]
+
+
+def _family(name: str) -> str:
+    return _DATE.sub("", _ON_BEDROCK.sub("", _bare(name)))
 
 
 def _as_listed(price: PriceConfig) -> ModelPrice:
