@@ -72,7 +72,7 @@ def home(
     parts += _section("Needs you", [loop for loop in live if _is_asking(loop)], links)
     parts += _section("Running", [loop for loop in others if not loop.is_at_rest], links)
     parts += _section("Waiting", [loop for loop in others if loop.is_at_rest], links)
-    parts += _section("Ended", ended[:ROWS], links)
+    parts += _section("Ended lately", ended[:ROWS], links)
     return View("Treadle", tuple(parts), keeps_buttons=True)
 
 

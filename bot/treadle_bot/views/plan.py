@@ -1,10 +1,18 @@
 """A plan's steps: as they are proposed, and as a checklist while a loop works on them."""
 
 from collections.abc import Iterator
+from difflib import unified_diff
 
 from pydantic import JsonValue
 
-from treadle_core.features.plan.state import PlanSpec, PlanState, StepResult, cannot_run, results_of
+from treadle_core.features.plan.state import (
+    AcceptanceTest,
+    PlanSpec,
+    PlanState,
+    StepResult,
+    cannot_run,
+    results_of,
+)
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
@@ -43,7 +51,9 @@ def proposed(loop: Loop) -> Iterator[Part]:
     if tests := loop.spec[PlanSpec].acceptance_tests:
         what = f"{count(len(tests), 'file')}, which the agent will not be able to change"
         yield Line("\n", Strong("Acceptance tests"), f"  {what}")
-        texts = (f"# {test.path}\n{test.text.rstrip()}" for test in tests)
+        if old := ", ".join(test.path for test in tests if test.replaces is not None):
+            yield Line(f"⚠️ Starting also approves changes to existing tests: {one_line(old, 500)}")
+        texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
 
 
@@ -52,6 +62,13 @@ def steps_data(loop: Loop) -> list[JsonValue]:
         {**one.step.model_dump(), "passed": one.passed, "remark": _remark(one)}
         for one in results_of(loop)
     ]
+
+
+def _as_shown(test: AcceptanceTest) -> str:
+    if test.replaces is None:
+        return f"# {test.path}\n{test.text.rstrip()}"
+    versions = test.replaces.splitlines(), test.text.splitlines()
+    return "\n".join(unified_diff(*versions, test.path, test.path, lineterm=""))
 
 
 def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:

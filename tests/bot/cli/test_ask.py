@@ -163,3 +163,17 @@ async def test_the_checks_of_ones_own_task_list_stand_and_a_revision_can_be_canc
     assert [step["check"] for step in plan["steps"]] == [CHECK, "test -f mine"]
     await world.cli("say", plan["id"], "and more")
     assert (await world.json("reject", plan["id"]))["state"] == "stopped"
+
+
+async def test_a_plan_that_rewrites_an_old_test_says_so(world):
+    world.project({"app.txt": "broken\n", "test_app.sh": "grep -q broken app.txt\n"})
+    step = ("Fix the app", "sh test_app.sh")
+    world.agent("fix", assistant=f"sed -i s/broken/fixed/ test_app.sh\n{proposing(step)}")
+    _, plan = await ask(world, "fix it")
+
+    shown = (await world.cli("status", plan["id"])).stdout
+    await world.cli("approve", plan["id"])
+
+    assert "changes to existing tests: test_app.sh" in shown
+    assert "-grep -q broken app.txt" in shown
+    assert (await world.json("watch", plan["id"]))["proof"]["edited_tests"] == ["test_app.sh"]

@@ -143,7 +143,10 @@ class _Run:
             raise Refused(f"Its test file {binary[0]} is not text, so nobody could read it.")
         return tuple(
             AcceptanceTest(
-                path=one.path, mode=one.after.mode, text=content.decode(errors="replace")
+                path=one.path,
+                mode=one.after.mode,
+                text=content.decode(errors="replace"),
+                replaces=None if one.is_new else checkpoints.read(loop.base, one.path),
             )
             for one, content in contents.items()
         )

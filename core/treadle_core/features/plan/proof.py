@@ -49,6 +49,9 @@ class PlanProof(JobHooks):
             is_a_steps_fault = proof.breaches and not ctx.loop.spec[PlanSpec].has_a_joined_check
             run = None if is_a_steps_fault else proof.run.but(command=ctx.loop.spec.check)
             proof = proof.but(run=run)
+        tests = ctx.loop.spec[PlanSpec].acceptance_tests
+        edited = {*proof.edited_tests, *(one.path for one in tests if one.replaces is not None)}
+        proof = proof.but(edited_tests=tuple(sorted(edited)))
         return proof.but(tests=proof.tests and _each_once(proof.tests))
 
 

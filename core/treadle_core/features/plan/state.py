@@ -28,6 +28,8 @@ class AcceptanceTest(Frozen):
     path: str
     mode: str
     text: str
+    # What the base has there, if anything.
+    replaces: str | None = None
 
 
 class PlanSpec(SpecPart):
