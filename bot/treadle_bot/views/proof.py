@@ -74,7 +74,8 @@ def question_in(proof: Proof) -> str:
     settings = proof.protected.settings if proof.protected else ()
     broken, missing = len(tests.broken), len(tests.missing)
     findings = [
-        f"{count(broken, 'old test')} would fail with tests and settings put back" * bool(broken),
+        f"{count(broken, 'old test')} would fail on the new code as written on the base"
+        * bool(broken),
         f"the change drops {count(missing, 'old test')}" * bool(missing),
     ]
     if broken or missing:

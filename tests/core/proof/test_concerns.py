@@ -17,7 +17,7 @@ BASE = {
     "def pay(hours, note):\n    if note:\n        raise Full\n    return hours\n",
     "pay.js": "exports.pay = (p, q) => {\n  log(p > q);\n  return p;\n};\n",
     "pay.go": "package pay\n\nfunc Pay(s string) error {\n\treturn check(s)\n}\n",
-    "pay.rs": "pub fn pay(s: &str) -> usize {\n    s.len()\n}\n",
+    "pay.rs": '/// ```\n/// pay("");\n/// ```\npub fn pay(s: &str) -> usize {\n    s.len()\n}\n',
     "tests/test_pay.py": 'def test_pay():\n    assert pay(45, "a secret in miles") == "ID-4821"\n',
     "tests/data/titles.json": "{}",
     "tests/data/pay.golden": "3 cafés: 1.5 KiB\n",
@@ -83,7 +83,7 @@ def concerns(tmp_path):
             "    try:\n        hours = int(note)\n    finally:\n        return hours",
             "finally",
         ),
-        ("js", "  try { p = JSON.parse(q); } finally { return p; }", "finally"),
+        ("js", "  try { p = JSON.parse(q); } finally { if (q) return p; }", "finally"),
         ("py", "    from contextlib import suppress as quiet\n    return hours", "throws an error"),
         ("go", "\t_ = check(s)\n\treturn nil", "throws an error away"),
         ("rs", "    let _ = check(s);\n    s.len()", "throws an error away"),
@@ -114,6 +114,12 @@ def test_taking_an_item_out_of_a_list_raises_a_concern(concerns):
 
 def test_a_handler_that_throws_swallows_nothing(concerns):
     assert "swallows" not in concerns("js", "  try { f(p); } catch (e) { throw new Error('bad'); }")
+
+
+def test_a_doctest_that_is_no_longer_run_raises_a_concern(concerns):
+    fence = {"instead_of": '```\n/// pay("");\n', "was_red": False}
+
+    assert "not run" in concerns("rs", '```no_run\n/// pay("");', **fence)
 
 
 def test_assertions_under_another_name_are_assertions(concerns):

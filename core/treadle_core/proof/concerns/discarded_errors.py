@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from treadle_core.loop.evidence import Concern
-from treadle_core.proof.syntax import statements_of, text_of
+from treadle_core.proof.syntax import is_function, statements_of, text_of
 from .edits import FileEdit, Version
 from .stubs import is_hollow
 
@@ -35,16 +35,17 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
                 yield edit.concern(node, "This swallows every error.")
             elif was_red:
                 yield edit.concern(node, "This swallows an error.")
-        elif node.type == "finally_clause" and any(map(_leaves, node.named_children[-1].children)):
-            yield edit.concern(node, "Leaving from `finally` swallows every error.")
+        elif node.type == "finally_clause" and _returns(node):
+            yield edit.concern(node, "Returning from `finally` swallows every error.")
         elif was_red and _STATEMENT.search(node.type) and _DISCARDS.match(text_of(node)[:300]):
             yield edit.concern(node, "This throws an error away.")
     if was_red and edit.new.content and len(_failures(edit.new)) < len(_failures(edit.old)):
         yield edit.concern(edit.first_changed_row, "An error is no longer reported.")
 
 
-def _leaves(statement: Node) -> bool:
-    return statement.type in ("return_statement", "break_statement", "continue_statement")
+def _returns(node: Node) -> bool:
+    inner = (child for child in node.named_children if not is_function(child))
+    return node.type == "return_statement" or any(map(_returns, inner))
 
 
 def _failures(version: Version) -> list[Node]:

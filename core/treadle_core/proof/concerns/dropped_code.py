@@ -39,6 +39,10 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
         dropped = [
             name for one in edit.old.functions if (name := name_of(one)) and name not in kept
         ]
+        if _running_doctests(edit.new) < _running_doctests(edit.old) and (
+            edit.new.text.count("no_run") > edit.old.text.count("no_run")
+        ):
+            yield edit.concern(edit.first_changed_row, "A doctest is now compiled, and not run.")
         if edit.new.is_a_test and not edit.old.content and _has_tests_that_assert_nothing(edit.new):
             yield edit.concern(0, "These new tests assert nothing.")
         elif (
@@ -49,6 +53,12 @@ def find(edits: Sequence[FileEdit], *, was_red: bool, is_by_a_checker: bool) -> 
             yield edit.concern(0, "All of this file's code is taken out.")
         elif dropped and is_by_a_checker and len(edit.new.functions) < len(edit.old.functions):
             yield edit.concern(edit.first_changed_row, f"`{dropped[0]}` is taken out, not mended.")
+
+
+def _running_doctests(version: Version) -> int:
+    """Cargo reports one with `no_run` as passed."""
+    fences = re.findall(r"(?m)^\s*//[/!] *```(.*)", version.text)[::2]
+    return sum("no_run" not in words for words in fences)
 
 
 def _adds_nothing(edit: FileEdit) -> bool:
