@@ -7,7 +7,7 @@ from treadle_core.features.learning.state import LearningState
 from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
-from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.outcomes import Crashed, Failed
 from treadle_core.loop.states import Done, Exhausted, Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
@@ -121,11 +121,14 @@ def _cause(loop: Loop) -> Iterator[Part]:
                 yield Aside(
                     ("Resume keeps this check and any --setup. To change those, start a new loop.",)
                 )
+    end = loop.last_tick.end if loop.last_tick else None
+    if isinstance(loop.state, Exhausted) and isinstance(end, Crashed):
+        yield Line(f"⚠️ The agent's last run failed. {head(end.detail, 300)}")
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
         yield Line(f"{count(unread, 'message')} {'is' if unread == 1 else 'are'} unread.")
     for breach in loop.breaches[:3]:
-        yield Line(head(breach, 600))
+        yield marked_up(head(breach, 600))
     for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():
         yield Line(f"Not committed: {head(reason, 300)}.")
 

@@ -143,7 +143,7 @@ async def test_a_task_list_and_a_prd_are_plans(world):
 async def test_a_step_that_is_dropped_takes_its_acceptance_test_along(world):
     world.project()
     one, two = ("One", "sh test_a.sh"), ("Two", "sh test_b.sh")
-    drafts = f"if [ $RUN = 1 ]; then {proposing(one, two)}\nelse {proposing(one)}\nfi"
+    drafts = f"if [ $RUN = 1 ]; then {proposing(one, two)}\nelse {proposing(one, 'Docs')}\nfi"
     world.agent("fix", assistant=f"echo false | tee test_a.sh > test_b.sh\n{drafts}")
     _, plan = await ask(world, "do both")
 

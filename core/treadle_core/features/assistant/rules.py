@@ -128,7 +128,11 @@ def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, .
 
 def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
     """A step that is dropped takes along the acceptance tests that only it named."""
-    if old is None or len(new.steps) >= len(old.steps):
+    if old is None:
+        return new
+    # A check that has taken another's place may run its tests without naming them.
+    added = {step.check for step in new.steps} - {None, *(step.check for step in old.steps)}
+    if added and len(new.steps) >= len(old.steps):
         return new
     titles = {step.title for step in new.steps}
     dropped = " ".join(step.check or "" for step in old.steps if step.title not in titles)

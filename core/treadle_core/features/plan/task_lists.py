@@ -43,7 +43,14 @@ def steps_in(markdown: str) -> tuple[Step, ...]:
 def steps_in_lines(text: str) -> tuple[Step, ...]:
     """For a text that holds nothing else, so that a line needs no box to be a step."""
     indented = re.sub(r"(?im)^(?=check:)", "  ", text)
-    return steps_in(re.sub(rf"(?m)^(?=\S)(?>(?:{_BULLET} +)?)(?!\[[ xX]?] )", "- [ ] ", indented))
+    boxed = re.sub(rf"(?m)^(?=\S)(?>(?:{_BULLET} +)?)(?!\[[ xX]?] )", "- [ ] ", indented)
+    for task in _tasks_in(_FENCED_CHECK.sub(_on_one_line, boxed)):
+        if notes := [line for line in task.lines[1:] if not re.search(_LABEL, line, re.IGNORECASE)]:
+            note = notes[0].strip()[:100]
+            raise Refused(
+                f"A step has a title and checks. Put “{note}” in the goal.", about="steps"
+            )
+    return steps_in(boxed)
 
 
 def as_task_list(steps: Iterable[Step]) -> str:

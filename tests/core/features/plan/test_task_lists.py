@@ -100,3 +100,8 @@ def test_a_list_with_nothing_left_to_do_is_refused():
 def test_two_commands_on_one_line_are_refused(task):
     with pytest.raises(Refused, match="line of its own"):
         steps_in(f"- [ ] {task}")
+
+
+def test_a_note_under_a_step_of_a_form_is_not_lost_unseen():
+    with pytest.raises(Refused, match="“Keep ints” in the goal"):
+        steps_in_lines("Double it\n  check: a\n  Keep ints")
