@@ -22,4 +22,4 @@ def edit(call: CommandCall) -> Answer:
             f"`say {loop.id} …` has the assistant change the steps."
         )
     loop = call.control(loop, Revise.model_validate({**changes, "by": call.by, "seen": call.seen}))
-    return call.answer(loop, f"The plan of `{loop.id}` is checked again, and then shown.")
+    return call.answer(loop, f"Saved. The plan of `{loop.id}` can start once it is checked again.")

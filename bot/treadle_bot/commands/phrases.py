@@ -8,7 +8,7 @@ STOP = re.compile(
     r"(\W+(it|this|that|now|please|pls|working|running|everything|the (loop|run|work)))*\W*"
 )
 YES_OR_NO = re.compile(
-    r"(?i)((y|yes|yep|no|ok(ay)?|sure|go( ahead| for it)?|do it|start( it)?|lgtm"
+    r"(?i)((y|yes|yep|no|ok(ay)?|sure|go( ahead| for it)?|do it|start( it)?|ship it|lgtm"
     r"|(looks|sounds) good|please|thanks|:\+1:|👍)(\W+|$)){1,4}"
 )
 THANKS = re.compile(

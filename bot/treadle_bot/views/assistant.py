@@ -50,8 +50,9 @@ def _(reason: AwaitingAgreement, loop: Loop) -> WaitView:
         decide(loop, "Edit", "edit"),
         decide(loop, "Cancel", "reject"),
     )
+    how = "press Start" if loop.origin.channel else "approve it"
     return WaitView(
-        Status(HAND, "Here is a plan", "nothing starts until you agree"),
+        Status(HAND, "Here is a plan", f"nothing starts until you {how}"),
         _proposal(loop),
         buttons,
         "Type `yes` to start, `no` to cancel, or what you would change:",
@@ -93,7 +94,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     yield from plan.proposed(loop)
     if own := loop[AssistantState].own_steps:
         titles = one_line(", ".join(step.title for step in own), 300)
-        yield Aside((f"A reply cannot drop the checks that you wrote yourself: {titles}",))
+        yield Aside((f"Your own steps, which only Edit can change: {titles}",))
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
@@ -108,8 +109,10 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     advice = ", so raise it before you start" * (budget.left <= 0)
     yield Line("\n", Strong("Budget"), f"  {limits}{used}{advice}")
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
-    how = "Reply to change it." if loop.origin.channel else f"`say {loop.id} …` changes it."
-    yield Aside((how.replace("`", ""),), goes_with_the_buttons=True)
+    revise = f'Revise: treadle say {loop.id} "what to change"'
+    yield Aside(
+        ("Reply to change it." if loop.origin.channel else revise,), goes_with_the_buttons=True
+    )
 
 
 NOTICES.update(answer=answer_post)

@@ -91,7 +91,11 @@ def tests_of(loop: Loop) -> Iterator[Part]:
         if names:
             yield Line(Strong(_TITLES[fate]), "  ", *named_briefly(names))
     if proof.tests is None and proof.run and proof.passed:
-        seen = "Its tests were counted, and not named" if proof.run.ran else "No tests were seen"
+        seen = (
+            "Its tests were counted, and not named"
+            if proof.run.ran
+            else "No tests were seen one by one"
+        )
         yield Aside((f"{seen}, so this goes by the check's exit status.",))
     if proof.edited_tests:
         yield Line(Strong("Tests edited"), "  ", *named(proof.edited_tests))

@@ -52,7 +52,9 @@ class Needs:
 def needs_of(files: ProjectFiles, tools: set[str]) -> Needs:
     """`tools` are the packages of the programs that the check names."""
     pyproject, setup_cfg = files.toml("pyproject.toml"), files.ini("setup.cfg")
-    is_declared = {"project", "build-system"} & pyproject.keys() or "metadata" in setup_cfg
+    # No installer takes a setup.cfg that stands alone.
+    is_in_cfg = "metadata" in setup_cfg and files.has("pyproject.toml")
+    is_declared = {"project", "build-system"} & pyproject.keys() or is_in_cfg
     poetry = table(pyproject, "tool", "poetry")
     is_off = table(pyproject, "tool", "uv").get("package") is False
     needs = Needs(

@@ -80,6 +80,7 @@ def files_of(folder, files, check="", workdir="."):
         ({"svc/requirements.txt": ""}, "pytest svc/tests", ["(cd svc && uv venv"], []),
         ({"setup.py": "", "tests/requirements.txt": ""}, "pytest tests/a", ["-e ."], ["(cd "]),
         ({"pyproject.toml": "[tool.ruff]"}, "ruff check", ["command -v ruff"], ["-e ."]),
+        ({"setup.cfg": "[metadata]\nversion = 1"}, "pytest -q", [".venv pytest"], ["-e ."]),
         ({"Makefile": "test:\n\tpytest\nlint:\n\tmypy"}, "make test", ["pytest"], ["mypy"]),
         (
             {"uv.lock": "", "pyproject.toml": f'{PROJECT}{EXTRAS}test = ["a"]'},
