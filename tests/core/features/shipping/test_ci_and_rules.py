@@ -112,11 +112,16 @@ async def test_a_linear_history_is_merged_by_a_squash(world, github):
     assert (github.count("PUT", "/merge"), github.git("rev-list", "--merges", "main")) == (1, "")
 
 
-async def test_a_pull_request_that_the_queue_drops_needs_a_person(world, github):
+async def ready_for_the_queue(world, github):
     github.require("merge_queue")
     world.configure(projects={"shop": {"auto_merge": True}})
     loop = await world.run(ship=True)
     github.check(loop.commit, "success")
+    return loop
+
+
+async def test_a_pull_request_that_the_queue_drops_needs_a_person(world, github):
+    loop = await ready_for_the_queue(world, github)
 
     async with world.driving():
         await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
@@ -129,10 +134,7 @@ async def test_a_pull_request_that_the_queue_drops_needs_a_person(world, github)
 @pytest.mark.parametrize("is_watched", [True, False])
 @pytest.mark.parametrize("verb", ["stop", "pause"])
 async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, verb, is_watched):
-    github.require("merge_queue")
-    world.configure(projects={"shop": {"auto_merge": True}})
-    loop = await world.run(ship=True)
-    github.check(loop.commit, "success")
+    loop = await ready_for_the_queue(world, github)
 
     async with world.driving():
         await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
