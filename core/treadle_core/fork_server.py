@@ -4,6 +4,7 @@ It lives as long as its driver. The processes that it forks live on without eith
 """
 
 import asyncio
+import codecs
 import gc
 import importlib
 import os
@@ -22,6 +23,7 @@ from treadle_core.features import FEATURES
 from treadle_core.jobs.folder import JournalEntry, Started
 from treadle_core.jobs.job_input import REQUEST_BYTES, JobInput
 from treadle_core.jobs.lease import has_run_out
+from treadle_core.jobs.markdown import fenced
 from treadle_core.jobs.process import run_job
 from treadle_core.jobs.state_file import first_notes, for_next_tick, parse_notes
 from treadle_core.loop.budget import Cost
@@ -38,13 +40,17 @@ from treadle_core.sandbox.supervisor import end_descendants
 from treadle_core.sandbox.toolchains import uv_program
 from treadle_core.setups.files import ProjectFiles
 from treadle_core.setups.plan import manifest_stamps
+from treadle_core.setups.python_needs import local_packages
 from treadle_core.test_results import capture
 from treadle_core.test_results.summaries import read_summary
+from treadle_core.workspace.guidance import Guidance
+from treadle_core.workspace.layout import TRASH_PREFIX
 
 _USED_IN_EACH_TICK = (
     *(JobInput, Finished, JournalEntry, Started, Ticked, Returned, AgentResult),
-    *(Checkpoint, Diffstat, CheckRun, Notes, Cost, Tick),
+    *(Checkpoint, Diffstat, CheckRun, Notes, Cost, Tick, Guidance),
 )
+_GLOBS_OF_EACH_TICK = ("*", "*.lock", "*.json", "[0-9]*.*", f"{TRASH_PREFIX}*")
 _LOOK_EVERY_S = 0.2
 
 
@@ -76,11 +82,15 @@ def _warm_up() -> None:
         model.model_rebuild()
     for part in (part for feature in FEATURES for part in feature.parts):
         part.model_rebuild()
-    Masker()(for_next_tick(parse_notes(first_notes("").text)))
+    Masker()(fenced(for_next_tick(parse_notes(first_notes("").text))))
+    codecs.lookup("utf-8-sig")
     read_summary("")
     uv_program()
     here = Path(__file__).parent
-    manifest_stamps(ProjectFiles(here, here, ("true",)))
+    manifest_stamps(files := ProjectFiles(here, here, ("true",)))
+    local_packages(files)
+    for pattern in _GLOBS_OF_EACH_TICK:
+        next(here.glob(pattern), None)
     capture.warm_up()
     if landlock_abi():
         rules_for(Grants(read=("/", os.devnull), write=("/",)), devices=["/"]).close()

@@ -32,8 +32,9 @@ def keep_outputs(folder: Path, attachments: Path, mask: Masker) -> Outputs | Non
                 break
             write_whole(attachments / place, content)
             kept.append(place)
-    outputs = Outputs(files=tuple(kept), left_out=tuple(left_out[:MAX_FILES]))
-    return outputs if kept or left_out else None
+    if not (kept or left_out):
+        return None
+    return Outputs(files=tuple(kept), left_out=tuple(left_out[:MAX_FILES]))
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -36,9 +36,9 @@ class Certificates:
     def write(self, folder: Path) -> dict[str, str]:
         """Returns the variables that name the bundle, so that every client trusts the same."""
         is_answering = any(one.prefix.startswith("https:") for one in self._settings.credentials)
-        usual = os.path.realpath(self._env.get("SSL_CERT_FILE") or _system_bundle())
         if not (is_answering or self._settings.certificates):
             return {}
+        usual = os.path.realpath(self._env.get("SSL_CERT_FILE") or _system_bundle())
         files = dict.fromkeys([usual, *self._settings.certificates])
         if not is_answering and len(files) == 1:
             return dict.fromkeys(_NAMING_A_BUNDLE, usual)
@@ -68,9 +68,11 @@ class Certificates:
 
 
 def _system_bundle() -> str:
+    if bundle := ssl.get_default_verify_paths().cafile:
+        return bundle
     import certifi
 
-    return ssl.get_default_verify_paths().cafile or certifi.where()
+    return certifi.where()
 
 
 def _for_java(bundle: bytes) -> bytes:
