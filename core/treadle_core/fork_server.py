@@ -71,7 +71,8 @@ def main() -> None:
             importlib.import_module(module)
         # A collection would touch, and so copy, every page that a fork shares with this process.
         gc.freeze()
-        _fork(partial(_keep, driver, *fds[1:]))
+        if fds:
+            _fork(partial(_keep, driver, *fds[1:]))
         for fd in fds:
             os.close(fd)
 

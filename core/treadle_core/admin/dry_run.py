@@ -76,7 +76,7 @@ class UnstoredLoop:
         (folder := self._folder).path.mkdir(parents=True)
         with Lock.wait_for(folder.lock) as lock:
             job_input = self._input.but(loop=loop, known_hosts=self.known_hosts)
-            link = asyncio.run(self._launcher.launch(job_input, lock))
+            link = asyncio.run(self._launcher.launch(lambda: job_input, job_input.policy.env, lock))
         with link, Lock.wait_for(folder.lock):
             result = folder.result()
         if result and isinstance(result.outcome, OverLimit):

@@ -78,17 +78,16 @@ class JobDriver:
             if self._launches == MAX_LAUNCHES:
                 detail = f"The job process keeps dying. Is the disk full? See {self._launcher.log}."
                 return await self._give_up(Failed(cause="internal", detail=detail))
+            self._launches += 1
+            self._close_link()
+            env = self._engine.settings.last_good().env
+            lease = self._folder.lease if self._is_leased else None
             try:
-                job_input = self._input()
+                self._link = await self._launcher.launch(self._input, env, lock, lease)
             except StoreUnavailable:
                 raise
             except Refused as refusal:
                 return await self._give_up(Failed(cause="agent", detail=str(refusal)))
-            self._launches += 1
-            self._close_link()
-            self._link = await self._launcher.launch(
-                job_input, lock, self._folder.lease if self._is_leased else None
-            )
         return None
 
     def _input(self) -> JobInput:

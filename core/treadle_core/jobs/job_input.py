@@ -73,8 +73,7 @@ class JobInput(Extensible):
         return Workspace.at(Home(self.home), self.loop.id)
 
     @property
-    def request(self) -> bytes:
-        """Asks the fork server for a process, and names what it needs that is slow to import."""
+    def slow_imports(self) -> list[str]:
+        """The fork server imports these for the jobs to come."""
         needed = slow_imports(self.agent, self.team_servers) if self.agent else []
-        needed += [self.forge.slow_import] if self.forge else []
-        return " ".join(needed).encode().ljust(REQUEST_BYTES)
+        return [*needed, self.forge.slow_import] if self.forge else needed

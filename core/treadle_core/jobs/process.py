@@ -54,7 +54,9 @@ _TRY_AGAIN_S = 1
 def run_job(link: socket.socket) -> None:
     """The caller holds the job's lock. A driver that died halfway through sent no valid input."""
     supervisor = Supervisor()
-    job_input = JobInput.model_validate_json(link.makefile("rb").readline())
+    if not (line := link.makefile("rb").readline()):
+        return
+    job_input = JobInput.model_validate_json(line)
     assert isinstance(job_input.loop.state, Running)
     if job_input.purpose == "spare":
         os.nice(19)

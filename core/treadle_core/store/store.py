@@ -17,6 +17,8 @@ from .writer import StoreHooks, Writer
 _POLL_S = 0.25
 _QUIET_POLL_S = 0.6
 _QUIET_AFTER_S = 5
+# Whoever wrote is often about to start a job, and shares the interpreter with those who wait.
+_WRITERS_HEAD_START_S = 0.008
 
 
 class Store:
@@ -74,6 +76,7 @@ class StoreChanges:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_QUIET_POLL_S if is_quiet else _POLL_S):
                     await self._bell.wait()
+                    await asyncio.sleep(_WRITERS_HEAD_START_S)
             moved = await self._store.database.without_blocking(self._moved)
             if moved:
                 self._moved_at = time.monotonic()
