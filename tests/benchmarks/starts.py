@@ -2,7 +2,8 @@
 
 A server is started with the local Slack, on a copy of the repository at the commit's parent. An
 instant agent applies the commit, and an instant reviewer accepts it. Times run from the slash
-command. "By hand" is the same set-up in a fresh clone with warm caches, and then the check.
+command. "By hand" is the same set-up in a fresh clone with warm caches, the check, and the check
+again with the commit applied.
 "Received" is all that came in over this machine's network meanwhile, so keep that quiet.
 """
 
@@ -29,7 +30,7 @@ from treadle_core.setups.plan import setup_command
 
 _LONGEST_S = 1800
 _COLUMNS = (
-    *("Repository", "By hand: set-up, check", "First start", "Start, used before"),
+    *("Repository", "By hand: set-up, two checks", "First start", "Start, used before"),
     *("Start, base moved", "Whole loop", "Received: first, second", "An ended loop keeps"),
 )
 
@@ -56,7 +57,7 @@ async def _measure(world, case):
     agent = world.config["agents"]["replay"]["command"]
     accept = """echo '{"verdict": "accept"}' > "$TREADLE_RESULT_FILE\""""
     agent[-1] = f"date +%s.%N; {agent[-1]}; [ $TREADLE_ROLE != reviewer ] || {accept}"
-    set_up, check = _by_hand(world, case["check"])
+    set_up, check, changed = _by_hand(world, case["check"])
     try:
         async with open_chat(world) as chat, chat.serving():
             first = await _one_loop(world, chat, is_readied=False)
@@ -71,11 +72,11 @@ async def _measure(world, case):
     start, whole, received, kept = map(statistics.median, zip(*later, strict=True))
     return (
         Path(case["repo"]).name,
-        f"{set_up:.1f} s, {check:.1f} s",
+        f"{set_up:.1f} s, {check:.1f} s, {changed:.1f} s",
         f"{first[0]:.1f} s",
         f"{start:.2f} s",
         f"{moved[0]:.1f} s, {moved[0] / (set_up + check):.1f}×",
-        f"{whole:.1f} s, {whole / (set_up + 2 * check):.1f}×",
+        f"{whole:.1f} s, {whole / (set_up + check + changed):.1f}×",
         f"{first[2] / 1e6:.1f} MB, {received / 1e6:.1f} MB",
         f"{kept / 1e6:.2f} MB",
     )
@@ -108,7 +109,7 @@ def _received():
 
 
 def _by_hand(world, check):
-    """Seconds for set-up and for the check, once the caches are warm."""
+    """Seconds for set-up, and for the check before and after the commit, with warm caches."""
     clone, home = world.root / "by-hand", world.root / "by-hand-home"
     path = [clone / ".venv/bin", clone / "node_modules/.bin", Path(uv_program()).parent]
     env = {**world.env, "HOME": str(home), "CI": "true", "UV_SYSTEM_CERTS": "1"}
@@ -125,7 +126,8 @@ def _by_hand(world, check):
         subprocess.run(["rm", "-rf", clone], check=True)
         subprocess.run(["git", "clone", "--quiet", world.root / "project", clone], check=True)
         figures = timed(setup_command(None, ProjectFiles(clone, clone, (check,)))), timed(check)
-    return figures
+    timed(f"git apply {world.root / 'commit.patch'}")
+    return *figures, timed(check)
 
 
 if __name__ == "__main__":

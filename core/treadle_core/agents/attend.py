@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 def slow_imports(agent: Agent, servers: Mapping[str, TeamServer]) -> list[str]:
     gateway, tools = f"{__package__}.gateway.server", f"{__package__}.mcp_proxy"
-    return [agent.slow_import, *[gateway] * bool(agent.accounts), *[tools] * bool(servers)]
+    beside = [*[gateway] * bool(agent.accounts), *[tools] * bool(servers)]
+    return [agent.slow_import, *beside, *["anyio.from_thread"] * bool(beside)]
 
 
 def attend(

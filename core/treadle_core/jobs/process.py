@@ -32,6 +32,7 @@ from treadle_core.loop.states import (
     Running,
     Tick,
 )
+from treadle_core.sandbox.backends.syscalls import lower_priority
 from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort, Supervisor, end_tagged
@@ -59,7 +60,7 @@ def run_job(link: socket.socket) -> None:
     job_input = JobInput.model_validate_json(line)
     assert isinstance(job_input.loop.state, Running)
     if job_input.purpose == "spare":
-        os.nice(19)
+        lower_priority()
     tag = secrets.token_hex(16)
     ctx = JobContext(job_input, supervisor, tag)
     if earlier := ctx.folder.started():

@@ -95,6 +95,8 @@ def _give_way(disk: int) -> None:
     """If the machine runs short before a limit is noticed, others must not be the ones to pay."""
     with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
         file.write(b"1000")
+    if syscalls.has_low_priority():
+        syscalls.lower_priority()
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_FSIZE, (disk + _DISK_SLACK_BYTES,) * 2)
 
@@ -106,6 +108,9 @@ def _start(launch: Launch, env: Mapping[str, str], *, in_place: bool) -> int:
         name = launch.argv[0]
         if in_place:
             os.execve(name, launch.argv, env)
+        if syscalls.has_low_priority():
+            # A session of its own would have the usual priority again.
+            return os.posix_spawn(name, launch.argv, env, setpgroup=0)
         return os.posix_spawn(name, launch.argv, env, setsid=True)
     except OSError as error:
         os.write(2, os.fsencode(f"{name}: {error.strerror}\n"))

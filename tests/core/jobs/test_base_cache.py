@@ -1,5 +1,6 @@
 """What one loop saves the next from doing, and what it must not hand on."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -128,6 +129,24 @@ async def test_the_first_check_runs_again_when_its_surroundings_change(world, co
     await world.run()
 
     assert counts.take()[:3] == ["setup", "check", "agent"]
+
+
+@needs_namespaces
+@pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/proc/self/autogroup").exists(),
+    reason="Only root can always lower a session, and only where Linux ranks sessions",
+)
+async def test_only_a_spare_checkout_is_set_up_in_a_session_of_low_priority(world):
+    seen = world.traces / "sessions"
+    world.agent("fix; claim done")
+    world.project(setup=f"cut -d' ' -f3 /proc/self/autogroup >> {seen}", check=CHECK)
+    await world.run()
+    assert {*seen.read_text().split()} == {"0"}
+    seen.unlink()
+
+    await SpareCheckouts(world.engine).renew()
+
+    assert {*seen.read_text().split()} == {"10"}
 
 
 @needs_namespaces

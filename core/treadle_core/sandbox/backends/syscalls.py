@@ -4,12 +4,15 @@ import ctypes
 import os
 import signal
 import sys
+from contextlib import suppress
 
 NEW_MOUNTS, NEW_IPC, NEW_USER = 0x00020000, 0x08000000, 0x10000000
 NEW_PIDS, NEW_NETWORK = 0x20000000, 0x40000000
 READ_ONLY, NO_SETUID, NO_DEVICES, NO_PROGRAMS = 1, 2, 4, 8
 BIND, RECURSIVE, PRIVATE = 0x1000, 0x4000, 0x40000
 
+# At the lowest, a session would get next to nothing done on a busy machine.
+_LOWEST_PRIORITY, _LOW_FOR_A_SESSION = 19, 10
 _DETACH = 2
 _HERE, _WITH_ALL_BELOW = -100, 0x8000
 _MOUNT_SETATTR = 442
@@ -51,6 +54,17 @@ def adopt_orphans() -> None:
     """Become the parent of any descendant whose own parent exits, so that none can slip away."""
     if sys.platform == "linux":
         _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def lower_priority() -> None:
+    """Linux may share the processor out among sessions first, so the session is lowered too."""
+    os.nice(_LOWEST_PRIORITY)
+    with suppress(OSError), open("/proc/self/autogroup", "wb", buffering=0) as file:
+        file.write(b"%d" % _LOW_FOR_A_SESSION)
+
+
+def has_low_priority() -> bool:
+    return os.nice(0) == _LOWEST_PRIORITY
 
 
 def die_with_parent() -> None:
