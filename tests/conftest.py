@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.harness.chat import open_chat
 from tests.harness.github import shipping_to_github
+from tests.harness.github.specification import Specification
 from tests.harness.postgres import Cluster
 from tests.harness.world import World
 from treadle_core import fork_server
@@ -93,10 +94,20 @@ async def world(tmp_path_factory, database):
     await world.close()
 
 
+@pytest.fixture(scope="session")
+def specification(tmp_path_factory):
+    return Specification(tmp_path_factory.mktemp("github"))
+
+
 @pytest.fixture
-def hub(world):
+def hub(world, request):
+    """After a slow test, all that was asked and answered must fit GitHub's own description."""
+    is_slow = request.node.get_closest_marker("slow")
+    specification = request.getfixturevalue("specification") if is_slow else None
     with shipping_to_github(world) as hub:
         yield hub
+    if specification:
+        assert specification.problems(hub.exchanges) == []
 
 
 @pytest.fixture

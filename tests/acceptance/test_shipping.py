@@ -4,7 +4,6 @@ import pytest
 
 from tests.harness.github import shipping_to_github
 from tests.harness.github.scene import as_an_app, signing_with_ssh
-from tests.harness.github.specification import Specification
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, proposing
 from treadle_core.features.review.state import ReviewState
@@ -92,7 +91,9 @@ async def test_it_is_the_same_with_a_kill_between_every_two_steps(world, workspa
     await play(world, workspace, github, kill_meanwhile)
 
 
-async def test_a_sentence_becomes_a_merge_under_strict_rules(world, workspace, github, tmp_path):
+async def test_a_sentence_becomes_a_merge_under_strict_rules(
+    world, workspace, github, specification
+):
     as_an_app(world, github)
     trusting = signing_with_ssh(world)
     github.require(
@@ -148,6 +149,7 @@ async def test_a_sentence_becomes_a_merge_under_strict_rules(world, workspace, g
     for news, times in {"Shipped ·": 1, "Fix pushed": 2, "Brought up to date": 1}.items():
         assert sum(news in post for post in posts) == times
     assert not any("is open" in post for post in posts)
-    specification, made_up = Specification(tmp_path), ("GET", "/user", None, 200, {"nick": "x"})
+    made_up = ("GET", "/user", None, 200, {"nick": "x"})
     assert specification.problems(github.exchanges) == []
     assert specification.problems([made_up])
+    assert specification.problems([("POST", "/api/graphql", {"query": "{ nick }"}, 200, {})])

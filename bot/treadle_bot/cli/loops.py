@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from treadle_core.config.home import Home
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.unrecorded import Order, killing_if_unrecorded
 from treadle_core.features.shipping.pr_poller import PullRequestPoller
-from treadle_core.features.shipping.state import ShippingState
+from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.loop.model import Loop
 from .screen import Screen
 from .startup import login, terminal_engine
@@ -40,8 +40,6 @@ def carry_out(command: Command, screen: Screen) -> int:
     answer = perform(_call(engine, command))
     if command.verb.name not in _READ_ONLY and any(loop.is_winding_down for loop in answer.loops):
         answer = _wound_down(answer, asyncio.run(engine.wind_down(answer.loops)), screen)
-    if command.verb.name in (*_KILL_SWITCHES, "pause"):
-        _poll(engine, filter(_is_in_a_merge_queue, answer.loops))
     screen.result(answer.view, answer.data)
     _say_if_unattended(engine, answer.loops, screen)
     if command.verb.name not in _READ_ONLY:
@@ -71,9 +69,7 @@ def _follow(engine: Engine, loop: Loop, screen: Screen, *, owns_it: bool) -> int
     if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
     status = asyncio.run(Watch(engine, screen, loop.id, owns_it=owns_it).follow())
-    if (loop := engine.find(loop.id)).has_ended and _is_in_a_merge_queue(loop):
-        _poll(engine, [loop])
-    _clean_up(engine, [loop])
+    _clean_up(engine, [engine.find(loop.id)])
     return status
 
 
@@ -83,8 +79,9 @@ def _poll(engine: Engine, loops: Iterable[Loop]) -> None:
         asyncio.run(PullRequestPoller(engine, [loop.id]).poll_now(loop))
 
 
-def _is_in_a_merge_queue(loop: Loop) -> bool:
-    return (request := loop[ShippingState].pull_request) is not None and request.is_queued
+def _must_leave_the_queue(engine: Engine, loop: Loop) -> bool:
+    is_due_to_merge = loop.waits_for(AwaitingMerge) and not (loop.will_pause or engine.is_halted)
+    return loop[ShippingState].has_asked_the_queue and not is_due_to_merge
 
 
 def _despite_the_database(command: Command) -> AbstractContextManager[None]:
@@ -95,8 +92,9 @@ def _despite_the_database(command: Command) -> AbstractContextManager[None]:
     return killing_if_unrecorded(home, Order(verb == "halt", loop, login()))
 
 
-def _clean_up(engine: Engine, loops: Iterable[Loop]) -> None:
+def _clean_up(engine: Engine, loops: Collection[Loop]) -> None:
     """A server sees to that itself."""
+    _poll(engine, (loop for loop in loops if _must_leave_the_queue(engine, loop)))
     if (ended := [loop for loop in loops if loop.has_ended]) and not engine.is_served:
         sys.stdout.flush()
         with engine.store.read() as store:

@@ -36,8 +36,17 @@ class PullRequest(Frozen):
     # For the commit that Treadle pushed last.
     ci: CiResult = "none"
     is_queued: bool = False
+    # Stored before Treadle asks for a place, so that a crash cannot leave one unknown.
+    may_be_queued: bool = False
     # Where a person has aimed it, if that is not where Treadle did.
     other_base: str | None = None
+
+    @property
+    def has_asked_the_queue(self) -> bool:
+        return self.is_queued or self.may_be_queued
+
+    def out_of_the_queue(self) -> "PullRequest":
+        return self.but(is_queued=False, may_be_queued=False)
 
 
 class Shipment(Frozen):

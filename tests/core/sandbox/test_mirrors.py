@@ -56,6 +56,39 @@ async def test_python_packages_come_from_the_mirror_whose_token_stays_outside(
     assert all(has_token for *_, has_token in site.requests())
 
 
+@pytest.mark.parametrize("token", ["Zq81LmXw04TbNc7K", "1aB2cD-eF3gH4iJ5kL6mN7oP8", "0f" * 24])
+async def test_a_token_in_a_mirrors_path_stays_outside(world, site, level, token):
+    for package in ("first", "second"):
+        site.add_wheel(f"/{token}/simple", package, files_at=f"{site.url}/{token}/files")
+    save(world, ".config/pip/pip.conf", f"[global]\nindex-url = {site.url}/{token}/simple\n")
+    world.project(PYTHON_PROJECT)
+    seen, page = world.traces / "seen", f"{site.url}/{'x' * len(token)}/simple/first/"
+    world.agent(f"""
+        {ADD_A_PACKAGE}
+        (env; cat ~/.config/*/*) > {seen}
+        python3 -c "import urllib.request as r; print(r.urlopen('{page}').read())" >> {seen}
+    """)
+
+    loop = await world.run(check=PYTHON_CHECK, max_ticks=1)
+
+    assert loop.is_verified, loop.state
+    assert f"/{'x' * len(token)}/files/first" in seen.read_text()
+    assert token not in seen.read_text()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("artifactory/api/pypi/python-virtual-2024-prod", "repository/PyPI_Internal_Mirror_2"),
+        "org/6c1f0e52-93b7-4a0d-8e21-5d7c9b3a4f10/_packaging/feed/pypi",
+    ],
+)
+def test_a_mirror_with_a_long_name_keeps_its_address(path):
+    url = f"https://Mirror0fAllThePackages/{path}/simple"
+
+    assert [one.url for one in package_settings({"UV_INDEX_URL": url}).mirrors][-1] == url
+
+
 @pytest.mark.usefixtures("with_npm")
 async def test_npm_reaches_a_mirror_over_tls_and_its_lock_file_has_the_real_address(world, machine):
     mirror = "https://mirror.test/private/npm"

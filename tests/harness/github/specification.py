@@ -1,4 +1,4 @@
-"""Holds requests and the stand-in's answers against GitHub's own OpenAPI description."""
+"""Holds requests and the stand-in's answers against GitHub's own OpenAPI and GraphQL schemas."""
 
 import json
 import re
@@ -8,12 +8,32 @@ from jsonschema import Draft7Validator
 from tests.harness.downloads import run
 
 PACKAGE, VERSION = "@octokit/openapi", "24.0.0"
+GRAPHQL_PACKAGE = "@octokit/graphql-schema@16.0.0"
+# Runs each query on the schema, with the stand-in's answer as its data.
+_RUN_QUERIES = """
+import { buildClientSchema, graphqlSync } from "graphql";
+import { schema } from "@octokit/graphql-schema";
+const github = buildClientSchema(schema.json);
+for (const [asked, answer] of JSON.parse(process.argv[1])) {
+  const { errors = [] } = graphqlSync({
+    schema: github,
+    source: asked.query,
+    variableValues: asked.variables,
+    rootValue: answer.data,
+    fieldResolver: (parent, _arguments, _context, field) => parent[field.path.key],
+    typeResolver: (value) => value.type,
+  });
+  errors.forEach((error) => console.log(`GraphQL: ${error.message}`));
+}
+"""
 # Any endpoint may answer so, whether or not the description says it.
 _COMMON = (304, 401, 403)
 
 
 class Specification:
     def __init__(self, folder):
+        self._folder = folder
+        run("npm", "install", "--prefix=.", "--no-audit", GRAPHQL_PACKAGE, cwd=folder)
         run("npm", "pack", f"{PACKAGE}@{VERSION}", cwd=folder)
         archive, name = next(folder.glob("octokit-*.tgz")), "package/generated/api.github.com.json"
         self._whole = json.loads(run("tar", "-xzOf", archive, name))
@@ -24,9 +44,11 @@ class Specification:
 
     def problems(self, exchanges):
         """An answer may leave fields out. Those that it has must be real, and of their type."""
-        found = set()
-        for method, path, sent, status, answer in exchanges:
+        found, queries = set(), []
+        distinct = {json.dumps(exchange): exchange for exchange in exchanges}
+        for method, path, sent, status, answer in distinct.values():
             if path == "/api/graphql":
+                queries.append([sent, answer])
                 continue
             template, operation = self._operation(method, path.removeprefix("/api/v3"))
             reply = operation["responses"].get(str(status))
@@ -34,6 +56,9 @@ class Specification:
             said += self._errors(operation.get("requestBody"), sent, is_partial=False)
             said += self._errors(reply, answer, is_partial=True) if status < 300 else []
             found |= {f"{method} {template}: {one[:200]}" for one in said}
+        if queries:
+            node = ("node", "--input-type=module", "-e", _RUN_QUERIES, json.dumps(queries))
+            found |= {*run(*node, cwd=self._folder).splitlines()}
         return sorted(found)
 
     def _operation(self, method, path):

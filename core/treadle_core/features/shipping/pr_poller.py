@@ -23,7 +23,7 @@ from treadle_core.logs import current_loop
 from treadle_core.loop.model import Loop
 from treadle_core.loop.transitions import LONGEST_BACKOFF
 from treadle_core.origin import act_for
-from treadle_core.store.reader import Reader
+from treadle_core.store.reader import LIVE, Reader
 from treadle_core.store.tables import loops
 from .state import (
     AwaitingMerge,
@@ -61,10 +61,10 @@ def _waiting(store: Reader) -> dict[str, float | None]:
 
 
 def _left_open(store: Reader) -> list[str]:
-    """The loops at rest whose pull request may yet be merged. This reads each one's record."""
-    at_rest = loops.c.state.in_(("stopped", "exhausted", "failed", "paused", "waiting"))
+    """The loops whose pull request may yet be merged. This reads each one's record."""
+    not_done = loops.c.state.in_(("stopped", "exhausted", "failed", *LIVE))
     is_open = loops.c.document.like('%"pull_request":{%"state":"open"%')
-    return list(store.connection.scalars(select(loops.c.id).where(at_rest, is_open)))
+    return list(store.connection.scalars(select(loops.c.id).where(not_done, is_open)))
 
 
 @dataclass
@@ -156,7 +156,8 @@ class PullRequestPoller:
     async def _look(self, loop_id: str, watcher: PullWatcher, settings: Settings) -> None:
         await asyncio.to_thread(importlib.import_module, forge_of(settings).slow_import)
         loop = await asyncio.to_thread(self._engine.find, loop_id)
-        if not (loop.is_at_rest and (shipment := loop[ShippingState].shipment)):
+        shipment, is_in_line = loop[ShippingState].shipment, loop[ShippingState].has_asked_the_queue
+        if not (shipment and (loop.is_at_rest or is_in_line)):
             return
         act_for(loop.origin)
         branch, project = shipped_branch(loop), project_config(settings.config, loop.spec)
@@ -170,6 +171,8 @@ class PullRequestPoller:
                 commit=shipment.commit, pull_request=request, feedback=tuple(feedback)
             )
             await asyncio.to_thread(self._record, loop_id, news)
+        if request.may_be_queued and not is_in_line:
+            await self._look(loop_id, watcher, settings)
 
     def _record(self, loop_id: str, news: PullRequestPolled | PollingFailed) -> None:
         with self._engine.writing() as store:

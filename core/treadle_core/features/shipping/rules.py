@@ -58,6 +58,8 @@ class ShippingRules(Rules):
         match event, loop.state:
             case PullRequestPolled() as polled, _ if loop.is_at_rest:
                 return _polled(loop, polled)
+            case PullRequestPolled(pull_request=request), _ if not request.has_asked_the_queue:
+                return _out_of_the_queue(loop)
             case PollingFailed(detail=why), Waiting(reason=AwaitingMerge()):
                 return rest(loop, Waiting(reason=CannotShip(detail=why), then=Ship()))
             case ShipRequested(target=target), _:
@@ -147,7 +149,7 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
     state = loop[ShippingState]
     if state.shipment and state.shipment.commit == shipment.commit:
         was, now = state.pull_request, shipment.pull_request
-        request = now.but(ci=was.ci) if was and now else now
+        request = now.but(ci=was.ci, may_be_queued=was.has_asked_the_queue) if was and now else now
         return loop.having(state.but(shipment=shipment.but(pull_request=request), pushed="nothing"))
     is_a_fix = loop.budget.ticks > state.shipped_after
     later = [head(loop.account.summary, 600)] if is_a_fix and state.shipment else []
@@ -185,6 +187,15 @@ def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     loop = loop.having(state.but(feedback=for_the_agent, feedback_heard=heard)).counting(idle=0)
     needs_the_base = not all(item.is_for_the_agent for item in new)
     return queue(loop, MergeUpstream()) if needs_the_base else next_step(loop)
+
+
+def _out_of_the_queue(loop: Loop) -> Loop:
+    """All other news waits until the loop is at rest."""
+    state = loop[ShippingState]
+    if not (state.shipment and state.pull_request):
+        return loop
+    shipment = state.shipment.but(pull_request=state.pull_request.out_of_the_queue())
+    return loop.having(state.but(shipment=shipment))
 
 
 def _merged_meanwhile(loop: Loop) -> Loop:

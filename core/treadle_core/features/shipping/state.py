@@ -61,6 +61,10 @@ class ShippingState(LoopPart):
         return self.shipment.pull_request if self.shipment else None
 
     @property
+    def has_asked_the_queue(self) -> bool:
+        return self.pull_request is not None and self.pull_request.has_asked_the_queue
+
+    @property
     def is_merged(self) -> bool:
         return self.pull_request is not None and self.pull_request.state == "merged"
 

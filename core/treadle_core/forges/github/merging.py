@@ -82,15 +82,21 @@ class Merging:
             return True
         return False
 
+    async def is_queued(self) -> bool:
+        return (await self._place()).is_in
+
     async def require_a_place_in_the_queue(self) -> None:
-        place = await self.pulls.api.query(QueuePlace, _IN_THE_QUEUE, number=self.pull.number)
+        place = await self._place()
         if place.state == "OPEN" and not place.is_in:
             raise NotMerged("It was taken out of the merge queue, by a failed check or a person.")
 
     async def leave_the_queue(self) -> None:
-        place = await self.pulls.api.query(QueuePlace, _IN_THE_QUEUE, number=self.pull.number)
+        place = await self._place()
         if place.is_in:
             await self.pulls.api.query(GitHubModel, _LEAVE_THE_QUEUE, id=place.id)
+
+    async def _place(self) -> QueuePlace:
+        return await self.pulls.api.query(QueuePlace, _IN_THE_QUEUE, number=self.pull.number)
 
     @property
     def _path(self) -> str:

@@ -29,9 +29,9 @@ class PullRequestWatcher:
             pulls, before = Pulls(api, branch), _as_last_seen(branch)
             pull = await pulls.find()
             assert pull
-            if before.is_queued and pull.is_open:
+            if before.has_asked_the_queue and pull.is_open:
                 await Merging(pulls, pull).leave_the_queue()
-        return before.but(state=pull.summary.state, head=pull.head.sha, is_queued=False)
+        return before.out_of_the_queue().but(state=pull.summary.state, head=pull.head.sha)
 
     async def look(
         self,
@@ -49,7 +49,9 @@ class PullRequestWatcher:
                 return pull.summary.but(ci=before.ci), []
             checks = await Checks.of(pulls, branch.shipment.commit)
             checks = await checks.after_a_second_try(pulls, self._run_again)
-            request = pull.summary.but(ci=checks.result, is_queued=before.is_queued)
+            merging = Merging(pulls, pull)
+            is_queued = before.is_queued or (before.may_be_queued and await merging.is_queued())
+            request = pull.summary.but(ci=checks.result, is_queued=is_queued)
             feedback = await checks.failures(pulls, settings.mask)
             if pull.base.ref != branch.target.base_branch:
                 request = request.but(other_base=pull.base.ref)
@@ -58,14 +60,14 @@ class PullRequestWatcher:
             if project and project.follow_comments:
                 feedback += await Comments(pulls, pull.number).new(settings.mask)
             if request.is_queued and (feedback or not await ask()):
-                await Merging(pulls, pull).leave_the_queue()
-                return request.but(is_queued=False), feedback
+                await merging.leave_the_queue()
+                return request.out_of_the_queue(), feedback
             is_green = self._are_stable(checks, settings) and checks.result == "passed"
             # A person's pull request is theirs to merge.
             is_wanted = project and project.auto_merge and not branch.target.branch
             if feedback or not (is_wanted and is_green and _is_as_shipped(branch, pull)):
                 return request, feedback
-            return await _merge(Merging(pulls, pull), request, ask)
+            return await _merge(merging, request, ask)
 
     def _are_stable(self, checks: Checks, settings: Settings) -> bool:
         """A quick check can pass before a slow one has been announced."""
@@ -91,7 +93,10 @@ async def _merge(
     await pulls.api.check_account()
     rules = await rules_of(pulls.api, pulls.branch.target.repository or "", pull.base.ref)
     if any(rule.type == "merge_queue" for rule in rules):
-        return request.but(is_queued=await ask() and await merging.join_the_queue()), []
+        is_announced = _as_last_seen(pulls.branch).may_be_queued
+        if is_announced and await ask() and await merging.join_the_queue():
+            return request.but(is_queued=True), []
+        return request.but(may_be_queued=True), []
     methods = allowed_methods(await pulls.api.get(Repository, pulls.repository), rules)
     is_merged = await ask() and await merging.directly(methods)
     return request.but(state="merged") if is_merged else request, []

@@ -64,13 +64,17 @@ class Forwarder:
         credential = self._registries.credential_for(str(url)) if is_a_read else None
         if credential:
             headers["authorization"] = credential
-        is_an_index = self._registries.lists_downloads(str(url))
-        if is_an_index or credential:
+        real = URL(self._registries.with_its_token(str(url)), encoded=True) if is_a_read else url
+        is_an_index, is_signed_in = (
+            self._registries.lists_downloads(str(url)),
+            credential or real != url,
+        )
+        if is_an_index or is_signed_in:
             headers["accept-encoding"] = "identity"
         try:
             answer = await self._session.request(
                 request.method,
-                url,
+                real,
                 headers=headers,
                 data=request.content if request.body_exists else None,
                 allow_redirects=False,
@@ -81,7 +85,7 @@ class Forwarder:
             reason = f"Treadle's proxy could not reach {host}: {type(error).__name__}\n"
             return web.Response(status=502, text=reason)
         async with answer:
-            withheld = _FOR_ONE_HOP | (_FOR_THE_OWNER if credential else frozenset())
+            withheld = _FOR_ONE_HOP | (_FOR_THE_OWNER if is_signed_in else frozenset())
             response = web.StreamResponse(
                 status=answer.status, headers=_without(withheld, answer.headers)
             )

@@ -17,7 +17,7 @@ from treadle_core.config.hosts import Host
 from treadle_core.files import write_whole
 from treadle_core.masking import real_secrets
 from treadle_core.sandbox.registries.certificates import Certificates
-from treadle_core.sandbox.registries.model import PackageSettings, Registry, RegistryKind
+from treadle_core.sandbox.registries.model import PackageSettings, Registry, RegistryKind, blanked
 from . import registry_discovery
 from .addresses import AddressScope, reach_of
 from .upstream import Upstream
@@ -89,10 +89,17 @@ class Directory:
                 return None if is_the_account else credential.authorization
         return self._listed.get(url.removesuffix(".metadata"))
 
+    def with_its_token(self, url: str) -> str:
+        """For a mirror that has one in its path, which the sandbox knows only blanked."""
+        for one in self._settings.credentials:
+            if one.path_token and f"{url}/".startswith(one.prefix):
+                return url.replace(blanked(one.path_token), one.path_token, 1)
+        return url
+
     def without_secrets(self, answer: bytes) -> bytes:
         """Of the same length. Some mirrors repeat a credential in their links or their errors."""
         for secret in real_secrets(self._settings.secrets):
-            answer = answer.replace(secret.encode(), b"x" * len(secret.encode()))
+            answer = answer.replace(secret.encode(), blanked(secret).encode())
         return answer
 
     def lists_downloads(self, url: str) -> bool:
@@ -137,7 +144,8 @@ class Directory:
     def _ask_registry(self, registry: Registry) -> bool:
         """Whether it answered."""
         credential = self.credential_for(registry.url)
-        links = registry_discovery.sample_downloads(registry, self.upstream, credential)
+        real = registry.but(url=self.with_its_token(registry.url))
+        links = registry_discovery.sample_downloads(real, self.upstream, credential)
         self._add(_hosts_of(links), Host.parse(registry.url))
         return bool(links)
 

@@ -8,12 +8,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from treadle_core.config.hosts import Host
-from .model import Credential, PackageSettings, Registry, RegistryKind
+from .model import Credential, PackageSettings, Registry, RegistryKind, blanked
 
 _HOLDS_A_SECRET = re.compile(r"://[^/\s]*@|_auth|password|token", re.IGNORECASE)
+# A long run of letters in both cases and digits, or of hex digits. Names have hyphens or dots.
+_PATH_TOKEN = re.compile(
+    r"(?<=/)(?:(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)(?:\w+-)?[^\W_]{16,}|[0-9a-f]{32,}"
+    r"|(?<=/auth/)[0-9a-f-]{36})(?=/|$)"
+)
 _INDEX_FOLDER = re.compile(r"/\+?simple/?$")
 
 Parsed = TypeVar("Parsed")
@@ -38,16 +43,14 @@ class Collector:
         self.mirrors: list[Registry] = []
         self._credentials: dict[str, str] = {}
         self._secrets: list[str] = []
-        self._secret_files: list[str] = []
+        self._texts: dict[str, str] = {}
 
     def load(self, path: Path | str, parse: Callable[[str], Parsed]) -> Parsed | None:
         """None if there is no such file."""
         if not (os.path.isfile(path) and os.access(path, os.R_OK)):
             return None
         try:
-            text = Path(path).read_text("utf-8-sig")
-            if _HOLDS_A_SECRET.search(text):
-                self._secret_files.append(str(path))
+            self._texts[str(path)] = text = Path(path).read_text("utf-8-sig")
             return parse(text)
         except Exception as error:
             # Without the parser's words, which could quote a token.
@@ -98,22 +101,40 @@ class Collector:
                 self.unverified.append(Host.parse(host))
 
     def settings(self) -> PackageSettings:
+        in_paths = [*filter(None, map(self._with_a_path_token, self.mirrors))]
+
+        def hidden(text: str) -> str:
+            for one in in_paths:
+                text = text.replace(one.path_token, blanked(one.path_token))
+            return text
+
+        logins = (Credential(prefix=k, authorization=v) for k, v in self._credentials.items())
         return PackageSettings(
-            files=self.files,
-            env=self.env,
+            files={name: hidden(text) for name, text in self.files.items()},
+            env={name: hidden(value) for name, value in self.env.items()},
             read=tuple(self.read),
             certificates=tuple(dict.fromkeys(self.certificates)),
-            mirrors=tuple(dict.fromkeys(self.mirrors)),
+            mirrors=tuple(dict.fromkeys(one.but(url=hidden(one.url)) for one in self.mirrors)),
             defaults=tuple(dict.fromkeys(self.defaults)),
-            credentials=tuple(
-                Credential(prefix=prefix, authorization=authorization)
-                for prefix, authorization in self._credentials.items()
-            ),
+            credentials=(*logins, *in_paths),
             proxies=self.proxies,
             unverified=tuple(self.unverified),
-            secrets=tuple(self._secrets),
-            secret_files=tuple(self._secret_files),
+            secrets=(*self._secrets, *(one.path_token for one in in_paths)),
+            secret_files=tuple(
+                path
+                for path, text in self._texts.items()
+                if _HOLDS_A_SECRET.search(text) or hidden(text) != text
+            ),
         )
+
+    def _with_a_path_token(self, mirror: Registry) -> Credential | None:
+        """One that has a login needs no such token, and so merely has an odd name."""
+        has_a_login = f"{mirror.url}/".startswith((*self._credentials,))
+        found = _PATH_TOKEN.search(mirror.url, len(urljoin(mirror.url, "/")))
+        if has_a_login or not found:
+            return None
+        prefix = f"{mirror.url[: found.start()]}{blanked(found[0])}/"
+        return Credential(prefix=prefix, path_token=found[0])
 
     def _from_netrc(self, name: str) -> str | None:
         with suppress(OSError, netrc.NetrcParseError):

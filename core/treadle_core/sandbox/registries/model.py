@@ -26,7 +26,13 @@ class Registry(Frozen):
 class Credential(Frozen):
     # Requests for addresses that start so get the header.
     prefix: str
-    authorization: str
+    authorization: str = ""
+    # Some mirrors have theirs in the path. The prefix has `blanked(path_token)` in its place.
+    path_token: str = ""
+
+
+def blanked(secret: str) -> str:
+    return "x" * len(secret.encode())
 
 
 class PackageSettings(Frozen):

@@ -1,5 +1,6 @@
 """What CI, reviewers, branch rules and tokens do to a pull request, and what is said of it."""
 
+import asyncio
 import random
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from tests.harness.waiting import until
 from tests.harness.world import ticks
 from treadle_core.errors import Refused
 from treadle_core.features.shipping.state import ShippingState
+from treadle_core.forges.github.merging import Merging
 from treadle_core.loop.events import Pause, Stop
 
 pytestmark = pytest.mark.slow
@@ -145,6 +147,34 @@ async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, ve
         await world.cli(verb, loop.id)
 
     assert (github.pulls[0].is_queued, github.pulls[0].state) == (False, "open")
+
+
+async def test_a_loop_that_is_steered_leaves_the_merge_queue_while_it_works(world, github):
+    loop = await ready_for_the_queue(world, github)
+    world.agent("sleep 600")
+
+    async with world.driving():
+        await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
+        await world.cli("say", loop.id, "Wait, rename it first.")
+        loop = await world.until(loop, lambda now: not now[ShippingState].has_asked_the_queue)
+        await world.cli("stop", loop.id)
+
+    assert (github.pulls[0].is_queued, loop.is_at_rest) == (False, False)
+
+
+async def test_a_place_in_the_queue_that_was_never_recorded_is_given_up(world, github, monkeypatch):
+    loop, join = await ready_for_the_queue(world, github), Merging.join_the_queue
+
+    async def join_and_hang(merging):
+        await join(merging)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Merging, "join_the_queue", join_and_hang)
+    async with world.driving():
+        await until(lambda: github.pulls[0].is_queued)
+    await world.cli("stop", loop.id)
+
+    assert not github.pulls[0].is_queued
 
 
 async def test_with_no_server_a_merge_is_noticed_before_a_resume(world, github):
