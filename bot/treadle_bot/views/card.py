@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from treadle_core.features.approval.rules import Approval, needs_approval
-from treadle_core.features.assistant.state import AwaitingAgreement
+from treadle_core.features.assistant.state import AwaitingAgreement, began_work_at
 from treadle_core.features.metric.state import MetricSpec, progress_of
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.race.state import RaceSpec, RaceState
@@ -126,8 +126,7 @@ def spend(loop: Loop) -> str:
         limit += f" ({usd(loop.budget.lent)} lent)"
     if loop.cost is None:
         return f"{'unknown' if loop.budget.has_gaps else 'not reported yet'} (limit {limit})"
-    how = "about " if loop.budget.guessed_for else "at least " if loop.budget.has_gaps else ""
-    return f"{how}{usd(loop.cost)} of {limit}"
+    return f"{loop.cost_in_words} of {limit}"
 
 
 def guessed_prices(loop: Loop) -> Iterator[Part]:
@@ -158,8 +157,8 @@ def _trend(loop: Loop) -> str:
 def _elapsed(loop: Loop, now: datetime) -> str:
     """Whole minutes while it runs, so that the clock alone does not redraw the card too often."""
     if loop.is_at_rest:
-        return duration(loop.since - loop.created_at)
-    minutes = (now - loop.created_at) // timedelta(minutes=1)
+        return duration(loop.since - began_work_at(loop))
+    minutes = (now - began_work_at(loop)) // timedelta(minutes=1)
     return duration(timedelta(minutes=minutes)) if minutes > 0 else "under a minute"
 
 

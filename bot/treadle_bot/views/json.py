@@ -42,7 +42,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "steps": steps_data(loop),
         "acceptance_tests": [test.path for test in loop.spec[PlanSpec].acceptance_tests],
         "answer": loop[AssistantState].answer or None,
-        "title": loop.notes.title,
+        "title": loop[ShippingState].first_title or loop.account.title,
         "reviewed": was_accepted_by_reviewers(loop),
         "branch": loop.branch,
         "commit": loop.commit if loop.checkpoint else None,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from treadle_core.features.assistant.state import began_work_at
 from treadle_core.features.learning.state import LearningState
 from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.forges.model import ShipTarget
@@ -58,7 +59,7 @@ def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
         yield from network.refusals(loop)
         yield from learning.learned(loop[LearningState].learned, loop.since)
         yield from guessed_prices(loop)
-        took = duration(loop.since - loop.created_at)
+        took = duration(loop.since - began_work_at(loop))
         yield Aside((f"{race.effort(loop)} · spend {spend(loop)} · {took}",))
 
 

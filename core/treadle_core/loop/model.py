@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field
 from treadle_core.frozen import Extensible, Frozen
 from treadle_core.origin import Origin
 from treadle_core.text import tail
+from treadle_core.units import usd
 from .budget import Budget
 from .evidence import Baseline, Checkpoint, CheckRun, Delivery, IgnoredFiles, Outputs, Proof
 from .notes import Account, LeftOut, Message, Notes
@@ -301,6 +302,12 @@ class Loop(Extensible):
         live = self.state.progress.spent if isinstance(self.state, Running) else Decimal(0)
         spent = self.budget.spent + (live or 0) + self.traits.spent_elsewhere
         return None if (live is None or self.budget.has_gaps) and not spent else spent
+
+    @property
+    def cost_in_words(self) -> str:
+        """For a cost that is known, at least in part."""
+        how = "about " if self.budget.guessed_for else "at least " if self.budget.has_gaps else ""
+        return how + usd(self.cost or Decimal(0))
 
     def rewritten_as(self, checkpoint: Checkpoint | None) -> "Loop":
         """For a new commit of the files that it has."""

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +22,7 @@ from treadle_core.workspace.path_patterns import (
     PROSE,
     STEERING,
     TESTS,
+    as_a_standard_module,
     matching,
 )
 from .build_files import names_of, split_off_tests
@@ -246,10 +246,8 @@ class Protection:
     def _moves_the_metric(self, path: str) -> bool:
         """Python looks beside a script before it looks in its own library."""
         folders = {posixpath.dirname(script) for script in self._metric_scripts}
-        module = path.removesuffix(".py").removesuffix("/__init__")
-        folder, name = posixpath.split(module)
-        is_new_module = module != path and path not in self._existing
-        is_a_shadow = is_new_module and folder in folders and name in sys.stdlib_module_names
+        module = None if path in self._existing else as_a_standard_module(path)
+        is_a_shadow = module is not None and module[0] in folders
         return path in self._metric_scripts or is_a_shadow
 
     def _with_original_settings(self, change: Change) -> TreeEntry | None:

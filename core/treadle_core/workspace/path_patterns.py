@@ -1,6 +1,8 @@
 """Kinds of path, in the syntax of `.gitignore`."""
 
+import posixpath
 import re
+import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -139,3 +141,9 @@ def fixtures_like_litter(tracked: Iterable[str]) -> list[str]:
         for top in sorted(tops)
         if TESTS.match_file(f"{top}/")
     ]
+
+
+def as_a_standard_module(path: str) -> tuple[str, str] | None:
+    """The folder and name of a Python module that is called like one of Python's own."""
+    folder, name = posixpath.split(path.removesuffix(".py").removesuffix("/__init__"))
+    return (folder, name) if path.endswith(".py") and name in sys.stdlib_module_names else None

@@ -1,5 +1,7 @@
 """A mention in plain words: answers, plans, and what cannot start one."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.harness.waiting import until
@@ -96,7 +98,7 @@ async def test_edit_changes_the_plan_and_the_old_start_button_no_longer_counts(w
     form = await until(chat.slack.modal)
 
     await chat.slack.submit({"max_cost": "80"})
-    assert "ceiling" in chat.slack.modal().errors["max_cost"]
+    assert chat.slack.modal().errors["max_cost"].startswith("$80.00 is above the ceiling")
     await chat.slack.submit({"steps": f"{form.fields['steps']}\nTidy up", "max_cost": "2"})
 
     revised = await shown_in(chat, root, "2. Tidy up")
@@ -104,6 +106,26 @@ async def test_edit_changes_the_plan_and_the_old_start_button_no_longer_counts(w
     assert "moved on" in (await chat.reply_to(chat.slack.click(post, "approve"))).shown
     await chat.slack.click(revised, "reject")
     await chat.card(loop, "Cancelled")
+
+
+async def test_a_budget_that_the_assistant_sets_too_high_is_lowered_to_the_ceiling(world, chat):
+    world.configure(limits={"max_cost": 7, "max_ticks": 30})
+    plan = proposing(("Fix the app", CHECK), goal="Mend it", max_cost=80, max_ticks=900)
+    world.agent("fix", assistant=plan)
+
+    root = await chat.slack.say("@Treadle fix the app")
+
+    assert "at most $7.00 and 30 " in (await shown_in(chat, root, "Done means")).shown
+
+
+async def test_the_wait_before_start_is_not_counted_as_work(world, chat):
+    _, post, loop = await planned(world, chat, "fix; claim done")
+    clock = world.engine.store.clock
+    world.engine.store.clock = lambda: clock() + timedelta(hours=5)
+
+    await chat.slack.click(post, "approve")
+
+    assert "5h" not in (await chat.card(loop, "Done · verified")).shown
 
 
 async def test_a_steps_check_that_was_edited_outlasts_a_revision(world, chat):

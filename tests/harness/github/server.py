@@ -33,7 +33,9 @@ _PERMISSIONS = {
 def _allows(scopes, request):
     needed = next((name for part, name in _PERMISSIONS.items() if part in request.path), None)
     enough = ("read", "write") if request.method == "GET" else ("write",)
-    return needed is None or scopes.get(needed) in enough
+    # Either will do for the comments of a pull request.
+    also = "pull_requests" if re.search(r"/issues/\d+/comments", request.path) else needed
+    return needed is None or scopes.get(needed) in enough or scopes.get(also) in enough
 
 
 class Front:

@@ -1,7 +1,6 @@
 """The form that starts a loop, for a bare `/loop` and for the message shortcut."""
 
 import asyncio
-import re
 from contextlib import suppress
 
 from slack_bolt.async_app import AsyncAck
@@ -22,7 +21,17 @@ from treadle_core.frozen import Frozen
 from treadle_core.origin import act_for, current_origin
 from treadle_core.text import as_in_a_shell, head
 from treadle_core.units import usd
-from .form_fields import field, open_form, plain, select, text_input, typed_in
+from .form_fields import (
+    MOST_MONEY,
+    MOST_TICKS,
+    complaint,
+    field,
+    open_form,
+    plain,
+    select,
+    text_input,
+    typed_in,
+)
 from .message_context import download, quote, quote_thread
 from .replies import Asker, Replies
 from .user_message import files_of
@@ -93,9 +102,8 @@ class StartForm:
             self._engine.plan(request_of(CommandCall(self._engine, _command(typed))))
         except Refused as refusal:
             at_fault = next((name for name in typed if name == refusal.about), "goal")
-            message = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
             rest = _without(at_fault, typed)
-            return ({} if rest == typed else self._errors(rest)) | {at_fault: head(message, 1_000)}
+            return ({} if rest == typed else self._errors(rest)) | {at_fault: complaint(refusal)}
         return {}
 
     async def _quoted(self, context: FormContext) -> str:
@@ -141,16 +149,8 @@ class StartForm:
                 "A command that passes once the goal is met. Leave it empty for the project's.",
             ),
             field("project", "Project", select([*config.projects, "none"], usual)),
-            field(
-                "max_ticks",
-                "How many times the agent may run",
-                text_input(placeholder=str(config.defaults.max_ticks)),
-            ),
-            field(
-                "max_cost",
-                "How much it may spend",
-                text_input(placeholder=usd(config.defaults.max_cost)),
-            ),
+            field("max_ticks", MOST_TICKS, text_input(placeholder=str(config.defaults.max_ticks))),
+            field("max_cost", MOST_MONEY, text_input(placeholder=usd(config.defaults.max_cost))),
             field("review", "Review by other agents", select(["none", "light", "full"], [])),
             field(
                 "file",

@@ -1,10 +1,14 @@
 """The pieces that forms are made of."""
 
+import re
+
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.errors import Refused
+from treadle_core.text import head
 
 MAX_INPUT_CHARACTERS = 3_000
 _MAX_CHOICES = 100
+MOST_TICKS, MOST_MONEY = "How many times the agent may run", "How much it may spend, in dollars"
 
 
 async def open_form(web: Web, body: Json, view: Json) -> None:
@@ -16,6 +20,12 @@ async def open_form(web: Web, body: Json, view: Json) -> None:
 
 def typed_in(view: Json) -> dict[str, str]:
     return {name: _value(inputs["value"]) for name, inputs in view["state"]["values"].items()}
+
+
+def complaint(refusal: Refused) -> str:
+    """For below a field, where an option's name would mean nothing."""
+    said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
+    return head(re.sub(r"^--max-\w+ (?=[$\d])", "", said), 1_000)
 
 
 def _value(state: Json) -> str:

@@ -13,8 +13,18 @@ from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.plan.task_lists import as_task_list, steps_in_lines
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
-from treadle_core.text import as_in_a_shell, head
-from .form_fields import MAX_INPUT_CHARACTERS, field, open_form, plain, text_input, typed_in
+from treadle_core.text import as_in_a_shell
+from .form_fields import (
+    MAX_INPUT_CHARACTERS,
+    MOST_MONEY,
+    MOST_TICKS,
+    complaint,
+    field,
+    open_form,
+    plain,
+    text_input,
+    typed_in,
+)
 
 PLAN_FORM = "plan_form"
 _FIELDS = {
@@ -24,8 +34,8 @@ _FIELDS = {
         "One on each line. An indented line `check: COMMAND` below gives it a check.",
     ),
     "check": ("What must pass at the end", "Usually the whole test suite."),
-    "max_cost": ("How much it may spend", None),
-    "max_ticks": ("How many times the agent may run", None),
+    "max_cost": (MOST_MONEY, None),
+    "max_ticks": (MOST_TICKS, None),
 }
 
 
@@ -59,7 +69,7 @@ class PlanForm:
             await asyncio.to_thread(self._revise, loop_id, seen, typed)
         except Refused as refusal:
             at_fault = refusal.about if refusal.about in typed else next(iter(typed))
-            await ack(response_action="errors", errors={at_fault: head(str(refusal), 1_000)})
+            await ack(response_action="errors", errors={at_fault: complaint(refusal)})
         else:
             await ack()
 

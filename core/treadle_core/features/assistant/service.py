@@ -47,7 +47,8 @@ class AssistantService(Service):
 
     def before_save(self, store: Writer, before: Loop, event: Event, after: Loop) -> Loop:
         if asked_of(after) is None:
-            return after
+            agreed = after[AssistantState].but(agreed_at=store.now)
+            return after.having(agreed) if asked_of(before) else after
         old, new = before[AssistantState], after[AssistantState]
         if isinstance(event, Say) and before.needs_a_person and not new.proposal:
             with suppress(Refused):
@@ -69,6 +70,9 @@ class AssistantService(Service):
         assert asked
         proposal = state.proposal or Proposal(goal=asked.text)
         proposed = {key: one for key, one in proposal.model_dump().items() if one}
+        settings = self._engine.settings.last_good()
+        for key in proposed.keys() & {"max_ticks", "max_cost"}:
+            proposed[key] = min(proposed[key], getattr(settings.config.limits, key))
         typed = {key: asked.options[key] for key in OPERATORS_OWN if key in asked.options}
         options = {**asked.options, **proposed, **typed}
         name = old.project.name if old.project else "none"
@@ -76,7 +80,6 @@ class AssistantService(Service):
             options |= {"project": state.project, "base": None}
         elif state.project or not ("project" in options or "folder" in options):
             options["project"] = name
-        settings = self._engine.settings.last_good()
         spec, budget = plan(Request.model_validate(options), settings, loop.origin.channel)
         has_a_drafted_check = bool(proposal.check and "check" not in typed)
         spec = spec.but(

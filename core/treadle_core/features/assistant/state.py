@@ -1,10 +1,10 @@
 """A request that is still being talked over, and what the assistant has made of it."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from treadle_core.features.plan.state import AcceptanceTest, Step
 from treadle_core.frozen import Frozen
@@ -54,6 +54,7 @@ class AssistantState(LoopPart):
     # The project that the assistant or an operator has named since.
     project: str | None = Field(None, alias="named_project")
     agreed_by: str | None = None
+    agreed_at: AwareDatetime | None = None
 
     def traits(self, loop: Loop, so_far: Traits) -> Traits:
         return so_far._replace(is_proposed=True) if asked_of(loop) else so_far
@@ -61,6 +62,10 @@ class AssistantState(LoopPart):
 
 def asked_of(loop: Loop) -> Asked | None:
     return loop.spec[AssistantSpec].asked
+
+
+def began_work_at(loop: Loop) -> datetime:
+    return loop[AssistantState].agreed_at or loop.created_at
 
 
 def hears_every_reply(loop: Loop) -> bool:

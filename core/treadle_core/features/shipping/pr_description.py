@@ -11,7 +11,7 @@ from treadle_core.jobs.markdown import fenced, tests_by_fate
 from treadle_core.loop.model import Loop
 from treadle_core.loop.transitions import evidence_of
 from treadle_core.text import head, one_line
-from treadle_core.units import count, usd
+from treadle_core.units import count
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.commit_message import subject_of
 from .state import ShippingState
@@ -115,10 +115,9 @@ def _paragraphs(loop: Loop) -> Iterator[str]:
     if loop.approved:
         yield f"An operator approved {loop.approved.commit}."
     yield "## Cost"
-    spent = "Not reported by the agent" if loop.cost is None else usd(loop.cost)
-    if loop.cost is not None and (loop.budget.has_gaps or loop.budget.guessed_for):
-        spent = f"{'About' if loop.budget.guessed_for else 'At least'} {spent}"
-    yield f"{spent}, in {count(loop.budget.ticks, 'tick')} of the Treadle loop `{loop.id}`."
+    spent = "Not reported by the agent" if loop.cost is None else loop.cost_in_words
+    ticks = count(loop.budget.ticks, "tick")
+    yield f"{spent.capitalize()}, in {ticks} of the Treadle loop `{loop.id}`."
 
 
 def _proof(loop: Loop) -> Iterator[str]:

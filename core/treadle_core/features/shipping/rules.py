@@ -147,6 +147,7 @@ def _to_be_shipped(loop: Loop, target: ShipTarget) -> Loop:
 def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
     """Feedback that has led to no new commit is still open."""
     state = loop[ShippingState]
+    shipment = _with_any_unrecorded_push(state, shipment)
     if state.shipment and state.shipment.commit == shipment.commit:
         was, now = state.pull_request, shipment.pull_request
         request = now.but(ci=was.ci, may_be_queued=was.has_asked_the_queue) if was and now else now
@@ -168,12 +169,24 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
     )
 
 
+def _with_any_unrecorded_push(state: ShippingState, shipment: Shipment) -> Shipment:
+    """A push may have gone through in a job that then failed, and the pull request ended since."""
+    request = shipment.pull_request
+    own = {*state.on_the_remote} - {state.theirs}
+    if request and request.state != "open" and request.head in own:
+        return shipment.but(commit=request.head, was_pushed=True)
+    return shipment
+
+
 def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     """News of an earlier commit, or news that was heard before, changes nothing."""
     state, request = loop[ShippingState], event.pull_request
     if state.shipment is None or state.shipment.commit != event.commit or state.is_merged:
         return loop
-    state = state.but(shipment=state.shipment.but(pull_request=request))
+    shipment = _with_any_unrecorded_push(state, state.shipment.but(pull_request=request))
+    if shipment.commit != event.commit and shipment.commit == loop.commit:
+        state = _with_the_shipment(loop, shipment)[ShippingState]
+    state = state.but(shipment=shipment)
     if not loop.waits_for(AwaitingMerge, Unresolved):
         is_over = state.is_merged and (loop.has_ended or loop.needs_a_person)
         return _merged_meanwhile(loop.having(state)) if is_over else loop.having(state)

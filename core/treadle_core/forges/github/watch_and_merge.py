@@ -59,12 +59,12 @@ class PullRequestWatcher:
                 feedback += _newer_base(branch, pull, "conflict", "It conflicts with")
             if project and project.follow_comments:
                 feedback += await Comments(pulls, pull.number).new(settings.mask)
-            if request.is_queued and (feedback or not await ask()):
+            # A person's pull request is theirs to merge.
+            is_wanted = project and project.auto_merge and not branch.target.branch
+            if request.is_queued and (feedback or not is_wanted or await _is_held(merging, ask)):
                 await merging.leave_the_queue()
                 return request.out_of_the_queue(), feedback
             is_green = self._are_stable(checks, settings) and checks.result == "passed"
-            # A person's pull request is theirs to merge.
-            is_wanted = project and project.auto_merge and not branch.target.branch
             if feedback or not (is_wanted and is_green and _is_as_shipped(branch, pull)):
                 return request, feedback
             return await _merge(merging, request, ask)
@@ -75,6 +75,11 @@ class PullRequestWatcher:
             self._checks = checks, time.monotonic()
         interval = settings.config.github.poll_interval
         return time.monotonic() - self._checks[1] >= interval.total_seconds()
+
+
+async def _is_held(merging: Merging, ask: MayMerge) -> bool:
+    comments = Comments(merging.pulls, merging.pull.number)
+    return not await ask() or await comments.has_changes_requested()
 
 
 async def _merge(
@@ -93,10 +98,10 @@ async def _merge(
     await pulls.api.check_account()
     rules = await rules_of(pulls.api, pulls.branch.target.repository or "", pull.base.ref)
     if any(rule.type == "merge_queue" for rule in rules):
-        is_announced = _as_last_seen(pulls.branch).may_be_queued
-        if is_announced and await ask() and await merging.join_the_queue():
+        is_due, is_announced = await ask(), _as_last_seen(pulls.branch).may_be_queued
+        if is_due and is_announced and await merging.join_the_queue():
             return request.but(is_queued=True), []
-        return request.but(may_be_queued=True), []
+        return request.but(may_be_queued=is_due), []
     methods = allowed_methods(await pulls.api.get(Repository, pulls.repository), rules)
     is_merged = await ask() and await merging.directly(methods)
     return request.but(state="merged") if is_merged else request, []

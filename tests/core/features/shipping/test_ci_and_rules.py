@@ -149,6 +149,38 @@ async def test_a_loop_that_is_held_back_leaves_the_merge_queue(world, github, ve
     assert (github.pulls[0].is_queued, github.pulls[0].state) == (False, "open")
 
 
+@pytest.mark.parametrize("why", ["a review", "the configuration"])
+async def test_a_pull_request_that_is_no_longer_due_leaves_the_merge_queue(world, github, why):
+    loop = await ready_for_the_queue(world, github)
+
+    async with world.driving():
+        await world.until(loop, lambda now: now[ShippingState].pull_request.is_queued)
+        if why == "a review":
+            github.say(github.pulls[0], "writer", "No.", "reviews", state="CHANGES_REQUESTED")
+        else:
+            world.configure(projects={"shop": {"auto_merge": False}})
+        await world.until(loop, lambda now: not now[ShippingState].has_asked_the_queue)
+        await polls(github)
+
+    assert not github.pulls[0].is_queued
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+async def test_a_push_that_was_merged_before_it_was_recorded_counts(world, github, is_stopped):
+    loop = await world.run(ship=True)
+    github.fail("PATCH", "/pulls/1", 422, times=99)
+
+    async with world.driving():
+        await world.cli("say", loop.id, "Add one more thing.")
+        loop = await shipped_again(world, loop)
+        if is_stopped:
+            await world.cli("stop", loop.id)
+        github.merge(github.pulls[0])
+        loop = await world.until(loop, lambda now: now[ShippingState].is_merged and now.has_ended)
+
+    assert (loop[ShippingState].shipment.commit, loop.is_verified) == (loop.commit, True)
+
+
 async def test_a_loop_that_is_steered_leaves_the_merge_queue_while_it_works(world, github):
     loop = await ready_for_the_queue(world, github)
     world.agent("sleep 600")
