@@ -19,6 +19,8 @@ from tests.harness.github.rest import refusal
 from tests.harness.repo import GIT_ENV
 
 _FOR_THE_APP_ITSELF = re.compile(r"^/api/v3/app\b|/installation$")
+# The answer with a fault that a test has asked for.
+_BAD_LUCK = {"message": "It went wrong"}
 # The first that fits a path names the permission that it needs.
 _PERMISSIONS = {
     "/check-runs": "checks",
@@ -58,7 +60,8 @@ class Front:
     async def _note(self, request, reply):
         sent = await request.json() if request.body_exists else None
         answer = json.loads(reply.body) if reply.content_type == "application/json" else None
-        self.hub.exchanges.append((request.method, request.path, sent, reply.status, answer))
+        if answer != _BAD_LUCK:
+            self.hub.exchanges.append((request.method, request.path, sent, reply.status, answer))
         self.hub.requests.append((request.method, request.path, reply.status))
 
     def _is_valid(self, token):
@@ -89,7 +92,7 @@ class Front:
             ):
                 fault.times -= 1
                 if fault.status:
-                    return web.json_response({"message": "It went wrong"}, status=fault.status)
+                    return web.json_response(_BAD_LUCK, status=fault.status)
                 reply = await handler(request)
                 request.transport.abort()
                 return reply

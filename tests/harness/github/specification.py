@@ -27,7 +27,7 @@ for (const [asked, answer] of JSON.parse(process.argv[1])) {
 }
 """
 # Any endpoint may answer so, whether or not the description says it.
-_COMMON = (304, 401, 403)
+_COMMON = (304, 401, 403, 404)
 
 
 class Specification:
