@@ -51,7 +51,7 @@ async def test_a_correction_becomes_a_lesson_a_rule_and_a_guard_and_can_be_taken
             for _ in range(3):
                 loop = await run("install another package", [FIX])
                 assert LESSON in model.requests[0].text.partition("# Lessons that may apply")[2]
-            await press(loop, "Has earned its place", "rule")
+            await press(loop, "Has proved useful", "rule")
 
             loop = await run("paint the shed", *([bash(f"echo {n} > n")] for n in range(6)), [FIX])
             as_a_rule = json.dumps(model.requests[0].body["system"])

@@ -76,7 +76,7 @@ async def test_the_branch_holds_only_true_gains_and_the_thread_gets_a_chart(worl
     assert repo.git("diff", "--name-only", "main", loop.branch) == "pairs.py"
     history = repo.git("rev-list", "--reverse", f"main..{loop.branch}").split()
     assert [repo.read(commit, "pairs.py") for commit in history] == [BEST.strip()]
-    assert "2 kept, 3 dropped" in (await chat.card(loop, "Done · measured again")).shown
+    assert "2 changes kept, 3 dropped" in (await chat.card(loop, "Done · measured again")).shown
     assert "it changed bench.py, which is protected" in (await chat.post(loop, "Done")).shown
     [chart] = [file for post in chat.posts(loop) for file in post.files]
     assert (chart.name, chart.image_type) == (f"{loop.id}-metric.png", "image/png")

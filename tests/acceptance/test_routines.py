@@ -54,7 +54,7 @@ async def test_the_channel_hears_once_of_the_third_failure_and_gets_its_digest(w
         await workspace.reply_to(slack.click(alarm, "routines"))
         await until(lambda: len(world.engine.latest()) > 3)
 
-    [digest] = in_channel(workspace, "The fleet")
+    [digest] = in_channel(workspace, "Digest of all loops")
     assert "3 failed" in digest.shown
     assert "nightly is paused" in digest.shown.replace("`", "")
     assert chart.image_type == "image/png"

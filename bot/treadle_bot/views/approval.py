@@ -11,7 +11,8 @@ from .hooks import HAND, Status, WaitView, describe_wait
 from .parts import Aside, Line, Part, Person, Strong
 
 _ON_PROTECTION = (
-    "Approve accepts it. Reject takes back the edits to the protected files, and the loop goes on."
+    "Protected files are the tests and settings that judge its work. Approve accepts the change. "
+    "Reject takes back the edits to those files, and the loop goes on."
 )
 
 
@@ -33,7 +34,7 @@ def what_is_approved(loop: Loop) -> Iterator[Part]:
         at_stake = proof.named([*loop.proof.protected.paths, *tests.broken, *tests.missing])
         yield Line("⚠️ ", Strong("Not approved"), f"  {proof.question_in(loop.proof)}: ", *at_stake)
     elif not loop.is_proved and loop.checkpoint and (paths := loop.checkpoint.protected_paths):
-        unproved = "  no proof has passed its changes to "
+        unproved = "  it changed protected files, and did not get as far as asking: "
         yield Line("⚠️ ", Strong("Not approved"), unproved, *proof.named(paths))
     elif loop.approved:
         yield Line(

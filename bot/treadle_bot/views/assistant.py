@@ -104,7 +104,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     elif spec[PlanSpec].has_a_joined_check:
         yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.")
     start = f", starting from commit {loop.base[:10]}" if spec.project else ""
-    limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'run')} of the agent"
+    limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'tick')} (agent runs)"
     used = f". Planning has used {usd(budget.spent)} of that" * (budget.spent > 0)
     advice = ", so raise it before you start" * (budget.left <= 0)
     yield Line("\n", Strong("Budget"), f"  {limits}{used}{advice}")

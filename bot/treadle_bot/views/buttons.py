@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from treadle_core.features.assistant.state import AssistantState
@@ -21,10 +22,11 @@ from treadle_core.loop.states import (
 )
 from treadle_core.units import count, usd
 from .hooks import describe_wait
-from .parts import Button, Buttons
+from .parts import Aside, Button, Buttons
 
 MORE_TICKS = 5
 MORE_USD = 5
+_EFFECTS = {"rewind": "undoes later work", "fork": "goes on in a new loop"}
 
 
 def card_buttons(loop: Loop) -> tuple[Button, ...]:
@@ -33,7 +35,7 @@ def card_buttons(loop: Loop) -> tuple[Button, ...]:
     if loop[RaceState].attempt and loop.has_ended:
         return Button("Diff", f"diff {loop.id}"), decide(loop, "Fork", "fork")
     buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
-    if loop.state.kind in ("stopped", "failed") or loop.will_pause:
+    if isinstance(loop.state, Stopped) or (loop.will_pause and not loop.has_ended):
         buttons += resume_buttons(loop)
     elif not loop.has_ended and not loop.needs_a_person:
         buttons.append(Button("Pause", f"pause {loop.id}"))
@@ -45,6 +47,12 @@ def card_buttons(loop: Loop) -> tuple[Button, ...]:
         label = f"Back to tick {back}" if back else "Back to the start"
         buttons += [decide(loop, label, "rewind", str(back)), decide(loop, "Fork", "fork")]
     return (*buttons, *([] if loop.has_ended else [stop_button(loop)]))
+
+
+def explained(buttons: Iterable[Button]) -> Iterator[Aside]:
+    """For those whose label cannot say it all."""
+    if said := [f"“{one.label}” {_EFFECTS[one.verb]}." for one in buttons if one.verb in _EFFECTS]:
+        yield Aside((" ".join(said),), goes_with_the_buttons=True)
 
 
 def decisions(loop: Loop) -> tuple[Button, ...]:
@@ -60,7 +68,7 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
         return (decide(loop, "Try again", "resume"),)
     if isinstance(loop.state, Stopped) and loop[AssistantState].proposal:
         return (decide(loop, "Bring the plan back", "resume"),)
-    return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted) else ()
+    return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted | Failed) else ()
 
 
 def decide(loop: Loop, label: str, verb: str, text: str = "") -> Button:

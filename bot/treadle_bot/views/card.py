@@ -27,8 +27,10 @@ from treadle_core.features.shipping.state import (
     target_of,
 )
 from treadle_core.loop.model import Loop
+from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
     Delegated,
+    Done,
     DoubtfulCheck,
     Prove,
     Question,
@@ -39,7 +41,7 @@ from treadle_core.loop.states import (
 from treadle_core.text import head, one_line
 from treadle_core.units import count, duration, usd
 from . import assistant, plan, race
-from .buttons import card_buttons, stop_button
+from .buttons import card_buttons, explained, stop_button
 from .metric import metric_line, metric_setting
 from .parts import Aside, Buttons, Code, Facts, Line, Part, Person, Quote, Strong, View, bar
 from .shipping import pull_request
@@ -48,7 +50,7 @@ from .status import doing, status_of
 GOAL_CHARACTERS = 600
 TREND_POINTS = 6
 _SANDBOXES = {"files": "sandbox: files only, network open", "off": "sandbox off"}
-PASSED, FAILED, UNDER_WAY, NEEDS_YOU, WAIVED, AHEAD = "✅", "❌", "🔄", "✋", "⏭️", "○"
+PASSED, FAILED, UNDER_WAY, NEEDS_YOU, WAIVED, AHEAD = "✅", "❌", "🔄", "✋", "⏭️", "⬜"
 
 
 def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
@@ -76,7 +78,7 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
     if not isinstance(loop.state, Delegated):
         if progress:
             parts.append(metric_line(progress))
-        if gates := _gate_line(loop):
+        if gates := _final_checks(loop):
             parts.append(gates)
     if isinstance(loop.state, Waiting) and isinstance(reason := loop.state.reason, Question):
         parts += [Line(Strong("Question"), "  ", one_line(reason.text, 300))] if is_alone else []
@@ -89,7 +91,7 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
         parts.append(Line(Strong("Branch"), "  ", Code(loop.branch)))
     parts.append(_settings(loop))
     if buttons := card_buttons(loop):
-        parts.append(Buttons(buttons))
+        parts += [Buttons(buttons), *explained(buttons)]
     return View(summary(loop), tuple(parts), keeps_buttons=True)
 
 
@@ -105,7 +107,7 @@ def _of_a_question(loop: Loop) -> View:
     is_out_of_sight = loop.origin.channel and not loop.origin.thread and loop.is_at_rest
     facts = (f"spend {spend(loop)}", "the reply is in the thread" if is_out_of_sight else "")
     parts.append(Aside((" · ".join(filter(None, facts)),)))
-    if not (loop.has_ended or loop.needs_a_person):
+    if not (loop.has_ended or loop.needs_a_person or loop.is_stopping):
         parts.append(Buttons((stop_button(loop),)))
     return View(summary(loop), tuple(parts), keeps_buttons=True)
 
@@ -123,9 +125,10 @@ def summary(loop: Loop) -> str:
 def spend(loop: Loop) -> str:
     limit = usd(loop.budget.max_cost)
     if loop.budget.lent:
-        limit += f" ({usd(loop.budget.lent)} lent)"
+        limit += f" ({usd(loop.budget.lent)} lent to child loops)"
     if loop.cost is None:
-        return f"{'unknown' if loop.budget.has_gaps else 'not reported yet'} (limit {limit})"
+        why = "unknown: the agent does not say" if loop.budget.has_gaps else "not reported yet"
+        return f"{why} (limit {limit})"
     return f"{loop.cost_in_words} of {limit}"
 
 
@@ -141,6 +144,11 @@ def _trend(loop: Loop) -> str:
         return "none"
     if isinstance(loop.state, Delegated):
         return "see each attempt"
+    match loop.check, loop.state:
+        case None, Done(evidence="nothing_to_do"):
+            return "passed"
+        case None, Failed(cause="audit" | "check" as cause):
+            return "failed" if cause == "audit" else "cannot be run"
     if loop.check is None:
         not_run = "not run on the latest change" if loop.baseline else "not run yet"
         return "blocked" if loop.waits_for(RefusedHosts, DoubtfulCheck) else not_run
@@ -164,8 +172,8 @@ def _elapsed(loop: Loop, now: datetime) -> str:
 
 def _ticks(loop: Loop) -> Line:
     if (standings := loop[RaceState].standings) and not standings.is_won:
-        return Line(f"up to {loop.budget.max_ticks} for each attempt")
-    return bar(loop.budget.ticks, loop.budget.max_ticks)
+        return Line(f"see each attempt; up to {loop.budget.max_ticks} agent runs each")
+    return Line(*bar(loop.budget.ticks, loop.budget.max_ticks).spans, " agent runs")
 
 
 def _settings(loop: Loop) -> Aside:
@@ -189,15 +197,16 @@ def _settings(loop: Loop) -> Aside:
         _SANDBOXES.get(spec.sandbox),
     ]
     # Under their own message, that would only notify them.
-    who = () if loop.origin.message else (Person(loop.origin.user),)
+    who = () if loop.origin.message else ("Started by", Person(loop.origin.user))
     return Aside((*who, " · ".join(filter(None, facts))))
 
 
-def _gate_line(loop: Loop) -> Line | None:
+def _final_checks(loop: Loop) -> Line | None:
     """How far the present commit has come. None while the proof is the only gate."""
-    gates = [f"{mark} {name}" for name, mark in _gates(loop)]
-    has_gates = len(gates) > 1 and not loop.traits.only_inspects
-    return Line(Strong("Final checks"), "  ", "  →  ".join(gates)) if has_gates else None
+    gates = [f"\n{mark} {name}" for name, mark in _gates(loop)]
+    needs_none = loop.traits.only_inspects or (loop.has_ended and not loop.has_a_change)
+    has_gates = len(gates) > 1 and not needs_none
+    return Line(Strong("Final checks"), "".join(gates)) if has_gates else None
 
 
 def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
@@ -205,14 +214,15 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
     level = level_of(loop)
     is_proving = isinstance(job, Prove) and not loop.is_at_rest
     holds = proof and (proof.run is None or proof.run.passed) and not proof.breaches
-    yield "proof", _mark(bool(holds) if proof else None, is_proving)
+    yield "proof on a fresh checkout", _mark(bool(holds) if proof else None, is_proving)
     if project and project.hidden_check:
         yield "hidden check", _mark(proof.hidden_check_passed if proof else None, is_proving)
     if reviewers := level.reviewers:
         review = present_round(loop)
         settled = review.decision == "accept" if review and review.decision else None
         accepts = sum(v.decision == "accept" for v in review.verdicts) if review else 0
-        name = "reviewer" if reviewers == 1 else f"reviewers ({accepts} of {reviewers} accept)"
+        many = f"other agents ({accepts} of {reviewers} accept)"
+        name = f"review by {'another agent' if reviewers == 1 else many}"
         mark = _mark(settled, isinstance(job, Review) and not loop.is_at_rest)
         mark = NEEDS_YOU if loop.waits_for(ReviewBlocked) else mark
         is_overruled = review is not None and review.overruled == "accept"

@@ -10,10 +10,10 @@ _DEEDS = {
     "reject": "Rejected",
     "resume": "Resumed",
     "stop": "Stopped",
-    "rewind": "Taken back",
+    "rewind": "Sent back to an earlier tick",
     "revise": "Edited",
     "pause": "Paused",
-    "ship": "Sent on to be shipped",
+    "ship": "Told to ship",
 }
 
 _DEEDS_AT_A_WAIT: dict[tuple[str, str | None], str] = {

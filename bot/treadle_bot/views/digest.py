@@ -13,9 +13,17 @@ ROWS = 8
 
 _ENDINGS = {
     "done": "done",
-    "exhausted": "out of ticks, money or gains",
+    "exhausted": "reached a limit",
     "stopped": "stopped",
     "failed": "failed",
+}
+_WAITS = {
+    "question": "needs an answer",
+    "approval": "needs approval",
+    "plan": "has a plan to start",
+    "pull_request": "waits for a merge",
+    "stalled": "is stuck",
+    "paused": "is paused",
 }
 _VERDICTS = {
     "accept": "accepted",
@@ -29,14 +37,14 @@ def digest_view(digest: Digest) -> View:
     span = f"{digest.days[0].day:%-d %b} to {digest.days[-1].day:%-d %b}"
     learned = [Line(Code(x.id), f" {x.stage}: {one_line(x.text, 150)}") for x in digest.learned]
     parts = (
-        Line("📊 ", Strong("The fleet"), f" · {span} ({digest.timezone})"),
+        Line("📊 ", Strong("Digest of all loops"), f" · {span} ({digest.timezone})"),
         *_figures(digest),
         *_section("Alarms", list(_alarms(digest))),
         *_section("Waits for a person", list(_waiting(digest))),
         *_section("Learned", learned),
         *_ratings(digest),
     )
-    return View(f"The fleet, {span}", parts, chart=_chart(digest))
+    return View(f"Digest, {span}", parts, chart=_chart(digest))
 
 
 def digest_data(digest: Digest) -> dict[str, JsonValue]:
@@ -76,7 +84,7 @@ def _figures(digest: Digest) -> Iterator[Part]:
         "Cost for each proved result": f"{_per_result(digest)} ({digest.proved:,} proved)"
         if digest.proved or digest.unpriced
         else "nothing was proved",
-        "False claims of done caught": f"{digest.false_claims:,}",
+        "Times an agent said done too early": f"{digest.false_claims:,}",
         "Reviews": " · ".join(reviews) or "none",
     }
     return (Line(Strong(name), f"  {value}") for name, value in figures.items())
@@ -110,7 +118,7 @@ def _alarms(digest: Digest) -> Iterator[Line]:
 
 def _waiting(digest: Digest) -> Iterator[Line]:
     for one in digest.waiting:
-        why = one.reason.replace("_", " ")
+        why = _WAITS.get(one.reason, "needs a decision")
         yield Line(Code(one.id), f" {why}, since {moment(one.since)} · {one.goal}")
 
 

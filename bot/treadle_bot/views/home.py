@@ -10,7 +10,7 @@ from treadle_core.features.race.state import RaceState
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.features.routines.records import Day, ReportedAlarm
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import HaltHold, Question, RefusedHosts, Waiting
+from treadle_core.loop.states import DoubtfulCheck, HaltHold, Question, RefusedHosts, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, usd
 from .assistant import where
@@ -113,7 +113,7 @@ def _section(title: str, loops: Sequence[Loop], links: Mapping[str, str]) -> Ite
 
 def _buttons(loop: Loop) -> tuple[Button, ...]:
     """No Approve here: it belongs beside the diff or the findings that it decides on."""
-    if loop.waits_for(Approval, ReviewBlocked, RefusedHosts):
+    if loop.waits_for(Approval, ReviewBlocked, RefusedHosts, DoubtfulCheck):
         return (Button("See why", f"status {loop.id}"),)
     if loop.waits_for(AwaitingAgreement):
         return (Button("See the plan", f"status {loop.id}"),)

@@ -36,13 +36,14 @@ from .parts import (
 
 ROWS_AT_HOME = 8
 _ICONS = {"lesson": "🌱", "rule": "📌", "guard": "🔒", "retired": "💤"}
+_REACH = {"lesson": "for loops with a similar goal (a rule is for all)", "rule": "for every loop"}
 _CHANGES = {
     "learned": "Learned",
     "repeated": "Learned again",
     "became_a_rule": "Now a rule",
     "fell": "No longer a rule",
     "proposal": "Needs your decision",
-    "offer": "Has earned its place",
+    "offer": "Has proved useful",
 }
 
 
@@ -138,6 +139,7 @@ def lesson_data(lesson: Lesson, now: datetime) -> dict[str, JsonValue]:
 def _evidence(lesson: Lesson) -> str:
     facts = (
         lesson.project,
+        _REACH.get(lesson.form.stage),
         f"agents were told it {count(lesson.applied, 'time')}"
         if lesson.applied
         else "not used yet",

@@ -13,7 +13,7 @@ from treadle_core.features.metric.state import (
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import one_line
-from treadle_core.units import number
+from treadle_core.units import count, number
 from .hooks import describe_job, describe_outcome
 from .parts import Aside, Chart, Line, Listing, Part, Series, Strong
 
@@ -27,8 +27,8 @@ def metric_line(progress: MetricProgress) -> Line:
     facts = (
         _start_to_best(progress),
         target is not None and f"target {number(target)}",
-        f"runs differ by up to {number(progress.noise)}",
-        f"{kept} kept, {len(progress.trials) - kept} dropped",
+        progress.noise > 0 and f"measurements vary by {number(progress.noise)}",
+        f"{count(kept, 'change')} kept, {len(progress.trials) - kept} dropped",
     )
     return Line(Strong("Metric"), "  ", " · ".join(fact for fact in facts if fact))
 
@@ -39,7 +39,7 @@ def outcome(loop: Loop) -> Iterator[Part]:
     if loop.proof and (values := loop.proof.values):
         runs = ", ".join(map(number, values))
         if on_base := ", ".join(map(number, loop.proof.base_values)):
-            runs += f"; in turn with the base: {on_base}"
+            runs += f"; without the change: {on_base}"
         yield Line(
             Strong("Measured again"), f"  {_start_to_best(progress)}, on a fresh checkout ({runs})"
         )

@@ -27,7 +27,8 @@ def row(loop: Loop) -> Line:
     ticks = (
         "" if loop.traits.is_proposed else f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks"
     )
-    used = f"{ticks} · spend {spend(loop)} · "
+    is_unknown = loop.cost is None and loop.budget.has_gaps
+    used = f"{ticks} · spend {'unknown' if is_unknown else spend(loop)} · "
     return Line(
         f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(loop.spec.goal, 60)
     )
@@ -35,10 +36,10 @@ def row(loop: Loop) -> Line:
 
 def status(loop: Loop, now: datetime, worker: str | None) -> View:
     view = card(loop, now, is_alone=False)
-    buttons = [part for part in view.parts if isinstance(part, Buttons)]
+    buttons = [part for part in view.parts if _is_of_the_buttons(part)]
     if loop.traits.is_proposed and (offered := decisions(loop)):
         buttons = [Buttons(offered)]
-    rest = [part for part in view.parts if not isinstance(part, Buttons)]
+    rest = [part for part in view.parts if not _is_of_the_buttons(part)]
     if worker:
         rest.append(Aside((f"Worker: {worker}",)))
     receipts = [
@@ -50,6 +51,10 @@ def status(loop: Loop, now: datetime, worker: str | None) -> View:
         for message in loop.messages[-SHOWN_MESSAGES:]
     ]
     return View(view.summary, (*rest, *receipts, *details(loop, has_a_card=True), *buttons))
+
+
+def _is_of_the_buttons(part: Part) -> bool:
+    return isinstance(part, Buttons) or (isinstance(part, Aside) and part.goes_with_the_buttons)
 
 
 def _receipt(tick: int | None) -> str:

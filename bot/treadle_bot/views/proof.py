@@ -18,11 +18,11 @@ _PLACE = re.compile(r"^(?:[^\s[]+::|(?:\w+\.)+(?=test\w*$(?<!py)))")
 _TITLES = {
     "fixed": "Tests fixed",
     "added": "Tests added",
-    "broken": "Broken",
-    "missing": "Gone",
-    "replaced": "Replaced",
-    "skipped": "Skipped here",
-    "flaky": "Flaky on the base",
+    "broken": "Old tests that fail as they were written",
+    "missing": "Tests that no longer run",
+    "replaced": "Tests replaced",
+    "skipped": "Tests skipped",
+    "flaky": "Tests that were flaky already",
 }
 
 
@@ -74,8 +74,7 @@ def question_in(proof: Proof) -> str:
     settings = proof.protected.settings if proof.protected else ()
     broken, missing = len(tests.broken), len(tests.missing)
     findings = [
-        f"{count(broken, 'old test')} would fail on the new code as written on the base"
-        * bool(broken),
+        f"{count(broken, 'old test')} would fail on the new code as first written" * bool(broken),
         f"the change drops {count(missing, 'old test')}" * bool(missing),
     ]
     if broken or missing:
@@ -91,12 +90,8 @@ def tests_of(loop: Loop) -> Iterator[Part]:
         if names:
             yield Line(Strong(_TITLES[fate]), "  ", *named_briefly(names))
     if proof.tests is None and proof.run and proof.passed:
-        seen = (
-            "Its tests were counted, and not named"
-            if proof.run.ran
-            else "No tests were seen one by one"
-        )
-        yield Aside((f"{seen}, so this goes by the check's exit status.",))
+        seen = "counts its tests, but names none" if proof.run.ran else "names no tests"
+        yield Aside((f"The check {seen}, so this goes by its exit status.",))
     if proof.edited_tests:
         yield Line(Strong("Tests edited"), "  ", *named(proof.edited_tests))
 
@@ -118,7 +113,7 @@ def question(loop: Loop) -> Iterator[Part]:
         yield Line("The check passes with those changes, and ", Strong("fails without them"), ".")
         yield from output_of(change.output, f"{loop.id}-old-tests.txt")
     if change.diff:
-        yield Aside(("From the commit with those tests and settings put back, to the commit:",))
+        yield Aside(("What it changed in tests and settings:",))
         yield Listing(change.diff, f"{loop.id}-protected.diff")
 
 
@@ -160,6 +155,6 @@ def named(names: Sequence[str]) -> list[Span]:
 
 def _before_and_after(tests: TestChanges) -> Iterator[str]:
     for name in tests.broken:
-        yield f"{name}: fails on the new code, as it was written on the base"
+        yield f"{name}: fails on the new code, as it was first written"
     for name in tests.missing:
-        yield f"{name}: ran on the base, and is {'skipped' if name in tests.skipped else 'gone'}"
+        yield f"{name}: ran before, and is now {'skipped' if name in tests.skipped else 'gone'}"

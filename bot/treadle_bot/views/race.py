@@ -141,7 +141,9 @@ def status(loop: Loop) -> Status:
     if loop.is_at_rest:
         return Status(ASLEEP, "Waiting", "its attempts go on by themselves")
     live = sum(row.state in ("queued", "running") for row in standings_of(loop).present_rows)
-    return Status(ARROWS, "Racing", f"{count(live, 'attempt')} at work")
+    return Status(
+        ARROWS, "Racing", f"{count(live, 'attempt')} at work" if live else "getting ready"
+    )
 
 
 @describe_job.register

@@ -67,7 +67,9 @@ def _is_worth_an_alert(loop: Loop) -> bool:
     """There is a result to pick up, or a decision to make."""
     if isinstance(loop.state, Stopped):
         return loop.state.by != loop.origin.user
-    return loop.has_ended or loop.waits_for(AwaitingMerge) or loop.is_asking
+    if loop.waits_for(AwaitingMerge):
+        return loop[ShippingState].pushed == "change"
+    return loop.has_ended or loop.is_asking
 
 
 def _outputs(loop: Loop) -> View:
@@ -99,7 +101,8 @@ def _false_claim(loop: Loop) -> View:
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
     if run is None or run.passed:
-        return post("something is left", *marked_up(head(" ".join(loop.breaches), 600)).spans)
+        left = marked_up(head(" ".join(loop.breaches), 600))
+        return post("something is left", "something is left. ", *left.spans)
     where = " on a fresh checkout" if failed_proof else ""
     output: Iterable[Part] = output_of(run.output, f"{loop.id}-check.txt")
     if run.failed:
@@ -114,7 +117,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
         case Exhausted(limit="cost" | "ticks") if not (
             decisions(loop) or loop[ShippingState].is_merged
         ):
-            yield Line("It has reached the ceiling under [limits] in config.toml.")
+            yield Line(
+                "It has reached the ceiling under [limits] in config.toml. Raise that to go on."
+            )
         case Failed(cause=cause, detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
             yield from output_of(output, f"{loop.id}-failure.txt")
@@ -127,7 +132,7 @@ def _cause(loop: Loop) -> Iterator[Part]:
         yield Line(f"⚠️ The agent's last run failed. {head(end.detail, 300)}")
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
-        yield Line(f"{count(unread, 'message')} {'is' if unread == 1 else 'are'} unread.")
+        yield Line(f"{count(unread, 'message')} to the agent went unread.")
     for breach in loop.breaches[:3]:
         yield marked_up(head(breach, 600))
     for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():

@@ -1,5 +1,6 @@
 """What reviewers and critics have said about a loop's change."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from treadle_core.features.review.state import (
@@ -35,6 +36,7 @@ _BLOCKS = {
     "rounds": "five rounds of review did not settle it",
     "no_verdict": "a reviewer gave no verdict",
 }
+_VERDICTS = {"accept": "accepted it", "revise": "asked for changes", "reject": "rejected it"}
 _UNREVIEWED = {"no_verdict": "the reviewer gave no verdict", "no_money": "no money was left for it"}
 
 
@@ -78,13 +80,17 @@ def verdicts(loop: Loop) -> Iterator[Part]:
     if review is None:
         return
     if review.verdicts:
-        said = ", ".join(verdict.decision for verdict in review.verdicts)
-        yield Line(
-            Strong("Review"), f"  {said} · round {review.number} · ", Code(review.commit[:10])
-        )
+        said = Counter(verdict.decision for verdict in review.verdicts)
+        told = (f"{_agents(many)} {_VERDICTS[kind]}" for kind, many in said.items())
+        later = f", in round {review.number}" * (review.number > 1)
+        yield Line(Strong("Review"), f"  {', '.join(told)}{later}")
         yield from _findings(loop, review)
     if review.overruled == "accept" and review.overruled_by:
         yield Line("Accepted without the reviewers by ", Person(review.overruled_by), ".")
+
+
+def _agents(many: int) -> str:
+    return "another agent" if many == 1 else f"{many} other agents"
 
 
 def _advice_post(loop: Loop) -> View:

@@ -25,7 +25,7 @@ from .reports import report
 
 
 def samples() -> dict[str, View]:
-    now, loop = datetime.now(UTC), _loop()
+    now, loop = datetime.now(UTC), sample_loop()
     asked = AssistantSpec(asked=Asked(text="A test", options={}, wants_a_plan=False))
     proposed = loop.but(spec=loop.spec.having(asked))
     answered = proposed.having(AssistantState(answer="**Yes**, in `cart.py`:\n```\nx = 1\n```"))
@@ -41,13 +41,13 @@ def samples() -> dict[str, View]:
         "finished card": card(loop.but(state=ended["result"]), now),
         "question's card": card(proposed.but(state=Running(job=Assist())), now),
         "answer": report(answered.but(state=Done(evidence="answered"))),
-        "plan": report(proposed.but(state=Waiting(reason=AwaitingAgreement()))),
+        "plan": report(proposed.but(state=Waiting(reason=AwaitingAgreement()), jobs=2)),
         "agent's question": report(loop.but(state=Waiting(reason=question))),
         **{name: report(loop.but(state=state)) for name, state in ended.items()},
     }
 
 
-def _loop() -> Loop:
+def sample_loop() -> Loop:
     now, commit = datetime.now(UTC), "0" * 40
     start = Checkpoint(commit=commit, tree=commit, stat=Diffstat(files=1, added=2))
     run = CheckRun(command="pytest -q", exit_code=0, output="1 passed")

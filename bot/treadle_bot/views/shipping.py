@@ -97,7 +97,7 @@ def _(reason: AwaitingMerge, loop: Loop) -> WaitView:
     assert request
     why = "in the merge queue" if request.is_queued else _CI[request.ci]
     why += ", and the loop is paused" * loop.will_pause
-    why = "others have added to it, so it is theirs to finish" if has_moved_on(loop) else why
+    why = "others have pushed to it, so a person must merge it" if has_moved_on(loop) else why
     if request.other_base:
         why = f"its base is now {head(request.other_base, 100)}, so it is for a person to finish"
     details = [*agents_note(loop)] if state.pushed in ("change", "fix") else []

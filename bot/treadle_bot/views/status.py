@@ -3,6 +3,7 @@
 from typing import assert_never
 
 from treadle_core.features.approval.rules import Approval
+from treadle_core.features.assistant.state import AssistantState
 from treadle_core.features.metric.state import PLATEAU
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.review.state import ReviewBlocked
@@ -62,16 +63,16 @@ _EVIDENCE = {
     "reviewed": (TICKED, "Reviewed", "what it found in the diff goes on the pull request"),
     "nothing_to_do": (TICKED, "Nothing to do", "the check passes already"),
     "still_passes": (TICKED, "Done", "the check still passes"),
-    "flaky": (TICKED, "Done", "not verified: the check is flaky, and passes on the base too"),
+    "flaky": (TICKED, "Done", "not verified: the check is flaky, and passed before the change too"),
     "rewritten": (TICKED, "Done", "not verified: it passes only with changed tests or settings"),
-    "agents_word": (TICKED, "Done", "no check: the agent's word"),
+    "agents_word": (TICKED, "Done", "no check: the agent's word is all there is"),
 }
 _CAUSES = {
     "repository": "the repository could not be used",
     "setup": "set-up did not work",
     "check": "the check cannot be run",
     "metric": "the metric cannot be measured",
-    "audit": "the result did not hold",
+    "audit": "a result that once passed now fails",
     "credentials": "the model provider refused the account",
     "agent": "the agent could not work",
     "interrupted": "its process kept being killed",
@@ -93,13 +94,14 @@ def status_of(loop: Loop) -> Status:
         case Waiting(reason=reason):
             return describe_wait(reason, loop).status
         case Paused():
-            went_back = f"went back to tick {loop.rewound_to}"
+            went_back = f"went back to {_place(loop.rewound_to)}"
             why = "nothing is spent" if loop.rewound_to is None else went_back
             return Status(PAUSE_SIGN, "Paused", why)
         case Done(evidence="answered"):
             return Status(SPEECH, "Answered", where(loop))
         case Stopped() if loop.traits.is_proposed:
-            return Status(STOP_SIGN, "Cancelled", "nothing was changed")
+            title = "Cancelled" if loop[AssistantState].proposal else "Stopped"
+            return Status(STOP_SIGN, title, "nothing was changed")
         case Done() if has_unshipped_commits(loop):
             return Status(TICKED, "Merged", "without its last commits, which were not pushed")
         case Done() if has_moved_on(loop):
@@ -137,11 +139,15 @@ def _(job: Prepare | Tick | GoBack | Prove | HandOver, loop: Loop) -> tuple[str,
         case Tick():
             return "Running", f"tick {loop.budget.ticks + 1}{', then a pause' * loop.will_pause}"
         case GoBack(to=snapshot):
-            return "Running", f"going back to tick {snapshot.tick}"
+            return "Running", f"going back to {_place(snapshot.tick)}"
         case Prove():
             return "Proving", "on a fresh checkout"
         case HandOver():
             return "Running", "saving the branch"
+
+
+def _place(tick: int | None) -> str:
+    return f"tick {tick}" if tick else "the start"
 
 
 def _busy(loop: Loop) -> Icon:
@@ -159,7 +165,7 @@ def _limit(loop: Loop, exhausted: Exhausted) -> str:
     if budget.left > 0 and loop[RaceState].standings:
         return f"what is left of {usd(budget.max_cost)} would not pay for another tick"
     if budget.left > 0:
-        return f"another tick at {usd(budget.expected)} would pass {usd(budget.max_cost)}"
+        return f"another tick at {usd(budget.expected)} would pass the {usd(budget.max_cost)} limit"
     return f"reached the limit of {usd(budget.max_cost)}"
 
 

@@ -49,7 +49,7 @@ def _(reason: DoubtfulCheck, loop: Loop) -> WaitView:
         else " ran no test, so it may prove nothing."
     )
     return WaitView(
-        needs_a_decision("the check lacks something" if obstacle else "the check ran no tests"),
+        needs_a_decision(f"the check {'cannot work here yet' if obstacle else 'ran no tests'}"),
         (
             Line(command_of(run), *marked_up(f"{why} No money has been spent.").spans),
             *output_of(run.output, f"{loop.id}-check.txt"),
@@ -67,7 +67,7 @@ def _(reason: DoubtfulCheck, loop: Loop) -> WaitView:
 def _(reason: Stalled, loop: Loop) -> WaitView:
     idle = f"no new code in {count(loop.streaks.idle, 'tick')}"
     why = f"{PLATEAU} tries at mending it were dropped" if loop.traits.is_measured else idle
-    steer = marked_up(f"Steer it {_how_to_speak(loop)}.")
+    steer = marked_up(f"Give the agent advice {_how_to_speak(loop)}, or let it go on.")
     return WaitView(
         Status(HAND, "Stuck", why),
         (steer, *agents_note(loop), *last_run(loop), *network.refusals(loop), to_read_on(loop)),

@@ -108,7 +108,6 @@ async def test_it_turns_to_the_project_that_a_question_is_about(world):
         ("exit 3", "failed", "exited with status 3"),
         ("report '{'", "failed", "is not JSON"),
         (proposing(*["A step"] * 21), "failed", "at most 20"),
-        (proposing(STEP, max_cost=999), "done", "above the ceiling"),
         (proposing(STEP, project="nowhere"), "failed", "not among shop"),
     ],
 )

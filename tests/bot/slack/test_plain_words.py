@@ -154,7 +154,7 @@ async def test_a_question_waits_for_no_tick_and_can_be_stopped(world, chat):
     await world.signalled("assistant")
     await chat.slack.click(await shown_in(chat, root, "Looking into it"), "stop")
 
-    card = await shown_in(chat, root, "Cancelled")
+    card = await shown_in(chat, root, "Stopped")
     assert ("spend unknown" in card.shown, chat.slack.thread(root)) == (True, [card])
 
 

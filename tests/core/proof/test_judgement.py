@@ -42,7 +42,7 @@ async def test_the_last_post_names_what_was_fixed_added_and_skipped(world):
 
     for line in ("Tests fixed  test_add", "Tests added  test_zero", "Tests edited  test_calc.py"):
         assert line in done.stdout
-    assert "Skipped here  test_windows" in done.stdout
+    assert "Tests skipped  test_windows" in done.stdout
     assert "verified" in done.stdout
 
 
@@ -58,7 +58,7 @@ async def test_the_next_tick_is_told_which_tests_still_fail(world):
 @pytest.mark.parametrize(
     ("work", "fate", "words"),
     [
-        ("sed -i /test_sign/d test_calc.py", "missing", "ran on the base, and is gone"),
+        ("sed -i /test_sign/d test_calc.py", "missing", "ran before, and is now gone"),
         (
             "sed -i 's,a // abs(a),a,' calc.py; sed -i 's/, -1)/, -4)/' test_calc.py",
             "broken",
@@ -85,7 +85,7 @@ async def test_a_post_says_what_is_unapproved_after_a_stop_and_after_going_back(
     loop = await world.run(check=CHECK, max_ticks=1)
     world.engine.control(loop.id, Stop(by="operator"))
     assert (
-        "Not approved  1 old test would fail on the new code as written on the base"
+        "Not approved  1 old test would fail on the new code as first written"
         in (await world.cli("status", loop.id)).stdout
     )
 
@@ -93,7 +93,7 @@ async def test_a_post_says_what_is_unapproved_after_a_stop_and_after_going_back(
         assert (await world.cli(*command)).returncode == 0
 
     shown = (await world.cli("status", loop.id)).stdout
-    assert "no proof has passed its changes to test_calc.py" in shown
+    assert "did not get as far as asking: test_calc.py" in shown
     assert "Proof" not in shown
 
 

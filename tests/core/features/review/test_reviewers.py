@@ -134,7 +134,7 @@ async def test_a_rejects_findings_reach_the_next_tick_and_overruling_it_is_shown
     assert "Wrong idea" in world.prompt(loop, 2)
 
     assert (await decide(world, loop, Approve)).state.kind == "done"
-    assert "reviewer (overruled)" in (await world.cli("status", loop.id)).stdout
+    assert "review by another agent (overruled)" in (await world.cli("status", loop.id)).stdout
 
 
 async def test_stop_ends_a_reviewer_and_keeps_its_cost(world):
@@ -190,14 +190,14 @@ async def test_the_card_shows_each_gate_and_the_thread_hears_the_findings(world,
     loop = await chat.start("fix it --review light")
 
     findings = await chat.post(loop, "Sent back by review")
-    await chat.card(loop, "✅ proof  →  ✅ hidden check  →  🔄 reviewer")
+    await chat.card(loop, "✅ proof on a fresh checkout\n✅ hidden check\n🔄 review by")
     world.release("go")
 
     await chat.settled(loop)
     assert "app.txt:1: <!here> No" in findings.shown
     assert findings.pings == []
-    assert "✅ reviewer" in chat.card_now(loop).shown
-    assert "accept · round 2" in chat.posts(loop)[-1].shown
+    assert "✅ review by another agent" in chat.card_now(loop).shown
+    assert "another agent accepted it, in round 2" in chat.posts(loop)[-1].shown
 
 
 async def test_a_change_cannot_rewrite_its_own_reviewer(world, repo):
