@@ -26,7 +26,10 @@ from .parts import Aside, Button, Buttons
 
 MORE_TICKS = 5
 MORE_USD = 5
-_EFFECTS = {"rewind": "undoes later work", "fork": "goes on in a new loop"}
+_EFFECTS = {
+    "rewind": "undoes later work",
+    "fork": "takes the work into a new loop, with a new budget",
+}
 
 
 def card_buttons(loop: Loop) -> tuple[Button, ...]:
@@ -35,7 +38,7 @@ def card_buttons(loop: Loop) -> tuple[Button, ...]:
     if loop[RaceState].attempt and loop.has_ended:
         return Button("Diff", f"diff {loop.id}"), decide(loop, "Fork", "fork")
     buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
-    if isinstance(loop.state, Stopped) or (loop.will_pause and not loop.has_ended):
+    if isinstance(loop.state, Stopped) or (loop.will_pause and not buttons):
         buttons += resume_buttons(loop)
     elif not loop.has_ended and not loop.needs_a_person:
         buttons.append(Button("Pause", f"pause {loop.id}"))

@@ -44,7 +44,7 @@ from . import assistant, plan, race
 from .buttons import card_buttons, explained, stop_button
 from .metric import metric_line, metric_setting
 from .parts import Aside, Buttons, Code, Facts, Line, Part, Person, Quote, Strong, View, bar
-from .shipping import pull_request
+from .shipping import pull_request, who_merges
 from .status import doing, status_of
 
 GOAL_CHARACTERS = 600
@@ -127,8 +127,8 @@ def spend(loop: Loop) -> str:
     if loop.budget.lent:
         limit += f" ({usd(loop.budget.lent)} lent to child loops)"
     if loop.cost is None:
-        why = "unknown: the agent does not say" if loop.budget.has_gaps else "not reported yet"
-        return f"{why} (limit {limit})"
+        unknown = f"unknown, so the {limit} limit cannot apply"
+        return unknown if loop.budget.has_gaps else f"not reported yet (limit {limit})"
     return f"{loop.cost_in_words} of {limit}"
 
 
@@ -142,7 +142,7 @@ def guessed_prices(loop: Loop) -> Iterator[Part]:
 def _trend(loop: Loop) -> str:
     if loop.spec.check is None:
         return "none"
-    if isinstance(loop.state, Delegated):
+    if isinstance(loop.state, Delegated) or _is_undecided_race(loop):
         return "see each attempt"
     match loop.check, loop.state:
         case None, Done(evidence="nothing_to_do"):
@@ -171,9 +171,13 @@ def _elapsed(loop: Loop, now: datetime) -> str:
 
 
 def _ticks(loop: Loop) -> Line:
-    if (standings := loop[RaceState].standings) and not standings.is_won:
+    if _is_undecided_race(loop):
         return Line(f"see each attempt; up to {loop.budget.max_ticks} agent runs each")
     return Line(*bar(loop.budget.ticks, loop.budget.max_ticks).spans, " agent runs")
+
+
+def _is_undecided_race(loop: Loop) -> bool:
+    return (standings := loop[RaceState].standings) is not None and not standings.is_won
 
 
 def _settings(loop: Loop) -> Aside:
@@ -236,7 +240,7 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         is_open = isinstance(job, Ship) or loop.waits_for(AwaitingMerge)
         is_shipped = loop.state.kind == "done" and loop[ShippingState].shipment
         mark = PASSED if is_shipped else _mark(None, is_open)
-        name = "merge" if target.repository else "push"
+        name = f"merge{who_merges(loop)}" if target.repository else "push"
         yield name, NEEDS_YOU if loop.waits_for(CannotShip, Unresolved) else mark
 
 

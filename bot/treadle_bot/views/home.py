@@ -57,11 +57,12 @@ def home(
     held = [loop for loop in live if loop.waits_for(HaltHold)]
     live = [loop for loop in live if not loop.waits_for(HaltHold)]
     if is_halted:
+        held_up = count(len(held), "loop")
         parts += [
             Line(
                 "⛔ ",
                 Strong("Halted."),
-                f" Nothing runs, and {count(len(held), 'loop')} wait{'s' * (len(held) == 1)}.",
+                f" Nothing runs{f', which holds up {held_up}' if held else ''}.",
             ),
             Buttons((Button("Unhalt", "unhalt"),)),
         ]

@@ -55,9 +55,7 @@ def loop_data(loop: Loop) -> dict[str, JsonValue]:
         "parent": loop.parent,
         "routine": link.routine if (link := link_of(loop)) else None,
         "review_level": level_of(loop).name,
-        "shipped_commit": shipping.shipment.commit
-        if shipping.shipment and shipping.shipment.was_pushed
-        else None,
+        "shipped_commit": shipping.pushed_commit,
         "pull_request": request.url if request else None,
         "metric": _metric_data(progress) if progress else None,
         "race": _race_data(race.standings) if race.standings else None,

@@ -36,7 +36,10 @@ from .parts import (
 
 ROWS_AT_HOME = 8
 _ICONS = {"lesson": "🌱", "rule": "📌", "guard": "🔒", "retired": "💤"}
-_REACH = {"lesson": "for loops with a similar goal (a rule is for all)", "rule": "for every loop"}
+_REACH = {
+    "lesson": "told to loops with a similar goal; a rule is told to all",
+    "rule": "told to every loop",
+}
 _CHANGES = {
     "learned": "Learned",
     "repeated": "Learned again",

@@ -74,7 +74,7 @@ def question_in(proof: Proof) -> str:
     settings = proof.protected.settings if proof.protected else ()
     broken, missing = len(tests.broken), len(tests.missing)
     findings = [
-        f"{count(broken, 'old test')} would fail on the new code as first written" * bool(broken),
+        f"the original version of {count(broken, 'test')} fails on the new code" * bool(broken),
         f"the change drops {count(missing, 'old test')}" * bool(missing),
     ]
     if broken or missing:

@@ -70,7 +70,8 @@ def outcome(loop: Loop) -> Iterator[Part]:
     leader = next((row for row in race.rows if row.id == race.leader), None)
     if leader is None:
         yield Line("No attempt was proved, so the branch has no change.")
-        yield marked_up("Each one's work is kept. `diff` and `fork` take an attempt's id.")
+        first = race.rows[0].id
+        yield marked_up(f"Each one's work is kept: try `diff {first}` or `fork {first}`.")
         return
     title = "Winner" if race.is_won else "Best so far"
     yield Line(Strong(title), "  ", Code(leader.id), f" · {one_line(str(leader.entrant), 80)}")
@@ -133,7 +134,7 @@ def status(loop: Loop) -> Status:
     if loop.is_stopping:
         return Status(ARROWS, "Stopping", "ending its attempts")
     if loop.phase == "paused":
-        return Status(PAUSE_SIGN, "Paused", "nothing is spent")
+        return Status(PAUSE_SIGN, "Paused", "nothing is spent meanwhile")
     if loop.waits_for(HaltHold):
         return Status(ASLEEP, "Waiting", "Treadle is halted")
     if loop.needs_a_person:
@@ -142,7 +143,7 @@ def status(loop: Loop) -> Status:
         return Status(ASLEEP, "Waiting", "its attempts go on by themselves")
     live = sum(row.state in ("queued", "running") for row in standings_of(loop).present_rows)
     return Status(
-        ARROWS, "Racing", f"{count(live, 'attempt')} at work" if live else "getting ready"
+        ARROWS, "Racing", f"{count(live, 'attempt')} under way" if live else "getting ready"
     )
 
 

@@ -46,7 +46,7 @@ _ALARM_TITLES = {
     "reviewers": "Reviewers accept everything",
     "audit": "An audit failed",
     "spend": "Spend is far above the usual",
-    "github": "GitHub refuses its reports",
+    "github": "Its results cannot be posted to GitHub",
     "unknown": "A measure is unknown",
 }
 

@@ -52,6 +52,7 @@ _MEANWHILE = (
     "A merge ends the loop. Failed CI, a conflict or your message wakes it, "
     "and it spends nothing meanwhile."
 )
+_LEAVE_OR_STOP = "“Leave it” keeps following the pull request. “Stop” does not, and leaves it open."
 
 
 @describe_job.register
@@ -72,6 +73,8 @@ def _(outcome: Shipped | NotShipped | MergedUpstream, record: JobRecord, loop: L
             return f"Shipped {shipment.commit[:10]}"
         case NotShipped(has_foreign_commits=True):
             return "Not pushed · the branch has newer commits"
+        case NotShipped(has_pushed=True, detail=detail):
+            return f"Pushed, and could not finish · {detail}"
         case NotShipped(detail=detail):
             return f"Not shipped · {detail}"
         case MergedUpstream(taken_in=commits, conflicts=conflicts):
@@ -84,7 +87,7 @@ def _(reason: CannotShip, loop: Loop) -> WaitView:
     label = "Merge them in" if reason.has_foreign_commits else "Try again"
     return WaitView(
         needs_a_decision("the change could not be shipped"),
-        [marked_up(head(reason.detail, 1_500))],
+        [marked_up(head(reason.detail, 1_500)), *unfinished_push(loop)],
         (decide(loop, label, "approve"), stop_button(loop)),
         "Type `approve` to go on, or `stop`:",
     )
@@ -118,6 +121,7 @@ def _(reason: Unresolved, loop: Loop) -> WaitView:
         *prose(head(loop.notes.summary, 1_500) or "It gave no reason.", f"{loop.id}-note.md"),
         *shipment(loop),
         marked_up(f"Tell the agent what to do {how}, or leave the pull request as it is."),
+        Aside((_LEAVE_OR_STOP,), goes_with_the_buttons=True),
     )
     return WaitView(
         needs_a_decision(f"{what}, and the agent changed nothing"),
@@ -133,12 +137,33 @@ def has_moved_on(loop: Loop) -> bool:
     return bool(shipped and shipped.pull_request and shipped.pull_request.head != shipped.commit)
 
 
+def who_merges(loop: Loop) -> str:
+    """Nothing until a poll has found that out."""
+    request = loop[ShippingState].pull_request
+    if not (request and loop.waits_for(AwaitingMerge)) or request.is_for_a_person is None:
+        return ""
+    return ", by a person" if request.is_for_a_person else ", by Treadle once GitHub allows it"
+
+
 def has_unshipped_commits(loop: Loop) -> bool:
     shipped = loop[ShippingState].shipment
     return bool(shipped and loop.checkpoint and shipped.commit != loop.commit)
 
 
+def unfinished_push(loop: Loop) -> Iterator[Part]:
+    state = loop[ShippingState]
+    if target_of(loop) is None or state.is_merged:
+        return
+    branch = shipped_branch(loop).name
+    if (commit := state.only_pushed) and not (state.shipment and state.shipment.commit == commit):
+        rest = f" is on {branch}, but its pull request could not be opened or brought up to date."
+        yield Line(Strong("Pushed"), "  ", Code(commit[:10]), rest)
+    elif loop.has_ended and loop.checkpoint and loop.commit in state.on_the_remote:
+        yield Line(f"It ended before a push was confirmed, so {branch} may have its last commit.")
+
+
 def shipment(loop: Loop) -> Iterator[Part]:
+    yield from unfinished_push(loop)
     shipped, target = loop[ShippingState].shipment, target_of(loop)
     if target is None or shipped is None:
         if target and loop.state.kind == "done":

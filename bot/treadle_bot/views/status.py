@@ -65,7 +65,7 @@ _EVIDENCE = {
     "still_passes": (TICKED, "Done", "the check still passes"),
     "flaky": (TICKED, "Done", "not verified: the check is flaky, and passed before the change too"),
     "rewritten": (TICKED, "Done", "not verified: it passes only with changed tests or settings"),
-    "agents_word": (TICKED, "Done", "no check: the agent's word is all there is"),
+    "agents_word": (TICKED, "Done", "no check: the agent's word"),
 }
 _CAUSES = {
     "repository": "the repository could not be used",
@@ -95,7 +95,7 @@ def status_of(loop: Loop) -> Status:
             return describe_wait(reason, loop).status
         case Paused():
             went_back = f"went back to {_place(loop.rewound_to)}"
-            why = "nothing is spent" if loop.rewound_to is None else went_back
+            why = "nothing is spent meanwhile" if loop.rewound_to is None else went_back
             return Status(PAUSE_SIGN, "Paused", why)
         case Done(evidence="answered"):
             return Status(SPEECH, "Answered", where(loop))
@@ -111,7 +111,7 @@ def status_of(loop: Loop) -> Status:
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:
-            return Status(TICKED, "Merged", "as it was pushed, without what came later")
+            return Status(TICKED, "Merged", "as it was pushed; later work is not included")
         case Stopped(by=ShipTarget.forge):
             return Status(STOP_SIGN, "Stopped", "its pull request was closed")
         case Stopped():

@@ -22,6 +22,7 @@ from .buttons import decide, resume_buttons, stop_button, to_read_on
 from .evidence import agents_note, command_of, last_run, output_of
 from .hooks import ASLEEP, HAND, Status, WaitView, describe_wait, needs_a_decision
 from .parts import Line, Listing, Part, Person, Quote, marked_up
+from .shipping import unfinished_push
 
 
 @describe_wait.register
@@ -48,8 +49,9 @@ def _(reason: DoubtfulCheck, loop: Loop) -> WaitView:
         if obstacle
         else " ran no test, so it may prove nothing."
     )
+    what = "something that the check needs is missing" if obstacle else "the check ran no tests"
     return WaitView(
-        needs_a_decision(f"the check {'cannot work here yet' if obstacle else 'ran no tests'}"),
+        needs_a_decision(what),
         (
             Line(command_of(run), *marked_up(f"{why} No money has been spent.").spans),
             *output_of(run.output, f"{loop.id}-check.txt"),
@@ -100,7 +102,7 @@ def _(hold: Hold, loop: Loop) -> WaitView:
     if isinstance(hold, HaltHold) and hold.detail:
         details.insert(0, Line(Person(hold.detail), " has halted all loops."))
     if isinstance(hold, OutageHold | RemoteHold):
-        details.append(Listing(hold.detail, f"{loop.id}-error.txt"))
+        details += [Listing(hold.detail, f"{loop.id}-error.txt"), *unfinished_push(loop)]
     if isinstance(hold, BudgetHold) and hold.until is None:
         fix = f"one run costs more than a day's {hold.detail}; raise limits.daily_cost, then resume"
         why = fix if hold.detail else "too little is left for its review"

@@ -38,6 +38,8 @@ class PullRequest(Frozen):
     is_queued: bool = False
     # Stored before Treadle asks for a place, so that a crash cannot leave one unknown.
     may_be_queued: bool = False
+    # Whether the merge is left to one. None before the first poll.
+    is_for_a_person: bool | None = None
     # Where a person has aimed it, if that is not where Treadle did.
     other_base: str | None = None
 

@@ -26,7 +26,7 @@ NO_REPOSITORY = Failed(
 )
 _CANNOT_RUN = {
     NOT_EXECUTABLE: "Make it executable, or add its folder to the project's `read`",
-    NOT_FOUND: "Check its spelling, or install it with --setup",
+    NOT_FOUND: "Check its spelling, or install it with `--setup`",
 }
 
 
@@ -70,7 +70,7 @@ def _lay_out(ctx: JobContext, base: str, known: BaseCache) -> KnownSetup | None:
 def _try_out(ctx: JobContext, base: str, known: BaseCache, spare: KnownSetup | None) -> Outcome:
     spec = ctx.loop.spec
     if not ctx.runner.folder.is_dir():
-        detail = f"The base has no folder {spec.workdir}. Correct the project's workdir."
+        detail = f"The base has no folder `{spec.workdir}`. Correct the project's workdir."
         return Failed(cause="repository", detail=detail)
     answers = (hooks.before_setup(ctx, base) for hooks in JOB_HOOKS)
     if outcome := next(filter(None, answers), None) or _set_up(ctx, base):

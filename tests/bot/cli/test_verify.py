@@ -26,7 +26,7 @@ def repo(world):
     [
         (FIX, 0, "failed on the base"),
         ({"README.md": "Sums."}, 1, "failed with exit status 1"),
-        ({"test_calc.py": TEST % -1}, 3, "1 old test would fail"),
+        ({"test_calc.py": TEST % -1}, 3, "the original version of 1 test fails"),
         ({"calc.py": "def add(a, b): return 5\n"}, 3, "1 concern"),
     ],
 )

@@ -133,7 +133,7 @@ async def test_a_halt_in_a_thread_asks_first_pings_nobody_and_says_when_it_lifts
     assert "once someone says unhalt" in (await chat.ask(f"resume {loop.id} --max-cost 6")).shown
     await chat.slack.open_home()
     home = await until(chat.slack.home)
-    assert ("1 loop waits" in home.shown, loop.id in home.shown) == (True, False)
+    assert ("holds up 1 loop" in home.shown, loop.id in home.shown) == (True, False)
     await chat.ask("unhalt")
     await chat.post(loop, "The halt is lifted")
 

@@ -85,7 +85,7 @@ async def test_a_post_says_what_is_unapproved_after_a_stop_and_after_going_back(
     loop = await world.run(check=CHECK, max_ticks=1)
     world.engine.control(loop.id, Stop(by="operator"))
     assert (
-        "Not approved  1 old test would fail on the new code as first written"
+        "Not approved  the original version of 1 test fails on the new code"
         in (await world.cli("status", loop.id)).stdout
     )
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import partial
 
 from treadle_core.files import write_whole
 from treadle_core.forges.git_remote import Remote, Tips, error_of, unseen_base
@@ -60,7 +59,7 @@ class ShippingJobs(JobHooks):
             if isinstance(job, MergeUpstream):
                 with _remote(ctx) as remote:
                     return _take_in(ctx, remote, with_the_base=job.with_the_base)
-            return Shipped(shipment=_ship(ctx)) if isinstance(job, Ship) else None
+            return _ship(ctx) if isinstance(job, Ship) else None
         except ForgeError as error:
             return _not_shipped(ctx, error)
 
@@ -109,13 +108,21 @@ class ShippingJobs(JobHooks):
             yield PromptSection("evidence", "What came back from the pull request", said)
 
 
-def _ship(ctx: JobContext) -> Shipment:
+def _ship(ctx: JobContext) -> Shipped | NotShipped:
     if ctx.input.forge is None:
-        return Shipment(commit=_push(ctx))
-    loop = ctx.loop
+        return Shipped(shipment=Shipment(commit=_push(ctx)))
+    loop, pushed = ctx.loop, list[str]()
+
+    def push() -> str:
+        pushed.append(_push(ctx))
+        return pushed[0]
+
     description = description_of(ctx.mask.model(loop), template_in(ctx.checkpoints, loop.base))
-    work = ctx.input.forge.ship(shipped_branch(loop), partial(_push, ctx), description)
-    return asyncio.run(_unless_cut(ctx, work))
+    work = ctx.input.forge.ship(shipped_branch(loop), push, description)
+    try:
+        return Shipped(shipment=asyncio.run(_unless_cut(ctx, work)))
+    except ForgeError as error:
+        return _not_shipped(ctx, error).but(has_pushed=bool(pushed))
 
 
 def _keep_failed_checks(ctx: JobContext, commit: str) -> None:

@@ -88,6 +88,8 @@ class ShippingRules(Rules):
         match outcome:
             case Shipped(shipment=shipment):
                 return _with_the_shipment(loop, shipment)
+            case NotShipped(has_pushed=True):
+                return loop.having(state.but(only_pushed=loop.commit))
             case NotShipped(may_have_pushed=False):
                 others = tuple(one for one in state.on_the_remote if one != loop.commit)
                 return loop.having(state.but(on_the_remote=others))
@@ -164,6 +166,7 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
             first_summary=state.first_summary or head(loop.account.summary, 6_000),
             later_summaries=(*state.later_summaries, *later)[-_SUMMARIES_KEPT:],
             on_the_remote=(),
+            only_pushed=None,
             feedback=(),
         )
     )
@@ -172,10 +175,11 @@ def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
 def _with_any_unrecorded_push(state: ShippingState, shipment: Shipment) -> Shipment:
     """A push may have gone through in a job that then failed, and the pull request ended since."""
     request = shipment.pull_request
-    own = {*state.on_the_remote} - {state.theirs}
-    if request and request.state != "open" and request.head in own:
-        return shipment.but(commit=request.head, was_pushed=True)
-    return shipment
+    if request is None or request.state == "open":
+        return shipment
+    is_own = request.head in state.on_the_remote and request.head != state.theirs
+    commit = request.head if is_own else state.only_pushed
+    return shipment.but(commit=commit, was_pushed=True) if commit else shipment
 
 
 def _polled(loop: Loop, event: PullRequestPolled) -> Loop:

@@ -41,6 +41,8 @@ class ShippingState(LoopPart):
     later_summaries: tuple[str, ...] = ()
     # Commits that the remote's branch has, or may have if a push was cut short.
     on_the_remote: tuple[str, ...] = ()
+    # It is there for certain, though what was to follow the push has failed.
+    only_pushed: str | None = None
     # The newest commit of other people's that it has taken in from there.
     theirs: str | None = None
     # From the pull request: what the agent has yet to deal with, and the ids of all that came.
@@ -59,6 +61,11 @@ class ShippingState(LoopPart):
     @property
     def pull_request(self) -> PullRequest | None:
         return self.shipment.pull_request if self.shipment else None
+
+    @property
+    def pushed_commit(self) -> str | None:
+        shipment = self.shipment
+        return self.only_pushed or (shipment.commit if shipment and shipment.was_pushed else None)
 
     @property
     def has_asked_the_queue(self) -> bool:
@@ -129,6 +136,8 @@ class NotShipped(Outcome):
     # Set when it may work later without anyone's help.
     retry_at: AwareDatetime | None = None
     may_have_pushed: bool = True
+    # The push itself went through.
+    has_pushed: bool = False
     has_foreign_commits: bool = False
 
 

@@ -61,11 +61,13 @@ class PullRequestWatcher:
                 feedback += await Comments(pulls, pull.number).new(settings.mask)
             # A person's pull request is theirs to merge.
             is_wanted = project and project.auto_merge and not branch.target.branch
+            is_treadles = bool(is_wanted and _is_as_shipped(branch, pull))
+            request = request.but(is_for_a_person=not is_treadles)
             if request.is_queued and (feedback or not is_wanted or await _is_held(merging, ask)):
                 await merging.leave_the_queue()
                 return request.out_of_the_queue(), feedback
             is_green = self._are_stable(checks, settings) and checks.result == "passed"
-            if feedback or not (is_wanted and is_green and _is_as_shipped(branch, pull)):
+            if feedback or not (is_treadles and is_green):
                 return request, feedback
             return await _merge(merging, request, ask)
 

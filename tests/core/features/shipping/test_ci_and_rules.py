@@ -181,6 +181,29 @@ async def test_a_push_that_was_merged_before_it_was_recorded_counts(world, githu
     assert (loop[ShippingState].shipment.commit, loop.is_verified) == (loop.commit, True)
 
 
+@pytest.mark.parametrize(("auto_merge", "who"), [(True, "by Treadle"), (False, "by a person")])
+async def test_the_card_says_who_will_merge(world, github, auto_merge, who):
+    world.configure(projects={"shop": {"auto_merge": auto_merge}})
+    loop = await world.run(ship=True)
+
+    async with world.driving():
+        await polls(github)
+
+    assert f"merge, {who}" in (await world.cli("status", loop.id)).stdout
+
+
+async def test_a_push_is_told_even_if_its_pull_request_cannot_be_opened(world, github):
+    github.fail("POST", "/pulls", 502, times=99)
+    loop = await world.run(ship=True)
+    waiting = (await world.cli("status", loop.id)).stdout
+
+    stopped = await world.json("stop", loop.id)
+
+    assert stopped["shipped_commit"] == github.git("rev-parse", f"treadle/{loop.id}")
+    for shown in (waiting, (await world.cli("status", loop.id)).stdout):
+        assert f"{loop.commit[:10]} is on treadle/{loop.id}" in shown
+
+
 async def test_a_loop_that_is_steered_leaves_the_merge_queue_while_it_works(world, github):
     loop = await ready_for_the_queue(world, github)
     world.agent("sleep 600")
