@@ -99,6 +99,7 @@ def _(reason: AwaitingMerge, loop: Loop) -> WaitView:
     request = state.pull_request
     assert request
     why = "in the merge queue" if request.is_queued else _CI[request.ci]
+    why += ", but a reviewer asks for changes" * request.has_changes_requested
     why += ", and the loop is paused" * loop.will_pause
     why = "others have pushed to it, so a person must merge it" if has_moved_on(loop) else why
     if request.other_base:
@@ -183,8 +184,12 @@ def shipment(loop: Loop) -> Iterator[Part]:
     yield Line(
         Strong("Pull request"), "  ", link, then, " · ", commit, f" on {shipped_branch(loop).name}"
     )
-    if loop.checkpoint and request.state == "merged" and request.head != loop.commit:
-        yield Aside((f"It was merged at {request.head[:10]}, not at the last proved commit.",))
+    if request.state == "merged" and has_moved_on(loop):
+        yield Aside((f"It was merged at {request.head[:10]}, which Treadle has not proved.",))
+    elif request.state == "merged" and has_unshipped_commits(loop):
+        yield Aside(("The branch here has later work, which is not in the merge.",))
+    if loop.has_ended and request.has_asked_the_queue:
+        yield Aside(("It was in the merge queue. Treadle takes it out as soon as GitHub answers.",))
     if request.state == "merged" and request.ci == "failed":
         yield Aside(("CI was red when Treadle last looked.",))
 

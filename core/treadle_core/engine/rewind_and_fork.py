@@ -34,7 +34,7 @@ def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:
         )
     elif loop.refreshed_after is not None and tick <= loop.refreshed_after:
         raise Refused(
-            f"A newer base was merged in after tick {loop.refreshed_after}, "
+            f"Newer commits were merged in after tick {loop.refreshed_after}, "
             "and going back would undo other people's work."
         )
     elif tick > loop.budget.ticks:

@@ -40,6 +40,8 @@ class PullRequest(Frozen):
     may_be_queued: bool = False
     # Whether the merge is left to one. None before the first poll.
     is_for_a_person: bool | None = None
+    # Known only where that is all that keeps Treadle from merging.
+    has_changes_requested: bool = False
     # Where a person has aimed it, if that is not where Treadle did.
     other_base: str | None = None
 

@@ -156,8 +156,8 @@ class PullRequestPoller:
     async def _look(self, loop_id: str, watcher: PullWatcher, settings: Settings) -> None:
         await asyncio.to_thread(importlib.import_module, forge_of(settings).slow_import)
         loop = await asyncio.to_thread(self._engine.find, loop_id)
-        shipment, is_in_line = loop[ShippingState].shipment, loop[ShippingState].has_asked_the_queue
-        if not (shipment and (loop.is_at_rest or is_in_line)):
+        state = loop[ShippingState]
+        if not ((shipment := state.shipment) and state.pull_request):
             return
         act_for(loop.origin)
         branch, project = shipped_branch(loop), project_config(settings.config, loop.spec)
@@ -166,12 +166,12 @@ class PullRequestPoller:
             request, feedback = await watcher.look(branch, project, settings, may_merge)
         else:
             request, feedback = await watcher.glance(branch, settings), []
-        if feedback or request != shipment.pull_request:
+        if feedback or request != state.pull_request or state.ended_meanwhile:
             news = PullRequestPolled(
                 commit=shipment.commit, pull_request=request, feedback=tuple(feedback)
             )
             await asyncio.to_thread(self._record, loop_id, news)
-        if request.may_be_queued and not is_in_line:
+        if request.may_be_queued and not state.has_asked_the_queue:
             await self._look(loop_id, watcher, settings)
 
     def _record(self, loop_id: str, news: PullRequestPolled | PollingFailed) -> None:

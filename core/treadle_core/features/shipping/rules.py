@@ -54,12 +54,21 @@ class ShippingRules(Rules):
         sent = (*(one for one in state.on_the_remote if one != loop.commit), loop.commit)
         return queue(loop.having(state.but(on_the_remote=sent)), Ship())
 
+    def before_start(self, loop: Loop) -> Loop | None:
+        """No further tick is paid for once the pull request has ended."""
+        state = loop[ShippingState]
+        if not (state.shipment and state.ended_meanwhile):
+            return None
+        shipment = state.shipment.but(pull_request=state.ended_meanwhile)
+        state = state.but(shipment=_with_any_unrecorded_push(state, shipment), ended_meanwhile=None)
+        return end_early(loop.having(state), Stopped(by=ShipTarget.forge))
+
     def handle(self, loop: Loop, event: Event) -> Loop | None:
         match event, loop.state:
             case PullRequestPolled() as polled, _ if loop.is_at_rest:
                 return _polled(loop, polled)
-            case PullRequestPolled(pull_request=request), _ if not request.has_asked_the_queue:
-                return _out_of_the_queue(loop)
+            case PullRequestPolled() as polled, _ if not polled.pull_request.has_asked_the_queue:
+                return _polled_at_work(loop, polled)
             case PollingFailed(detail=why), Waiting(reason=AwaitingMerge()):
                 return rest(loop, Waiting(reason=CannotShip(detail=why), then=Ship()))
             case ShipRequested(target=target), _:
@@ -148,7 +157,7 @@ def _to_be_shipped(loop: Loop, target: ShipTarget) -> Loop:
 
 def _with_the_shipment(loop: Loop, shipment: Shipment) -> Loop:
     """Feedback that has led to no new commit is still open."""
-    state = loop[ShippingState]
+    state = loop[ShippingState].but(ended_meanwhile=None)
     shipment = _with_any_unrecorded_push(state, shipment)
     if state.shipment and state.shipment.commit == shipment.commit:
         was, now = state.pull_request, shipment.pull_request
@@ -190,7 +199,7 @@ def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     shipment = _with_any_unrecorded_push(state, state.shipment.but(pull_request=request))
     if shipment.commit != event.commit and shipment.commit == loop.commit:
         state = _with_the_shipment(loop, shipment)[ShippingState]
-    state = state.but(shipment=shipment)
+    state = state.but(shipment=shipment, ended_meanwhile=None)
     if not loop.waits_for(AwaitingMerge, Unresolved):
         is_over = state.is_merged and (loop.has_ended or loop.needs_a_person)
         return _merged_meanwhile(loop.having(state)) if is_over else loop.having(state)
@@ -206,13 +215,14 @@ def _polled(loop: Loop, event: PullRequestPolled) -> Loop:
     return queue(loop, MergeUpstream()) if needs_the_base else next_step(loop)
 
 
-def _out_of_the_queue(loop: Loop) -> Loop:
-    """All other news waits until the loop is at rest."""
-    state = loop[ShippingState]
-    if not (state.shipment and state.pull_request):
+def _polled_at_work(loop: Loop, event: PullRequestPolled) -> Loop:
+    """The job goes on. Other news waits until the loop is at rest."""
+    state, shipment = loop[ShippingState], loop[ShippingState].shipment
+    if not (shipment and shipment.pull_request and shipment.commit == event.commit):
         return loop
-    shipment = state.shipment.but(pull_request=state.pull_request.out_of_the_queue())
-    return loop.having(state.but(shipment=shipment))
+    ended = None if event.pull_request.state == "open" else event.pull_request
+    shipment = shipment.but(pull_request=shipment.pull_request.out_of_the_queue())
+    return loop.having(state.but(shipment=shipment, ended_meanwhile=ended))
 
 
 def _merged_meanwhile(loop: Loop) -> Loop:

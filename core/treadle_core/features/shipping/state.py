@@ -43,6 +43,8 @@ class ShippingState(LoopPart):
     on_the_remote: tuple[str, ...] = ()
     # It is there for certain, though what was to follow the push has failed.
     only_pushed: str | None = None
+    # Its pull request, if that was merged or closed while a job was under way.
+    ended_meanwhile: PullRequest | None = None
     # The newest commit of other people's that it has taken in from there.
     theirs: str | None = None
     # From the pull request: what the agent has yet to deal with, and the ids of all that came.

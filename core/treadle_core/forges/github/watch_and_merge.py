@@ -92,7 +92,7 @@ async def _merge(
         await merging.require_a_place_in_the_queue()
         return request, []
     if await Comments(pulls, pull.number).has_changes_requested():
-        return request, []
+        return request.but(has_changes_requested=True), []
     if pull.mergeable_state == "behind":
         return request, _newer_base(pulls.branch, pull, "behind", "It is behind")
     if pull.mergeable_state not in ("clean", "has_hooks"):

@@ -130,6 +130,24 @@ async def test_one_failing_pull_request_does_not_hide_that_another_was_closed(wo
     assert not world.engine.find(first.id).has_ended
 
 
+@pytest.mark.parametrize("ending", ["merge", "close"])
+async def test_no_further_tick_starts_once_the_pull_request_has_ended(world, github, ending):
+    loop = await world.run(ship=True)
+    world.agent("signal working; await go; progress")
+
+    async with world.driving():
+        await world.cli("say", loop.id, "Add one more thing.")
+        await world.signalled("working")
+        getattr(github, ending)(github.pulls[0])
+        await world.until(loop, lambda now: now[ShippingState].ended_meanwhile)
+        world.release("go")
+        loop = await world.until(loop, lambda now: now.has_ended)
+
+    shown = (await world.cli("status", loop.id)).stdout
+    assert (loop.state.kind, loop.budget.ticks) == ("stopped", 2)
+    assert (f"is {ending}d" in shown, "has not proved" in shown) == (True, False)
+
+
 async def test_a_pull_request_that_cannot_be_followed_is_reported(world, github, monkeypatch):
     monkeypatch.setattr(pr_poller, "FAILURES_BEFORE_TELLING", 2)
     loop = await world.run(ship=True)
