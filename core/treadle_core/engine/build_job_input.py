@@ -32,10 +32,11 @@ def build_job_input(loop: Loop, settings: Settings, agent: AnyAgent | None) -> J
     repo = loop.spec.project.repo if loop.spec.project else os.devnull
     env = toolchains.without_programs_of(repo, settings.env)
     has_tools = agent and agent.takes_tools and loop.next_job and loop.next_job.has_team_tools
+    policy = policy_for(project, env, config.limits, hidden=settings.hidden, level=level)
     return JobInput(
         loop=loop,
         home=settings.home.path,
-        policy=policy_for(project, env, config.limits, hidden=settings.hidden, level=level),
+        policy=policy,
         held_out=Grants(read=around([settings.home.path], held_out), links=links_to(held_out)),
         agent=agent,
         prices=config.prices if agent else {},
@@ -43,7 +44,7 @@ def build_job_input(loop: Loop, settings: Settings, agent: AnyAgent | None) -> J
         git_env=remote_access(settings.env),
         forge=None if loop.baseline else _forge_that_has(repo, settings),
         committer=_committer(loop, project, config),
-        secrets=settings.secrets,
+        secrets=(*settings.secrets, *(one.path_token for one in policy.packages.with_path_tokens)),
         setup_limit=config.limits.setup_timeout,
         check_limit=config.limits.check_timeout,
         daily_cost=config.limits.daily_cost,

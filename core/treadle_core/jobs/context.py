@@ -15,6 +15,7 @@ from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.network.firewall import Firewall
 from treadle_core.sandbox.network.registry_directory import Directory
 from treadle_core.sandbox.registries.certificates import Certificates
+from treadle_core.sandbox.registries.model import PackageSettings
 from treadle_core.sandbox.sandboxed_runner import Sandbox
 from treadle_core.sandbox.supervisor import JOB_TAG, Supervisor
 from treadle_core.sandbox.transcript import Transcript
@@ -61,11 +62,22 @@ class JobContext:
         return guidance_of(self.checkpoints, loop.base, loop.spec.workdir, self.workspace.guidance)
 
     @cached_property
+    def _packages(self) -> PackageSettings:
+        """A token that the repository has committed cannot be kept from its programs."""
+        packages, git = self.input.policy.packages, self.checkpoints.git
+        base = self.loop.base if self.loop.baseline else "HEAD"
+        for one in packages.with_path_tokens:
+            commits = filter(None, map(self.checkpoints.resolve, (base, "refs/base")))
+            if git.maybe("grep", "-q", "-F", "-f", "-", *commits, stdin=one.path_token) is not None:
+                packages = packages.revealing(one)
+        return packages
+
+    @cached_property
     def firewall(self) -> Firewall:
         policy, cache = self.input.policy, self.home.cache
-        certificates = Certificates(policy.packages, policy.env)
+        certificates = Certificates(self._packages, policy.env)
         return Firewall(
-            registries=Directory(policy.packages, certificates, policy.toolchain_env, cache),
+            registries=Directory(self._packages, certificates, policy.toolchain_env, cache),
             is_open=not BACKENDS[policy.level].is_a_machine,
             hosts=tuple(map(Host.parse, (*policy.hosts, *self.input.known_hosts.allowed))),
             # With no project there is no code to keep in, and research needs the web.
@@ -113,11 +125,12 @@ class JobContext:
             JOB_TAG: self._tag,
             "TMPDIR": self._tmpdir(dirs),
         }
+        revealed = {k: v for k, v in self._packages.env.items() if v != policy.packages.env[k]}
         common = Sandbox(
             supervisor=self.supervisor,
             level=policy.level,
             cwd=Path("/"),
-            env=policy.env | own,
+            env=policy.env | revealed | own,
             grants=grants,
             firewall=firewall,
             allowance=policy.allowance,
@@ -125,12 +138,14 @@ class JobContext:
             tmp=dirs.tmp,
             services=policy.services,
         )
+        # In a lock file, such an address would work nowhere else.
+        blanked_addresses = (one.prefix for one in self._packages.with_path_tokens)
         return CheckRunner(
-            checkout=Checkout(self.checkpoints, dirs, self.input.secrets),
+            checkout=Checkout(self.checkpoints, dirs, (*self.input.secrets, *blanked_addresses)),
             spec=self.loop.spec,
             branch=self.loop.branch,
             common=common,
-            settings_files=policy.packages.files | IDENTITY,
+            settings_files=self._packages.files | IDENTITY,
             setup_hosts=tuple(map(Host.parse, self.input.known_hosts.for_setup)),
             is_lenient=baseline is not None and baseline.is_lenient,
             begin=self.journal.begin,

@@ -210,7 +210,7 @@ class Checkout:
             },
             **dict.fromkeys(
                 holding_a_secret(self._git, base, paths, self._secrets),
-                "holds a key that was granted to the sandbox",
+                "holds a key that was granted to the sandbox, or a mirror's private address",
             ),
         }
 

@@ -76,6 +76,21 @@ async def test_a_token_in_a_mirrors_path_stays_outside(world, site, level, token
     assert token not in seen.read_text()
 
 
+@pytest.mark.usefixtures("namespaces")
+@pytest.mark.parametrize("is_committed", [True, False])
+async def test_no_branch_gets_a_blanked_address(world, site, is_committed):
+    token = "Zq81LmXw04TbNc7K"
+    world.env["UV_DEFAULT_INDEX"] = index = f"{site.url}/{token}/simple"
+    repo = world.project({"app.txt": "broken\n", "lock": index * is_committed})
+    world.agent('echo "$UV_DEFAULT_INDEX" | tee lock; fix')
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert repo.read(loop.branch, "lock").strip() == index * is_committed
+    assert loop.is_verified == is_committed
+    assert token not in loop.last_tick.output
+
+
 @pytest.mark.parametrize(
     "path",
     [

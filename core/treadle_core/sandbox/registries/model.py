@@ -53,6 +53,22 @@ class PackageSettings(Frozen):
     # Why a settings file could not be read.
     problems: dict[RegistryKind, str] = Field(default_factory=dict)
 
+    @property
+    def with_path_tokens(self) -> list[Credential]:
+        return [one for one in self.credentials if one.path_token]
+
+    def revealing(self, known: Credential) -> "PackageSettings":
+        """With that mirror's real address, as the sandbox needs it where a lock file has it."""
+        blank = known.prefix.removesuffix("/")
+        real = blank.removesuffix(blanked(known.path_token)) + known.path_token
+        return self.but(
+            files={name: text.replace(blank, real) for name, text in self.files.items()},
+            env={name: value.replace(blank, real) for name, value in self.env.items()},
+            mirrors=tuple(one.but(url=one.url.replace(blank, real)) for one in self.mirrors),
+            credentials=tuple(one for one in self.credentials if one != known),
+            secrets=tuple(one for one in self.secrets if one != known.path_token),
+        )
+
     def problem_for(self, commands: str) -> str | None:
         """Going on without its settings, a package manager might use the wrong registry."""
         used = (kind for kind in self.problems if re.search(rf"\b({_PROGRAMS[kind]})\b", commands))
