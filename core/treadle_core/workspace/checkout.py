@@ -210,7 +210,8 @@ class Checkout:
             },
             **dict.fromkeys(
                 holding_a_secret(self._git, base, paths, self._secrets),
-                "holds a key that was granted to the sandbox, or a mirror's private address",
+                "holds a key that was granted to the sandbox, or a mirror's private address. "
+                "Take that out, or delete the file",
             ),
         }
 
