@@ -238,7 +238,7 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         yield "your approval", NEEDS_YOU if loop.waits_for(Approval) else mark
     if target := target_of(loop):
         is_open = isinstance(job, Ship) or loop.waits_for(AwaitingMerge)
-        is_shipped = loop.state.kind == "done" and loop[ShippingState].shipment
+        is_shipped = loop.state.kind == "done" and loop[ShippingState].pushed_commit
         mark = PASSED if is_shipped else _mark(None, is_open)
         name = f"merge{who_merges(loop)}" if target.repository else "push"
         yield name, NEEDS_YOU if loop.waits_for(CannotShip, Unresolved) else mark

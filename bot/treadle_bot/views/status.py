@@ -102,6 +102,8 @@ def status_of(loop: Loop) -> Status:
         case Stopped() if loop.traits.is_proposed:
             title = "Cancelled" if loop[AssistantState].proposal else "Stopped"
             return Status(STOP_SIGN, title, "nothing was changed")
+        case Done() if loop[ShippingState].is_merged and not loop[ShippingState].pushed_commit:
+            return Status(TICKED, "Too late", "the pull request was merged without this work")
         case Done() if has_unshipped_commits(loop):
             return Status(TICKED, "Merged", "without its last commits, which were not pushed")
         case Done() if has_moved_on(loop):

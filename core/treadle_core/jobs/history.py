@@ -3,6 +3,8 @@
 The ticks' own commits stay in the checkpoint repo, for `log`, `rewind` and `fork`.
 """
 
+from collections.abc import Iterator
+
 from treadle_core.loop.evidence import Checkpoint, Milestone
 from treadle_core.loop.model import root_id
 from treadle_core.workspace.commit_message import LOOP_TRAILER, message_of, subject_of
@@ -33,7 +35,7 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
     if len(parents) == 1 and tree_before == loop.checkpoint.tree:
         return loop.checkpoint.but(commit=parents[0])
 
-    earlier = loop.traits.milestones if parents == [loop.base] else ()
+    earlier = [*_milestones_on_the_base(ctx)] if parents == [loop.base] else []
     title, why = loop.account
     if parents[1:] and subject_of(title or "") in ("", subject_before):
         title, why = "Merge newer commits into this branch", "Others have moved on meanwhile."
@@ -46,6 +48,18 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
         if one.tree != tree_before or parents[1:]:
             parents, tree_before = [_commit(ctx, one, parents)], one.tree
     return loop.checkpoint.but(commit=parents[0])
+
+
+def _milestones_on_the_base(ctx: JobContext) -> Iterator[Milestone]:
+    """Each with what has been merged in since. One that conflicts with that is left to the next."""
+    base, checkpoints = ctx.loop.base, ctx.checkpoints
+    for one in ctx.loop.traits.milestones:
+        if one.base is None or one.base == base:
+            yield one
+            continue
+        as_it_was = checkpoints.commit_on(one.base, one.tree, "A step")
+        if tree := checkpoints.git.maybe("merge-tree", "--write-tree", as_it_was, base):
+            yield one.but(tree=tree)
 
 
 def _parents(ctx: JobContext) -> list[str]:

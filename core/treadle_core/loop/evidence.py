@@ -105,6 +105,8 @@ class Milestone(Frozen):
     tree: str
     title: str
     body: str
+    # What the loop's base was then.
+    base: str | None = None
 
 
 class IgnoredFiles(Frozen):

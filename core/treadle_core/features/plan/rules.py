@@ -60,7 +60,9 @@ def _with_a_stage(before: Loop, loop: Loop) -> Loop:
     title = loop.notes.title if loop.notes.title != before.notes.title else None
     summary = loop.notes.summary if loop.notes.summary != before.notes.summary else ""
     body = f"{summary}\n\nThis is part of a plan, and meets: {'; '.join(new)}".strip()
-    milestone = Milestone(tree=loop.checkpoint.tree, title=title or new[0], body=body)
+    milestone = Milestone(
+        tree=loop.checkpoint.tree, title=title or new[0], body=body, base=loop.base
+    )
     stage = Stage(tick=loop.budget.ticks, passed=passed, milestone=milestone)
     return loop.having(state.but(stages=(*state.stages, stage)))
 

@@ -72,8 +72,7 @@ class PlanState(LoopPart):
             return so_far
         runs = self.start.steps.runs
         has_red_steps = any(run and not run.passed for run in runs)
-        # Files from before a newer base was merged in would undo that.
-        stages = self.stages if loop.refreshed_after is None else ()
+        stages = (one for one in self.stages if one.milestone.base or loop.refreshed_after is None)
         return so_far._replace(
             has_red_steps=has_red_steps,
             has_unchecked_steps=None in runs,

@@ -9,6 +9,7 @@ from tests.harness.github.scene import as_an_app
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, proposing, ticks
 from treadle_core.errors import Refused
+from treadle_core.features.plan.state import Step
 from treadle_core.features.shipping.state import ShippingState
 
 
@@ -98,6 +99,22 @@ async def test_onto_adds_to_a_persons_branch_and_takes_in_what_arrives(world, gi
     assert (loop.checkpoint.first_paths, loop.proof.commit) == (("app.txt",), github.tip("feature"))
     assert "the total is off" in world.prompt(loop, 1)
     assert "## Proof" in pull.said["comments"][0]["body"]
+
+
+async def test_each_step_keeps_its_commit_when_a_persons_commits_are_taken_in(world, github):
+    github.open_pull("feature", {"theirs.txt": "one\n"})
+    world.agent(ticks("touch a", "signal working; await go; fix; touch b; title 'feat: b'"))
+    steps = [Step(title=f"Make {name}", check=f"test -f {name}") for name in "ab"]
+    loop = world.start(onto="feature", ship=True, steps=steps)
+
+    async with world.driving():
+        await world.signalled("working")
+        theirs = github.push("feature", {"theirs.txt": "two\n"})
+        world.release("go")
+        await world.at_rest(loop)
+
+    history = github.git("log", "--format=%s", "--name-only", f"{theirs}..feature")
+    assert history.split() == ["feat:", "b", "app.txt", "b", "Make", "a", "a"]
 
 
 async def test_onto_does_not_undo_a_persons_rewrite(world, github):
