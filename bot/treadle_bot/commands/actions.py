@@ -12,7 +12,7 @@ from treadle_core.engine import rewind_and_fork
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.shipping.options import late_target
-from treadle_core.features.shipping.state import ShipRequested
+from treadle_core.features.shipping.state import AwaitingMerge, ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
 from treadle_core.units import count, usd
@@ -60,7 +60,8 @@ def resume(call: CommandCall) -> Answer:
 def pause(call: CommandCall) -> Answer:
     loop = call.control(call.loop(), Pause(by=call.by))
     when = "pauses before its next tick" if loop.will_pause else "is paused"
-    return call.answer(loop, f"Loop `{loop.id}` {when}.")
+    merge = ", and Treadle does not merge it meanwhile" * loop.waits_for(AwaitingMerge)
+    return call.answer(loop, f"Loop `{loop.id}` {when}{merge}.")
 
 
 def ship(call: CommandCall) -> Answer:
@@ -133,12 +134,15 @@ def reject(call: CommandCall) -> Answer:
 def halt(call: CommandCall) -> Answer:
     held = call.engine.halt(call.by)
     text = f"Halted, with {count(len(held), 'loop')} interrupted. Nothing runs until `unhalt`."
+    text += " No pull request is merged either."
     return _about(call, held, text)
 
 
 def unhalt(call: CommandCall) -> Answer:
     released = call.engine.unhalt()
-    return _about(call, released, f"The halt is lifted for {count(len(released), 'loop')}.")
+    return _about(
+        call, released, f"The halt is lifted. It held {count(len(released), 'loop')} from running."
+    )
 
 
 def trust(call: CommandCall) -> Answer:

@@ -143,7 +143,7 @@ def who_merges(loop: Loop) -> str:
     request = loop[ShippingState].pull_request
     if not (request and loop.waits_for(AwaitingMerge)) or request.is_for_a_person is None:
         return ""
-    return ", by a person" if request.is_for_a_person else ", by Treadle once GitHub allows it"
+    return ", by a person" if request.is_for_a_person else ", by Treadle unless halted or paused"
 
 
 def has_unshipped_commits(loop: Loop) -> bool:

@@ -63,7 +63,8 @@ class PullRequestWatcher:
             is_wanted = project and project.auto_merge and not branch.target.branch
             is_treadles = bool(is_wanted and _is_as_shipped(branch, pull))
             request = request.but(is_for_a_person=not is_treadles)
-            if request.is_queued and (feedback or not is_wanted or await _is_held(merging, ask)):
+            is_off = feedback or request.other_base or not is_wanted
+            if request.is_queued and (is_off or await _is_held(merging, ask)):
                 await merging.leave_the_queue()
                 return request.out_of_the_queue(), feedback
             is_green = self._are_stable(checks, settings) and checks.result == "passed"
