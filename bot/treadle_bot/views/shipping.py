@@ -49,8 +49,8 @@ _CI = {
     "failed": "CI is red",
 }
 _MEANWHILE = (
-    "A merge ends the loop. Failed CI, a conflict or your message wakes it, "
-    "and it spends nothing meanwhile."
+    "A merge ends the loop. Failed CI, a conflict or your message wakes it, as does a review if "
+    "the project follows comments. It spends nothing meanwhile."
 )
 _LEAVE_OR_STOP = "“Leave it” keeps following the pull request. “Stop” does not, and leaves it open."
 

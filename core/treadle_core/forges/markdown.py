@@ -1,14 +1,16 @@
-"""Quotes text for a forge, so that it mentions nobody and closes no issue."""
+"""Quotes text for a forge, so that it mentions nobody, closes no issue and skips no CI."""
 
 import html
 import re
 
 from treadle_core.text import head
+from treadle_core.workspace.commit_message import SKIPS_CI
 
 # There are four quotations at most.
 _MAX_QUOTED_CHARACTERS = 14_000
-# What begins a mention, a reference to an issue, or an image.
-_LIVE = re.compile(r"@|#(?=[^\s#])|\bGH-|/(?:issues|pull)(?=/)|!(?=\[)", re.IGNORECASE)
+# What begins a mention, a reference to an issue, or an image. A squash can make a pull request's
+# body into a commit's message, where it could also switch CI off.
+_LIVE = re.compile(rf"(?i)@|#(?=[^\s#])|\bGH-|/(?:issues|pull)(?=/)|!(?=\[)|{SKIPS_CI}")
 # Treadle may act as a person's own account, so this is how it knows what it has posted.
 _MARK = "<!-- treadle:"
 

@@ -9,11 +9,11 @@ from treadle_core.text import head, one_line
 LOOP_TRAILER = "Treadle-Loop"
 MAX_SUBJECT_CHARACTERS = 100
 _WIDTH, _MAX_BODY_CHARACTERS = 72, 3_000
+SKIPS_CI = r"\[(?=(?:skip[ -]\w+|\w+[ -]skip|no ci)])"
 # Words with which a message would close an issue, switch CI off, or speak for a person.
 _ACTS = re.compile(
     r"(?im)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?(?:#|GH-|https?:)"
-    r"|\[(?=(?:skip[ -]\w+|\w+[ -]skip|no ci)])"
-    rf"|^\W*(?:[\w-]+-by|skip-checks|{LOOP_TRAILER})(?= *:)"
+    rf"|{SKIPS_CI}|^\W*(?:[\w-]+-by|skip-checks|{LOOP_TRAILER})(?= *:)"
 )
 _LIST_MARK = re.compile(r" *(?:[-*+] |\d+\. )?")
 

@@ -144,7 +144,9 @@ class ShippingRules(Rules):
 def _to_be_shipped(loop: Loop, target: ShipTarget) -> Loop:
     is_done = isinstance(loop.state, Done)
     if target_of(loop):
-        raise Refused(f"Loop {loop.id} ships by itself, or has done so.")
+        request = loop[ShippingState].pull_request
+        news = f"was shipped as {request.url}" if request else "was already told to ship"
+        raise Refused(f"Loop {loop.id} {news}.")
     if loop.parent or not loop.leaves_work or (is_done and not loop.has_a_change):
         raise Refused(f"Loop {loop.id} has no change of its own to ship.")
     if loop.has_ended and not (is_done or loop.is_proved):

@@ -31,7 +31,7 @@ async def test_the_pull_request_holds_the_evidence_and_nothing_live(world, githu
     world.agent(
         """
         env > "$TRACES/env"; fix; claim done; report '{"cost_usd": 0.25}'
-        sed -i 's/^#* Progress/&\\nMended it. Closes #7, cc @writer/' "$TREADLE_STATE_FILE"
+        sed -i 's/^#* Progress/&\\nMended it. Closes #7, cc @writer [Skip CI]/' "$TREADLE_STATE_FILE"
         """
     )
 
@@ -49,7 +49,7 @@ async def test_the_pull_request_holds_the_evidence_and_nothing_live(world, githu
         "$0.25",
     ):
         assert fact in pull.body
-    assert not re.search(r"@\w|#\d|GH-\d|held-out", pull.title + pull.body)
+    assert not re.search(r"@\w|#\d|GH-\d|held-out|\[Skip", pull.title + pull.body)
     files = [path for path in world.root.rglob("*") if path.is_file()]
     assert not [path for path in files if TOKEN.encode() in path.read_bytes()]
     huge = loop.but(spec=loop.spec.but(goal=f"{SECRET} " + "<@\n" * 50_000))

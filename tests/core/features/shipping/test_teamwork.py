@@ -45,7 +45,7 @@ async def test_a_draft_fills_in_the_template_and_its_status_repeats_the_proof(wo
     _, *command = shlex.split(status["description"].removeprefix("Verified. To repeat: "))
     assert (await world.json(*command, cwd=github.clone.path))["verified"]
     assert (await world.json("status", loop.id))["proof"]["verified"]
-    assert "by itself" in (await world.cli("ship", loop.id)).stderr
+    assert f"/pull/{pull.number}" in (await world.cli("ship", loop.id)).stderr
 
 
 async def test_an_unproved_loop_is_not_shipped(world, github):
