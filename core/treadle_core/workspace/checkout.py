@@ -7,7 +7,9 @@ look into a submodule: both would run git, and its hooks, in any `.git` that the
 import json
 import posixpath
 import shutil
+import time
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,8 +22,8 @@ from .checkpoint_repo import CheckpointRepo
 from .generated_files import GeneratedFiles
 from .git import GitError, printable
 from .ignored_files import keep_copies
-from .layout import CheckoutDirs
-from .listing import differences
+from .layout import CheckoutDirs, Workspace
+from .listing import differences, ignored_among
 from .path_patterns import (
     FIXTURES_LIKE_LITTER,
     LITTER,
@@ -57,6 +59,7 @@ class Checkout:
         self.dirs = dirs
         self._index = dirs.records / "index"
         self._head = dirs.records / "head"
+        self._unrefreshed = dirs.records / "unrefreshed"
         self._fixtures = dirs.records / "fixtures.json"
         self._git = checkpoints.git.with_index(self._index).with_work_tree(
             dirs.work, dirs.remove_pipes
@@ -83,6 +86,7 @@ class Checkout:
         builds = cache.copy_packages_to(self.dirs) if cache else []
         self._is_noted = False
         self.move_to(commit)
+        self._unrefreshed.touch()
         if own := [f"{name}/" for name in builds if not self._git("ls-files", "--", name)]:
             GeneratedFiles(self.dirs).keep_out(own)
         self._fixtures.write_text(json.dumps(fixtures_like_litter(self.tracked())))
@@ -129,8 +133,8 @@ class Checkout:
             submodule.lend_git(self.checkpoints, self.dirs)
 
     def note_uncommitted(self) -> None:
-        """Call before set-up or a check, so that what they change can be told from the rest."""
-        if not self._is_noted:
+        """Call before set-up or a check, so that what they change can be told from an agent's."""
+        if not self._is_noted and isinstance(self.dirs, Workspace):
             generated = GeneratedFiles(self.dirs)
             generated.note_uncommitted(self._all_differences(generated))
         self._is_noted = False
@@ -231,7 +235,15 @@ class Checkout:
             ]
         return reasons
 
+    def _refresh_once(self) -> None:
+        """Until then, git reads every file that was written in the same second as the index."""
+        with suppress(FileNotFoundError):
+            if int(self._unrefreshed.stat().st_mtime) < int(time.time()):
+                self._git.maybe("update-index", "-q", "--ignore-submodules", "--refresh")
+                self._unrefreshed.unlink()
+
     def _differences(self, *options: str) -> dict[str, bool]:
+        self._refresh_once()
         spared = json.loads(self._fixtures.read_text()) if self._fixtures.exists() else []
         litter = [
             *NOT_LITTER,
@@ -242,9 +254,8 @@ class Checkout:
     def _not_ignored(self) -> dict[str, bool]:
         """Sparing a fixture outranks `.gitignore` too, so git is asked about those again."""
         found, spared = self._differences("--exclude-standard"), matching(FIXTURES_LIKE_LITTER)
-        new = "\0".join(path for path in found if found[path] and spared.match_file(path))
-        ignored = self._git.maybe("check-ignore", "-z", "--stdin", stdin=new) if new else None
-        left_out = {*(ignored or "").split("\0")}
+        new = [path for path in found if found[path] and spared.match_file(path)]
+        left_out = ignored_among(self._git, new)
         return {path: is_new for path, is_new in found.items() if path not in left_out}
 
     def _all_differences(self, generated: GeneratedFiles) -> dict[str, bool]:

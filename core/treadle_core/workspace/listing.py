@@ -30,6 +30,14 @@ def differences(git: Git, index: Path, excludes: Sequence[str]) -> dict[str, boo
     return {path: new for path, new in (found | edited).items() if not path.startswith(copies)}
 
 
+def ignored_among(git: Git, paths: Sequence[str]) -> set[str]:
+    """By `.gitignore` alone. With `./` before it, no name is taken for a pathspec's magic."""
+    asking = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
+    listing = "".join(f"./{path}\0" for path in paths)
+    answer = git.maybe(*asking, stdin=listing) if paths else None
+    return {path.removeprefix("./") for path in (answer or "").split("\0")[:-1]}
+
+
 def _list_through(
     folders: list[str], git: Git, index: Path, excludes: Sequence[str]
 ) -> dict[str, bool]:

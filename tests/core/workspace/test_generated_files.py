@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from treadle_core.workspace.checkout import CannotCopyIn
@@ -124,8 +126,9 @@ def test_node_modules_among_committed_fixtures_is_work(copy_of):
     assert copy.files == {f"test/fixtures/node_modules/{p}" for p in ("old/index.js", "new/a.js")}
 
 
-def test_new_fixtures_that_look_like_installed_packages_are_work_unless_ignored(copy_of):
-    copy = copy_of({".gitignore": "/test/fixtures/built/\n"})
+@pytest.mark.parametrize("rule", ["/test/fixtures/built/", "**/built/node_modules/"])
+def test_new_fixtures_that_look_like_installed_packages_are_work_unless_ignored(copy_of, rule):
+    copy = copy_of({".gitignore": f"{rule}\n"})
     work = ["test/fixtures/app/node_modules/dep/a", "test/fixtures/demo.egg-info/PKG-INFO"]
 
     paths = " ".join([*work, "test/fixtures/built/node_modules/dep/a"])
@@ -140,3 +143,13 @@ def test_a_further_work_tree_is_no_work(copy_of):
     copy.tick("git worktree add -q --detach .worktrees/old HEAD && echo b > new.txt")
 
     assert copy.files == {"app.txt", "new.txt"}
+
+
+def test_an_edit_in_the_very_second_of_the_checkout_is_saved_later(copy_of):
+    copy = copy_of({"app.txt": "old"})
+    (copy.work / "app.txt").write_text("new")
+    time.sleep(1.01 - time.time() % 1)
+
+    copy.tick("true")
+
+    assert copy.read("app.txt") == "new"

@@ -31,7 +31,7 @@ async def test_the_pull_request_holds_the_evidence_and_nothing_live(world, githu
     world.agent(
         """
         env > "$TRACES/env"; fix; claim done; report '{"cost_usd": 0.25}'
-        sed -i 's/^#* Progress/&\\nMended it. Closes #7, cc @writer [Skip CI]/' "$TREADLE_STATE_FILE"
+        sed -i 's/^#* Progress/&\\nMended it. Closes #7 @writer [Skip CI]/' "$TREADLE_STATE_FILE"
         """
     )
 
