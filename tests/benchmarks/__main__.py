@@ -15,6 +15,7 @@ from tests.benchmarks import (
     rate_limits,
     recall,
     store,
+    verbs,
     workers,
 )
 from tests.benchmarks.figures import Figure, table
@@ -31,6 +32,7 @@ ROWS = {
     "checkpoint": checkpoints.one_file_among_many,
     "idle": store.waiting_loops,
     "queries": store.list_and_status,
+    "verbs": verbs.every_verb,
     "messages": store.many_messages,
     "recall": recall.recall_at_scale,
     "workers": workers.more_workers,

@@ -19,7 +19,6 @@ from treadle_core.store.tables import events
 
 _ASK = 'sed -i "s/^status: .*/status: blocked\\nquestion: Which one?/" "$TREADLE_STATE_FILE"'
 _TICKS_A_LOOP = 20
-_LIVE_LOOPS = 10
 
 
 async def waiting_loops(quick):
@@ -67,27 +66,19 @@ async def list_and_status(quick):
     """One real loop of 20 ticks is copied with all its events, until each store has its ticks.
 
     Both stores also have ten waiting loops for `list` to show. They are asked in turn, and medians
-    are compared. Each command is timed as a server performs it, and again as a whole `treadle`
-    process, where start-up hides most of any difference.
+    are compared. Each command is timed as a server performs it.
     """
-    few, many, calls, processes = (1_000, 10_000, 50, 2) if quick else (10_000, 100_000, 500, 11)
+    few, many, calls = (1_000, 10_000, 50) if quick else (10_000, 100_000, 500)
     async with installation() as (small, _), installation() as (large, _):
-        asked = {large: await _fill(large, many), small: await _fill(small, few)}
+        asked = {large: await fill(large, many), small: await fill(small, few)}
         figures = []
         for verb in ("list", "status"):
             texts = {
                 w: f"status {loop.id}" if verb == "status" else verb for w, loop in asked.items()
             }
-            served = await _medians(_in_a_server, texts, calls)
-            typed = await _medians(_in_a_terminal, texts, processes)
-            figures.append(
-                Figure(
-                    f"`{verb}`, {many:,} ticks stored against {few:,}",
-                    f"{ratio(*served)}; from a terminal {ratio(*typed)}",
-                    "at most 1.5×",
-                    all(slow <= 1.5 * fast for slow, fast in (served, typed)),
-                )
-            )
+            slow, fast = _medians(texts, calls)
+            measure = f"`{verb}`, {many:,} ticks stored against {few:,}"
+            figures.append(Figure(measure, ratio(slow, fast), "at most 1.5×", slow <= 1.5 * fast))
     return figures
 
 
@@ -114,7 +105,7 @@ async def many_messages(quick):
     return [Figure(measure, ratio(late, early), "at most 1.2×", late <= 1.2 * early)]
 
 
-async def _fill(world, ticks):
+async def fill(world, ticks, waiting=10):
     """Returns the loop that was copied."""
     world.project()
     world.agent("progress; seq 200")
@@ -122,7 +113,7 @@ async def _fill(world, ticks):
     assert ended.budget.ticks == _TICKS_A_LOOP
     _copy(world, ended, ticks // _TICKS_A_LOOP - 1)
     world.agent("ask 'Which one?'")
-    _copy(world, await world.run(check="false"), _LIVE_LOOPS - 1)
+    _copy(world, await world.run(check="false"), waiting - 1)
     return ended
 
 
@@ -142,20 +133,11 @@ def _processor_seconds(processes):
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
-async def _medians(ask, texts, rounds):
+def _medians(texts, rounds):
     timings = {world: [] for world in texts}
     for _ in range(rounds):
         for world, text in texts.items():
             began = time.perf_counter()
-            await ask(world, text)
+            assert perform(CommandCall(world.engine, parse_chat(text))).view.parts
             timings[world].append(time.perf_counter() - began)
     return [median(seen) for seen in timings.values()]
-
-
-async def _in_a_server(world, text):
-    assert perform(CommandCall(world.engine, parse_chat(text))).view.parts
-
-
-async def _in_a_terminal(world, text):
-    done = await world.cli(*text.split())
-    assert done.returncode == 0, done.stderr
