@@ -1,6 +1,7 @@
 """The bases of every value that is stored or passed between processes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, ClassVar, Self, TypeVar, cast, get_args
 
 from pydantic import (
@@ -85,8 +86,8 @@ class Extensible(Frozen):
             return value
         own, parts = dict(value), {}
         for part in cls.part_types:
-            keys = (field.alias or name for name, field in part.__pydantic_fields__.items())
-            parts[part] = part.model_validate({key: own.pop(key) for key in keys if key in own})
+            keys = own.keys() & _stored_names(part)
+            parts[part] = part.model_validate({key: own.pop(key) for key in keys})
         return own | {"parts": parts}
 
     @model_serializer(mode="wrap")
@@ -95,3 +96,8 @@ class Extensible(Frozen):
         for part in self.parts.values():
             fields |= part.model_dump(mode=info.mode)
         return fields
+
+
+@cache
+def _stored_names(part: type[Frozen]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in part.__pydantic_fields__.items())

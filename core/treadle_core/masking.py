@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 MASK = "[secret]"
 # Anything shorter is a placeholder such as "dummy", and masking it would garble ordinary text.
@@ -62,6 +62,8 @@ class Masker:
     def __call__(self, text: str) -> str:
         """Secrets that overlap are masked as one, so that no end of either is left."""
         present = [re.compile(re.escape(secret)) for secret in self._secrets if secret in text]
+        if not (present or _SHAPES.search(text)):
+            return text
         spans = sorted(found.span() for one in (_SHAPES, *present) for found in one.finditer(text))
         parts, done = [], 0
         for start, end in spans:
@@ -78,6 +80,9 @@ class Masker:
     def model(self, value: Model) -> Model:
         """A copy of `value` with every string in it masked, at any depth."""
         return value.model_copy(update={name: self._within(field) for name, field in value})
+
+    def json(self, value: JsonValue) -> JsonValue:
+        return cast(JsonValue, self._within(value))
 
     def _within(self, value: object) -> object:
         match value:

@@ -58,7 +58,9 @@ def _dispatch(command: Command, screen: Screen) -> int:
     name = _HANDLERS.get(command.verb.name, "loops:carry_out")
     handler: Callable[[Command, Screen], int] = resolve_name(f"{__package__}.{name}")
     gc.freeze()
-    gc.enable()
+    # `list` keeps all that it loads, and looking through that would take a third of its time.
+    if command.verb.name != "list":
+        gc.enable()
     try:
         return handler(command, screen)
     finally:

@@ -28,10 +28,10 @@ def list_loops(call: CommandCall) -> Answer:
     found = (call.engine.latest if wants_all else call.engine.live)(most and most + 1)
     if not found:
         return Answer(sentence("No loops yet." if wants_all else _none_live(call)), [])
-    # A row shows nothing else that could hold a secret, and masking whole loops is slow.
+    # Masking whole loops is slow. A row shortens only the goal, and the JSON nothing.
     mask = call.mask
     rows = [loop.but(spec=loop.spec.but(goal=mask(loop.spec.goal))) for loop in found]
-    data: JsonValue = [loop_data(call.shown(loop)) for loop in found] if call.in_terminal else None
+    data = mask.json([*map(loop_data, found)]) if call.in_terminal else None
     return Answer(overview.listing(rows, most), data)
 
 

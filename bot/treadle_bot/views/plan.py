@@ -75,7 +75,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
     if one.step.check is None:
         return (_BY_A_REVIEWER.capitalize(),)
     warning = "⚠️ " if one.run and (one.passed or cannot_run(one.run)) else ""
-    how = "already passes, so it proves nothing new" if one.passed else _remark(one)
+    how = "already passes, so it proves nothing new" if one.passed else one_line(_remark(one), 110)
     how += "" if warning or not one.run else ", as it should"
     return Code(one_line(one.step.check, room)), f"  {warning}{how}"
 
@@ -87,6 +87,6 @@ def _remark(one: StepResult) -> str:
         return "passes"
     if not cannot_run(one.run):
         return "fails for now"
-    last_line = one_line(one.run.output.strip().rpartition("\n")[2], 100)
+    last_line = one.run.output.strip().rpartition("\n")[2]
     why = "it found no test" if one.run.ran_no_tests else last_line or f"it {one.run.result}"
     return f"cannot run: {why}"

@@ -46,6 +46,8 @@ from .worker_info import WorkerInfo
 log = logging.getLogger(__name__)
 
 _TRY_TO_LEAD_EVERY_S = 1
+# Someone is waiting, and most often only for a few hundredths of a second.
+_WIND_DOWN_POLL_S = 0.02
 # Letters and digits in turn, so that an id is never a word or a number.
 _ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 3
 
@@ -274,7 +276,7 @@ class Engine(ABC):
         with self.store.read() as store:
             ids += [row.id for row in store.active() if row.parent in ids]
         async with self.driving(ids, admits=False):
-            with self.store.changes() as changes:
+            with self.store.changes(_WIND_DOWN_POLL_S) as changes:
                 while any(self.find(one).is_winding_down for one in ids) and not self.lacks_workers:
                     await changes.wait(1)
         return [self.find(loop.id) for loop in loops]

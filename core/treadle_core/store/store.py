@@ -47,8 +47,8 @@ class Store:
                 listener()
 
     @contextmanager
-    def changes(self) -> Iterator["StoreChanges"]:
-        changes = StoreChanges(self)
+    def changes(self, poll_s: float = _POLL_S) -> Iterator["StoreChanges"]:
+        changes = StoreChanges(self, poll_s)
         self._listeners.append(changes.ring)
         try:
             yield changes
@@ -59,8 +59,9 @@ class Store:
 class StoreChanges:
     """A write in this process wakes the waiter at once. A poll finds those of other processes."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, poll_s: float) -> None:
         self._store = store
+        self._poll_s = poll_s
         self._loop = asyncio.get_running_loop()
         self._bell = asyncio.Event()
         self._seen = -1
@@ -74,7 +75,7 @@ class StoreChanges:
         while True:
             is_quiet = time.monotonic() > self._moved_at + _QUIET_AFTER_S
             with suppress(TimeoutError):
-                async with asyncio.timeout(_QUIET_POLL_S if is_quiet else _POLL_S):
+                async with asyncio.timeout(_QUIET_POLL_S if is_quiet else self._poll_s):
                     await self._bell.wait()
                     await asyncio.sleep(_WRITERS_HEAD_START_S)
             moved = await self._store.database.without_blocking(self._moved)

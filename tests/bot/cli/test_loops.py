@@ -171,3 +171,17 @@ async def test_a_broken_configuration_is_named_but_stop_still_stops(world):
 async def test_help_needs_no_configuration(world):
     assert "run GOAL" in (await world.cli()).stdout
     assert "--max-cost USD" in (await world.cli("run", "--help")).stdout
+
+
+async def test_a_list_masks_what_has_become_a_secret_since(world):
+    key = "correct-horse-battery-staple"
+    world.project()
+    world.agent("true")
+    loop = world.start(f"{'Use the key. ' * 4}{key}", check=f"echo {key}")
+    (world.home / ".env").write_text(f"ANTHROPIC_API_KEY={key}")
+
+    [listed], shown = await world.json("list"), (await world.cli("list")).stdout
+
+    assert (listed["goal"][-8:], listed["check"]) == ("[secret]", "echo [secret]")
+    assert loop.id in shown
+    assert key[:5] not in shown
