@@ -19,6 +19,7 @@ from treadle_core.units import count, usd
 from . import loop_files
 from .call import Answer, CommandCall
 from .options import CHANNEL
+from .plan_replies import events_of
 
 
 def start(call: CommandCall) -> Answer:
@@ -43,7 +44,7 @@ def say(call: CommandCall) -> Answer:
     loop = call.loop(is_whole=False)
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
-    loop = call.control(loop, Say(by=call.by, text=call.rest, seen=call.seen))
+    loop = call.control(loop, *events_of(Say(by=call.by, text=call.rest, seen=call.seen), loop))
     return call.answer(loop, why_message_waits(loop) or f"Loop `{loop.id}` will read that next.")
 
 

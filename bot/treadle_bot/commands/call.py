@@ -66,8 +66,8 @@ class CommandCall:
         word, rest = split_verb(self.command.text)
         return named(word or "list", self.command.verb.action_names, "action"), rest
 
-    def control(self, loop: Loop, event: Control) -> Loop:
-        return self.engine.control(loop.id, event, key=self.key)
+    def control(self, loop: Loop, *events: Control) -> Loop:
+        return self.engine.control(loop.id, *events, key=self.key)
 
     def loop(self, *, is_whole: bool = True) -> Loop:
         if not self.command.text:

@@ -48,6 +48,8 @@ def as_command(
         is_whole = action == "add" or re.fullmatch(r"(R\d+)?( ?[-—].*)?", argument, re.IGNORECASE)
         return parse_chat(text) if is_whole and action in verb.action_names else None
     is_named = verb.takes.startswith("ID") and names_a_loop(rest, is_a_loop)
+    if verb.name == "edit" and is_named:
+        return parse_chat(text)
     if verb.name in ("say", "reject"):
         is_awaited = verb.name == "reject" and any(
             loop.waits_for(Approval, ReviewBlocked) for loop in loops

@@ -89,15 +89,12 @@ async def serve_slack(
         identity = await _until_reachable("SLACK_BOT_TOKEN", web.client.auth_test)
         bot, app = Bot(identity["team_id"], identity["user_id"]), _app(installation, identity)
         operators = Operators(engine.settings, web, installation.operators)
-        replies = Replies(engine, web)
+        home = HomeTab(engine, web, operators, identity["url"])
+        replies = Replies(engine, web, home)
         steering = Steering(engine, web, replies)
         threads = Threads(engine, web, bot, operators, steering)
-        form, home = (
-            StartForm(engine, web, replies),
-            HomeTab(engine, web, operators, identity["url"]),
-        )
         app.use(OperatorMiddleware(engine, web, bot, operators, threads, replies).admit)
-        forms = form, PlanForm(engine, web)
+        forms = StartForm(engine, web, replies), PlanForm(engine, web)
         Listeners(engine, web, bot, replies, steering, threads, *forms, home).register(app)
         async with _receiving(app, installation, on_connect=threads.suspect_a_gap):
             log.info("Connected to Slack")

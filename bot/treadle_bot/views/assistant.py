@@ -108,11 +108,19 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     used = f". Planning has used {usd(budget.spent)} of that" * (budget.spent > 0)
     advice = ", so raise it before you start" * (budget.left <= 0)
     yield Line("\n", Strong("Budget"), f"  {limits}{used}{advice}")
+    if _was_lowered(loop):
+        yield Aside(("The assistant asked for more, and this is the most that Treadle allows.",))
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
     revise = f'Revise: treadle say {loop.id} "what to change"'
     yield Aside(
         ("Reply to change it." if loop.origin.channel else revise,), goes_with_the_buttons=True
     )
+
+
+def _was_lowered(loop: Loop) -> bool:
+    proposal, asked = loop[AssistantState].proposal, asked_of(loop)
+    drafted = {"max_ticks", "max_cost"}.difference(asked.options if asked else ())
+    return any((getattr(proposal, key, None) or 0) > getattr(loop.budget, key) for key in drafted)
 
 
 NOTICES.update(answer=answer_post)

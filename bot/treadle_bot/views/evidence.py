@@ -35,7 +35,7 @@ def agents_note(loop: Loop) -> Iterator[Part]:
 
 
 def command_of(run: CheckRun) -> Code:
-    return Code(one_line(run.command, 300))
+    return Code(one_line(run.command.strip().replace("\n", " ↵ "), 300))
 
 
 def output_of(text: str, file_name: str) -> Iterator[Part]:

@@ -36,6 +36,7 @@ from .status import status_of
 
 # At three blocks a row, all of Home and its lessons stay under Slack's hundred.
 ROWS = 5
+BACK_HOME = "home"
 _WORKERS = 20
 _ABOUT = "Treadle runs coding agents in loops, and hands back a git branch with proof."
 
@@ -75,6 +76,10 @@ def home(
     parts += _section("Waiting", [loop for loop in others if loop.is_at_rest], links)
     parts += _section("Ended lately", ended[:ROWS], links)
     return View("Treadle", tuple(parts), keeps_buttons=True)
+
+
+def with_a_way_back(answer: View) -> View:
+    return View(answer.summary, (Buttons((Button("← All loops", BACK_HOME),)), *answer.parts))
 
 
 def workers(members: Sequence[WorkerInfo]) -> Iterator[Part]:

@@ -35,6 +35,7 @@ def checklist(loop: Loop) -> Iterator[Part]:
     for one in results:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
         was = " · passed before the work too" * (one.passed and one.step.check in green)
+        was += " · not checked on the latest code" * bool(start and one.run is None)
         how = " · no check; accepted in review" if one.passed else " · for a reviewer to judge"
         yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
 

@@ -30,4 +30,8 @@ def read_answer(file: Path, shape: type[Shape], *, if_missing: str | None = None
             raise InvalidResultFile("Its result file is not JSON.") from None
         key = ".".join(map(str, first["loc"])) or "its form"
         wrong = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg'].lower()}"
+        if first["type"] == "too_long":
+            wrong = "has {actual_length} entries, and at most {max_length} fit".format(
+                **first["ctx"]
+            )
         raise InvalidResultFile(f"Its result file cannot be used, since {key} {wrong}.") from None

@@ -139,17 +139,26 @@ async def test_a_task_list_and_a_prd_are_plans(world):
     assert (listed["verified"], prd["verified"], prd["reviewed"]) == (True, False, True)
 
 
-async def test_a_step_that_is_dropped_takes_its_acceptance_test_along(world):
+@pytest.mark.parametrize(
+    ("instead", "kept"),
+    [
+        ("Docs", ["test_a.sh"]),
+        (("Three", "test -f three"), ["test_a.sh"]),
+        (("Three", "sh three.sh"), ["test_a.sh"]),
+        (("Both", "sh test_*.sh"), ["test_a.sh", "test_b.sh"]),
+    ],
+)
+async def test_a_step_that_is_dropped_takes_its_acceptance_test_along(world, instead, kept):
     world.project()
     one, two = ("One", "sh test_a.sh"), ("Two", "sh test_b.sh")
-    drafts = f"if [ $RUN = 1 ]; then {proposing(one, two)}\nelse {proposing(one, 'Docs')}\nfi"
+    drafts = f"if [ $RUN = 1 ]; then {proposing(one, two)}\nelse {proposing(one, instead)}\nfi"
     world.agent("fix", assistant=f"echo false | tee test_a.sh > test_b.sh\n{drafts}")
     _, plan = await ask(world, "do both")
 
-    await world.cli("say", plan["id"], "only the first")
+    await world.cli("say", plan["id"], "not the second")
     await world.drive(world.engine.find(plan["id"]))
 
-    assert (await world.json("status", plan["id"]))["acceptance_tests"] == ["test_a.sh"]
+    assert (await world.json("status", plan["id"]))["acceptance_tests"] == kept
 
 
 async def test_the_checks_of_ones_own_task_list_stand_and_a_revision_can_be_cancelled(world):
@@ -176,3 +185,40 @@ async def test_a_plan_that_rewrites_an_old_test_says_so(world):
     assert "changes to existing tests: test_app.sh" in shown
     assert "-grep -q broken app.txt" in shown
     assert (await world.json("watch", plan["id"]))["proof"]["edited_tests"] == ["test_app.sh"]
+
+
+async def test_a_long_printed_answer_keeps_its_beginning(world):
+    world.project()
+    world.agent("fix", assistant="seq 4000")
+
+    _, loop = await ask(world, "count?")
+
+    assert loop["answer"].split() == [str(number) for number in range(1, 4001)]
+
+
+async def test_the_ceiling_holds_for_an_edit_that_repeats_the_assistants_figure(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, max_cost=80))
+    _, plan = await ask(world, "fix it")
+
+    edited = await world.cli("edit", plan["id"], "--max-cost", "80")
+
+    assert "above the ceiling" in edited.stderr
+    assert "asked for more" in (await world.cli("status", plan["id"])).stdout
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+async def test_a_limit_that_a_plan_is_resumed_with_outlasts_a_revision(world, is_cancelled):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+    assert "approve" in (await world.cli("resume", plan["id"])).stderr
+    if is_cancelled:
+        await world.cli("reject", plan["id"])
+
+    await world.cli("resume", plan["id"], "--max-cost", "3")
+    world.agent("fix", assistant=proposing(STEP, goal="Mend it", max_cost=9))
+    await world.cli("say", plan["id"], "reword it")
+
+    revised = await world.json("watch", plan["id"])
+    assert (revised["reason"], revised["goal"], revised["max_cost_usd"]) == ("plan", "Mend it", 3)

@@ -20,6 +20,7 @@ def read(text, mentions_bot=False):
         ("rewind 2", ("rewind", "2", {})),
         ("fork", ("fork", "", {})),
         ("say k3f9x2 hello there", ("say", "k3f9x2 hello there", {})),
+        ("edit k3f9x2 a new goal", ("edit", "k3f9x2 a new goal", {})),
         ("help start", ("help", "start", {})),
     ],
 )
@@ -35,6 +36,7 @@ def test_a_reply_that_is_wholly_a_command_is_one(text, command):
         "stop s3",
         "stop k3 from reading the cache",
         "rewind the tape",
+        "edit the second step",
         "log errors",
         "list users",
         "help me",

@@ -118,6 +118,33 @@ async def test_a_budget_that_the_assistant_sets_too_high_is_lowered_to_the_ceili
     assert "at most $7.00 and 30 " in (await shown_in(chat, root, "Done means")).shown
 
 
+@pytest.mark.parametrize(("words", "runs"), [("be brief ", 2), ("", 1)])
+async def test_options_at_the_end_of_a_reply_stand(world, chat, words, runs):
+    root, _, _ = await planned(world, chat)
+
+    await chat.slack.say(f"{words}--max-cost 3 --check “test -s app.txt”", thread_ts=root.ts)
+
+    revised = await shown_in(chat, root, "at most $3.00")
+    assert "must pass at the end: test -s app.txt" in revised.shown
+    assert len(world.briefs("assistant")) == runs
+
+
+async def test_a_plan_can_be_read_and_started_without_leaving_home(world, chat):
+    _, _, loop = await planned(world, chat, "await go; fix")
+    await chat.slack.open_home()
+
+    async def press(verb, text):
+        await chat.slack.click(await until(chat.slack.home), verb)
+        await until(lambda: text in chat.slack.home().shown)
+
+    await press("status", "Done means")
+    await press("home", "Needs you")
+    await press("status", "Done means")
+    await press("approve", "Running")
+
+    assert not world.engine.find(loop.id).traits.is_proposed
+
+
 async def test_the_wait_before_start_is_not_counted_as_work(world, chat):
     _, post, loop = await planned(world, chat, "fix; claim done")
     clock = world.engine.store.clock

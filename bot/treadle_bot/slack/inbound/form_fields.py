@@ -24,7 +24,7 @@ def typed_in(view: Json) -> dict[str, str]:
 
 def complaint(refusal: Refused) -> str:
     """For below a field, where an option's name would mean nothing."""
-    said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal))
+    said = re.sub(r"^--[\w-]+ (?=needs)", "This ", str(refusal).replace("`", ""))
     return head(re.sub(r"^--max-\w+ (?=[$\d])", "", said), 1_000)
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 from treadle_bot.commands.routine_files import read_routine_files
 from treadle_bot.slack.blocks import Drawing
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
-from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home, workers
+from treadle_bot.views.home import FOR_OUTSIDERS, ROWS, home, with_a_way_back, workers
 from treadle_bot.views.learning import at_home
+from treadle_bot.views.parts import View
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import StoreUnavailable
 from treadle_core.features.learning.store import Lessons
@@ -31,8 +32,13 @@ class HomeTab:
         self._web = web
         self._operators = operators
         self._watchers: dict[str, tuple[float, list[Json]]] = {}
+        self._publishing = asyncio.Lock()
+        self._answers: dict[str, View] = {}
 
-    async def opened_by(self, user: str) -> None:
+    async def show(self, user: str, answer: View | None = None) -> None:
+        """The answer to a button stands in for the loops, until the next press or visit."""
+        self._answers.pop(user, None)
+        self._answers |= {user: answer} if answer else {}
         self._watchers[user] = (time.monotonic(), [])
         await self._publish(user)
 
@@ -46,19 +52,24 @@ class HomeTab:
                     await self._publish(user)
 
     async def _publish(self, user: str) -> None:
+        """One at a time, or an older drawing could arrive last."""
         try:
-            blocks = await asyncio.to_thread(self._blocks, await self._operators.include(user))
-            opened_at, shown = self._watchers.get(user, (0, []))
-            if blocks != shown:
-                view = {"type": "home", "blocks": blocks}
-                await self._web.call("views.publish", user_id=user, view=view)
-                self._watchers[user] = (max(opened_at, self._watchers.get(user, (0,))[0]), blocks)
+            is_operator = await self._operators.include(user)
+            async with self._publishing:
+                blocks = await asyncio.to_thread(self._blocks, user, is_operator=is_operator)
+                opened_at, shown = self._watchers.get(user, (0, []))
+                if blocks != shown:
+                    view = {"type": "home", "blocks": blocks}
+                    await self._web.call("views.publish", user_id=user, view=view)
+                    self._watchers[user] = (self._watchers.get(user, (opened_at,))[0], blocks)
         except (SlackRejected, TryLater, StoreUnavailable) as failure:
             log.warning("App Home is out of date: %s", failure)
 
-    def _blocks(self, is_operator: bool) -> list[Json]:
+    def _blocks(self, user: str, *, is_operator: bool) -> list[Json]:
         engine, settings, view = self._engine, self._engine.settings.last_good(), FOR_OUTSIDERS
-        if is_operator:
+        if is_operator and (answer := self._answers.get(user)):
+            view = with_a_way_back(answer)
+        elif is_operator:
             with engine.store.read() as store:
                 now, limit = engine.store.clock(), settings.config.limits.daily_cost
                 today = digest.day_of(store, midnight(now, "UTC"), midnight(now, "UTC", 1))

@@ -13,6 +13,7 @@ from treadle_bot.commands.grammar import Command, parse_chat
 from treadle_bot.commands.plain_words import understood
 from treadle_bot.slack.blocks import ButtonPayload
 from treadle_bot.slack.web import Json, Web
+from treadle_bot.views.home import BACK_HOME
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
 from treadle_core.loop.events import Resume
@@ -111,12 +112,14 @@ class Listeners:
 
     async def on_home_opened(self, event: Json) -> None:
         if event.get("tab") == "home":
-            await self.home.opened_by(event["user"])
+            await self.home.show(event["user"])
 
     async def on_click(self, ack: AsyncAck, body: Json, action: Json) -> None:
         asker, place = Asker.of(body), body["container"]
         payload = ButtonPayload.unpack(action["value"])
         async with _acknowledged(ack), self.replies.explaining(asker):
+            if payload.command == BACK_HOME:
+                return await self.home.show(current_origin().user)
             command = parse_chat(payload.command)
             if command.verb.name == "edit":
                 return await self.plan_form.open(body, command.text, payload.seen)
@@ -136,9 +139,10 @@ class Listeners:
                 is_held = verb in ("resume", "approve") and await asyncio.to_thread(
                     lambda: self.engine.is_halted
                 )
-                await self.replies.perform(
-                    asker, call, quietly=not (is_held or verb in _HAS_AN_ANSWER)
-                )
+                is_quiet = not (is_held or verb in _HAS_AN_ANSWER)
+                await self.replies.perform(asker, call, quietly=is_quiet)
+                if is_quiet and asker.is_at_home:
+                    self.replies.in_the_background(self.home.show(current_origin().user))
             label = as_typed(action["text"]["text"])
             self.replies.in_the_background(self.replies.use_up_buttons(body, label))
         return None

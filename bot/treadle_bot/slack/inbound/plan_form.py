@@ -31,9 +31,12 @@ _FIELDS = {
     "goal": ("Goal", None),
     "steps": (
         "Steps",
-        "One on each line. An indented line `check: COMMAND` below gives it a check.",
+        "One on each line. To give one a check, add a line below it such as “check: npm test”.",
     ),
-    "check": ("What must pass at the end", "Usually the whole test suite."),
+    "check": (
+        "What must pass at the end",
+        "Usually the whole test suite. If empty, the steps' checks.",
+    ),
     "max_cost": (MOST_MONEY, None),
     "max_ticks": (MOST_TICKS, None),
 }
@@ -47,7 +50,7 @@ class PlanForm:
     async def open(self, body: Json, loop_id: str, seen: int | None) -> None:
         loop = await asyncio.to_thread(self._engine.find, loop_id)
         if not loop.waits_for(AwaitingAgreement) or seen not in (None, loop.turn):
-            raise Refused("That plan is no longer the one on offer.")
+            raise Refused("That plan has since been changed, started or cancelled.")
         fields = [
             field(name, label, text_input(multiline=name in ("goal", "steps"), value=value), hint)
             for name, value in self._shown(loop).items()

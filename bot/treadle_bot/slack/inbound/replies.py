@@ -19,6 +19,7 @@ from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
+from .home_tab import HomeTab
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Asker:
 
     response_url: str | None = None
     thread: str | None = None
+    is_at_home: bool = False
 
     @classmethod
     def of(cls, body: Json) -> "Asker":
@@ -39,13 +41,15 @@ class Asker:
         thread = container.get("thread_ts") or message.get("thread_ts")
         # The first message of a thread is seen in the channel, where its thread may be closed.
         is_the_first = thread == (container.get("message_ts") or message.get("ts"))
-        return cls(body.get("response_url"), None if is_the_first else thread)
+        is_at_home = body.get("view", {}).get("type") == "home"
+        return cls(body.get("response_url"), None if is_the_first else thread, is_at_home)
 
 
 class Replies:
-    def __init__(self, engine: Engine, web: Web) -> None:
+    def __init__(self, engine: Engine, web: Web, home: HomeTab) -> None:
         self._engine = engine
         self._web = web
+        self._home = home
         self._under_way: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -109,7 +113,10 @@ class Replies:
     async def privately(self, asker: Asker, view: View) -> None:
         try:
             view = await self._with_files_sent(view)
-            await self._send(asker, await asyncio.to_thread(self._drawing.message, view))
+            if asker.is_at_home:
+                await self._home.show(current_origin().user, view)
+            else:
+                await self._send(asker, await asyncio.to_thread(self._drawing.message, view))
         except (SlackRejected, TryLater) as failure:
             log.warning("A private reply was lost: %s", failure)
 

@@ -10,6 +10,7 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
+from treadle_bot.commands.plan_replies import events_of
 from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
@@ -88,7 +89,9 @@ class Steering:
             return
         say = Say(by=post.user, text=text, sent_at=post.sent_at, source=post.source, files=files)
         key = f"{post.source}>{loop_id}"
-        loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *first, say, key=key))
+        loop = await asyncio.to_thread(lambda: self._engine.find(loop_id, is_whole=False))
+        events = (*first, *events_of(say, loop))
+        loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *events, key=key))
         if remark := why_message_waits(loop):
             self._tell(post, remark)
 

@@ -14,6 +14,7 @@ from treadle_core.jobs.prepare import NO_REPOSITORY, copy_repository
 from treadle_core.loop.evidence import Baseline
 from treadle_core.loop.outcomes import Crashed, Outcome, Returned
 from treadle_core.loop.states import Job
+from treadle_core.sandbox.transcript import Transcript
 from treadle_core.setups.files import words_of
 from treadle_core.text import head
 from treadle_core.workspace.checkout import Checkout
@@ -49,6 +50,7 @@ class _Run:
         self._workspace = Workspace(ctx.workspace.proof.path)
         self._last_message: str | None = None
         self._proposed: Propose | None = None
+        self._transcript: Transcript | None = None
 
     def carry_out(self) -> Assisted:
         ctx = self._ctx
@@ -73,6 +75,7 @@ class _Run:
         def note(message: str) -> None:
             self._last_message = message
 
+        self._transcript = agent_run.transcript
         return replace(agent_run, tools=(AgentTool(Propose, propose),), on_message=note)
 
     def _with_result(self, assisted: Assisted, file: Path | None) -> Assisted:
@@ -81,7 +84,7 @@ class _Run:
         project = self._other_project(draft.project if draft else result.project)
         if answer is None and isinstance(assisted.end, Returned):
             # What a command prints beside a plan is only its log.
-            answer = self._last_message or ("" if draft or project else assisted.output)
+            answer = self._last_message or ("" if draft or project else self._printed(assisted))
         text = head(self._ctx.mask(answer or "").replace("\0", "").strip(), MAX_ANSWER_CHARACTERS)
         assisted = assisted.but(answer=text, project=project)
         if draft is None:
@@ -89,6 +92,10 @@ class _Run:
         if not (project or self._ctx.loop.spec.project or self._has_chosen_none):
             return assisted.but(choices=(*self._ctx.input[AssistantInput].projects[:20], "none"))
         return assisted.but(proposal=self._proposal(draft))
+
+    def _printed(self, assisted: Assisted) -> str:
+        """The outcome keeps only the end of it."""
+        return (self._transcript and self._transcript.whole()) or assisted.output
 
     @property
     def _has_chosen_none(self) -> bool:

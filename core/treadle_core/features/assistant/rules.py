@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import filterfalse
 
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import Step
+from treadle_core.features.plan.state import AcceptanceTest, Step
 from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
@@ -46,14 +47,21 @@ class AssistantRules(Rules):
                 return stop(loop, Stop(by=by))
             case Revise() if is_awaited:
                 return _revised(loop, event)
+            case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
+                limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
+                return _revised(loop, limits) if loop.has_ended else self.handle(loop, limits)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
                     f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
                     if loop.origin.channel is None
-                    else f"The plan of {loop.id} is not ready. It will be posted in its thread."
+                    else f"The plan of {loop.id} is not ready. Send that again once it is posted."
                 )
             case Revise():
                 raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
+            case Resume() if is_awaited:
+                raise Refused(
+                    f"The plan of {loop.id} waits to be started. `approve {loop.id}` does that."
+                )
             case Resume() if asked_of(loop) and isinstance(loop.state, Done):
                 raise Refused("That was a question, and it has been answered. Just ask again.")
             case Rewind() if asked_of(loop):
@@ -130,17 +138,30 @@ def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
     """A step that is dropped takes along the acceptance tests that only it named."""
     if old is None:
         return new
-    # A check that has taken another's place may run its tests without naming them.
-    added = {step.check for step in new.steps} - {None, *(step.check for step in old.steps)}
-    if added and len(new.steps) >= len(old.steps):
-        return new
-    titles = {step.title for step in new.steps}
-    dropped = " ".join(step.check or "" for step in old.steps if step.title not in titles)
-    staying = " ".join(filter(None, [new.check, *(step.check for step in new.steps)]))
-    spare = {*re.findall(r"[\w-]+", dropped)} - {*re.findall(r"[\w-]+", staying)}
-    stems = {one: one.path.rpartition("/")[2].partition(".")[0] for one in new.acceptance_tests}
-    tests = (one for one, stem in stems.items() if stem not in spare)
-    return new.but(acceptance_tests=tuple(tests))
+    titles, earlier = {step.title for step in new.steps}, {step.check for step in old.steps}
+    dropped = [step.check for step in old.steps if step.check and step.title not in titles]
+    added = [step.check for step in new.steps if step.check and step.check not in earlier]
+    staying = _words(" ".join(filter(None, [new.check, *(step.check for step in new.steps)])))
+
+    def is_spare(test: AcceptanceTest) -> bool:
+        stem = test.path.rpartition("/")[2].partition(".")[0]
+        naming = [check for check in dropped if stem in _words(check) - staying]
+        is_taken_over = any(_may_select(test, one, was) for one in added for was in naming)
+        return bool(naming) and not is_taken_over
+
+    return new.but(acceptance_tests=tuple(filterfalse(is_spare, new.acceptance_tests)))
+
+
+def _may_select(test: AcceptanceTest, check: str, was: str) -> bool:
+    """As `pytest -k refund` may, where `pytest test_refunds.py` was."""
+    if check.split()[:1] != was.split()[:1]:
+        return False
+    terms = (word for word in _words(check) - _words(was) if not word.startswith("-"))
+    return all(term in f"{test.path} {test.text}" for term in terms)
+
+
+def _words(command: str) -> set[str]:
+    return {*re.findall(r"[\w-]+", command)}
 
 
 def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:

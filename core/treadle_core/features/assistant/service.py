@@ -54,7 +54,8 @@ class AssistantService(Service):
             with suppress(Refused):
                 names = [*self._engine.settings.last_good().config.projects, "none"]
                 new = new.but(project=named(event.text.strip(" .`"), names, "project"))
-        if (old.project, old.proposal) == (new.project, new.proposal):
+        is_as_before = (old.project, old.proposal) == (new.project, new.proposal)
+        if is_as_before and asked_of(before) == asked_of(after):
             return after
         try:
             return self._planned_anew(store, after.having(new))

@@ -19,6 +19,8 @@ class PlanRules(Rules):
                 return _started(loop, outcome, steps)
             case Ticked(steps=StepsRun() as steps):
                 return _with_a_stage(before, loop.having(loop[PlanState].but(last_run=steps)))
+            case Ticked() if loop.commit != before.commit:
+                return loop.having(loop[PlanState].but(last_run=None))
             case Proved(proof=Proof(steps=StepsRun() as steps)):
                 return loop.having(loop[PlanState].but(last_run=steps))
         return loop

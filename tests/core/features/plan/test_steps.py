@@ -1,9 +1,12 @@
 """A loop with a plan: what counts as a step proved, and what the worker cannot touch."""
 
+import asyncio
+
 import pytest
 
 from tests.harness.world import CHECK, ticks
 from treadle_core.features.plan.state import AcceptanceTest, Step, results_of
+from treadle_core.loop.events import Stop
 
 A, B = Step(title="Make a", check="test -f a"), Step(title="Make b", check="test -f b")
 PYTEST = "python -m pytest -q -p no:cacheprovider"
@@ -34,6 +37,18 @@ async def test_each_tick_is_pointed_at_the_next_red_step_and_all_must_pass(world
     assert "Next is step 1: Make a" in world.prompt(loop, 1)
     assert "Next is step 2: Make b" in world.prompt(loop, 2)
     assert "1. [ ] Make a" in world.prompt(loop, 3)
+
+
+async def test_no_step_stays_ticked_on_code_that_was_not_checked(world):
+    world.project()
+    world.agent(ticks("touch a", "rm a; signal gone; await never"))
+    loop = world.start(steps=[A, B])
+    driving = asyncio.create_task(world.drive(loop))
+    await world.signalled("gone")
+
+    world.engine.control(loop.id, Stop(by="someone"))
+
+    assert passed(await driving) == [False, False]
 
 
 async def test_a_green_check_and_a_claim_do_not_end_it_while_a_step_is_red(world):
