@@ -79,7 +79,8 @@ def home(
 
 
 def with_a_way_back(answer: View) -> View:
-    return View(answer.summary, (Buttons((Button("← All loops", BACK_HOME),)), *answer.parts))
+    back = Buttons((Button("← All loops", BACK_HOME),))
+    return View(answer.summary, (back, *answer.parts), keeps_buttons=True)
 
 
 def workers(members: Sequence[WorkerInfo]) -> Iterator[Part]:

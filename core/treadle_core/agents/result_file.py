@@ -31,7 +31,5 @@ def read_answer(file: Path, shape: type[Shape], *, if_missing: str | None = None
         key = ".".join(map(str, first["loc"])) or "its form"
         wrong = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg'].lower()}"
         if first["type"] == "too_long":
-            wrong = "has {actual_length} entries, and at most {max_length} fit".format(
-                **first["ctx"]
-            )
+            wrong = f"is too long: at most {first['ctx']['max_length']} fit"
         raise InvalidResultFile(f"Its result file cannot be used, since {key} {wrong}.") from None

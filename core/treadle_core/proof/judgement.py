@@ -89,13 +89,7 @@ class Judgement:
         old = without_lifted_marks(self._with_old_tests(new), base.report, _passed(new))
         red = base.red if base.is_red else set()
         if (dodged := self._dodged(base, old, red)) and not change.has_released_tests:
-            seen = old.report or _NO_REPORT
-            partly = partly_skipped(base.report, seen)
-            left_out = TestChanges(
-                fixed=listed((red & seen.passed) - partly),
-                missing=listed((red - seen.ran) | (red & partly)),
-                skipped=listed(red & (seen.having("skipped") | partly)),
-            )
+            left_out = _what_became_of(red, base.report, old.report or _NO_REPORT)
             return proof.but(run=new.run.but(dodged=dodged), tests=left_out), set()
         holds = old.run.passed or self._is_excused(base.first, old, new)
         on_base: BaseResult = "red" if base.is_red else "flaky" if base.has_failed else "green"
@@ -314,6 +308,15 @@ def _having_dodged(proof: Proof, new: TestRun, tests: set[str]) -> Proof:
     skipped = tests & (new.report or _NO_REPORT).results.keys()
     left_out = TestChanges(missing=listed(tests), skipped=listed(skipped))
     return proof.but(run=new.run.but(dodged=len(tests)), tests=left_out)
+
+
+def _what_became_of(red: set[str], before: Report, after: Report) -> TestChanges:
+    partly = partly_skipped(before, after)
+    return TestChanges(
+        fixed=listed((red & after.passed) - partly),
+        missing=listed((red - after.ran) | (red & partly)),
+        skipped=listed(red & (after.having("skipped") | partly)),
+    )
 
 
 def _saw_tests(tried: TestRun) -> bool:

@@ -222,3 +222,16 @@ async def test_a_limit_that_a_plan_is_resumed_with_outlasts_a_revision(world, is
 
     revised = await world.json("watch", plan["id"])
     assert (revised["reason"], revised["goal"], revised["max_cost_usd"]) == ("plan", "Mend it", 3)
+
+
+async def test_a_revision_that_found_the_money_spent_goes_on_with_more(world):
+    world.project()
+    plan = {"cost_usd": 1, "proposal": {"steps": [{"title": "Fix the app", "check": CHECK}]}}
+    world.agent("fix", assistant=f"report '{json.dumps(plan)}'")
+    _, loop = await ask(world, "fix it", "--max-cost", "1")
+    assert (await world.json("say", loop["id"], "reword it"))["state"] == "exhausted"
+
+    await world.cli("resume", loop["id"], "--max-cost", "3")
+
+    revised = await world.json("watch", loop["id"])
+    assert (revised["reason"], revised["cost_usd"], revised["max_cost_usd"]) == ("plan", 2, 3)

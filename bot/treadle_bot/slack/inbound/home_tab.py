@@ -84,7 +84,7 @@ class HomeTab:
             )
             machines = workers(found) if (found := engine.workers()) or engine.lacks_workers else ()
             view = replace(view, parts=(*view.parts, *machines, *at_home(lessons, now)))
-        return list(Drawing(settings.mask).blocks(list(view.parts)))
+        return list(Drawing(settings.mask).message(view)["blocks"])
 
     def _links(self, loop_ids: list[str]) -> dict[str, str]:
         cards = self._engine.store.outbox.cards_of(loop_ids)

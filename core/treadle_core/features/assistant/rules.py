@@ -49,12 +49,13 @@ class AssistantRules(Rules):
                 return _revised(loop, event)
             case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
-                return _revised(loop, limits) if loop.has_ended else self.handle(loop, limits)
+                funded = loop.but(budget=event.applied_to(loop.budget))
+                return _revised(funded, limits) if loop.has_ended else self.handle(loop, limits)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
                     f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
                     if loop.origin.channel is None
-                    else f"The plan of {loop.id} is not ready. Send that again once it is posted."
+                    else f"Loop {loop.id} has no plan ready. Try again after its next post."
                 )
             case Revise():
                 raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
