@@ -32,7 +32,8 @@ def stop(call: CommandCall) -> Answer:
         raise Refused("Did you mean `stop --all`?")
     if "all" not in call.command.options:
         loop = call.control(call.loop(), Stop(by=call.by))
-        return call.answer(loop, f"Stopping loop `{loop.id}`. Its work is kept.")
+        kept = "" if loop.traits.is_proposed else " Its work is kept."
+        return call.answer(loop, f"Stopping loop `{loop.id}`.{kept}")
     if call.command.text:
         raise Refused("Give `stop` an id or `--all`, not both.")
     stopped = call.engine.stop_all(call.by)

@@ -1,18 +1,26 @@
 """A reply to a plan, whose options are the operator's own and not for the assistant to weigh."""
 
+from treadle_core.errors import Refused
 from treadle_core.features.assistant.state import Revise
 from treadle_core.loop.events import Control, Say
 from treadle_core.loop.model import Loop
-from .grammar import parse_chat
+from .options import read_options
+from .parse_chat_options import split_options
+from .verbs import VERBS
 
 
 def events_of(say: Say, loop: Loop) -> tuple[Control, ...]:
     """A question may be about an option, and so sets none."""
     if loop.has_ended or not loop.traits.is_proposed or say.text.rstrip().endswith("?"):
         return (say,)
-    command = parse_chat(f"edit {loop.id} {say.text}")
-    if not command.options:
+    words, given = split_options(say.text, VERBS["ask"].options)
+    editable = [option.flag for option in VERBS["edit"].options]
+    if others := [option.flag for option, _ in given if option.flag not in editable]:
+        raise Refused(
+            f"That reply was not passed on, since it can set only {', '.join(editable)}. "
+            f"For {others[0]}, cancel `{loop.id}` and ask again with it."
+        )
+    if not given:
         return (say,)
-    revise = Revise.model_validate({**command.options, "by": say.by, "seen": say.seen})
-    has_words = command.text != loop.id or say.files
-    return (revise, say.but(seen=None)) if has_words else (revise,)
+    revise = Revise.model_validate({**read_options(given), "by": say.by, "seen": say.seen})
+    return (revise, say.but(seen=None)) if words or say.files else (revise,)

@@ -112,9 +112,8 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Aside(("The assistant asked for more, and this is the most that Treadle allows.",))
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
     revise = f'Revise: treadle say {loop.id} "what to change"'
-    yield Aside(
-        ("Reply to change it." if loop.origin.channel else revise,), goes_with_the_buttons=True
-    )
+    reply = "To change it, reply in its thread."
+    yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
 
 
 def _was_lowered(loop: Loop) -> bool:

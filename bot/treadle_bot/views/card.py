@@ -36,6 +36,7 @@ from treadle_core.loop.states import (
     Question,
     RefusedHosts,
     Running,
+    Stopped,
     Waiting,
 )
 from treadle_core.text import head, one_line
@@ -104,7 +105,8 @@ def _of_a_question(loop: Loop) -> View:
         parts.append(Quote(head(assistant.question_of(loop), GOAL_CHARACTERS)))
     if isinstance(loop.state, Running) and not loop.state.cut_for:
         parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
-    is_out_of_sight = loop.origin.channel and not loop.origin.thread and loop.is_at_rest
+    has_replied = (loop.has_ended or loop.needs_a_person) and not isinstance(loop.state, Stopped)
+    is_out_of_sight = has_replied and loop.origin.channel and not loop.origin.thread
     facts = (f"spend {spend(loop)}", "the reply is in the thread" if is_out_of_sight else "")
     parts.append(Aside((" · ".join(filter(None, facts)),)))
     if not (loop.has_ended or loop.needs_a_person or loop.is_stopping):

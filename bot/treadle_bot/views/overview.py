@@ -29,9 +29,8 @@ def row(loop: Loop) -> Line:
     )
     is_unknown = loop.cost is None and loop.budget.has_gaps
     used = f"{ticks} · spend {'unknown' if is_unknown else spend(loop)} · "
-    return Line(
-        f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(loop.spec.goal, 60)
-    )
+    opening = loop.spec.goal.partition("\n\n")[0].lstrip("# ")
+    return Line(f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(opening, 60))
 
 
 def status(loop: Loop, now: datetime, worker: str | None) -> View:

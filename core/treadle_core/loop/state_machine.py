@@ -83,7 +83,10 @@ def _decision(before: Loop, event: events.Control, after: Loop) -> Decision | No
 
 def _as_asked(loop: Loop, event: events.Control) -> Loop:
     if event.seen not in (None, loop.turn):
-        raise Refused(f"Loop {loop.id} has moved on since that button was drawn. See its card.")
+        raise Refused(
+            f"Loop {loop.id} has moved on since that button was drawn. "
+            f"`status {loop.id}` shows where it stands."
+        )
     if isinstance(event, events.Approve) and event.host and not loop.waits_for(RefusedHosts):
         raise Refused(f"Loop {loop.id} is not waiting for a host. Use `approve {loop.id}` alone.")
     return loop.but(decisions=loop.decisions + isinstance(event, events.Approve | events.Reject))

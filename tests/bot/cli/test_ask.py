@@ -108,6 +108,7 @@ async def test_it_turns_to_the_project_that_a_question_is_about(world):
         ("exit 3", "failed", "exited with status 3"),
         ("report '{'", "failed", "is not JSON"),
         (proposing(*["A step"] * 21), "failed", "at most 20"),
+        ("""report '{"project": "shop"}'""", "failed", "the project is settled"),
         (proposing(STEP, project="nowhere"), "failed", "not among shop"),
     ],
 )

@@ -129,6 +129,23 @@ async def test_options_at_the_end_of_a_reply_stand(world, chat, words, runs):
     assert len(world.briefs("assistant")) == runs
 
 
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [
+        ("cheaper --max-tick 3", "Corrected: cheaper --max-ticks 3"),
+        ("careful --max-cost 2 --review full", "For --review, cancel"),
+        ("wrong one --project blog", "For --project, cancel"),
+    ],
+)
+async def test_a_reply_with_an_option_that_it_cannot_set_changes_nothing(world, chat, reply, told):
+    root, _, loop = await planned(world, chat)
+
+    refusal = await chat.reply_to(chat.slack.say(reply, thread_ts=root.ts))
+
+    assert told in refusal.shown
+    assert world.engine.find(loop.id).turn == loop.turn
+
+
 async def test_a_plan_can_be_read_and_started_without_leaving_home(world, chat):
     _, _, loop = await planned(world, chat, "await go; fix")
     await chat.slack.open_home()
@@ -139,6 +156,8 @@ async def test_a_plan_can_be_read_and_started_without_leaving_home(world, chat):
 
     await press("status", "Done means")
     await press("home", "Needs you")
+    await press("status", "Done means")
+    await press("edit", "Needs you")
     await press("status", "Done means")
     await press("approve", "Running")
 
@@ -193,7 +212,7 @@ async def test_a_question_about_a_plan_brings_back_its_buttons_and_not_the_plan(
 
     again = await shown_in(chat, root, "The plan above is unchanged")
     [earlier] = [one for one in chat.slack.thread(root) if "Done means" in one.shown]
-    assert ["Reply to change it" in one.shown for one in (post, earlier)] == [True, False]
+    assert ["To change it, reply" in one.shown for one in (post, earlier)] == [True, False]
     assert again.pings == []
     await chat.slack.click(again, "approve")
     await chat.card(loop, "Done · verified")
@@ -247,3 +266,14 @@ async def test_an_agents_files_appear_in_the_thread_unless_they_hold_a_secret(wo
         "nil is empty",
     ):
         assert why in told.shown
+
+
+async def test_a_question_that_was_stopped_points_to_no_reply(world, chat):
+    world.agent("fix", assistant="signal assistant; await never")
+    await chat.slack.command("why is it slow?")
+    await world.signalled("assistant")
+    [loop] = world.engine.live()
+
+    await chat.slack.click(await chat.card(loop, "Looking into it"), "stop")
+
+    assert "reply" not in (await chat.card(loop, "Stopped")).shown

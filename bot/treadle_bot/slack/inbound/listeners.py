@@ -119,10 +119,11 @@ class Listeners:
         payload = ButtonPayload.unpack(action["value"])
         async with _acknowledged(ack), self.replies.explaining(asker):
             if payload.command == BACK_HOME:
-                return await self.home.show(current_origin().user)
+                return self._show_the_loops(asker)
             command = parse_chat(payload.command)
             if command.verb.name == "edit":
-                return await self.plan_form.open(body, command.text, payload.seen)
+                await self.plan_form.open(body, command.text, payload.seen)
+                return self._show_the_loops(asker)
             if payload.reply:
                 await self._pass_on(payload.reply, command, payload.seen)
             else:
@@ -141,11 +142,16 @@ class Listeners:
                 )
                 is_quiet = not (is_held or verb in _HAS_AN_ANSWER)
                 await self.replies.perform(asker, call, quietly=is_quiet)
-                if is_quiet and asker.is_at_home:
-                    self.replies.in_the_background(self.home.show(current_origin().user))
+                if is_quiet:
+                    self._show_the_loops(asker)
             label = as_typed(action["text"]["text"])
             self.replies.in_the_background(self.replies.use_up_buttons(body, label))
         return None
+
+    def _show_the_loops(self, asker: Asker) -> None:
+        """In Home, where the answer that held the button is now out of date."""
+        if asker.is_at_home:
+            self.replies.in_the_background(self.home.show(current_origin().user))
 
     async def _pass_on(self, ts: str, command: Command, seen: int | None) -> None:
         """The button says what to do with an earlier message."""

@@ -86,6 +86,8 @@ class _Run:
             # What a command prints beside a plan is only its log.
             answer = self._last_message or ("" if draft or project else self._printed(assisted))
         text = head(self._ctx.mask(answer or "").replace("\0", "").strip(), MAX_ANSWER_CHARACTERS)
+        if result.project and not (text or draft or project):
+            raise Refused(f"It only named “{result.project[:100]}”, and the project is settled.")
         assisted = assisted.but(answer=text, project=project)
         if draft is None:
             return assisted

@@ -1,5 +1,6 @@
 """Steps as people write them: a Markdown task list, or a `prd.json`."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -21,8 +22,10 @@ _CHECK = re.compile(
 )
 _FENCED_CHECK = re.compile(rf"(?ims)({_LABEL})\s*^[ \t]*(```|~~~)[^\n]*\n(.*?)^[ \t]*\2")
 _NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
+_BARE_COMMAND = re.compile(rf"(?i)\({_LABEL}[^)]")
 _CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
+_BOOKKEEPING = ("id", "project", "branchName")
 
 
 class _Task(NamedTuple):
@@ -85,6 +88,11 @@ def _step(text: str) -> Step:
     title = text[: found[0].start() if found else None].partition("\n")[0].strip()
     if _NO_COMMAND.search(text):
         raise Refused(f"The task “{title[:100]}” needs its command on the same line as `check:`.")
+    if _BARE_COMMAND.search(title):
+        raise Refused(
+            f"In the task “{title[:100]}”, put the command after `check:` in backticks.",
+            about="steps",
+        )
     checks = (_command(one["line"] or one["inline"]) for one in found)
     return Step(title=title, check=all_of(checks, stops_early=True) or None)
 
@@ -99,9 +107,22 @@ def _command(typed: str) -> str:
     return (quoted[1] or quoted[2] or "") if quoted else command
 
 
-class _Story(BaseModel):
-    title: str = ""
+class _Described(BaseModel, extra="allow"):
     description: str = ""
+
+    @property
+    def remarks(self) -> list[str]:
+        """Whatever else its author wrote down, under keys of their own."""
+        others = (self.model_extra or {}).items()
+        return [
+            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for key, value in others
+            if value and key not in _BOOKKEEPING
+        ]
+
+
+class _Story(_Described):
+    title: str = ""
     criteria: list[str] = Field([], validation_alias=AliasChoices("acceptanceCriteria", "steps"))
     notes: str | None = None
     priority: float = math.inf
@@ -109,12 +130,11 @@ class _Story(BaseModel):
     check: str | None = None
 
     def __str__(self) -> str:
-        lines = [self.title and f"## {self.title}", self.description, self.notes]
+        lines = [self.title and f"## {self.title}", self.description, self.notes, *self.remarks]
         return "\n".join(filter(None, [*lines, *(f"- {one}" for one in self.criteria)]))
 
 
-class _Prd(BaseModel):
-    description: str = ""
+class _Prd(_Described):
     stories: list[_Story] = Field(validation_alias=AliasChoices("userStories", "stories", "tasks"))
 
 
@@ -138,4 +158,5 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         Step(title=one.title or one.description, check=_command(one.check or "") or None)
         for one in stories
     )
-    return "\n\n".join(filter(None, [prd.description, *map(str, stories)])), tuple(steps)
+    parts = [prd.description, *map(str, stories), *prd.remarks]
+    return "\n\n".join(filter(None, parts)), tuple(steps)

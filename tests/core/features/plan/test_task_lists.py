@@ -105,3 +105,18 @@ def test_two_commands_on_one_line_are_refused(task):
 def test_a_note_under_a_step_of_a_form_is_not_lost_unseen():
     with pytest.raises(Refused, match="“Keep ints” in the goal"):
         steps_in_lines("Double it\n  check: a\n  Keep ints")
+
+
+def test_a_command_in_brackets_needs_its_backticks():
+    with pytest.raises(Refused, match="backticks"):
+        steps_in("- [ ] Refund (check: test -f refund.txt)")
+
+
+def test_what_a_prd_holds_under_other_keys_reaches_the_goal():
+    story = {"id": "US-1", "title": "Refund", "acceptance_criteria": ["Within 30 days"]}
+
+    goal, _ = read_prd(json.dumps({"constraints": "No new tables", "userStories": [story]}))
+
+    assert [text in goal for text in ("Within 30 days", "No new tables", "US-1")] == [
+        *(True, True, False)
+    ]
