@@ -163,10 +163,14 @@ def _result(loop: Loop) -> Iterator[Part]:
 
 
 def _ignored_files(loop: Loop) -> Iterator[Part]:
-    if ignored := loop.ignored:
+    if (ignored := loop.ignored) and ignored.names:
         names = head(", ".join(ignored.names), 500)
         yield Line(Strong("Not committed"), f"  git ignores {names}")
         yield Aside((f"Kept on Treadle's machine: {ignored.place}",))
+    if ignored and ignored.without_a_copy:
+        names = head(", ".join(ignored.without_a_copy), 500)
+        yield Line(Strong("Not committed, and too much to copy"), f"  {names}")
+        yield Aside(("Only the loop's checkout on Treadle's machine has that, until a prune.",))
 
 
 NOTICES.update(

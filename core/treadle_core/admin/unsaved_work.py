@@ -14,8 +14,8 @@ from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.generated_files import GeneratedFiles
 from treadle_core.workspace.git import Git, GitError, printable
 from treadle_core.workspace.layout import Workspace
-from treadle_core.workspace.listing import differences
-from treadle_core.workspace.path_patterns import NOT_IGNORED
+from treadle_core.workspace.listing import differences, further_work_trees
+from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER
 from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.submodules import submodules_of
 
@@ -29,6 +29,7 @@ def uncommitted(workspace: Workspace, checkpoints: CheckpointRepo) -> list[str]:
         raise GitError("there is no record of what was checked out")
     git = _git_on(workspace, checkpoints, index)
     edited = differences(git, index, NOT_IGNORED)
+    edited |= dict.fromkeys(further_work_trees(git, NOT_LITTER), True)
     for submodule in submodules_of(checkpoints):
         edited |= submodule.edits(checkpoints, workspace)
     # A checkpoint that failed halfway leaves its files in the index, where they look unchanged.

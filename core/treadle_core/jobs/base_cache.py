@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -136,10 +137,8 @@ class BaseCache:
     @cached_property
     def _surroundings(self) -> str:
         given, spec = self._ctx.input, self._ctx.loop.spec
-        # Installing or upgrading a program changes its folder.
-        programs = map(Path, given.policy.toolchain_env["PATH"].split(os.pathsep))
         copied = [Path(spec.project.repo, n) for n in spec.project.copied] if spec.project else []
-        files = [*programs, *(file for top in copied for file in (top, *sorted(top.rglob("*"))))]
+        files = [file for top in copied for file in (top, *sorted(top.rglob("*")))]
         # A project's version may come from its tags.
         refs = self._ctx.checkpoints.path / "packed-refs"
         tags = re.findall(rb"\S+ refs/tags/.*", refs.read_bytes()) if refs.exists() else []
@@ -148,5 +147,16 @@ class BaseCache:
             *(self._base, spec.setup, spec.workdir, copied, given.check_limit),
             *(given.known_hosts.allowed, given.known_hosts.declined),
             [stamp(Path(os.path.realpath(file))) for file in files],
+            [*map(_programs_in, given.policy.toolchain_env["PATH"].split(os.pathsep))],
         )
         return name_for(repr(facts), given.policy.model_dump_json())
+
+
+def _programs_in(folder: str) -> list[tuple[str, int, int]]:
+    """With when each was last written, and its size."""
+    programs = []
+    for path in Path(folder).glob("*"):
+        with suppress(OSError):
+            found = path.stat()
+            programs.append((path.name, found.st_mtime_ns, found.st_size))
+    return sorted(programs)

@@ -141,9 +141,12 @@ def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: Ba
     spec, runner = ctx.loop.spec, ctx.runner
     ctx.firewall.refused.clear()
     command = spec.second_check
-    second = (known.first_check(command) or runner.check(command)) if command else None
+    second = known.first_check(command) if command else None
+    # The proof leaves out a check that was red at the start. So that is never taken from memory,
+    # and the sandbox must not be why.
+    if command and not (second and second.passed):
+        second = runner.check(command)
     second_passed = second is not None and second.passed
-    # The proof leaves out a check that was red at the start, so the sandbox must not be why.
     if (
         second
         and not second_passed

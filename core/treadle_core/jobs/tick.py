@@ -8,8 +8,8 @@ from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.text import one_line
-from treadle_core.workspace.git import GitError
-from treadle_core.workspace.ignored_files import kept_copies, put_back
+from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.ignored_files import MOST_FILES, kept_copies, put_back, without_a_copy
 from treadle_core.workspace.stash import pop_stash
 from .context import JobContext
 from .hooks import JOB_HOOKS
@@ -105,8 +105,9 @@ def keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
 def _ignored_files(ctx: JobContext) -> IgnoredFiles | None:
     place = ctx.workspace.ignored_files
     names = tuple(kept_copies(ctx.workspace))
-    is_news = names or ctx.loop.ignored
-    return IgnoredFiles(loop=ctx.loop.id, place=str(place), names=names) if is_news else None
+    left = tuple(map(printable, without_a_copy(ctx.workspace)[:MOST_FILES]))
+    ignored = IgnoredFiles(loop=ctx.loop.id, place=str(place), names=names, without_a_copy=left)
+    return ignored if names or left or ctx.loop.ignored else None
 
 
 def _check(ctx: JobContext, ticked: Ticked) -> CheckRun | None:

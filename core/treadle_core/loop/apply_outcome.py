@@ -125,7 +125,8 @@ def _keep_work(loop: Loop, tick: Ticked) -> Loop:
     last = LastTick(end=tick.end, output=tick.output, added_notes=tick.notes.gain_on(loop.notes))
     loop = loop.but(notes=tick.notes, last_tick=last, proof=None)
     if tick.ignored:
-        loop = loop.but(ignored=tick.ignored if tick.ignored.names else None)
+        has_any = tick.ignored.names or tick.ignored.without_a_copy
+        loop = loop.but(ignored=tick.ignored if has_any else None)
     if loop.traits.is_measured:
         return loop
     is_as_before = tick.checkpoint.commit == loop.commit and not tick.leaves_the_check_to_the_proof

@@ -115,6 +115,8 @@ class IgnoredFiles(Frozen):
     loop: str
     place: str
     names: tuple[str, ...]
+    # The first of those that were too large or too many to copy.
+    without_a_copy: tuple[str, ...] = ()
 
 
 class Outputs(Frozen):

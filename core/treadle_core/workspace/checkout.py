@@ -34,7 +34,7 @@ from .path_patterns import (
     matching,
     pattern_for,
 )
-from .project_cache import ProjectCache
+from .project_cache import ProjectCache, drop_doubtful_builds
 from .staging import holding_a_secret, stage
 from .submodules import submodules_of
 
@@ -89,7 +89,9 @@ class Checkout:
         self._unrefreshed.touch()
         if own := [f"{name}/" for name in builds if not self._git("ls-files", "--", name)]:
             GeneratedFiles(self.dirs).keep_out(own)
-        self._fixtures.write_text(json.dumps(fixtures_like_litter(self.tracked())))
+        tracked = self.tracked()
+        drop_doubtful_builds(self.dirs, tracked)
+        self._fixtures.write_text(json.dumps(fixtures_like_litter(tracked)))
         for submodule in submodules_of(self.checkpoints):
             submodule.fill(self.checkpoints, self.dirs)
 

@@ -20,14 +20,15 @@ def differences(git: Git, index: Path, excludes: Sequence[str]) -> dict[str, boo
     found = _list(git.with_index(index), "--modified", *excludes)
     edited = {path: False for path, is_new in found.items() if not is_new}
     folders = [path for path in found if path.endswith("/")]
-    # Git does not know a work tree whose link names the checkout by its path in the sandbox.
-    new = {path[: path.rfind("/") + 1] for path, is_new in found.items() if is_new}
-    above = {one for path in new for one in accumulate(f"{p}/" for p in path.split("/")[:-1])}
-    copies = tuple(folder for folder in above if _is_a_worktree(git.cwd / folder))
+    copies = _work_trees_among(git, found)
     folders += [f"{path}/" for path in edited if _is_folder(git.cwd / path)]
     if folders:
         found = _list_through(folders, git, index, excludes)
     return {path: new for path, new in (found | edited).items() if not path.startswith(copies)}
+
+
+def further_work_trees(git: Git, excludes: Sequence[str]) -> tuple[str, ...]:
+    return _work_trees_among(git, _list(git, *excludes))
 
 
 def ignored_among(git: Git, paths: Sequence[str]) -> set[str]:
@@ -59,6 +60,13 @@ def _list_through(
 def _list(git: Git, *options: str) -> dict[str, bool]:
     tagged = git.fields("ls-files", "-z", "-t", "--others", *options)
     return {entry[2:]: entry.startswith("?") for entry in tagged}
+
+
+def _work_trees_among(git: Git, found: dict[str, bool]) -> tuple[str, ...]:
+    """Git does not know a work tree whose link names the checkout by its path in the sandbox."""
+    new = {path[: path.rfind("/") + 1] for path, is_new in found.items() if is_new}
+    above = {one for path in new for one in accumulate(f"{p}/" for p in path.split("/")[:-1])}
+    return tuple(folder for folder in above if _is_a_worktree(git.cwd / folder))
 
 
 def _is_a_worktree(folder: Path) -> bool:

@@ -37,6 +37,7 @@ _CARGO_PARTS = (
     *(f"{p}/{part}" for p in ("debug", "release") for part in ("deps", "build", ".fingerprint")),
 )
 _GO_BUILDS = ".cache/go-build"
+_C_SOURCES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
 
 Fact = TypeVar("Fact", bound=Frozen)
 
@@ -137,6 +138,12 @@ class ProjectCache:
         # It says when the cache was last used.
         self.lock.touch()
         return Lock.wait_for(self.lock, shared=shared)
+
+
+def drop_doubtful_builds(dirs: CheckoutDirs, tracked: Iterable[str]) -> None:
+    """Go does not notice a change to a C file that a package includes from another folder."""
+    if is_inside(dirs.home, _GO_BUILDS) and any(path.endswith(_C_SOURCES) for path in tracked):
+        remove(dirs.home / _GO_BUILDS)
 
 
 def _is_recent(path: Path) -> bool:

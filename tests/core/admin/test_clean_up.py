@@ -36,6 +36,7 @@ async def test_an_ended_loop_is_small_and_can_still_be_read_resumed_and_forked(w
         ("head -c 21000000 /dev/zero > model.bin", True),
         ("mkdir data; for n in $(seq 150); do echo $n > data/$n.bin; done", True),
         ("mkdir .GIT; echo work > .GIT/refused-by-git", True),
+        ("git worktree add -q --detach other.bin; echo work > other.bin/new.txt", True),
         ("mkdir dist; for n in $(seq 150); do echo $n > dist/$n.bin; done", False),
     ],
 )
@@ -46,6 +47,15 @@ async def test_a_checkout_stays_while_it_holds_the_only_copy_of_anything(world, 
     loop = await world.json("run", "fix it", "--max-ticks", "1")
 
     assert world.engine.workspace(loop["id"]).work.exists() == is_kept
+
+
+async def test_the_last_post_names_a_file_that_was_too_large_to_copy(world):
+    world.project({"app.txt": "broken", ".gitignore": "*.bin"})
+    world.agent("head -c 21000000 /dev/zero > model.bin")
+
+    result = await world.cli("run", "fix it", "--max-ticks", "1")
+
+    assert "too much to copy  model.bin" in result.stdout
 
 
 async def test_ignored_files_come_back_as_the_agent_left_them(world):

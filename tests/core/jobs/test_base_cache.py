@@ -112,14 +112,18 @@ async def test_a_failure_that_has_passed_away_is_no_evidence_and_is_forgotten(wo
     assert not third.baseline.is_red
 
 
-@pytest.mark.parametrize("change", ["commit", "tag", "copied file", "variable", "grant"])
+@pytest.mark.parametrize("change", ["commit", "tag", "copied file", "variable", "grant", "program"])
 async def test_the_first_check_runs_again_when_its_surroundings_change(world, counts, change):
     repo = counted_project(world, counts, copy=[".env"], env=["MODE"])
     repo.write({".env": "one"})
+    (programs := world.root / "bin").mkdir()
+    (programs / "lint").write_text("exit 0")
+    world.env["PATH"] += f":{programs}"
     await world.run()
     counts.take()
     {
         "commit": lambda: repo.git("commit", "--allow-empty", "-qm", "Move on"),
+        "program": lambda: (programs / "lint").write_text("exit 1"),
         "tag": lambda: repo.git("tag", "v2"),
         "copied file": lambda: repo.write({".env": "another"}),
         "variable": lambda: (world.home / ".env").write_text("MODE=other"),
@@ -248,3 +252,31 @@ async def test_a_remembered_failure_that_has_passed_away_does_not_end_a_loop_ear
     loop = await world.run(check=check)
 
     assert (loop.budget.ticks, loop.state.evidence) == (2, "still_passes")
+
+
+async def test_a_remembered_failure_does_not_switch_off_the_projects_own_check(world):
+    world.project(check=f"test -e {world.traces}/mended && test ! -e junk")
+    world.agent("touch junk; fix; claim done")
+    await world.run(max_ticks=1)
+    world.release("mended")
+
+    loop = await world.run(check=CHECK, max_ticks=1)
+
+    assert (loop.state.kind, loop.proof.passed) == ("exhausted", False)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (shutil.which("go") and shutil.which("cc")), reason="It needs go and cc")
+async def test_go_builds_again_what_includes_a_header_from_another_folder(world):
+    files = {
+        "go.mod": "module m\ngo 1.18\n",
+        "inc/limit.h": "#define LIMIT 1\n",
+        "m.go": 'package m\n// #include "inc/limit.h"\nimport "C"\nconst Limit = C.LIMIT\n',
+        "m_test.go": 'package m\nimport "testing"\n'
+        "func TestLimit(t *testing.T) { if Limit != 7 { t.Fatal(Limit) } }\n",
+    }
+    world.env |= {"PATH": users_path()}
+    world.project(files, check="go test ./...")
+    world.agent("echo '#define LIMIT 7' > inc/limit.h; claim done")
+
+    assert (await world.run(max_ticks=1)).is_verified
