@@ -171,7 +171,7 @@ async def test_claude_code_answers_plans_and_works_through_a_kill_at_each_stage(
         await restart("tick-2")
 
         await expect(thread.get_by_role("button", name="Notes")).to_be_visible()
-        await expect(thread.get_by_text("Here is a plan · nothing")).to_have_count(2)
+        await expect(thread.get_by_text("Here is a plan · in")).to_have_count(2)
     [loop] = world.engine.latest()
     assert (loop.is_verified, loop.budget.ticks) == (True, 2)
     assert repo.files(loop.branch) == {"app.txt", "a", "b"}

@@ -11,6 +11,7 @@ from treadle_core.config.hosts import Host
 from treadle_core.engine import rewind_and_fork
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
+from treadle_core.features.assistant.state import AwaitingAgreement
 from treadle_core.features.shipping.options import late_target
 from treadle_core.features.shipping.state import AwaitingMerge, ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
@@ -52,7 +53,7 @@ def say(call: CommandCall) -> Answer:
 def resume(call: CommandCall) -> Answer:
     event = Resume.model_validate({**call.command.options, "by": call.by, "seen": call.seen})
     loop = call.control(call.loop(), event)
-    if loop.needs_a_person and loop.traits.is_proposed:
+    if loop.waits_for(AwaitingAgreement):
         return call.answer(loop, f"The plan of `{loop.id}` is back, and waits to be started.")
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
     when = "will go on once someone says `unhalt`" if call.engine.is_halted else "goes on"

@@ -50,9 +50,9 @@ def _(reason: AwaitingAgreement, loop: Loop) -> WaitView:
         decide(loop, "Edit", "edit"),
         decide(loop, "Cancel", "reject"),
     )
-    how = "press Start" if loop.origin.channel else "approve it"
+    why = where(loop) if loop.origin.channel else "nothing starts until you approve it"
     return WaitView(
-        Status(HAND, "Here is a plan", f"nothing starts until you {how}"),
+        Status(HAND, "Here is a plan", why),
         _proposal(loop),
         buttons,
         "Type `yes` to start, `no` to cancel, or what you would change:",
@@ -76,8 +76,10 @@ def answer_post(loop: Loop) -> View:
 
 
 def has_kept_its_plan(loop: Loop) -> bool:
-    """A new plan would have been tried out in a later job than the answer's."""
-    return loop.waits_for(AwaitingAgreement) and loop[AssistantState].answered_in == loop.jobs
+    """The assistant has just answered, and the plan that waits is the one that was posted."""
+    state = loop[AssistantState]
+    has_answered = state.answered_in == loop.jobs
+    return loop.waits_for(AwaitingAgreement) and has_answered and state.has_been_shown
 
 
 def same_plan_post(loop: Loop) -> View:
@@ -94,7 +96,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     yield from plan.proposed(loop)
     if own := loop[AssistantState].own_steps:
         titles = one_line(", ".join(step.title for step in own), 300)
-        yield Aside((f"Your own steps, which only Edit can change: {titles}",))
+        yield Aside((f"Your own steps, which the assistant cannot change: {titles}",))
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
@@ -112,7 +114,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Aside(("The assistant asked for more, and this is the most that Treadle allows.",))
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
     revise = f'Revise: treadle say {loop.id} "what to change"'
-    reply = "To change it, reply in its thread."
+    reply = "Nothing starts until you press Start. To change the plan, reply in its thread."
     yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
 
 

@@ -20,6 +20,7 @@ _DEEDS_AT_A_WAIT: dict[tuple[str, str | None], str] = {
     ("approve", "plan"): "Started",
     ("reject", "plan"): "Cancelled",
     ("say", "plan"): "Replied to",
+    ("reject", "review"): "Sent back",
     ("approve", "stalled"): "Told to go on",
     ("approve", "baseline"): "Told to go anyway",
     ("approve", "network"): "Allowed",

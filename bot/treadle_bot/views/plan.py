@@ -13,6 +13,7 @@ from treadle_core.features.plan.state import (
     cannot_run,
     results_of,
 )
+from treadle_core.features.review.state import present_round
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
@@ -32,11 +33,13 @@ def checklist(loop: Loop) -> Iterator[Part]:
     current = next((one for one in results if one.step.check and not one.passed), None)
     start = loop[PlanState].start
     green = {run.command for run in start.steps.runs if run and run.passed} if start else set()
+    review = present_round(loop)
+    by = "by an operator" if review and review.overruled else "in review"
     for one in results:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
         was = " · passed before the work too" * (one.passed and one.step.check in green)
         was += " · not checked on the latest code" * bool(start and one.run is None)
-        how = " · no check; accepted in review" if one.passed else " · for a reviewer to judge"
+        how = f" · no check; accepted {by}" if one.passed else " · for a reviewer to judge"
         yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
 
 

@@ -26,6 +26,10 @@ class SharedLoopFiles(LoopFiles):
             self._sync.send_files(root_id(loop_id), (folder / name for name in names))
         return names
 
+    def attached(self, loop: Loop) -> tuple[Attachment, ...]:
+        self._sync.fetch_files(root_id(loop.id), *(f"attachments/{n}" for n in loop.spec.files))
+        return super().attached(loop)
+
     def delivered(self, loop: Loop) -> tuple[Path, ...]:
         self._sync.fetch_files(loop.id, "handover/")
         return super().delivered(loop)

@@ -35,6 +35,15 @@ class LoopFiles:
             write_whole(self._workspace(loop_id).attachments / name, content)
         return tuple(files)
 
+    def attached(self, loop: Loop) -> tuple[Attachment, ...]:
+        """The files that came with its request."""
+        files = (self._workspace(loop.id).attachments / name for name in loop.spec.files)
+        return tuple(
+            Attachment(name=file.name.partition("-")[2], content=file.read_bytes())
+            for file in files
+            if file.exists()
+        )
+
     def delivered(self, loop: Loop) -> tuple[Path, ...]:
         """The files that were handed over, which another home may have made."""
         return tuple(

@@ -213,7 +213,8 @@ async def test_a_limit_that_a_plan_is_resumed_with_outlasts_a_revision(world, is
     world.project()
     world.agent("fix", assistant=proposing(STEP))
     _, plan = await ask(world, "fix it")
-    assert "approve" in (await world.cli("resume", plan["id"])).stderr
+    for verb in ("pause", "resume"):
+        assert "approve" in (await world.cli(verb, plan["id"])).stderr
     if is_cancelled:
         await world.cli("reject", plan["id"])
 
@@ -236,3 +237,15 @@ async def test_a_revision_that_found_the_money_spent_goes_on_with_more(world):
 
     revised = await world.json("watch", loop["id"])
     assert (revised["reason"], revised["cost_usd"], revised["max_cost_usd"]) == ("plan", 2, 3)
+
+
+async def test_a_step_that_an_operator_accepted_is_not_put_down_to_the_reviewer(world):
+    world.project()
+    world.agent("fix; claim done", reviewer="""report '{"verdict": "reject"}'""")
+    (file := world.root / "tasks.md").write_text("Do it.\n\n- [ ] Explain it\n")
+    loop = json.loads((await world.cli("run", "--file", str(file), "--json")).stdout)
+
+    await world.cli("approve", loop["id"])
+    await world.cli("watch", loop["id"])
+
+    assert "accepted by an operator" in (await world.cli("status", loop["id"])).stdout

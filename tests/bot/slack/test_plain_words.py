@@ -212,7 +212,7 @@ async def test_a_question_about_a_plan_brings_back_its_buttons_and_not_the_plan(
 
     again = await shown_in(chat, root, "The plan above is unchanged")
     [earlier] = [one for one in chat.slack.thread(root) if "Done means" in one.shown]
-    assert ["To change it, reply" in one.shown for one in (post, earlier)] == [True, False]
+    assert ["To change the plan" in one.shown for one in (post, earlier)] == [True, False]
     assert again.pings == []
     await chat.slack.click(again, "approve")
     await chat.card(loop, "Done · verified")
@@ -277,3 +277,33 @@ async def test_a_question_that_was_stopped_points_to_no_reply(world, chat):
     await chat.slack.click(await chat.card(loop, "Looking into it"), "stop")
 
     assert "reply" not in (await chat.card(loop, "Stopped")).shown
+
+
+async def test_a_plan_is_shown_though_a_question_came_while_it_was_checked(world, chat):
+    checking = f"touch {world.traces}/checking; until [ -e {world.traces}/go ]; do sleep .05; done"
+    world.agent("fix", assistant=proposing(("Fix the app", f"{checking}; false")))
+    root = await chat.slack.say("@Treadle fix the app")
+    await world.signalled("checking")
+    world.agent("fix", assistant=ANSWER)
+
+    await chat.slack.say("how long will it take?", thread_ts=root.ts)
+    await until(lambda: world.engine.live()[0].unread)
+    world.release("go")
+
+    assert "approve" in (await shown_in(chat, root, "Done means")).buttons
+    assert not any("unchanged" in post.shown for post in chat.slack.thread(root))
+
+
+async def test_options_and_files_outlast_a_question_from_the_assistant(world, chat):
+    world.agent("fix", assistant="echo Which currency?")
+    request = "@Treadle add refunds --max-cost 2 --max-ticks 3 --check true --review full"
+    root = await chat.slack.say(request, files={"trace.txt": b"boom"})
+    await shown_in(chat, root, "Which currency?")
+    world.agent("fix", assistant=PLAN)
+
+    await chat.slack.say("euros --max-ticks 4", thread_ts=root.ts)
+
+    plan = (await shown_in(chat, root, "Done means")).shown
+    assert ("at most $2.00 and 4 " in plan, "at the end: true" in plan) == (True, True)
+    assert "-trace.txt" in world.briefs("assistant")[1]
+    assert (await world.json("status", world.engine.live()[0].id))["review_level"] == "full"

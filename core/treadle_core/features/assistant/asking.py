@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from treadle_core.config.schema import Config
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.request import Request
+from treadle_core.engine.request import MAX_ATTACHMENTS, Request
 from treadle_core.errors import Refused
 from treadle_core.features.shipping.options import ShippingOptions
 from treadle_core.forges.model import PullIsClosed
@@ -15,6 +15,7 @@ from treadle_core.origin import current_origin
 from treadle_core.workspace.source_repo import Source
 from .conversation import in_the_thread
 from .options import AssistantOptions
+from .state import AssistantState, asked_of
 
 _LINK = re.compile(r"https?://[^/\s]+/([\w.-]+/[\w.-]+)/pull/(\d{1,7})\b")
 
@@ -23,6 +24,29 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
     """Unlike `start`, it is not refused for want of a project, or for uncommitted changes."""
     if not request.goal.strip():
         raise Refused("Ask what? Try `ask where are refunds worked out?`.")
+    with engine.store.read() as store:
+        earlier = in_the_thread(store, current_origin())
+    if earlier and (continued := _continuing(engine, earlier[0], request)):
+        with suppress(PullIsClosed):
+            return _start(engine, continued, earlier, key)
+    return _start(engine, request, earlier, key)
+
+
+def _continuing(engine: Engine, last: Loop, request: Request) -> Request | None:
+    """After an answer, which may itself have been a question, what came with the request stands."""
+    if (asked := asked_of(last)) is None or last[AssistantState].proposal:
+        return None
+    earlier = {key: one for key, one in asked.options.items() if key not in ("channel", "thread")}
+    is_elsewhere = request.project or request.base or _LINK.search(request.goal)
+    if is_elsewhere or str(earlier.get("base")).startswith("treadle/"):
+        earlier = {key: one for key, one in earlier.items() if key not in ("base", "onto")}
+    typed = {key: one for key, one in request.model_dump().items() if one}
+    files = (*engine.files.attached(last), *request.attachments)[-MAX_ATTACHMENTS:]
+    options = {"plan": asked.wants_a_plan, **earlier, **typed, "attachments": files}
+    return Request.model_validate(options)
+
+
+def _start(engine: Engine, request: Request, earlier: list[Loop], key: str | None) -> Loop:
     request = request.having(request[AssistantOptions].but(is_a_question=True))
     if linked := _about_a_pull_request(engine, request):
         with suppress(PullIsClosed):
@@ -32,8 +56,6 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
         return engine.start(request.but(base="HEAD") if is_dirty else request, key)
     if request.project:
         return engine.start(request, key)
-    with engine.store.read() as store:
-        earlier = in_the_thread(store, current_origin())
     config = engine.settings.strict().config
     request = request.but(project=_likely_project(request, config, earlier))
     request = request.having(request[AssistantOptions].but(is_project_guessed=True))

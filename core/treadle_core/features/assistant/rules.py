@@ -7,7 +7,7 @@ from itertools import filterfalse
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import AcceptanceTest, Step
-from treadle_core.loop.events import Approve, Event, Reject, Resume, Rewind, Stop
+from treadle_core.loop.events import Approve, Event, Pause, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.model import Loop
@@ -49,8 +49,8 @@ class AssistantRules(Rules):
                 return _revised(loop, event)
             case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
-                funded = loop.but(budget=event.applied_to(loop.budget))
-                return _revised(funded, limits) if loop.has_ended else self.handle(loop, limits)
+                funded = loop.but(budget=event.applied_to(loop.budget), will_pause=False)
+                return _revised(funded, limits) if loop.is_at_rest else self.handle(loop, limits)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
                     f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
@@ -59,7 +59,7 @@ class AssistantRules(Rules):
                 )
             case Revise():
                 raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
-            case Resume() if is_awaited:
+            case Resume() | Pause() if is_awaited:
                 raise Refused(
                     f"The plan of {loop.id} waits to be started. `approve {loop.id}` does that."
                 )
@@ -209,6 +209,7 @@ def _revised(loop: Loop, event: Revise) -> Loop:
 
 def _untried(loop: Loop) -> Loop:
     """Its checks are run on the base again before it is shown."""
+    loop = loop.having(loop[AssistantState].but(has_been_shown=False))
     return loop.but(baseline=None, checkpoint=None, check=None, trend=(), check_history=())
 
 

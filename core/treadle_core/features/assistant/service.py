@@ -23,7 +23,7 @@ from treadle_core.text import head, named
 from .conversation import around, described
 from .prompts import AssistantInput
 from .rules import OPERATORS_OWN, TRIED_OUT, with_answer, without_a_new_plan
-from .state import Assist, AssistantSpec, AssistantState, Proposal, asked_of
+from .state import Assist, AssistantSpec, AssistantState, AwaitingAgreement, Proposal, asked_of
 
 _MOST_CHARACTERS = 30_000
 _MOST_DIFFS = 3
@@ -49,6 +49,8 @@ class AssistantService(Service):
         if asked_of(after) is None:
             agreed = after[AssistantState].but(agreed_at=store.now)
             return after.having(agreed) if asked_of(before) else after
+        if before.waits_for(AwaitingAgreement) and after.baseline:
+            after = after.having(after[AssistantState].but(has_been_shown=True))
         old, new = before[AssistantState], after[AssistantState]
         if isinstance(event, Say) and before.needs_a_person and not new.proposal:
             with suppress(Refused):

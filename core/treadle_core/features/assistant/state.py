@@ -47,6 +47,8 @@ class AssistantState(LoopPart):
     # The job that gave it.
     answered_in: int = 0
     proposal: Proposal | None = None
+    # Whether a post has shown it, as it is now.
+    has_been_shown: bool = False
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
     # Those whose checks an operator has written.

@@ -25,7 +25,6 @@ _NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
 _BARE_COMMAND = re.compile(rf"(?i)\({_LABEL}[^)]")
 _CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
-_BOOKKEEPING = ("id", "project", "branchName")
 
 
 class _Task(NamedTuple):
@@ -117,7 +116,7 @@ class _Described(BaseModel, extra="allow"):
         return [
             f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
             for key, value in others
-            if value and key not in _BOOKKEEPING
+            if value
         ]
 
 

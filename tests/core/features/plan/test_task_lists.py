@@ -117,6 +117,4 @@ def test_what_a_prd_holds_under_other_keys_reaches_the_goal():
 
     goal, _ = read_prd(json.dumps({"constraints": "No new tables", "userStories": [story]}))
 
-    assert [text in goal for text in ("Within 30 days", "No new tables", "US-1")] == [
-        *(True, True, False)
-    ]
+    assert all(text in goal for text in ("Within 30 days", "No new tables", "US-1"))
