@@ -169,8 +169,8 @@ def _ignored_files(loop: Loop) -> Iterator[Part]:
         yield Aside((f"Kept on Treadle's machine: {ignored.place}",))
     if ignored and ignored.without_a_copy:
         names = head(", ".join(ignored.without_a_copy), 500)
-        yield Line(Strong("Not committed, and too much to copy"), f"  {names}")
-        yield Aside(("Only the loop's checkout on Treadle's machine has that, until a prune.",))
+        yield Line(Strong("Not committed, and not copied"), f"  {names}")
+        yield Aside(("Only the loop's checkout on Treadle's machine has that.",))
 
 
 NOTICES.update(

@@ -34,8 +34,9 @@ from .path_patterns import (
     matching,
     pattern_for,
 )
-from .project_cache import ProjectCache, drop_doubtful_builds
+from .project_cache import ProjectCache
 from .staging import holding_a_secret, stage
+from .stale_builds import drop_stale_builds
 from .submodules import submodules_of
 
 MAX_FILES = 20_000
@@ -90,7 +91,7 @@ class Checkout:
         if own := [f"{name}/" for name in builds if not self._git("ls-files", "--", name)]:
             GeneratedFiles(self.dirs).keep_out(own)
         tracked = self.tracked()
-        drop_doubtful_builds(self.dirs, tracked)
+        drop_stale_builds(self.dirs, tracked, builds)
         self._fixtures.write_text(json.dumps(fixtures_like_litter(tracked)))
         for submodule in submodules_of(self.checkpoints):
             submodule.fill(self.checkpoints, self.dirs)

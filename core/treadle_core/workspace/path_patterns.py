@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from treadle_core.files import is_inside, read_untrusted
+from treadle_core.files import is_inside, read_untrusted, stamp
 
 # How a compiled program starts.
 ELF = b"\x7fELF"
@@ -128,6 +128,8 @@ def is_output(root: Path, path: str, *, was_made_by_a_check: bool) -> bool:
 def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:
     marked = [path for path in paths if path.endswith(_MARKS_OF_A_TOOL)]
     found = {p.removesuffix(m) + "/" for p in marked for m in _MARKS_OF_A_TOOL if p.endswith(m)}
+    # CMake may have been run among the sources.
+    found = {folder for folder in found if not stamp(root / folder / "CMakeLists.txt")}
     # The mark that setuptools leaves is an empty folder, which git does not list.
     builds = {build[0] for path in paths if (build := _SETUPTOOLS_BUILD.match(path))}
     return found | {folder for folder in builds if any((root / folder).glob("bdist.*"))}

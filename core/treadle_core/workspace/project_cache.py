@@ -24,10 +24,13 @@ from .layout import CheckoutDirs
 # What a test depends on may change with no commit, as the date and a service do.
 KEPT_FOR_S = 24 * 3600
 # In a home folder.
+NODE_CACHES = (
+    *(".npm/_cacache", ".local/share/pnpm/store", ".yarn/berry/cache", ".bun/install/cache"),
+)
 _PACKAGE_CACHES = (
-    *(".cache", ".npm/_cacache", ".local/share/pnpm/store", ".yarn/berry/cache"),
-    *(".bun/install/cache", ".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository"),
-    *(".m2/wrapper", ".gradle/caches", ".gradle/wrapper", ".nuget/packages", ".ccache"),
+    *(".cache", *NODE_CACHES),
+    *(".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository", ".m2/wrapper"),
+    *(".gradle/caches", ".gradle/wrapper", ".nuget/packages", ".ccache"),
 )
 # These hold environments, which know the folder that they were made in.
 _NOT_SHARED = (".cache/pre-commit", ".cache/pypoetry/virtualenvs", ".cache/uv/environments-v2")
@@ -36,8 +39,7 @@ _CARGO_PARTS = (
     *(".rustc_info.json", "CACHEDIR.TAG"),
     *(f"{p}/{part}" for p in ("debug", "release") for part in ("deps", "build", ".fingerprint")),
 )
-_GO_BUILDS = ".cache/go-build"
-_C_SOURCES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
+GO_BUILDS = ".cache/go-build"
 
 Fact = TypeVar("Fact", bound=Frozen)
 
@@ -86,9 +88,9 @@ class ProjectCache:
             if not _copy_caches(kept, dirs):
                 dirs.renew()
                 return []
-        if is_inside(home, _GO_BUILDS) and (home / _GO_BUILDS).is_dir():
+        if is_inside(home, GO_BUILDS) and (home / GO_BUILDS).is_dir():
             # What `go clean -testcache` does. Go would pass a test for having passed on the base.
-            write_whole(home / _GO_BUILDS / "testexpire.txt", f"{time.time_ns()}\n")
+            write_whole(home / GO_BUILDS / "testexpire.txt", f"{time.time_ns()}\n")
         return builds
 
     def has_packages_for(self, needs: str) -> bool:
@@ -138,12 +140,6 @@ class ProjectCache:
         # It says when the cache was last used.
         self.lock.touch()
         return Lock.wait_for(self.lock, shared=shared)
-
-
-def drop_doubtful_builds(dirs: CheckoutDirs, tracked: Iterable[str]) -> None:
-    """Go does not notice a change to a C file that a package includes from another folder."""
-    if is_inside(dirs.home, _GO_BUILDS) and any(path.endswith(_C_SOURCES) for path in tracked):
-        remove(dirs.home / _GO_BUILDS)
 
 
 def _is_recent(path: Path) -> bool:

@@ -249,3 +249,13 @@ async def test_a_step_that_an_operator_accepted_is_not_put_down_to_the_reviewer(
     await world.cli("watch", loop["id"])
 
     assert "accepted by an operator" in (await world.cli("status", loop["id"])).stdout
+
+
+async def test_a_plan_says_so_if_it_stays_in_the_project_that_was_typed(world):
+    world.project(name="shop")
+    world.project(name="blog")
+    world.agent("fix", assistant=proposing(STEP, project="shop"))
+
+    _, plan = await ask(world, "fix it", "--project", "blog")
+
+    assert (plan["project"], "cancel and ask again" in plan["answer"]) == ("blog", True)

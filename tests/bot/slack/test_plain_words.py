@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.waiting import until
 from tests.harness.world import CHECK, proposing
+from treadle_core.features.assistant.state import asked_of
 
 ANSWER = r"""report '{"answer": "It is **broken**, <!channel> <@U0OUTSIDER>.\n\n- `a`\n- b"}'"""
 PLAN = f"echo 'test -s app.txt' > test_app.sh\n{proposing(('Fix the app', CHECK), goal='Mend it')}"
@@ -307,3 +308,24 @@ async def test_options_and_files_outlast_a_question_from_the_assistant(world, ch
     assert ("at most $2.00 and 4 " in plan, "at the end: true" in plan) == (True, True)
     assert "-trace.txt" in world.briefs("assistant")[1]
     assert (await world.json("status", world.engine.live()[0].id))["review_level"] == "full"
+
+
+async def test_an_answered_reply_counts_as_it_is_edited_and_not_once_it_is_deleted(world, chat):
+    world.agent("fix", assistant="echo Answer $RUN")
+    root = await chat.slack.say("@Treadle add refunds")
+    await shown_in(chat, root, "Answer 1")
+    wrong = await chat.slack.say("oops --max-ticks 2", thread_ts=root.ts, files={"x.txt": b"x"})
+    await shown_in(chat, root, "Answer 2")
+    mistyped = await chat.slack.say("within 3 days", thread_ts=root.ts, files={"y.txt": b"y"})
+    await shown_in(chat, root, "Answer 3")
+    world.agent("fix", assistant=PLAN)
+
+    await chat.slack.retract(wrong)
+    await chat.slack.edit(mistyped, "within 30 days")
+    now_said = ["within 30 days", ""]
+    await until(lambda: [asked_of(one).text for one in world.engine.latest(2)] == now_said)
+    await chat.slack.say("that is all", thread_ts=root.ts)
+
+    plan = (await shown_in(chat, root, "Done means")).shown
+    assert ("Your files  y.txt" in plan, " 20 ticks" in plan) == (True, True)
+    assert not any(text in world.briefs("assistant")[-1] for text in ("oops", "3 days", "x.txt"))

@@ -55,7 +55,7 @@ async def test_the_last_post_names_a_file_that_was_too_large_to_copy(world):
 
     result = await world.cli("run", "fix it", "--max-ticks", "1")
 
-    assert "too much to copy  model.bin" in result.stdout
+    assert "not copied  model.bin" in result.stdout
 
 
 async def test_ignored_files_come_back_as_the_agent_left_them(world):

@@ -280,3 +280,49 @@ async def test_go_builds_again_what_includes_a_header_from_another_folder(world)
     world.agent("echo '#define LIMIT 7' > inc/limit.h; claim done")
 
     assert (await world.run(max_ticks=1)).is_verified
+
+
+BUILD_SCRIPT = """fn main() {
+    let folder = std::env::var("OUT_DIR").unwrap();
+    std::fs::write(format!("{}/one.rs", folder), "pub const ONE: i32 = 1;").unwrap();
+}"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cargo"), reason="It needs cargo")
+@pytest.mark.parametrize(
+    "damage", ["s/one.rs/other.rs/' build.rs", "s/2/3/' vendor/two/src/lib.rs"]
+)
+async def test_no_earlier_build_hides_what_a_change_does_to_a_crate(world, damage):
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+    files = {
+        "app.txt": "broken",
+        "Cargo.toml": f'{package.format("calc")}[dependencies]\ntwo = "0.1"\n',
+        ".cargo/config.toml": 'source.crates-io.replace-with = "own"\n'
+        'source.own.directory = "vendor"\n',
+        "vendor/two/Cargo.toml": package.format("two"),
+        "vendor/two/.cargo-checksum.json": '{"files": {}}',
+        "vendor/two/src/lib.rs": "pub const TWO: i64 = 2;",
+        "build.rs": BUILD_SCRIPT,
+        "src/lib.rs": 'include!(concat!(env!("OUT_DIR"), "/one.rs"));\n'
+        "#[test] fn has_both() { assert_eq!((ONE, two::TWO), (1, 2)); }",
+    }
+    world.env |= {"PATH": users_path(), "RUSTUP_HOME": str(Path.home() / ".rustup")}
+    world.project(files, check=f"cargo test && {CHECK}")
+    world.agent(f"fix; sed -i '{damage}; claim done")
+
+    loop = await world.run(max_ticks=1)
+
+    assert "1 passed" in loop.baseline.check.output
+    assert not loop.proof.passed
+
+
+async def test_node_packages_are_not_handed_on_where_one_is_a_committed_tarball(world, counts):
+    files = {"app.txt": "broken", "package.json": '"file:dep-1.tgz"', "dep-1.tgz": ""}
+    download = DOWNLOAD.replace(".cache/tool", ".npm/_cacache").format(counts.of("download"))
+    world.project(files, setup=download, check=CHECK)
+    world.agent("fix; claim done")
+
+    await world.run()
+
+    assert counts.take() == ["download"] * 3

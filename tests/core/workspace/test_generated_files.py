@@ -137,6 +137,14 @@ def test_new_fixtures_that_look_like_installed_packages_are_work_unless_ignored(
     assert copy.files == {".gitignore", *work}
 
 
+def test_sources_are_work_though_cmake_was_run_among_them(copy_of):
+    copy = copy_of({"app.txt": "a"})
+
+    copy.tick("mkdir lib; cd lib; touch CMakeLists.txt a.c CMakeCache.txt")
+
+    assert {"lib/CMakeLists.txt", "lib/a.c"} <= copy.files
+
+
 def test_a_further_work_tree_is_no_work(copy_of):
     copy = copy_of({"app.txt": "a"})
 

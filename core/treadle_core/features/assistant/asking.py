@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 from treadle_core.config.schema import Config
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.request import MAX_ATTACHMENTS, Request
+from treadle_core.engine.request import MAX_ATTACHMENTS, Attachment, Request
 from treadle_core.errors import Refused
 from treadle_core.features.shipping.options import ShippingOptions
 from treadle_core.forges.model import PullIsClosed
@@ -15,7 +16,7 @@ from treadle_core.origin import current_origin
 from treadle_core.workspace.source_repo import Source
 from .conversation import in_the_thread
 from .options import AssistantOptions
-from .state import AssistantState, asked_of
+from .state import asked_of, is_a_question
 
 _LINK = re.compile(r"https?://[^/\s]+/([\w.-]+/[\w.-]+)/pull/(\d{1,7})\b")
 
@@ -26,24 +27,31 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
         raise Refused("Ask what? Try `ask where are refunds worked out?`.")
     with engine.store.read() as store:
         earlier = in_the_thread(store, current_origin())
-    if earlier and (continued := _continuing(engine, earlier[0], request)):
+    if questions := [*takewhile(is_a_question, earlier)]:
         with suppress(PullIsClosed):
-            return _start(engine, continued, earlier, key)
+            return _start(engine, _continuing(engine, questions[::-1], request), earlier, key)
     return _start(engine, request, earlier, key)
 
 
-def _continuing(engine: Engine, last: Loop, request: Request) -> Request | None:
-    """After an answer, which may itself have been a question, what came with the request stands."""
-    if (asked := asked_of(last)) is None or last[AssistantState].proposal:
-        return None
-    earlier = {key: one for key, one in asked.options.items() if key not in ("channel", "thread")}
+def _continuing(engine: Engine, questions: list[Loop], request: Request) -> Request:
+    """An answer may itself be a question, so what came with the earlier messages stands."""
+    options, files = dict[str, object](), list[Attachment]()
+    inherited, had = dict[str, object](), tuple[Attachment, ...]()
+    for loop in questions:
+        asked = asked_of(loop)
+        assert asked
+        given, attached = {**asked.options, "plan": asked.wants_a_plan}, engine.files.attached(loop)
+        if not asked.is_withdrawn:
+            options |= {key: one for key, one in given.items() if inherited.get(key) != one}
+            files += [one for one in attached if one not in had]
+        inherited, had = {**given}, attached
     is_elsewhere = request.project or request.base or _LINK.search(request.goal)
-    if is_elsewhere or str(earlier.get("base")).startswith("treadle/"):
-        earlier = {key: one for key, one in earlier.items() if key not in ("base", "onto")}
+    is_moved_on = is_elsewhere or str(options.get("base")).startswith("treadle/")
+    left_out = ("channel", "thread", *(("base", "onto") if is_moved_on else ()))
+    options = {key: one for key, one in options.items() if key not in left_out}
     typed = {key: one for key, one in request.model_dump().items() if one}
-    files = (*engine.files.attached(last), *request.attachments)[-MAX_ATTACHMENTS:]
-    options = {"plan": asked.wants_a_plan, **earlier, **typed, "attachments": files}
-    return Request.model_validate(options)
+    attachments = (*files, *request.attachments)[-MAX_ATTACHMENTS:]
+    return Request.model_validate({**options, **typed, "attachments": attachments})
 
 
 def _start(engine: Engine, request: Request, earlier: list[Loop], key: str | None) -> Loop:

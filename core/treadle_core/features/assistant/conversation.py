@@ -39,6 +39,8 @@ def around(store: Reader, loop: Loop) -> list[Loop]:
 
 def described(loop: Loop) -> Iterator[str]:
     asked, state = asked_of(loop), loop[AssistantState]
+    if asked and asked.is_withdrawn:
+        return
     if asked and not state.proposal:
         yield f"## An earlier question\n{head(asked.text, 1_000)}"
         yield f"The answer: {head(state.answer, 4_000) or 'none'}"

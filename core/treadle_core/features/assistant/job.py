@@ -88,6 +88,11 @@ class _Run:
         text = head(self._ctx.mask(answer or "").replace("\0", "").strip(), MAX_ANSWER_CHARACTERS)
         if result.project and not (text or draft or project):
             raise Refused(f"It only named “{result.project[:100]}”, and the project is settled.")
+        if draft and draft.project and not project and self._is_another(draft.project):
+            stays = (
+                f"The project stays as it is. For “{draft.project[:100]}”, cancel and ask again."
+            )
+            text = f"{text}\n\n{stays}".strip()
         assisted = assisted.but(answer=text, project=project)
         if draft is None:
             return assisted
@@ -106,15 +111,17 @@ class _Run:
         assert asked
         return not projects or "project" in asked.options or bool(loop[AssistantState].project)
 
+    def _is_another(self, name: str) -> bool:
+        own, projects = self._ctx.loop.spec.project, self._ctx.input[AssistantInput].projects
+        return bool(projects) and name.lower() != (own.name.lower() if own else "none")
+
     def _other_project(self, name: str | None) -> str | None:
         """Raises `Refused` for one that there is not. An operator's choice stands."""
-        own, asked = self._ctx.loop.spec.project, asked_of(self._ctx.loop)
+        asked, projects = asked_of(self._ctx.loop), self._ctx.input[AssistantInput].projects
         assert asked
-        projects = self._ctx.input[AssistantInput].projects
-        is_the_same = not name or name.lower() == (own.name.lower() if own else "none")
-        if is_the_same or not projects or "project" in asked.options:
+        if not (name and self._is_another(name)) or "project" in asked.options:
             return None
-        if found := [one for one in (*projects, "none") if one.lower() == (name or "").lower()]:
+        if found := [one for one in (*projects, "none") if one.lower() == name.lower()]:
             return found[0]
         raise Refused(f"It named the project “{name}”, which is not among {', '.join(projects)}.")
 

@@ -7,7 +7,7 @@ from itertools import filterfalse
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import AcceptanceTest, Step
-from treadle_core.loop.events import Approve, Event, Pause, Reject, Resume, Rewind, Stop
+from treadle_core.loop.events import Approve, Edited, Event, Pause, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.model import Loop
@@ -26,6 +26,7 @@ from .state import (
     Proposal,
     Revise,
     asked_of,
+    is_a_question,
 )
 
 # What a loop knows from running a plan's checks on the base.
@@ -55,7 +56,7 @@ class AssistantRules(Rules):
                 raise Refused(
                     f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
                     if loop.origin.channel is None
-                    else f"Loop {loop.id} has no plan ready. Try again after its next post."
+                    else f"That was not taken, since {loop.id} has no plan ready. Try again soon."
                 )
             case Revise():
                 raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
@@ -65,6 +66,8 @@ class AssistantRules(Rules):
                 )
             case Resume() if asked_of(loop) and isinstance(loop.state, Done):
                 raise Refused("That was a question, and it has been answered. Just ask again.")
+            case Edited() if event.source == f"{loop.origin.channel}:{loop.origin.message}":
+                return _as_edited(loop, event.text)
             case Rewind() if asked_of(loop):
                 raise _not_started(loop)
         return None
@@ -205,6 +208,14 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     proposal = _without_spare_tests(state.proposal.but(**changes), state.proposal)
     own_steps = tuple(step for step in proposal.steps if step.check not in (None, *drafted))
     return next_step(_untried(loop.having(state.but(proposal=proposal, own_steps=own_steps))))
+
+
+def _as_edited(loop: Loop, text: str | None) -> Loop | None:
+    """A question that is over is still told to the assistant, as part of the conversation."""
+    if not (is_a_question(loop) and (asked := asked_of(loop))):
+        return None
+    asked = asked.but(text=text or "", is_withdrawn=text is None)
+    return loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
 
 
 def _untried(loop: Loop) -> Loop:

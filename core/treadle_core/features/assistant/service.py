@@ -57,7 +57,7 @@ class AssistantService(Service):
                 names = [*self._engine.settings.last_good().config.projects, "none"]
                 new = new.but(project=named(event.text.strip(" .`"), names, "project"))
         is_as_before = (old.project, old.proposal) == (new.project, new.proposal)
-        if is_as_before and asked_of(before) == asked_of(after):
+        if is_as_before and (new.proposal is None or asked_of(before) == asked_of(after)):
             return after
         try:
             return self._planned_anew(store, after.having(new))

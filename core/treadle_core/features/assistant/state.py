@@ -23,6 +23,8 @@ class Asked(Frozen):
     # Those of the request, from which the spec is made again for each proposal.
     options: dict[str, JsonValue]
     wants_a_plan: bool
+    # Its author has deleted the message.
+    is_withdrawn: bool = False
 
 
 class AssistantSpec(SpecPart):
@@ -64,6 +66,11 @@ class AssistantState(LoopPart):
 
 def asked_of(loop: Loop) -> Asked | None:
     return loop.spec[AssistantSpec].asked
+
+
+def is_a_question(loop: Loop) -> bool:
+    """No plan has come of it."""
+    return asked_of(loop) is not None and loop[AssistantState].proposal is None
 
 
 def began_work_at(loop: Loop) -> datetime:
