@@ -21,6 +21,11 @@ async def shown_in(chat, root, text):
     return (await until(lambda: [p for p in chat.slack.thread(root) if text in p.shown]))[-1]
 
 
+def questions(world):
+    with world.engine.store.read() as store:
+        return [asked_of(loop).text for loop in store.all_loops()]
+
+
 async def planned(world, chat, worker="fix"):
     world.agent(worker, assistant=PLAN)
     root = await chat.slack.say("@Treadle fix the app")
@@ -314,7 +319,7 @@ async def test_an_answered_reply_counts_as_it_is_edited_and_not_once_it_is_delet
     world.agent("fix", assistant="echo Answer $RUN")
     root = await chat.slack.say("@Treadle add refunds")
     await shown_in(chat, root, "Answer 1")
-    wrong = await chat.slack.say("oops --max-ticks 2", thread_ts=root.ts, files={"x.txt": b"x"})
+    wrong = await chat.slack.say("typo --max-ticks 2", thread_ts=root.ts, files={"x.txt": b"x"})
     await shown_in(chat, root, "Answer 2")
     mistyped = await chat.slack.say("within 3 days", thread_ts=root.ts, files={"y.txt": b"y"})
     await shown_in(chat, root, "Answer 3")
@@ -322,10 +327,9 @@ async def test_an_answered_reply_counts_as_it_is_edited_and_not_once_it_is_delet
 
     await chat.slack.retract(wrong)
     await chat.slack.edit(mistyped, "within 30 days")
-    now_said = ["within 30 days", ""]
-    await until(lambda: [asked_of(one).text for one in world.engine.latest(2)] == now_said)
+    await until(lambda: questions(world) == ["within 30 days", "", "add refunds"])
     await chat.slack.say("that is all", thread_ts=root.ts)
 
     plan = (await shown_in(chat, root, "Done means")).shown
     assert ("Your files  y.txt" in plan, " 20 ticks" in plan) == (True, True)
-    assert not any(text in world.briefs("assistant")[-1] for text in ("oops", "3 days", "x.txt"))
+    assert not any(text in world.briefs("assistant")[-1] for text in ("typo", "3 days", "x.txt"))
