@@ -11,7 +11,8 @@ from treadle_core.config.hosts import Host
 from treadle_core.engine import rewind_and_fork
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.assistant.state import AwaitingAgreement
+from treadle_core.features.assistant.asking import after_the_answers
+from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
 from treadle_core.features.shipping.options import late_target
 from treadle_core.features.shipping.state import AwaitingMerge, ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
@@ -20,11 +21,11 @@ from treadle_core.units import count, usd
 from . import loop_files
 from .call import Answer, CommandCall
 from .options import CHANNEL
-from .plan_replies import events_of
+from .plan_replies import about_limits_in, events_of
 
 
 def start(call: CommandCall) -> Answer:
-    loop = call.engine.start(request_of(call), call.key)
+    loop = call.engine.start(after_the_answers(call.engine, request_of(call)), call.key)
     return replace(call.answer(loop, f"Started loop `{loop.id}`."), started=loop)
 
 
@@ -47,7 +48,8 @@ def say(call: CommandCall) -> Answer:
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
     loop = call.control(loop, *events_of(Say(by=call.by, text=call.rest, seen=call.seen), loop))
-    return call.answer(loop, why_message_waits(loop) or f"Loop `{loop.id}` will read that next.")
+    when = why_message_waits(loop) or f"Loop `{loop.id}` will read that next."
+    return call.answer(loop, f"{when} {about_limits_in(call.rest, loop)}".strip())
 
 
 def resume(call: CommandCall) -> Answer:
@@ -56,6 +58,9 @@ def resume(call: CommandCall) -> Answer:
     if loop.waits_for(AwaitingAgreement):
         return call.answer(loop, f"The plan of `{loop.id}` is back, and waits to be started.")
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
+    if loop[AssistantState].proposal:
+        waits = "It is checked again, and then waits to be started."
+        return call.answer(loop, f"The plan of `{loop.id}` has up to {limits}. {waits}")
     when = "will go on once someone says `unhalt`" if call.engine.is_halted else "goes on"
     return call.answer(loop, f"Loop `{loop.id}` {when}, with up to {limits} in all.")
 

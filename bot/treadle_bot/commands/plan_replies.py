@@ -1,4 +1,4 @@
-"""A reply to a plan, whose options are the operator's own and not for the assistant to weigh."""
+"""Options at the end of a reply. They change a plan, and are only words to a loop at work."""
 
 from treadle_core.errors import Refused
 from treadle_core.features.assistant.state import Revise
@@ -24,3 +24,18 @@ def events_of(say: Say, loop: Loop) -> tuple[Control, ...]:
         return (say,)
     revise = Revise.model_validate({**read_options(given), "by": say.by, "seen": say.seen})
     return (revise, say.but(seen=None)) if words or say.files else (revise,)
+
+
+def limits_in(text: str) -> str:
+    """Those that it ends with, as options of `resume`."""
+    try:
+        _, given = split_options(text, VERBS["resume"].options)
+    except Refused:
+        return ""
+    return " ".join(f"{option.flag} {value}" for option, value in given)
+
+
+def about_limits_in(text: str, loop: Loop) -> str:
+    if loop.traits.is_proposed or not (limits := limits_in(text)):
+        return ""
+    return f"A reply changes no limit. `resume {loop.id} {limits}` does that."

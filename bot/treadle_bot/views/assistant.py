@@ -113,7 +113,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     if _was_lowered(loop):
         yield Aside(("The assistant asked for more, and this is the most that Treadle allows.",))
     yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
-    if files := ", ".join(name.partition("-")[2] for name in spec.files):
+    if files := ", ".join(name.partition("-")[2] for name in loop.files):
         yield Line(Strong("Your files"), f"  {files}")
     revise = f'Revise: treadle say {loop.id} "what to change"'
     reply = "Nothing starts until you press Start. To change the plan, reply in its thread."

@@ -27,7 +27,7 @@ class SharedLoopFiles(LoopFiles):
         return names
 
     def attached(self, loop: Loop) -> tuple[Attachment, ...]:
-        self._sync.fetch_files(root_id(loop.id), *(f"attachments/{n}" for n in loop.spec.files))
+        self._sync.fetch_files(root_id(loop.id), *(f"attachments/{n}" for n in loop.files))
         return super().attached(loop)
 
     def delivered(self, loop: Loop) -> tuple[Path, ...]:

@@ -36,8 +36,7 @@ class LoopFiles:
         return tuple(files)
 
     def attached(self, loop: Loop) -> tuple[Attachment, ...]:
-        """The files that came with its request."""
-        files = (self._workspace(loop.id).attachments / name for name in loop.spec.files)
+        files = (self._workspace(loop.id).attachments / name for name in loop.files)
         return tuple(
             Attachment(name=file.name.partition("-")[2], content=file.read_bytes())
             for file in files

@@ -231,6 +231,12 @@ class Loop(Extensible):
         return self.traits.account or Account(self.notes.title, self.notes.summary)
 
     @property
+    def files(self) -> tuple[str, ...]:
+        """Those that came with its request or with a message."""
+        later = (name for message in self.messages for name in message.files)
+        return tuple(dict.fromkeys((*self.spec.files, *later)))
+
+    @property
     def has_a_change(self) -> bool:
         return self.checkpoint is not None and self.checkpoint.stat.files > 0
 

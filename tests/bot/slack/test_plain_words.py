@@ -333,3 +333,71 @@ async def test_an_answered_reply_counts_as_it_is_edited_and_not_once_it_is_delet
     plan = (await shown_in(chat, root, "Done means")).shown
     assert ("Your files  y.txt" in plan, " 20 ticks" in plan) == (True, True)
     assert not any(text in world.briefs("assistant")[-1] for text in ("typo", "3 days", "x.txt"))
+
+
+@pytest.mark.parametrize("assistant", [PLAN, ANSWER], ids=["new plan", "same plan"])
+async def test_a_file_with_an_agreeing_reply_reaches_the_worker(world, chat, assistant):
+    root, _, loop = await planned(world, chat)
+    world.agent("fix", assistant=assistant)
+
+    await chat.slack.say("looks good", thread_ts=root.ts, files={"rates.txt": b"7%"})
+    await until(lambda: len(world.briefs("assistant")) == 2)
+    await until(lambda: world.engine.find(loop.id).needs_a_person)
+    await world.json("approve", loop.id)
+
+    await chat.card(loop, "Done")
+    assert "-rates.txt" in world.prompt(loop, 1)
+
+
+async def test_a_file_sent_while_the_assistant_thinks_is_in_the_later_plan(world, chat):
+    waiting = f"touch {world.traces}/on; until [ -e {world.traces}/go ]; do sleep .05; done"
+    world.agent("fix", assistant=f"{waiting}; echo Answer $RUN")
+    root = await chat.slack.say("@Treadle what about taxes?", files={"spec.txt": b"a"})
+    await world.signalled("on")
+    await chat.slack.say("the rates", thread_ts=root.ts, files={"rates.txt": b"7%"})
+    await until(lambda: world.engine.live()[0].unread)
+    world.release("go")
+    await shown_in(chat, root, "Answer 2")
+    world.agent("fix", assistant=PLAN)
+
+    await chat.slack.say("please build it", thread_ts=root.ts)
+
+    assert "Your files  spec.txt, rates.txt" in (await shown_in(chat, root, "Done means")).shown
+
+
+async def test_a_start_under_an_answer_has_that_answer_and_the_files(world, chat):
+    world.agent("fix", assistant="echo Option B is a voucher")
+    root = await chat.slack.say("@Treadle how could refunds work?", files={"spec.txt": b"a"})
+    await shown_in(chat, root, "Option B")
+
+    await chat.slack.say("@Treadle start do option B", thread_ts=root.ts)
+
+    loop = await until(lambda: next((one for one in world.engine.latest(1) if one.last_tick), None))
+    prompt = world.prompt(loop, 1)
+    assert ("Option B is a voucher" in prompt, "-spec.txt" in prompt) == (True, True)
+
+
+async def test_a_limit_in_a_reply_that_resumes_a_loop_holds(world, chat):
+    root, _, loop = await planned(world, chat)
+    await world.json("approve", loop.id)
+    await chat.card(loop, "Done")
+    offer = await chat.reply_to(chat.slack.say("add logging --max-cost 1", thread_ts=root.ts))
+
+    await chat.slack.click(offer, "resume")
+
+    await until(lambda: world.engine.find(loop.id).budget.max_cost == 1)
+
+
+async def test_a_limit_in_a_reply_to_a_loop_at_work_is_said_to_change_nothing(world, chat):
+    root, _, loop = await planned(world, chat, worker="sleep 600")
+    await world.json("approve", loop.id)
+
+    told = await chat.reply_to(chat.slack.say("add logging --max-cost 1", thread_ts=root.ts))
+
+    assert told.shown == f"A reply changes no limit. resume {loop.id} --max-cost 1 does that."
+
+
+async def test_new_limits_for_a_plan_are_not_said_to_start_it(world, chat):
+    _, _, loop = await planned(world, chat)
+
+    assert "waits to be started" in (await chat.ask(f"resume {loop.id} --max-cost 7")).shown

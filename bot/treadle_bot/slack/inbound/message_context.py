@@ -67,7 +67,7 @@ async def _content(web: Web, file: Json) -> bytes:
     except (aiohttp.ClientError, TimeoutError) as failure:
         raise TryLater(f"download: {type(failure).__name__}") from None
     if file.get("mimetype") not in _IMAGES and b"\0" in content:
-        raise Unusable("only text files and images reach the agent")
+        raise Unusable("only images and text files in UTF-8 reach the agent")
     return content
 
 

@@ -10,7 +10,7 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
-from treadle_bot.commands.plan_replies import events_of
+from treadle_bot.commands.plan_replies import about_limits_in, events_of, limits_in
 from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
@@ -92,14 +92,15 @@ class Steering:
         loop = await asyncio.to_thread(lambda: self._engine.find(loop_id, is_whole=False))
         events = (*first, *events_of(say, loop))
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *events, key=key))
-        if remark := why_message_waits(loop):
+        limits = "" if first else about_limits_in(post.text, loop)
+        if remark := f"{why_message_waits(loop) or ''} {limits}".strip():
             self._tell(post, remark)
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
         is_to_stop = phrases.STOP.fullmatch(post.text)
-        if loop.waits_for(AwaitingAgreement) and (
-            is_to_stop or phrases.YES_OR_NO.fullmatch(post.text)
-        ):
+        brings_more = post.files or post.forwarded
+        is_a_verdict = is_to_stop or phrases.YES_OR_NO.fullmatch(post.text)
+        if loop.waits_for(AwaitingAgreement) and is_a_verdict and not brings_more:
             start, _, cancel = decisions(loop)
             return self._tell(
                 post, "The plan still waits. Press Start or Cancel to settle it.", start, cancel
@@ -119,13 +120,17 @@ class Steering:
         is_missed = loop.state.kind == "done" and post.sent_at < loop.since
         if is_missed and not (loop.budget.limit_hit or loop.traits.is_proposed):
             return await self.deliver(post, loop.id, Resume(by=post.user))
-        if phrases.THANKS.fullmatch(post.text) and not (post.files or post.forwarded):
+        if phrases.THANKS.fullmatch(post.text) and not brings_more:
             return None
         if follows_a_question or post.mentions_bot or phrases.QUESTION.match(post.text):
             return await self._command(
                 post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
             )
-        offers = (replace(one, reply=post.ts) for one in resume_buttons(loop))
+        buttons = resume_buttons(loop)
+        if limits := limits_in(post.text):
+            command = f"resume {loop.id} {limits}"
+            buttons = (Button(f"Resume with {limits}", command, "primary", loop.turn),)
+        offers = (replace(one, reply=post.ts) for one in buttons)
         text = f"Loop `{loop.id}` has ended. Resume it with that message?"
         return self._tell(post, text, *offers, Button("No, just answer", "ask", reply=post.ts))
 

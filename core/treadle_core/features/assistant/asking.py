@@ -14,7 +14,7 @@ from treadle_core.forges.target import forge_of, hosted_target
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
 from treadle_core.workspace.source_repo import Source
-from .conversation import in_the_thread
+from .conversation import described, in_the_thread
 from .options import AssistantOptions
 from .state import asked_of, is_a_question
 
@@ -31,6 +31,17 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
         with suppress(PullIsClosed):
             return _start(engine, _continuing(engine, questions[::-1], request), earlier, key)
     return _start(engine, request, earlier, key)
+
+
+def after_the_answers(engine: Engine, request: Request) -> Request:
+    """A `start` under an answer may refer to it, and to the files that came with the question."""
+    with engine.store.read() as store:
+        questions = [*takewhile(is_a_question, in_the_thread(store, current_origin()))][::-1]
+    if not questions:
+        return request
+    answers = "\n".join(line for loop in questions for line in described(loop))
+    files = _continuing(engine, questions, request).attachments
+    return request.but(quoted=f"{request.quoted}\n\n{answers}".strip(), attachments=files)
 
 
 def _continuing(engine: Engine, questions: list[Loop], request: Request) -> Request:

@@ -56,7 +56,7 @@ class AssistantRules(Rules):
                 raise Refused(
                     f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
                     if loop.origin.channel is None
-                    else f"That was not taken, since {loop.id} has no plan ready. Try again soon."
+                    else "That was not taken, since the assistant is at work. Send it again after."
                 )
             case Revise():
                 raise Refused(f"Loop {loop.id} has no plan that waits to be started.")
@@ -188,9 +188,9 @@ def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
 
 
 def _agreed(loop: Loop, by: str) -> Loop:
-    """What was said about it and led to no new plan goes to the worker."""
+    """What was said about it and led to no new plan goes to the worker, as do all files."""
     left = tuple(one for one in loop.messages if one.number not in loop[AssistantState].taken_in)
-    loop = loop.but(spec=loop.spec.having(AssistantSpec()), messages=left)
+    loop = loop.but(spec=loop.spec.but(files=loop.files).having(AssistantSpec()), messages=left)
     return next_step(loop.but(streaks=Streaks()).having(AssistantState(agreed_by=by)))
 
 
