@@ -12,7 +12,7 @@ from treadle_core.features.assistant.state import (
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
-from treadle_core.text import one_line
+from treadle_core.text import command_line, one_line
 from treadle_core.units import count, usd
 from . import plan, shipping
 from .buttons import decide, decisions
@@ -100,7 +100,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
-        yield Line("This must pass at the end: ", Code(one_line(spec.check, 1_000)))
+        yield Line("This must pass at the end: ", Code(command_line(spec.check, 1_000)))
     if spec.second_check and loop.baseline and loop.baseline.second_check_passed:
         yield Line("This passes today, and must pass at the end: ", Code(spec.second_check))
     elif spec[PlanSpec].has_a_joined_check:

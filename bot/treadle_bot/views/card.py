@@ -39,7 +39,7 @@ from treadle_core.loop.states import (
     Stopped,
     Waiting,
 )
-from treadle_core.text import head, one_line
+from treadle_core.text import command_line, head, one_line
 from treadle_core.units import count, duration, usd
 from . import assistant, plan, race
 from .buttons import card_buttons, explained, stop_button
@@ -189,7 +189,9 @@ def _settings(loop: Loop) -> Aside:
     agent += f", {spec.effort} effort" if spec.effort else ""
     facts = [
         f"project: {spec.project.name}" if spec.project else "no project",
-        None if steps.has_a_joined_check else spec.check and f"check: {one_line(spec.check, 300)}",
+        None
+        if steps.has_a_joined_check
+        else spec.check and f"check: {command_line(spec.check, 300)}",
         metric_setting(metric) if metric else None,
         spec.setup and f"set-up: {one_line(spec.setup, 200)}",
         f"a race of {len(contest.entrants)}" if contest else agent,

@@ -15,7 +15,7 @@ from treadle_core.features.plan.state import (
 )
 from treadle_core.features.review.state import present_round
 from treadle_core.loop.model import Loop
-from treadle_core.text import one_line
+from treadle_core.text import command_line, one_line
 from treadle_core.units import count
 from .parts import Code, Line, Listing, Part, Span, Strong, bar
 
@@ -81,7 +81,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
     warning = "⚠️ " if one.run and (one.passed or cannot_run(one.run)) else ""
     how = "already passes, so it proves nothing new" if one.passed else one_line(_remark(one), 110)
     how += "" if warning or not one.run else ", as it should"
-    return Code(one_line(one.step.check, room)), f"  {warning}{how}"
+    return Code(command_line(one.step.check, room)), f"  {warning}{how}"
 
 
 def _remark(one: StepResult) -> str:

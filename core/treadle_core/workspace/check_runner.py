@@ -36,6 +36,7 @@ from .checkout import Checkout
 from .generated_files import GeneratedFiles
 from .layout import CheckoutDirs, Workspace
 from .project_cache import ProjectCache
+from .shell_scripts import hiding_no_failure
 from .submodules import submodules_of
 from .test_runs import (
     PYTEST_TO_THE_END,
@@ -155,7 +156,8 @@ class CheckRunner:
     def test(self, command: str, stage: Stage = "check", extent: Extent = "as_given") -> TestRun:
         dirs, sandbox, began = self.checkout.dirs, self._sandbox, time.time()
         transcript = self.begin(stage)
-        strict = with_pipefail(command if extent == "as_given" else without_early_exits(command))
+        strict = command if extent == "as_given" else without_early_exits(command)
+        strict = with_pipefail(hiding_no_failure(strict))
         strict = strict.replace("&&", ";") if extent == "every_step" else strict
         if extent != "as_given":
             options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"

@@ -17,7 +17,7 @@ from .layout import CheckoutDirs
 
 # Here the pipe's last command is meant to judge, and the one before may well fail.
 _JUDGED_BY_A_PIPE = re.compile(
-    r"(^|[;&|(]|\b(if|while|until))\s*!\s|\|\s*(e?grep(?! +-\w*v)|rg|diff|cmp|wc)\b"
+    r"(^|[;&|(\n]|\b(if|while|until))\s*!\s|\|\s*(e?grep(?! +-\w*v)|rg|diff|cmp|wc)\b"
 )
 PYTEST_TO_THE_END = "--maxfail=0 --continue-on-collection-errors"
 _EARLY_EXITS = {

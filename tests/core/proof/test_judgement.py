@@ -46,6 +46,24 @@ async def test_the_last_post_names_what_was_fixed_added_and_skipped(world):
     assert "verified" in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("check", "is_verified"),
+    [
+        (f"test -f lint.ok\n{CHECK}", False),
+        (f"! test -f calc.py  # Gone\n{CHECK}", False),
+        (f"test -f lint.ok || true\n{CHECK}", True),
+        (f"test -f lint.ok\n[ $? = 1 ] && {CHECK}", True),
+    ],
+)
+async def test_no_line_of_a_check_fails_unseen(world, check, is_verified):
+    world.project(FILES)
+    world.agent(f"{FIX}; claim done")
+
+    loop = await world.run(check=check, max_ticks=1)
+
+    assert loop.is_verified is is_verified
+
+
 async def test_the_next_tick_is_told_which_tests_still_fail(world):
     world.project(FILES)
     world.agent("progress")

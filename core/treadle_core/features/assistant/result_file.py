@@ -3,9 +3,10 @@
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 from treadle_core.features.plan.state import MAX_CHECK_CHARACTERS, MAX_STEPS
+from treadle_core.workspace.shell_scripts import strict
 
 Words = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")
@@ -15,6 +16,7 @@ Command = Annotated[
     StringConstraints(
         strip_whitespace=True, max_length=MAX_CHECK_CHARACTERS, pattern=r"^[^\x00]*$"
     ),
+    AfterValidator(strict),
 ]
 
 

@@ -10,14 +10,15 @@ from treadle_core.loop.spec import Spec
 from treadle_core.setups.files import ProjectFiles
 from treadle_core.setups.plan import suggest_check
 from treadle_core.text import one_line
+from treadle_core.workspace.shell_scripts import all_of
 from .state import (
     MAX_CHECK_CHARACTERS,
     MAX_STEPS,
     MAX_TITLE_CHARACTERS,
+    TOO_LONG,
     AcceptanceTest,
     PlanSpec,
     Step,
-    all_of,
 )
 
 
@@ -30,8 +31,7 @@ class PlanOptions(RequestPart):
             many = f"That plan has {len(self.steps):,} steps, and {MAX_STEPS} is the most."
             raise Refused(f"{many} Split it into several loops.", about="steps")
         if any(len(step.check or "") > MAX_CHECK_CHARACTERS for step in self.steps):
-            limit = f"A step's check may have {MAX_CHECK_CHARACTERS:,} characters."
-            raise Refused(f"{limit} Put a longer one in a script.", about="steps")
+            raise Refused(TOO_LONG, about="steps")
 
     def plan(self, spec: Spec, planning: Planning) -> Spec:
         """A metric loop ends by its number, and has no use for steps."""

@@ -10,7 +10,8 @@ from treadle_core.loop.evidence import Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.workspace.path_patterns import TESTS
-from .state import PlanSpec, PlanStart, PlanState, all_of
+from treadle_core.workspace.shell_scripts import all_of
+from .state import PlanSpec, PlanStart, PlanState
 from .steps import changed_tests, failures, run_steps, with_the_tests
 
 

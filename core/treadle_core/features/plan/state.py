@@ -1,6 +1,5 @@
 """A plan's steps and acceptance tests, and how far a loop has come with them."""
 
-from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -16,6 +15,9 @@ MAX_STEPS = 20
 _NO_PROGRAM = (126, 127)
 MAX_TITLE_CHARACTERS = 200
 MAX_CHECK_CHARACTERS = 1_000
+TOO_LONG = (
+    f"A step's check may have {MAX_CHECK_CHARACTERS:,} characters. Put a longer one in a script."
+)
 
 
 class Step(Frozen):
@@ -120,14 +122,3 @@ def _in_doubt(loop: Loop) -> set[str]:
 def cannot_run(run: CheckRun) -> bool:
     """It ran out of time, found no test, or lacks its program."""
     return run.exit_code in (None, *_NO_PROGRAM) or (run.ran_no_tests and not run.failed)
-
-
-def all_of(checks: Iterable[str], *, stops_early: bool = False) -> str:
-    """One command that passes if each of these does."""
-    if len(checks := [*dict.fromkeys(checks)]) < 2:
-        return "".join(checks)
-    # A comment or a here-document would swallow the bracket after it.
-    parts = [f"({one}\n)" if "#" in one or "\n" in one else f"({one})" for one in checks]
-    if stops_early:
-        return " && ".join(parts)
-    return f"failed=0; {' || failed=1; '.join(parts)} || failed=1; exit $failed"

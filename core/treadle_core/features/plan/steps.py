@@ -3,7 +3,7 @@
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
 from treadle_core.loop.model import Loop
-from treadle_core.text import one_line, tail
+from treadle_core.text import command_line, tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
 from .state import PlanSpec, PlanState
@@ -37,7 +37,7 @@ def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:
 def failures(loop: Loop, steps: StepsRun) -> tuple[str, ...]:
     pairs = enumerate(zip(loop.spec[PlanSpec].steps, steps.runs, strict=True), 1)
     return tuple(
-        f"Step {number}, “{step.title}”, fails: `{one_line(run.command, 200)}` {run.result}."
+        f"Step {number}, “{step.title}”, fails: `{command_line(run.command, 200)}` {run.result}."
         for number, (step, run) in pairs
         if run and not run.passed
     )

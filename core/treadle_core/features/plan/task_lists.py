@@ -3,18 +3,24 @@
 import json
 import math
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
 from treadle_core.errors import Refused
 from treadle_core.text import as_in_a_shell
-from .state import Step, all_of
+from treadle_core.workspace.shell_scripts import all_of, strict
+from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
 
-_HIDDEN = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1|<!--.*?-->")
+# Stands for the line breaks of a fenced check, while the list is read line by line.
+_BREAK = "\0"
 _BULLET = r"(?:[-*+•]|\d+[.)])"
 _LABEL = r"[*_]*check[*_]*:(?:[*_]+ )? *"
+_HIDDEN = re.compile(
+    rf"""(?ims)^ *(```|~~~).*?^ *\1|<!--.*?-->|(?P<kept>{_LABEL}[^\n]*['"`”’{_BREAK}])"""
+)
 _TASK = re.compile(rf"(?i)\s*{_BULLET} +\[([ x]?)] +(\S.*)")
 _CHECK = re.compile(
     rf"(?im)(?:\n[ \t]*(?:{_BULLET} +)?{_LABEL}(?P<line>\S.*)"
@@ -23,6 +29,8 @@ _CHECK = re.compile(
 _FENCED_CHECK = re.compile(rf"(?ims)({_LABEL})\s*^[ \t]*(```|~~~)[^\n]*\n(.*?)^[ \t]*\2")
 _NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
 _BARE_COMMAND = re.compile(rf"(?i)\({_LABEL}[^)]")
+_CONTINUATION = re.compile(r"(?m)^\s*(&&|\|\|)")
+_USE_A_FENCE = "A command of several lines goes in a code fence below `check:`."
 _CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
 
@@ -36,7 +44,7 @@ class _Task(NamedTuple):
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
     text = _FENCED_CHECK.sub(_on_one_line, markdown.replace("\r\n", "\n"))
-    tasks = _tasks_in(_HIDDEN.sub("", text))
+    tasks = _tasks_in(_HIDDEN.sub(r"\g<kept>", text))
     if tasks and all(task.is_ticked for task in tasks):
         raise Refused("Every task of that list is ticked, so there is nothing to do.")
     return tuple(_step("\n".join(task.lines)) for task in tasks if not task.is_ticked)
@@ -78,8 +86,8 @@ def _tasks_in(text: str) -> list[_Task]:
 
 
 def _on_one_line(fenced: re.Match[str]) -> str:
-    lines = (line.strip().removeprefix("$ ") for line in fenced[3].replace("\\\n", "").split("\n"))
-    return f"{fenced[1]} {' && '.join(line for line in lines if line and line[0] != '#')}"
+    lines = (line.removeprefix("$ ") for line in textwrap.dedent(fenced[3]).split("\n"))
+    return f"{fenced[1]} {_BREAK}{_BREAK.join(lines)}"
 
 
 def _step(text: str) -> Step:
@@ -88,16 +96,29 @@ def _step(text: str) -> Step:
     if _NO_COMMAND.search(text):
         raise Refused(f"The task “{title[:100]}” needs its command on the same line as `check:`.")
     if _BARE_COMMAND.search(title):
-        raise Refused(
-            f"In the task “{title[:100]}”, put the command after `check:` in backticks.",
-            about="steps",
-        )
-    checks = (_command(one["line"] or one["inline"]) for one in found)
+        fix = "put the command after `check:` in backticks, at the end of the line"
+        raise Refused(f"In the task “{title[:100]}”, {fix}.", about="steps")
+    if found and _CONTINUATION.search(text):
+        raise Refused(f"The check of “{title[:100]}” goes on below. {_USE_A_FENCE}", about="steps")
+    try:
+        checks = [_check(one["line"] or one["inline"]) for one in found]
+    except ValueError as fault:
+        hint = "" if _BREAK in text else f" {_USE_A_FENCE}"
+        raise Refused(f"{fault}{hint}", about="steps") from None
+    if not all(checks) or _BREAK in _CHECK.sub("", text):
+        task = title.partition(_BREAK)[0].strip()[:100]
+        raise Refused(f"In the task “{task}”, `check:` must begin a line and have a command.")
     return Step(title=title, check=all_of(checks, stops_early=True) or None)
 
 
+def _check(typed: str) -> str:
+    if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
+        raise Refused(TOO_LONG, about="steps")
+    return strict(command)
+
+
 def _command(typed: str) -> str:
-    command = as_in_a_shell(typed.strip())
+    command = as_in_a_shell(typed.strip().replace(_BREAK, "\n").replace("\r\n", "\n"))
     if span := _CODE_SPAN.match(command):
         if "`" in command[span.end() :]:
             raise Refused(f"Give each command a `check:` line of its own: {command[:200]}")
@@ -108,6 +129,15 @@ def _command(typed: str) -> str:
 
 class _Described(BaseModel, extra="allow"):
     description: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        names = (*cls.model_fields, "acceptanceCriteria", "steps", "userStories", "tasks")
+        known = {name.lower(): name for name in names}
+        return {known.get(key.lower(), key): value for key, value in given.items()}
 
     @property
     def remarks(self) -> list[str]:
@@ -154,7 +184,7 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
     if not all((one.title or one.description).strip() for one in stories):
         raise ValueError("each story needs a title or a description")
     steps = (
-        Step(title=one.title or one.description, check=_command(one.check or "") or None)
+        Step(title=one.title or one.description, check=_check(one.check or "") or None)
         for one in stories
     )
     parts = [prd.description, *map(str, stories), *prd.remarks]

@@ -1,8 +1,11 @@
 import json
+import subprocess
+import textwrap
 
 import pytest
 
 from treadle_core.errors import Refused
+from treadle_core.features.assistant.result_file import DraftStep
 from treadle_core.features.plan.state import Step
 from treadle_core.features.plan.task_lists import as_task_list, read_prd, steps_in, steps_in_lines
 
@@ -118,3 +121,75 @@ def test_what_a_prd_holds_under_other_keys_reaches_the_goal():
     goal, _ = read_prd(json.dumps({"constraints": "No new tables", "userStories": [story]}))
 
     assert all(text in goal for text in ("Within 30 days", "No new tables", "US-1"))
+
+
+def _fenced(script):
+    return "  check:\n  ```sh\n" + textwrap.indent(script, "  ") + "\n  ```\n"
+
+
+@pytest.mark.parametrize("after", ["", "  check: true\n"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "true  # First\ntest -f b",
+        "test -f b\nfalse || true",
+        "test -f b\ntrue; true",
+        "test -f b && true\ntrue  # Last",
+        "! test ! -f b\ntrue  # Last",
+        "true \\\n  && test -f b",
+        "true &&\n  test -f b",
+        "for name in b .; do\n  test -e $name\ndone",
+        "if true; then\n  test -f b\n  true\nfi\ntrue",
+        "sh <<'END'\n# Inside\n\ntest -f b\nEND\ntrue",
+        "echo '<!-- b -->' | grep -q b\ntest -f b",
+    ],
+)
+def test_a_fenced_script_passes_only_if_each_of_its_commands_does(script, after, tmp_path):
+    [step] = steps_in(f"- [ ] Make b\n{_fenced(script)}{after}")
+
+    def passes():
+        return subprocess.run(["bash", "-c", step.check], cwd=tmp_path, check=False).returncode == 0
+
+    assert not passes()
+    (tmp_path / "b").touch()
+    assert passes()
+
+
+@pytest.mark.parametrize(
+    "check", ["a \\\n    b", "a &&\n    b", "a\n    && b", "|\n    a", 'a "b\n    c"']
+)
+def test_a_check_that_runs_past_its_line_is_refused(check):
+    with pytest.raises(Refused, match="code fence"):
+        steps_in(f"- [ ] Do it\n  check: {check}\n")
+
+
+def test_a_script_that_the_shell_cannot_read_is_refused():
+    with pytest.raises(Refused, match="`for a in b; do` is not a whole shell command"):
+        steps_in("- [ ] Do it\n" + _fenced("true\nfor a in b; do\n  true"))
+
+
+def test_a_comment_mark_in_a_check_is_part_of_it():
+    [step] = steps_in("- [ ] Mark it <!-- soon -->\n  check: grep '<!-- a -->' b <!-- c -->\n")
+
+    assert step == Step(title="Mark it", check="grep '<!-- a -->' b")
+
+
+def test_a_prd_is_read_in_any_letter_case_and_each_line_of_its_check_counts():
+    stories = [{"Title": "Old", "Passes": True}, {"Title": "New", "Check": "a\r\nb"}]
+
+    assert read_prd(json.dumps({"UserStories": stories}))[1] == (Step(title="New", check="a && b"),)
+
+
+def test_each_line_of_an_assistants_check_counts_and_a_revision_can_repeat_it():
+    first = DraftStep(title="Do it", check="a  # One\nb")
+
+    assert first.check == "set -e\na  # One\n[ $? = 0 ] || exit 1\nb"
+    assert DraftStep(**first.model_dump()) == first
+
+
+@pytest.mark.parametrize(
+    "task", ["Do it\n" + _fenced("# Soon"), "Do it" + _fenced("a"), "Do it\n  Then" + _fenced("a")]
+)
+def test_a_fence_that_gives_no_check_is_refused(task):
+    with pytest.raises(Refused, match="must begin a line and have a command"):
+        steps_in(f"- [ ] {task}")
