@@ -20,6 +20,10 @@ class EditedTests:
         self._old = old_lines
         self._new = new_lines
 
+    def new_among(self, tests: set[str]) -> set[str]:
+        """Those that these files declare now, and did not before."""
+        return {*dict(_bodies(self._new, tests))} - {*dict(_bodies(self._old, tests))}
+
     def living_on(self, gone: set[str], successors: set[str]) -> Iterator[str]:
         """Those whose values and calls are in a test that is new, or in a new line.
 

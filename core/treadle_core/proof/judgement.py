@@ -125,7 +125,9 @@ class Judgement:
 
     def _by_new_tests(self, proof: Proof, base: RepeatedRuns, new: TestRun) -> Proof:
         red = self._new_tests_on_base(base, new)
-        tests = TestChanges(fixed=listed(red or ()), added=listed(_passed(new)))
+        # The base ran no test, so only the change's text tells new ones from old.
+        added = self._test_texts().new_among(_passed(new))
+        tests = TestChanges(fixed=listed(red or ()), added=listed(added))
         proof = proof.but(on_base="green", new_tests_fail_on_base=red is not None, tests=tests)
         protected = self._protected(self._only_adds_to_tests())
         return proof.but(protected=protected and protected.but(passes_with_originals=None))
@@ -244,8 +246,9 @@ class Judgement:
         return not self._change.edited_tests.keys() <= self._entries.keys()
 
     def _edits(self) -> EditedTests | None:
-        if not self._change.edited_tests:
-            return None
+        return self._test_texts() if self._change.edited_tests else None
+
+    def _test_texts(self) -> EditedTests:
         as_they_were, entries = self._change.edited_tests | self._change.new_tests, self._entries
         as_they_are = (entries[path] for path in as_they_were if path in entries)
         old, new = (

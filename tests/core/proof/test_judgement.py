@@ -46,6 +46,21 @@ async def test_the_last_post_names_what_was_fixed_added_and_skipped(world):
     assert "verified" in done.stdout
 
 
+async def test_an_old_test_is_not_called_new_because_the_base_could_run_none(world):
+    files = {"calc.py": "def one(): return 1\n", "test_calc.py": "def test_old(): pass\n"}
+    world.project(files, setup="none")
+    test = "printf 'import calc\\ndef test_two(): assert calc.two() == 2\\n' > test_two.py"
+    world.agent(f"echo 'def two(): return 2' >> calc.py; {test}; claim done")
+
+    (plan := world.traces / "two.md").write_text(
+        "- [ ] Two\n  check: pytest test_calc.py test_two.py"
+    )
+
+    done = await world.cli("run", "--file", str(plan))
+
+    assert "Tests added  test_two\n" in done.stdout
+
+
 @pytest.mark.parametrize(
     ("check", "is_verified"),
     [
