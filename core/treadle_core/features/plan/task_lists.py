@@ -5,6 +5,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, model_validator
@@ -17,9 +18,9 @@ from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
 # Stands for the line breaks of a fenced check, while the list is read line by line.
 _BREAK = "\0"
 _BULLET = r"(?:[-*+•]|\d+[.)])"
-_LABEL = r"[*_]*check[*_]*:(?:[*_]+ )? *"
+_LABEL = r"[*_]*checks?[*_]*:(?:[*_]+ )? *"
 _HIDDEN = re.compile(
-    rf"""(?ims)^ *(```|~~~).*?^ *\1|<!--.*?-->|(?P<kept>{_LABEL}[^\n]*['"`”’{_BREAK}])"""
+    rf"""(?ims)^(?P<fence> *(```|~~~)).*?^ *\2|<!--.*?-->|(?P<kept>{_LABEL}[^\n]*['"`”’{_BREAK}])"""
 )
 _TASK = re.compile(rf"(?i)\s*{_BULLET} +\[([ x]?)] +(\S.*)")
 _CHECK = re.compile(
@@ -28,9 +29,14 @@ _CHECK = re.compile(
 )
 _FENCED_CHECK = re.compile(rf"(?ims)({_LABEL})\s*^[ \t]*(```|~~~)[^\n]*\n(.*?)^[ \t]*\2")
 _NO_COMMAND = re.compile(rf"(?im)^[ \t]*(?:{_BULLET} +)?{_LABEL}[*_]*$")
-_BARE_COMMAND = re.compile(rf"(?i)\({_LABEL}[^)]")
+_BARE_COMMAND = re.compile(rf"(?i)(?:[(—–]| -) *{_LABEL}[^)]")
 _CONTINUATION = re.compile(r"(?m)^\s*(&&|\|\|)")
-_USE_A_FENCE = "A command of several lines goes in a code fence below `check:`."
+_CHECK_LINE = re.compile(rf"(?i)(\s*{_BULLET} +|\s*){_LABEL}")
+_FENCE = re.compile(r"```|~~~")
+# At the margin, these end a task. Other text directly below a task's line is part of it.
+_NEW_BLOCK = re.compile(rf"{_BULLET} |#+ |---|\*\*")
+_STRUCK_OUT = re.compile(r"~~[^~]+~~\s*")
+_USE_A_FENCE = "A command of several lines goes in one code fence below `check:`."
 _CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
 
@@ -44,7 +50,7 @@ class _Task(NamedTuple):
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
     text = _FENCED_CHECK.sub(_on_one_line, markdown.replace("\r\n", "\n"))
-    tasks = _tasks_in(_HIDDEN.sub(r"\g<kept>", text))
+    tasks = _tasks_in(_HIDDEN.sub(r"\g<fence>\g<kept>", text))
     if tasks and all(task.is_ticked for task in tasks):
         raise Refused("Every task of that list is ticked, so there is nothing to do.")
     return tuple(_step("\n".join(task.lines)) for task in tasks if not task.is_ticked)
@@ -72,14 +78,19 @@ def as_task_list(steps: Iterable[Step]) -> str:
 def _tasks_in(text: str) -> list[_Task]:
     """A line belongs to the innermost task that it is indented under."""
     tasks, around = list[_Task](), list[_Task]()
-    for line in filter(str.strip, text.split("\n")):
+    for above, line in pairwise(["", *text.split("\n")]):
+        if not line.strip():
+            continue
         indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
         outer = [task for task in around if task.indent < indent]
         if found := _TASK.match(line):
-            tasks.append(_Task(indent, bool(found[1].strip()), [found[2]]))
+            is_ticked = bool(found[1].strip() or _STRUCK_OUT.fullmatch(found[2]))
+            tasks.append(_Task(indent, is_ticked, [found[2]]))
             around = [*outer, tasks[-1]]
         elif around and (indent or re.match(_LABEL, line, re.IGNORECASE)):
             (outer[-1] if outer else around[0]).lines.append(line)
+        elif around and (_FENCE.match(line) or (above.strip() and not _NEW_BLOCK.match(line))):
+            around[-1].lines.append(line)
         else:
             around = []
     return tasks
@@ -98,8 +109,9 @@ def _step(text: str) -> Step:
     if _BARE_COMMAND.search(title):
         fix = "put the command after `check:` in backticks, at the end of the line"
         raise Refused(f"In the task “{title[:100]}”, {fix}.", about="steps")
-    if found and _CONTINUATION.search(text):
-        raise Refused(f"The check of “{title[:100]}” goes on below. {_USE_A_FENCE}", about="steps")
+    if found and (_CONTINUATION.search(text) or _has_text_below_a_check(text)):
+        fix = f"{_USE_A_FENCE} A note goes above it."
+        raise Refused(f"The check of “{title[:100]}” seems to go on below. {fix}", about="steps")
     try:
         checks = [_check(one["line"] or one["inline"]) for one in found]
     except ValueError as fault:
@@ -108,7 +120,25 @@ def _step(text: str) -> Step:
     if not all(checks) or _BREAK in _CHECK.sub("", text):
         task = title.partition(_BREAK)[0].strip()[:100]
         raise Refused(f"In the task “{task}”, `check:` must begin a line and have a command.")
-    return Step(title=title, check=all_of(checks, stops_early=True) or None)
+    return _step_with(title, checks)
+
+
+def _step_with(title: str, checks: list[str]) -> Step:
+    commands = (check for check in checks if check.lower() != "none")
+    return Step(title=title, check=all_of(commands, stops_early=True) or None)
+
+
+def _has_text_below_a_check(task: str) -> bool:
+    """Other than more checks, or the next items of a list that the check is in."""
+    lead = None
+    for line in task.split("\n")[1:]:
+        if check := _CHECK_LINE.match(line):
+            lead = check[1]
+        elif lead is not None and lead.strip() and line.startswith(lead):
+            lead = None
+        elif lead is not None:
+            return True
+    return False
 
 
 def _check(typed: str) -> str:
@@ -135,7 +165,7 @@ class _Described(BaseModel, extra="allow"):
     def _in_any_letter_case(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        names = (*cls.model_fields, "acceptanceCriteria", "steps", "userStories", "tasks")
+        names = (*cls.model_fields, "acceptanceCriteria", "steps", "checks", "userStories", "tasks")
         known = {name.lower(): name for name in names}
         return {known.get(key.lower(), key): value for key, value in given.items()}
 
@@ -157,6 +187,12 @@ class _Story(_Described):
     priority: float = math.inf
     passes: bool = False
     check: str | None = None
+    checks: list[str] = []
+
+    @property
+    def step(self) -> Step:
+        checks = [*filter(None, map(_check, [self.check or "", *self.checks]))]
+        return _step_with(self.title or self.description, checks)
 
     def __str__(self) -> str:
         lines = [self.title and f"## {self.title}", self.description, self.notes, *self.remarks]
@@ -183,9 +219,7 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         raise ValueError("it has no story that is still to be done")
     if not all((one.title or one.description).strip() for one in stories):
         raise ValueError("each story needs a title or a description")
-    steps = (
-        Step(title=one.title or one.description, check=_check(one.check or "") or None)
-        for one in stories
-    )
+    if {"check", "checks"} & {key.lower() for key in prd.model_extra or {}}:
+        raise ValueError("a check belongs in a story, or after --check")
     parts = [prd.description, *map(str, stories), *prd.remarks]
-    return "\n\n".join(filter(None, parts)), tuple(steps)
+    return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)

@@ -193,3 +193,57 @@ def test_each_line_of_an_assistants_check_counts_and_a_revision_can_repeat_it():
 def test_a_fence_that_gives_no_check_is_refused(task):
     with pytest.raises(Refused, match="must begin a line and have a command"):
         steps_in(f"- [ ] {task}")
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "  check: a\n  ```\n  b\n  ```",
+        "  check: a\n\n```sh\nb\n```",
+        _fenced("a") + "\n  ```\n  b\n  ```",
+        _fenced("a") + "  and\n  ~~~\n  b\n  ~~~",
+        "  check: pytest a.py\n    b.py",
+        "  check: pytest a.py\nb.py",
+        "  check: `a`\n  `b`",
+        "  check: a\n  - b",
+        "  - check: a\n    - b",
+    ],
+)
+def test_text_that_may_be_part_of_the_check_above_it_is_refused(below):
+    with pytest.raises(Refused, match="seems to go on below"):
+        steps_in(f"- [ ] Do it\n{below}\n")
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "  As in\n  ```\n  sample()\n  ```\n  check: a",
+        "  - check: a\n  - A note\n    that is long",
+        "  Checks: a\n## Notes\nKeep ints",
+        "  check: a\n  <!-- Why -->\n- [ ] ~~Not this~~\n  check: b",
+        "  check: a\n\nAs in\n```\nsample()\n```",
+    ],
+)
+def test_a_note_that_cannot_be_taken_for_a_check_is_allowed(below):
+    assert steps_in(f"- [ ] Do it\n{below}\n") == (Step(title="Do it", check="a"),)
+
+
+@pytest.mark.parametrize("dash", ["-", "—"])
+def test_a_command_after_a_dash_needs_its_backticks(dash):
+    with pytest.raises(Refused, match="backticks"):
+        steps_in(f"- [ ] Refund {dash} check: test -f a")
+
+
+def test_none_is_no_command():
+    assert steps_in("- [ ] Do it\n  check: None") == (Step(title="Do it"),)
+
+
+def test_a_story_may_list_its_checks():
+    story = {"title": "Do it", "Checks": ["a", "b"]}
+
+    assert read_prd(json.dumps([story]))[1] == (Step(title="Do it", check="(a) && (b)"),)
+
+
+def test_a_check_outside_any_story_is_refused():
+    with pytest.raises(ValueError, match="belongs in a story"):
+        read_prd(json.dumps({"check": "a", "stories": [{"title": "Do it"}]}))
