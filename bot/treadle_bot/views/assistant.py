@@ -96,7 +96,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     yield from plan.proposed(loop)
     if own := loop[AssistantState].own_steps:
         titles = one_line(", ".join(step.title for step in own), 300)
-        yield Aside((f"Your own steps, which the assistant cannot change: {titles}",))
+        yield Aside((f"Your own steps, which the assistant must keep: {titles}",))
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:

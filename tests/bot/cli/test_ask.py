@@ -174,6 +174,22 @@ async def test_the_checks_of_ones_own_task_list_stand_and_a_revision_can_be_canc
     assert (await world.json("reject", plan["id"]))["state"] == "stopped"
 
 
+async def test_ones_own_step_with_no_check_is_kept_and_may_be_given_one(world):
+    world.project()
+    (file := world.traces / "fix.md").write_text(f"Fix it.\n- [ ] {STEP[0]}\n- [ ] Explain it\n")
+    drafts = f"if [ $RUN = 1 ]; then {proposing(STEP, 'Tidy')}\nelse {proposing('Other')}\nfi"
+    world.agent("fix", assistant=drafts)
+
+    plan = json.loads((await world.cli("run", "--file", str(file), "--plan", "--json")).stdout)
+    await world.cli("edit", plan["id"], "--max-ticks", "3")
+    await world.cli("say", plan["id"], "and more")
+    revised = await world.json("watch", plan["id"])
+
+    first, second = ({one["title"]: one["check"] for one in of["steps"]} for of in (plan, revised))
+    assert first == {STEP[0]: CHECK, "Tidy": None, "Explain it": None}
+    assert second == {"Other": None, STEP[0]: CHECK, "Explain it": None}
+
+
 async def test_a_plan_that_rewrites_an_old_test_says_so(world):
     world.project({"app.txt": "broken\n", "test_app.sh": "grep -q broken app.txt\n"})
     step = ("Fix the app", "sh test_app.sh")

@@ -38,6 +38,11 @@ def for_the_assistant(ctx: JobContext) -> Iterator[str]:
     if proposal := state.proposal:
         lines = [proposal.goal, f"check: {loop.spec.check}", as_task_list(proposal.steps)]
         yield section("The plan so far", fenced("\n\n".join(lines)))
+    if state.own_steps:
+        rule = "Keep their titles and checks. You may give a check to one that has none."
+        yield section(
+            "The operator's own steps", f"{rule}\n\n{fenced(as_task_list(state.own_steps))}"
+        )
     yield from additions_to_the_goal(ctx)
 
 

@@ -131,9 +131,12 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
 
 
 def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
-    """An operator's step takes the place of the one with its title, or else comes last."""
-    checks = {step.check for step in proposed}
-    lost = {step.title: step for step in own if step.check not in checks}
+    """An operator's step takes the place of the one with its title, or else comes last.
+
+    One that has no check may be given one.
+    """
+    present = {name for step in proposed for name in (step.check, step.title)}
+    lost = {step.title: step for step in own if (step.check or step.title) not in present}
     kept = [lost.pop(step.title, step) for step in proposed]
     return (*kept, *lost.values())
 
@@ -204,9 +207,11 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     own = {key: typed[key] for key in OPERATORS_OWN if key in typed}
     asked = asked.but(options={**asked.options, **own})
     loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-    drafted = {step.check for step in state.proposal.steps if step not in state.own_steps}
+    titles = {step.title for step in state.own_steps}
+    drafted = {one.check or one.title for one in state.proposal.steps if one.title not in titles}
+    drafted -= {step.check for step in state.own_steps}
     proposal = _without_spare_tests(state.proposal.but(**changes), state.proposal)
-    own_steps = tuple(step for step in proposal.steps if step.check not in (None, *drafted))
+    own_steps = tuple(one for one in proposal.steps if (one.check or one.title) not in drafted)
     return next_step(_untried(loop.having(state.but(proposal=proposal, own_steps=own_steps))))
 
 

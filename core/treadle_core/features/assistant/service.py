@@ -41,8 +41,7 @@ class AssistantService(Service):
             loop.budget.max_cost, self._engine.settings.last_good().config.defaults.ask_cost
         )
         limit = loop.budget.max_cost if "max_cost" in asked.options else usual
-        own = tuple(step for step in loop.spec[PlanSpec].steps if step.check)
-        loop = loop.having(loop[AssistantState].but(own_steps=own))
+        loop = loop.having(loop[AssistantState].but(own_steps=loop.spec[PlanSpec].steps))
         return next_step(loop.but(budget=loop.budget.but(max_cost=limit)))
 
     def before_save(self, store: Writer, before: Loop, event: Event, after: Loop) -> Loop:

@@ -53,7 +53,7 @@ class AssistantState(LoopPart):
     has_been_shown: bool = False
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
-    # Those whose checks an operator has written.
+    # Those that an operator has written.
     own_steps: tuple[Step, ...] = ()
     # The project that the assistant or an operator has named since.
     project: str | None = Field(None, alias="named_project")
