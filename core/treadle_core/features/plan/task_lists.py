@@ -22,7 +22,7 @@ _LABEL = r"[*_]*checks?[*_]*:(?:[*_]+ )? *"
 _HIDDEN = re.compile(
     rf"""(?ims)^(?P<fence> *(```|~~~)).*?^ *\2|<!--.*?-->|(?P<kept>{_LABEL}[^\n]*['"`”’{_BREAK}])"""
 )
-_TASK = re.compile(rf"(?i)\s*{_BULLET} +\[([ x]?)] +(\S.*)")
+_TASK = re.compile(rf"(?i)\s*{_BULLET} *\[ *([x✓✔✅]?)[^\w\]]* *](?![(:]) *(\S.*)")
 _CHECK = re.compile(
     rf"(?im)(?:\n[ \t]*(?:{_BULLET} +)?{_LABEL}(?P<line>\S.*)"
     rf"|[ —–,;.(-]+{_LABEL}(?P<inline>`+.+`|[\"“'‘].+[\"”'’])[ ).]*$)"
@@ -35,6 +35,7 @@ _CHECK_LINE = re.compile(rf"(?i)(\s*{_BULLET} +|\s*){_LABEL}")
 _FENCE = re.compile(r"```|~~~")
 # At the margin, these end a task. Other text directly below a task's line is part of it.
 _NEW_BLOCK = re.compile(rf"{_BULLET} |#+ |---|\*\*")
+_FIXED_SPACE = re.compile(r"[^\S\n\t]")
 _STRUCK_OUT = re.compile(r"~~[^~]+~~\s*")
 _USE_A_FENCE = "A command of several lines goes in one code fence below `check:`."
 _CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
@@ -49,7 +50,7 @@ class _Task(NamedTuple):
 
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
-    text = _FENCED_CHECK.sub(_on_one_line, markdown.replace("\r\n", "\n"))
+    text = _FENCED_CHECK.sub(_on_one_line, _FIXED_SPACE.sub(" ", markdown.replace("\r\n", "\n")))
     tasks = _tasks_in(_HIDDEN.sub(r"\g<fence>\g<kept>", text))
     if tasks and all(task.is_ticked for task in tasks):
         raise Refused("Every task of that list is ticked, so there is nothing to do.")
@@ -77,7 +78,7 @@ def as_task_list(steps: Iterable[Step]) -> str:
 
 def _tasks_in(text: str) -> list[_Task]:
     """A line belongs to the innermost task that it is indented under."""
-    tasks, around = list[_Task](), list[_Task]()
+    tasks, around, strays = list[_Task](), list[_Task](), list[str]()
     for above, line in pairwise(["", *text.split("\n")]):
         if not line.strip():
             continue
@@ -93,6 +94,10 @@ def _tasks_in(text: str) -> list[_Task]:
             around[-1].lines.append(line)
         else:
             around = []
+            strays += [line.strip()] if indent and _CHECK_LINE.match(line) else []
+    if tasks and strays:
+        fix = "Begin the line above it with `- [ ]`."
+        raise Refused(f"“{strays[0][:100]}” belongs to no task. {fix}", about="steps")
     return tasks
 
 
@@ -104,6 +109,9 @@ def _on_one_line(fenced: re.Match[str]) -> str:
 def _step(text: str) -> Step:
     found = [*_CHECK.finditer(text)]
     title = text[: found[0].start() if found else None].partition("\n")[0].strip()
+    if _STRUCK_OUT.match(title):
+        fix = "Tick it, or delete what is struck out."
+        raise Refused(f"The task “{title[:100]}” is partly struck out. {fix}", about="steps")
     if _NO_COMMAND.search(text):
         raise Refused(f"The task “{title[:100]}” needs its command on the same line as `check:`.")
     if _BARE_COMMAND.search(title):

@@ -247,3 +247,21 @@ def test_a_story_may_list_its_checks():
 def test_a_check_outside_any_story_is_refused():
     with pytest.raises(ValueError, match="belongs in a story"):
         read_prd(json.dumps({"check": "a", "stories": [{"title": "Do it"}]}))
+
+
+@pytest.mark.parametrize("box", ["[ ]\xa0", "[\xa0] ", "[~] ", "[/] ", "[  ] ", "[] ", "[ ]"])
+def test_any_box_without_a_tick_is_a_step(box):
+    text = f"- [ x] Done\n- [x](a.md)\n- [1] A source\n- {box}Do it\n\xa0\xa0check: a\n"
+
+    assert steps_in(text) == (Step(title="Do it", check="a"),)
+
+
+def test_a_check_under_no_task_is_refused_in_a_task_list():
+    assert steps_in("- Two\n  check: b\n") == ()
+    with pytest.raises(Refused, match="“check: b” belongs to no task"):
+        steps_in("- [ ] One\n  check: a\n- Two\n  check: b\n")
+
+
+def test_a_task_that_is_partly_struck_out_is_refused():
+    with pytest.raises(Refused, match="partly struck out"):
+        steps_in("- [ ] ~~Migrate~~ not needed\n")
