@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -68,13 +68,11 @@ class LoopFile:
 
     def _tasks(self, values: Mapping[str, str]) -> list[Step]:
         """They are read first, so that no value can add a step or a word to a command."""
-
-        def fill(text: str, quote: Callable[[str], str] = str) -> str:
-            return _PLACEHOLDER.sub(lambda found: quote(values[_key(found[1])]), text)
-
         return [
-            Step(title=fill(step.title), check=step.check and fill(step.check, shlex.quote))
-            for step in steps_in(self.body)
+            Step(
+                title=_fill(one.title, values), check=one.check and _fill_command(one.check, values)
+            )
+            for one in steps_in(self.body)
         ]
 
     def values_of(self, options: Iterable[Option], values: Mapping[str, str]) -> dict[str, object]:
@@ -84,13 +82,9 @@ class LoopFile:
         }
 
     def _read(self, option: Option, text: str, values: Mapping[str, str]) -> object:
-        def fill(found: re.Match[str]) -> str:
-            value = values[_key(found[1])]
-            is_a_word = option.takes_a_command and found[0] != text.strip()
-            return shlex.quote(value) if is_a_word else value
-
+        has_words = option.takes_a_command and not _PLACEHOLDER.fullmatch(text.strip())
         try:
-            return option.read(_PLACEHOLDER.sub(fill, text))
+            return option.read((_fill_command if has_words else _fill)(text, values))
         except Refused as refusal:
             complaint = str(refusal).removeprefix("--")
             raise Refused(f"{self.path}: {complaint}", about="file") from None
@@ -165,6 +159,27 @@ def _header(raw: str) -> dict[str, str]:
             raise ValueError(f"YAML ends “{name}” at its ` #`; put the whole value in quotes")
         header[name] = value.value
     return header
+
+
+def _fill(text: str, values: Mapping[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda found: values[_key(found[1])], text)
+
+
+def _fill_command(command: str, values: Mapping[str, str]) -> str:
+    """Each value is one word, whether or not its placeholder has quotes of its own."""
+
+    def fill(found: re.Match[str]) -> str:
+        quote, value = found[1], values[_key(found[2])]
+        if shlex.quote(value) == value:
+            return f"{quote}{value}{quote}"
+        try:
+            shlex.split(command[: found.start()], comments=True)
+        except ValueError:
+            why = "its value needs quotes of its own"
+            raise Refused(f"Move {{{{{found[2]}}}}} out of the quoted text: {why}.") from None
+        return shlex.quote(value)
+
+    return re.sub(rf"""(["']?){_PLACEHOLDER.pattern}\1""", fill, command)
 
 
 def _key(name: str) -> str:

@@ -94,3 +94,21 @@ async def test_every_example_makes_a_request(world):
     for name, path in examples.items():
         values = "".join(f" --set {p}=it" for p in loop_files.read(path).placeholders - {"goal"})
         assert "{{" not in request(world, f"it --file {name}{values}").goal
+
+
+@pytest.mark.parametrize("quote", ["", "'", '"'])
+@pytest.mark.parametrize("layout", ["---\ncheck: {}\n---\nFix", "- [ ] Fix\n  check: {}"])
+async def test_a_value_is_one_word_whether_or_not_its_placeholder_is_quoted(world, layout, quote):
+    text = layout.format(f"grep {quote}{{{{old}}}}{quote} a")
+
+    asked = request(world, '--file nightly --set "old=a $b"', text)
+
+    assert "grep 'a $b' a" in str(asked)
+
+
+async def test_a_value_that_needs_quotes_is_refused_inside_a_quoted_text(world):
+    text = '---\ncheck: grep "The {{old}}" a\n---\nFix'
+
+    assert request(world, "--file nightly --set old=b", text).check == 'grep "The b" a'
+    with pytest.raises(Refused, match="out of the quoted text"):
+        request(world, '--file nightly --set "old=b c"', text)
