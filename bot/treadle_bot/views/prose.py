@@ -34,7 +34,7 @@ def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterat
                 else part
             )
     if len(shown) < len(markdown):
-        yield Aside(("The whole text is in the file below.",))
+        yield Aside(("It goes on in the file below.",))
         yield Listing(markdown, file_name, keep="none")
 
 

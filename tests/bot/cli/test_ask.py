@@ -275,3 +275,43 @@ async def test_a_plan_says_so_if_it_stays_in_the_project_that_was_typed(world):
     _, plan = await ask(world, "fix it", "--project", "blog")
 
     assert (plan["project"], "cancel and ask again" in plan["answer"]) == ("blog", True)
+
+
+async def test_a_file_that_a_checks_script_names_is_frozen_with_it(world):
+    world.project()
+    files = "echo 'sh helper.sh' > verify.sh; echo false > helper.sh; echo x > spare.txt"
+    world.agent("fix", assistant=f"{files}\n{proposing(('Fix', 'sh verify.sh'))}")
+
+    _, plan = await ask(world, "fix it")
+
+    assert plan["acceptance_tests"] == ["helper.sh", "verify.sh"]
+
+
+async def test_a_test_file_that_is_not_utf_8_is_refused(world):
+    world.project()
+    world.agent("fix", assistant=f"printf 'caf\\351' > test_a.sh\n{proposing(STEP)}")
+
+    _, loop = await ask(world, "fix it")
+
+    assert "test_a.sh is not text in UTF-8" in (await world.cli("status", loop["id"])).stdout
+
+
+async def test_a_mistyped_check_can_be_corrected(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+    await world.cli("edit", plan["id"], "--check", "pytset")
+    assert f"edit {plan['id']} --check" in (await world.cli("watch", plan["id"])).stdout
+
+    await world.cli("edit", plan["id"], "--check", CHECK)
+
+    assert (await world.json("watch", plan["id"]))["reason"] == "plan"
+
+
+async def test_an_answer_that_is_cut_says_so(world):
+    world.project()
+    world.agent("fix", assistant="seq 8000")
+
+    _, loop = await ask(world, "count?")
+
+    assert loop["answer"].endswith("The answer was cut at 30,000 characters.")

@@ -18,6 +18,7 @@ from treadle_core.sandbox.transcript import Transcript
 from treadle_core.setups.files import words_of
 from treadle_core.text import head
 from treadle_core.workspace.checkout import Checkout
+from treadle_core.workspace.checkpoint_repo import Change
 from treadle_core.workspace.git import GitError
 from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS
@@ -85,7 +86,9 @@ class _Run:
         if answer is None and isinstance(assisted.end, Returned):
             # What a command prints beside a plan is only its log.
             answer = self._last_message or ("" if draft or project else self._printed(assisted))
-        text = head(self._ctx.mask(answer or "").replace("\0", "").strip(), MAX_ANSWER_CHARACTERS)
+        text = self._ctx.mask(answer or "").replace("\0", "").strip()
+        if len(text) > (most := MAX_ANSWER_CHARACTERS):
+            text = f"{head(text, most)}\n\nThe answer was cut at {most:,} characters."
         if result.project and not (text or draft or project):
             raise Refused(f"It only named “{result.project[:100]}”, and the project is settled.")
         if draft and draft.project and not project and self._is_another(draft.project):
@@ -133,36 +136,54 @@ class _Run:
             goal=draft.goal or self._ctx.loop.spec.goal,
             check=draft.check or None,
             steps=steps,
-            acceptance_tests=self._tests({Path(word).name for word in words_of(checks)}),
+            acceptance_tests=self._tests(checks),
             max_ticks=draft.max_ticks or (earlier.max_ticks if earlier else None),
             max_cost=draft.max_cost or (earlier.max_cost if earlier else None),
         )
 
-    def _tests(self, named_by_checks: set[str]) -> tuple[AcceptanceTest, ...]:
+    def _tests(self, checks: str) -> tuple[AcceptanceTest, ...]:
         loop, checkpoints = self._ctx.loop, self._ctx.checkpoints
         assert loop.checkpoint
         checkout = Checkout(checkpoints, self._workspace, self._ctx.input.secrets)
         commit = checkout.save(loop.base, loop.checkpoint, "Draft").commit
-        changes = [
+        drafted = [
             one
             for one in checkpoints.changes(loop.base, commit)
             if one.after.mode.startswith("100") and one.path.isprintable()
             if not (GOVERNING.match_file(one.path) or STEERING.match_file(one.path))
-            if TESTS.match_file(one.path) or (one.is_new and Path(one.path).name in named_by_checks)
         ]
+        used = self._used_by(checks, [one for one in drafted if one.is_new])
+        changes = [one for one in drafted if TESTS.match_file(one.path) or one in used]
         if len(changes) > MAX_TEST_FILES:
             raise Refused(f"It wrote {len(changes)} test files, and {MAX_TEST_FILES} is the most.")
         contents = {one: checkpoints.blob(one.after) for one in changes}
         if sum(map(len, contents.values())) > MAX_TEST_BYTES:
             raise Refused(f"Its test files hold more than {MAX_TEST_BYTES // 1000} kB.")
-        if binary := [one.path for one in changes if one.added is None]:
-            raise Refused(f"Its test file {binary[0]} is not text, so nobody could read it.")
+        for one, content in contents.items():
+            if one.added is None or content.decode(errors="replace").encode() != content:
+                raise Refused(
+                    f"Its test file {one.path} is not text in UTF-8, so nobody could read it."
+                )
         return tuple(
             AcceptanceTest(
                 path=one.path,
                 mode=one.after.mode,
-                text=content.decode(errors="replace"),
+                text=content.decode(),
                 replaces=None if one.is_new else checkpoints.read(loop.base, one.path),
             )
             for one, content in contents.items()
         )
+
+    def _used_by(self, script: str, files: list[Change]) -> list[Change]:
+        """Those that it names, and those that they name in turn.
+
+        A test is not followed, since what it names is mostly for the worker to write.
+        """
+        names = {Path(word).name for word in words_of(script)}
+        named = [one for one in files if Path(one.path).name in names]
+        scripts = (
+            one for one in named if one.path.endswith(".sh") or not TESTS.match_file(one.path)
+        )
+        text = b"\n".join(self._ctx.checkpoints.blob(one.after) for one in scripts)
+        others = [one for one in files if one not in named]
+        return named and named + self._used_by(text.decode(errors="replace"), others)

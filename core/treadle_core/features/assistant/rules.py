@@ -46,7 +46,7 @@ class AssistantRules(Rules):
                 return rest(loop, Stopped(by=by))
             case Reject(by=by) if asked_of(loop) and not loop.is_at_rest:
                 return stop(loop, Stop(by=by))
-            case Revise() if is_awaited:
+            case Revise() if is_awaited or _has_failed_its_try_out(loop):
                 return _revised(loop, event)
             case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
@@ -83,6 +83,13 @@ class AssistantRules(Rules):
     def after_job(self, loop: Loop, job: QueuedJob, outcome: Outcome, now: datetime) -> Loop | None:
         if isinstance(outcome, Assisted):
             return _after_assisting(loop, outcome, now)
+        if (
+            isinstance(outcome, Failed)
+            and outcome.cause == "check"
+            and loop[AssistantState].proposal
+        ):
+            advice = f"`edit {loop.id} --check CMD` corrects the plan."
+            return rest(loop, outcome.but(detail=f"{outcome.detail} {advice}"))
         is_tried_out = asked_of(loop) and isinstance(outcome, Prepared)
         return next_step(loop) if is_tried_out else None
 
@@ -105,6 +112,10 @@ def with_answer(loop: Loop, answer: str) -> Loop:
 def without_a_new_plan(loop: Loop) -> Loop:
     goes_on = loop.unread or loop[AssistantState].proposal
     return next_step(loop) if goes_on else rest(loop, Done(evidence="answered"))
+
+
+def _has_failed_its_try_out(loop: Loop) -> bool:
+    return isinstance(loop.state, Failed) and loop[AssistantState].proposal is not None
 
 
 def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
