@@ -13,7 +13,8 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Question
 from .grammar import Command, parse_chat, split_verb
 from .parse_chat_options import NearMiss
-from .plain_words import ID
+from .phrases import START_IT
+from .plain_words import ID, is_a_sentence
 from .verbs import CHAT_VERBS, VERBS
 
 _WHAT_FOLLOWS = {
@@ -40,6 +41,8 @@ def as_command(
         return None
     # "ask before you delete it" is advice.
     if verb.name == "ask" and not rest.rstrip().endswith("?"):
+        return None
+    if verb.name == "start" and (START_IT.fullmatch(text.strip()) or is_a_sentence(verb, rest)):
         return None
     if verb.name in ("start", "ask"):
         return parse_chat(text) if mentions_bot else None

@@ -7,8 +7,10 @@ STOP = re.compile(
     r"(stop|cancel|abort|quit|kill|never ?mind)"
     r"(\W+(it|this|that|now|please|pls|working|running|everything|the (loop|run|work)))*\W*"
 )
+_NO_GOAL = r"start(\W+(it|this|that|the|plan|work(ing)?|on|now|then|please|thanks))+"
+START_IT = re.compile(rf"(?i){_NO_GOAL}\W*")
 YES_OR_NO = re.compile(
-    r"(?i)((y|yes|yep|no|ok(ay)?|sure|go( ahead| for it)?|do it|start( it)?|ship it|lgtm"
+    rf"(?i)((y|yes|yep|no|ok(ay)?|sure|go( ahead| for it)?|do it|{_NO_GOAL}|start|ship it|lgtm"
     r"|(looks|sounds) good|please|thanks|:\+1:|👍)(\W+|$)){1,4}"
 )
 THANKS = re.compile(

@@ -8,7 +8,7 @@ from treadle_core.text import nearest
 from .grammar import ASKS_FOR_HELP, MAX_COMMAND_CHARACTERS, Command, parse_chat, split_verb
 from .options import DASHES
 from .parse_chat_options import NearMiss
-from .phrases import QUESTION
+from .phrases import QUESTION, START_IT
 from .verbs import CHAT_VERBS, VERBS, Verb
 
 ID = re.compile(r"[a-z]\d([a-z](\d([a-z](\d(-\d+)?)?)?)?)?", re.IGNORECASE)
@@ -29,7 +29,9 @@ class UnclearCommand(Refused):
 def understood(text: str) -> Command:
     """What is no command is put to the assistant."""
     word, rest = split_verb(text)
-    is_a_command = word in CHAT_VERBS and not _is_a_sentence(CHAT_VERBS[word], rest)
+    if START_IT.fullmatch(text.strip()):
+        raise Refused("That names no goal, so nothing was started. For a plan, press its Start.")
+    is_a_command = word in CHAT_VERBS and not is_a_sentence(CHAT_VERBS[word], rest)
     if word in ("stop", "pause") and not _OPTION.search(rest) and _names_no_loop(rest.split()):
         why = f"That names no loop, so none was told to {word}. Do you want a list of them?"
         raise UnclearCommand(why, "list", text)
@@ -57,7 +59,7 @@ def as_a_question(text: str) -> Command:
         return Command(VERBS["ask"], text)
 
 
-def _is_a_sentence(verb: Verb, rest: str) -> bool:
+def is_a_sentence(verb: Verb, rest: str) -> bool:
     """As "list the endpoints" is."""
     words = _OPTION.split(rest)[0].split()
     if verb.name == "start" and words and not _OPTION.search(rest):
@@ -87,7 +89,7 @@ def _meant_by(word: str, rest: str) -> str | None:
         for verb in close
         if is_an_argument
         or verb.name in ("start", "ask")
-        or (verb.actions and not _is_a_sentence(verb, rest))
+        or (verb.actions and not is_a_sentence(verb, rest))
         if not (verb.name == "ask" and word in ("as", "task"))
     ]
     return nearest(word, fitting)

@@ -50,7 +50,8 @@ def test_any_other_reply_steers(text):
 
 
 def test_start_needs_a_mention():
-    assert read("start over", mentions_bot=True) == ("start", "over", {})
+    assert read("start refunds", mentions_bot=True) == ("start", "refunds", {})
+    assert read("start over", mentions_bot=True) is None
 
 
 @pytest.mark.parametrize("text", ["resume --max-tick 3", "resume --max-ticks lots"])

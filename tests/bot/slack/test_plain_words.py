@@ -401,3 +401,17 @@ async def test_new_limits_for_a_plan_are_not_said_to_start_it(world, chat):
     _, _, loop = await planned(world, chat)
 
     assert "waits to be started" in (await chat.ask(f"resume {loop.id} --max-cost 7")).shown
+
+
+@pytest.mark.parametrize("words", ["start it", "Start the plan!", "start now, please"])
+async def test_start_with_no_goal_starts_no_other_loop(world, chat, words):
+    world.agent("fix", assistant=proposing(("Fix the app", CHECK)))
+    root = await chat.slack.say("@Treadle fix it")
+    await shown_in(chat, root, "Done means")
+
+    beside = await chat.reply_to(chat.slack.say(f"@Treadle {words}", thread_ts=root.ts))
+    elsewhere = await chat.reply_to(chat.slack.say(f"@Treadle {words}"))
+
+    assert "The plan still waits" in beside.shown
+    assert "names no goal" in elsewhere.shown
+    assert world.runs() == []
