@@ -22,7 +22,7 @@ _LABEL = r"[*_]*checks?[*_]*:(?:[*_]+ )? *"
 _HIDDEN = re.compile(
     rf"""(?ims)^(?P<fence> *(```|~~~)).*?^ *\2|<!--.*?-->|(?P<kept>{_LABEL}[^\n]*['"`”’{_BREAK}])"""
 )
-_TASK = re.compile(rf"(?i)\s*{_BULLET} *\[ *([x✓✔✅]?)[^\w\]]* *](?![(:]) *(\S.*)")
+_TASK = re.compile(rf"(?i)\s*{_BULLET} *\[ *+([x✓✔✅]?+)[^\w\]]? *](?![(:]) *(\S.*)")
 _CHECK = re.compile(
     rf"(?im)(?:\n[ \t]*(?:{_BULLET} +)?{_LABEL}(?P<line>\S.*)"
     rf"|[ —–,;.(-]+{_LABEL}(?P<inline>`+.+`|[\"“'‘].+[\"”'’])[ ).]*$)"

@@ -251,7 +251,9 @@ def test_a_check_outside_any_story_is_refused():
 
 @pytest.mark.parametrize("box", ["[ ]\xa0", "[\xa0] ", "[~] ", "[/] ", "[  ] ", "[] ", "[ ]"])
 def test_any_box_without_a_tick_is_a_step(box):
-    text = f"- [ x] Done\n- [x](a.md)\n- [1] A source\n- {box}Do it\n\xa0\xa0check: a\n"
+    text = (
+        f"- [ x] Done\n- [x](a.md)\n- [1] A source\n- [...] More\n- {box}Do it\n\xa0\xa0check: a\n"
+    )
 
     assert steps_in(text) == (Step(title="Do it", check="a"),)
 
