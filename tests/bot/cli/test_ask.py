@@ -174,6 +174,16 @@ async def test_the_checks_of_ones_own_task_list_stand_and_a_revision_can_be_canc
     assert (await world.json("reject", plan["id"]))["state"] == "stopped"
 
 
+async def test_ones_own_check_is_not_replaced_by_a_title_that_reads_the_same(world):
+    world.project()
+    (file := world.traces / "fix.md").write_text("Fix it.\n- [ ] Mine\n  check: test -f mine\n")
+    world.agent("fix", assistant=proposing("test -f mine"))
+
+    plan = json.loads((await world.cli("run", "--file", str(file), "--plan", "--json")).stdout)
+
+    assert [step["check"] for step in plan["steps"]] == [None, "test -f mine"]
+
+
 async def test_ones_own_step_with_no_check_is_kept_and_may_be_given_one(world):
     world.project()
     (file := world.traces / "fix.md").write_text(f"Fix it.\n- [ ] {STEP[0]}\n- [ ] Explain it\n")

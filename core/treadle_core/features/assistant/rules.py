@@ -146,8 +146,12 @@ def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, .
 
     One that has no check may be given one.
     """
-    present = {name for step in proposed for name in (step.check, step.title)}
-    lost = {step.title: step for step in own if (step.check or step.title) not in present}
+    checks, titles = {step.check for step in proposed}, {step.title for step in proposed}
+    lost = {
+        step.title: step
+        for step in own
+        if (step.check not in checks if step.check else step.title not in titles)
+    }
     kept = [lost.pop(step.title, step) for step in proposed]
     return (*kept, *lost.values())
 
