@@ -18,11 +18,12 @@ MOST_LOOPS = 10
 
 def in_the_thread(store: Reader, origin: Origin) -> list[Loop]:
     """Newest first."""
+    if not origin.thread:
+        return []
     here = select(cards.c.loop_id).where(
         cards.c.channel == origin.channel, cards.c.root == origin.thread
     )
-    found = newest_loops(store.connection, loops.c.id.in_(here), limit=MOST_LOOPS + 1)
-    return found if origin.thread else []
+    return newest_loops(store.connection, loops.c.id.in_(here), limit=MOST_LOOPS + 1)
 
 
 def around(store: Reader, loop: Loop) -> list[Loop]:
