@@ -12,8 +12,9 @@ from frontmatter.default_handlers import YAMLHandler
 
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
+from treadle_core.features.plan.prd import read_prd
 from treadle_core.features.plan.state import Step
-from treadle_core.features.plan.task_lists import read_prd, steps_in
+from treadle_core.features.plan.task_lists import steps_in
 from treadle_core.features.routines.routine import Task
 from treadle_core.features.routines.schedule import parse_cron, parse_timezone
 from treadle_core.options import Option, one_of

@@ -1,19 +1,14 @@
-"""Steps as people write them: a Markdown task list, or a `prd.json`."""
+"""Steps as people write them: a Markdown task list."""
 
-import json
-import math
 import re
 import textwrap
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, model_validator
-
 from treadle_core.errors import Refused
-from treadle_core.text import as_in_a_shell
-from treadle_core.workspace.shell_scripts import all_of, strict
-from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
+from .state import Step
+from .typed_checks import read_check, step_with
 
 # Stands for the line breaks of a fenced check, while the list is read line by line.
 _BREAK = "\0"
@@ -38,8 +33,6 @@ _NEW_BLOCK = re.compile(rf"{_BULLET} |#+ |---|\*\*")
 _FIXED_SPACE = re.compile(r"[^\S\n\t]")
 _STRUCK_OUT = re.compile(r"~~[^~]+~~\s*")
 _USE_A_FENCE = "A command of several lines goes in one code fence below `check:`."
-_CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
-_IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
 
 
 class _Task(NamedTuple):
@@ -120,20 +113,16 @@ def _step(text: str) -> Step:
     if found and (_CONTINUATION.search(text) or _has_text_below_a_check(text)):
         fix = f"{_USE_A_FENCE} A note goes above it."
         raise Refused(f"The check of “{title[:100]}” seems to go on below. {fix}", about="steps")
+    typed = ((one["line"] or one["inline"]).strip().replace(_BREAK, "\n") for one in found)
     try:
-        checks = [_check(one["line"] or one["inline"]) for one in found]
+        checks = [*map(read_check, typed)]
     except ValueError as fault:
         hint = "" if _BREAK in text else f" {_USE_A_FENCE}"
         raise Refused(f"{fault}{hint}", about="steps") from None
     if not all(checks) or _BREAK in _CHECK.sub("", text):
         task = title.partition(_BREAK)[0].strip()[:100]
         raise Refused(f"In the task “{task}”, `check:` must begin a line and have a command.")
-    return _step_with(title, checks)
-
-
-def _step_with(title: str, checks: list[str]) -> Step:
-    commands = (check for check in checks if check.lower() != "none")
-    return Step(title=title, check=all_of(commands, stops_early=True) or None)
+    return step_with(title, checks)
 
 
 def _has_text_below_a_check(task: str) -> bool:
@@ -147,87 +136,3 @@ def _has_text_below_a_check(task: str) -> bool:
         elif lead is not None:
             return True
     return False
-
-
-def _check(typed: str) -> str:
-    if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
-        raise Refused(TOO_LONG, about="steps")
-    return strict(command)
-
-
-def _command(typed: str) -> str:
-    command = as_in_a_shell(typed.strip().replace(_BREAK, "\n").replace("\r\n", "\n"))
-    if span := _CODE_SPAN.match(command):
-        if "`" in command[span.end() :]:
-            raise Refused(f"Give each command a `check:` line of its own: {command[:200]}")
-        return span[2]
-    quoted = _IN_QUOTES.fullmatch(command)
-    return (quoted[1] or quoted[2] or "") if quoted else command
-
-
-class _Described(BaseModel, extra="allow"):
-    description: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _in_any_letter_case(cls, given: object) -> object:
-        if not isinstance(given, dict):
-            return given
-        names = (*cls.model_fields, "acceptanceCriteria", "steps", "checks", "userStories", "tasks")
-        known = {name.lower(): name for name in names}
-        return {known.get(key.lower(), key): value for key, value in given.items()}
-
-    @property
-    def remarks(self) -> list[str]:
-        """Whatever else its author wrote down, under keys of their own."""
-        others = (self.model_extra or {}).items()
-        return [
-            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-            for key, value in others
-            if value
-        ]
-
-
-class _Story(_Described):
-    title: str = ""
-    criteria: list[str] = Field([], validation_alias=AliasChoices("acceptanceCriteria", "steps"))
-    notes: str | None = None
-    priority: float = math.inf
-    passes: bool = False
-    check: str | None = None
-    checks: list[str] = []
-
-    @property
-    def step(self) -> Step:
-        checks = [*filter(None, map(_check, [self.check or "", *self.checks]))]
-        return _step_with(self.title or self.description, checks)
-
-    def __str__(self) -> str:
-        lines = [self.title and f"## {self.title}", self.description, self.notes, *self.remarks]
-        return "\n".join(filter(None, [*lines, *(f"- {one}" for one in self.criteria)]))
-
-
-class _Prd(_Described):
-    stories: list[_Story] = Field(validation_alias=AliasChoices("userStories", "stories", "tasks"))
-
-
-def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
-    """The goal, and a step for each story that does not pass yet. Raises `ValueError`."""
-    try:
-        if text.lstrip().startswith("["):
-            prd = _Prd.model_validate({"stories": TypeAdapter(list[_Story]).validate_json(text)})
-        else:
-            prd = _Prd.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ValueError(f"{place}: {first['msg']}".removeprefix(": ")) from None
-    stories = sorted((one for one in prd.stories if not one.passes), key=lambda one: one.priority)
-    if not stories:
-        raise ValueError("it has no story that is still to be done")
-    if not all((one.title or one.description).strip() for one in stories):
-        raise ValueError("each story needs a title or a description")
-    if {"check", "checks"} & {key.lower() for key in prd.model_extra or {}}:
-        raise ValueError("a check belongs in a story, or after --check")
-    parts = [prd.description, *map(str, stories), *prd.remarks]
-    return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)

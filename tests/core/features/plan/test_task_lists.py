@@ -6,8 +6,9 @@ import pytest
 
 from treadle_core.errors import Refused
 from treadle_core.features.assistant.result_file import DraftStep
+from treadle_core.features.plan.prd import read_prd
 from treadle_core.features.plan.state import Step
-from treadle_core.features.plan.task_lists import as_task_list, read_prd, steps_in, steps_in_lines
+from treadle_core.features.plan.task_lists import as_task_list, steps_in, steps_in_lines
 
 REFUNDS = Step(title="Add refunds", check='pytest -k "a or b"')
 
@@ -132,6 +133,7 @@ def _fenced(script):
     "script",
     [
         "true  # First\ntest -f b",
+        "`echo true`\ntest -f b",
         "test -f b\nfalse || true",
         "test -f b\ntrue; true",
         "test -f b && true\ntrue  # Last",

@@ -1,0 +1,78 @@
+"""Reads a `prd.json` as a goal and its steps."""
+
+import json
+import math
+
+from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, model_validator
+
+from .state import Step
+from .typed_checks import read_check, step_with
+
+
+class _Described(BaseModel, extra="allow"):
+    description: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        names = (*cls.model_fields, "acceptanceCriteria", "steps", "checks", "userStories", "tasks")
+        known = {name.lower(): name for name in names}
+        return {known.get(key.lower(), key): value for key, value in given.items()}
+
+    @property
+    def remarks(self) -> list[str]:
+        """Whatever else its author wrote down, under keys of their own."""
+        others = (self.model_extra or {}).items()
+        return [
+            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for key, value in others
+            if value
+        ]
+
+
+class _Story(_Described):
+    title: str = ""
+    criteria: list[str] = Field([], validation_alias=AliasChoices("acceptanceCriteria", "steps"))
+    notes: str | None = None
+    priority: float = math.inf
+    passes: bool = False
+    check: str | None = None
+    checks: list[str] = []
+
+    @property
+    def step(self) -> Step:
+        typed = map(str.strip, [self.check or "", *self.checks])
+        checks = [*filter(None, map(read_check, typed))]
+        return step_with(self.title or self.description, checks)
+
+    def __str__(self) -> str:
+        lines = [self.title and f"## {self.title}", self.description, self.notes, *self.remarks]
+        return "\n".join(filter(None, [*lines, *(f"- {one}" for one in self.criteria)]))
+
+
+class _Prd(_Described):
+    stories: list[_Story] = Field(validation_alias=AliasChoices("userStories", "stories", "tasks"))
+
+
+def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
+    """The goal, and a step for each story that does not pass yet. Raises `ValueError`."""
+    try:
+        if text.lstrip().startswith("["):
+            prd = _Prd.model_validate({"stories": TypeAdapter(list[_Story]).validate_json(text)})
+        else:
+            prd = _Prd.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{place}: {first['msg']}".removeprefix(": ")) from None
+    stories = sorted((one for one in prd.stories if not one.passes), key=lambda one: one.priority)
+    if not stories:
+        raise ValueError("it has no story that is still to be done")
+    if not all((one.title or one.description).strip() for one in stories):
+        raise ValueError("each story needs a title or a description")
+    if {"check", "checks"} & {key.lower() for key in prd.model_extra or {}}:
+        raise ValueError("a check belongs in a story, or after --check")
+    parts = [prd.description, *map(str, stories), *prd.remarks]
+    return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)

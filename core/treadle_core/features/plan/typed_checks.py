@@ -1,0 +1,33 @@
+"""From a step's checks as a person typed them to the one command that is run."""
+
+import re
+
+from treadle_core.errors import Refused
+from treadle_core.text import as_in_a_shell
+from treadle_core.workspace.shell_scripts import all_of, strict
+from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
+
+_CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
+_IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
+
+
+def step_with(title: str, checks: list[str]) -> Step:
+    commands = (check for check in checks if check.lower() != "none")
+    return Step(title=title, check=all_of(commands, stops_early=True) or None)
+
+
+def read_check(typed: str) -> str:
+    if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
+        raise Refused(TOO_LONG, about="steps")
+    return strict(command)
+
+
+def _command(typed: str) -> str:
+    """A fenced one begins with a line break, and so keeps its backticks and quotes."""
+    command = as_in_a_shell(typed.replace("\r\n", "\n"))
+    if span := _CODE_SPAN.match(command):
+        if "`" in command[span.end() :]:
+            raise Refused(f"Give each command a `check:` line of its own: {command[:200]}")
+        return span[2]
+    quoted = _IN_QUOTES.fullmatch(command)
+    return (quoted[1] or quoted[2] or "") if quoted else command
