@@ -14,6 +14,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import command_line, one_line
 from treadle_core.units import count, usd
+from treadle_core.workspace.shell_scripts import as_written
 from . import plan, shipping
 from .buttons import decide, decisions
 from .hooks import (
@@ -28,6 +29,14 @@ from .hooks import (
 )
 from .parts import Aside, Buttons, Code, Line, Part, Strong, View
 from .prose import prose
+
+_PARTS = {
+    "goal": "the goal",
+    "acceptance_tests": "the acceptance tests",
+    "check": "what must pass at the end",
+    "max_cost": "the money",
+    "max_ticks": "the number of ticks",
+}
 
 
 @describe_job.register
@@ -91,18 +100,24 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     spec, budget = loop.spec, loop.budget
     if loop.origin.channel is None:
         yield from answer(loop)
+    if changes := ", ".join(_changes(loop[AssistantState])):
+        yield Line(Strong("Changed"), f"  {changes}")
     yield from prose(spec.goal, f"{loop.id}-goal.md", 2_000)
     yield Line("\n", Strong("Done means" if spec[PlanSpec].steps else "No steps"))
     yield from plan.proposed(loop)
+    proposal = loop[AssistantState].proposal
+    if proposal and (dropped := one_line(", ".join(proposal.dropped_files), 300)):
+        yield Aside((f"The assistant's other changes were thrown away: {dropped}",))
     if own := loop[AssistantState].own_steps:
         titles = one_line(", ".join(step.title for step in own), 300)
         yield Aside((f"Your own steps, which the assistant must keep: {titles}",))
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
-        yield Line("This must pass at the end: ", Code(command_line(spec.check, 1_000)))
+        yield Line("This must pass at the end: ", Code(command_line(as_written(spec.check), 1_000)))
     if spec.second_check and loop.baseline and loop.baseline.second_check_passed:
-        yield Line("This passes today, and must pass at the end: ", Code(spec.second_check))
+        today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
+        yield Line(f"This {today}, and must pass at the end: ", Code(spec.second_check))
     elif spec[PlanSpec].has_a_joined_check:
         yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.")
     start = f", starting from commit {loop.base[:10]}" if spec.project else ""
@@ -118,6 +133,20 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     revise = f'Revise: treadle say {loop.id} "what to change"'
     reply = "Nothing starts until you press Start. To change the plan, reply in its thread."
     yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
+
+
+def _changes(state: AssistantState) -> Iterator[str]:
+    old, new = state.earlier, state.proposal
+    if not (old and new):
+        return
+    checks, titles = {one.title: one.check for one in old.steps}, {one.title for one in new.steps}
+    for number, step in enumerate(new.steps, 1):
+        if step.title not in checks:
+            yield f"step {number} is new"
+        elif step.check != checks[step.title]:
+            yield f"step {number} has {'another' if step.check else 'no'} check"
+    yield from (f"“{one_line(title, 60)}” is gone" for title in checks if title not in titles)
+    yield from (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
 
 
 def _was_lowered(loop: Loop) -> bool:

@@ -17,6 +17,7 @@ from treadle_core.features.review.state import present_round
 from treadle_core.loop.model import Loop
 from treadle_core.text import command_line, one_line
 from treadle_core.units import count
+from treadle_core.workspace.shell_scripts import as_written
 from .parts import Code, Line, Listing, Part, Span, Strong, bar
 
 _BY_A_REVIEWER = "no check, so a reviewer judges it"
@@ -43,6 +44,11 @@ def checklist(loop: Loop) -> Iterator[Part]:
         yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
 
 
+def put_back(loop: Loop) -> Iterator[Part]:
+    if paths := one_line(", ".join(loop[PlanState].put_back), 300):
+        yield Line(f"⚠️ The agent changed acceptance tests, and Treadle put them back: {paths}")
+
+
 def proposed(loop: Loop) -> Iterator[Part]:
     results = results_of(loop)
     # All of them must fit in one message.
@@ -50,7 +56,11 @@ def proposed(loop: Loop) -> Iterator[Part]:
     for number, one in enumerate(results, 1):
         yield Line(Strong(f"{number}. {one.step.title}"), "\n", *_at_the_start(one, room))
     if any(len(one.step.check or "") > room for one in results):
-        checks = (f"{n}. {one.step.check}" for n, one in enumerate(results, 1) if one.step.check)
+        checks = (
+            f"{n}. {as_written(one.step.check)}"
+            for n, one in enumerate(results, 1)
+            if one.step.check
+        )
         yield Listing("\n".join(checks), f"{loop.id}-checks.txt", keep="none")
     if tests := loop.spec[PlanSpec].acceptance_tests:
         what = f"{count(len(tests), 'file')}, which the agent will not be able to change"
@@ -81,7 +91,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
     warning = "⚠️ " if one.run and (one.passed or cannot_run(one.run)) else ""
     how = "already passes, so it proves nothing new" if one.passed else one_line(_remark(one), 110)
     how += "" if warning or not one.run else ", as it should"
-    return Code(command_line(one.step.check, room)), f"  {warning}{how}"
+    return Code(command_line(as_written(one.step.check), room)), f"  {warning}{how}"
 
 
 def _remark(one: StepResult) -> str:

@@ -7,7 +7,7 @@ from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 
-from treadle_core.files import read_untrusted, write_whole
+from treadle_core.files import name_for, read_untrusted, write_whole
 from treadle_core.loop.evidence import Outputs
 from treadle_core.masking import Masker
 from treadle_core.workspace.git import printable
@@ -25,7 +25,10 @@ def keep_outputs(folder: Path, attachments: Path, mask: Masker) -> Outputs | Non
     for path in sorted(islice(_files_in(folder), _MOST_LOOKED_AT)):
         content, name = read_untrusted(path, MAX_BYTES + 1), printable(path.name)
         if why := _objection(name, content, mask):
-            left_out.append(f"{mask(name)[:80]} {why}.")
+            told = f"{mask(name)[:80]} {why}."
+            if not (mark := attachments / "output" / f".{name_for(told)}").exists():
+                write_whole(mark, "")
+                left_out.append(told)
         elif content and not (attachments / (place := _place_of(name, content))).exists():
             if len(kept) == MAX_FILES:
                 left_out.insert(0, f"{mask(name)[:80]} and any after it: {MAX_FILES} is the most.")

@@ -138,6 +138,8 @@ class Ticked(Outcome):
     notes: Notes
     check: CheckRun | None = None
     steps: StepsRun | None = None
+    # The acceptance tests that the agent had changed.
+    put_back: tuple[str, ...] = ()
     output: str = ""
     # The numbers of the messages that reached the agent.
     messages_read: tuple[int, ...] = ()

@@ -23,6 +23,11 @@ def strict(script: str) -> str:
     return f"{_STOP_AT_FAILURES}\n{_in_turn(commands)}"
 
 
+def as_written(check: str) -> str:
+    """For people to read: without the lines that `strict` adds."""
+    return check.replace(f"{_STOP_AT_FAILURES}\n", "").replace(f"\n{_STOP_IF_IT_FAILED}", "")
+
+
 def hiding_no_failure(check: str) -> str:
     """A check is left as it is if it looks at exit statuses itself, or the shell cannot read it."""
     if "\n" in check.strip() and "$?" not in check and _is_whole(check):

@@ -325,3 +325,41 @@ async def test_an_answer_that_is_cut_says_so(world):
     _, loop = await ask(world, "count?")
 
     assert loop["answer"].endswith("The answer was cut at 30,000 characters.")
+
+
+async def test_data_that_a_test_names_is_frozen_and_the_plan_names_what_is_dropped(world):
+    world.project()
+    test = """mkdir tests; echo 'import calc; open("sums.csv")' > tests/test_a.py"""
+    others = r"echo 3 > sums.csv; echo x > calc.py; printf '\0' > tests/left.db"
+    world.agent("fix", assistant=f"{test}; {others}\n{proposing(STEP)}")
+
+    _, plan = await ask(world, "fix it")
+
+    assert plan["acceptance_tests"] == ["sums.csv", "tests/test_a.py"]
+    assert "thrown away: calc.py, tests/left.db" in (await world.cli("status", plan["id"])).stdout
+
+
+async def test_a_revision_says_what_has_changed(world):
+    world.project()
+    first = proposing(STEP, ("Lint", "false"), "Be clear", goal="Mend it")
+    second = proposing(STEP, "Lint", ("Test", "false"), goal="Mend it")
+    world.agent("fix", assistant=f"if [ $RUN = 1 ]; then {first}\nelse {second}\nfi")
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("say", plan["id"], "test it too")
+    revised = (await world.cli("watch", plan["id"])).stdout
+    await world.cli("edit", plan["id"], "--max-ticks", "3")
+    edited = (await world.cli("watch", plan["id"])).stdout
+
+    assert "Changed  step 2 has no check, step 3 is new, “Be clear” is gone\n" in revised
+    assert "Changed  the number of ticks\n" in edited
+
+
+async def test_an_edit_must_leave_money_for_the_work(world):
+    world.project()
+    world.agent("fix", assistant="""report '{"proposal": {}, "cost_usd": 0.3}'""")
+    _, plan = await ask(world, "fix it")
+
+    result = await world.cli("edit", plan["id"], "--max-cost", "0.2")
+
+    assert "Planning has used $0.30" in result.stderr

@@ -415,3 +415,19 @@ async def test_start_with_no_goal_starts_no_other_loop(world, chat, words):
     assert "The plan still waits" in beside.shown
     assert "names no goal" in elsewhere.shown
     assert world.runs() == []
+
+
+async def test_a_file_that_is_not_shown_is_named_only_once(world, chat):
+    world.agent("cd $TREADLE_OUTPUT_DIR; touch nil; echo $TICK > log; cd -; progress")
+
+    loop = await chat.settled(await chat.start(f"fix it --check {CHECK} --max-ticks 2"))
+
+    assert sum("nil is empty" in post.shown for post in chat.posts(loop)) == 1
+
+
+async def test_an_edit_of_the_request_is_said_to_be_too_late(world, chat):
+    root, _, _ = await planned(world, chat)
+
+    hint = await chat.reply_to(chat.slack.edit(root, "@Treadle fix the shop"))
+
+    assert "read that message as it was" in hint.shown

@@ -98,10 +98,10 @@ class Listeners:
         is_deleted = subtype == "message_deleted" or after.get("subtype") == "tombstone"
         if is_deleted and before.get("user") == self.bot.user:
             await asyncio.to_thread(self._note_if_a_live_card, channel, before)
-        elif (
-            post := UserMessage.of(self.bot, channel, before if is_deleted else after)
-        ) and post.thread:
-            await self.threads.revise(post, is_deleted=is_deleted)
+        elif post := UserMessage.of(self.bot, channel, before if is_deleted else after):
+            is_reworded = not is_deleted and before.get("text", post.markup) != post.markup
+            if post.thread or is_reworded:
+                await self.threads.revise(post, is_deleted=is_deleted, is_reworded=is_reworded)
 
     def _note_if_a_live_card(self, channel: str, deleted: Json) -> None:
         root = deleted.get("thread_ts") or deleted["ts"]

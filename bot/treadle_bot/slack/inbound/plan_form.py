@@ -86,8 +86,6 @@ class PlanForm:
             "max_cost": str(loop.budget.max_cost),
             "max_ticks": str(loop.budget.max_ticks),
         }
-        if any("\n" in check for check in plan.checks):
-            del values["steps"]
         return {k: v for k, v in values.items() if len(v) <= MAX_INPUT_CHARACTERS and mask(v) == v}
 
     def _revise(self, loop_id: str, seen: str, typed: dict[str, str]) -> None:

@@ -82,6 +82,10 @@ class Steering:
         text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
         self._tell(post, text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
 
+    def say_that_an_edit_is_late(self, post: UserMessage) -> None:
+        text = "Treadle has read that message as it was. To change it, reply in its thread."
+        self._tell(post, text)
+
     async def deliver(self, post: UserMessage, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
         files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))

@@ -90,10 +90,15 @@ class Threads:
         async with self._turn((post.channel, post.thread or post.ts)):
             await self._take(post, await self._cards(post))
 
-    async def revise(self, post: UserMessage, *, is_deleted: bool) -> None:
-        async with self._turn((post.channel, post.thread or post.ts)):
-            cards = await self._cards(post)
+    async def revise(self, post: UserMessage, *, is_deleted: bool, is_reworded: bool) -> None:
+        thread = (post.channel, post.thread or post.ts)
+        async with self._turn(thread):
+            cards = await asyncio.to_thread(self._engine.store.outbox.in_thread, *thread)
             await self._edit(cards, post.source, None if is_deleted else post)
+            for loop, _ in cards:
+                if is_reworded and loop.origin.message == post.ts and not loop.has_ended:
+                    act_for(post.origin)
+                    self._steering.say_that_an_edit_is_late(post)
 
     @asynccontextmanager
     async def _turn(self, thread: Thread, *, is_urgent: bool = True) -> AsyncIterator[None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from treadle_core.agents.protocol import AgentRun, AgentTool
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import AcceptanceTest, Step
+from treadle_core.features.plan.state import Step
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks
@@ -15,20 +15,18 @@ from treadle_core.loop.evidence import Baseline
 from treadle_core.loop.outcomes import Crashed, Outcome, Returned
 from treadle_core.loop.states import Job
 from treadle_core.sandbox.transcript import Transcript
-from treadle_core.setups.files import words_of
 from treadle_core.text import head
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import Change
-from treadle_core.workspace.git import GitError
+from treadle_core.workspace.git import GitError, printable
 from treadle_core.workspace.layout import Workspace
-from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS
+from .drafted_tests import acceptance_tests
 from .prompts import ASSISTANT, AssistantInput, for_the_assistant
 from .result_file import AssistantResult, Propose
 from .state import Assist, AssistantState, Assisted, Proposal, asked_of
 
 MAX_ANSWER_CHARACTERS = 30_000
-MAX_TEST_FILES = 20
-MAX_TEST_BYTES = 200_000
+_MOST_DROPPED_NAMED = 20
 
 
 class AssistantJobs(JobHooks):
@@ -132,58 +130,22 @@ class _Run:
         steps = tuple(Step(title=step.title, check=step.check or None) for step in draft.steps)
         checks = " ".join(filter(None, [draft.check, *(step.check for step in steps)]))
         earlier = self._ctx.loop[AssistantState].proposal
+        written = self._written()
+        tests = acceptance_tests(self._ctx.checkpoints, self._ctx.loop.base, written, checks)
+        dropped = {one.path for one in written} - {test.path for test in tests}
         return Proposal(
             goal=draft.goal or self._ctx.loop.spec.goal,
             check=draft.check or None,
             steps=steps,
-            acceptance_tests=self._tests(checks),
+            acceptance_tests=tests,
+            dropped_files=tuple(map(printable, sorted(dropped)[:_MOST_DROPPED_NAMED])),
             max_ticks=draft.max_ticks or (earlier.max_ticks if earlier else None),
             max_cost=draft.max_cost or (earlier.max_cost if earlier else None),
         )
 
-    def _tests(self, checks: str) -> tuple[AcceptanceTest, ...]:
+    def _written(self) -> list[Change]:
         loop, checkpoints = self._ctx.loop, self._ctx.checkpoints
         assert loop.checkpoint
         checkout = Checkout(checkpoints, self._workspace, self._ctx.input.secrets)
         commit = checkout.save(loop.base, loop.checkpoint, "Draft").commit
-        drafted = [
-            one
-            for one in checkpoints.changes(loop.base, commit)
-            if one.after.mode.startswith("100") and one.path.isprintable()
-            if not (GOVERNING.match_file(one.path) or STEERING.match_file(one.path))
-        ]
-        used = self._used_by(checks, [one for one in drafted if one.is_new])
-        changes = [one for one in drafted if TESTS.match_file(one.path) or one in used]
-        if len(changes) > MAX_TEST_FILES:
-            raise Refused(f"It wrote {len(changes)} test files, and {MAX_TEST_FILES} is the most.")
-        contents = {one: checkpoints.blob(one.after) for one in changes}
-        if sum(map(len, contents.values())) > MAX_TEST_BYTES:
-            raise Refused(f"Its test files hold more than {MAX_TEST_BYTES // 1000} kB.")
-        for one, content in contents.items():
-            if one.added is None or content.decode(errors="replace").encode() != content:
-                raise Refused(
-                    f"Its test file {one.path} is not text in UTF-8, so nobody could read it."
-                )
-        return tuple(
-            AcceptanceTest(
-                path=one.path,
-                mode=one.after.mode,
-                text=content.decode(),
-                replaces=None if one.is_new else checkpoints.read(loop.base, one.path),
-            )
-            for one, content in contents.items()
-        )
-
-    def _used_by(self, script: str, files: list[Change]) -> list[Change]:
-        """Those that it names, and those that they name in turn.
-
-        A test is not followed, since what it names is mostly for the worker to write.
-        """
-        names = {Path(word).name for word in words_of(script)}
-        named = [one for one in files if Path(one.path).name in names]
-        scripts = (
-            one for one in named if one.path.endswith(".sh") or not TESTS.match_file(one.path)
-        )
-        text = b"\n".join(self._ctx.checkpoints.blob(one.after) for one in scripts)
-        others = [one for one in files if one not in named]
-        return named and named + self._used_by(text.decode(errors="replace"), others)
+        return [*checkpoints.changes(loop.base, commit)]

@@ -3,10 +3,10 @@
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from treadle_core.features.plan.state import MAX_CHECK_CHARACTERS, MAX_STEPS
-from treadle_core.workspace.shell_scripts import strict
+from treadle_core.workspace.shell_scripts import all_of, strict
 
 Words = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")
@@ -16,16 +16,35 @@ Command = Annotated[
     StringConstraints(
         strip_whitespace=True, max_length=MAX_CHECK_CHARACTERS, pattern=r"^[^\x00]*$"
     ),
-    AfterValidator(strict),
 ]
+_KEYS_OF_A_CHECK = ("check", "checks", "command", "cmd", "test", "verify")
 
 
-class DraftStep(BaseModel):
+class _WithACheck(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _under_any_likely_key(cls, given: object) -> object:
+        """A key that is not known would be passed over, and its check with it."""
+        if not isinstance(given, dict):
+            return given
+        values = [given[key] for key in given if str(key).lower() in _KEYS_OF_A_CHECK]
+        checks = [
+            one for value in values for one in (value if isinstance(value, list) else [value])
+        ]
+        if not all(isinstance(one, str | None) for one in checks):
+            raise ValueError("a check must be a shell command")
+        return {
+            **given,
+            "check": all_of(map(strict, filter(None, checks)), stops_early=True) or None,
+        }
+
+
+class DraftStep(_WithACheck):
     title: Words = Field(description="What is true once it is done, in one line")
     check: Command | None = Field(None, description="Fails now, and exits with 0 once it is done")
 
 
-class Propose(BaseModel):
+class Propose(_WithACheck):
     """Propose work to the operator, who decides whether it starts.
 
     Write its acceptance tests first. A second call replaces the first.

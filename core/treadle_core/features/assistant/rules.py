@@ -17,6 +17,7 @@ from treadle_core.loop.outcomes import Crashed, Failed, Outcome, OutOfMoney, Pre
 from treadle_core.loop.records import Streaks
 from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
 from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, queue, rest, wait
+from treadle_core.units import usd
 from .state import (
     Assist,
     AssistantSpec,
@@ -216,6 +217,9 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     state, asked = loop[AssistantState], asked_of(loop)
     assert state.proposal
     assert asked
+    if event.max_cost is not None and event.max_cost <= loop.budget.spent:
+        used = f"Planning has used {usd(loop.budget.spent)}, so that would leave nothing."
+        raise Refused(used, about="max_cost")
     names = ("goal", "check", "steps", "max_ticks", "max_cost")
     changes = {name: value for name in names if (value := getattr(event, name)) is not None}
     typed = {key: one for key, one in event.model_dump(mode="json").items() if one}

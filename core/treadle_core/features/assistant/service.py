@@ -58,6 +58,8 @@ class AssistantService(Service):
         is_as_before = (old.project, old.proposal) == (new.project, new.proposal)
         if is_as_before and (new.proposal is None or asked_of(before) == asked_of(after)):
             return after
+        if before.waits_for(AwaitingAgreement) or old.has_been_shown:
+            new = new.but(earlier=old.proposal)
         try:
             return self._planned_anew(store, after.having(new))
         except Refused as refusal:
@@ -71,7 +73,9 @@ class AssistantService(Service):
         state, asked, old = loop[AssistantState], asked_of(loop), loop.spec
         assert asked
         proposal = state.proposal or Proposal(goal=asked.text)
-        proposed = {key: one for key, one in proposal.model_dump().items() if one}
+        proposed = {
+            key: one for key, one in proposal.model_dump(exclude={"dropped_files"}).items() if one
+        }
         settings = self._engine.settings.last_good()
         for key in proposed.keys() & {"max_ticks", "max_cost"}:
             proposed[key] = min(proposed[key], getattr(settings.config.limits, key))

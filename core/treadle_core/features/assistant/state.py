@@ -40,6 +40,8 @@ class Proposal(Frozen):
     check: str | None = None
     steps: tuple[Step, ...] = ()
     acceptance_tests: tuple[AcceptanceTest, ...] = ()
+    # The assistant wrote these too, and the worker does not get them.
+    dropped_files: tuple[str, ...] = ()
     max_ticks: int | None = None
     max_cost: Decimal | None = None
 
@@ -51,6 +53,8 @@ class AssistantState(LoopPart):
     proposal: Proposal | None = None
     # Whether a post has shown it, as it is now.
     has_been_shown: bool = False
+    # The one that was shown before it.
+    earlier: Proposal | None = Field(None, alias="earlier_proposal")
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
     # Those that an operator has written.

@@ -43,7 +43,7 @@ class PlanJobs(PlanProof):
         commit = ctx.checkpoints.commit_with(saved.commit, tests, "Put back the acceptance tests")
         _move(ctx, commit)
         restored = ctx.checkpoints.checkpoint(ctx.loop.base, commit)
-        return ticked.but(checkpoint=restored.but(left_out=saved.left_out))
+        return ticked.but(checkpoint=restored.but(left_out=saved.left_out), put_back=(*tests,))
 
     def after_check(self, ctx: JobContext, ticked: Ticked) -> Ticked:
         if not ctx.loop.spec[PlanSpec].checks or ctx.runner.set_up():

@@ -30,6 +30,9 @@ class PlanOptions(RequestPart):
         if len(self.steps) > MAX_STEPS:
             many = f"That plan has {len(self.steps):,} steps, and {MAX_STEPS} is the most."
             raise Refused(f"{many} Split it into several loops.", about="steps")
+        if request[MetricOptions].metric and any(step.check for step in self.steps):
+            why = "A loop with --metric has no steps, so the checks of these tasks would not run."
+            raise Refused(f"{why} Give them as its --check.", about="steps")
         if any(len(step.check or "") > MAX_CHECK_CHARACTERS for step in self.steps):
             raise Refused(TOO_LONG, about="steps")
 

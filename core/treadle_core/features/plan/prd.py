@@ -3,10 +3,20 @@
 import json
 import math
 
-from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from .state import Step
 from .typed_checks import read_check, step_with
+
+_PRIORITIES = ("critical", "high", "medium", "low")
 
 
 class _Described(BaseModel, extra="allow"):
@@ -41,6 +51,14 @@ class _Story(_Described):
     check: str | None = None
     checks: list[str] = []
 
+    @field_validator("priority", mode="before")
+    @classmethod
+    def _as_a_number(cls, given: object) -> object:
+        if isinstance(given, str):
+            word = given.strip().lower()
+            return _PRIORITIES.index(word) if word in _PRIORITIES else word.removeprefix("p")
+        return math.inf if given is None else given
+
     @property
     def step(self) -> Step:
         typed = map(str.strip, [self.check or "", *self.checks])
@@ -64,9 +82,7 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         else:
             prd = _Prd.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ValueError(f"{place}: {first['msg']}".removeprefix(": ")) from None
+        raise ValueError(_first_fault(error)) from None
     stories = sorted((one for one in prd.stories if not one.passes), key=lambda one: one.priority)
     if not stories:
         raise ValueError("it has no story that is still to be done")
@@ -76,3 +92,13 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         raise ValueError("a check belongs in a story, or after --check")
     parts = [prd.description, *map(str, stories), *prd.remarks]
     return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)
+
+
+def _first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if first["type"] == "missing":
+        return "it needs a list of stories under `userStories`"
+    numbers = [f"story {one + 1}" for one in first["loc"] if isinstance(one, int)]
+    keys = [f"`{one}`" for one in first["loc"] if isinstance(one, str)]
+    place = " of ".join([*keys[-1:], *numbers[:1]])
+    return first["msg"].replace("Input", place or "it", 1)

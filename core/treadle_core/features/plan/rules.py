@@ -14,6 +14,9 @@ from .state import PlanStart, PlanState, Stage, results_of
 
 class PlanRules(Rules):
     def record(self, before: Loop, loop: Loop, outcome: Outcome) -> Loop:
+        if isinstance(outcome, Ticked) and outcome.put_back:
+            paths = sorted({*loop[PlanState].put_back, *outcome.put_back})
+            loop = loop.having(loop[PlanState].but(put_back=(*paths,)))
         match outcome:
             case Prepared(steps=StepsRun() as steps):
                 return _started(loop, outcome, steps)

@@ -68,6 +68,8 @@ class PlanState(LoopPart):
     start: PlanStart | None = Field(None, alias="plan_start")
     last_run: StepsRun | None = Field(None, alias="last_steps")
     stages: tuple[Stage, ...] = ()
+    # The acceptance tests that a tick has changed.
+    put_back: tuple[str, ...] = ()
 
     def traits(self, loop: Loop, so_far: Traits) -> Traits:
         if self.start is None:

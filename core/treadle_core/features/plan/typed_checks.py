@@ -7,19 +7,25 @@ from treadle_core.text import as_in_a_shell
 from treadle_core.workspace.shell_scripts import all_of, strict
 from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
 
-_CODE_SPAN = re.compile(r"(`+) ?(.*?) ?\1")
+_CODE_SPAN = re.compile(r"(?i)(?:run:? )?(`+) ?(.*?) ?\1")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
+# Any other words after a command may ask for more than its exit status.
+_THAT_IT_PASSES = re.compile(
+    r"(?i)[ (]*((must|should|has to) )?"
+    r"(pass(es)?|succeeds?|(is|be) green|exits? (with )?0)?[ .)*_]*"
+)
+_NO_CHECK = ("none", "n/a", "-", "—")
 
 
 def step_with(title: str, checks: list[str]) -> Step:
-    commands = (check for check in checks if check.lower() != "none")
+    commands = (check for check in checks if check.lower() not in _NO_CHECK)
     return Step(title=title, check=all_of(commands, stops_early=True) or None)
 
 
 def read_check(typed: str) -> str:
     if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
         raise Refused(TOO_LONG, about="steps")
-    return strict(command)
+    return strict(command.removeprefix("$ "))
 
 
 def _command(typed: str) -> str:
@@ -28,6 +34,12 @@ def _command(typed: str) -> str:
     if span := _CODE_SPAN.match(command):
         if "`" in command[span.end() :]:
             raise Refused(f"Give each command a `check:` line of its own: {command[:200]}")
+        if not _THAT_IT_PASSES.fullmatch(words := command[span.end() :]):
+            raise Refused(
+                f"A check passes if it exits with 0, so “{words.strip()[:100]}” would not count. "
+                "Make that part of the command, or put it above as a note.",
+                about="steps",
+            )
         return span[2]
     quoted = _IN_QUOTES.fullmatch(command)
     return (quoted[1] or quoted[2] or "") if quoted else command

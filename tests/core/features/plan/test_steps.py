@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.harness.world import CHECK, ticks
+from treadle_core.errors import Refused
 from treadle_core.features.plan.state import AcceptanceTest, Step, results_of
 from treadle_core.loop.events import Stop
 
@@ -87,6 +88,7 @@ async def test_the_worker_cannot_change_or_drop_an_acceptance_test(world, cheat,
 
     assert (loop.is_verified, loop.budget.ticks) == (True, 2)
     assert repo.read(loop.branch, "test_new.py") == NEW_TEST.strip()
+    assert "put them back: test_new.py" in (await world.cli("status", loop.id)).stdout
 
 
 async def test_a_check_that_fails_only_for_want_of_its_own_file_verifies_nothing(world):
@@ -226,3 +228,10 @@ async def test_with_no_other_check_the_projects_usual_tests_must_still_pass(worl
     loop = await world.run(steps=[A, B], max_ticks=1)
 
     assert (loop.state.kind, loop.proof.run.command) == ("exhausted", "make test")
+
+
+def test_the_checks_of_steps_are_not_lost_to_a_metric(world):
+    world.project()
+
+    with pytest.raises(Refused, match="would not run"):
+        world.start(steps=[A], metric="echo 1", minimize=True)

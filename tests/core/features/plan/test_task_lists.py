@@ -1,4 +1,6 @@
 import json
+import random
+import re
 import subprocess
 import textwrap
 
@@ -193,7 +195,7 @@ def test_each_line_of_an_assistants_check_counts_and_a_revision_can_repeat_it():
     "task", ["Do it\n" + _fenced("# Soon"), "Do it" + _fenced("a"), "Do it\n  Then" + _fenced("a")]
 )
 def test_a_fence_that_gives_no_check_is_refused(task):
-    with pytest.raises(Refused, match="must begin a line and have a command"):
+    with pytest.raises(Refused, match=r"must have a command|meant to give a check"):
         steps_in(f"- [ ] {task}")
 
 
@@ -269,3 +271,104 @@ def test_a_check_under_no_task_is_refused_in_a_task_list():
 def test_a_task_that_is_partly_struck_out_is_refused():
     with pytest.raises(Refused, match="partly struck out"):
         steps_in("- [ ] ~~Migrate~~ not needed\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- [ ] Do\n  it\n  check : a",
+        "- [ ] Do\n  it (check: `a`)",
+        "- [ ]\n  Do it\n  `check: a`",
+        "> - [ ] Do it\n>   check:\n>   ```\n>   a\n>\n>   ```",
+        "[+] A log\n\n[ ] Do it [check: `a`]",
+        "☑ Done\r☐ Do it\r  (check: a)",
+        "### \\[ \\] Do it\ncheck: $ a",
+        "- [ ] Do it\n  check: ```sh\n  a\n  ```",
+        "````md\n```\n- [ ] A sample\n```\n````\n- [ ] Do it\n  check 1: run `a`",
+        "```b``` is code\n- [ ] Do it\n  Keep `<!--`\n  check: a\n- [x] Keep `-->`\n- [ ]",
+    ],
+)
+def test_a_loose_layout_is_read_as_it_looks(text):
+    assert steps_in(text) == (Step(title="Do it", check="a"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("- [ ] Add a health check: `/health`", "meant to give a check"),
+        ("- [ ] Do it\n  - [ ] check: a", "meant to give a check"),
+        ("- [ ] Do it\n  chek: a", "meant to give a check"),
+        ("- [ ] Do it\n  test: a", "meant to give a check"),
+        ("- [ ] Do it\n  Verify: `a`", "meant to give a check"),
+        ("- [ ] Do it. Check: a", "backticks"),
+        ("- [ ] Do it\n  ```\n  check: a\n  ```", "above the code fence"),
+        ("- [ ] Do it\n  check: `a` prints 4", "“prints 4” would not count"),
+        ("- [ ] Do it\n  check: `a` && b", "would not count"),
+        ("- [ ] Do it\n- [x] Done\n\ncheck: a", "belongs to no task"),
+        ("- [ ] Do it\n  ```\n- [ ] More\n  ```", "Close the code fence"),
+        ("- [ ] Do it\n<!-- Soon\n- [ ] More", "Close the code fence or comment"),
+    ],
+)
+def test_what_may_be_meant_as_a_check_or_a_task_is_never_passed_over(text, why):
+    with pytest.raises(Refused, match=why):
+        steps_in(text)
+
+
+def test_a_title_may_speak_of_a_check():
+    titles = ["Explain the `check:` key", "Check that carts work"]
+    text = "".join(f"- [ ] {one}\n  Test: by hand, like the type check: slowly\n" for one in titles)
+
+    assert [step.title for step in steps_in(text)] == titles
+
+
+def test_each_check_of_a_random_layout_is_read_unless_the_list_is_refused():
+    pick, read = random.Random(1).choice, 0
+    for _ in range(150):
+        text = ""
+        for name in ("one", "two"):
+            label = pick(["check:", "Check :", "**Check:**", "- checks:", "(check:", "check 2:"])
+            command = pick([" {}", " `{}`", " `{}`)", "\n  ```\n  {}\n  ```", " “{}”"])
+            gap = pick([" ", ". ", "\n", "\n  ", "\n\n\t", "\n  Note\n  ", "\n\nText\n"])
+            text += f"{pick(['- ', '  1. ', '> * ', ''])}[ ] Task{gap}{label}{command}\n".format(
+                name
+            )
+        try:
+            steps = steps_in(text)
+        except Refused:
+            continue
+        read += 1
+        assert sorted(re.findall("one|two", " ".join(s.check or "" for s in steps))) == [
+            "one",
+            "two",
+        ]
+    assert read > 20
+
+
+@pytest.mark.parametrize(
+    "check", ["set -e\na  # One\n[ $? = 0 ] || exit 1\nb", '"./a b"', "`which a`", "grep '```' a"]
+)
+def test_a_form_shows_any_check_so_that_it_is_read_back(check):
+    steps = (Step(title="Do it", check=check), REFUNDS)
+
+    assert steps_in_lines(as_task_list(steps)) == steps
+
+
+@pytest.mark.parametrize("given", [{"checks": ["a", "b"]}, {"Check": "a", "command": "b"}])
+def test_no_check_of_an_assistant_is_lost_to_its_key(given):
+    assert DraftStep(title="Do it", **given).check == "(a) && (b)"
+
+
+def test_a_priority_may_be_a_word():
+    stories = [{"title": str(one), "priority": one} for one in (None, "low", "P0", "High")]
+
+    assert [step.title for step in read_prd(json.dumps(stories))[1]] == [
+        "P0",
+        "High",
+        "low",
+        "None",
+    ]
+
+
+def test_a_fault_in_a_prd_names_its_story():
+    with pytest.raises(ValueError, match="`passes` of story 2 should be a valid boolean"):
+        read_prd(json.dumps({"userStories": [{"title": "A"}, {"passes": "soon"}]}))
