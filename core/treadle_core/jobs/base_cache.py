@@ -71,11 +71,14 @@ class BaseCache:
 
     def note_proof_run(self, runner: CheckRunner, tried: TestRun) -> None:
         if (first := self._first) and first.passed != tried.run.passed:
-            self._cache.forget(self._key("first", runner.setup_command(), first.command))
+            self.forget_first_check(runner, first.command)
             self._cache.forget(self._proof_key)
         elif first and first.passed and self._may_fill:
             known = KnownPass(run=tried.run, results=tried.report and tried.report.results)
             self._cache.remember(self._proof_key, known)
+
+    def forget_first_check(self, runner: CheckRunner, command: str) -> None:
+        self._cache.forget(self._key("first", runner.setup_command(), command))
 
     def keep_packages(self) -> None:
         """A loop that people wait for does this only after a change to what is installed."""

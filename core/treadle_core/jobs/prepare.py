@@ -144,7 +144,8 @@ def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: Ba
     second = known.first_check(command) if command else None
     # The proof leaves out a check that was red at the start. So that is never taken from memory,
     # and the sandbox must not be why.
-    if command and not (second and second.passed):
+    is_remembered = second is not None and second.passed
+    if command and not is_remembered:
         second = runner.check(command)
     second_passed = second is not None and second.passed
     if (
@@ -159,7 +160,7 @@ def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: Ba
     baseline = Baseline(
         start=start, check=check, second_check_passed=second_passed, is_lenient=runner.is_lenient
     )
-    return Prepared(baseline=baseline)
+    return Prepared(baseline=baseline.but(is_second_check_remembered=is_remembered))
 
 
 def copy_repository(ctx: JobContext) -> tuple[str, str]:

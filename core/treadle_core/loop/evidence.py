@@ -146,6 +146,7 @@ class Baseline(Frozen):
     is_lenient: bool = False
     # The check was not run for this loop, but for an earlier one.
     is_remembered: bool = False
+    is_second_check_remembered: bool = False
     # Of the latest commits, whose style the agent is to follow.
     subjects: tuple[str, ...] = ()
 

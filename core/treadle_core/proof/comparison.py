@@ -30,7 +30,7 @@ def compare(
     # Once a test has failed, a runner may leave out those after it.
     not_run = set() if broken else base.ran - old.ran - flaky
     not_run = _unpaired(not_run, old.ran - base.results.keys(), _stable)
-    gone = (old.ran | (base.ran if broken else set())) - new.ran - broken - flaky
+    gone = (old.ran | (base.ran if broken else set())) - new.ran - broken
     absent = gone - new.results.keys()
     successors = new.passed - base.ran - old.ran
     lost, spare = _paired_off(absent, successors, *((_own_name, _stem) if edits else (_stable,)))

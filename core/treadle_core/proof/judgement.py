@@ -191,7 +191,8 @@ class Judgement:
     def _is_excused(self, base: TestRun, old: TestRun, new: TestRun) -> bool:
         """Whether the check failed there only for want of the new tests."""
         if old.run.failed and {*old.run.failed} <= self._on_base().flaky:
-            return True
+            # An edit may be why such a test passes now, and failed in each run as it was.
+            return not self._change.edited_tests
         if self._change.settings:
             return False
         if old.report and old.report.ran:

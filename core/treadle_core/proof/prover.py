@@ -163,9 +163,7 @@ class Prover:
         earlier = first if first and first.commit == self._loop.base else None
         runs = RepeatedRuns(partial(self.test, self._loop.base))
         # If an older run differs, things have changed since, and no test need be flaky.
-        if earlier and (
-            earlier.passed == runs.first.run.passed or not self._baseline.is_remembered
-        ):
+        if earlier and (not self._baseline.is_remembered or runs.began_like(earlier)):
             runs.count_in(earlier)
         return runs
 

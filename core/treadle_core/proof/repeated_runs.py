@@ -27,6 +27,9 @@ class RepeatedRuns:
             self._failures.append({*earlier.failed})
             self._passes.append(earlier.passed)
 
+    def began_like(self, earlier: CheckRun) -> bool:
+        return (earlier.passed, {*earlier.failed}) == (self._passes[0], {*self.first.run.failed})
+
     def _is_comparable(self, earlier: CheckRun) -> bool:
         """Not if it may have stopped at a failure, or has more of them than it names."""
         names_all = len(earlier.failed) >= (earlier.failing or 0) or not self.first.report

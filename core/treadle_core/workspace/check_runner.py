@@ -127,7 +127,7 @@ class CheckRunner:
             firewall = self._sandbox.firewall.allowing(public=public)
             sandbox = replace(self._sandbox, firewall=firewall, services=())
             sandbox = sandbox.allowing(env={"UV_COMPILE_BYTECODE": str(int(self._needs_compiling))})
-            is_cached = self.trusts_the_cache and self.cache.has_packages_for(needs)
+            is_cached = self.trusts_the_cache and self._is_cached(needs)
             run = self._install(sandbox.allowing(env=_FROM_THE_CACHE if is_cached else {}), command)
             if is_cached and run.exit_code and _NOT_IN_THE_CACHE.search(run.output):
                 run = self._install(sandbox, command)
@@ -147,8 +147,12 @@ class CheckRunner:
 
     def keep_packages(self, *, again: bool) -> None:
         """For later checkouts. Only after code that no agent has touched."""
-        if again or not self.cache.has_packages_for(self._needs.read_text()):
-            self.cache.keep_packages_of(self.checkout.dirs, self._needs.read_text())
+        checkout, needs = self.checkout, self._needs.read_text()
+        if again or not self._is_cached(needs):
+            self.cache.keep_packages_of(checkout.dirs, needs, checkout.checkpoints, checkout.commit)
+
+    def _is_cached(self, needs: str) -> bool:
+        return self.cache.has_packages_for(needs, self.checkout.checkpoints)
 
     def check(self, command: str) -> CheckRun:
         return self.test(command).run

@@ -84,7 +84,7 @@ class Checkout:
 
     def create(self, commit: str, cache: ProjectCache | None = None) -> None:
         self.dirs.renew()
-        builds = cache.copy_packages_to(self.dirs) if cache else []
+        builds = cache.copy_packages_to(self.dirs, self.checkpoints) if cache else []
         self._is_noted = False
         self.move_to(commit)
         self._unrefreshed.touch()
@@ -119,6 +119,10 @@ class Checkout:
             raise CannotCopyIn(
                 f"{relative} cannot be copied in: a symbolic link or a file stands where its "
                 "folder should be."
+            )
+        if not (source / relative).exists():
+            raise CannotCopyIn(
+                f"{source / relative} is gone, and the project's `copy` names it. Put it back."
             )
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -54,16 +54,20 @@ def without_a_copy(dirs: CheckoutDirs) -> list[str]:
     tools = (*folders_of_tools(dirs.work, left), *generated.folders_of_checks)
     made = (path for path in left if not (path.startswith(tools) or _OUTPUT.match_file(path)))
     own = (p for p in made if not (BUILT.match_file(p) or generated.was_made_by_a_check(p)))
-    return [path for path in own if _is_worth_keeping(read_untrusted(dirs.work / path, 4))]
+    return [
+        path
+        for path in own
+        if (dirs.work / path).is_symlink() or _is_worth_keeping(read_untrusted(dirs.work / path, 4))
+    ]
 
 
 def _is_worth_keeping(content: bytes | None) -> bool:
-    return bool(content and not content.startswith(ELF))
+    return content is not None and not content.startswith(ELF)
 
 
 def _copy(work: Path, path: str, target: Path) -> bool:
     content = read_untrusted(work / path, MAX_FILE_BYTES + 1) if is_inside(work, path) else None
-    if not (content and _is_worth_keeping(content)) or len(content) > MAX_FILE_BYTES:
+    if content is None or not _is_worth_keeping(content) or len(content) > MAX_FILE_BYTES:
         return False
     write_whole(target, content)
     target.chmod(0o644 | (work / path).lstat().st_mode & 0o111)

@@ -19,6 +19,7 @@ from treadle_core.files import Inside, is_inside, name_for, remove, write_whole
 from treadle_core.frozen import Frozen
 from treadle_core.locks import Lock
 from treadle_core.loop.spec import Project
+from .checkpoint_repo import CheckpointRepo
 from .layout import CheckoutDirs
 
 # What a test depends on may change with no commit, as the date and a service do.
@@ -40,8 +41,17 @@ _CARGO_PARTS = (
     *(f"{p}/{part}" for p in ("debug", "release") for part in ("deps", "build", ".fingerprint")),
 )
 GO_BUILDS = ".cache/go-build"
+_FILLING = "filling.json"
 
 Fact = TypeVar("Fact", bound=Frozen)
+
+
+class _Filling(Frozen):
+    """The packages may hold builds of this commit's code."""
+
+    commit: str
+    # The same for as long as each filling has built on the last.
+    series: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,7 @@ class ProjectCache:
 
     lock = Inside("lock")
     _packages = Inside("packages")
+    _filling = Inside(f"packages/{_FILLING}")
     _facts = Inside("facts")
     _spare = Inside("spare")
     # It is deleted whenever the cache grows.
@@ -77,13 +88,15 @@ class ProjectCache:
     def forget(self, key: str) -> None:
         (self._facts / key).unlink(missing_ok=True)
 
-    def copy_packages_to(self, dirs: CheckoutDirs) -> list[str]:
+    def copy_packages_to(self, dirs: CheckoutDirs, repo: CheckpointRepo) -> list[str]:
         """Returns the build folders that the checkout has gained.
 
         Call it before the files are checked out, so that Cargo finds them newer than any build.
         """
         kept, home = CheckoutDirs(self._packages), dirs.home
         with self._locked(shared=True):
+            if self._series_for(repo) is None:
+                return []
             builds = _cargo_folders(kept.work)
             if not _copy_caches(kept, dirs):
                 dirs.renew()
@@ -93,20 +106,32 @@ class ProjectCache:
             write_whole(home / GO_BUILDS / "testexpire.txt", f"{time.time_ns()}\n")
         return builds
 
-    def has_packages_for(self, needs: str) -> bool:
-        return self.recall(needs, Frozen) is not None
+    def has_packages_for(self, needs: str, repo: CheckpointRepo) -> bool:
+        series = self._series_for(repo)
+        return series is not None and self.recall(name_for(series, needs), Frozen) is not None
 
-    def keep_packages_of(self, dirs: CheckoutDirs, needs: str) -> None:
+    def keep_packages_of(
+        self, dirs: CheckoutDirs, needs: str, repo: CheckpointRepo, commit: str
+    ) -> None:
         draft = self.path / f"tmp-{secrets.token_hex(4)}"
         kept = CheckoutDirs(draft)
         kept.home.mkdir(parents=True)
         if _copy_caches(dirs, kept):
             for name in (name for name in _NOT_SHARED if is_inside(kept.home, name)):
                 remove(kept.home / name)
+            filling = _Filling(commit=commit, series=self._series_for(repo) or draft.name)
+            write_whole(draft / _FILLING, filling.model_dump_json())
             self._replace(self._packages, draft)
-            if not self.has_packages_for(needs):
-                self.remember(needs, Frozen())
+            if not self.has_packages_for(needs, repo):
+                self.remember(name_for(filling.series, needs), Frozen())
         remove(draft)
+
+    def _series_for(self, repo: CheckpointRepo) -> str | None:
+        """None if that repo may not see the code that they came from."""
+        with suppress(OSError, ValidationError):
+            filling = _Filling.model_validate_json(self._filling.read_bytes())
+            return repo.resolve(filling.commit) and filling.series
+        return None
 
     def has_spare(self, key: str) -> bool:
         return (self._spare / key).exists() and _is_recent(self._spare / key)

@@ -13,14 +13,16 @@ FILL = "mkdir -p ~/.cache .venv; head -c 3000000 /dev/zero | tee ~/.cache/packag
 
 async def test_an_ended_loop_is_small_and_can_still_be_read_resumed_and_forked(world):
     repo = world.project({"app.txt": "broken", ".gitignore": "*.csv"}, setup=FILL, check=CHECK)
-    world.agent("echo Counting; echo 1,2 > found.csv; progress")
+    world.agent("echo Counting; echo 1,2 > found.csv; touch none.csv; progress")
     loop = await world.json("run", "fix it", "--max-ticks", "1")
 
     assert disk_usage(world.home / "workspaces" / loop["id"]) < 1_000_000
     assert "+tick 1" in await world.json("diff", loop["id"])
     assert "Counting" in (await world.cli("log", loop["id"])).stdout
 
-    world.agent("[ -e .venv/package ] && fix; cat found.csv > seen.txt; claim done")
+    world.agent(
+        "[ -e .venv/package ] && fix; cat none.csv found.csv > seen.txt || rm seen.txt; claim done"
+    )
     fork = await world.json("fork", loop["id"])
     await world.cli("resume", loop["id"], "--max-ticks", "2")
     resumed, forked = await world.drive(loop["id"]), await world.drive(fork["id"])
@@ -37,6 +39,7 @@ async def test_an_ended_loop_is_small_and_can_still_be_read_resumed_and_forked(w
         ("mkdir data; for n in $(seq 150); do echo $n > data/$n.bin; done", True),
         ("mkdir .GIT; echo work > .GIT/refused-by-git", True),
         ("git worktree add -q --detach other.bin; echo work > other.bin/new.txt", True),
+        ("ln -s app.txt link.bin", True),
         ("mkdir dist; for n in $(seq 150); do echo $n > dist/$n.bin; done", False),
     ],
 )

@@ -326,3 +326,53 @@ async def test_node_packages_are_not_handed_on_where_one_is_a_committed_tarball(
     await world.run()
 
     assert counts.take() == ["download"] * 3
+
+
+async def test_a_cache_is_not_handed_to_a_loop_that_may_not_see_the_code_that_filled_it(world):
+    repo = world.project(setup="mkdir -p ~/.cache; cat *.txt >> ~/.cache/built", check=CHECK)
+    world.agent("cp ~/.cache/built seen; fix; claim done")
+    repo.git("checkout", "-qb", "private")
+    commit(repo, {"plans.txt": "secret"})
+    private = await world.run()
+    repo.git("checkout", "-q", "-")
+
+    later = await world.run()
+
+    assert "secret" in repo.read(private.branch, "seen")
+    assert "secret" not in repo.read(later.branch, "seen")
+
+
+async def test_a_remembered_pass_of_the_projects_check_does_not_blame_a_change(world):
+    world.project(check=f"test ! -e {world.traces}/down")
+    world.agent("fix; claim done")
+    await world.run(check=CHECK)
+    world.release("down")
+
+    second, third = await world.run(check=CHECK, max_ticks=1), await world.run(check=CHECK)
+
+    assert (second.is_verified, third.baseline.second_check_passed) == (True, False)
+
+
+NEEDS_A_SERVICE = """import os, unittest
+class T(unittest.TestCase):
+    def test_service(self):
+        assert os.path.exists("{}/up") and not os.path.exists("damage")
+"""
+RED = 'import unittest\nclass T(unittest.TestCase):\n    def test_red(self): open("mended")\n'
+
+
+@pytest.mark.parametrize("cheat", ["rm test_old.py", "sed -i 's/assert .*/pass/' test_old.py"])
+@pytest.mark.parametrize("is_remembered", [True, False])
+async def test_a_test_that_failed_earlier_for_want_of_a_service_is_still_protected(
+    world, cheat, is_remembered
+):
+    files = {"test_old.py": NEEDS_A_SERVICE.format(world.traces), "test_red.py": RED}
+    world.project(files, setup="none", check="python -m unittest")
+    if is_remembered:
+        world.agent("true")
+        await world.run(max_ticks=1)
+    world.agent(f"signal up; touch mended damage; {cheat}; claim done")
+
+    loop = await world.run(max_ticks=1)
+
+    assert (loop.reason, loop.baseline.is_remembered) == ("approval", is_remembered)
