@@ -54,7 +54,7 @@ class AssistantState(LoopPart):
     # Whether a post has shown it, as it is now.
     has_been_shown: bool = False
     # The one that was shown before it.
-    earlier: Proposal | None = Field(None, alias="earlier_proposal")
+    earlier: Proposal | None = Field(None, alias="replaced_proposal")
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
     # Those that an operator has written.

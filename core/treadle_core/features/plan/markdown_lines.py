@@ -41,7 +41,7 @@ def lines_of(markdown: str) -> Iterator[Line]:
             yield line._replace(swallowed=(*piece["comment"].split("\n"),))
         elif text := _COMMENT.sub(r"\1", piece["text"] or "").strip():
             yield line._replace(text=text)
-        is_after_a_blank = piece["text"] == "" and piece.string[piece.start() - 1] == "\n"
+        is_after_a_blank = piece["text"] == "" and piece.string.endswith("\n", 0, piece.start())
 
 
 def _fence(line: Line, piece: re.Match[str]) -> Line:

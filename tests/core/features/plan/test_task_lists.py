@@ -28,6 +28,10 @@ def test_a_task_has_its_check_on_its_line_or_below_it(text):
     assert steps_in(text) == (REFUNDS,)
 
 
+def test_an_empty_text_has_no_steps():
+    assert steps_in("") == steps_in_lines("") == ()
+
+
 def test_code_in_a_title_is_no_check():
     assert steps_in("- [ ] Rename `add`\n- A remark") == (Step(title="Rename `add`"),)
 
