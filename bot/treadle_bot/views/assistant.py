@@ -31,11 +31,11 @@ from .parts import Aside, Buttons, Code, Line, Part, Strong, View
 from .prose import prose
 
 _PARTS = {
-    "goal": "the goal",
-    "acceptance_tests": "the acceptance tests",
-    "check": "what must pass at the end",
-    "max_cost": "the money",
-    "max_ticks": "the number of ticks",
+    "goal": "the goal is reworded",
+    "acceptance_tests": "the acceptance tests differ",
+    "check": "what must pass at the end differs",
+    "max_cost": "the limit on money differs",
+    "max_ticks": "the limit on ticks differs",
 }
 
 
@@ -92,7 +92,10 @@ def has_kept_its_plan(loop: Loop) -> bool:
 
 
 def same_plan_post(loop: Loop) -> View:
-    parts = Line("The plan above is unchanged."), Buttons(decisions(loop))
+    parts = (
+        Line("The plan above is unchanged. If you start it, the agent gets your reply too."),
+        Buttons(decisions(loop)),
+    )
     return View("The plan is unchanged", parts)
 
 
@@ -100,8 +103,10 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     spec, budget = loop.spec, loop.budget
     if loop.origin.channel is None:
         yield from answer(loop)
-    if changes := ", ".join(_changes(loop[AssistantState])):
-        yield Line(Strong("Changed"), f"  {changes}")
+    if loop.origin.channel is None and has_kept_its_plan(loop):
+        yield Aside(("The plan is unchanged. If you start it, the agent gets your reply too.",))
+    elif changes := ", ".join(_changes(loop[AssistantState])):
+        yield Aside((f"Since the last plan: {changes}.",))
     yield from prose(spec.goal, f"{loop.id}-goal.md", 2_000)
     yield Line("\n", Strong("Done means" if spec[PlanSpec].steps else "No steps"))
     yield from plan.proposed(loop)

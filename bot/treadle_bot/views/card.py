@@ -84,7 +84,7 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
     if isinstance(loop.state, Waiting) and isinstance(reason := loop.state.reason, Question):
         parts += [Line(Strong("Question"), "  ", one_line(reason.text, 300))] if is_alone else []
     if isinstance(loop.state, Running) and not loop.state.cut_for:
-        parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
+        parts += _now(loop.state)
     elif names_branch and (request := loop[ShippingState].pull_request):
         branch = Code(shipped_branch(loop).name)
         parts.append(Line(Strong("Branch"), "  ", branch, " · ", *pull_request(request)))
@@ -104,7 +104,7 @@ def _of_a_question(loop: Loop) -> View:
     if loop.origin.message is None:
         parts.append(Quote(head(assistant.question_of(loop), GOAL_CHARACTERS)))
     if isinstance(loop.state, Running) and not loop.state.cut_for:
-        parts.append(Line(Strong("Now"), "  ", doing(loop.state)))
+        parts += _now(loop.state)
     has_replied = (loop.has_ended or loop.needs_a_person) and not isinstance(loop.state, Stopped)
     is_out_of_sight = has_replied and loop.origin.channel and not loop.origin.thread
     facts = (f"spend {spend(loop)}", "the reply is in the thread" if is_out_of_sight else "")
@@ -112,6 +112,11 @@ def _of_a_question(loop: Loop) -> View:
     if not (loop.has_ended or loop.needs_a_person or loop.is_stopping):
         parts.append(Buttons((stop_button(loop),)))
     return View(summary(loop), tuple(parts), keeps_buttons=True)
+
+
+def _now(running: Running) -> list[Part]:
+    has_begun = running.progress.activity or running.progress.stage != "starting"
+    return [Line(Strong("Now"), "  ", doing(running))] if has_begun else []
 
 
 def headline(loop: Loop) -> Line:
@@ -129,7 +134,7 @@ def spend(loop: Loop) -> str:
     if loop.budget.lent:
         limit += f" ({usd(loop.budget.lent)} lent to child loops)"
     if loop.cost is None:
-        unknown = f"unknown, so the {limit} limit cannot apply"
+        unknown = f"unknown: the agent reports none, so the {limit} limit cannot apply"
         return unknown if loop.budget.has_gaps else f"not reported yet (limit {limit})"
     return f"{loop.cost_in_words} of {limit}"
 
@@ -159,6 +164,8 @@ def _trend(loop: Loop) -> str:
     points = [str(failing) for failing in loop.trend]
     while points[-2:] == ["0", "0"]:
         points.pop()
+    if points == ["0"] and loop.check.passed:
+        return "passed"
     if len(points) > TREND_POINTS:
         points = [points[0], "…", *points[2 - TREND_POINTS :]]
     return f"failing tests {' → '.join(points)}"
@@ -174,7 +181,7 @@ def _elapsed(loop: Loop, now: datetime) -> str:
 
 def _ticks(loop: Loop) -> Line:
     if _is_undecided_race(loop):
-        return Line(f"see each attempt; up to {loop.budget.max_ticks} agent runs each")
+        return Line(f"see each attempt; up to {count(loop.budget.max_ticks, 'agent run')} each")
     return Line(*bar(loop.budget.ticks, loop.budget.max_ticks).spans, " agent runs")
 
 
@@ -244,6 +251,8 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
         is_open = isinstance(job, Ship) or loop.waits_for(AwaitingMerge)
         is_shipped = loop.state.kind == "done" and loop[ShippingState].pushed_commit
         mark = PASSED if is_shipped else _mark(None, is_open)
+        if is_shipped and target.repository and not loop[ShippingState].is_merged:
+            mark = WAIVED
         name = f"merge{who_merges(loop)}" if target.repository else "push"
         yield name, NEEDS_YOU if loop.waits_for(CannotShip, Unresolved) else mark
 

@@ -8,9 +8,10 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.text import command_line, head
 from treadle_core.workspace.shell_scripts import as_written
-from .parts import Code, Line, Listing, Part, Strong
+from .parts import Aside, Code, Line, Listing, Part, Strong
 from .prose import prose
 
+AGENT_IS_TOLD = Aside(("The agent is told, and goes on.",))
 _NOTE_CHARACTERS = 1_500
 
 
@@ -18,6 +19,11 @@ def last_run(loop: Loop) -> Iterator[Part]:
     if loop.proof and (run := loop.proof.run):
         yield Line(Strong("Proof"), "  ", command_of(run), f" {run.result} on a fresh checkout")
         yield from () if run.passed else output_of(run.output, f"{loop.id}-proof.txt")
+        second = (
+            loop.spec.second_check if loop.baseline and loop.baseline.second_check_passed else None
+        )
+        if second and run.passed and not loop.proof.breaches:
+            yield Line("So did ", Code(command_line(second, 300)), ".")
         if (hidden := loop.proof.hidden_check_passed) is not None:
             yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
     elif (run := loop.check) and not isinstance(loop.state, Failed):
@@ -31,6 +37,8 @@ def agents_note(loop: Loop) -> Iterator[Part]:
     if loop.has_ended and (shipping.first_title or shipping.first_summary):
         title, summary = shipping.first_title, shipping.first_summary
     if loop.last_tick:
+        if (title or summary) and not loop.is_proved:
+            yield Aside(("The agent's own account, which is not proved:",))
         yield from [Line(Strong(title))] if title else ()
         yield from prose(head(summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")
 

@@ -170,7 +170,7 @@ def _buttons(lesson: Lesson, now: datetime) -> tuple[Button, ...]:
 
 @describe_job.register
 def _(job: Reflect, loop: Loop) -> tuple[str, str]:
-    return "Ending", "drawing lessons from this loop"
+    return "Finishing", "noting what later loops can learn from it"
 
 
 @describe_outcome.register

@@ -11,6 +11,7 @@ from treadle_core.features.plan.state import (
     PlanState,
     StepResult,
     cannot_run,
+    never_named,
     results_of,
 )
 from treadle_core.features.review.state import present_round
@@ -67,6 +68,8 @@ def proposed(loop: Loop) -> Iterator[Part]:
         yield Line("\n", Strong("Acceptance tests"), f"  {what}")
         if old := ", ".join(test.path for test in tests if test.replaces is not None):
             yield Line(f"⚠️ Starting also approves changes to existing tests: {one_line(old, 500)}")
+        if unused := one_line(", ".join(never_named(loop)), 300):
+            yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
 
@@ -98,7 +101,9 @@ def _remark(one: StepResult) -> str:
     if one.run is None:
         return "not run yet" if one.step.check else _BY_A_REVIEWER
     if one.run.passed:
-        return "passes"
+        return "passes" if one.passed else "passes, but not with its tests as they were agreed"
+    if one.run.skipped_acceptance_tests:
+        return f"{one.run.result} for now"
     if not cannot_run(one.run):
         return "fails for now"
     last_line = one.run.output.strip().rpartition("\n")[2]

@@ -29,7 +29,7 @@ _STATES = {
     "paused": ("⏸️", "paused"),
     "done": ("✅", "proved"),
     "stopped": ("🛑", "stopped"),
-    "exhausted": ("🏁", "out of budget"),
+    "exhausted": ("🏁", "out of money"),
     "failed": ("❌", "failed"),
 }
 _REASONS = {

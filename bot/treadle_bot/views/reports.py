@@ -9,15 +9,15 @@ from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Crashed, Failed
-from treadle_core.loop.states import Done, Exhausted, Stopped, Waiting
+from treadle_core.loop.states import Done, Exhausted, Question, Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
 from . import approval, assistant, learning, metric, network, plan, proof, race, review, shipping
 from .buttons import decisions, to_read_on
 from .card import guessed_prices, headline, spend, summary
-from .evidence import agents_note, command_of, last_run, output_of
+from .evidence import AGENT_IS_TOLD, agents_note, command_of, last_run, output_of
 from .hooks import NOTICES, describe_wait
-from .parts import Aside, Buttons, Code, Line, Part, Person, Span, Strong, View, marked_up
+from .parts import Aside, Buttons, Code, Line, Part, Person, Quote, Span, Strong, View, marked_up
 from .status import status_of
 
 
@@ -87,13 +87,17 @@ def _unhalted(loop: Loop) -> View:
 
 def _reminder(loop: Loop) -> View:
     still = Line("🔔 ", Strong("Still waiting"), f" · {status_of(loop).why} · ", Code(loop.id))
-    return View(summary(loop), (still, Buttons(decisions(loop))), alert=Person(loop.origin.user))
+    reason = loop.state.reason if isinstance(loop.state, Waiting) else None
+    question: list[Part] = [Quote(head(reason.text, 600))] if isinstance(reason, Question) else []
+    return View(
+        summary(loop), (still, *question, Buttons(decisions(loop))), alert=Person(loop.origin.user)
+    )
 
 
 def _false_claim(loop: Loop) -> View:
     def post(fault: str, *why: Span, output: Iterable[Part] = ()) -> View:
         claim = f" · the agent said done after tick {loop.budget.ticks}, but "
-        told = () if loop.budget.limit_hit else (Aside(("The agent is told, and goes on.",)),)
+        told = () if loop.budget.limit_hit else (AGENT_IS_TOLD,)
         line = Line("⚠️ ", Strong("Not done yet"), claim, *why)
         return View(f"Loop {loop.id}: the agent said done, but {fault}", (line, *output, *told))
 

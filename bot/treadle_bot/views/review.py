@@ -20,6 +20,7 @@ from treadle_core.text import head, one_line
 from treadle_core.units import count
 from . import proof
 from .buttons import decide, stop_button
+from .evidence import AGENT_IS_TOLD
 from .hooks import (
     NOTICES,
     WaitView,
@@ -60,7 +61,7 @@ def _(reason: ReviewBlocked, loop: Loop) -> WaitView:
     details, again = [*verdicts(loop)], decide(loop, "Send it back", "reject")
     if reason.why == "no_verdict" and (review := loop[ReviewState].last_round):
         commit = Code(review.commit[:10])
-        tried = Line("A reviewer was tried twice on ", commit, ", and gave no verdict.")
+        tried = Line("A reviewer was tried twice on commit ", commit, ", and gave no verdict.")
         troubles = Quote(head("\n".join(dict.fromkeys(review.troubles)), 1_000))
         details = [tried, troubles, *proof.concerns(loop)]
         again = decide(loop, "Try again", "resume")
@@ -96,7 +97,9 @@ def _agents(many: int) -> str:
 def _advice_post(loop: Loop) -> View:
     advice = loop[ReviewState].advice
     assert advice
-    title = Line("🔍 ", Strong("A critic's advice"), f" · after tick {advice.tick}")
+    title = Line(
+        "🔍 ", Strong("A critic's advice"), f" · from another agent, after tick {advice.tick}"
+    )
     return View(f"Loop {loop.id}: a critic's advice", (title, Quote(advice.text)))
 
 
@@ -104,10 +107,11 @@ def _revise_post(loop: Loop) -> View:
     review = loop[ReviewState].last_round
     assert review
     commit = Code(review.commit[:10])
-    title = Line("🔍 ", Strong("Sent back by review"), f" · round {review.number} · ", commit)
+    title = Line("🔍 ", Strong("Sent back by review"), f" · round {review.number}, commit ", commit)
+    told = () if loop.is_at_rest or loop.budget.limit_hit else (AGENT_IS_TOLD,)
     return View(
         f"Loop {loop.id}: sent back by review",
-        (title, *proof.concerns(loop), *_findings(loop, review)),
+        (title, *proof.concerns(loop), *_findings(loop, review), *told),
     )
 
 

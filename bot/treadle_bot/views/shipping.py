@@ -22,7 +22,7 @@ from treadle_core.text import head
 from treadle_core.units import count
 from . import proof
 from .buttons import decide, stop_button
-from .evidence import agents_note, last_run
+from .evidence import AGENT_IS_TOLD, agents_note, last_run
 from .hooks import (
     ASLEEP,
     NOTICES,
@@ -84,9 +84,11 @@ def _(outcome: Shipped | NotShipped | MergedUpstream, record: JobRecord, loop: L
 
 @describe_wait.register
 def _(reason: CannotShip, loop: Loop) -> WaitView:
-    label = "Merge them in" if reason.has_foreign_commits else "Try again"
+    label, why = "Try again", "the change could not be shipped"
+    if reason.has_foreign_commits:
+        label, why = "Merge them in", "others have pushed commits to its branch"
     return WaitView(
-        needs_a_decision("the change could not be shipped"),
+        needs_a_decision(why),
         [marked_up(head(reason.detail, 1_500)), *unfinished_push(loop)],
         (decide(loop, label, "approve"), stop_button(loop)),
         "Type `approve` to go on, or `stop`:",
@@ -119,6 +121,7 @@ def _(reason: Unresolved, loop: Loop) -> WaitView:
     how = "in the thread" if loop.origin.channel else f"with `say {loop.id} …`"
     details = (
         *_listed(feedback),
+        Aside(("The agent says:",)),
         *prose(head(loop.notes.summary, 1_500) or "It gave no reason.", f"{loop.id}-note.md"),
         *shipment(loop),
         marked_up(f"Tell the agent what to do {how}, or leave the pull request as it is."),
@@ -210,6 +213,7 @@ def intent(loop: Loop) -> str:
 def _feedback_post(loop: Loop) -> View:
     state = loop[ShippingState]
     parts = [*_listed(state.feedback)] or [Quote("It conflicted with its base.")]
+    parts += [] if loop.is_at_rest else [AGENT_IS_TOLD]
     title = "The pull request needs more work"
     if state.feedback_heard[-1].startswith("behind"):
         title, parts = (

@@ -65,7 +65,7 @@ _EVIDENCE = {
     "still_passes": (TICKED, "Done", "the check still passes"),
     "flaky": (TICKED, "Done", "not verified: the check is flaky, and passed before the change too"),
     "rewritten": (TICKED, "Done", "not verified: it passes only with changed tests or settings"),
-    "agents_word": (TICKED, "Done", "no check: the agent's word"),
+    "agents_word": (TICKED, "Done", "not verified: there was no check, only the agent's word"),
 }
 _CAUSES = {
     "repository": "the repository could not be used",

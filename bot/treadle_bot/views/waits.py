@@ -109,7 +109,7 @@ def _(hold: Hold, loop: Loop) -> WaitView:
         return WaitView(Status(HAND, "Needs money", why), details, resume_buttons(loop))
     until = moment(hold.until) if hold.until else ""
     whys = {
-        RateLimitHold: f"rate-limited until {until}",
+        RateLimitHold: f"rate-limited by the model provider until {until}",
         OutageHold: f"the model provider is down; next try {until}",
         BudgetHold: f"the daily limit of {hold.detail} is reached; goes on {until}",
         RemoteHold: f"the repository is out of reach for now; next try {until}",

@@ -137,5 +137,5 @@ class ForeignCommits(NothingPushed):
     def __init__(self, branch: str) -> None:
         super().__init__(
             f"{branch} has commits on the remote that Treadle did not push, so it was left as it "
-            "is. Approve to merge them in. The result then passes the gates again."
+            "is. If you approve, they are merged in, and the result is proved and reviewed again."
         )

@@ -32,6 +32,8 @@ class CheckRun(Frozen):
     is_cut_short: bool = False
     # Tests that ran on the base and are now left out, which makes an exit status of 0 no pass.
     dodged: int = 0
+    # For a step's check.
+    skipped_acceptance_tests: int = 0
     # For a metric's command.
     lacks_a_number: bool = False
     lacks_a_service: bool = False
@@ -43,7 +45,8 @@ class CheckRun(Frozen):
     @property
     def passed(self) -> bool:
         is_at_odds = self.failing or self.failed or self.is_cut_short or self.dodged
-        return self.exit_code == 0 and not is_at_odds and not self.lacks_a_number
+        lacks_more = self.lacks_a_number or self.skipped_acceptance_tests
+        return self.exit_code == 0 and not (is_at_odds or lacks_more)
 
     @property
     def result(self) -> str:
@@ -53,6 +56,8 @@ class CheckRun(Frozen):
             return "could not run, because a service did not start"
         if self.lacks_a_number:
             return "did not print a plain number as its last line"
+        if self.skipped_acceptance_tests:
+            return f"skipped {count(self.skipped_acceptance_tests, 'acceptance test')}"
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that failed on the base"
         if self.exit_code or self.passed:

@@ -327,16 +327,61 @@ async def test_an_answer_that_is_cut_says_so(world):
     assert loop["answer"].endswith("The answer was cut at 30,000 characters.")
 
 
-async def test_data_that_a_test_names_is_frozen_and_the_plan_names_what_is_dropped(world):
+@pytest.mark.parametrize(
+    ("check", "files", "kept"),
+    [
+        ("pytest", """echo 'import cases; open("sums.csv")' > test_a.py""", "sums.csv cases.py"),
+        ("python -m docs_check", "echo 'import rules' > docs_check.py", "rules/__init__.py"),
+        ("make docs", "echo 'docs: ; sh look' > Makefile", "look"),
+    ],
+)
+async def test_every_new_file_that_a_check_needs_is_frozen(world, check, files, kept):
     world.project()
-    test = """mkdir tests; echo 'import calc; open("sums.csv")' > tests/test_a.py"""
-    others = r"echo 3 > sums.csv; echo x > calc.py; printf '\0' > tests/left.db"
-    world.agent("fix", assistant=f"{test}; {others}\n{proposing(STEP)}")
+    others = rf"mkdir rules tests; touch {kept} spare.py; printf '\0' > tests/left.db"
+    world.agent("fix", assistant=f"{files}; {others}\n{proposing(('Do it', check))}")
 
     _, plan = await ask(world, "fix it")
 
-    assert plan["acceptance_tests"] == ["sums.csv", "tests/test_a.py"]
-    assert "thrown away: calc.py, tests/left.db" in (await world.cli("status", plan["id"])).stdout
+    assert {*plan["acceptance_tests"]} == {*kept.split(), files.split()[-1]}
+    assert "thrown away: spare.py, tests/left.db" in (await world.cli("status", plan["id"])).stdout
+
+
+async def test_a_check_that_needs_a_new_target_in_an_old_makefile_is_refused(world):
+    world.project({"Makefile": "all:\n"})
+    world.agent("fix", assistant=f"echo docs: >> Makefile\n{proposing(('Do it', 'make docs'))}")
+
+    result = await world.cli("ask", "fix it")
+
+    assert "needs its changes to Makefile" in result.stdout
+
+
+async def test_a_plan_names_an_acceptance_test_that_no_check_runs(world):
+    world.project()
+    files = "echo false | tee test_a.sh > test_b.sh"
+    world.agent("fix", assistant=f"{files}\n{proposing(('Do it', 'sh test_a.sh'))}")
+
+    assert "No check names test_b.sh, so" in (await world.cli("ask", "fix it")).stdout
+
+
+async def test_the_usual_tests_run_beside_a_narrow_check_of_the_assistants(world):
+    world.project({"app.txt": "broken", "Makefile": "test:\n\ttest ! -e junk\n"})
+    world.agent("fix; touch junk; claim done", assistant=proposing(STEP, check=CHECK, max_ticks=1))
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("approve", plan["id"])
+
+    assert (await world.drive(plan["id"])).proof.run.command == "make test"
+
+
+async def test_a_reply_that_gets_the_same_plan_again_is_passed_on(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+    await world.cli("say", plan["id"], "in euros too")
+
+    assert "The plan is unchanged" in (await world.cli("watch", plan["id"])).stdout
+    await world.cli("approve", plan["id"])
+    assert "in euros too" in world.prompt(await world.drive(plan["id"]), 1)
 
 
 async def test_a_revision_says_what_has_changed(world):
@@ -351,8 +396,8 @@ async def test_a_revision_says_what_has_changed(world):
     await world.cli("edit", plan["id"], "--max-ticks", "3")
     edited = (await world.cli("watch", plan["id"])).stdout
 
-    assert "Changed  step 2 has no check, step 3 is new, “Be clear” is gone\n" in revised
-    assert "Changed  the number of ticks\n" in edited
+    assert "last plan: step 2 has no check, step 3 is new, “Be clear” is gone." in revised
+    assert "last plan: the limit on ticks differs." in edited
 
 
 async def test_an_edit_must_leave_money_for_the_work(world):

@@ -156,7 +156,7 @@ async def test_a_loop_with_no_project_posts_the_files_that_it_made(world, chat):
     loop = await chat.settled(await chat.start("research this and write a report"))
 
     text, upload = chat.posts(loop)
-    assert "no check: the agent's word" in text.shown
+    assert "no check, only the agent's word" in text.shown
     assert [(file.name, file.content) for file in upload.files] == [("report.md", b"# Findings\n")]
 
 

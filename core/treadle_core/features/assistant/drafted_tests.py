@@ -1,17 +1,26 @@
 """Picks the acceptance tests from the files that the assistant has written."""
 
+import os
+import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import AcceptanceTest
-from treadle_core.setups.files import words_of
+from treadle_core.features.plan.state import AcceptanceTest, stem_of
 from treadle_core.workspace.checkpoint_repo import Change, CheckpointRepo
 from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS
 
 MAX_TEST_FILES = 20
 MAX_TEST_BYTES = 200_000
-# Other files that a test names are mostly code, which is for the worker to write.
-_READ_BY_TESTS = (".txt", ".json", ".jsonl", ".csv", ".tsv", ".xml", ".yml", ".yaml", ".out", ".in")
+# A check reads these without naming them.
+_READ_BY = {
+    "make": ("makefile", "gnumakefile"),
+    "just": ("justfile",),
+    "tox": ("tox.ini",),
+    "nox": ("noxfile.py",),
+    **dict.fromkeys(("npm", "pnpm", "yarn"), ("package.json",)),
+}
+_OF_A_PACKAGE = ("__init__", "__main__", "index", "mod", "main")
 
 
 def acceptance_tests(
@@ -27,9 +36,9 @@ def acceptance_tests(
     # Running tests may leave a database among them.
     tests = [one for one in drafted if TESTS.match_file(one.path) and one.added is not None]
     _check_count(tests)
-    data = [one for one in new if one.path.endswith(_READ_BY_TESTS) or TESTS.match_file(one.path)]
-    used = {*tests, *_used_by(repo, checks, new), *_named_in(_text_of(repo, tests), data)}
+    used = {*tests, *_used_by(repo, f"{checks} {_text_of(repo, tests)}", {*new} - {*tests})}
     _check_count(changes := [one for one in drafted if one in used])
+    _check_that_none_is_run(repo, checks, [one for one in written if one not in used])
     contents = {one: repo.blob(one.after) for one in changes}
     if sum(map(len, contents.values())) > MAX_TEST_BYTES:
         raise Refused(f"Its test files hold more than {MAX_TEST_BYTES // 1000} kB.")
@@ -54,18 +63,41 @@ def _check_count(files: list[Change]) -> None:
         raise Refused(f"It wrote {len(files)} test files, and {MAX_TEST_FILES} is the most.")
 
 
-def _used_by(repo: CheckpointRepo, script: str, files: list[Change]) -> list[Change]:
-    """Those that it names, and those that the scripts among them name in turn."""
-    named = _named_in(script, files)
-    scripts = [one for one in named if one.path.endswith(".sh") or not TESTS.match_file(one.path)]
-    others = [one for one in files if one not in named]
-    return named and named + _used_by(repo, _text_of(repo, scripts), others)
+def _used_by(repo: CheckpointRepo, text: str, files: set[Change]) -> set[Change]:
+    """Those that it names, and those that they name in turn."""
+    words = _words(text)
+    named = {one for one in files if _is_named(PurePosixPath(one.path), words)}
+    return named and named | _used_by(repo, _text_of(repo, named), files - named)
 
 
-def _named_in(text: str, files: list[Change]) -> list[Change]:
-    names = {PurePosixPath(word).name for word in words_of(text)}
-    return [one for one in files if PurePosixPath(one.path).name in names]
+def _is_named(path: PurePosixPath, words: set[str]) -> bool:
+    """Also as a module is, with no suffix."""
+    names = {stem_of(path.name)} | ({path.parent.name} if path.stem in _OF_A_PACKAGE else set())
+    return bool(names & words) or _is_implied(path, words)
 
 
-def _text_of(repo: CheckpointRepo, files: list[Change]) -> str:
+def _is_implied(path: PurePosixPath, words: set[str]) -> bool:
+    return any(path.name.lower() in _READ_BY.get(word, ()) for word in words)
+
+
+def _check_that_none_is_run(repo: CheckpointRepo, checks: str, dropped: list[Change]) -> None:
+    """Or the worker would be left to write the check by which it is judged."""
+    words = _words(checks)
+    for one in dropped:
+        path = PurePosixPath(one.path)
+        has_a_new_target = _is_implied(path, words) and (
+            words & _words(repo.content(one.after)) - _words(repo.content(one.before))
+        )
+        if has_a_new_target or (path.suffix == ".sh" and path.name in checks):
+            raise Refused(
+                f"A check needs its changes to {one.path}, which Treadle does not keep. "
+                "Ask again for checks that leave that file as it is."
+            )
+
+
+def _words(text: str | bytes) -> set[str]:
+    return {*re.findall(r"[\w-]+", os.fsdecode(text))}
+
+
+def _text_of(repo: CheckpointRepo, files: Iterable[Change]) -> str:
     return b"\n".join(repo.blob(one.after) for one in files).decode(errors="replace")

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import filterfalse
 
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import AcceptanceTest, Step
+from treadle_core.features.plan.state import AcceptanceTest, Step, stem_of
 from treadle_core.loop.events import Approve, Edited, Event, Pause, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
@@ -137,6 +137,8 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     project = assisted.project or state.project
     proposal = assisted.proposal.but(steps=_keeping(state.own_steps, assisted.proposal.steps))
     proposal = _without_spare_tests(proposal, state.proposal)
+    if (proposal, project) == (state.proposal, state.project):
+        return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)
     proposed = loop[AssistantState].but(proposal=proposal, project=project, taken_in=taken_in)
     return next_step(_untried(loop.having(proposed)))
@@ -167,7 +169,7 @@ def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
     staying = _words(" ".join(filter(None, [new.check, *(step.check for step in new.steps)])))
 
     def is_spare(test: AcceptanceTest) -> bool:
-        stem = test.path.rpartition("/")[2].partition(".")[0]
+        stem = stem_of(test.path)
         naming = [check for check in dropped if stem in _words(check) - staying]
         is_taken_over = any(_may_select(test, one, was) for one in added for was in naming)
         return bool(naming) and not is_taken_over

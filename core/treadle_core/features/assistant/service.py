@@ -7,7 +7,7 @@ from decimal import Decimal
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine, created
 from treadle_core.engine.hooks import Service
-from treadle_core.engine.plan import plan
+from treadle_core.engine.plan import plan, with_its_usual_tests
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import PlanSpec, PlanState
@@ -88,6 +88,7 @@ class AssistantService(Service):
             options["project"] = name
         spec, budget = plan(Request.model_validate(options), settings, loop.origin.channel)
         has_a_drafted_check = bool(proposal.check and "check" not in typed)
+        spec = with_its_usual_tests(spec) if has_a_drafted_check else spec
         spec = spec.but(
             base=spec.base if is_elsewhere else old.base,
             quoted=old.quoted,

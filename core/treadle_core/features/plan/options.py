@@ -1,14 +1,11 @@
 """The steps that a request brings."""
 
-from pathlib import Path
-
 from treadle_core.config.schema import Config
+from treadle_core.engine.plan import with_its_usual_tests
 from treadle_core.engine.request import Planning, Request, RequestPart
 from treadle_core.errors import Refused
 from treadle_core.features.metric.options import MetricOptions
 from treadle_core.loop.spec import Spec
-from treadle_core.setups.files import ProjectFiles
-from treadle_core.setups.plan import suggest_check
 from treadle_core.text import one_line
 from treadle_core.workspace.shell_scripts import all_of
 from .state import (
@@ -46,13 +43,5 @@ class PlanOptions(RequestPart):
         if spec.check is None and plan.checks:
             spec = spec.but(check=all_of(plan.checks, stops_early=True))
             plan = plan.but(has_a_joined_check=True)
-            spec = spec if planning.request.check else _with_its_usual_tests(spec)
+            spec = spec if planning.request.check else with_its_usual_tests(spec)
         return spec.but(has_own_check=spec.has_own_check and not steps).having(plan)
-
-
-def _with_its_usual_tests(spec: Spec) -> Spec:
-    """The steps alone would not notice an old test that breaks."""
-    if not ((project := spec.project) and project.is_local):
-        return spec
-    files = ProjectFiles(root := Path(project.repo), root / project.workdir)
-    return spec.but(project=project.but(check=suggest_check(files)))

@@ -47,7 +47,7 @@ class _Story(_Described):
     criteria: list[str] = Field([], validation_alias=AliasChoices("acceptanceCriteria", "steps"))
     notes: str | None = None
     priority: float = math.inf
-    passes: bool = False
+    passes: bool | None = False
     check: str | None = None
     checks: list[str] = []
 

@@ -1,6 +1,7 @@
 """What a plan adds to a proof: each step must pass, and its acceptance tests count as old ones."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from treadle_core.jobs.hooks import JobHooks
 from treadle_core.loop.evidence import Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import NotSetUp, Prover
+from treadle_core.text import head
 from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import all_of
 from .state import PlanSpec, PlanStart, PlanState
@@ -24,6 +26,23 @@ class PlanProof(JobHooks):
         prover.hold(proof.commit)
         steps = run_steps(ctx.loop, prover.runner, proof.run)
         return proof.but(steps=steps, breaches=failures(ctx.loop, steps))
+
+    def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
+        """An acceptance test, such as a `conftest.py`, must not be why an old test passes."""
+        loop, tests = ctx.loop, ctx.loop.spec[PlanSpec].acceptance_tests
+        is_for_a_person = proof.protected and not proof.protected.passes_with_originals
+        if not tests or is_for_a_person or any(test.replaces is not None for test in tests):
+            return proof
+        changes = ctx.checkpoints.changes(loop.base, proof.commit)
+        originals = {one.path: one.before for one in changes if TESTS.match_file(one.path)}
+        flaky = {*proof.tests.flaky} if proof.tests else set()
+        for check in _passing_on_the_base(loop) if originals else ():
+            prover.hold(ctx.checkpoints.commit_with(proof.commit, originals, "Only the old tests"))
+            failed = {*prover.runner.check(check).failed} - flaky
+            if failed and (failed := failed & {*prover.runner.check(check).failed}):
+                why = "fails on the new code once the new test files are left out"
+                return proof.but(breaches=(f"The old test `{head(min(failed), 200)}` {why}.",))
+        return proof
 
     def as_judged(self, ctx: JobContext, loop: Loop) -> Loop:
         """The acceptance tests count as the base's own, and the steps as part of the check."""
@@ -54,6 +73,14 @@ class PlanProof(JobHooks):
         edited = {*proof.edited_tests, *(one.path for one in tests if one.replaces is not None)}
         proof = proof.but(edited_tests=tuple(sorted(edited)))
         return proof.but(tests=proof.tests and _each_once(proof.tests))
+
+
+def _passing_on_the_base(loop: Loop) -> Iterator[str]:
+    assert loop.baseline
+    if (first := loop.baseline.check) and first.passed:
+        yield first.command
+    if loop.spec.second_check and loop.baseline.second_check_passed:
+        yield loop.spec.second_check
 
 
 def _telling_checks(ctx: JobContext, start: PlanStart, base: str) -> list[str]:

@@ -121,6 +121,25 @@ def _in_doubt(loop: Loop) -> set[str]:
     return {run.command for run in start.steps.runs if run and unproved & {*run.failed}}
 
 
+def never_named(loop: Loop) -> list[str]:
+    """The acceptance tests of which no check, result or other such file speaks."""
+    spec, start = loop.spec, loop[PlanState].start
+    if not (start and loop.baseline) or (spec.second_check and loop.baseline.second_check_passed):
+        return []
+    runs, tests = filter(None, (start.check, *start.steps.runs)), spec[PlanSpec].acceptance_tests
+    said = " ".join(f"{run.command} {run.output} {' '.join(run.failed)}" for run in runs)
+    return [
+        test.path
+        for test in tests
+        if stem_of(test.path) not in ("conftest", "__init__")
+        if stem_of(test.path) not in said + "".join(one.text for one in tests if one != test)
+    ]
+
+
+def stem_of(path: str) -> str:
+    return path.rpartition("/")[2].lstrip(".").partition(".")[0]
+
+
 def cannot_run(run: CheckRun) -> bool:
     """It ran out of time, found no test, or lacks its program."""
     return run.exit_code in (None, *_NO_PROGRAM) or (run.ran_no_tests and not run.failed)

@@ -1,26 +1,44 @@
 """Runs the checks of a plan's steps, and finds the acceptance tests that a commit has changed."""
 
+import re
+
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
 from treadle_core.loop.model import Loop
+from treadle_core.proof.edited_tests import EditedTests
 from treadle_core.text import command_line, tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
-from .state import PlanSpec, PlanState
+from .state import PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
 
 
 def run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) -> StepsRun:
     """`known` is a run on this same commit."""
-    plan, runs = loop.spec[PlanSpec], {known.command: known} if known else {}
+    plan = loop.spec[PlanSpec]
+    runs = {known.command: known} if known and not (known.skipped and plan.acceptance_tests) else {}
     for check in plan.checks:
-        runs[check] = runs.get(check) or runner.check(check)
+        runs[check] = runs.get(check) or _run(plan, runner, check)
     start = loop[PlanState].start
     first = {run.command: run for run in start.steps.runs if run} if start else {}
     short = {check: _as_a_step(run, first.get(check)) for check, run in runs.items()}
     results = tuple(short[step.check] if step.check else None for step in plan.steps)
     return StepsRun(commit=runner.checkout.commit, runs=results)
+
+
+def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
+    """An acceptance test that is skipped has proved nothing."""
+    run, report = runner.test(check)
+    if not (run.passed and report and (skipped := report.having("skipped"))):
+        return run
+    tests = plan.acceptance_tests
+    old = [line for test in tests for line in (test.replaces or "").split("\n")]
+    new = [line for test in tests for line in test.text.split("\n")]
+    files = {stem_of(test.path) for test in tests if test.replaces is None}
+    modules = {name for name in skipped if re.split("[./]", name.removesuffix(".py"))[-1] in files}
+    own = modules | EditedTests(old, new).new_among(skipped)
+    return run.but(skipped_acceptance_tests=len(own))
 
 
 def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:

@@ -117,9 +117,10 @@ def _has_another_label(line: Line) -> bool:
     if not (found := _OTHER_LABEL.match(line.text)):
         return False
     word, after = found[1].lower(), found[2]
+    ends_in_code = line.text.rstrip(". ").endswith("`")
     if get_close_matches(word, ["check"], cutoff=0.8):
-        return after != "`" or line.text.rstrip(". ").endswith("`")
-    is_like_a_check = after != "`" and (after.endswith("`") or found[1].islower())
+        return after != "`" or ends_in_code
+    is_like_a_check = ends_in_code if after == "`" else after.endswith("`") or found[1].islower()
     return word in _WORDS_FOR_A_CHECK and is_like_a_check
 
 

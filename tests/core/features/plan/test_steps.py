@@ -235,3 +235,31 @@ def test_the_checks_of_steps_are_not_lost_to_a_metric(world):
 
     with pytest.raises(Refused, match="would not run"):
         world.start(steps=[A], metric="echo 1", minimize=True)
+
+
+@pytest.mark.parametrize(
+    "skipped",
+    [
+        accepting(f"import pytest\n{NEW_TEST}\n\ndef test_more():\n    pytest.xfail()\n"),
+        [*accepting(), *accepting("import pytest\npytest.importorskip('x')\n", "test_more.py")],
+    ],
+)
+async def test_a_step_does_not_pass_while_an_acceptance_test_is_skipped(world, skipped):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; claim done")
+    step = Step(title="Double", check=PYTEST)
+
+    loop = await world.run(steps=[step], acceptance_tests=skipped, max_ticks=1)
+
+    assert (loop.state.kind, passed(loop)) == ("exhausted", [False])
+    assert "skipped 1 acceptance test" in loop.breaches[0]
+
+
+async def test_an_acceptance_test_cannot_hide_an_old_test_that_breaks(world):
+    world.project(CALC, setup="none", check=PYTEST)
+    world.agent("sed -i 's/a + b/8/' calc.py; " + IMPLEMENT)
+    hiding = accepting("collect_ignore = ['test_old.py']\n", "conftest.py")
+
+    loop = await world.run(steps=[DOUBLE], acceptance_tests=[*accepting(), *hiding], max_ticks=1)
+
+    assert "test_old.py::test_add` fails on the new code" in loop.proof.breaches[0]

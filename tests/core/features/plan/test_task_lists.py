@@ -304,6 +304,7 @@ def test_a_loose_layout_is_read_as_it_looks(text):
         ("- [ ] Do it\n  chek: a", "meant to give a check"),
         ("- [ ] Do it\n  test: a", "meant to give a check"),
         ("- [ ] Do it\n  Verify: `a`", "meant to give a check"),
+        ("- [ ] Do it\n  Verify with `a`", "meant to give a check"),
         ("- [ ] Do it. Check: a", "backticks"),
         ("- [ ] Do it\n  ```\n  check: a\n  ```", "above the code fence"),
         ("- [ ] Do it\n  check: `a` prints 4", "“prints 4” would not count"),
