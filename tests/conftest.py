@@ -12,7 +12,7 @@ from tests.harness.github import shipping_to_github
 from tests.harness.github.specification import Specification
 from tests.harness.postgres import Cluster
 from tests.harness.world import World
-from treadle_core import fork_server
+from treadle_core.app import FORK_SERVER
 from treadle_core.cluster import worker
 from treadle_core.engine import runner
 from treadle_core.engine.launcher import Launcher
@@ -37,7 +37,7 @@ def pytest_configure():
 @pytest.fixture(scope="session", autouse=True)
 def one_fork_server(tmp_path_factory):
     """Runners in this process share it, because starting one takes longer than most tests."""
-    launcher = Launcher(tmp_path_factory.mktemp("forks") / "tick-errors.log", fork_server)
+    launcher = Launcher(tmp_path_factory.mktemp("forks") / "tick-errors.log", FORK_SERVER)
     lent = SimpleNamespace(launch=launcher.launch, log=launcher.log, close=lambda: None)
     with pytest.MonkeyPatch.context() as patch:
         for module in (runner, worker):

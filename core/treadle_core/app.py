@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from treadle_core import fork_server
-from treadle_core.cluster.engine import ClusterEngine
 from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.local import LocalEngine
@@ -19,6 +17,8 @@ from treadle_core.features.shipping.service import ShippingService
 from treadle_core.store.connect import open_database
 from treadle_core.store.sqlite import SQLite
 
+FORK_SERVER = "treadle_core.fork_server"
+
 
 def open_engine(environ: Mapping[str, str], *, despite_errors: bool = False) -> Engine:
     settings = LiveSettings(environ, despite_errors=despite_errors)
@@ -28,8 +28,12 @@ def open_engine(environ: Mapping[str, str], *, despite_errors: bool = False) -> 
     except OSError as error:
         raise Refused(f"Treadle cannot use its home folder: {error}. Set TREADLE_HOME.") from None
     database = open_database(home, settings.last_good().env)
-    kind = LocalEngine if isinstance(database, SQLite) else ClusterEngine
-    engine: Engine = kind(settings, database, fork_server)
+    kind: type[Engine] = LocalEngine
+    if not isinstance(database, SQLite):
+        from treadle_core.cluster.engine import ClusterEngine
+
+        kind = ClusterEngine
+    engine = kind(settings, database, FORK_SERVER)
     engine.add(
         AssistantService(engine),
         PlanService(),

@@ -17,10 +17,12 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 from treadle_core.agents.command import AgentResult
 from treadle_core.features import FEATURES
 from treadle_core.jobs.folder import JournalEntry, Started
+from treadle_core.jobs.hooks import JOB_HOOKS
 from treadle_core.jobs.job_input import REQUEST_BYTES, JobInput
 from treadle_core.jobs.lease import has_run_out
 from treadle_core.jobs.markdown import fenced
@@ -60,6 +62,7 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     # Where it finds this, httpx imports a command line of its own, which takes 5 MB.
     sys.modules["rich"] = None  # type: ignore[assignment]
+    JOB_HOOKS[:] = (resolve_name(feature.jobs)() for feature in FEATURES)
     _warm_up()
     driver = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())

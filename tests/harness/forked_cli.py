@@ -10,7 +10,10 @@ from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    [__name__, "pytest", "alembic.command", "treadle_bot.cli.main", "treadle_bot.cli.loops"]
+    [
+        *(__name__, "pytest", "alembic.command", "treadle_bot.cli.main", "treadle_bot.cli.loops"),
+        *("treadle_core.engine.runner", "treadle_core.admin.clean_up"),
+    ]
 )
 
 

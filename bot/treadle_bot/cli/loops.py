@@ -16,7 +16,6 @@ from treadle_bot.views.json import loop_data
 from treadle_bot.views.overview import row
 from treadle_bot.views.parts import View
 from treadle_bot.views.reports import report
-from treadle_core.admin.clean_up import delete_checkout, limit_caches
 from treadle_core.config.home import Home
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.unrecorded import Order, killing_if_unrecorded
@@ -96,6 +95,8 @@ def _clean_up(engine: Engine, loops: Collection[Loop]) -> None:
     """A server sees to that itself."""
     _poll(engine, (loop for loop in loops if _must_leave_the_queue(engine, loop)))
     if (ended := [loop for loop in loops if loop.has_ended]) and not engine.is_served:
+        from treadle_core.admin.clean_up import delete_checkout, limit_caches
+
         sys.stdout.flush()
         with engine.store.read() as store:
             family = [member for loop in ended for member in store.family(loop.id)]

@@ -7,7 +7,6 @@ from treadle_bot.views.digest import digest_data, digest_view
 from treadle_bot.views.parts import Listing, View, sentence
 from treadle_core.errors import Refused
 from treadle_core.features.routines import digest, operator_actions
-from treadle_core.features.routines.firing import fire
 from treadle_core.features.routines.operator_actions import take_offer
 from treadle_core.features.routines.routine import BadFile, Routine
 from treadle_core.origin import current_origin
@@ -71,6 +70,8 @@ def _example(name: str) -> Answer:
 
 
 def _run(call: CommandCall, entry: Routine | BadFile) -> Answer:
+    from treadle_core.features.routines.firing import fire
+
     if isinstance(entry, BadFile):
         raise Refused(entry.problem)
     is_again = call.key and not call.engine.note_heard(f"run:{call.key}")

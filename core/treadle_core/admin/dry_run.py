@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from treadle_core import fork_server
+from treadle_core.app import FORK_SERVER
 from treadle_core.config.settings import Settings
 from treadle_core.engine.build_job_input import build_job_input
 from treadle_core.engine.launcher import Launcher
@@ -62,7 +62,7 @@ class UnstoredLoop:
         self._input = build_job_input(self.loop, settings, agent).but(purpose=purpose)
         self.workspace = self._input.workspace
         _delete(self.workspace)
-        self._launcher = Launcher(self.workspace.path / "errors.log", fork_server)
+        self._launcher = Launcher(self.workspace.path / "errors.log", FORK_SERVER)
         # What is wrong with the database is for others to report.
         with (
             suppress(Refused),

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from decimal import Decimal
-from types import ModuleType
 
 from treadle_core.config.settings import LiveSettings
 from treadle_core.engine.engine import Engine
@@ -24,7 +23,7 @@ from .workspace_sync import WorkspaceSync
 
 
 class ClusterEngine(Engine):
-    def __init__(self, settings: LiveSettings, database: Database, fork_server: ModuleType) -> None:
+    def __init__(self, settings: LiveSettings, database: Database, fork_server: str) -> None:
         super().__init__(settings, database, fork_server)
         self.store.hooks.append(_Dispatch())
 

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from types import ModuleType
 
 from treadle_core.config.settings import LiveSettings
 from treadle_core.errors import Refused
@@ -55,7 +54,7 @@ _ID_ALPHABETS = ("abcdefghjkmnpqrstuvwxyz", "23456789") * 3
 class Engine(ABC):
     """`LocalEngine` drives loops on this machine, and `ClusterEngine` leaves that to workers."""
 
-    def __init__(self, settings: LiveSettings, database: Database, fork_server: ModuleType) -> None:
+    def __init__(self, settings: LiveSettings, database: Database, fork_server: str) -> None:
         self.settings = settings
         self.home = settings.last_good().home
         self.store = Store(database, lambda: settings.last_good().mask)

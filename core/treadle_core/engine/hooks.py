@@ -1,14 +1,17 @@
 """Where a feature meets the engine and the store. Only one with queries or tasks needs this."""
 
 from collections.abc import Callable, Collection, Coroutine, Sequence
+from typing import TYPE_CHECKING
 
 from treadle_core.config.settings import Settings
 from treadle_core.jobs.folder import JobFolder
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Hold
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import StoreHooks, Writer
+
+if TYPE_CHECKING:
+    from treadle_core.jobs.job_input import JobInput
 
 LeaderTask = Callable[[], Coroutine[None, None, None]]
 
@@ -22,7 +25,7 @@ class Service(StoreHooks):
         """Whether a queued job may run beside these."""
         return True
 
-    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+    def add_to_input(self, store: Reader, job_input: "JobInput", settings: Settings) -> "JobInput":
         return job_input
 
     async def before_job(self, loop: Loop) -> None:

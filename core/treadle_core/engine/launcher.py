@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from types import ModuleType
 
 from treadle_core.jobs.job_input import REQUEST_BYTES, JobInput
 from treadle_core.locks import Lock
@@ -17,7 +16,7 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 class Launcher:
-    def __init__(self, log: Path, program: ModuleType) -> None:
+    def __init__(self, log: Path, program: str) -> None:
         self._program = program
         self.log = log
         self._fork_server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
@@ -82,7 +81,7 @@ class Launcher:
         env["PYTHONPATH"] = os.pathsep.join(path for path in sys.path if Path(path).is_absolute())
         with inside, self.log.open("ab") as log:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-X", "utf8", "-m", self._program.__name__],
+                [sys.executable, "-P", "-X", "utf8", "-m", self._program],
                 cwd="/",
                 env=env,
                 stdin=inside.fileno(),

@@ -14,11 +14,9 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Spec
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
-from .build_job_input import check_can_run
 from .engine import Engine
 from .holds import halt_all, stop_each
 from .loop_files import LoopFiles
-from .runner import Runner
 from .unrecorded import Order, killing_if_unrecorded, unrecorded_orders
 
 
@@ -47,6 +45,8 @@ class LocalEngine(Engine):
     async def driving(
         self, only: Collection[str] | None = None, *, admits: bool = True
     ) -> AsyncIterator[None]:
+        from .runner import Runner
+
         if only is None:
             self.is_server = True
         try:
@@ -83,4 +83,6 @@ class LocalEngine(Engine):
     def check_can_run(self, spec: Spec) -> None:
         """A server elsewhere has an environment of its own, and will judge for itself."""
         if self.is_server or not self.is_served:
+            from .build_job_input import check_can_run
+
             check_can_run(spec, self.settings.strict())

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
@@ -11,10 +12,12 @@ from treadle_core.files import write_whole
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
-from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, GitError
 from treadle_core.workspace.layout import Workspace
 from .request import Attachment
+
+if TYPE_CHECKING:
+    from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 
 
 class LoopFiles:
@@ -57,7 +60,9 @@ class LoopFiles:
         """With its bundle or folder on this machine, if that can be had."""
         return loop
 
-    def checkpoints(self, loop: Loop) -> CheckpointRepo:
+    def checkpoints(self, loop: Loop) -> "CheckpointRepo":
+        from treadle_core.workspace.checkpoint_repo import CheckpointRepo
+
         return CheckpointRepo(self._workspace(loop.id).checkpoints, self._git)
 
     def diff(self, loop: Loop) -> str:

@@ -13,8 +13,6 @@ from treadle_core.errors import Refused
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Reconfigured
 from treadle_core.loop.spec import Identity, Project, Spec
-from treadle_core.setups.files import ProjectFiles
-from treadle_core.setups.plan import suggest_check
 from treadle_core.text import named, one_line
 from treadle_core.units import duration, usd
 from treadle_core.workspace.git import Git, printable, remote_access
@@ -76,6 +74,9 @@ def with_its_usual_tests(spec: Spec) -> Spec:
     """For a check that may be too narrow to notice an old test that breaks."""
     if not ((project := spec.project) and project.is_local) or project.check:
         return spec
+    from treadle_core.setups.files import ProjectFiles
+    from treadle_core.setups.plan import suggest_check
+
     files = ProjectFiles(root := Path(project.repo), root / project.workdir)
     return spec.but(project=project.but(check=suggest_check(files)))
 

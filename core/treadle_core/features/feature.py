@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from treadle_core.engine.request import Request, RequestPart
 from treadle_core.frozen import Extensible, Frozen
-from treadle_core.jobs.hooks import JOB_HOOKS, JobHooks
-from treadle_core.jobs.job_input import InputPart, JobInput
+from treadle_core.jobs.input_parts import INPUT_PARTS, InputPart
 from treadle_core.loop.hooks import RULES, Rules
 from treadle_core.loop.model import Loop, LoopPart
 from treadle_core.loop.spec import Spec, SpecPart
@@ -20,7 +19,8 @@ class Feature:
     # What it adds to each loop, spec, request and job input.
     parts: tuple[type[Frozen], ...]
     rules: Rules
-    jobs: JobHooks
+    # The name of its `JobHooks`, which only a job process imports.
+    jobs: str
 
     @property
     def options(self) -> list[Option]:
@@ -30,14 +30,12 @@ class Feature:
 
 def install(features: Sequence[Feature]) -> None:
     RULES[:] = (feature.rules for feature in features)
-    JOB_HOOKS[:] = (feature.jobs for feature in features)
     bases: dict[type[Extensible], type[Frozen]] = {
         Loop: LoopPart,
         Spec: SpecPart,
         Request: RequestPart,
-        JobInput: InputPart,
     }
+    parts = [part for feature in features for part in feature.parts]
     for whole, base in bases.items():
-        whole.part_types = [
-            part for one in features for part in one.parts if issubclass(part, base)
-        ]
+        whole.part_types = [part for part in parts if issubclass(part, base)]
+    INPUT_PARTS[:] = (part for part in parts if issubclass(part, InputPart))

@@ -16,13 +16,14 @@ from treadle_core.agents.team_server import TeamServer
 from treadle_core.config.home import Home
 from treadle_core.config.schema import PriceConfig
 from treadle_core.forges.protocol import Forge
-from treadle_core.frozen import Extensible, Frozen
+from treadle_core.frozen import Extensible
 from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.backends.protocol import Grants
 from treadle_core.sandbox.policy import Policy
 from treadle_core.workspace.committer import Committer
 from treadle_core.workspace.layout import Workspace
+from .input_parts import INPUT_PARTS
 
 REQUEST_BYTES = 256
 
@@ -34,11 +35,9 @@ AnyAgent = Annotated[
 Purpose = Literal["usual", "fresh", "spare"]
 
 
-class InputPart(Frozen):
-    """What a feature adds to every job's input."""
-
-
 class JobInput(Extensible):
+    part_types = INPUT_PARTS
+
     loop: Loop
     home: Path
     policy: Policy

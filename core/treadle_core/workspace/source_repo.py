@@ -5,7 +5,6 @@ from pathlib import Path
 
 from treadle_core.errors import Refused
 from .git import Git, GitError, printable
-from .path_patterns import LITTER, matching
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Source:
             raise Refused(f"{self.path} has no branch, tag or commit “{ref}”.") from None
 
     def uncommitted(self) -> list[str]:
+        from .path_patterns import LITTER, matching
+
         if self._run("rev-parse", "--is-bare-repository") == "true":
             return []
         status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall")

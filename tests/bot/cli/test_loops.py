@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import pty
+import re
 import signal
 
 import pytest
@@ -185,3 +186,12 @@ async def test_a_list_masks_what_has_become_a_secret_since(world):
     assert (listed["goal"][-8:], listed["check"]) == ("[secret]", "echo [secret]")
     assert loop.id in shown
     assert key[:5] not in shown
+
+
+def test_a_quick_command_loads_nothing_that_only_jobs_need(world):
+    process = world.spawn("list", env=world.env | {"PYTHONPROFILEIMPORTTIME": "1"})
+
+    loaded = process.communicate()[1]
+
+    assert "treadle_core.store.reader" in loaded
+    assert re.findall(r"treadle_core\.(?:proof|setups|agents|cluster|jobs\.context)", loaded) == []

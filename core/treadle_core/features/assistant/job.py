@@ -21,7 +21,8 @@ from treadle_core.workspace.checkpoint_repo import Change
 from treadle_core.workspace.git import GitError, printable
 from treadle_core.workspace.layout import Workspace
 from .drafted_tests import acceptance_tests
-from .prompts import ASSISTANT, AssistantInput, for_the_assistant
+from .job_input import AssistantInput
+from .prompts import ASSISTANT, for_the_assistant
 from .result_file import AssistantResult, Propose
 from .state import Assist, AssistantState, Assisted, Proposal, asked_of
 

@@ -5,19 +5,13 @@ from collections.abc import Iterator
 from treadle_core.features.plan.task_lists import as_task_list
 from treadle_core.jobs.consult_agent import additions_to_the_goal
 from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.job_input import InputPart
 from treadle_core.jobs.markdown import fenced, section, template
 from treadle_core.jobs.messages import attached
 from treadle_core.loop.model import Loop
+from .job_input import AssistantInput
 from .state import AssistantState, asked_of
 
 ASSISTANT = template(__package__, "assistant")
-
-
-class AssistantInput(InputPart):
-    projects: tuple[str, ...] = ()
-    # What the other loops of this conversation have done.
-    conversation: str = ""
 
 
 def for_the_assistant(ctx: JobContext) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine, created
@@ -12,7 +13,6 @@ from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import PlanSpec, PlanState
 from treadle_core.files import write_whole
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.jobs.state_file import first_notes
 from treadle_core.loop.events import Control, Event, Say
 from treadle_core.loop.model import Loop
@@ -21,9 +21,12 @@ from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 from treadle_core.text import head, named
 from .conversation import around, described
-from .prompts import AssistantInput
+from .job_input import AssistantInput
 from .rules import OPERATORS_OWN, TRIED_OUT, with_answer, without_a_new_plan
 from .state import Assist, AssistantSpec, AssistantState, AwaitingAgreement, Proposal, asked_of
+
+if TYPE_CHECKING:
+    from treadle_core.jobs.job_input import JobInput
 
 _MOST_CHARACTERS = 30_000
 _MOST_DIFFS = 3
@@ -111,7 +114,7 @@ class AssistantService(Service):
         if isinstance(loop.next_job, Assist):
             await asyncio.to_thread(self._attach_diffs, loop)
 
-    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+    def add_to_input(self, store: Reader, job_input: "JobInput", settings: Settings) -> "JobInput":
         loop, config = job_input.loop, settings.config
         if not isinstance(loop.next_job, Assist):
             return job_input

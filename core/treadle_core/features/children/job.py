@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import count, takewhile
-from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from treadle_core.agents.protocol import AgentRun, AgentTool
 from treadle_core.errors import Refused
 from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.hooks import JobHooks, PromptSection
 from treadle_core.text import one_line
 from treadle_core.workspace.layout import Workspace
+from .files import child_patch, child_requests
 from .rules import why_no_child
 from .state import Child, ChildrenState, ChildRequest
 
@@ -49,15 +47,6 @@ class ChildrenJobs(JobHooks):
     def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
         if lines := [_line(child, ctx.workspace) for child in ctx.loop[ChildrenState].children]:
             yield PromptSection("news", "Your child loops", "\n".join(lines))
-
-
-def child_requests(folder: JobFolder) -> list[ChildRequest]:
-    files = takewhile(Path.exists, (folder.path / f"child-{place}.json" for place in count()))
-    return [ChildRequest.model_validate_json(file.read_bytes()) for file in files]
-
-
-def child_patch(workspace: Workspace, child_id: str) -> Path:
-    return workspace.attachments / f"child-{child_id}.patch"
 
 
 def _line(child: Child, workspace: Workspace) -> str:

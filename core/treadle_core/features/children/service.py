@@ -13,7 +13,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Heir
 from treadle_core.store.writer import Writer
 from treadle_core.workspace.git import GitError
-from .job import child_patch, child_requests
+from .files import child_patch, child_requests
 from .rules import consequences
 from .state import Child, ChildrenState, ChildRequest, ChildStarted
 

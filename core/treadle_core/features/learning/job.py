@@ -13,7 +13,6 @@ from treadle_core.errors import Refused
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks, PromptSection
-from treadle_core.jobs.job_input import InputPart
 from treadle_core.loop.evidence import Proof
 from treadle_core.loop.outcomes import Outcome, Ticked
 from treadle_core.loop.states import Job
@@ -21,16 +20,13 @@ from treadle_core.proof.prover import Prover
 from treadle_core.workspace.check_runner import CheckRunner
 from .guard_violations import GuardedTools, breaches
 from .guards import Guard, try_out
+from .job_input import LearningInput
 from .lessons import MAX_CHARACTERS, Lesson
 from .prompts import REFLECTOR, for_a_reflector, what_is_known
 from .state import Draft, Knowledge, Reflect, Reflected
 from .text_heuristics import is_chatter
 
 MAX_DRAFTS = 3
-
-
-class LearningInput(InputPart):
-    knowledge: Knowledge = Knowledge()
 
 
 class LearningJobs(JobHooks):

@@ -1,10 +1,10 @@
 """Recalls memories and lessons for each new loop and job, and records what each loop teaches."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.hooks import Service
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.events import Event, Finished
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.outcomes import Ticked
@@ -12,7 +12,7 @@ from treadle_core.loop.spec import Spec
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer
 from treadle_core.text import head, one_line
-from .job import LearningInput
+from .job_input import LearningInput
 from .lessons import TREADLE, Lesson, LessonVersion, Observation, Observed, Proposal, Proposed
 from .state import (
     HINTS,
@@ -31,6 +31,9 @@ from .state import (
 from .store import Lessons, Memories
 from .text_heuristics import Relation, is_word_for_word, relation
 
+if TYPE_CHECKING:
+    from treadle_core.jobs.job_input import JobInput
+
 _NEIGHBOURS = 10
 _MOST_NEWS = 8
 
@@ -40,7 +43,7 @@ class LearningService(Service):
         recalled = recall(store, loop.spec)
         return loop.having(LearningState(recalled=recalled))
 
-    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+    def add_to_input(self, store: Reader, job_input: "JobInput", settings: Settings) -> "JobInput":
         knowledge = knowledge_for(Lessons(store), job_input.loop)
         return job_input.having(LearningInput(knowledge=knowledge))
 

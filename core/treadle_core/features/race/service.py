@@ -1,11 +1,10 @@
 """Keeps a race and its attempts in step, within the transaction that changes any of them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from treadle_core.config.settings import LiveSettings, Settings
-from treadle_core.engine.build_agent import is_metered
 from treadle_core.engine.hooks import Service
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.events import Approve, Control, Edited, Event, Reject
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.states import Delegated
@@ -15,6 +14,9 @@ from treadle_core.store.writer import Writer
 from .attempts import has_no_price, report_of_attempt
 from .referee import STOP, awaiting_a_decision, next_race_step, passed_on
 from .state import RaceSpec, RaceState, Standings, with_standings
+
+if TYPE_CHECKING:
+    from treadle_core.jobs.job_input import JobInput
 
 
 class RaceService(Service):
@@ -35,6 +37,8 @@ class RaceService(Service):
         beside = {other.id for other in running if root_id(other.id) == race and other.spends}
         if race == row.id or not (beside and row.spends):
             return True
+        from treadle_core.engine.build_agent import is_metered
+
         attempts, settings = attempts_of(store, race), self._settings.last_good()
         unpriced = {
             one.id
@@ -43,7 +47,7 @@ class RaceService(Service):
         }
         return row.id not in unpriced or unpriced.isdisjoint(beside)
 
-    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+    def add_to_input(self, store: Reader, job_input: "JobInput", settings: Settings) -> "JobInput":
         info, ceiling = job_input.loop[RaceState].attempt, job_input.ceiling
         if info is None:
             return job_input

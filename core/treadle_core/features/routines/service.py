@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import Service
 from treadle_core.forges.target import forge_of
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import BudgetHold, Hold, Prepare
 from treadle_core.store.reader import Active, Reader
 from treadle_core.store.writer import Writer
 from treadle_core.units import midnight, usd
 from .state import RoutineLink, link_of, subject_of
+
+if TYPE_CHECKING:
+    from treadle_core.jobs.job_input import JobInput
 
 
 class RoutineService(Service):
@@ -25,7 +28,7 @@ class RoutineService(Service):
         link, subject = link_of(loop), subject_of(loop)
         return {"routine": link and link.routine, "subject": subject and subject.key}
 
-    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+    def add_to_input(self, store: Reader, job_input: "JobInput", settings: Settings) -> "JobInput":
         if (link := link_of(loop := job_input.loop)) is None:
             return job_input
         if link.only_if_red or loop.traits.only_inspects:

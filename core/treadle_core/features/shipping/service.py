@@ -1,22 +1,25 @@
 """Gives the jobs that ship their forge, and keeps the poller of pull requests running."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from treadle_core.config.settings import Settings
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.hooks import LeaderTask, Service
 from treadle_core.forges.target import forge_of
-from treadle_core.jobs.job_input import JobInput
 from treadle_core.store.reader import Reader
 from .pr_poller import PullRequestPoller
 from .state import MergeUpstream, Ship, ShippingSpec
+
+if TYPE_CHECKING:
+    from treadle_core.jobs.job_input import JobInput
 
 
 class ShippingService(Service):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def add_to_input(self, store: Reader, job_input: JobInput, settings: Settings) -> JobInput:
+    def add_to_input(self, store: Reader, job_input: "JobInput", settings: Settings) -> "JobInput":
         loop, spec = job_input.loop, job_input.loop.spec[ShippingSpec]
         target, is_starting = spec.target or spec.start, loop.baseline is None
         talks = is_starting or isinstance(loop.next_job, Ship | MergeUpstream)
