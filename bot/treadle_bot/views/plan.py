@@ -15,6 +15,7 @@ from treadle_core.features.plan.state import (
     results_of,
 )
 from treadle_core.features.review.state import present_round
+from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.text import command_line, one_line
 from treadle_core.units import count
@@ -34,15 +35,21 @@ def checklist(loop: Loop) -> Iterator[Part]:
     is_at_work = loop.baseline and not loop.is_at_rest
     current = next((one for one in results if one.step.check and not one.passed), None)
     start = loop[PlanState].start
-    green = {run.command for run in start.steps.runs if run and run.passed} if start else set()
+    first = {run.command: run for run in start.steps.runs if run} if start else {}
     review = present_round(loop)
     by = "by an operator" if review and review.overruled else "in review"
     for one in results:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
-        was = " · passed before the work too" * (one.passed and one.step.check in green)
+        was = _how_it_began(first.get(one.step.check or "")) if one.passed else ""
         was += " · not checked on the latest code" * bool(start and one.run is None)
         how = f" · no check; accepted {by}" if one.passed else " · for a reviewer to judge"
         yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
+
+
+def _how_it_began(run: CheckRun | None) -> str:
+    if run and run.passed:
+        return " · passed before the work too"
+    return " · by a test or script that the agent supplied" if run and cannot_run(run) else ""
 
 
 def put_back(loop: Loop) -> Iterator[Part]:
@@ -91,7 +98,11 @@ def _as_shown(test: AcceptanceTest) -> str:
 def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
     if one.step.check is None:
         return (_BY_A_REVIEWER.capitalize(),)
-    warning = "⚠️ " if one.run and (one.passed or cannot_run(one.run)) else ""
+    warning = (
+        "⚠️ "
+        if one.run and (one.passed or cannot_run(one.run) or one.run.skipped_acceptance_tests)
+        else ""
+    )
     how = "already passes, so it proves nothing new" if one.passed else one_line(_remark(one), 110)
     how += "" if warning or not one.run else ", as it should"
     return Code(command_line(as_written(one.step.check), room)), f"  {warning}{how}"
@@ -103,7 +114,8 @@ def _remark(one: StepResult) -> str:
     if one.run.passed:
         return "passes" if one.passed else "passes, but not with its tests as they were agreed"
     if one.run.skipped_acceptance_tests:
-        return f"{one.run.result} for now"
+        skipped = count(one.run.skipped_acceptance_tests, "acceptance test")
+        return f"skips {skipped}, which must run for it to pass"
     if not cannot_run(one.run):
         return "fails for now"
     last_line = one.run.output.strip().rpartition("\n")[2]

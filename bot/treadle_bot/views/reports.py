@@ -47,8 +47,8 @@ def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
     elif loop.has_ended:
         yield from _cause(loop)
         yield from race.outcome(loop)
-        yield from agents_note(loop)
         yield from () if has_a_card else plan.checklist(loop)
+        yield from agents_note(loop)
         yield from plan.put_back(loop)
         yield from _result(loop)
         yield from metric.outcome(loop)

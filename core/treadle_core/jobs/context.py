@@ -23,7 +23,7 @@ from treadle_core.workspace.agent_git_dir import IDENTITY
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
-from treadle_core.workspace.git import Git
+from treadle_core.workspace.git import Git, printable
 from treadle_core.workspace.guidance import Guidance, guidance_of
 from treadle_core.workspace.layout import CheckoutDirs, Workspace
 from treadle_core.workspace.project_cache import ProjectCache
@@ -44,7 +44,7 @@ class JobContext:
         self.folder = JobFolder(self.workspace.job(self.loop.jobs))
         self.checkpoints = CheckpointRepo(self.workspace.checkpoints, Git(job_input.git_env))
         self.home = Home(job_input.home)
-        self.cache = ProjectCache.of(self.home, self.loop.spec.project)
+        self.cache = ProjectCache.of(self.home, self.loop.spec.project, _what_is_granted(job_input))
         self.mask = Masker(job_input.secrets)
         self.journal = Journal(self.folder, job_input, self.mask)
         self.outputs: Outputs | None = None
@@ -164,3 +164,9 @@ class JobContext:
         self._links.append(link := Path("/tmp", f"treadle-{secrets.token_hex(8)}"))
         link.symlink_to(dirs.tmp)
         return str(link)
+
+
+def _what_is_granted(job_input: JobInput) -> list[str]:
+    project, policy = job_input.loop.spec.project, job_input.policy
+    readable = (*policy.grants.read, *policy.grants.write, *(project.copied if project else ()))
+    return [*map(printable, readable), *policy.env]

@@ -56,12 +56,14 @@ class CheckRun(Frozen):
             return "could not run, because a service did not start"
         if self.lacks_a_number:
             return "did not print a plain number as its last line"
-        if self.skipped_acceptance_tests:
+        if self.skipped_acceptance_tests and not self.exit_code:
             return f"skipped {count(self.skipped_acceptance_tests, 'acceptance test')}"
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that failed on the base"
         if self.exit_code or self.passed:
             return "passed" if self.passed else f"failed with exit status {self.exit_code}"
+        if self.is_cut_short and self.ran_no_tests:
+            return "reported success, but ran no test"
         if self.is_cut_short:
             return "reported success, but its tests were not seen to run to their end"
         return f"reported success, but {count(self.failing or len(self.failed), 'test')} failed"

@@ -66,7 +66,14 @@ class Judgement:
         tests_came_first = was_red or self._loop.traits.has_red_steps
         check = Circumstances(checkers, tests_came_first, was_red and not red, goal)
         concerns = find_concerns(self._checkpoints, span, self._change, check)
-        return proof.but(concerns=(*proof.concerns, *concerns))
+        return proof.but(concerns=(*proof.concerns, *self._own_checks(), *concerns))
+
+    def _own_checks(self) -> Iterator[Concern]:
+        """A step may name a script that the agent then writes to do nothing."""
+        scripts = self._change.new_scripts & {*self._change.source}
+        for path in sorted(scripts) if self._loop.traits.has_red_steps else ():
+            text = "A step's check runs this new file, so it decides whether that step passes."
+            yield Concern(path=printable(path), line=1, text=text)
 
     def commits_to_test(self, new: TestRun) -> list[str]:
         """Those that `complete` is likely to ask about, beside the base."""

@@ -36,6 +36,9 @@ from .test_config_sections import has_sections, restore_sections
 Entries = dict[str, TreeEntry]
 _BUILD_FILES = ("CMakeLists.txt", "Cargo.toml", "meson.build", "Makefile.am")
 _HELPS_TESTS = re.compile(r"(?i)(test[_-]?(data|util|helper)|fake|mock|fixture)s?(?=\.)")
+_NAMED_AS_A_CHECK = re.compile(
+    r"(?i)(?<![a-z])(checks?|verify|acceptance|accept|smoke|asserts?|tests?)(?![a-z])"
+)
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
     *(".lua", ".ex", ".vue", ".svelte", ".css", ".html", ".sql", ".po"),
@@ -56,6 +59,8 @@ class SortedChange:
     # Those of the source that are no code, and that a test reads.
     read_by_tests: list[str] = field(default_factory=list)
     has_released_tests: bool = False
+    # The new files that a check runs as its programs.
+    new_scripts: set[str] = field(default_factory=set)
 
 
 def with_the_bases_agent(
@@ -86,6 +91,7 @@ class Protection:
         self._released = matching(project.release)
         self._existing = checkpoints.entries(base)
         self._workdir = project.workdir
+        self._checks = spec.commands
         self._commands = [*filter(None, [spec.setup]), *spec.commands]
         # Even a line added to one of these can change a number, so they are never mere tests.
         self._metric_scripts = {
@@ -108,6 +114,7 @@ class Protection:
         found = SortedChange()
         changes = self._checkpoints.changes(self._base, commit)
         new_files = [change.path for change in changes if change.is_new]
+        found.new_scripts = self._run_by_checks(commit, new_files)
         for change in changes:
             path = change.path
             if self._released.match_file(path) and not GOVERNING.match_file(path):
@@ -119,6 +126,7 @@ class Protection:
                 found.settings[path] = original
             elif (
                 TESTS.match_file(path)
+                or (path in found.new_scripts and _NAMED_AS_A_CHECK.search(path))
                 or self._only_registers_tests(change, new_files)
                 or self._is_test_data(change)
             ):
@@ -137,6 +145,12 @@ class Protection:
             # Without their data they would fail on the base, and seem to have been fixed.
             found.tests_alone |= {path: change.after for path, change in rest.items()}
         return found
+
+    def _run_by_checks(self, commit: str, new_files: list[str]) -> set[str]:
+        scripts = Scripts({*self._existing, *new_files}, partial(self._checkpoints.read, commit))
+        for command in self._checks if new_files else ():
+            scripts.follow(command, self._workdir)
+        return scripts.paths & {*new_files}
 
     def _declare_new_modules(self, changes: Sequence[Change], found: SortedChange) -> None:
         """Rust compiles the tests in a new file only once another file names that."""

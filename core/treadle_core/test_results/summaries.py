@@ -9,6 +9,7 @@ _NOTHING_RAN = re.compile(
     r"|ImportError while loading conftest|\S+: No module named '?pytest)",
     re.MULTILINE,
 )
+_GO_PACKAGE = re.compile(r"(?m)^(?:ok|FAIL|\?) *\t\S+.*?(\[no test(?:s to run| files)])?$")
 _PYTEST_COUNT = (
     r"\d+ (?:subtests? )?(?:x?passed|x?failed|skipped|deselected|warnings?|errors?|rerun)"
 )
@@ -30,7 +31,9 @@ def read_summary(output: str) -> RunnerCounts | None:
         for summary in re.finditer(pattern, output, re.MULTILINE)
     ]
     if not found:
-        return RunnerCounts(0, 0) if _NOTHING_RAN.search(output) else None
+        packages = _GO_PACKAGE.findall(output)
+        has_none = _NOTHING_RAN.search(output) or (packages and all(packages))
+        return RunnerCounts(0, 0) if has_none else None
     ran = sum(one.ran for one in found) - len(_NOT_IMPORTED.findall(output))
     return RunnerCounts(max(ran, 0), sum(one.failing for one in found))
 

@@ -10,7 +10,7 @@ import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from treadle_core.files import is_inside, remove, write_whole
@@ -174,9 +174,8 @@ class Checkout:
         problems = stage(self._git, work[:MAX_FILES], partial(self._objections, base))
         left_out += [f"{path} {problem}" for path, problem in problems.items()]
         staged = {*work[:MAX_FILES]} - problems.keys()
-        self._keep_the_rest(
-            differing.keys() - staged, differing.keys() - not_ignored.keys(), generated
-        )
+        for_no_commit = {p for p in differing if p not in not_ignored or self._is_in_a_submodule(p)}
+        self._keep_the_rest(differing.keys() - staged, for_no_commit, generated)
         tree = self._git("write-tree")
         if tree != last.tree:
             last = self.checkpoints.new_checkpoint(base, last.commit, tree, message)
@@ -198,12 +197,11 @@ class Checkout:
         keep_copies(self.dirs, changed, gone=before.keys() - uncommitted, ignored=own)
 
     def _work(self, changed: dict[str, bool], generated: GeneratedFiles) -> list[str]:
-        inner = tuple(f"{submodule.path}/" for submodule in submodules_of(self.checkpoints))
         marked = folders_of_tools(self.dirs.work, [path for path in changed if changed[path]])
         if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
             generated.keep_out(of_tools)
         generated.keep_out_if_as_a_check_made_them(path for path in changed if changed[path])
-        work = [p for p in changed if p not in generated and not f"{p}/".startswith(inner)]
+        work = [p for p in changed if p not in generated and not self._is_in_a_submodule(p)]
         new = {p: generated.was_made_by_a_check(p) for p in work[:MAX_FILES] if changed[p]}
         if output := {p for p in new if is_output(self.dirs.work, p, was_made_by_a_check=new[p])}:
             generated.keep_out(output)
@@ -211,6 +209,13 @@ class Checkout:
         edited = [path for path in work if not changed[path]]
         untouched = as_checked_out(self._git, self.dirs.records, edited)
         return [path for path in work if path not in untouched]
+
+    def _is_in_a_submodule(self, path: str) -> bool:
+        return f"{path}/".startswith(self._submodule_folders)
+
+    @cached_property
+    def _submodule_folders(self) -> tuple[str, ...]:
+        return tuple(f"{submodule.path}/" for submodule in submodules_of(self.checkpoints))
 
     def _objections(self, base: str, paths: list[str]) -> dict[str, str]:
         filtered = needing_a_filter(self._git, self.checkpoints, base, paths)

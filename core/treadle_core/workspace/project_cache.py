@@ -47,9 +47,10 @@ Fact = TypeVar("Fact", bound=Frozen)
 
 
 class _Filling(Frozen):
-    """The packages may hold builds of this commit's code."""
+    """The packages may hold builds of this commit's code, and what these grants let set-up read."""
 
     commit: str
+    grants: frozenset[str]
     # The same for as long as each filling has built on the last.
     series: str
 
@@ -57,6 +58,8 @@ class _Filling(Frozen):
 @dataclass(frozen=True)
 class ProjectCache:
     path: Path
+    # The paths and the names of the variables that this loop's programs may read.
+    grants: frozenset[str] = frozenset()
 
     lock = Inside("lock")
     _packages = Inside("packages")
@@ -67,10 +70,10 @@ class ProjectCache:
     size_record = Inside("size")
 
     @classmethod
-    def of(cls, home: Home, project: Project | None) -> Self:
+    def of(cls, home: Home, project: Project | None, grants: Iterable[str] = ()) -> Self:
         """That of no project stays empty."""
         name = name_for(project.scope, project.repo) if project else "none"
-        return cls(home.project_caches / name)
+        return cls(home.project_caches / name, frozenset(grants))
 
     def recall(self, key: str, kind: type[Fact]) -> Fact | None:
         with suppress(OSError, ValidationError):
@@ -119,18 +122,20 @@ class ProjectCache:
         if _copy_caches(dirs, kept):
             for name in (name for name in _NOT_SHARED if is_inside(kept.home, name)):
                 remove(kept.home / name)
-            filling = _Filling(commit=commit, series=self._series_for(repo) or draft.name)
+            series = self._series_for(repo) or draft.name
+            filling = _Filling(commit=commit, grants=self.grants, series=series)
             write_whole(draft / _FILLING, filling.model_dump_json())
             self._replace(self._packages, draft)
             if not self.has_packages_for(needs, repo):
-                self.remember(name_for(filling.series, needs), Frozen())
+                self.remember(name_for(series, needs), Frozen())
         remove(draft)
 
     def _series_for(self, repo: CheckpointRepo) -> str | None:
-        """None if that repo may not see the code that they came from."""
+        """None if that repo may not see all that they came from."""
         with suppress(OSError, ValidationError):
             filling = _Filling.model_validate_json(self._filling.read_bytes())
-            return repo.resolve(filling.commit) and filling.series
+            if filling.grants <= self.grants and repo.resolve(filling.commit):
+                return filling.series
         return None
 
     def has_spare(self, key: str) -> bool:

@@ -10,6 +10,7 @@ from treadle_core.text import one_line
 # This passes over a command with `!` or `&&`, and has no effect on the left of a `&&`.
 _STOP_AT_FAILURES = "set -e"
 _STOP_IF_IT_FAILED = "[ $? = 0 ] || exit 1"
+_BETWEEN_PARTS = re.compile(rf"\)(?: && |\n{re.escape(_STOP_IF_IT_FAILED)}\n)\(")
 _CANNOT_BE_CHAINED = re.compile(r"[#;\n]|\|\||(?<![&>])&(?![&>])")
 
 
@@ -44,6 +45,12 @@ def all_of(checks: Iterable[str], *, stops_early: bool = False) -> str:
     if not stops_early:
         return f"failed=0; {' || failed=1; '.join(parts)} || failed=1; exit $failed"
     return _in_turn(parts) if any(_STOP_AT_FAILURES in one for one in parts) else " && ".join(parts)
+
+
+def parts_of(check: str) -> list[str]:
+    """Those that `all_of` has joined so that it stops early. Any other check has none."""
+    parts = _BETWEEN_PARTS.split(check[1:-1]) if check[:1] + check[-1:] == "()" else []
+    return parts if len(parts) > 1 and all(map(_is_whole, parts)) else []
 
 
 def _in_turn(commands: Iterable[str]) -> str:

@@ -24,6 +24,9 @@ def drop_stale_builds(dirs: CheckoutDirs, tracked: Sequence[str], targets: Itera
         manifests = " ".join(_texts(dirs.work, tracked, "package.json"))
         if any(name in manifests for name in tarballs):
             _remove(dirs.home, [*NODE_CACHES, ".cache/yarn"])
+    # uv knows a wheel from a `find-links` folder by its name alone. Only local ones have a `.rev`.
+    local = dirs.home.glob(".cache/uv/wheels-v*/index/*/*/*.rev")
+    _remove(dirs.home, {str(mark.parent.relative_to(dirs.home)) for mark in local})
     # Cargo takes a vendored crate to be fixed, and never empties a build script's folder.
     for target in targets:
         crates = {*_CRATE_NAME.findall(" ".join(_texts(dirs.work, tracked, "Cargo.toml")))}

@@ -431,3 +431,16 @@ async def test_an_edit_of_the_request_is_said_to_be_too_late(world, chat):
     hint = await chat.reply_to(chat.slack.edit(root, "@Treadle fix the shop"))
 
     assert "read that message as it was" in hint.shown
+
+
+async def test_the_limits_and_files_of_a_cancelled_plan_hold_for_the_next(world, chat):
+    world.agent("fix", assistant=PLAN)
+    root = await chat.slack.say("@Treadle fix it --max-cost 2", files={"rates.txt": b"7%"})
+    await chat.slack.click(await shown_in(chat, root, "Done means"), "reject")
+    await shown_in(chat, root, "nothing was changed")
+    world.agent("fix", assistant=proposing(("Fix it anew", CHECK)))
+
+    await chat.slack.say("once more", thread_ts=root.ts)
+
+    plan = (await shown_in(chat, root, "Fix it anew")).shown
+    assert ("at most $2.00" in plan, "rates.txt" in plan) == (True, True)

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -376,3 +378,40 @@ async def test_a_test_that_failed_earlier_for_want_of_a_service_is_still_protect
     loop = await world.run(max_ticks=1)
 
     assert (loop.reason, loop.baseline.is_remembered) == ("approval", is_remembered)
+
+
+async def test_a_cache_does_not_outlast_a_grant_that_set_up_had(world):
+    setup = "mkdir -p ~/.cache; cat .env >> ~/.cache/built; true"
+    repo = world.project(setup=setup, check=CHECK, copy=[".env"])
+    repo.write({".env": "private"})
+    world.agent("cp ~/.cache/built seen; fix; claim done")
+    first = await world.run()
+    world.configure(projects={"shop": {"copy": []}})
+
+    later = await world.run()
+
+    assert (repo.read(first.branch, "seen"), repo.read(later.branch, "seen")) == ("private", "")
+
+
+MAKES_A_WHEEL = """import sys, zipfile
+with zipfile.ZipFile("wheels/dep-1.0-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("dep.py", f"VALUE = {sys.argv[1]}")
+    wheel.writestr("dep-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: dep\\nVersion: 1.0")
+    wheel.writestr("dep-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+    wheel.writestr("dep-1.0.dist-info/RECORD", "")
+"""
+
+
+async def test_a_local_wheel_that_is_built_anew_under_its_old_name_is_installed_anew(world):
+    files = {"app.txt": "broken", "build.py": MAKES_A_WHEEL, "wheels/.keep": ""}
+    setup = "uv venv -q && uv pip install -q --no-index --find-links wheels dep"
+    check = f"python -c 'import dep; assert dep.VALUE == 1' && {CHECK}"
+    repo = world.project(files, setup=setup, check=check)
+    subprocess.run([sys.executable, "build.py", "1"], cwd=repo.path, check=True)
+    commit(repo, {})
+    world.agent("python build.py 2; fix; claim done")
+
+    loop = await world.run(max_ticks=1)
+
+    assert "AssertionError" not in loop.baseline.check.output
+    assert "AssertionError" in loop.proof.run.output

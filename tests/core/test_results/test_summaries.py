@@ -77,6 +77,8 @@ def test_nodes_own_runner_is_read(tmp_path, reporter):
         ),
         ("Tests:       1 todo, 3 passed, 4 total", (3, 0)),
         ("Test Suites: 1 failed, 1 total\nTests:       0 total", (0, 0)),
+        ("ok  \tm\t0.01s [no tests to run]\n?   \tm/cmd\t[no test files]\n", (0, 0)),
+        ("ok  \tm\t0.01s [no tests to run]\nok  \tm/b\t0.01s\n", None),
         ("No tests found, exiting with code 1", (0, 0)),
         (" Test Files  1 failed | 2 passed (3)\n      Tests  3 failed | 9 passed (12)", (12, 3)),
         (" Test Files  1 failed (1)\n      Tests  no tests", (0, 0)),

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.repo import Repo
 from treadle_core.workspace.git import GitError
+from treadle_core.workspace.ignored_files import kept_copies
 from treadle_core.workspace.submodules import fetch_submodules
 
 pytestmark = pytest.mark.slow
@@ -51,6 +52,7 @@ def test_an_edit_in_a_submodule_is_reported_until_it_is_put_back(copy_of, shop, 
 
     assert reason.startswith(f"{path} is inside a submodule")
     assert copy.tick("true").left_out == (reason,)
+    assert kept_copies(copy.checkout.dirs) == [path]
     assert "puts back" in copy.tick("rm -r vendor/lib").left_out[0]
     saved = copy.tick("grep -q pinned vendor/lib/lib; grep -q pinned vendor/lib/inner/core")
     assert (saved.commit, saved.left_out) == (copy.base, ())

@@ -19,6 +19,7 @@ from .options import AssistantOptions
 from .state import asked_of, is_a_question
 
 _LINK = re.compile(r"https?://[^/\s]+/([\w.-]+/[\w.-]+)/pull/(\d{1,7})\b")
+_OUTLAST_A_PLAN = ("max_cost", "max_ticks")
 
 
 def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
@@ -27,10 +28,14 @@ def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:
         raise Refused("Ask what? Try `ask where are refunds worked out?`.")
     with engine.store.read() as store:
         earlier = in_the_thread(store, current_origin())
-    if questions := [*takewhile(is_a_question, earlier)]:
+    if questions := [*takewhile(_was_never_started, earlier)]:
         with suppress(PullIsClosed):
             return _start(engine, _continuing(engine, questions[::-1], request), earlier, key)
     return _start(engine, request, earlier, key)
+
+
+def _was_never_started(loop: Loop) -> bool:
+    return is_a_question(loop) or (loop.has_ended and asked_of(loop) is not None)
 
 
 def after_the_answers(engine: Engine, request: Request) -> Request:
@@ -52,6 +57,8 @@ def _continuing(engine: Engine, questions: list[Loop], request: Request) -> Requ
         asked = asked_of(loop)
         assert asked
         given, attached = {**asked.options, "plan": asked.wants_a_plan}, engine.files.attached(loop)
+        if not is_a_question(loop):
+            given = {key: given[key] for key in _OUTLAST_A_PLAN if key in given}
         if not asked.is_withdrawn:
             options |= {key: one for key, one in given.items() if inherited.get(key) != one}
             files += [one for one in attached if one not in had]

@@ -91,7 +91,7 @@ class AssistantService(Service):
             options["project"] = name
         spec, budget = plan(Request.model_validate(options), settings, loop.origin.channel)
         has_a_drafted_check = bool(proposal.check and "check" not in typed)
-        spec = with_its_usual_tests(spec) if has_a_drafted_check else spec
+        spec = spec if spec[PlanSpec].has_a_joined_check else with_its_usual_tests(spec)
         spec = spec.but(
             base=spec.base if is_elsewhere else old.base,
             quoted=old.quoted,

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 
 from pydantic import (
     AliasChoices,
@@ -76,6 +77,7 @@ class _Prd(_Described):
 
 def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
     """The goal, and a step for each story that does not pass yet. Raises `ValueError`."""
+    json.loads(text, object_pairs_hook=_refuse_a_repeated_key)
     try:
         if text.lstrip().startswith("["):
             prd = _Prd.model_validate({"stories": TypeAdapter(list[_Story]).validate_json(text)})
@@ -92,6 +94,12 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         raise ValueError("a check belongs in a story, or after --check")
     parts = [prd.description, *map(str, stories), *prd.remarks]
     return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)
+
+
+def _refuse_a_repeated_key(pairs: list[tuple[str, object]]) -> None:
+    for key, times in Counter(key.lower() for key, _ in pairs).items():
+        if times > 1:
+            raise ValueError(f"`{key}` is there twice in one place")
 
 
 def _first_fault(error: ValidationError) -> str:

@@ -1,5 +1,6 @@
 """A plan's steps and acceptance tests, and how far a loop has come with them."""
 
+import re
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from treadle_core.loop.traits import Traits
 MAX_STEPS = 20
 # What a shell exits with.
 _NO_PROGRAM = (126, 127)
+_NO_SCRIPT = re.compile(r"\A\S+: (can.t open file|\d+: (cannot|Can.t) open) .*\s*\Z")
 MAX_TITLE_CHARACTERS = 200
 MAX_CHECK_CHARACTERS = 1_000
 TOO_LONG = (
@@ -142,4 +144,7 @@ def stem_of(path: str) -> str:
 
 def cannot_run(run: CheckRun) -> bool:
     """It ran out of time, found no test, or lacks its program."""
-    return run.exit_code in (None, *_NO_PROGRAM) or (run.ran_no_tests and not run.failed)
+    lacks_its_program = run.exit_code in _NO_PROGRAM or (
+        run.exit_code and _NO_SCRIPT.search(run.output)
+    )
+    return run.exit_code is None or bool(lacks_its_program) or (run.ran_no_tests and not run.failed)

@@ -9,6 +9,7 @@ from treadle_core.proof.edited_tests import EditedTests
 from treadle_core.text import command_line, tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
+from treadle_core.workspace.shell_scripts import parts_of
 from .state import PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
@@ -20,6 +21,8 @@ def run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) ->
     runs = {known.command: known} if known and not (known.skipped and plan.acceptance_tests) else {}
     for check in plan.checks:
         runs[check] = runs.get(check) or _run(plan, runner, check)
+        if runs[check].passed and any(runner.check(one).ran_no_tests for one in parts_of(check)):
+            runs[check] = runs[check].but(ran_no_tests=True)
     start = loop[PlanState].start
     first = {run.command: run for run in start.steps.runs if run} if start else {}
     short = {check: _as_a_step(run, first.get(check)) for check, run in runs.items()}
@@ -30,7 +33,7 @@ def run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) ->
 def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
     """An acceptance test that is skipped has proved nothing."""
     run, report = runner.test(check)
-    if not (run.passed and report and (skipped := report.having("skipped"))):
+    if not (report and (skipped := report.having("skipped"))):
         return run
     tests = plan.acceptance_tests
     old = [line for test in tests for line in (test.replaces or "").split("\n")]

@@ -263,3 +263,24 @@ async def test_an_acceptance_test_cannot_hide_an_old_test_that_breaks(world):
     loop = await world.run(steps=[DOUBLE], acceptance_tests=[*accepting(), *hiding], max_ticks=1)
 
     assert "test_old.py::test_add` fails on the new code" in loop.proof.breaches[0]
+
+
+async def test_each_check_of_a_step_must_run_a_test(world):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; claim done")
+    both = Step(title="Both", check=f"({DOUBLE.check}) && ({PYTEST} -k half || true)")
+
+    loop = await world.run(steps=[both], acceptance_tests=accepting(), max_ticks=1)
+
+    assert (passed(loop), "ran no test" in loop.breaches[0]) == ([False], True)
+
+
+@pytest.mark.parametrize("script", ["check_refunds.py", "refunds_work.py"])
+async def test_a_script_that_the_agent_writes_for_a_step_verifies_nothing_by_itself(world, script):
+    world.project()
+    world.agent(f"echo pass > {script}; claim done", reviewer=f"object reject Empty {script}")
+
+    loop = await world.run(steps=[Step(title="Refunds", check=f"python {script}")])
+
+    assert loop.reason in ("approval", "review")
+    assert "that the agent supplied" in (await world.cli("status", loop.id)).stdout

@@ -377,3 +377,8 @@ def test_a_priority_may_be_a_word():
 def test_a_fault_in_a_prd_names_its_story():
     with pytest.raises(ValueError, match="`passes` of story 2 should be a valid boolean"):
         read_prd(json.dumps({"userStories": [{"title": "A"}, {"passes": "soon"}]}))
+
+
+def test_a_check_that_a_story_has_twice_is_refused():
+    with pytest.raises(ValueError, match="`check` is there twice"):
+        read_prd('[{"title": "Do it", "check": "a", "Check": "b"}]')
