@@ -30,6 +30,10 @@ def progress(loop: Loop) -> Line | None:
     return bar(sum(one.passed for one in results), len(results)) if results else None
 
 
+def has_all_steps(loop: Loop) -> bool:
+    return {one.passed for one in results_of(loop)} == {True}
+
+
 def checklist(loop: Loop) -> Iterator[Part]:
     results = results_of(loop)
     is_at_work = loop.baseline and not loop.is_at_rest

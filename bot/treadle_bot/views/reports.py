@@ -135,6 +135,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
     end = loop.last_tick.end if loop.last_tick else None
     if isinstance(loop.state, Exhausted) and isinstance(end, Crashed):
         yield Line(f"⚠️ The agent's last run failed. {head(end.detail, 300)}")
+    run = loop.proof.run if loop.proof else None
+    if isinstance(loop.state, Exhausted) and run and not run.passed and plan.has_all_steps(loop):
+        yield Line("Every step passes, but it is not done: ", command_of(run), f" {run.result}.")
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
         yield Line(f"{count(unread, 'message')} to the agent went unread.")

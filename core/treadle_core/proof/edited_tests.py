@@ -41,6 +41,21 @@ class EditedTests:
         yield from (name for name in found if found[name])
 
 
+def titles_in(lines: Sequence[str]) -> dict[int, str]:
+    """By their line numbers, the names of tests that a runner would report as they stand."""
+    declared = ((number, _DECLARED.search(line)) for number, line in enumerate(lines, 1))
+    titles = {number: one[1] or one[3] or one[4] for number, one in declared if one}
+    return {
+        number: title for number, title in titles.items() if _is_a_title(lines[number - 1], title)
+    }
+
+
+def _is_a_title(line: str, name: str) -> bool:
+    if re.search(r"\b(def|fn|func|void|fun) ", line):
+        return bool(re.match(r"test|Test(?!Main$)", name))
+    return not re.search(r"[$%\\]", name) and len(name) < 100
+
+
 def keeps_its_cases(old_lines: Sequence[str], new_lines: Sequence[str]) -> bool:
     """Whether each value and call that an edit takes out of the tests is put in somewhere else."""
     return _values(_only_in(old_lines, new_lines)) <= _values(_only_in(new_lines, old_lines))

@@ -59,6 +59,9 @@ class Prover:
         self._loop = loop
         self._baseline = loop.baseline
         self._ready: str | None = None
+        self._edited: dict[str, object] = {}
+        # The tests that have been run or skipped on the change.
+        self.tests_seen: set[str] = set()
         # By their commits: further checkouts, and the runs that are yet to be asked for.
         self._sides: dict[str, CheckRunner] = {}
         self._ahead: dict[str, TestRun] = {}
@@ -103,7 +106,14 @@ class Prover:
             return
         self.put_aside()
         _set_up(self.runner, commit)
-        self._ready = commit
+        has_steps = any(part.checks for part in self._loop.spec.parts.values())
+        self._ready, self._edited = commit, self.runner.checkout.edited() if has_steps else {}
+
+    def hold_unedited(self, commit: str) -> None:
+        """Anew, if a check has rewritten a committed file since set-up."""
+        if self._ready == commit and self.runner.checkout.edited() != self._edited:
+            self._ready = None
+        self.hold(commit)
 
     def put_aside(self) -> None:
         """Frees the runner's checkout. That of the change spares a reviewer its own set-up."""
@@ -129,6 +139,8 @@ class Prover:
             second = runner.test(spec.second_check, extent=extent)
             reports = [one.report for one in (tried, second) if one.report]
             tried = TestRun((tried if second.run.passed else second).run, merged(reports))
+        if tried.report and runner.checkout.commit == self._loop.commit:
+            self.tests_seen |= tried.report.results.keys()
         if runner.checkout.commit == self._loop.base:
             self._base_runs.note_proof_run(runner, tried)
         return tried

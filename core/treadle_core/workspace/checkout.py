@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
-from treadle_core.files import is_inside, remove, write_whole
+from treadle_core.files import is_inside, remove, stamp, write_whole
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.masking import Masker
 from .agent_git_dir import write_git_dir
@@ -72,6 +72,11 @@ class Checkout:
 
     def tracked(self) -> list[str]:
         return self._git.fields("ls-files", "-z")
+
+    def edited(self) -> dict[str, object]:
+        """The committed files that now differ, each with what tells its versions apart."""
+        found = self._all_differences(GeneratedFiles(self.dirs))
+        return {path: stamp(self.dirs.work / path) for path in found if not found[path]}
 
     def unfiltered(self, base: str, paths: Collection[str]) -> dict[str, str]:
         """Those of these files that lie here as committed, each with the filter that they lack."""

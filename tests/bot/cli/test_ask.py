@@ -408,3 +408,31 @@ async def test_an_edit_must_leave_money_for_the_work(world):
     result = await world.cli("edit", plan["id"], "--max-cost", "0.2")
 
     assert "Planning has used $0.30" in result.stderr
+
+
+async def test_data_that_git_ignores_is_frozen_if_a_test_reads_it(world):
+    repo = world.project({"app.txt": "broken", ".gitignore": "*.csv\n*.log"})
+    files = "mkdir -p tests/cases; echo 1 | tee tests/cases/late.csv > tests/run.log"
+    test = f"echo 'cat tests/cases/*.csv && {CHECK}' > tests/all.sh"
+    world.agent("fix", assistant=f"{files}; {test}\n{proposing(('Do it', 'sh tests/all.sh'))}")
+    _, plan = await ask(world, "fix it")
+    assert "thrown away: tests/run.log" in (await world.cli("status", plan["id"])).stdout
+
+    await world.cli("approve", plan["id"])
+
+    loop = await world.drive(plan["id"])
+    assert (loop.is_verified, repo.read(loop.branch, "tests/cases/late.csv")) == (True, "1")
+
+
+async def test_a_sentence_that_was_put_into_the_goal_outlasts_a_revision(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, goal="Mend it."))
+    _, plan = await ask(world, "fix it")
+    await world.cli("edit", plan["id"], "Mend it. Never for gift cards.")
+    await world.cli("watch", plan["id"])
+    world.agent("fix", assistant=proposing(STEP, goal="Mend it quickly."))
+
+    await world.cli("say", plan["id"], "be quick")
+
+    goal = (await world.json("watch", plan["id"]))["goal"]
+    assert goal == "Mend it quickly.\nNever for gift cards."

@@ -20,11 +20,13 @@ _READ_BY = {
     "nox": ("noxfile.py",),
     **dict.fromkeys(("npm", "pnpm", "yarn"), ("package.json",)),
 }
+_OF_DATA = (".txt", ".json", ".csv", ".tsv", ".xml", ".yml", ".yaml", ".log", ".in", ".out")
+_GENERAL_FOLDER = re.compile(r"(?i)_*tests?_*|src|lib|docs?")
 _OF_A_PACKAGE = ("__init__", "__main__", "index", "mod", "main")
 
 
 def acceptance_tests(
-    repo: CheckpointRepo, base: str, written: list[Change], checks: str
+    repo: CheckpointRepo, base: str, written: list[Change], ignored: list[str], checks: str
 ) -> tuple[AcceptanceTest, ...]:
     drafted = [
         one
@@ -33,8 +35,9 @@ def acceptance_tests(
         if not (GOVERNING.match_file(one.path) or STEERING.match_file(one.path))
     ]
     new = [one for one in drafted if one.is_new]
-    # Running tests may leave a database among them.
-    tests = [one for one in drafted if TESTS.match_file(one.path) and one.added is not None]
+    # Running tests may leave a database or a log among them.
+    texts = [one for one in drafted if one.added is not None and one.path not in ignored]
+    tests = [one for one in texts if TESTS.match_file(one.path)]
     _check_count(tests)
     used = {*tests, *_used_by(repo, f"{checks} {_text_of(repo, tests)}", {*new} - {*tests})}
     _check_count(changes := [one for one in drafted if one in used])
@@ -71,8 +74,10 @@ def _used_by(repo: CheckpointRepo, text: str, files: set[Change]) -> set[Change]
 
 
 def _is_named(path: PurePosixPath, words: set[str]) -> bool:
-    """Also as a module is, with no suffix."""
-    names = {stem_of(path.name)} | ({path.parent.name} if path.stem in _OF_A_PACKAGE else set())
+    """Also as a module is, with no suffix, or as data is, by its folder."""
+    is_data = path.suffix in _OF_DATA and not _GENERAL_FOLDER.fullmatch(path.parent.name)
+    goes_by_its_folder = is_data or path.stem in _OF_A_PACKAGE
+    names = {stem_of(path.name), *[path.parent.name] * goes_by_its_folder}
     return bool(names & words) or _is_implied(path, words)
 
 

@@ -19,6 +19,7 @@ from treadle_core.text import head
 from treadle_core.workspace.checkout import Checkout
 from treadle_core.workspace.checkpoint_repo import Change
 from treadle_core.workspace.git import GitError, printable
+from treadle_core.workspace.ignored_files import kept_copies, without_a_copy
 from treadle_core.workspace.layout import Workspace
 from .drafted_tests import acceptance_tests
 from .job_input import AssistantInput
@@ -131,9 +132,11 @@ class _Run:
         steps = tuple(Step(title=step.title, check=step.check or None) for step in draft.steps)
         checks = " ".join(filter(None, [draft.check, *(step.check for step in steps)]))
         earlier = self._ctx.loop[AssistantState].proposal
-        written = self._written()
-        tests = acceptance_tests(self._ctx.checkpoints, self._ctx.loop.base, written, checks)
-        dropped = {one.path for one in written} - {test.path for test in tests}
+        written, ignored = self._written()
+        repo, base = self._ctx.checkpoints, self._ctx.loop.base
+        tests = acceptance_tests(repo, base, written, ignored, checks)
+        paths = {*(one.path for one in written), *without_a_copy(self._workspace)}
+        dropped = paths - {test.path for test in tests}
         return Proposal(
             goal=draft.goal or self._ctx.loop.spec.goal,
             check=draft.check or None,
@@ -144,9 +147,16 @@ class _Run:
             max_cost=draft.max_cost or (earlier.max_cost if earlier else None),
         )
 
-    def _written(self) -> list[Change]:
+    def _written(self) -> tuple[list[Change], list[str]]:
+        """With the paths of those that git ignores."""
         loop, checkpoints = self._ctx.loop, self._ctx.checkpoints
         assert loop.checkpoint
         checkout = Checkout(checkpoints, self._workspace, self._ctx.input.secrets)
         commit = checkout.save(loop.base, loop.checkpoint, "Draft").commit
-        return [*checkpoints.changes(loop.base, commit)]
+        copies = self._workspace.ignored_files
+        ignored = {
+            path: checkpoints.store((copies / path).read_bytes(), "100644")
+            for path in kept_copies(self._workspace)
+        }
+        commit = checkpoints.commit_with(commit, ignored, "Draft") if ignored else commit
+        return [*checkpoints.changes(loop.base, commit)], [*ignored]

@@ -136,6 +136,8 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
         return without_a_new_plan(loop)
     project = assisted.project or state.project
     proposal = assisted.proposal.but(steps=_keeping(state.own_steps, assisted.proposal.steps))
+    lost = [one for one in state.own_sentences if one not in proposal.goal]
+    proposal = proposal.but(goal="\n".join([proposal.goal, *lost]))
     proposal = _without_spare_tests(proposal, state.proposal)
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
@@ -233,7 +235,14 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     drafted -= {step.check for step in state.own_steps}
     proposal = _without_spare_tests(state.proposal.but(**changes), state.proposal)
     own_steps = tuple(one for one in proposal.steps if (one.check or one.title) not in drafted)
-    return next_step(_untried(loop.having(state.but(proposal=proposal, own_steps=own_steps))))
+    drafted = {*_sentences(state.proposal.goal)} - {*state.own_sentences}
+    sentences = tuple(one for one in _sentences(proposal.goal) if one not in drafted)
+    state = state.but(proposal=proposal, own_steps=own_steps, own_sentences=sentences)
+    return next_step(_untried(loop.having(state)))
+
+
+def _sentences(text: str) -> list[str]:
+    return [one for one in map(str.strip, re.split(r"(?<=[.!?])\s|\n", text)) if one]
 
 
 def _as_edited(loop: Loop, text: str | None) -> Loop | None:

@@ -57,8 +57,9 @@ class AssistantState(LoopPart):
     earlier: Proposal | None = Field(None, alias="replaced_proposal")
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
-    # Those that an operator has written.
+    # The steps, and the sentences of the goal, that an operator has written.
     own_steps: tuple[Step, ...] = ()
+    own_sentences: tuple[str, ...] = ()
     # The project that the assistant or an operator has named since.
     project: str | None = Field(None, alias="named_project")
     agreed_by: str | None = None

@@ -126,13 +126,15 @@ def _in_doubt(loop: Loop) -> set[str]:
 def never_named(loop: Loop) -> list[str]:
     """The acceptance tests of which no check, result or other such file speaks."""
     spec, start = loop.spec, loop[PlanState].start
-    if not (start and loop.baseline) or (spec.second_check and loop.baseline.second_check_passed):
+    if not (start and loop.baseline):
         return []
+    has_a_suite = spec.second_check and loop.baseline.second_check_passed
     runs, tests = filter(None, (start.check, *start.steps.runs)), spec[PlanSpec].acceptance_tests
     said = " ".join(f"{run.command} {run.output} {' '.join(run.failed)}" for run in runs)
     return [
         test.path
         for test in tests
+        if test.path.endswith(".sh") or not has_a_suite
         if stem_of(test.path) not in ("conftest", "__init__")
         if stem_of(test.path) not in said + "".join(one.text for one in tests if one != test)
     ]

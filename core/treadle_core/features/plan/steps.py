@@ -1,6 +1,7 @@
 """Runs the checks of a plan's steps, and finds the acceptance tests that a commit has changed."""
 
 import re
+from collections.abc import Callable
 
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
@@ -15,12 +16,19 @@ from .state import PlanSpec, PlanState, stem_of
 _OUTPUT_KEPT = 1_500
 
 
-def run_steps(loop: Loop, runner: CheckRunner, known: CheckRun | None = None) -> StepsRun:
+def run_steps(
+    loop: Loop,
+    runner: CheckRunner,
+    known: CheckRun | None = None,
+    before_each: Callable[[], None] = lambda: None,
+) -> StepsRun:
     """`known` is a run on this same commit."""
     plan = loop.spec[PlanSpec]
     runs = {known.command: known} if known and not (known.skipped and plan.acceptance_tests) else {}
     for check in plan.checks:
-        runs[check] = runs.get(check) or _run(plan, runner, check)
+        if check not in runs:
+            before_each()
+            runs[check] = _run(plan, runner, check)
         if runs[check].passed and any(runner.check(one).ran_no_tests for one in parts_of(check)):
             runs[check] = runs[check].but(ran_no_tests=True)
     start = loop[PlanState].start

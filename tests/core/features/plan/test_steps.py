@@ -284,3 +284,32 @@ async def test_a_script_that_the_agent_writes_for_a_step_verifies_nothing_by_its
 
     assert loop.reason in ("approval", "review")
     assert "that the agent supplied" in (await world.cli("status", loop.id)).stdout
+
+
+async def test_no_step_passes_on_what_another_check_wrote_over_a_committed_file(world):
+    world.project({"app.txt": "broken", "docs.txt": "old"})
+    world.agent("fix")
+    writes = Step(title="Write", check="cp app.txt docs.txt")
+    reads = Step(title="Read", check="grep -q fixed docs.txt")
+
+    loop = await world.run(steps=[writes, reads], max_ticks=1)
+
+    assert (loop.state.kind, passed(loop)) == ("exhausted", [True, False])
+
+
+@pytest.mark.parametrize(
+    ("tests", "named"),
+    [
+        (accepting(f"{NEW_TEST}\n\ndef test_half():\n    assert False\n"), "“test_half”"),
+        ([*accepting(), *accepting("false\n", "late_test.sh")], "“late_test.sh”"),
+    ],
+)
+async def test_an_acceptance_test_that_no_check_runs_is_a_concern(world, tests, named):
+    world.project(CALC, setup="none")
+    world.agent(IMPLEMENT, reviewer="object reject 'It fails' calc.py")
+    step = Step(title="Double", check=f"{DOUBLE.check} -k double")
+
+    loop = await world.run(check=step.check, steps=[step], acceptance_tests=tests)
+
+    [concern] = loop.proof.concerns
+    assert (loop.reason, named in concern.text) == ("review", True)
