@@ -1,12 +1,9 @@
 """From a question to its answer, and from a request to a plan that an operator starts."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import filterfalse
 
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import AcceptanceTest, Step, stem_of
 from treadle_core.loop.events import Approve, Edited, Event, Pause, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
 from treadle_core.loop.mailbox import mark_read
@@ -18,13 +15,13 @@ from treadle_core.loop.records import Streaks
 from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
 from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, queue, rest, wait
 from treadle_core.units import usd
+from .revisions import after_a_proposal, after_an_edit
 from .state import (
     Assist,
     AssistantSpec,
     AssistantState,
     Assisted,
     AwaitingAgreement,
-    Proposal,
     Revise,
     asked_of,
     is_a_question,
@@ -135,60 +132,12 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     if assisted.proposal is None:
         return without_a_new_plan(loop)
     project = assisted.project or state.project
-    proposal = assisted.proposal.but(steps=_keeping(state.own_steps, assisted.proposal.steps))
-    lost = [one for one in state.own_sentences if one not in proposal.goal]
-    proposal = proposal.but(goal="\n".join([proposal.goal, *lost]))
-    proposal = _without_spare_tests(proposal, state.proposal)
+    proposal = after_a_proposal(state, assisted.proposal)
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)
     proposed = loop[AssistantState].but(proposal=proposal, project=project, taken_in=taken_in)
     return next_step(_untried(loop.having(proposed)))
-
-
-def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
-    """An operator's step takes the place of the one with its title, or else comes last.
-
-    One that has no check may be given one.
-    """
-    checks, titles = {step.check for step in proposed}, {step.title for step in proposed}
-    lost = {
-        step.title: step
-        for step in own
-        if (step.check not in checks if step.check else step.title not in titles)
-    }
-    kept = [lost.pop(step.title, step) for step in proposed]
-    return (*kept, *lost.values())
-
-
-def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
-    """A step that is dropped takes along the acceptance tests that only it named."""
-    if old is None:
-        return new
-    titles, earlier = {step.title for step in new.steps}, {step.check for step in old.steps}
-    dropped = [step.check for step in old.steps if step.check and step.title not in titles]
-    added = [step.check for step in new.steps if step.check and step.check not in earlier]
-    staying = _words(" ".join(filter(None, [new.check, *(step.check for step in new.steps)])))
-
-    def is_spare(test: AcceptanceTest) -> bool:
-        stem = stem_of(test.path)
-        naming = [check for check in dropped if stem in _words(check) - staying]
-        is_taken_over = any(_may_select(test, one, was) for one in added for was in naming)
-        return bool(naming) and not is_taken_over
-
-    return new.but(acceptance_tests=tuple(filterfalse(is_spare, new.acceptance_tests)))
-
-
-def _may_select(test: AcceptanceTest, check: str, was: str) -> bool:
-    """As `pytest -k refund` may, where `pytest test_refunds.py` was."""
-    if check.split()[:1] != was.split()[:1]:
-        return False
-    terms = (word for word in _words(check) - _words(was) if not word.startswith("-"))
-    return all(term in f"{test.path} {test.text}" for term in terms)
-
-
-def _words(command: str) -> set[str]:
-    return {*re.findall(r"[\w-]+", command)}
 
 
 def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
@@ -230,19 +179,7 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     own = {key: typed[key] for key in OPERATORS_OWN if key in typed}
     asked = asked.but(options={**asked.options, **own})
     loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-    titles = {step.title for step in state.own_steps}
-    drafted = {one.check or one.title for one in state.proposal.steps if one.title not in titles}
-    drafted -= {step.check for step in state.own_steps}
-    proposal = _without_spare_tests(state.proposal.but(**changes), state.proposal)
-    own_steps = tuple(one for one in proposal.steps if (one.check or one.title) not in drafted)
-    drafted = {*_sentences(state.proposal.goal)} - {*state.own_sentences}
-    sentences = tuple(one for one in _sentences(proposal.goal) if one not in drafted)
-    state = state.but(proposal=proposal, own_steps=own_steps, own_sentences=sentences)
-    return next_step(_untried(loop.having(state)))
-
-
-def _sentences(text: str) -> list[str]:
-    return [one for one in map(str.strip, re.split(r"(?<=[.!?])\s|\n", text)) if one]
+    return next_step(_untried(loop.having(after_an_edit(state, state.proposal.but(**changes)))))
 
 
 def _as_edited(loop: Loop, text: str | None) -> Loop | None:

@@ -309,7 +309,7 @@ async def test_an_acceptance_test_that_no_check_runs_is_a_concern(world, tests, 
     world.agent(IMPLEMENT, reviewer="object reject 'It fails' calc.py")
     step = Step(title="Double", check=f"{DOUBLE.check} -k double")
 
-    loop = await world.run(check=step.check, steps=[step], acceptance_tests=tests)
+    loop = await world.run(check=f"{PYTEST} test_old.py", steps=[step], acceptance_tests=tests)
 
     [concern] = loop.proof.concerns
     assert (loop.reason, named in concern.text) == ("review", True)

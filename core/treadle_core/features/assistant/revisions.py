@@ -1,0 +1,76 @@
+"""What a plan keeps when it is revised: all that an operator has written, and no spare test."""
+
+import re
+from itertools import filterfalse
+
+from treadle_core.features.plan.state import AcceptanceTest, Step, stem_of
+from .state import AssistantState, Proposal
+
+
+def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
+    lost = [one for one in state.own_sentences if one not in new.goal]
+    new = new.but(goal="\n".join([new.goal, *lost]), steps=_keeping(state.own_steps, new.steps))
+    return _without_spare_tests(new, state.proposal)
+
+
+def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
+    """Whatever the assistant did not draft is the operator's own."""
+    old, titles = state.proposal, {step.title for step in state.own_steps}
+    assert old
+    steps = {one.check or one.title for one in old.steps if one.title not in titles}
+    steps -= {step.check for step in state.own_steps}
+    sentences = {*_sentences(old.goal)} - {*state.own_sentences}
+    return state.but(
+        proposal=_without_spare_tests(edited, old),
+        own_steps=tuple(one for one in edited.steps if (one.check or one.title) not in steps),
+        own_sentences=tuple(one for one in _sentences(edited.goal) if one not in sentences),
+    )
+
+
+def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
+    """An operator's step takes the place of the one with its title, or else comes last.
+
+    One that has no check may be given one.
+    """
+    checks, titles = {step.check for step in proposed}, {step.title for step in proposed}
+    lost = {
+        step.title: step
+        for step in own
+        if (step.check not in checks if step.check else step.title not in titles)
+    }
+    kept = [lost.pop(step.title, step) for step in proposed]
+    return (*kept, *lost.values())
+
+
+def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
+    """A step that is dropped takes along the acceptance tests that only it named."""
+    if old is None:
+        return new
+    titles, earlier = {step.title for step in new.steps}, {step.check for step in old.steps}
+    dropped = [step.check for step in old.steps if step.check and step.title not in titles]
+    added = [step.check for step in new.steps if step.check and step.check not in earlier]
+    staying = _words(" ".join(filter(None, [new.check, *(step.check for step in new.steps)])))
+
+    def is_spare(test: AcceptanceTest) -> bool:
+        stem = stem_of(test.path)
+        naming = [check for check in dropped if stem in _words(check) - staying]
+        is_taken_over = any(_may_select(test, one, was) for one in added for was in naming)
+        return bool(naming) and not is_taken_over
+
+    return new.but(acceptance_tests=tuple(filterfalse(is_spare, new.acceptance_tests)))
+
+
+def _may_select(test: AcceptanceTest, check: str, was: str) -> bool:
+    """As `pytest -k refund` may, where `pytest test_refunds.py` was."""
+    if check.split()[:1] != was.split()[:1]:
+        return False
+    terms = (word for word in _words(check) - _words(was) if not word.startswith("-"))
+    return all(term in f"{test.path} {test.text}" for term in terms)
+
+
+def _words(command: str) -> set[str]:
+    return {*re.findall(r"[\w-]+", command)}
+
+
+def _sentences(text: str) -> list[str]:
+    return [one for one in map(str.strip, re.split(r"(?<=[.!?])\s|\n", text)) if one]
