@@ -36,13 +36,13 @@ from .checkout import Checkout
 from .generated_files import GeneratedFiles
 from .layout import CheckoutDirs, Workspace
 from .project_cache import ProjectCache
+from .shell_pipes import with_pipefail
 from .shell_scripts import hiding_no_failure
 from .submodules import submodules_of
 from .test_runs import (
     PYTEST_TO_THE_END,
     Extent,
     TestRun,
-    with_pipefail,
     with_results,
     without_early_exits,
     xml_files_since,

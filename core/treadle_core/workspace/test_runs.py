@@ -15,10 +15,6 @@ from treadle_core.test_results.summaries import count_skipped, read_summary
 from .generated_files import GeneratedFiles
 from .layout import CheckoutDirs
 
-# Here the pipe's last command is meant to judge, and the one before may well fail.
-_JUDGED_BY_A_PIPE = re.compile(
-    r"(^|[;&|(\n]|\b(if|while|until))\s*!\s|\|\s*(e?grep(?! +-\w*v)|rg|diff|cmp|wc)\b"
-)
 PYTEST_TO_THE_END = "--maxfail=0 --continue-on-collection-errors"
 _EARLY_EXITS = {
     "pytest": r" (-x|--exitfirst|--maxfail[= ]\d+)(?= |$)|((?<= -)|(?<= -[qsv]))x(?=[qsv]*( |$))",
@@ -39,11 +35,6 @@ class TestRun(NamedTuple):
     run: CheckRun
     # None if no test was seen.
     report: Report | None
-
-
-def with_pipefail(command: str) -> str:
-    is_plain = "|" not in command or _JUDGED_BY_A_PIPE.search(command)
-    return command if is_plain else f"set -o pipefail; {command}"
 
 
 def without_early_exits(command: str) -> str:

@@ -1,0 +1,44 @@
+import subprocess
+
+import pytest
+
+from treadle_core.workspace.shell_pipes import with_pipefail
+
+FAILS = "sh -c 'echo made; exit 3'"
+
+
+@pytest.mark.parametrize(
+    ("check", "passes"),
+    [
+        (f"{FAILS} | tail", False),
+        (f"{FAILS} | grep -v noise", False),
+        (f"{FAILS} | grep -q made", True),
+        (f"{FAILS} | grep -q other", False),
+        (f"{FAILS} 2>&1 | sort |& LANG=C grep made > out", True),
+        (f"{FAILS} |\n # why\n grep -q made", True),
+        (f"({FAILS} | tail) && (echo made | grep -q made)", False),
+        (f"echo made | grep -q made && {FAILS} 2>&1 | tail", False),
+        (f"false && {FAILS} 2>&1 | grep -q made", False),
+        (f"mkdir a && cd a && {FAILS} 2>&1 | grep -q made && test -d ../a", True),
+        (f"set -e\n{FAILS} | tail\necho made | wc -l", False),
+        (f"set -e\n{FAILS} | wc -l\necho made | tail", True),
+        (f"! false && {FAILS} | tail", False),
+        (f"! {FAILS} | cat", False),
+        (f"! ({FAILS} | cat)", False),
+        (f"true && ! {FAILS} 2>&1 | grep -q made", False),
+        (f"if {FAILS} | grep -q made; then true; else false; fi", True),
+        (f"if true; then {FAILS} | tail; fi && echo é | grep -q é", False),
+        (f"for a in b; do {FAILS}; done | grep -q made", True),
+        (f"n=$({FAILS} | wc -l) && test $n = 1", True),
+        (f"echo '| grep' && {FAILS} | tail", False),
+        (f"case a in a|grep) {FAILS} | tail;; esac", False),
+        ("sh <<END | grep -q made\necho made; exit 3\nEND", True),
+        ("(( 1 | 2 )) && [[ ! -e a ]] && test 3 = $((1 | 2))", True),
+    ],
+)
+def test_each_pipeline_of_a_check_is_judged_by_itself(tmp_path, check, passes):
+    run = subprocess.run(
+        ["bash", "-c", with_pipefail(check)], cwd=tmp_path, capture_output=True, check=False
+    )
+
+    assert (run.returncode == 0, run.stderr) == (passes, b"")
