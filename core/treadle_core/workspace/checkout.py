@@ -29,7 +29,6 @@ from .path_patterns import (
     LITTER,
     NOT_LITTER,
     fixtures_like_litter,
-    folders_of_tools,
     is_output,
     matching,
     pattern_for,
@@ -38,6 +37,7 @@ from .project_cache import ProjectCache
 from .staging import holding_a_secret, stage
 from .stale_builds import drop_stale_builds
 from .submodules import submodules_of
+from .tool_folders import made_by_tools
 
 MAX_FILES = 20_000
 MAX_REASONS = 20
@@ -173,7 +173,7 @@ class Checkout:
         differing = self._all_differences(generated)
         has_new = any(is_new and path not in generated for path, is_new in differing.items())
         not_ignored = self._not_ignored() if has_new else differing
-        work, left_out = self._work(not_ignored, generated), self._submodule_edits(generated)
+        work, left_out = self._work(base, not_ignored, generated), self._submodule_edits(generated)
         if len(work) > MAX_FILES:
             left_out.append(f"{len(work):,} files changed, and one tick may change {MAX_FILES:,}")
         problems = stage(self._git, work[:MAX_FILES], partial(self._objections, base))
@@ -201,9 +201,8 @@ class Checkout:
         ]
         keep_copies(self.dirs, changed, gone=before.keys() - uncommitted, ignored=own)
 
-    def _work(self, changed: dict[str, bool], generated: GeneratedFiles) -> list[str]:
-        marked = folders_of_tools(self.dirs.work, [path for path in changed if changed[path]])
-        if of_tools := [folder for folder in marked if not self._git("ls-files", "--", folder)]:
+    def _work(self, base: str, changed: dict[str, bool], generated: GeneratedFiles) -> list[str]:
+        if of_tools := self._of_tools(base, [path for path in changed if changed[path]]):
             generated.keep_out(of_tools)
         generated.keep_out_if_as_a_check_made_them(path for path in changed if changed[path])
         work = [p for p in changed if p not in generated and not self._is_in_a_submodule(p)]
@@ -214,6 +213,17 @@ class Checkout:
         edited = [path for path in work if not changed[path]]
         untouched = as_checked_out(self._git, self.dirs.records, edited)
         return [path for path in work if path not in untouched]
+
+    def _of_tools(self, base: str, new: list[str]) -> set[str]:
+        """No folder that has committed files is among them."""
+
+        def is_in_the_base(folder: str) -> bool:
+            return bool(self._git("ls-tree", base, "--", folder))
+
+        found = {*made_by_tools(self.dirs.work, new, is_in_the_base).values()}
+        return {
+            one for one in found if not (one.endswith("/") and self._git("ls-files", "--", one))
+        }
 
     def _is_in_a_submodule(self, path: str) -> bool:
         return f"{path}/".startswith(self._submodule_folders)

@@ -10,7 +10,8 @@ from treadle_core.files import is_inside, read_untrusted, remove, write_whole
 from .generated_files import GeneratedFiles
 from .git import printable
 from .layout import CheckoutDirs
-from .path_patterns import BUILT, DOCUMENTS, ELF, folders_of_tools, matching
+from .path_patterns import BUILT, DOCUMENTS, ELF, matching
+from .tool_folders import made_by_tools
 
 MOST_FILES = 50
 MAX_FILE_BYTES = 20_000_000
@@ -51,8 +52,10 @@ def without_a_copy(dirs: CheckoutDirs) -> list[str]:
     """What an agent made that is in no commit, was too much to copy, and is no tool's output."""
     generated, kept = GeneratedFiles(dirs), {*kept_copies(dirs)}
     left = [path for path in generated.uncommitted if printable(path) not in kept]
-    tools = (*folders_of_tools(dirs.work, left), *generated.folders_of_checks)
-    made = (path for path in left if not (path.startswith(tools) or _OUTPUT.match_file(path)))
+    of_tools, of_checks = made_by_tools(dirs.work, left), (*generated.folders_of_checks,)
+    made = (
+        p for p in left if not (p in of_tools or p.startswith(of_checks) or _OUTPUT.match_file(p))
+    )
     own = (p for p in made if not (BUILT.match_file(p) or generated.was_made_by_a_check(p)))
     return [
         path

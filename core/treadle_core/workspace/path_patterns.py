@@ -3,12 +3,12 @@
 import posixpath
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from treadle_core.files import is_inside, read_untrusted, stamp
+from treadle_core.files import is_inside, read_untrusted
 
 # How a compiled program starts.
 ELF = b"\x7fELF"
@@ -82,12 +82,6 @@ BUILT = matching(
 )
 PROSE = matching("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/".split())  # noqa: SIM905
 DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
-# A new folder that has one of these is a tool's own: an environment, a cache or a build.
-_MARKS_OF_A_TOOL = (
-    *("/bin/activate", "/conda-meta/history", "/CACHEDIR.TAG", "/CMakeCache.txt"),
-    "/meson-info/meson-info.json",
-)
-_SETUPTOOLS_BUILD = re.compile(r"(?:.*?/)?build/(?=lib[./])")
 
 # Left by tools, and never part of anyone's work.
 LITTER = (
@@ -123,16 +117,6 @@ def is_output(root: Path, path: str, *, was_made_by_a_check: bool) -> bool:
         return bool(is_built or start.startswith(_COMPILED) or _REPORT.match(start))
     is_for_tests = _OF_FIXTURES.search(path) or TESTS.match_file(path[: path.rfind("/") + 1])
     return path.endswith((".o", ".class")) and start.startswith(_COMPILED) and not is_for_tests
-
-
-def folders_of_tools(root: Path, paths: Collection[str]) -> set[str]:
-    marked = [path for path in paths if path.endswith(_MARKS_OF_A_TOOL)]
-    found = {p.removesuffix(m) + "/" for p in marked for m in _MARKS_OF_A_TOOL if p.endswith(m)}
-    # CMake may have been run among the sources.
-    found = {folder for folder in found if not stamp(root / folder / "CMakeLists.txt")}
-    # The mark that setuptools leaves is an empty folder, which git does not list.
-    builds = {build[0] for path in paths if (build := _SETUPTOOLS_BUILD.match(path))}
-    return found | {folder for folder in builds if any((root / folder).glob("bdist.*"))}
 
 
 def fixtures_like_litter(tracked: Iterable[str]) -> list[str]:

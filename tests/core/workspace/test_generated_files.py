@@ -142,7 +142,32 @@ def test_sources_are_work_though_cmake_was_run_among_them(copy_of):
 
     copy.tick("mkdir lib; cd lib; touch CMakeLists.txt a.c CMakeCache.txt")
 
-    assert {"lib/CMakeLists.txt", "lib/a.c"} <= copy.files
+    assert copy.files == {"app.txt", "lib/CMakeLists.txt", "lib/a.c"}
+
+
+ENVIRONMENT = "pyvenv.cfg bin/activate bin/pip lib/python3.11/site-packages/pip.py lib64"
+BUILD = "CMakeCache.txt Makefile config.h src/a.md"
+
+
+@pytest.mark.parametrize(
+    ("folder", "of_the_tool", "work"),
+    [
+        ("scraper/", ENVIRONMENT, "scrape.py lib/helper.py data/urls.txt"),
+        ("", ENVIRONMENT, "scrape.py"),
+        ("scripts/", "", "bin/activate bin/deploy"),
+        ("build/", BUILD, "NOTES.md run.sh"),
+        ("old/", "CMakeCache.txt", "toolchain.cmake src/a.c"),
+        ("", "CMakeCache.txt", "a.c src/a.c"),
+    ],
+)
+def test_what_is_written_beside_a_tools_files_is_work(copy_of, folder, of_the_tool, work):
+    copy = copy_of({"old/a.txt": "a"})
+    make = "for f in {}; do mkdir -p $(dirname {folder}$f); :>{folder}$f; done"
+
+    copy.tick(make.format(f"{of_the_tool} {work}", folder=folder))
+    copy.tick(make.format(of_the_tool.replace("pip", "six").replace("a.md", "b.md"), folder=folder))
+
+    assert copy.files == {"old/a.txt", *(folder + name for name in work.split())}
 
 
 def test_a_further_work_tree_is_no_work(copy_of):

@@ -162,7 +162,7 @@ async def test_an_ignored_report_is_named_and_outlasts_prune(world):
 async def test_scratch_material_is_not_work(world):
     repo = world.project()
     world.agent("""
-        mkdir -p env/bin cache build; touch env/bin/{activate,python} cache/{CACHEDIR.TAG,a}
+        mkdir -p env/bin cache build; touch env/{pyvenv.cfg,bin/activate} cache/{CACHEDIR.TAG,a}
         touch build/{CMakeCache.txt,Makefile} nohup.out .app.txt.swp; fix
         mkdir -p {py,js}/build/lib py/build/bdist.linux; touch {py,js}/build/lib/a
     """)
