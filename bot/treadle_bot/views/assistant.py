@@ -145,12 +145,17 @@ def _changes(state: AssistantState) -> Iterator[str]:
     if not (old and new):
         return
     checks, titles = {one.title: one.check for one in old.steps}, {one.title for one in new.steps}
+    gone = [one for one in old.steps if one.title not in titles]
     for number, step in enumerate(new.steps, 1):
-        if step.title not in checks:
+        was = [one for one in gone if step.check and one.check == step.check]
+        if was and step.title not in checks:
+            gone.remove(was[0])
+            yield f"step {number} is reworded"
+        elif step.title not in checks:
             yield f"step {number} is new"
         elif step.check != checks[step.title]:
             yield f"step {number} has {'another' if step.check else 'no'} check"
-    yield from (f"“{one_line(title, 60)}” is gone" for title in checks if title not in titles)
+    yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
     yield from (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
 
 

@@ -19,6 +19,7 @@ from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.text import command_line, one_line
 from treadle_core.units import count
+from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import as_written
 from .parts import Code, Line, Listing, Part, Span, Strong, bar
 
@@ -79,6 +80,9 @@ def proposed(loop: Loop) -> Iterator[Part]:
         yield Line("\n", Strong("Acceptance tests"), f"  {what}")
         if old := ", ".join(test.path for test in tests if test.replaces is not None):
             yield Line(f"⚠️ Starting also approves changes to existing tests: {one_line(old, 500)}")
+        if code := one_line(", ".join(_outside_the_tests(tests)), 300):
+            advice = "If the work must change that, ask for a plan without it."
+            yield Line(f"⚠️ That includes {code}, which is not named like a test. {advice}")
         if unused := one_line(", ".join(never_named(loop)), 300):
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         texts = map(_as_shown, tests)
@@ -90,6 +94,10 @@ def steps_data(loop: Loop) -> list[JsonValue]:
         {**one.step.model_dump(), "passed": one.passed, "remark": _remark(one)}
         for one in results_of(loop)
     ]
+
+
+def _outside_the_tests(tests: tuple[AcceptanceTest, ...]) -> list[str]:
+    return [test.path for test in tests if not TESTS.match_file(test.path)]
 
 
 def _as_shown(test: AcceptanceTest) -> str:

@@ -60,4 +60,5 @@ def _objection(name: str, content: bytes | None, mask: Masker) -> str | None:
 
 
 def _place_of(name: str, content: bytes) -> str:
-    return f"output/{sha256(content).hexdigest()[:8]}/{re.sub(r'[^A-Za-z0-9._-]', '_', name)[-80:]}"
+    plain = re.sub(r"[^\w.-]", "_", name).encode()[-200:].decode(errors="ignore")[-80:]
+    return f"output/{sha256(content).hexdigest()[:8]}/{plain}"

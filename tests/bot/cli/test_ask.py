@@ -355,6 +355,14 @@ async def test_a_check_that_needs_a_new_target_in_an_old_makefile_is_refused(wor
     assert "needs its changes to Makefile" in result.stdout
 
 
+async def test_a_plan_warns_of_a_frozen_file_that_is_not_named_like_a_test(world):
+    world.project()
+    files = "echo '. ./refunds.sh; refund' > test_a.sh; touch refunds.sh"
+    world.agent("fix", assistant=f"{files}\n{proposing(('Do it', 'sh test_a.sh'))}")
+
+    assert "That includes refunds.sh, which" in (await world.cli("ask", "fix it")).stdout
+
+
 async def test_a_plan_names_an_acceptance_test_that_no_check_runs(world):
     world.project()
     files = "echo false | tee test_a.sh > test_b.sh"

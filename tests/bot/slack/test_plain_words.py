@@ -196,6 +196,20 @@ async def test_a_steps_check_that_was_edited_outlasts_a_revision(world, chat):
     assert (f"{CHECK} && true" in revised, "test -f log" in revised) == (True, True)
 
 
+async def test_a_steps_title_that_was_edited_outlasts_a_revision(world, chat):
+    root, post, _ = await planned(world, chat)
+    await chat.slack.click(post, "edit")
+    form = await until(chat.slack.modal)
+    await chat.slack.submit({"steps": form.fields["steps"].replace("Fix the app", "Repair it")})
+    assert "step 1 is reworded." in (await shown_in(chat, root, "1. Repair it")).shown
+    world.agent("fix", assistant=PLAN.replace("Mend it", "Mend it well"))
+
+    await chat.slack.say("reword it", thread_ts=root.ts)
+
+    revised = (await shown_in(chat, root, "Mend it well")).shown
+    assert ("1. Repair it" in revised, "Fix the app" in revised) == (True, False)
+
+
 async def test_a_question_waits_for_no_tick_and_can_be_stopped(world, chat):
     world.configure(limits={"max_running": 1})
     world.agent("signal tick; await never", assistant="signal assistant; await never")

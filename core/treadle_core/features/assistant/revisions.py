@@ -17,29 +17,30 @@ def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
     """Whatever the assistant did not draft is the operator's own."""
     old, titles = state.proposal, {step.title for step in state.own_steps}
     assert old
-    steps = {one.check or one.title for one in old.steps if one.title not in titles}
-    steps -= {step.check for step in state.own_steps}
+    drafted = {one for one in old.steps if one.title not in titles}
     sentences = {*_sentences(old.goal)} - {*state.own_sentences}
     return state.but(
         proposal=_without_spare_tests(edited, old),
-        own_steps=tuple(one for one in edited.steps if (one.check or one.title) not in steps),
+        own_steps=tuple(one for one in edited.steps if one not in drafted),
         own_sentences=tuple(one for one in _sentences(edited.goal) if one not in sentences),
     )
 
 
 def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
-    """An operator's step takes the place of the one with its title, or else comes last.
+    """An operator's step takes the place of the one with its title or check, or else comes last.
 
     One that has no check may be given one.
     """
-    checks, titles = {step.check for step in proposed}, {step.title for step in proposed}
-    lost = {
-        step.title: step
-        for step in own
-        if (step.check not in checks if step.check else step.title not in titles)
-    }
-    kept = [lost.pop(step.title, step) for step in proposed]
-    return (*kept, *lost.values())
+    steps = [*proposed]
+    for step in (one for one in own if one not in proposed):
+        free = [place for place, one in enumerate(steps) if one not in own]
+        namesakes = [place for place in free if steps[place].title == step.title]
+        reworded = [place for place in free if step.check and steps[place].check == step.check]
+        if not (places := namesakes or reworded):
+            steps.append(step)
+        elif step.check:
+            steps[places[0]] = step
+    return tuple(steps)
 
 
 def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
