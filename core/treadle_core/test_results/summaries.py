@@ -56,12 +56,13 @@ def _after(words: str, text: str) -> int:
 
 def _counted(text: str) -> RunnerCounts:
     """An error in pytest is a test that could not start, so it fails without having run."""
-    ran = _before("passed|failed|passing|failing|xfailed|xpassed", text)
+    ran = _before("passed|failed|passing|failing|xpassed", text)
     return RunnerCounts(ran, _before("failed|failing|errors?", text))
 
 
 def _unittest(text: str) -> RunnerCounts:
-    ran = _after("Ran", text) - _after("skipped", text)
+    expected = sum(map(int, re.findall(r"\bexpected failures=(\d{1,9})", text)))
+    ran = _after("Ran", text) - _after("skipped", text) - expected
     return RunnerCounts(ran, _after("failures|errors|unexpected successes", text))
 
 

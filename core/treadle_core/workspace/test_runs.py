@@ -60,7 +60,8 @@ def with_results(run: CheckRun, report: Report | None) -> CheckRun:
         failed=tuple(sorted(report.failed)[:FAILURES_NAMED]), is_cut_short=not report.is_whole
     )
     if not report.ran:
-        return run
+        has_only_skipped = not summary and report.having("skipped") and not report.failed
+        return run.but(ran_no_tests=True) if has_only_skipped else run
     counts = {"ran": len(report.ran), "skipped": len(report.having("skipped"))}
     return run.but(**counts, failing=len(report.failed), ran_no_tests=False)
 

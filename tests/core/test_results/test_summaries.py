@@ -39,13 +39,13 @@ def output_of(folder, *argv):
 @pytest.mark.parametrize(
     ("command", "tests", "expected"),
     [
-        ("pytest", UNIT, (4, 2)),
-        ("pytest -q", UNIT, (4, 2)),
+        ("pytest", UNIT, (3, 2)),
+        ("pytest -q", UNIT, (3, 2)),
         ("pytest -q -k skipped", UNIT, (0, 0)),
         ("pytest -q", NO_DATABASE, (0, 2)),
         ("pytest", "import no_such_driver", (0, 1)),
         ("pytest -q", "", (0, 0)),
-        ("unittest", UNIT, (4, 2)),
+        ("unittest", UNIT, (3, 2)),
         ("unittest -k good", UNIT, (1, 0)),
         ("unittest", "import no_such_driver", (0, 1)),
         ("unittest", "", (0, 0)),

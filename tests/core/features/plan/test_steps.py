@@ -265,6 +265,26 @@ async def test_an_acceptance_test_cannot_hide_an_old_test_that_breaks(world):
     assert "test_old.py::test_add` fails on the new code" in loop.proof.breaches[0]
 
 
+@pytest.mark.parametrize(
+    ("check", "test"),
+    [
+        (PYTEST, "import pytest\n@pytest.mark.xfail\ndef test_a(): 1 / 0"),
+        (
+            "python -m unittest",
+            "from unittest import *\nclass T(TestCase):\n @expectedFailure\n def test(s): 1 / 0",
+        ),
+        ("python", 'print("TAP version 13\\n1..1\\nok 1 - a # SKIP")'),
+    ],
+)
+async def test_a_step_whose_tests_are_all_excused_does_not_pass(world, check, test):
+    world.project(CALC, setup="none")
+    world.agent(f"echo '{test}' > test_new.py; claim done")
+
+    loop = await world.run(steps=[Step(title="New", check=f"{check} test_new.py")], max_ticks=1)
+
+    assert (passed(loop), "ran no test" in loop.breaches[0]) == ([False], True)
+
+
 async def test_each_check_of_a_step_must_run_a_test(world):
     world.project(CALC, setup="none")
     world.agent(f"{IMPLEMENT}; claim done")
