@@ -392,6 +392,58 @@ async def test_a_reply_that_gets_the_same_plan_again_is_passed_on(world):
     assert "in euros too" in world.prompt(await world.drive(plan["id"]), 1)
 
 
+async def test_what_a_plan_was_made_from_reaches_the_worker_and_the_reviewer(world):
+    world.project()
+    first, second = proposing(STEP, goal="Mend it"), proposing(STEP, goal="Mend it well")
+    world.agent("fix", assistant=f"if [ $RUN = 1 ]; then {first}\nelse {second}\nfi")
+    _, plan = await ask(world, "fix it, and never touch billing.py", "--review", "light")
+    await world.cli("say", plan["id"], "amounts are in cents")
+    await world.cli("watch", plan["id"])
+
+    await world.cli("approve", plan["id"])
+
+    for told in (world.prompt(await world.drive(plan["id"]), 1), world.briefs("reviewer")[0]):
+        assert ("never touch billing.py" in told, "amounts are in cents" in told) == (True, True)
+
+
+async def test_a_task_list_with_checks_in_a_request_stands(world):
+    world.project()
+    world.agent("fix", assistant=proposing(("Refund", "true")))
+
+    _, plan = await ask(world, "Add refunds.\n\n- [ ] Refund\n  check: test -f mine\n- [ ] Say so")
+
+    assert [(one["title"], one["check"]) for one in plan["steps"]] == [
+        *(("Refund", "test -f mine"), ("Say so", None))
+    ]
+
+
+@pytest.mark.parametrize(
+    "own", ["```yaml\nrefunds:\n  days: 14\n```", 'Print "Sorry. Too late." if late.', "a:\n  b: 1"]
+)
+async def test_what_is_edited_into_a_goal_outlasts_a_revision_to_the_letter(world, own):
+    world.project()
+    first, second = proposing(STEP, goal="Mend it."), proposing(STEP, goal="Mend it well.")
+    world.agent("fix", assistant=f"if [ $RUN = 1 ]; then {first}\nelse {second}\nfi")
+    _, plan = await ask(world, "fix it")
+
+    for words in (("edit", f"Mend it.\n{own}"), ("edit", "--max-ticks", "3"), ("say", "well")):
+        await world.cli(words[0], plan["id"], *words[1:])
+        shown = await world.json("watch", plan["id"])
+
+    assert shown["goal"] == f"Mend it well.\n\n{own}"
+
+
+@pytest.mark.parametrize("check", ["`test -f a`", "```sh\ntest -f a\n```"])
+async def test_a_proposal_is_read_without_its_wrapper_and_its_markdown(world, check):
+    world.project()
+    bare = json.dumps({"steps": [{"title": "Make a", "check": check}]})
+    world.agent("fix", assistant=f"report '{bare}'")
+
+    _, plan = await ask(world, "fix it")
+
+    assert [one["check"] for one in plan["steps"]] == ["test -f a"]
+
+
 async def test_a_revision_says_what_has_changed(world):
     world.project()
     first = proposing(STEP, ("Lint", "false"), "Be clear", goal="Mend it")
@@ -430,17 +482,3 @@ async def test_data_that_git_ignores_is_frozen_if_a_test_reads_it(world):
 
     loop = await world.drive(plan["id"])
     assert (loop.is_verified, repo.read(loop.branch, "tests/cases/late.csv")) == (True, "1")
-
-
-async def test_a_sentence_that_was_put_into_the_goal_outlasts_a_revision(world):
-    world.project()
-    world.agent("fix", assistant=proposing(STEP, goal="Mend it."))
-    _, plan = await ask(world, "fix it")
-    await world.cli("edit", plan["id"], "Mend it. Never for gift cards.")
-    await world.cli("watch", plan["id"])
-    world.agent("fix", assistant=proposing(STEP, goal="Mend it quickly."))
-
-    await world.cli("say", plan["id"], "be quick")
-
-    goal = (await world.json("watch", plan["id"]))["goal"]
-    assert goal == "Mend it quickly.\nNever for gift cards."

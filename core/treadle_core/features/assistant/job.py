@@ -1,5 +1,6 @@
 """Runs the assistant in a checkout that is then thrown away, and takes its answer and its plan."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from treadle_core.errors import Refused
 from treadle_core.features.plan.state import Step
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
-from treadle_core.jobs.hooks import JobHooks
+from treadle_core.jobs.hooks import JobHooks, PromptSection
 from treadle_core.jobs.prepare import NO_REPOSITORY, copy_repository
 from treadle_core.loop.evidence import Baseline
 from treadle_core.loop.outcomes import Crashed, Outcome, Returned
@@ -23,7 +24,7 @@ from treadle_core.workspace.ignored_files import kept_copies, without_a_copy
 from treadle_core.workspace.layout import Workspace
 from .drafted_tests import acceptance_tests
 from .job_input import AssistantInput
-from .prompts import ASSISTANT, for_the_assistant
+from .prompts import ASSISTANT, for_the_assistant, what_was_asked
 from .result_file import AssistantResult, Propose
 from .state import Assist, AssistantState, Assisted, Proposal, asked_of
 
@@ -43,6 +44,11 @@ class AssistantJobs(JobHooks):
             start = ctx.checkpoints.checkpoint(base, base)
             ctx.loop = ctx.loop.but(baseline=Baseline(start=start, check=None), checkpoint=start)
         return _Run(ctx).carry_out()
+
+    def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
+        if text := what_was_asked(ctx.loop):
+            yield PromptSection("background", "What was asked for", text)
+            yield PromptSection("evidence", "What was asked for", text)
 
 
 class _Run:

@@ -9,9 +9,13 @@ from treadle_core.jobs.markdown import fenced, section, template
 from treadle_core.jobs.messages import attached
 from treadle_core.loop.model import Loop
 from .job_input import AssistantInput
-from .state import AssistantState, asked_of
+from .state import AssistantSpec, AssistantState, asked_of
 
 ASSISTANT = template(__package__, "assistant")
+_PLANNED_FROM = (
+    "The operator wrote this while the plan was drafted, oldest first, and then agreed to the goal "
+    "and steps. Those hold where they differ from it. Heed any detail or limit that they leave out."
+)
 
 
 def for_the_assistant(ctx: JobContext) -> Iterator[str]:
@@ -38,6 +42,11 @@ def for_the_assistant(ctx: JobContext) -> Iterator[str]:
             "The operator's own steps", f"{rule}\n\n{fenced(as_task_list(state.own_steps))}"
         )
     yield from additions_to_the_goal(ctx)
+
+
+def what_was_asked(loop: Loop) -> str:
+    said = loop.spec[AssistantSpec].planned_from
+    return "\n\n".join([_PLANNED_FROM, *map(fenced, said)]) if said else ""
 
 
 def _projects(loop: Loop, names: tuple[str, ...]) -> str:

@@ -1,5 +1,6 @@
 """What the assistant hands back, through a tool or in the result file."""
 
+import re
 from decimal import Decimal
 from typing import Annotated
 
@@ -18,6 +19,7 @@ Command = Annotated[
     ),
 ]
 _KEYS_OF_A_CHECK = ("check", "checks", "command", "cmd", "test", "verify")
+_IN_MARKDOWN = re.compile(r"(?s)\A\s*(?:```\w*\n(.*)```|`([^`]*)`)\s*\Z")
 
 
 class _WithACheck(BaseModel):
@@ -33,10 +35,8 @@ class _WithACheck(BaseModel):
         ]
         if not all(isinstance(one, str | None) for one in checks):
             raise ValueError("a check must be a shell command")
-        return {
-            **given,
-            "check": all_of(map(strict, filter(None, checks)), stops_early=True) or None,
-        }
+        commands = (strict(_IN_MARKDOWN.sub(r"\1\2", one)) for one in checks if one)
+        return {**given, "check": all_of(commands, stops_early=True) or None}
 
 
 class DraftStep(_WithACheck):
@@ -62,3 +62,10 @@ class AssistantResult(BaseModel):
     answer: str | None = None
     proposal: Propose | None = None
     project: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _also_as_a_bare_proposal(cls, given: object) -> object:
+        if isinstance(given, dict) and given.keys() & {"goal", "steps"}:
+            return {"proposal": given, **given}
+        return given

@@ -4,12 +4,13 @@ import re
 from itertools import filterfalse
 
 from treadle_core.features.plan.state import AcceptanceTest, Step, stem_of
+from .edited_text import own_passages
 from .state import AssistantState, Proposal
 
 
 def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
-    lost = [one for one in state.own_sentences if one not in new.goal]
-    new = new.but(goal="\n".join([new.goal, *lost]), steps=_keeping(state.own_steps, new.steps))
+    lost = [one for one in state.own_passages if one not in new.goal]
+    new = new.but(goal="\n\n".join([new.goal, *lost]), steps=_keeping(state.own_steps, new.steps))
     return _without_spare_tests(new, state.proposal)
 
 
@@ -18,11 +19,10 @@ def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
     old, titles = state.proposal, {step.title for step in state.own_steps}
     assert old
     drafted = {one for one in old.steps if one.title not in titles}
-    sentences = {*_sentences(old.goal)} - {*state.own_sentences}
     return state.but(
         proposal=_without_spare_tests(edited, old),
         own_steps=tuple(one for one in edited.steps if one not in drafted),
-        own_sentences=tuple(one for one in _sentences(edited.goal) if one not in sentences),
+        own_passages=own_passages(old.goal, state.own_passages, edited.goal),
     )
 
 
@@ -71,7 +71,3 @@ def _may_select(test: AcceptanceTest, check: str, was: str) -> bool:
 
 def _words(command: str) -> set[str]:
     return {*re.findall(r"[\w-]+", command)}
-
-
-def _sentences(text: str) -> list[str]:
-    return [one for one in map(str.strip, re.split(r"(?<=[.!?])\s|\n", text)) if one]

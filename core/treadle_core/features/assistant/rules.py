@@ -160,9 +160,13 @@ def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
 
 
 def _agreed(loop: Loop, by: str) -> Loop:
-    """What was said about it and led to no new plan goes to the worker, as do all files."""
-    left = tuple(one for one in loop.messages if one.number not in loop[AssistantState].taken_in)
-    loop = loop.but(spec=loop.spec.but(files=loop.files).having(AssistantSpec()), messages=left)
+    """What was said about it and led to no new plan is left as messages to the worker."""
+    asked, taken_in = asked_of(loop), loop[AssistantState].taken_in
+    assert asked
+    said = (asked.text, *(one.text for one in loop.messages if one.number in taken_in))
+    agreed = AssistantSpec(planned_from=tuple(one for one in said if one not in loop.spec.goal))
+    left = tuple(one for one in loop.messages if one.number not in taken_in)
+    loop = loop.but(spec=loop.spec.but(files=loop.files).having(agreed), messages=left)
     return next_step(loop.but(streaks=Streaks()).having(AssistantState(agreed_by=by)))
 
 

@@ -11,7 +11,8 @@ from treadle_core.engine.hooks import Service
 from treadle_core.engine.plan import plan, with_its_usual_tests
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import PlanSpec, PlanState
+from treadle_core.features.plan.state import MAX_STEPS, PlanSpec, PlanState, Step
+from treadle_core.features.plan.task_lists import steps_in
 from treadle_core.files import write_whole
 from treadle_core.jobs.state_file import first_notes
 from treadle_core.loop.events import Control, Event, Say
@@ -44,7 +45,8 @@ class AssistantService(Service):
             loop.budget.max_cost, self._engine.settings.last_good().config.defaults.ask_cost
         )
         limit = loop.budget.max_cost if "max_cost" in asked.options else usual
-        loop = loop.having(loop[AssistantState].but(own_steps=loop.spec[PlanSpec].steps))
+        own = loop.spec[PlanSpec].steps or _steps_with_checks(asked.text)
+        loop = loop.having(loop[AssistantState].but(own_steps=own))
         return next_step(loop.but(budget=loop.budget.but(max_cost=limit)))
 
     def before_save(self, store: Writer, before: Loop, event: Event, after: Loop) -> Loop:
@@ -136,3 +138,11 @@ class AssistantService(Service):
             with suppress(Refused):
                 file = self._engine.workspace(loop.id).attachments / f"{other.id}.diff"
                 write_whole(file, self._engine.files.diff(other))
+
+
+def _steps_with_checks(message: str) -> tuple[Step, ...]:
+    """A message is never refused for its task list, since it may only ask about one."""
+    with suppress(Refused):
+        steps = steps_in(message)
+        return steps if len(steps) <= MAX_STEPS and any(one.check for one in steps) else ()
+    return ()

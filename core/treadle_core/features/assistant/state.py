@@ -30,9 +30,11 @@ class Asked(Frozen):
 class AssistantSpec(SpecPart):
     # None once an operator has agreed.
     asked: Asked | None = None
+    # Then, the request and the replies that the plan was made from.
+    planned_from: tuple[str, ...] = ()
 
     def left_to(self, heir: Heir) -> Self:
-        return type(self)()
+        return type(self)(planned_from=self.planned_from if heir.has_the_same_goal else ())
 
 
 class Proposal(Frozen):
@@ -57,9 +59,9 @@ class AssistantState(LoopPart):
     earlier: Proposal | None = Field(None, alias="replaced_proposal")
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
-    # The steps, and the sentences of the goal, that an operator has written.
+    # The steps, and the passages of the goal, that an operator has written.
     own_steps: tuple[Step, ...] = ()
-    own_sentences: tuple[str, ...] = ()
+    own_passages: tuple[str, ...] = ()
     # The project that the assistant or an operator has named since.
     project: str | None = Field(None, alias="named_project")
     agreed_by: str | None = None
