@@ -27,11 +27,11 @@ from treadle_core.jobs.job_input import REQUEST_BYTES, JobInput
 from treadle_core.jobs.lease import has_run_out
 from treadle_core.jobs.markdown import fenced
 from treadle_core.jobs.process import run_job
-from treadle_core.jobs.state_file import first_notes, for_next_tick, parse_notes
+from treadle_core.jobs.state_file import for_next_tick, parse_notes
 from treadle_core.loop.budget import Cost
 from treadle_core.loop.events import Finished
 from treadle_core.loop.evidence import Checkpoint, CheckRun, Diffstat
-from treadle_core.loop.notes import Notes
+from treadle_core.loop.notes import Notes, first_notes
 from treadle_core.loop.outcomes import Returned, Ticked
 from treadle_core.loop.states import Tick
 from treadle_core.masking import Masker
@@ -47,6 +47,7 @@ from treadle_core.test_results import capture
 from treadle_core.test_results.summaries import read_summary
 from treadle_core.workspace.guidance import Guidance
 from treadle_core.workspace.layout import TRASH_PREFIX
+from treadle_core.workspace.path_patterns import KINDS
 
 _USED_IN_EACH_TICK = (
     *(JobInput, Finished, JournalEntry, Started, Ticked, Returned, AgentResult),
@@ -95,6 +96,8 @@ def _warm_up() -> None:
     local_packages(files)
     for pattern in _GLOBS_OF_EACH_TICK:
         next(here.glob(pattern), None)
+    for kind in KINDS:
+        kind.match_file("a")
     capture.warm_up()
     if landlock_abi():
         rules_for(Grants(read=("/", os.devnull), write=("/",)), devices=["/"]).close()

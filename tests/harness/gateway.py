@@ -15,9 +15,9 @@ from treadle_core.config.settings import Settings
 from treadle_core.engine.build_job_input import build_job_input
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.journal import Journal
-from treadle_core.jobs.state_file import first_notes
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.model import Loop
+from treadle_core.loop.notes import first_notes
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Running, Tick
 from treadle_core.origin import Origin

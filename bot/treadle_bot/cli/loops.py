@@ -24,7 +24,6 @@ from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.loop.model import Loop
 from .screen import Screen
 from .startup import login, terminal_engine
-from .watch import Watch
 
 _READ_ONLY = ("list", "status", "log", "diff", "notes", "digest")
 _KILL_SWITCHES = ("stop", "halt")
@@ -65,6 +64,8 @@ def watch(command: Command, screen: Screen) -> int:
 
 
 def _follow(engine: Engine, loop: Loop, screen: Screen, *, owns_it: bool) -> int:
+    from .watch import Watch
+
     if engine.lacks_workers:
         _say_if_unattended(engine, [loop], screen)
     status = asyncio.run(Watch(engine, screen, loop.id, owns_it=owns_it).follow())

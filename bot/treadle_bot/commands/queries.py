@@ -1,4 +1,4 @@
-"""Commands that show loops and change nothing: `list`, `status`, `diff` and `log`."""
+"""Commands that change nothing: `help`, `list`, `status`, `diff` and `log`."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -17,9 +17,14 @@ from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.states import Running
 from treadle_core.store.reader import JobRecord, with_proved_checks
 from .call import Answer, CommandCall
+from .help import help_view
 
 ROWS_IN_CHAT = 40
 MAX_LOG_CHARACTERS = 20_000_000
+
+
+def show_help(call: CommandCall) -> Answer:
+    return Answer(help_view(call.command.text, in_terminal=call.in_terminal))
 
 
 def list_loops(call: CommandCall) -> Answer:

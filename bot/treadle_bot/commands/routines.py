@@ -9,6 +9,7 @@ from treadle_core.errors import Refused
 from treadle_core.features.routines import digest, operator_actions
 from treadle_core.features.routines.operator_actions import take_offer
 from treadle_core.features.routines.routine import BadFile, Routine
+from treadle_core.features.routines.status import status_of
 from treadle_core.origin import current_origin
 from treadle_core.text import named
 from .call import Answer, CommandCall
@@ -36,7 +37,7 @@ def routines(call: CommandCall) -> Answer:
         operator_actions.pause(call.engine, entry.name, call.by)
     else:
         operator_actions.resume(call.engine, entry.name)
-    status = operator_actions.status_of(call.engine, entry)
+    status = status_of(call.engine, entry)
     return Answer(views.listing([status]), views.routine_data(status))
 
 
@@ -52,7 +53,7 @@ def report(call: CommandCall) -> Answer:
 
 def _list(call: CommandCall) -> Answer:
     entries = routine_files_of(call.engine)()
-    found = [operator_actions.status_of(call.engine, entry) for entry in entries]
+    found = [status_of(call.engine, entry) for entry in entries]
     if not found:
         where = call.engine.home.loop_files
         text = f"There is no routine. Put a loop file with a schedule in {where}."
@@ -78,5 +79,5 @@ def _run(call: CommandCall, entry: Routine | BadFile) -> Answer:
     run = None if is_again else fire(call.engine, routine_files_of(call.engine), entry, None, {})
     if run and run.result in ("failed", "missed", "deferred", "waived"):
         raise Refused(f"The routine {entry.name} did not run: {run.detail.rstrip('.')}.")
-    status = operator_actions.status_of(call.engine, entry)
+    status = status_of(call.engine, entry)
     return Answer(views.just_ran(status), views.routine_data(status), status.loops)

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
 
-from treadle_core.features.routines.operator_actions import RoutineStatus
 from treadle_core.features.routines.records import (
     Digest,
     NoticeContent,
@@ -17,6 +16,7 @@ from treadle_core.features.routines.records import (
 )
 from treadle_core.features.routines.routine import BadFile, Routine
 from treadle_core.features.routines.state import NothingToDo
+from treadle_core.features.routines.status import RoutineStatus
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import head

@@ -14,12 +14,12 @@ from treadle_core.errors import Refused
 from treadle_core.files import remove
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.jobs.job_input import AnyAgent, Purpose
-from treadle_core.jobs.state_file import first_notes
 from treadle_core.locks import Lock
 from treadle_core.loop.budget import Budget, Cost
 from treadle_core.loop.events import Finished
 from treadle_core.loop.hosts import KnownHosts
 from treadle_core.loop.model import Loop
+from treadle_core.loop.notes import first_notes
 from treadle_core.loop.outcomes import Failed, Interrupted, Obstructed, Outcome, OverLimit, Prepared
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Job, Prepare, Tick

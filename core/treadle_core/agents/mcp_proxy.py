@@ -14,8 +14,8 @@ import anyio
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from treadle_core.sandbox.enter import SHELL
 from treadle_core.sandbox.network.upstream import Upstream
+from treadle_core.sandbox.shell import SHELL
 from treadle_core.sandbox.transcript import Transcript
 from .mcp_link import McpLink
 from .team_server import TeamServer

@@ -12,11 +12,11 @@ from pathlib import Path
 from treadle_core.config.settings import LiveSettings
 from treadle_core.errors import Refused
 from treadle_core.jobs.folder import JobFolder
-from treadle_core.jobs.state_file import first_notes
 from treadle_core.locks import Lock, is_held
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.events import Control, Edited, Finished, Released, Resume, Say
 from treadle_core.loop.model import Loop
+from treadle_core.loop.notes import first_notes
 from treadle_core.loop.outcomes import RateLimited
 from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import (

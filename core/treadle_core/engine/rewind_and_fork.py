@@ -3,12 +3,12 @@
 from decimal import Decimal
 
 from treadle_core.errors import Refused
-from treadle_core.jobs.state_file import first_notes, for_next_tick
+from treadle_core.jobs.state_file import for_next_tick
 from treadle_core.loop.budget import Budget
 from treadle_core.loop.evidence import trend_of
 from treadle_core.loop.hooks import RULES
 from treadle_core.loop.model import Loop, root_id
-from treadle_core.loop.notes import Notes, Snapshot
+from treadle_core.loop.notes import Notes, Snapshot, first_notes
 from treadle_core.loop.outcomes import Ticked
 from treadle_core.loop.records import ForkPoint
 from treadle_core.loop.spec import Heir

@@ -11,7 +11,6 @@ from treadle_core.errors import Refused
 from treadle_core.workspace.git import Git, GitError
 from .addresses import PULL_REQUEST, Address
 from .git_remote import branches_of, reaching, unseen_base
-from .github.forge import GitHub
 from .model import ShipTarget
 from .protocol import Forge
 
@@ -19,6 +18,8 @@ _BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/origin/")
 
 
 def forge_of(settings: Settings) -> Forge:
+    from .github.forge import GitHub
+
     return GitHub.find(settings)
 
 

@@ -10,13 +10,12 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 
 from treadle_core.files import read_untrusted, remove
-from treadle_core.loop.notes import AgentStatus, Notes
-from treadle_core.text import head, one_line, straighten
+from treadle_core.loop.notes import FRESH_HEADER, AgentStatus, Notes
+from treadle_core.text import one_line, straighten
 
 MAX_BYTES = 64_000
 MAX_TITLE_CHARACTERS = 120
 _READ_KEYS = ("status", "question", "choices")
-_FRESH_HEADER = "---\nstatus: in-progress\n---\n"
 _STATUSES: dict[str, AgentStatus] = {
     "in-progress": "in-progress",
     "done": "done",
@@ -59,19 +58,12 @@ class _HeaderLoader(yaml.BaseLoader):
         return mapping
 
 
-def first_notes(goal: str) -> Notes:
-    # Quoted, so that nothing in a goal can pass for a line of the header.
-    quoted = "\n".join(f"> {line}" for line in head(goal, 2_000).splitlines())
-    sections = f"## Goal\n{quoted}\n\n## Progress\n\n## Next Action\n\n## Notes\n"
-    return Notes(text=f"{_FRESH_HEADER}\n{sections}")
-
-
 def for_next_tick(notes: Notes) -> str:
     """A status is a claim about one tick, so every tick starts from `in-progress`."""
     try:
         header, body = _split(notes.text)
     except BrokenHeader:
-        return f"{_FRESH_HEADER}\n{_without_header(notes.text)}\n"
+        return f"{FRESH_HEADER}\n{_without_header(notes.text)}\n"
     if notes.status == "in-progress" and notes.problem is None and not _SPARE_HEADERS.match(body):
         return notes.text
     body = _SPARE_HEADERS.sub("", body)

@@ -13,6 +13,7 @@ from .evidence import Checkpoint, CheckRun
 
 AgentStatus = Literal["in-progress", "done", "blocked"]
 
+FRESH_HEADER = "---\nstatus: in-progress\n---\n"
 MAX_QUESTION_CHARACTERS = 2_000
 _SECTION = re.compile(r"(?ms)^## +(\w+)[^\n]*\n(.*?)(?=^## |\Z)")
 MAX_CHOICES = 5
@@ -102,3 +103,10 @@ class LeftOut(Frozen):
     messages: int = 0
     unread: int = 0
     unread_characters: int = 0
+
+
+def first_notes(goal: str) -> Notes:
+    # Quoted, so that nothing in a goal can pass for a line of the header.
+    quoted = "\n".join(f"> {line}" for line in head(goal, 2_000).splitlines())
+    sections = f"## Goal\n{quoted}\n\n## Progress\n\n## Next Action\n\n## Notes\n"
+    return Notes(text=f"{FRESH_HEADER}\n{sections}")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
+from treadle_core.globs import matching
 from treadle_core.loop.spec import Project, Spec
 from treadle_core.workspace.checkpoint_repo import (
     ABSENT,
@@ -23,7 +24,6 @@ from treadle_core.workspace.path_patterns import (
     STEERING,
     TESTS,
     as_a_standard_module,
-    matching,
 )
 from .build_files import names_of, split_off_tests
 from .check_scripts import SETTINGS_FILE, Scripts

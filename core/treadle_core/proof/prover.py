@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Protocol
 
+from treadle_core.globs import matching
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.side_by_side import side_by_side
@@ -14,7 +15,7 @@ from treadle_core.text import head
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.layout import CheckoutDirs
-from treadle_core.workspace.path_patterns import DEPENDENCIES, matching
+from treadle_core.workspace.path_patterns import DEPENDENCIES
 from treadle_core.workspace.test_runs import Extent, TestRun
 from .comparison import compare_a_failure
 from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns

@@ -15,8 +15,8 @@ from typing import NoReturn
 from .backends import BACKENDS, syscalls
 from .backends.namespaces import HELPER_NAME, exit_code
 from .backends.protocol import Launch, send
+from .shell import SHELL
 
-SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 SERVICES_MODULE = "treadle_core.sandbox.services"
 NOT_STARTED = 125
 NOT_EXECUTABLE = 126

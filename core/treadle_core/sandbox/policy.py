@@ -13,12 +13,12 @@ from . import toolchains
 from .backends import BACKENDS
 from .backends.landlock import ABI_WITH_SOCKET_RULES, landlock_abi
 from .backends.protocol import Grants
-from .enter import SHELL
 from .limits import Allowance
 from .paths import PathName, around, lies_in, links_to, private_in, sockets_in
 from .registries.certificates import FILE_VARIABLES
 from .registries.model import PackageSettings
 from .registries.settings import package_settings
+from .shell import SHELL
 
 _CERTIFICATES = (*FILE_VARIABLES, "SSL_CERT_DIR")
 _HARMLESS = re.compile(

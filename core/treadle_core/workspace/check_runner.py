@@ -19,8 +19,9 @@ from treadle_core.loop.spec import Spec
 from treadle_core.loop.states import Stage
 from treadle_core.sandbox.backends import BACKENDS
 from treadle_core.sandbox.backends.protocol import Grants
-from treadle_core.sandbox.enter import NOT_STARTED, SHELL
+from treadle_core.sandbox.enter import NOT_STARTED
 from treadle_core.sandbox.sandboxed_runner import NoService, Sandbox
+from treadle_core.sandbox.shell import SHELL
 from treadle_core.sandbox.toolchains import uv_program
 from treadle_core.sandbox.transcript import Transcript
 from treadle_core.setups.files import ProjectFiles

@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from treadle_core.files import is_inside, remove, stamp, write_whole
+from treadle_core.globs import matching
 from treadle_core.loop.evidence import Checkpoint
 from treadle_core.masking import Masker
 from .agent_git_dir import write_git_dir
@@ -30,7 +31,6 @@ from .path_patterns import (
     NOT_LITTER,
     fixtures_like_litter,
     is_output,
-    matching,
     pattern_for,
 )
 from .project_cache import ProjectCache

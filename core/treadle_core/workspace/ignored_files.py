@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, remove, write_whole
+from treadle_core.globs import matching
 from .generated_files import GeneratedFiles
 from .git import printable
 from .layout import CheckoutDirs
-from .path_patterns import BUILT, DOCUMENTS, ELF, matching
+from .path_patterns import BUILT, DOCUMENTS, ELF
 from .tool_folders import made_by_tools
 
 MOST_FILES = 50

@@ -6,16 +6,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from treadle_core.files import is_inside, read_untrusted
+from treadle_core.globs import PathKind
 
 # How a compiled program starts.
 ELF = b"\x7fELF"
-
-
-def matching(patterns: Iterable[str]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)
 
 
 def pattern_for(path: str) -> str:
@@ -23,7 +18,7 @@ def pattern_for(path: str) -> str:
     return "/" + re.sub(r"[*?[\\ ]", r"\\\g<0>", path).replace("\n", "?")
 
 
-TESTS = matching(
+TESTS = PathKind(
     """
     [Tt]est/ [Tt]ests/ __tests__/ /spec/ e2e/ testdata/ __snapshots__/ __mocks__/ __fixtures__/
     test_* test-* test.* tests.* *_test.* *_tests.* *-test.* *.test.* *.spec.* *_spec.*
@@ -31,12 +26,12 @@ TESTS = matching(
     *Test.java *Tests.java *Test.kt *Test.php *Tests.cs *.snap *.feature *.test-d.ts *.bats
     /testing/ conftest.py fixtures/ golden/ goldens/ snapshots/ expected/ *.golden *.expected
     [Ee]xpected.* expected[_-]* *[._-]expected.* golden.* golden[_-]* *.approved.* *.ambr
-    """.split()  # noqa: SIM905
+    """
 )
 
 # These steer a test runner, a checker or CI, so a new one counts as much as a changed one.
 # No folder ends with a slash here, or a symbolic link of that name would pass.
-STEERING = matching(
+STEERING = PathKind(
     """
     sitecustomize* usercustomize* *.pth *.dist-info *.egg-info
     pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc
@@ -53,35 +48,36 @@ STEERING = matching(
     **/.cargo/config **/.cargo/config.toml
     .github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite .ci .travis.yml
     Jenkinsfile azure-pipelines.yml bitbucket-pipelines.yml .pre-commit-config.yaml
-    """.split()  # noqa: SIM905
+    """
 )
 
 # These tell agents, or Treadle, what to do. No project can release them.
-GOVERNING = matching(
+GOVERNING = PathKind(
     """
     AGENTS.md CLAUDE.md CLAUDE.local.md GEMINI.md .agents .claude .codex .gemini .mcp.json
     opencode.json opencode.jsonc .opencode .aider.conf.yml .treadle CODEOWNERS
-    """.split()  # noqa: SIM905
+    """
 )
 
-DEPENDENCIES = matching(
+DEPENDENCIES = PathKind(
     """
     *.lock *.lockb package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml
     pyproject.toml setup.py setup.cfg requirements*.txt requirements*.in requirements/ Pipfile
     constraints*.txt environment.yml go.mod go.sum Cargo.toml Gemfile *.gemspec composer.json
     pom.xml build.gradle* *.csproj Dockerfile* vendor/
-    """.split()  # noqa: SIM905
+    """
 )
 
 # What compilers and editors leave, which nobody will miss.
-BUILT = matching(
+BUILT = PathKind(
     """
     *.o *.a *.so *.d *.class *.jar *.map *.tsbuildinfo *.lock *.pid *~ .cache/ .pnp.*
     **/Testing/Temporary/
-    """.split()  # noqa: SIM905
+    """
 )
-PROSE = matching("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/".split())  # noqa: SIM905
-DOCUMENTS = matching("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb".split())  # noqa: SIM905
+PROSE = PathKind("*.md *.rst *.adoc README* CHANGE* NEWS* HISTORY* LICEN* docs/")
+DOCUMENTS = PathKind("*.md *.txt *.html *.pdf *.csv *.png *.svg *.ipynb")
+KINDS = (TESTS, STEERING, GOVERNING, DEPENDENCIES, BUILT, PROSE, DOCUMENTS)
 
 # Left by tools, and never part of anyone's work.
 LITTER = (

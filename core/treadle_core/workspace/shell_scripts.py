@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Iterable, Iterator
 
-from treadle_core.sandbox.enter import SHELL
+from treadle_core.sandbox.shell import SHELL
 from treadle_core.text import one_line
 
 # This passes over a command with `!` or `&&`, and has no effect on the left of a `&&`.

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle_core.errors import Refused
+from treadle_core.globs import matching
 from .git import Git, GitError, printable
+from .path_patterns import LITTER
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,6 @@ class Source:
             raise Refused(f"{self.path} has no branch, tag or commit “{ref}”.") from None
 
     def uncommitted(self) -> list[str]:
-        from .path_patterns import LITTER, matching
 
         if self._run("rev-parse", "--is-bare-repository") == "true":
             return []

@@ -4,14 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from treadle_core.jobs.state_file import (
-    MAX_BYTES,
-    first_notes,
-    for_next_tick,
-    parse_notes,
-    read_notes,
-)
-from treadle_core.loop.notes import Notes
+from treadle_core.jobs.state_file import MAX_BYTES, for_next_tick, parse_notes, read_notes
+from treadle_core.loop.notes import Notes, first_notes
 
 BODY = "## Notes\nThe cart rounds twice.\n\n---\n\nstatus: of the cart, unknown\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

@@ -14,9 +14,9 @@ from treadle_core.errors import Refused
 from treadle_core.features.plan.state import MAX_STEPS, PlanSpec, PlanState, Step
 from treadle_core.features.plan.task_lists import steps_in
 from treadle_core.files import write_whole
-from treadle_core.jobs.state_file import first_notes
 from treadle_core.loop.events import Control, Event, Say
 from treadle_core.loop.model import Loop
+from treadle_core.loop.notes import first_notes
 from treadle_core.loop.transitions import next_step
 from treadle_core.store.reader import Reader
 from treadle_core.store.writer import Writer

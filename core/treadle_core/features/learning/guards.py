@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from typing import Annotated, Literal
 
-from pathspec import GitIgnoreSpec
 from pydantic import Field
 
 from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
+from treadle_core.globs import matching
 from treadle_core.masking import Masker
 
 _PATTERN_TIMEOUT_S = 1
@@ -50,7 +50,7 @@ class DenyPath(Frozen):
     glob: ShortText
 
     def forbids(self, edit: Edit) -> bool:
-        return GitIgnoreSpec.from_lines([self.glob]).match_file(edit.path)
+        return matching([self.glob]).match_file(edit.path)
 
     def __str__(self) -> str:
         return f"never change `{self.glob}`"
@@ -104,7 +104,7 @@ class RunAfter(Frozen):
     command: ShortText
 
     def is_due(self, path: str) -> bool:
-        return GitIgnoreSpec.from_lines([self.glob]).match_file(path)
+        return matching([self.glob]).match_file(path)
 
     def __str__(self) -> str:
         return f"`{self.command}` must pass once `{self.glob}` has changed"

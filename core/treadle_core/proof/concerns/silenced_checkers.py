@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from treadle_core.globs import matching
 from treadle_core.loop.evidence import Concern
 from treadle_core.proof.syntax import field, name_of, text_of
-from treadle_core.workspace.path_patterns import matching
 from .edits import FileEdit, Version
 
 _PROGRAMS = {
