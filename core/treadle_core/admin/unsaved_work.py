@@ -1,14 +1,16 @@
 """Looks for work in a workspace, and for copies of it elsewhere."""
 
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from treadle_core.files import has_files
 from treadle_core.loop.model import Loop
 from treadle_core.loop.spec import Project
+from treadle_core.masking import real_secrets
 from treadle_core.workspace.checkout import MAX_FILES
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.generated_files import GeneratedFiles
@@ -17,6 +19,7 @@ from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.listing import differences, further_work_trees
 from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER
 from treadle_core.workspace.staging import holding_a_secret, stage
+from treadle_core.workspace.stash import apply_if_it_fits, stashed_changes
 from treadle_core.workspace.submodules import submodules_of
 
 
@@ -39,8 +42,8 @@ def uncommitted(workspace: Workspace, checkpoints: CheckpointRepo) -> list[str]:
     return sorted(map(printable, work))
 
 
-def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Iterable[str]) -> str:
-    """The checkout as it stands, without files that hold a secret. A tick may be running there."""
+def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Collection[str]) -> str:
+    """The checkout and its stash, without what holds a secret. A tick may be running there."""
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(shutil.copy2(workspace.records / "index", scratch))
         git, generated = _git_on(workspace, checkpoints, index), GeneratedFiles(workspace)
@@ -52,6 +55,9 @@ def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Iterab
             [path for path in edited if not f"{path}/".startswith(inner)][:MAX_FILES],
             lambda paths: dict.fromkeys(holding_a_secret(git, head, paths, secrets), ""),
         )
+        patch = stashed_changes(checkpoints, workspace.work)
+        if patch and not any(os.fsencode(one) in patch for one in real_secrets(secrets)):
+            apply_if_it_fits(git, patch, "--cached")
         return git("write-tree")
 
 

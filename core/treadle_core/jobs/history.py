@@ -85,10 +85,10 @@ def _commit(ctx: JobContext, milestone: Milestone, parents: list[str]) -> str:
 def _taken_up(ctx: JobContext) -> list[str]:
     """The newest delivered commits that a person has since pushed, merged or built on."""
     delivery, project = ctx.loop.delivery, ctx.loop.spec.project
-    if not (delivery and project and delivery.form == "branch"):
+    if not (delivery and project and (tip := delivery.tip_of_the_branch)):
         return []
     others = ("--not", ctx.loop.base, "--remotes", f"--exclude={delivery.branch}", "--branches")
-    listing = ("-C", project.repo, "rev-list", "--boundary", delivery.commit, *others, "--")
+    listing = ("-C", project.repo, "rev-list", "--boundary", tip, *others, "--")
     if (listed := ctx.checkpoints.remote.maybe(*listing)) is None:
         return []
-    return [line[1:] for line in listed.split() if line[0] == "-"] if listed else [delivery.commit]
+    return [line[1:] for line in listed.split() if line[0] == "-"] if listed else [tip]

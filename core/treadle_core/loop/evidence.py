@@ -263,3 +263,9 @@ class Delivery(Frozen):
     place: str | None = None
     files: tuple[str, ...] = ()
     remark: str | None = None
+    # Where an earlier hand-over left the local branch, if this one could not reach it.
+    left_at: str | None = None
+
+    @property
+    def tip_of_the_branch(self) -> str | None:
+        return self.commit if self.form == "branch" else self.left_at

@@ -96,7 +96,7 @@ class Checkout:
         if own := [f"{name}/" for name in builds if not self._git("ls-files", "--", name)]:
             GeneratedFiles(self.dirs).keep_out(own)
         tracked = self.tracked()
-        drop_stale_builds(self.dirs, tracked, builds)
+        drop_stale_builds(self.dirs, self._git, tracked, builds)
         self._fixtures.write_text(json.dumps(fixtures_like_litter(tracked)))
         for submodule in submodules_of(self.checkpoints):
             submodule.fill(self.checkpoints, self.dirs)
@@ -196,10 +196,8 @@ class Checkout:
         generated.note_uncommitted(uncommitted)
         self._is_noted = True
         own = {path: now for path, now in generated.uncommitted.items() if path in ignored}
-        changed = [
-            p for p in own if own[p] != before.get(p) and not generated.was_made_by_a_check(p)
-        ]
-        keep_copies(self.dirs, changed, gone=before.keys() - uncommitted, ignored=own)
+        changed = [p for p in own if own[p] != before.get(p)]
+        keep_copies(self.dirs, generated, changed, gone=before.keys() - uncommitted, ignored=own)
 
     def _work(self, base: str, changed: dict[str, bool], generated: GeneratedFiles) -> list[str]:
         if of_tools := self._of_tools(base, [path for path in changed if changed[path]]):

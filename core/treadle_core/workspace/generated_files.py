@@ -42,6 +42,10 @@ class GeneratedFiles:
     def was_made_by_a_check(self, path: str) -> bool:
         return path in self.made
 
+    def is_as_a_check_made_it(self, path: str) -> bool:
+        """A large file is taken to be, if the check's was large too."""
+        return path in self.made and self.made[path] == self._digest(path)
+
     @property
     def folders_of_checks(self) -> set[str]:
         """Those in which a check has made files."""
@@ -69,7 +73,7 @@ class GeneratedFiles:
     def keep_out_if_as_a_check_made_them(self, paths: Iterable[str]) -> None:
         """Until they are edited."""
         known = (path for path in paths if self.made.get(path))
-        if same := [path for path in known if self.made[path] == self._digest(path)]:
+        if same := [path for path in known if self.is_as_a_check_made_it(path)]:
             self._until_edited |= self._stamps(same)
             self._save()
 

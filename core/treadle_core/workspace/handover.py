@@ -33,7 +33,7 @@ def hand_over(
             return _publish_branch(checkpoints, project.repo, loop, commit)
         except GitError as error:
             remark = f"The branch could not be put into {project.repo}: {error}"
-            delivery = delivery.but(remark=remark)
+            delivery = delivery.but(remark=remark, left_at=_delivered_tip(loop))
     if commit == base:
         return delivery
     kept_by_all = _shared_with_remote(checkpoints, project, base)
@@ -129,12 +129,16 @@ def _publish_branch(checkpoints: CheckpointRepo, repo: str, loop: Loop, commit: 
     tip, _, checked_out_at = listed.partition(" ")
     if tip == commit:
         return delivery
-    if tip and (checked_out_at or loop.delivery is None or tip != loop.delivery.commit):
+    if tip and (checked_out_at or tip != _delivered_tip(loop)):
         remark = f"{loop.branch} is checked out or has commits of yours, so it was left as it is."
         delivery, tip = delivery.but(branch=f"{stem}-{commit[:7]}", remark=remark), ""
     if checkpoints.remote.maybe("-C", repo, "rev-parse", "--verify", _ref(delivery)) != commit:
         git("update-ref", _ref(delivery), commit, tip)
     return delivery
+
+
+def _delivered_tip(loop: Loop) -> str | None:
+    return loop.delivery.tip_of_the_branch if loop.delivery else None
 
 
 def _ref(delivery: Delivery) -> str:

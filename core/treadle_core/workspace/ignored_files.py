@@ -11,7 +11,7 @@ from treadle_core.globs import matching
 from .generated_files import GeneratedFiles
 from .git import printable
 from .layout import CheckoutDirs
-from .path_patterns import BUILT, DOCUMENTS, ELF
+from .path_patterns import BUILT, DOCUMENTS, ELF, is_output
 from .tool_folders import made_by_tools
 
 MOST_FILES = 50
@@ -22,7 +22,12 @@ _OUTPUT = matching(["build/", "dist/", "target/", "coverage/", "htmlcov/", ".nex
 
 
 def keep_copies(
-    dirs: CheckoutDirs, changed: Collection[str], *, gone: Collection[str], ignored: Collection[str]
+    dirs: CheckoutDirs,
+    generated: GeneratedFiles,
+    changed: Collection[str],
+    *,
+    gone: Collection[str],
+    ignored: Collection[str],
 ) -> None:
     """A copy goes when the agent deletes or commits its original."""
     crowds = Counter(path.partition("/")[0] for path in ignored)
@@ -36,8 +41,16 @@ def keep_copies(
         name = printable(path)
         if BUILT.match_file(path) or (is_among_output and not stands_out):
             continue
+        if generated.was_made_by_a_check(path) and _is_still_output(dirs, generated, path):
+            continue
         if (name in kept or len(kept) < MOST_FILES) and _copy(work, path, copies / name):
             kept.add(name)
+
+
+def _is_still_output(dirs: CheckoutDirs, generated: GeneratedFiles, path: str) -> bool:
+    """The agent has only run the check again."""
+    is_a_report = _OUTPUT.match_file(path) or is_output(dirs.work, path, was_made_by_a_check=True)
+    return is_a_report or generated.is_as_a_check_made_it(path)
 
 
 def put_back(dirs: CheckoutDirs, tracked: Collection[str]) -> None:

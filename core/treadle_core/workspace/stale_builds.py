@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, remove
+from .git import Git
 from .layout import CheckoutDirs
 from .project_cache import GO_BUILDS, NODE_CACHES
 
@@ -14,10 +15,12 @@ _TARBALLS = (".tgz", ".tar.gz", ".tar")
 _LONGEST_MANIFEST = 1_000_000
 
 
-def drop_stale_builds(dirs: CheckoutDirs, tracked: Sequence[str], targets: Iterable[str]) -> None:
+def drop_stale_builds(
+    dirs: CheckoutDirs, git: Git, tracked: Sequence[str], targets: Iterable[str]
+) -> None:
     """`targets` are the folders of Cargo's that came from the cache."""
-    # Go misses a change to a C file that a package includes from another folder.
-    if any(path.endswith(_C_SOURCES) for path in tracked):
+    # Go misses a change to a file that C or assembler code includes.
+    if (dirs.home / GO_BUILDS).exists() and _has_c_code(git, tracked):
         _remove(dirs.home, [GO_BUILDS])
     # A package that a lock file names by its hash is not read again.
     if tarballs := {path.rpartition("/")[2] for path in tracked if path.endswith(_TARBALLS)}:
@@ -33,6 +36,12 @@ def drop_stale_builds(dirs: CheckoutDirs, tracked: Sequence[str], targets: Itera
         parts = (dirs.work.glob(f"{target}/*/{kind}/*") for kind in ("build", ".fingerprint"))
         own = (path for found in parts for path in found if path.name.rpartition("-")[0] in crates)
         _remove(dirs.work, [str(path.relative_to(dirs.work)) for path in own])
+
+
+def _has_c_code(git: Git, tracked: Iterable[str]) -> bool:
+    search = ("--no-literal-pathspecs", "grep", "--cached", "-qE", "# *include|#cgo", "--")
+    has_c_files = any(path.endswith(_C_SOURCES) for path in tracked)
+    return has_c_files or git.maybe(*search, "*.go", "*.[sS]") is not None
 
 
 def _texts(work: Path, tracked: Iterable[str], name: str) -> Iterator[str]:

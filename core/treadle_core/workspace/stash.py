@@ -11,15 +11,26 @@ from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, write_whole
 from .checkpoint_repo import CheckpointRepo
-from .git import GitError
+from .git import Git, GitError
 from .staging import MAX_FILE_BYTES
 
 
 def pop_stash(checkpoints: CheckpointRepo, work: Path) -> None:
     """The latest one, if its changes still fit the files."""
+    if patch := stashed_changes(checkpoints, work):
+        apply_if_it_fits(checkpoints.git.with_work_tree(work), patch)
+
+
+def apply_if_it_fits(git: Git, patch: bytes, *options: str) -> None:
+    with suppress(GitError, OSError):
+        git.raw("apply", "--whitespace=nowarn", *options, stdin=patch)
+
+
+def stashed_changes(checkpoints: CheckpointRepo, work: Path) -> bytes:
+    """The latest stash, as a patch. Empty if there is none, or it cannot be read."""
     ref = is_inside(work, ".git/refs/stash") and read_untrusted(work / ".git/refs/stash", 100)
     if not (ref and re.fullmatch(rb"[0-9a-f]{40,64}\n", ref)):
-        return
+        return b""
     with suppress(GitError, OSError), tempfile.TemporaryDirectory(dir=work.parent) as objects:
         for file in work.glob(".git/objects/[0-9a-f][0-9a-f]/*"):
             if is_inside(work, str(file.relative_to(work))):
@@ -31,4 +42,5 @@ def pop_stash(checkpoints: CheckpointRepo, work: Path) -> None:
         patch = git.raw(*showing, f"{stash}^", stash)
         if git.maybe("rev-parse", "--verify", untracked := f"{stash}^3"):
             patch += git.raw(*showing, "--root", untracked)
-        git.with_work_tree(work).raw("apply", "--whitespace=nowarn", stdin=patch)
+        return patch
+    return b""

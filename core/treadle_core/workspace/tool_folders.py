@@ -1,11 +1,12 @@
 """Tells the files of a new environment, cache or build from what was written beside them."""
 
+import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate
 from pathlib import Path
 
-from treadle_core.files import stamp
+from treadle_core.files import is_inside, read_untrusted, stamp
 
 _MARKS_OF_A_BUILD = (
     *("/conda-meta/history", "/CACHEDIR.TAG", "/CMakeCache.txt"),
@@ -14,10 +15,13 @@ _MARKS_OF_A_BUILD = (
 _SETUPTOOLS_BUILD = re.compile(r"(?:.*?/)?build/(?=lib[./])")
 # Each of these matches the start of a path within the folder, up to what is the tool's own.
 _OF_AN_ENVIRONMENT = re.compile(
-    r"(bin|etc|include|man|share|lib(64)?/(python|pypy)[^/]*)/"
+    r"lib(64)?/(python|pypy)[^/]*/|bin/((de)?[Aa]ctivate|python|pypy|pydoc\.bat)[^/]*$"
     r"|(lib64|pyvenv\.cfg|CACHEDIR\.TAG|\.gitignore|\.lock)$"
 )
 _OF_A_BUILD = re.compile(r"[^/]+/|(?!.*\.(md|rst|adoc|py|sh|sql|ipynb|csv)$|(?i:notes|todo)).+")
+# In a package's RECORD, a file that it has installed outside `site-packages`.
+_INSTALLED = re.compile(rb"(?m)^(?:\.\./){3}([^,\n]+),")
+_LONGEST_RECORD = 5_000_000
 _AMONG_SOURCES = re.compile(r"(CMakeCache\.txt|cmake_install\.cmake|CTestTestfile\.cmake)$")
 
 
@@ -31,8 +35,9 @@ def made_by_tools(
         else _OF_A_BUILD
         for folder in _builds(root, paths)
     }
-    marked |= dict.fromkeys(_environments(root, paths), _OF_AN_ENVIRONMENT)
-    return {
+    marked |= dict.fromkeys(environments := _environments(root, paths), _OF_AN_ENVIRONMENT)
+    installed = {folder + name for folder in environments for name in _installed(root / folder)}
+    return {path: path for path in installed.intersection(paths)} | {
         path: folder + own[0]
         for path in (paths if marked else ())
         for folder in reversed(_folders_of(path))
@@ -48,6 +53,13 @@ def _environments(root: Path, paths: Collection[str]) -> list[str]:
     marks = (path for path in paths if f"/{path}".endswith("/bin/activate"))
     folders = (path.removesuffix("bin/activate") for path in marks)
     return [folder for folder in folders if stamp(root / folder / "pyvenv.cfg")]
+
+
+def _installed(environment: Path) -> Iterator[str]:
+    for record in environment.glob("lib/*/site-packages/*.dist-info/RECORD"):
+        if is_inside(environment, str(record.relative_to(environment))):
+            listed = read_untrusted(record, _LONGEST_RECORD) or b""
+            yield from map(os.fsdecode, _INSTALLED.findall(listed))
 
 
 def _builds(root: Path, paths: Collection[str]) -> set[str]:

@@ -61,10 +61,11 @@ async def test_running_waiting_and_ended_loops_all_go_on_after_a_restore(world, 
     assert is_alive(agent)
 
 
-async def test_the_work_and_notes_of_a_running_tick_come_back(world, restored):
+@pytest.mark.parametrize("then", ["true", "git add work.txt; git stash"])
+async def test_the_work_and_notes_of_a_running_tick_come_back(world, restored, then):
     repo = world.project({"app.txt": "broken", "old.txt": "x"}, setup="echo tool > installed")
     notes = 'echo "Half way" >> $TREADLE_STATE_FILE'
-    first = f"progress; rm old.txt; {notes}; signal busy; await never"
+    first = f"progress; rm old.txt; {then}; {notes}; signal busy; await never"
     world.agent(ticks(first, "[ -e installed ] && fix; claim done"))
     loop = world.start(check=CHECK)
     async with world.driving():

@@ -73,6 +73,17 @@ async def test_ignored_files_come_back_as_the_agent_left_them(world):
     assert repo.read((await world.drive(loop["id"])).branch, "app.txt") == "fixed"
 
 
+async def test_an_ignored_file_of_the_checks_is_kept_once_the_agent_has_edited_it(world):
+    making = "test -f .env || echo A=1 > .env; echo same > a.tmp; date +%N > run.log"
+    world.project({"app.txt": "broken", ".gitignore": ".env\n*.tmp\n*.log"})
+    world.agent(f"{making}; echo B=2 >> .env")
+
+    loop = await world.run(check=f"{making}; false", max_ticks=1)
+
+    assert loop.ignored.names == (".env",)
+    assert (world.engine.workspace(loop.id).ignored_files / ".env").read_text() == "A=1\nB=2\n"
+
+
 async def test_a_checkout_stays_if_the_agent_has_edited_a_copied_file(world):
     world.project(copy=[".env"]).write({".env": "MODE=one"})
     world.agent("echo MORE=two >> .env")

@@ -269,17 +269,18 @@ async def test_a_remembered_failure_does_not_switch_off_the_projects_own_check(w
 
 @pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("go") and shutil.which("cc")), reason="It needs go and cc")
-async def test_go_builds_again_what_includes_a_header_from_another_folder(world):
+@pytest.mark.parametrize("header", ["inc/limit.h", "limit.def"])
+async def test_go_builds_again_what_includes_a_changed_header(world, header):
     files = {
         "go.mod": "module m\ngo 1.18\n",
-        "inc/limit.h": "#define LIMIT 1\n",
-        "m.go": 'package m\n// #include "inc/limit.h"\nimport "C"\nconst Limit = C.LIMIT\n',
+        header: "#define LIMIT 1\n",
+        "m.go": f'package m\n// #include "{header}"\nimport "C"\nconst Limit = C.LIMIT\n',
         "m_test.go": 'package m\nimport "testing"\n'
         "func TestLimit(t *testing.T) { if Limit != 7 { t.Fatal(Limit) } }\n",
     }
     world.env |= {"PATH": users_path()}
     world.project(files, check="go test ./...")
-    world.agent("echo '#define LIMIT 7' > inc/limit.h; claim done")
+    world.agent(f"echo '#define LIMIT 7' > {header}; claim done")
 
     assert (await world.run(max_ticks=1)).is_verified
 

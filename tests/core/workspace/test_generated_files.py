@@ -1,3 +1,4 @@
+import sys
 import time
 
 import pytest
@@ -145,7 +146,7 @@ def test_sources_are_work_though_cmake_was_run_among_them(copy_of):
     assert copy.files == {"app.txt", "lib/CMakeLists.txt", "lib/a.c"}
 
 
-ENVIRONMENT = "pyvenv.cfg bin/activate bin/pip lib/python3.11/site-packages/pip.py lib64"
+ENVIRONMENT = "pyvenv.cfg bin/activate bin/python3 lib/python3.11/site-packages/pip.py lib64"
 BUILD = "CMakeCache.txt Makefile config.h src/a.md"
 
 
@@ -153,7 +154,7 @@ BUILD = "CMakeCache.txt Makefile config.h src/a.md"
     ("folder", "of_the_tool", "work"),
     [
         ("scraper/", ENVIRONMENT, "scrape.py lib/helper.py data/urls.txt"),
-        ("", ENVIRONMENT, "scrape.py"),
+        ("", ENVIRONMENT, "scrape.py bin/deploy.sh share/a.txt"),
         ("scripts/", "", "bin/activate bin/deploy"),
         ("build/", BUILD, "NOTES.md run.sh"),
         ("old/", "CMakeCache.txt", "toolchain.cmake src/a.c"),
@@ -168,6 +169,15 @@ def test_what_is_written_beside_a_tools_files_is_work(copy_of, folder, of_the_to
     copy.tick(make.format(of_the_tool.replace("pip", "six").replace("a.md", "b.md"), folder=folder))
 
     assert copy.files == {"old/a.txt", *(folder + name for name in work.split())}
+
+
+@pytest.mark.slow
+def test_a_real_environment_is_no_work_but_a_script_in_it_is(copy_of):
+    copy = copy_of({"app.txt": "a"})
+
+    copy.tick(f"{sys.executable} -m venv tools; echo true > tools/bin/deploy")
+
+    assert copy.files == {"app.txt", "tools/bin/deploy"}
 
 
 def test_a_further_work_tree_is_no_work(copy_of):

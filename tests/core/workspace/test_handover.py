@@ -16,7 +16,9 @@ def contents(repo):
 
 
 async def one_more_tick(world, loop):
-    return await world.drive(world.engine.control(loop.id, Resume(by="operator", max_ticks=2)))
+    return await world.drive(
+        world.engine.control(loop.id, Resume(by="operator", max_ticks=loop.budget.ticks + 1))
+    )
 
 
 async def test_two_loops_leave_each_other_and_the_operators_checkout_alone(world):
@@ -85,6 +87,20 @@ async def test_the_work_comes_as_a_bundle_when_the_repository_has_gone(world, lo
     backup.git("fetch", *loop.delivery.files, loop.branch)
     assert backup.read("FETCH_HEAD", "work.txt") == "tick 1\ntick 2"
     assert around.git("branch", "--list", "treadle/*") == ""
+
+
+async def test_the_branch_goes_on_once_the_repository_is_back(world):
+    repo = world.project()
+    world.agent("progress")
+    first = await world.run(max_ticks=1)
+    away = repo.path.rename(world.root / "away")
+    loop = await one_more_tick(world, first)
+    away.rename(repo.path)
+
+    loop = await one_more_tick(world, loop)
+
+    assert (loop.branch, loop.delivery.remark) == (first.branch, None)
+    assert repo.read(loop.branch, "work.txt").endswith("tick 3")
 
 
 async def test_a_bundle_that_holds_a_secret_is_not_posted(world):
