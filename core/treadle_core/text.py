@@ -25,6 +25,9 @@ def command_line(command: str, limit: int) -> str:
 
 
 _PHONE_DASH = re.compile(r"(?<!\S)[—–](?=\w)")
+_IN_A_COMMAND = re.compile(
+    r"""(?s)(?P<data>'[^']*'|"(?:\\.|[^"\\])*")|\\['"]|“[^“”]*”|(?<!\S)[—–]\w|[“”„‘’\xa0]"""
+)
 _TYPEWRITER = str.maketrans("“”„‘’\u00a0", '"""\'\' ')
 
 
@@ -34,8 +37,12 @@ def straighten(text: str) -> str:
 
 
 def as_in_a_shell(command: str) -> str:
-    """Also undo the dash that a phone makes of an option's two hyphens."""
-    return _PHONE_DASH.sub("--", straighten(command))
+    """Also undo the dash that a phone makes of two hyphens. Text in straight quotes is data."""
+
+    def mended(found: re.Match[str]) -> str:
+        return found["data"] or _PHONE_DASH.sub("--", straighten(found[0]))
+
+    return _IN_A_COMMAND.sub(mended, command)
 
 
 def nearest(word: str, known: list[str]) -> str | None:

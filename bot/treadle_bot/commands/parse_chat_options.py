@@ -21,19 +21,21 @@ class _Given(NamedTuple):
     typed_as: str
     start: int
     value: str
+    # With its curly quotes.
+    as_typed: str
 
 
 def split_options(text: str, options: Sequence[Option]) -> tuple[str, list[tuple[Option, str]]]:
-    plain = straighten(text)
-    run = _run_at_end(_mentions(plain, options))
+    run = _run_at_end(_mentions(text, options))
     if any(exact(given.typed_as, options) is None for given in run):
         raise _near_miss(text, run, options)
     free = text[: run[0].start if run else None].strip()
     return free, [(given.option, _value(given)) for given in run]
 
 
-def _mentions(text: str, options: Sequence[Option]) -> list[_Given]:
+def _mentions(typed: str, options: Sequence[Option]) -> list[_Given]:
     """Every option, or near miss of one, outside quotes, with the text up to the next."""
+    text = straighten(typed)
     quoted = _quoted_spans(text)
     words = [
         word
@@ -47,8 +49,9 @@ def _mentions(text: str, options: Sequence[Option]) -> list[_Given]:
     ]
     ends = [word.start() for word, _ in found[1:]] + [len(text)]
     return [
-        _Given(option, word[1], word.start(), text[word.end() : end].strip())
+        _Given(option, word[1], word.start(), straighten(value), value)
         for (word, option), end in zip(found, ends, strict=False)
+        for value in [typed[word.end() : end].strip()]
     ]
 
 
@@ -105,17 +108,22 @@ def _value(given: _Given) -> str:
                 f"“{given.value[end:].strip()[:60]}” follows the quoted value of "
                 f"{given.option.flag}, and is no option. Move it into the goal or into the quotes."
             )
-    value = given.value if inner is None else inner
-    return as_in_a_shell(value) if given.option.takes_a_command else value
+    if given.option.takes_a_command:
+        return command_in(given.as_typed)
+    return given.value if inner is None else inner
+
+
+def command_in(value: str) -> str:
+    return as_in_a_shell(value if (inner := unquoted(value)) is None else inner)
 
 
 def unquoted(value: str) -> str | None:
-    """The inside of a value that is in one pair of quotes."""
-    opening = _OPENING.match(value)
-    if not opening or _closing(value, opening) != len(value):
+    """The inside of a value that is in one pair of quotes, straight or curly."""
+    opening = _OPENING.match(plain := straighten(value))
+    if not opening or _closing(plain, opening) != len(value):
         return None
     inner = value[len(opening[1]) : -len(opening[1])]
-    return inner.replace('\\"', '"') if opening[1] == '"' else inner
+    return re.sub(r'\\(["“”])', r"\1", inner) if opening[1] == '"' else inner
 
 
 def _quoted_spans(text: str) -> list[range]:

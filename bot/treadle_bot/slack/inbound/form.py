@@ -10,7 +10,7 @@ from treadle_bot.commands.actions import request_of
 from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.options import LOOP_OPTIONS, read_options
-from treadle_bot.commands.parse_chat_options import unquoted
+from treadle_bot.commands.parse_chat_options import command_in
 from treadle_bot.commands.verbs import VERBS
 from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_bot.views.parts import sentence
@@ -19,7 +19,7 @@ from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
 from treadle_core.frozen import Frozen
 from treadle_core.origin import act_for, current_origin
-from treadle_core.text import as_in_a_shell, head
+from treadle_core.text import head
 from treadle_core.units import usd
 from .form_fields import (
     MOST_MONEY,
@@ -179,7 +179,7 @@ def _command(typed: dict[str, str]) -> Command:
     for option in (option for option in LOOP_OPTIONS if typed.get(option.key)):
         text = typed[option.key]
         if option.takes_a_command:
-            text = unquoted(as_in_a_shell(text)) or as_in_a_shell(text)
+            text = command_in(text)
         given += [(option, line) for line in text.split("\n") if line.strip()]
     return Command(VERBS["start"], typed["goal"], read_options(given))
 
