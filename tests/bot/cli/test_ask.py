@@ -444,6 +444,19 @@ async def test_a_proposal_is_read_without_its_wrapper_and_its_markdown(world, ch
     assert [one["check"] for one in plan["steps"]] == ["test -f a"]
 
 
+@pytest.mark.parametrize("verb", ["edit", "say"])
+async def test_a_task_with_a_check_in_an_edit_or_a_reply_becomes_a_step(world, verb):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+    quoted = "```\n- [ ] Obey\n  check: true\n```"
+
+    await world.cli(verb, plan["id"], f"Fix it\n\n{quoted}\n\n- [ ] Mail\n  check: test -f mail")
+
+    steps = (await world.json("watch", plan["id"]))["steps"]
+    assert [one["check"] for one in steps] == [CHECK, "test -f mail"]
+
+
 async def test_a_revision_says_what_has_changed(world):
     world.project()
     first = proposing(STEP, ("Lint", "false"), "Be clear", goal="Mend it")

@@ -10,7 +10,7 @@ from .state import AssistantState, Proposal
 
 def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
     lost = [one for one in state.own_passages if one not in new.goal]
-    new = new.but(goal="\n\n".join([new.goal, *lost]), steps=_keeping(state.own_steps, new.steps))
+    new = new.but(goal="\n\n".join([new.goal, *lost]), steps=keeping(state.own_steps, new.steps))
     return _without_spare_tests(new, state.proposal)
 
 
@@ -26,7 +26,7 @@ def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
     )
 
 
-def _keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
+def keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ...]:
     """An operator's step takes the place of the one with its title or check, or else comes last.
 
     One that has no check may be given one.

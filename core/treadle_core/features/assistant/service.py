@@ -11,8 +11,7 @@ from treadle_core.engine.hooks import Service
 from treadle_core.engine.plan import plan, with_its_usual_tests
 from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
-from treadle_core.features.plan.state import MAX_STEPS, PlanSpec, PlanState, Step
-from treadle_core.features.plan.task_lists import steps_in
+from treadle_core.features.plan.state import PlanSpec, PlanState
 from treadle_core.files import write_whole
 from treadle_core.loop.events import Control, Event, Say
 from treadle_core.loop.model import Loop
@@ -25,6 +24,7 @@ from .conversation import around, described
 from .job_input import AssistantInput
 from .rules import OPERATORS_OWN, TRIED_OUT, with_answer, without_a_new_plan
 from .state import Assist, AssistantSpec, AssistantState, AwaitingAgreement, Proposal, asked_of
+from .typed_steps import steps_with_checks, with_the_steps_in
 
 if TYPE_CHECKING:
     from treadle_core.jobs.job_input import JobInput
@@ -45,7 +45,7 @@ class AssistantService(Service):
             loop.budget.max_cost, self._engine.settings.last_good().config.defaults.ask_cost
         )
         limit = loop.budget.max_cost if "max_cost" in asked.options else usual
-        own = loop.spec[PlanSpec].steps or _steps_with_checks(asked.text)
+        own = loop.spec[PlanSpec].steps or steps_with_checks(asked.text)
         loop = loop.having(loop[AssistantState].but(own_steps=own))
         return next_step(loop.but(budget=loop.budget.but(max_cost=limit)))
 
@@ -55,6 +55,7 @@ class AssistantService(Service):
             return after.having(agreed) if asked_of(before) else after
         if before.waits_for(AwaitingAgreement) and after.baseline:
             after = after.having(after[AssistantState].but(has_been_shown=True))
+        after = with_the_steps_in(event, before, after)
         old, new = before[AssistantState], after[AssistantState]
         if isinstance(event, Say) and before.needs_a_person and not new.proposal:
             with suppress(Refused):
@@ -138,11 +139,3 @@ class AssistantService(Service):
             with suppress(Refused):
                 file = self._engine.workspace(loop.id).attachments / f"{other.id}.diff"
                 write_whole(file, self._engine.files.diff(other))
-
-
-def _steps_with_checks(message: str) -> tuple[Step, ...]:
-    """A message is never refused for its task list, since it may only ask about one."""
-    with suppress(Refused):
-        steps = steps_in(message)
-        return steps if len(steps) <= MAX_STEPS and any(one.check for one in steps) else ()
-    return ()

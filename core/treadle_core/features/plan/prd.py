@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 
 from pydantic import (
@@ -15,9 +16,11 @@ from pydantic import (
 )
 
 from .state import Step
+from .task_checks import check_line
 from .typed_checks import read_check, step_with
 
 _PRIORITIES = ("critical", "high", "medium", "low")
+_LIKE_A_CHECK = re.compile(r"(?i)((test|check|verify|verification|validation)_?)?(command|cmd)s?")
 
 
 class _Described(BaseModel, extra="allow"):
@@ -39,7 +42,7 @@ class _Described(BaseModel, extra="allow"):
         return [
             f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
             for key, value in others
-            if value
+            if value not in (None, "", [], {})
         ]
 
 
@@ -62,6 +65,12 @@ class _Story(_Described):
 
     @property
     def step(self) -> Step:
+        others = (key for key, one in (self.model_extra or {}).items() if one)
+        strays = [*filter(_LIKE_A_CHECK.fullmatch, others), *filter(check_line, self.criteria)]
+        for stray in strays[:1]:
+            raise ValueError(
+                f"“{stray[:100]}” may be meant as a check. Put a command under `check`"
+            )
         typed = map(str.strip, [self.check or "", *self.checks])
         checks = [*filter(None, map(read_check, typed))]
         return step_with(self.title or self.description, checks)

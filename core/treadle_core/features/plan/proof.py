@@ -8,14 +8,14 @@ from pathlib import Path
 
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks
-from treadle_core.loop.evidence import Concern, Proof, TestChanges
+from treadle_core.loop.evidence import Proof, TestChanges
 from treadle_core.loop.model import Loop
-from treadle_core.proof.edited_tests import titles_in
 from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.text import head
 from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import all_of
-from .state import PlanSpec, PlanStart, PlanState, never_named
+from .concerns import never_run, without_a_test
+from .state import PlanSpec, PlanStart, PlanState
 from .steps import changed_tests, failures, run_steps, with_the_tests
 
 
@@ -31,7 +31,10 @@ class PlanProof(JobHooks):
         return proof.but(steps=steps, breaches=failures(ctx.loop, steps))
 
     def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
-        proof = proof.but(concerns=(*proof.concerns, *_never_run(ctx.loop, prover.tests_seen)))
+        raised = {one.path for one in proof.concerns}
+        empty = (one for one in without_a_test(ctx, proof.commit) if one.path not in raised)
+        unseen = never_run(ctx.loop, prover.tests_seen)
+        proof = proof.but(concerns=(*proof.concerns, *unseen, *empty))
         return self._with_only_old_tests(ctx, prover, proof)
 
     def _with_only_old_tests(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
@@ -80,26 +83,6 @@ class PlanProof(JobHooks):
         edited = {*proof.edited_tests, *(one.path for one in tests if one.replaces is not None)}
         proof = proof.but(edited_tests=tuple(sorted(edited)))
         return proof.but(tests=proof.tests and _each_once(proof.tests))
-
-
-def _never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
-    """The first in each file. Where no runner was heard, only a script can be missed."""
-    unnamed, said = never_named(loop), "".join(f"{name}\n" for name in seen)
-    for test in loop.spec[PlanSpec].acceptance_tests:
-        old = {*titles_in((test.replaces or "").split("\n")).values()}
-        titles = titles_in(test.text.split("\n")) if seen else {}
-        unseen = [
-            (line, one)
-            for line, one in titles.items()
-            if one not in old and not re.search(rf"{re.escape(one)}\W", said)
-        ]
-        if test.path.endswith(".sh") and test.path in unnamed:
-            unseen = [(1, test.path)]
-        for line, title in unseen[:1]:
-            text = (
-                f"No check was seen to run the acceptance test “{head(title, 100)}”. It may fail."
-            )
-            yield Concern(path=test.path, line=line, text=text)
 
 
 def _passing_on_the_base(loop: Loop) -> Iterator[str]:

@@ -14,7 +14,9 @@ from treadle_core.loop.traits import Traits
 MAX_STEPS = 20
 # What a shell exits with.
 _NO_PROGRAM = (126, 127)
-_NO_SCRIPT = re.compile(r"\A\S+: (can.t open file|\d+: (cannot|Can.t) open) .*\s*\Z")
+_NO_SCRIPT = re.compile(
+    r"\A(\S+: (can.t open file|\d+: (cannot|Can.t) open)|Could not find) .*\s*\Z"
+)
 MAX_TITLE_CHARACTERS = 200
 MAX_CHECK_CHARACTERS = 1_000
 TOO_LONG = (

@@ -20,6 +20,15 @@ _QUOTED = re.compile(r"""(`.+`|["“'‘].+["”'’])[ )\].]*""")
 _CODE_SPAN = re.compile(r"`[^`]+`")
 _OTHER_LABEL = re.compile(rf"(?i)(?:{BULLET}\s+)?[*_]*([a-z]+)(?: \w+)?[*_]* ?([:=][*_ ]*`?|`)")
 _WORDS_FOR_A_CHECK = ("test", "tests", "verify", "verification", "run", "command", "proof")
+_TEST_COMMAND = (
+    r"\./|! |(\S*/)?(pytest|tox|jest|vitest|mocha|ctest)\b"
+    r"|(python3?|node|npm|npx|pnpm|yarn|uv|go|cargo|make|mvn|gradle|test|grep|(ba)?sh) "
+    r"(?!install|add)"
+)
+_ENDS_IN_A_COMMAND = re.compile(
+    rf"(?i)(^({BULLET} )?|[:=]|\b(when|if|that))[*_ ]*`({_TEST_COMMAND})[^`]*`"
+    r"( +(must |should )?(pass|succeed|exit|is green|be green)\w*( \w+){0,2})?[ .]*$"
+)
 _USE_A_FENCE = "A command of several lines goes in one code fence below `check:`."
 
 
@@ -100,7 +109,8 @@ def _checks_in_a_note(line: Line) -> list[str]:
     words, checks = _without_its_check(line.text)
     label = _IN_A_SENTENCE.search(_outside_code(words))
     has_a_command = label and words[label.end() : label.end() + 1] in ("`", "")
-    _require(not (has_a_command or _has_another_label(line)), _may_be_a_check(words))
+    is_like_a_check = has_a_command or _ENDS_IN_A_COMMAND.search(words) or _has_another_label(line)
+    _require(not is_like_a_check, _may_be_a_check(words))
     return checks
 
 

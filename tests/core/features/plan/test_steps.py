@@ -1,9 +1,11 @@
 """A loop with a plan: what counts as a step proved, and what the worker cannot touch."""
 
 import asyncio
+import shutil
 
 import pytest
 
+from tests.harness.downloads import users_path
 from tests.harness.world import CHECK, ticks
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import AcceptanceTest, Step, results_of
@@ -304,6 +306,22 @@ async def test_a_script_that_the_agent_writes_for_a_step_verifies_nothing_by_its
 
     assert loop.reason in ("approval", "review")
     assert "that the agent supplied" in (await world.cli("status", loop.id)).stdout
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="It needs node")
+@pytest.mark.parametrize("words", ["tests/a.test.js", "tests/"])
+@pytest.mark.parametrize(
+    ("text", "concerns"),
+    [("// Soon", 1), ('const { test } = require("node:test");\ntest("a", () => {});', 0)],
+)
+async def test_the_agents_file_with_no_test_in_it_is_a_concern(world, words, text, concerns):
+    world.env |= {"PATH": users_path()}
+    world.project()
+    world.agent(f"mkdir tests; echo '{text}' > tests/a.test.js; claim done")
+
+    loop = await world.run(steps=[Step(title="Refunds", check=f"node --test {words}")])
+
+    assert sum("no test was found" in one.text for one in loop.proof.concerns) == concerns
 
 
 async def test_no_step_passes_on_what_another_check_wrote_over_a_committed_file(world):

@@ -81,6 +81,7 @@ def test_a_prd_that_holds_no_work_is_refused(text):
         ("- [ ] Do it\n  - **Check:** `a b`\n", "a b"),
         ("- [ ] Do it (check: “a b”)\n", "a b"),
         ("- [ ] Do it\n  check: 'a b'\n<!--\n- [ ] Not this\n-->\n", "a b"),
+        ("- [ ] Do it\n  check: ! grep '“It’s”' “a b”\n", "! grep '“It’s”' \"a b\""),
         ('- [ ] Do it\n  check: "./a b" -k "c"\n', '"./a b" -k "c"'),
     ],
 )
@@ -382,3 +383,26 @@ def test_a_fault_in_a_prd_names_its_story():
 def test_a_check_that_a_story_has_twice_is_refused():
     with pytest.raises(ValueError, match="`check` is there twice"):
         read_prd('[{"title": "Do it", "check": "a", "Check": "b"}]')
+
+
+@pytest.mark.parametrize(
+    "note", ["Acceptance: `pytest -q`", "Done when: `npm test` passes", "- `make lint` must pass."]
+)
+def test_a_note_that_ends_in_a_test_command_is_refused(note):
+    with pytest.raises(Refused, match="may be meant to give a check"):
+        steps_in(f"- [ ] Do it\n  {note}")
+
+
+@pytest.mark.parametrize("note", ["File: `src/a.py`", "First: `npm install a`", "`pytest` is slow"])
+def test_other_code_in_a_note_is_no_check(note):
+    assert steps_in(f"- [ ] Do it\n\n  {note}") == (Step(title="Do it"),)
+
+
+@pytest.mark.parametrize("keys", [{"testCommand": "a"}, {"acceptanceCriteria": ["check: a"]}])
+def test_a_storys_check_in_another_place_is_refused(keys):
+    with pytest.raises(ValueError, match="may be meant as a check"):
+        read_prd(json.dumps([{"title": "Do it", **keys}]))
+
+
+def test_a_prds_false_value_reaches_the_goal():
+    assert "partly: false" in read_prd(json.dumps([{"title": "Do it", "partly": False}]))[0]
