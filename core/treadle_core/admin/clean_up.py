@@ -1,6 +1,5 @@
 """Frees disk space unasked: the checkouts of ended loops, and caches beyond their limit."""
 
-import filecmp
 import logging
 import time
 from contextlib import suppress
@@ -13,11 +12,10 @@ from treadle_core.errors import Refused
 from treadle_core.files import disk_usage, remove, stamp, write_whole
 from treadle_core.jobs.folder import JobFolder
 from treadle_core.locks import Lock, is_held
-from treadle_core.loop.model import Loop, root_id
+from treadle_core.loop.model import root_id
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
-from treadle_core.workspace.ignored_files import without_a_copy
-from treadle_core.workspace.layout import TRASH_PREFIX, Workspace
+from treadle_core.workspace.layout import TRASH_PREFIX
 from treadle_core.workspace.project_cache import ProjectCache
 from . import unsaved_work
 from .disposable_dirs import delete_unless_moved, disposable_dirs
@@ -40,10 +38,8 @@ def delete_checkout(engine: Engine, loop_id: str) -> None:
             return
         if loop.baseline is None:
             spare += [checkpoints.path] if loop.id == root_id(loop.id) else []
-        elif (
-            without_a_copy(workspace)
-            or unsaved_work.uncommitted(workspace, checkpoints)
-            or _has_edited_a_copied_file(loop, workspace)
+        elif unsaved_work.for_no_commit(loop, workspace) or unsaved_work.uncommitted(
+            workspace, checkpoints
         ):
             return
         # A job may still be deleting what has been discarded.
@@ -67,13 +63,6 @@ def limit_caches(settings: Settings) -> None:
             elif sizes[path] and (lock := Lock.take(path / "lock")):
                 with lock:
                     _empty(path)
-
-
-def _has_edited_a_copied_file(loop: Loop, workspace: Workspace) -> bool:
-    project = loop.spec.project
-    pairs = [(Path(project.repo, n), workspace.work / n) for n in project.copied] if project else []
-    files = ((old, new) for old, new in pairs if old.is_file() and new.is_file())
-    return not all(filecmp.cmp(old, new, shallow=False) for old, new in files)
 
 
 def _size_of_cache(cache: ProjectCache) -> int:

@@ -86,7 +86,10 @@ def _judge(
     if not disposable_dirs(workspace):
         return None
     owes_posts = bool(engine.store.outbox.posts(loop.id))
-    return _judge_ended(workspace, checkpoints, loop, owes_posts=owes_posts)
+    kind, reason, spare = _judge_ended(workspace, checkpoints, loop, owes_posts=owes_posts)
+    if spare and (lost := unsaved_work.for_no_commit(loop, workspace)):
+        return "ambiguous", f"{reason}, but trimming deletes the only copy of {_some(lost)}", spare
+    return kind, reason, spare
 
 
 def _work_in_orphan(workspace: Workspace, checkpoints: CheckpointRepo) -> str | None:

@@ -91,6 +91,8 @@ async def test_a_checkout_stays_if_the_agent_has_edited_a_copied_file(world):
     loop = await world.json("run", "fix it", "--max-ticks", "1", "--project", "shop")
 
     assert "MORE" in (world.engine.workspace(loop["id"]).work / ".env").read_text()
+    listed = (await world.cli("prune", "--older-than", "0")).stdout
+    assert "deletes the only copy of .env" in " ".join(listed.split())
 
 
 async def test_a_job_that_lingers_after_its_result_does_not_keep_the_checkout(world):
