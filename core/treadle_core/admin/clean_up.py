@@ -15,6 +15,7 @@ from treadle_core.locks import Lock, is_held
 from treadle_core.loop.model import root_id
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
+from treadle_core.workspace.ignored_files import only_in_the_checkout
 from treadle_core.workspace.layout import TRASH_PREFIX
 from treadle_core.workspace.project_cache import ProjectCache
 from . import unsaved_work
@@ -38,7 +39,7 @@ def delete_checkout(engine: Engine, loop_id: str) -> None:
             return
         if loop.baseline is None:
             spare += [checkpoints.path] if loop.id == root_id(loop.id) else []
-        elif unsaved_work.for_no_commit(loop, workspace) or unsaved_work.uncommitted(
+        elif only_in_the_checkout(workspace, loop.spec.project) or unsaved_work.uncommitted(
             workspace, checkpoints
         ):
             return

@@ -16,6 +16,7 @@ from treadle_core.text import head
 from treadle_core.units import count
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import GitError
+from treadle_core.workspace.ignored_files import only_in_the_checkout
 from treadle_core.workspace.layout import Workspace
 from . import unsaved_work
 from .disposable_dirs import delete_unless_moved, disposable_dirs
@@ -87,13 +88,13 @@ def _judge(
         return None
     owes_posts = bool(engine.store.outbox.posts(loop.id))
     kind, reason, spare = _judge_ended(workspace, checkpoints, loop, owes_posts=owes_posts)
-    if spare and (lost := unsaved_work.for_no_commit(loop, workspace)):
+    if spare and (lost := only_in_the_checkout(workspace, loop.spec.project)):
         return "ambiguous", f"{reason}, but trimming deletes the only copy of {_some(lost)}", spare
     return kind, reason, spare
 
 
 def _work_in_orphan(workspace: Workspace, checkpoints: CheckpointRepo) -> str | None:
-    usual = {*disposable_dirs(workspace), workspace.checkpoints}
+    usual = {*disposable_dirs(workspace), workspace.checkpoints, workspace.generated}
     if commits := unsaved_work.count_checkpoints(checkpoints, workspace.path.name):
         return count(commits, "checkpoint")
     others = (path for path in sorted(workspace.path.iterdir()) if path not in usual)

@@ -1,6 +1,5 @@
 """Looks for work in a workspace, and for copies of it elsewhere."""
 
-import filecmp
 import os
 import re
 import shutil
@@ -16,7 +15,6 @@ from treadle_core.workspace.checkout import MAX_FILES
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.generated_files import GeneratedFiles
 from treadle_core.workspace.git import Git, GitError, printable
-from treadle_core.workspace.ignored_files import without_a_copy
 from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.listing import differences, further_work_trees
 from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER
@@ -42,19 +40,6 @@ def uncommitted(workspace: Workspace, checkpoints: CheckpointRepo) -> list[str]:
     generated = GeneratedFiles(workspace)
     work = {*staged, *(path for path in edited if path not in generated)}
     return sorted(map(printable, work))
-
-
-def for_no_commit(loop: Loop, workspace: Workspace) -> list[str]:
-    """The agent's ignored files that have no copy, and copied-in files that differ."""
-    project, work = loop.spec.project, workspace.work
-    originals = {name: Path(project.repo, name) for name in project.copied} if project else {}
-    edited = (
-        name
-        for name, old in originals.items()
-        if old.is_file() and (work / name).is_file()
-        if not filecmp.cmp(old, work / name, shallow=False)
-    )
-    return [*map(printable, [*without_a_copy(workspace), *edited])]
 
 
 def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Collection[str]) -> str:

@@ -31,6 +31,8 @@ def branch_off(ctx: JobContext, fork_point: ForkPoint) -> Prepared:
     shutil.copytree(source.checkpoints, target.checkpoints, ignore=unfinished, copy_function=_share)
     if source.attachments.exists():
         shutil.copytree(source.attachments, target.attachments, dirs_exist_ok=True)
+    if source.generated.exists():
+        shutil.copy(source.generated, target.generated)
     return Prepared(baseline=fork_point.baseline)
 
 

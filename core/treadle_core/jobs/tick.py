@@ -1,5 +1,7 @@
 """One tick: the agent, a checkpoint, the check."""
 
+from contextlib import suppress
+
 from treadle_core.files import empty_out
 from treadle_core.forges.markdown import inert
 from treadle_core.loop.evidence import CheckRun, IgnoredFiles
@@ -8,8 +10,14 @@ from treadle_core.sandbox.limits import LimitPassed
 from treadle_core.sandbox.sandboxed_runner import SandboxBroken
 from treadle_core.sandbox.supervisor import CutShort
 from treadle_core.text import one_line
-from treadle_core.workspace.git import GitError, printable
-from treadle_core.workspace.ignored_files import MOST_FILES, kept_copies, put_back, without_a_copy
+from treadle_core.workspace.generated_files import GeneratedFiles
+from treadle_core.workspace.git import GitError
+from treadle_core.workspace.ignored_files import (
+    MOST_FILES,
+    kept_copies,
+    only_in_the_checkout,
+    put_back,
+)
 from treadle_core.workspace.stash import pop_stash
 from .context import JobContext
 from .hooks import JOB_HOOKS
@@ -21,6 +29,13 @@ from .tick_prompt import build_prompt
 
 def tick(ctx: JobContext) -> Ticked:
     _get_ready(ctx)
+    ticked = _work_and_check(ctx)
+    with suppress(OSError):
+        GeneratedFiles(ctx.workspace).write_down(ctx.workspace.generated)
+    return ticked
+
+
+def _work_and_check(ctx: JobContext) -> Ticked:
     channel = TickChannel(ctx)
     end, output = run_agent(ctx, ctx.runner, ctx.workspace, build_prompt(ctx), channel)
     ticked = channel.added_to(keep_work(ctx, end, output))
@@ -48,9 +63,12 @@ def lay_out_again(ctx: JobContext, *, sets_up: bool = True) -> None:
     """With what the last checkout held beyond its commit."""
     commit, unsaved = ctx.loop.workpiece.commit, ctx.workspace.unsaved
     ctx.runner.lay_out(commit)
+    tracked = {*ctx.runner.checkout.tracked()}
+    GeneratedFiles(ctx.workspace).take_over(ctx.workspace.generated, tracked)
     if sets_up:
         ctx.runner.set_up()
-    put_back(ctx.workspace, {*ctx.runner.checkout.tracked()})
+    put_back(ctx.workspace, tracked)
+    ctx.runner.checkout.keep_ignoring({*kept_copies(ctx.workspace)} - tracked)
     if unsaved.exists():
         changed, tree = unsaved.read_text().split()
         if ctx.checkpoints.have_the_same_files(changed, commit):
@@ -105,7 +123,7 @@ def keep_work(ctx: JobContext, end: AgentEnd, output: str) -> Ticked:
 def _ignored_files(ctx: JobContext) -> IgnoredFiles | None:
     place = ctx.workspace.ignored_files
     names = tuple(kept_copies(ctx.workspace))
-    left = tuple(map(printable, without_a_copy(ctx.workspace)[:MOST_FILES]))
+    left = tuple(only_in_the_checkout(ctx.workspace, ctx.loop.spec.project)[:MOST_FILES])
     ignored = IgnoredFiles(loop=ctx.loop.id, place=str(place), names=names, without_a_copy=left)
     return ignored if names or left or ctx.loop.ignored else None
 

@@ -8,7 +8,7 @@ import json
 import posixpath
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -110,7 +110,17 @@ class Checkout:
         if self.checkpoints.have_the_same_files(self.commit, commit):
             write_whole(self._head, commit)
         else:
+            ignored = ignored_among(
+                self._git, self._outside_submodules(GeneratedFiles(self.dirs).uncommitted)
+            )
             self.move_to(commit)
+            self.keep_ignoring(ignored)
+
+    def keep_ignoring(self, paths: Iterable[str]) -> None:
+        """Another commit's `.gitignore` may lack the line that kept such a file out."""
+        own = self._outside_submodules(paths)
+        if exposed := {*own} - ignored_among(self._git, own):
+            GeneratedFiles(self.dirs).also_keep_out_until_edited(exposed)
 
     def change_to(self, tree: str) -> None:
         """As an agent would, so that the next checkpoint takes the difference."""
@@ -222,6 +232,9 @@ class Checkout:
         return {
             one for one in found if not (one.endswith("/") and self._git("ls-files", "--", one))
         }
+
+    def _outside_submodules(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if not self._is_in_a_submodule(path)]
 
     def _is_in_a_submodule(self, path: str) -> bool:
         return f"{path}/".startswith(self._submodule_folders)

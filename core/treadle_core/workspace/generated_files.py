@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from itertools import accumulate, islice
+from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, stamp, write_whole
 from .layout import CheckoutDirs
@@ -30,8 +31,7 @@ class GeneratedFiles:
 
     def __contains__(self, path: object) -> bool:
         path = str(path)
-        folders = accumulate(f"{part}/" for part in path.split("/"))
-        if path in self.for_good or not self.for_good.isdisjoint(folders):
+        if not self.for_good.isdisjoint(_with_folders(path)):
             return True
         return path in self._until_edited and self._until_edited[path] == stamp(self._work / path)
 
@@ -70,12 +70,27 @@ class GeneratedFiles:
         self.made.update((path, self._digest(path)) for path in islice(new, room))
         self._save()
 
+    def also_keep_out_until_edited(self, paths: Iterable[str]) -> None:
+        self._until_edited |= self._stamps(paths)
+        self._save()
+
+    def write_down(self, file: Path) -> None:
+        """What also holds for a later checkout of the same work."""
+        text = json.dumps([sorted(self.for_good), self.made])
+        if (self.for_good or self.made) and not (file.exists() and file.read_text() == text):
+            write_whole(file, text)
+
+    def take_over(self, file: Path, tracked: Iterable[str]) -> None:
+        if file.exists():
+            for_good, made = json.loads(file.read_text())
+            self.for_good |= {*for_good} - {one for path in tracked for one in _with_folders(path)}
+            self.note_made(made)
+
     def keep_out_if_as_a_check_made_them(self, paths: Iterable[str]) -> None:
         """Until they are edited."""
         known = (path for path in paths if self.made.get(path))
         if same := [path for path in known if self.is_as_a_check_made_it(path)]:
-            self._until_edited |= self._stamps(same)
-            self._save()
+            self.also_keep_out_until_edited(same)
 
     def _digest(self, path: str) -> str:
         """Empty for a large file."""
@@ -94,3 +109,7 @@ class GeneratedFiles:
             "uncommitted": self.uncommitted,
         }
         write_whole(self._record, json.dumps(record))
+
+
+def _with_folders(path: str) -> list[str]:
+    return [path, *accumulate(f"{part}/" for part in path.split("/"))]

@@ -1,5 +1,6 @@
 """Keeps copies of what an agent made and git ignores, such as a report, since no commit will."""
 
+import filecmp
 import shutil
 from collections import Counter
 from collections.abc import Collection
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, remove, write_whole
 from treadle_core.globs import matching
+from treadle_core.loop.spec import Project
 from .generated_files import GeneratedFiles
 from .git import printable
 from .layout import CheckoutDirs
@@ -76,6 +78,18 @@ def without_a_copy(dirs: CheckoutDirs) -> list[str]:
         for path in own
         if (dirs.work / path).is_symlink() or _is_worth_keeping(read_untrusted(dirs.work / path, 4))
     ]
+
+
+def only_in_the_checkout(dirs: CheckoutDirs, project: Project | None) -> list[str]:
+    """Those without a copy, and the files that were copied in and now differ."""
+    originals = {name: Path(project.repo, name) for name in project.copied} if project else {}
+    edited = (
+        name
+        for name, old in originals.items()
+        if old.is_file() and is_inside(dirs.work, name) and (dirs.work / name).is_file()
+        if not filecmp.cmp(old, dirs.work / name, shallow=False)
+    )
+    return [*map(printable, [*without_a_copy(dirs), *edited])]
 
 
 def _is_worth_keeping(content: bytes | None) -> bool:

@@ -83,6 +83,8 @@ class Workspace(CheckoutDirs):
     handover = Inside("handover")
     # From a backup: a commit, and the tree of the checkout that had changed it.
     unsaved = Inside("unsaved")
+    # What set-up and checks have been seen to make, for whichever checkout comes next.
+    generated = Inside("generated.json")
 
     @classmethod
     def at(cls, home: Home, loop_id: str) -> "Workspace":

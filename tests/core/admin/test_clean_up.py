@@ -5,8 +5,10 @@ import pytest
 from tests.harness.waiting import until
 from tests.harness.world import CHECK
 from treadle_core.admin.clean_up import delete_checkout, limit_caches
+from treadle_core.engine.rewind_and_fork import snapshot
 from treadle_core.files import disk_usage
 from treadle_core.locks import Lock
+from treadle_core.loop.events import Resume, Rewind
 
 FILL = "mkdir -p ~/.cache .venv; head -c 3000000 /dev/zero | tee ~/.cache/package > .venv/package"
 
@@ -73,6 +75,35 @@ async def test_ignored_files_come_back_as_the_agent_left_them(world):
     assert repo.read((await world.drive(loop["id"])).branch, "app.txt") == "fixed"
 
 
+@pytest.mark.parametrize("verb", ["resume", "fork"])
+async def test_what_set_up_and_the_check_make_stays_out_after_clean_up(world, verb):
+    making = "echo same > report.txt; date +%N > test.log"
+    repo = world.project(setup="mkdir -p gen; echo made > gen/api.py")
+    world.agent("echo mine > gen/mine.py")
+    first = await world.json("run", "fix it", "--max-ticks", "1", "--check", f"{making}; {CHECK}")
+    world.agent(f"fix; {making}; echo edited >> gen/api.py")
+
+    going_on = await world.json(verb, first["id"], "--max-ticks", "2")
+
+    assert repo.files((await world.drive(going_on["id"])).branch) == {"app.txt", "gen/mine.py"}
+
+
+@pytest.mark.parametrize("is_cleaned_up", [True, False])
+async def test_a_rewind_past_its_gitignore_does_not_commit_an_ignored_file(world, is_cleaned_up):
+    repo = world.project()
+    world.agent("echo .env > .gitignore; echo KEY=1 > .env")
+    loop = await world.run(max_ticks=1)
+    if is_cleaned_up:
+        delete_checkout(world.engine, loop.id)
+    assert world.engine.workspace(loop.id).work.exists() != is_cleaned_up
+    world.agent("progress")
+
+    world.engine.control(loop.id, Rewind(by="operator", to=snapshot(world.engine, loop, 0)))
+    world.engine.control(loop.id, Resume(by="operator", max_ticks=3))
+
+    assert repo.files((await world.drive(loop.id)).branch) == {"app.txt", "work.txt"}
+
+
 async def test_an_ignored_file_of_the_checks_is_kept_once_the_agent_has_edited_it(world):
     making = "test -f .env || echo A=1 > .env; echo same > a.tmp; date +%N > run.log"
     world.project({"app.txt": "broken", ".gitignore": ".env\n*.tmp\n*.log"})
@@ -91,6 +122,7 @@ async def test_a_checkout_stays_if_the_agent_has_edited_a_copied_file(world):
     loop = await world.json("run", "fix it", "--max-ticks", "1", "--project", "shop")
 
     assert "MORE" in (world.engine.workspace(loop["id"]).work / ".env").read_text()
+    assert world.engine.find(loop["id"]).ignored.without_a_copy == (".env",)
     listed = (await world.cli("prune", "--older-than", "0")).stdout
     assert "deletes the only copy of .env" in " ".join(listed.split())
 
