@@ -5,12 +5,12 @@ from difflib import unified_diff
 
 from pydantic import JsonValue
 
+from treadle_core.features.plan.missing_checks import cannot_run
 from treadle_core.features.plan.state import (
     AcceptanceTest,
     PlanSpec,
     PlanState,
     StepResult,
-    cannot_run,
     never_named,
     results_of,
 )

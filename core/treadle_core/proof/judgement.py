@@ -70,8 +70,7 @@ class Judgement:
 
     def _own_checks(self) -> Iterator[Concern]:
         """A step may name a script that the agent then writes to do nothing."""
-        scripts = self._change.new_scripts & {*self._change.source}
-        for path in sorted(scripts) if self._loop.traits.has_red_steps else ():
+        for path in sorted(self._change.new_scripts) if self._loop.traits.has_red_steps else ():
             text = "A step's check runs this new file, so it decides whether that step passes."
             yield Concern(path=printable(path), line=1, text=text)
 

@@ -132,6 +132,7 @@ async def test_options_at_the_end_of_a_reply_stand(world, chat, words, runs):
 
     revised = await shown_in(chat, root, "at most $3.00")
     assert "must pass at the end: test -s app.txt" in revised.shown
+    assert "what must pass at the end differs, the limit on money differs" in revised.shown
     assert len(world.briefs("assistant")) == runs
 
 
@@ -194,6 +195,20 @@ async def test_a_steps_check_that_was_edited_outlasts_a_revision(world, chat):
 
     revised = (await shown_in(chat, root, "Mend it well")).shown
     assert (f"{CHECK} && true" in revised, "test -f log" in revised) == (True, True)
+
+
+async def test_a_check_of_several_lines_has_a_field_that_can_hold_it(world, chat):
+    world.agent(
+        "fix", assistant=proposing(("Fix the app", CHECK), check="for a in b\ndo true\ndone")
+    )
+    root = await chat.slack.say("@Treadle fix the app")
+    await chat.slack.click(await shown_in(chat, root, "Done means"), "edit")
+    await until(chat.slack.modal)
+
+    await chat.slack.submit({"max_cost": "2"})
+
+    revised = await shown_in(chat, root, "at most $2.00")
+    assert "Since the last plan: the limit on money differs." in revised.shown
 
 
 async def test_a_steps_title_that_was_edited_outlasts_a_revision(world, chat):

@@ -51,11 +51,7 @@ class PlanForm:
         loop = await asyncio.to_thread(self._engine.find, loop_id)
         if not loop.waits_for(AwaitingAgreement) or seen not in (None, loop.turn):
             raise Refused("That plan has since been changed, started or cancelled.")
-        fields = [
-            field(name, label, text_input(multiline=name in ("goal", "steps"), value=value), hint)
-            for name, value in self._shown(loop).items()
-            for label, hint in [_FIELDS[name]]
-        ]
+        fields = [_field(name, value) for name, value in self._shown(loop).items()]
         view = {
             "type": "modal",
             "callback_id": PLAN_FORM,
@@ -102,3 +98,9 @@ class PlanForm:
         if new:
             event = Revise.model_validate({**changes, "by": current_origin().user, "seen": seen})
             self._engine.control(loop_id, event)
+
+
+def _field(name: str, value: str) -> Json:
+    label, hint = _FIELDS[name]
+    multiline = name in ("goal", "steps") or "\n" in value
+    return field(name, label, text_input(multiline=multiline, value=value), hint)

@@ -132,7 +132,11 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     if assisted.proposal is None:
         return without_a_new_plan(loop)
     project = assisted.project or state.project
-    proposal = after_a_proposal(state, assisted.proposal)
+    asked, old = asked_of(loop), state.proposal
+    own = {
+        key: getattr(old, key) for key in OPERATORS_OWN if old and asked and key in asked.options
+    }
+    proposal = after_a_proposal(state, assisted.proposal.but(**own))
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)

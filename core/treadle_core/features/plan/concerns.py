@@ -11,7 +11,8 @@ from treadle_core.proof.syntax import language_of
 from treadle_core.text import head
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import TESTS
-from .state import PlanSpec, PlanState, cannot_run, never_named
+from .missing_checks import cannot_run
+from .state import PlanSpec, PlanState, never_named
 
 
 def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:

@@ -1,6 +1,5 @@
 """A plan's steps and acceptance tests, and how far a loop has come with them."""
 
-import re
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -12,11 +11,6 @@ from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.traits import Traits
 
 MAX_STEPS = 20
-# What a shell exits with.
-_NO_PROGRAM = (126, 127)
-_NO_SCRIPT = re.compile(
-    r"\A(\S+: (can.t open file|\d+: (cannot|Can.t) open)|Could not find) .*\s*\Z"
-)
 MAX_TITLE_CHARACTERS = 200
 MAX_CHECK_CHARACTERS = 1_000
 TOO_LONG = (
@@ -144,11 +138,3 @@ def never_named(loop: Loop) -> list[str]:
 
 def stem_of(path: str) -> str:
     return path.rpartition("/")[2].lstrip(".").partition(".")[0]
-
-
-def cannot_run(run: CheckRun) -> bool:
-    """It ran out of time, found no test, or lacks its program."""
-    lacks_its_program = run.exit_code in _NO_PROGRAM or (
-        run.exit_code and _NO_SCRIPT.search(run.output)
-    )
-    return run.exit_code is None or bool(lacks_its_program) or (run.ran_no_tests and not run.failed)

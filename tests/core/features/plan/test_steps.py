@@ -308,20 +308,30 @@ async def test_a_script_that_the_agent_writes_for_a_step_verifies_nothing_by_its
     assert "that the agent supplied" in (await world.cli("status", loop.id)).stdout
 
 
+@pytest.mark.parametrize("script", ["check.sh", "tests/tax.sh"])
+async def test_the_agents_script_is_a_concern_beside_a_step_that_is_proved(world, script):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; mkdir tests; echo true > {script}; claim done")
+    steps = [DOUBLE, Step(title="Tax", check=f"sh {script}")]
+
+    loop = await world.run(steps=steps, acceptance_tests=accepting())
+
+    assert [one.path for one in loop.proof.concerns] == [script]
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="It needs node")
-@pytest.mark.parametrize("words", ["tests/a.test.js", "tests/"])
 @pytest.mark.parametrize(
     ("text", "concerns"),
     [("// Soon", 1), ('const { test } = require("node:test");\ntest("a", () => {});', 0)],
 )
-async def test_the_agents_file_with_no_test_in_it_is_a_concern(world, words, text, concerns):
+async def test_the_agents_file_with_no_test_in_it_is_a_concern(world, text, concerns):
     world.env |= {"PATH": users_path()}
     world.project()
     world.agent(f"mkdir tests; echo '{text}' > tests/a.test.js; claim done")
 
-    loop = await world.run(steps=[Step(title="Refunds", check=f"node --test {words}")])
+    loop = await world.run(steps=[Step(title="Refunds", check="node --test tests/")])
 
-    assert sum("no test was found" in one.text for one in loop.proof.concerns) == concerns
+    assert sum("A step's check runs" in one.text for one in loop.proof.concerns) == concerns
 
 
 async def test_no_step_passes_on_what_another_check_wrote_over_a_committed_file(world):

@@ -1,0 +1,34 @@
+"""Tells a check that could not run from one that ran and failed."""
+
+import re
+
+from treadle_core.loop.evidence import CheckRun
+
+_NO_PROGRAM = (126, 127)
+_MISSING = re.compile(
+    r"(?:No module named|Cannot find module|has no attribute|No rule to make target|Could not find"
+    r"|Missing script:|is not importable:|can.t open file|cannot open|Can.t open)"
+    r""" ['"`]?([^\s'"`:]+)"""
+)
+# Code, or words that select tests. They may name what the work is to add.
+_NO_TARGET = re.compile(r"""'[^']* [^']*'|"[^"]* [^"]*"| -k +\S+""")
+
+
+def cannot_run(run: CheckRun) -> bool:
+    """It ran out of time, found no test, or lacks its program or what it tells that to run."""
+    if run.exit_code is None or run.exit_code in _NO_PROGRAM:
+        return True
+    lacks_its_target = run.exit_code and not run.ran and _names_what_is_missing(run)
+    return bool(lacks_its_target) or (run.ran_no_tests and not run.failed)
+
+
+def _names_what_is_missing(run: CheckRun) -> bool:
+    words = re.findall(r"[\w./@:-]+", _NO_TARGET.sub(" ", run.command))
+    targets = {word.removeprefix("./").rstrip("/") for word in words}
+    modules = {one.removesuffix(".py").replace("/", ".") for one in targets}
+    for name in _MISSING.findall(run.output):
+        is_a_file = any(f"/{name}".endswith(f"/{one}") for one in targets)
+        is_a_part = any(name in one.split(".") for one in targets if "/" not in one)
+        if is_a_file or is_a_part or name.replace("/", ".") in modules:
+            return True
+    return False
