@@ -21,6 +21,7 @@ from pkgutil import resolve_name
 
 from treadle_core.agents.command import AgentResult
 from treadle_core.features import FEATURES
+from treadle_core.forges.github.forge import GitHub
 from treadle_core.jobs.folder import JournalEntry, Started
 from treadle_core.jobs.hooks import JOB_HOOKS
 from treadle_core.jobs.job_input import REQUEST_BYTES, JobInput
@@ -53,6 +54,8 @@ _USED_IN_EACH_TICK = (
     *(JobInput, Finished, JournalEntry, Started, Ticked, Returned, AgentResult),
     *(Checkpoint, Diffstat, CheckRun, Notes, Cost, Tick, Guidance),
 )
+# A job's input can name a forge only once its class has been imported.
+_FORGES = (GitHub,)
 _GLOBS_OF_EACH_TICK = ("*", "*.lock", "*.json", "[0-9]*.*", f"{TRASH_PREFIX}*")
 _LOOK_EVERY_S = 0.2
 
@@ -83,7 +86,7 @@ def main() -> None:
 
 def _warm_up() -> None:
     """Do once what every job process would do on its first use."""
-    for model in _USED_IN_EACH_TICK:
+    for model in (*_USED_IN_EACH_TICK, *_FORGES):
         model.model_rebuild()
     for part in (part for feature in FEATURES for part in feature.parts):
         part.model_rebuild()

@@ -46,7 +46,6 @@ class Source:
             raise Refused(f"{self.path} has no branch, tag or commit “{ref}”.") from None
 
     def uncommitted(self) -> list[str]:
-
         if self._run("rev-parse", "--is-bare-repository") == "true":
             return []
         status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall")
