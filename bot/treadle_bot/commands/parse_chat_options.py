@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from treadle_core.errors import Refused
+from treadle_core.features.plan.task_checks import check_line
 from treadle_core.options import Option
 from treadle_core.text import as_in_a_shell, straighten, tail
 from .options import DASHES, SET, exact, near
@@ -40,7 +41,7 @@ def _mentions(typed: str, options: Sequence[Option]) -> list[_Given]:
     words = [
         word
         for word in list(_OPTION.finditer(text))[-_MAX_OPTION_WORDS:]
-        if not any(word.start() in span for span in quoted)
+        if not (any(word.start() in span for span in quoted) or _is_in_a_tasks_check(word))
     ]
     found = [
         (word, option)
@@ -53,6 +54,12 @@ def _mentions(typed: str, options: Sequence[Option]) -> list[_Given]:
         for (word, option), end in zip(found, ends, strict=False)
         for value in [typed[word.end() : end].strip()]
     ]
+
+
+def _is_in_a_tasks_check(word: re.Match[str]) -> bool:
+    """As in `check: black --check .`. A limit there is still Treadle's."""
+    above, _, line = word.string[: word.start()].rpartition("\n")
+    return bool(above and check_line(line.strip())) and not re.search("max-(cost|tick)", word[1])
 
 
 def _run_at_end(mentions: list[_Given]) -> list[_Given]:

@@ -105,7 +105,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield from answer(loop)
     if loop.origin.channel is None and has_kept_its_plan(loop):
         yield Aside(("The plan is unchanged. If you start it, the agent gets your reply too.",))
-    elif changes := ", ".join(_changes(loop[AssistantState])):
+    elif changes := ", ".join(_changes(loop)):
         yield Aside((f"Since the last plan: {changes}.",))
     yield from prose(spec.goal, f"{loop.id}-goal.md", 2_000)
     yield Line("\n", Strong("Done means" if spec[PlanSpec].steps else "No steps"))
@@ -140,21 +140,24 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
 
 
-def _changes(state: AssistantState) -> Iterator[str]:
+def _changes(loop: Loop) -> Iterator[str]:
+    state, project = loop[AssistantState], loop.spec.project
     old, new = state.earlier, state.proposal
     if not (old and new):
         return
-    checks, titles = {one.title: one.check for one in old.steps}, {one.title for one in new.steps}
-    gone = [one for one in old.steps if one.title not in titles]
+    if state.earlier_project not in (None, project.name if project else "none"):
+        yield f"the work is now {where(loop)}"
+    gone = [one for one in old.steps if one not in new.steps]
     for number, step in enumerate(new.steps, 1):
-        was = [one for one in gone if step.check and one.check == step.check]
-        if was and step.title not in checks:
-            gone.remove(was[0])
-            yield f"step {number} is reworded"
-        elif step.title not in checks:
-            yield f"step {number} is new"
-        elif step.check != checks[step.title]:
+        if step in old.steps:
+            continue
+        if was := [one for one in gone if one.title == step.title]:
             yield f"step {number} has {'another' if step.check else 'no'} check"
+        elif was := [one for one in gone if step.check and one.check == step.check]:
+            yield f"step {number} is reworded"
+        else:
+            yield f"step {number} is new"
+        gone = [one for one in gone if one not in was[:1]]
     yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
     yield from (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
 

@@ -128,7 +128,7 @@ def _cause(loop: Loop) -> Iterator[Part]:
         case Failed(cause=cause, detail=detail, output=output):
             yield marked_up(head(detail, 1_500))
             yield from output_of(output, f"{loop.id}-failure.txt")
-            if cause in ("setup", "check", "metric"):
+            if cause in ("setup", "check", "metric") and not loop.traits.is_proposed:
                 yield Aside(
                     ("Resume keeps this check and any --setup. To change those, start a new loop.",)
                 )

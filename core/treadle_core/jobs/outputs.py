@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
 from itertools import islice
@@ -22,22 +23,32 @@ _ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd", 
 def keep_outputs(folder: Path, attachments: Path, mask: Masker) -> Outputs | None:
     """None if there is nothing that people have not been shown already."""
     kept, left_out = list[str](), list[str]()
-    for path in sorted(islice(_files_in(folder), _MOST_LOOKED_AT)):
-        content, name = read_untrusted(path, MAX_BYTES + 1), printable(path.name)
+    paths = sorted(islice(_files_in(folder), _MOST_LOOKED_AT))
+    names = Counter(path.name for path in paths)
+    for path in paths:
+        content, whole = read_untrusted(path, MAX_BYTES + 1), str(path.relative_to(folder))
+        name = printable(whole if names[path.name] > 1 else path.name)
+        last = attachments / "output" / f".{name_for('last', printable(whole))}"
         if why := _objection(name, content, mask):
             told = f"{mask(name)[:80]} {why}."
             if not (mark := attachments / "output" / f".{name_for(told)}").exists():
                 write_whole(mark, "")
                 left_out.append(told)
-        elif content and not (attachments / (place := _place_of(name, content))).exists():
+        elif content and _is_news(place := _place_of(name, content), attachments, last):
             if len(kept) == MAX_FILES:
                 left_out.insert(0, f"{mask(name)[:80]} and any after it: {MAX_FILES} is the most.")
                 break
             write_whole(attachments / place, content)
+            write_whole(last, place)
             kept.append(place)
     if not (kept or left_out):
         return None
     return Outputs(files=tuple(kept), left_out=tuple(left_out[:MAX_FILES]))
+
+
+def _is_news(place: str, attachments: Path, last: Path) -> bool:
+    """`last` holds the place of the version that was shown last, if this machine has kept it."""
+    return last.read_text("utf-8") != place if last.exists() else not (attachments / place).exists()
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

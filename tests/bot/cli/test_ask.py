@@ -457,6 +457,31 @@ async def test_a_task_with_a_check_in_an_edit_or_a_reply_becomes_a_step(world, v
     assert [one["check"] for one in steps] == [CHECK, "test -f mail"]
 
 
+async def test_tasks_that_share_a_title_all_stand(world):
+    world.project()
+    world.agent("fix", assistant=proposing())
+    task = "- [ ] Add tests\n  check: test -f {}\n".format
+    _, plan = await ask(world, f"Add refunds\n{task('api')}{task('cli')}")
+
+    await world.cli("say", plan["id"], f"Also\n{task('web')}")
+
+    assert "last plan: step 3 is new." in (await world.cli("watch", plan["id"])).stdout
+    steps = (await world.json("status", plan["id"]))["steps"]
+    assert [one["check"][-3:] for one in steps] == ["api", "cli", "web"]
+
+
+async def test_a_revision_says_that_it_has_moved_to_another_project(world):
+    world.project()
+    world.project(name="blog")
+    first, second = proposing(STEP), proposing(STEP, project="blog")
+    world.agent("fix", assistant=f"if [ $RUN = 1 ]; then {first}\nelse {second}\nfi")
+    _, plan = await ask(world, "fix the shop")
+
+    await world.cli("say", plan["id"], "I meant the blog")
+
+    assert "last plan: the work is now in blog." in (await world.cli("watch", plan["id"])).stdout
+
+
 async def test_a_revision_says_what_has_changed(world):
     world.project()
     first = proposing(STEP, ("Lint", "false"), "Be clear", goal="Mend it")

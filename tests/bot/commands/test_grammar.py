@@ -173,3 +173,11 @@ def test_a_switch_that_is_set_to_false_is_off():
     assert parse_argv(["backup", "--with-secrets=no"]).options == {}
     assert parse_chat("stop k3 --all false").options == {}
     assert parse_chat("start fix it --ship=false").options == {"ship": False}
+
+
+@pytest.mark.parametrize("rest", ["", "\n- [ ] Other\n  check: tsc --project a"])
+def test_options_on_a_tasks_check_line_belong_to_that_check(rest):
+    goal = f"tidy up\n- [ ] Formatted\n  check: black --check .{rest}"
+
+    assert start(f"{goal} --max-ticks 3") == (goal, {"max_ticks": 3})
+    assert start(f"{goal}\n--check make") == (goal, {"check": "make"})

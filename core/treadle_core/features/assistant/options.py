@@ -26,6 +26,6 @@ class AssistantOptions(RequestPart):
         given = planning.request.but(attachments=()).model_dump(mode="json")
         options = {key: value for key, value in given.items() if value and key not in _NOT_KEPT}
         if self.is_project_guessed:
-            del options["project"]
+            options = {key: one for key, one in options.items() if key not in ("project", "folder")}
         asked = Asked(text=spec.goal, options=options, wants_a_plan=self.wants_a_plan)
         return spec.having(AssistantSpec(asked=asked))

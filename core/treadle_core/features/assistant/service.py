@@ -65,7 +65,8 @@ class AssistantService(Service):
         if is_as_before and (new.proposal is None or asked_of(before) == asked_of(after)):
             return after
         if before.waits_for(AwaitingAgreement) or old.has_been_shown:
-            new = new.but(earlier=old.proposal)
+            project = before.spec.project
+            new = new.but(earlier=old.proposal, earlier_project=project.name if project else "none")
         try:
             return self._planned_anew(store, after.having(new))
         except Refused as refusal:

@@ -57,6 +57,7 @@ class AssistantState(LoopPart):
     has_been_shown: bool = False
     # The one that was shown before it.
     earlier: Proposal | None = Field(None, alias="replaced_proposal")
+    earlier_project: str | None = None
     # The numbers of the messages that the proposal was made from.
     taken_in: tuple[int, ...] = ()
     # The steps, and the passages of the goal, that an operator has written.

@@ -22,7 +22,7 @@ def steps_with_checks(message: str) -> tuple[Step, ...]:
 def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
     state = after[AssistantState]
     if isinstance(event, Say):
-        own = keeping(steps_with_checks(event.text), state.own_steps)
+        own = _together(state.own_steps, steps_with_checks(event.text))
         return after.having(state.but(own_steps=own))
     if not (isinstance(event, Revise) and event.goal and state.proposal):
         return after
@@ -31,5 +31,13 @@ def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
         return after
     known = steps_with_checks(before.spec.goal)
     typed = tuple(one for one in steps_in(event.goal) if one.check and one not in known)
-    proposal = state.proposal.but(steps=keeping(typed, state.proposal.steps))
-    return after.having(state.but(proposal=proposal, own_steps=keeping(typed, state.own_steps)))
+    own = _together(state.own_steps, typed)
+    proposal = state.proposal.but(steps=keeping(own, state.proposal.steps))
+    return after.having(state.but(proposal=proposal, own_steps=own))
+
+
+def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
+    """Tasks may share a title, so one never takes the place of another that has a check."""
+    titles = {one.title for one in new}
+    kept = (one for one in old if one.check or one.title not in titles)
+    return tuple(dict.fromkeys([*kept, *new]))
