@@ -37,7 +37,7 @@ from .checkout import Checkout
 from .generated_files import GeneratedFiles
 from .layout import CheckoutDirs, Workspace
 from .project_cache import ProjectCache
-from .shell_pipes import with_pipefail
+from .shell_pipes import needing_its_programs, with_pipefail
 from .shell_scripts import hiding_no_failure
 from .submodules import submodules_of
 from .test_runs import (
@@ -162,7 +162,7 @@ class CheckRunner:
         dirs, sandbox, began = self.checkout.dirs, self._sandbox, time.time()
         transcript = self.begin(stage)
         strict = command if extent == "as_given" else without_early_exits(command)
-        strict = with_pipefail(hiding_no_failure(strict))
+        strict = with_pipefail(needing_its_programs(hiding_no_failure(strict)))
         strict = strict.replace("&&", ";") if extent == "every_step" else strict
         if extent != "as_given":
             options = f"{sandbox.env.get('PYTEST_ADDOPTS', '')} {PYTEST_TO_THE_END}"

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from treadle_core.workspace.shell_pipes import with_pipefail
+from treadle_core.workspace.shell_pipes import needing_its_programs, with_pipefail
 
 FAILS = "sh -c 'echo made; exit 3'"
 
@@ -42,3 +42,28 @@ def test_each_pipeline_of_a_check_is_judged_by_itself(tmp_path, check, passes):
     )
 
     assert (run.returncode == 0, run.stderr) == (passes, b"")
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ("! absent TODO", 127),
+        ("! absent TODO 2>/dev/null || exit 1", 127),
+        ('test -z "$(absent TODO)"', 127),
+        ("test `absent TODO | wc -l` = 0", 127),
+        ("if absent TODO; then exit 1; fi", 127),
+        ("(true) && (! absent TODO)", 127),
+        ("failed=0; (! absent) || failed=1; (true) || failed=1; exit $failed", 127),
+        ("set -eu\n! absent TODO\ntrue", 127),
+        ("absent TODO; true", 127),
+        ("absent use 2>/dev/null || true", 0),
+        ("test $(absent || echo 2) = 2", 0),
+        ("if command -v absent; then absent; fi", 0),
+        ("set -u; ! false", 0),
+        ("true; exit 3", 3),
+    ],
+)
+def test_a_check_fails_for_a_missing_program_that_has_no_fallback(tmp_path, check, status):
+    command = ["bash", "-c", with_pipefail(needing_its_programs(check))]
+
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == status
