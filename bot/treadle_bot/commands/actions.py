@@ -13,6 +13,7 @@ from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.assistant.asking import after_the_answers
 from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
+from treadle_core.features.plan.task_lists import steps_if_checked
 from treadle_core.features.shipping.options import late_target
 from treadle_core.features.shipping.state import AwaitingMerge, ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
@@ -167,17 +168,19 @@ def _about(call: CommandCall, loops: list[Loop], text: str) -> Answer:
     return Answer(sentence(text), [loop_data(call.shown(loop)) for loop in loops], tuple(loops))
 
 
-def request_of(call: CommandCall) -> Request:
+def request_of(call: CommandCall, *, is_a_question: bool = False) -> Request:
     """What `start` was asked for. Typed options win over those of a loop file."""
     typed, goal = dict(call.command.options), call.command.text
     name, values = typed.pop("file", None), typed.pop("set", {})
     assert isinstance(values, dict)
     if values and not name:
         raise Refused("--set fills a loop file's placeholders, so it needs --file.", about="set")
-    asked: dict[str, object] = {"goal": goal}
+    # A question may quote a task list. The assistant's service reads that more leniently.
+    steps = steps_if_checked(goal) if name or not is_a_question else ()
+    asked: dict[str, object] = {"goal": goal, "steps": steps}
     if name:
         file = loop_files.find(str(name), call.engine.home, call.folder)
-        asked = file.filled({**values, **({"goal": goal} if goal else {})})
+        asked = file.filled({**values, **({"goal": goal} if goal else {})}, steps)
     where = {"folder": call.folder, "quoted": call.quoted, "attachments": call.attachments}
     return Request.model_validate({**asked, **typed, **where})
 

@@ -10,7 +10,7 @@ from .call import Answer, CommandCall
 
 
 def ask(call: CommandCall) -> Answer:
-    loop = asking.ask(call.engine, request_of(call), call.key)
+    loop = asking.ask(call.engine, request_of(call, is_a_question=True), call.key)
     return replace(call.answer(loop, f"Looking into it, as `{loop.id}`."), started=loop)
 
 

@@ -54,7 +54,9 @@ class LoopFile:
         texts = () if self.steps else (self.body, *self.header.values())
         return {_key(name) for text in texts for name in _PLACEHOLDER.findall(text)}
 
-    def filled(self, values: Mapping[str, str]) -> dict[str, object]:
+    def filled(
+        self, values: Mapping[str, str], typed_steps: Iterable[Step] = ()
+    ) -> dict[str, object]:
         """The goal and options. `goal` is the typed text, which is added if it has no place."""
         if missing := sorted(self.placeholders - values.keys()):
             fix = "Type it as the goal" if missing[0] == "goal" else f"Add --set {missing[0]}=…"
@@ -64,7 +66,8 @@ class LoopFile:
             raise Refused(f"{self.path.name} has no {{{{{spare[0]}}}}} to fill.", about="set")
         goal = _PLACEHOLDER.sub(lambda found: values.get(_key(found[1]), found[0]), self.body)
         extra = "" if "goal" in self.placeholders else values.get("goal", "")
-        plan = {"goal": f"{goal}\n\n{extra}".strip(), "steps": self.steps or self._tasks(values)}
+        steps = [*(self.steps or self._tasks(values)), *typed_steps]
+        plan = {"goal": f"{goal}\n\n{extra}".strip(), "steps": steps}
         return {**self.values_of(_OPTIONS.values(), values), **plan}
 
     def _tasks(self, values: Mapping[str, str]) -> list[Step]:

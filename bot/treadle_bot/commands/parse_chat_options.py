@@ -41,7 +41,7 @@ def _mentions(typed: str, options: Sequence[Option]) -> list[_Given]:
     words = [
         word
         for word in list(_OPTION.finditer(text))[-_MAX_OPTION_WORDS:]
-        if not (any(word.start() in span for span in quoted) or _is_in_a_tasks_check(word))
+        if not (any(word.start() in span for span in quoted) or _is_in_a_tasks_check(word, options))
     ]
     found = [
         (word, option)
@@ -56,10 +56,24 @@ def _mentions(typed: str, options: Sequence[Option]) -> list[_Given]:
     ]
 
 
-def _is_in_a_tasks_check(word: re.Match[str]) -> bool:
+def _is_in_a_tasks_check(word: re.Match[str], options: Sequence[Option]) -> bool:
     """As in `check: black --check .`. A limit there is still Treadle's."""
     above, _, line = word.string[: word.start()].rpartition("\n")
-    return bool(above and check_line(line.strip())) and not re.search("max-(cost|tick)", word[1])
+    is_open = (
+        above and (found := check_line(line.strip())) and not re.match("`.+`", found["command"])
+    )
+    if not is_open or re.search("max-(cost|tick)", word[1]):
+        return False
+    option, is_on_the_last_line = (
+        exact(word[1], options),
+        "\n" not in word.string[word.end() :].rstrip(),
+    )
+    if option and option.name != "check" and is_on_the_last_line:
+        raise Refused(
+            f"{option.flag} may belong to the last task's check, or be meant for Treadle. "
+            "Put the check in backticks, or the option on a line of its own."
+        )
+    return True
 
 
 def _run_at_end(mentions: list[_Given]) -> list[_Given]:

@@ -5,7 +5,7 @@ from difflib import unified_diff
 
 from pydantic import JsonValue
 
-from treadle_core.features.plan.missing_checks import cannot_run
+from treadle_core.features.plan.missing_checks import cannot_run, complaint
 from treadle_core.features.plan.state import (
     AcceptanceTest,
     PlanSpec,
@@ -130,6 +130,7 @@ def _remark(one: StepResult) -> str:
         return f"skips {skipped}, which must run for it to pass"
     if not cannot_run(one.run):
         return "fails for now"
-    last_line = one.run.output.strip().rpartition("\n")[2]
-    why = "it found no test" if one.run.ran_no_tests else last_line or f"it {one.run.result}"
+    why = (
+        "it found no test" if one.run.ran_no_tests else complaint(one.run) or f"it {one.run.result}"
+    )
     return f"cannot run: {why}"

@@ -39,8 +39,12 @@ def say(loop: Loop, event: Say, now: datetime) -> Loop:
     return settle(loop, loop.state) if isinstance(loop.state, Waiting) else loop
 
 
+def message_from(loop: Loop, source: str) -> Message | None:
+    return next((message for message in loop.messages if message.source == source), None)
+
+
 def edit(loop: Loop, event: Edited) -> Loop:
-    old = next((message for message in loop.messages if message.source == event.source), None)
+    old = message_from(loop, event.source)
     if old is None or old.text == event.text:
         return loop
     if event.text is None:

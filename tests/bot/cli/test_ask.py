@@ -520,3 +520,30 @@ async def test_data_that_git_ignores_is_frozen_if_a_test_reads_it(world):
 
     loop = await world.drive(plan["id"])
     assert (loop.is_verified, repo.read(loop.branch, "tests/cases/late.csv")) == (True, "1")
+
+
+async def test_a_test_that_was_written_in_one_project_is_not_frozen_in_another(world):
+    world.project()
+    world.project(name="blog")
+    world.agent("fix", assistant=f"echo x > test_$RUN.py\n{proposing(STEP, project='blog')}")
+
+    _, plan = await ask(world, "fix the shop")
+
+    shown = (await world.cli("watch", plan["id"])).stdout
+    assert (plan["project"], "test_1.py" in shown, "test_2.py" in shown) == ("blog", False, True)
+
+
+@pytest.mark.parametrize("with_a_file", [False, True])
+async def test_a_typed_task_with_a_check_is_a_step(world, tmp_path, with_a_file):
+    world.project()
+    world.agent("fix; claim done")
+    (file := tmp_path / "plan.md").write_text(f"- [ ] Fix\n  check: {CHECK}")
+    more = ("--file", str(file)) if with_a_file else ("--check", CHECK)
+
+    ran = await world.cli(
+        "run", "Go\n- [ ] Log\n  check: test -f log", *more, "--max-ticks=1", "--json"
+    )
+
+    loop = json.loads(ran.stdout)
+    checks = [one["check"] for one in loop["steps"]]
+    assert (loop["state"], checks) == ("exhausted", [CHECK] * with_a_file + ["test -f log"])

@@ -175,9 +175,17 @@ def test_a_switch_that_is_set_to_false_is_off():
     assert parse_chat("start fix it --ship=false").options == {"ship": False}
 
 
-@pytest.mark.parametrize("rest", ["", "\n- [ ] Other\n  check: tsc --project a"])
+@pytest.mark.parametrize("rest", ["", "\n- [ ] Other\n  check: `tsc --project a`"])
 def test_options_on_a_tasks_check_line_belong_to_that_check(rest):
     goal = f"tidy up\n- [ ] Formatted\n  check: black --check .{rest}"
 
     assert start(f"{goal} --max-ticks 3") == (goal, {"max_ticks": 3})
     assert start(f"{goal}\n--check make") == (goal, {"check": "make"})
+
+
+def test_an_option_that_may_be_the_last_checks_or_treadles_is_asked_about():
+    with pytest.raises(Refused, match="Put the check in backticks"):
+        start("tidy up\n- [ ] Built\n  check: tsc --project blog")
+
+    goal = "tidy up\n- [ ] Built\n  check: `tsc --project a`"
+    assert start(f"{goal} --project blog") == (goal, {"project": "blog"})

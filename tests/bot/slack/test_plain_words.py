@@ -473,3 +473,22 @@ async def test_the_limits_and_files_of_a_cancelled_plan_hold_for_the_next(world,
 
     plan = (await shown_in(chat, root, "Fix it anew")).shown
     assert ("at most $2.00" in plan, "rates.txt" in plan) == (True, True)
+
+
+async def test_a_step_from_a_reply_changes_when_the_reply_is_edited_or_deleted(world, chat):
+    root, _, loop = await planned(world, chat)
+    task = "One more\n- [ ] Changelog\n  check: test -f {}".format
+
+    async def checks_after(news):
+        await shown_in(chat, root, news)
+        return [one["check"] for one in (await world.json("status", loop.id))["steps"]]
+
+    reply = await chat.slack.say(task("WRONG"), thread_ts=root.ts)
+    assert await checks_after("step 2 is new") == [CHECK, "test -f WRONG"]
+
+    await chat.slack.edit(reply, task("CHANGES"))
+    assert await checks_after("step 2 has another check") == [CHECK, "test -f CHANGES"]
+    assert "WRONG" not in world.briefs("assistant")[2]
+
+    await chat.slack.retract(reply)
+    assert await checks_after("“Changelog” is gone") == [CHECK]

@@ -19,7 +19,7 @@ from .options import AssistantOptions
 from .state import asked_of, is_a_question
 
 _LINK = re.compile(r"https?://[^/\s]+/([\w.-]+/[\w.-]+)/pull/(\d{1,7})\b")
-_OUTLAST_A_PLAN = ("max_cost", "max_ticks")
+_OUTLAST_A_PLAN = ("max_cost", "max_ticks", "agent", "model")
 
 
 def ask(engine: Engine, request: Request, key: str | None = None) -> Loop:

@@ -107,7 +107,17 @@ class _Run:
             return assisted
         if not (project or self._ctx.loop.spec.project or self._has_chosen_none):
             return assisted.but(choices=(*self._ctx.input[AssistantInput].projects[:20], "none"))
-        return assisted.but(proposal=self._proposal(draft))
+        proposal = self._proposal(draft)
+        if project and self._ctx.loop.spec.project and proposal.acceptance_tests:
+            return self._without_its_tests(assisted, proposal)
+        return assisted.but(proposal=proposal)
+
+    def _without_its_tests(self, assisted: Assisted, proposal: Proposal) -> Assisted:
+        """They were written in the wrong project. Once, the assistant may start again."""
+        if self._ctx.loop[AssistantState].project is None:
+            return assisted
+        dropped = (*proposal.dropped_files, *(test.path for test in proposal.acceptance_tests))
+        return assisted.but(proposal=proposal.but(acceptance_tests=(), dropped_files=dropped))
 
     def _printed(self, assisted: Assisted) -> str:
         """The outcome keeps only the end of it."""

@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from treadle_core.errors import Refused
-from treadle_core.loop.events import Approve, Edited, Event, Pause, Reject, Resume, Rewind, Stop
+from treadle_core.loop.events import (
+    Approve,
+    Edited,
+    Event,
+    Pause,
+    Reject,
+    Resume,
+    Rewind,
+    Say,
+    Stop,
+)
 from treadle_core.loop.hooks import Notice, Rules
-from treadle_core.loop.mailbox import mark_read
+from treadle_core.loop.mailbox import edit, mark_read, message_from, say
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import stop
@@ -66,6 +76,8 @@ class AssistantRules(Rules):
                 raise Refused("That was a question, and it has been answered. Just ask again.")
             case Edited() if event.source == f"{loop.origin.channel}:{loop.origin.message}":
                 return _as_edited(loop, event.text)
+            case Edited() if loop[AssistantState].proposal and not loop.has_ended:
+                return _said_again(loop, event)
             case Rewind() if asked_of(loop):
                 raise _not_started(loop)
         return None
@@ -141,7 +153,7 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)
     proposed = loop[AssistantState].but(proposal=proposal, project=project, taken_in=taken_in)
-    return next_step(_untried(loop.having(proposed)))
+    return next_step(untried(loop.having(proposed)))
 
 
 def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
@@ -187,7 +199,7 @@ def _revised(loop: Loop, event: Revise) -> Loop:
     own = {key: typed[key] for key in OPERATORS_OWN if key in typed}
     asked = asked.but(options={**asked.options, **own})
     loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-    return next_step(_untried(loop.having(after_an_edit(state, state.proposal.but(**changes)))))
+    return next_step(untried(loop.having(after_an_edit(state, state.proposal.but(**changes)))))
 
 
 def _as_edited(loop: Loop, text: str | None) -> Loop | None:
@@ -198,7 +210,16 @@ def _as_edited(loop: Loop, text: str | None) -> Loop | None:
     return loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
 
 
-def _untried(loop: Loop) -> Loop:
+def _said_again(loop: Loop, edited: Edited) -> Loop | None:
+    """The plan may have been made from the reply as it was."""
+    old = message_from(loop, edited.source)
+    if old is None or edited.text is None or edited.text == old.text:
+        return None
+    again = Say(by=old.sender, text=edited.text, source=old.source, files=old.files)
+    return say(edit(loop, edited.but(text=None)), again, old.sent_at)
+
+
+def untried(loop: Loop) -> Loop:
     """Its checks are run on the base again before it is shown."""
     loop = loop.having(loop[AssistantState].but(has_been_shown=False))
     return loop.but(baseline=None, checkpoint=None, check=None, trend=(), check_history=())

@@ -22,6 +22,12 @@ def cannot_run(run: CheckRun) -> bool:
     return bool(lacks_its_target) or (run.ran_no_tests and not run.failed)
 
 
+def complaint(run: CheckRun) -> str:
+    """The line of its output that says what is missing, or else the last."""
+    lines = run.output.strip().split("\n")
+    return next((one for one in lines if _MISSING.search(one) or "not found" in one), lines[-1])
+
+
 def _names_what_is_missing(run: CheckRun) -> bool:
     words = re.findall(r"[\w./@:-]+", _NO_TARGET.sub(" ", run.command))
     targets = {word.removeprefix("./").rstrip("/") for word in words}

@@ -1,5 +1,6 @@
 """A plan's steps and acceptance tests, and how far a loop has come with them."""
 
+import re
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -116,6 +117,8 @@ def _in_doubt(loop: Loop) -> set[str]:
     if not (start and proof and proof.tests) or loop.approved:
         return set()
     unproved = {*proof.tests.broken, *proof.tests.missing}
+    # A file that could not be loaded has failed under its own name.
+    unproved |= {name[: end.start()] for name in unproved for end in re.finditer(r"::|\.", name)}
     return {run.command for run in start.steps.runs if run and unproved & {*run.failed}}
 
 

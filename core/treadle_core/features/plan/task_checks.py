@@ -18,7 +18,9 @@ _AFTER_A_CLAUSE = re.compile(rf"(?i)(?:[(\[—–,;.]| -) ?{_LABEL}")
 _IN_A_SENTENCE = re.compile(rf"(?i)(?<!\w){_LABEL}")
 _QUOTED = re.compile(r"""(`.+`|["“'‘].+["”'’])[ )\].]*""")
 _CODE_SPAN = re.compile(r"`[^`]+`")
-_OTHER_LABEL = re.compile(rf"(?i)(?:{BULLET}\s+)?[*_]*([a-z]+)(?: \w+)?[*_]* ?([:=][*_ ]*`?|`)")
+_OTHER_LABEL = re.compile(
+    rf"(?i)(?:{BULLET}\s+)?[*_]*([a-z]+)(?: \w+)?[*_]* ?((?:[:=→]|[-–—]>? )[*_ ]*`?|`)"
+)
 _WORDS_FOR_A_CHECK = ("test", "tests", "verify", "verification", "run", "command", "proof")
 _TEST_COMMAND = (
     r"\./|! |(\S*/)?(pytest|tox|jest|vitest|mocha|ctest)\b"

@@ -23,6 +23,7 @@ _NEW_BLOCK = re.compile(rf"{BULLET} |#+ |---|\*\*")
 
 class _Task(NamedTuple):
     indent: int
+    mark: str
     is_ticked: bool
     title: str
     below: list[Line]
@@ -31,6 +32,13 @@ class _Task(NamedTuple):
 def steps_in(markdown: str) -> tuple[Step, ...]:
     """Its tasks that are not ticked off."""
     return _steps(_tasks_in([*lines_of(markdown)]))
+
+
+def steps_if_checked(goal: str) -> tuple[Step, ...]:
+    """A typed goal may quote a list of to-dos. Only a check makes that a plan."""
+    lines = [*lines_of(goal)]
+    is_a_plan = any(map(_task, lines)) and any(map(has_a_check, lines))
+    return _steps(_tasks_in(lines)) if is_a_plan else ()
 
 
 def steps_in_lines(text: str) -> tuple[Step, ...]:
@@ -69,6 +77,9 @@ def _steps(tasks: list[_Task]) -> tuple[Step, ...]:
     for task in (task for task in tasks if not task.is_ticked and _STRUCK_OUT.match(task.title)):
         fix = "Tick it, or delete what is struck out."
         raise Refused(f"The task “{task.title[:100]}” is partly struck out. {fix}", about="steps")
+    for task in (task for task in tasks if task.mark == "-" and not task.is_ticked):
+        why = f"“[{task.mark}] {task.title[:100]}” may mean dropped or under way."
+        raise Refused(f"{why} Tick it, or clear its box.", about="steps")
     return tuple(step_of(task.title, task.below) for task in tasks if not task.is_ticked)
 
 
@@ -79,7 +90,7 @@ def _task(line: Line) -> _Task | None:
     is_ticked = mark.startswith(_TICKS) or bool(_STRUCK_OUT.fullmatch(found["title"]))
     # With no bullet before it, "[+] Connected" is a line of a log.
     is_a_box = found["bullet"] or found["glyph"] or mark.lower() in ("", "x")
-    return _Task(line.indent, is_ticked, found["title"], []) if is_a_box else None
+    return _Task(line.indent, mark, is_ticked, found["title"], []) if is_a_box else None
 
 
 def _tasks_in(lines: list[Line]) -> list[_Task]:
@@ -90,7 +101,8 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
         is_a_check = not line.is_code and check_line(line.text)
         goes_on = not (line.follows_a_blank or _NEW_BLOCK.match(line.text))
         if task := _task(line):
-            tasks.append(task)
+            is_dropped = any(_STRUCK_OUT.fullmatch(one.title) for one in outer)
+            tasks.append(task._replace(is_ticked=True) if is_dropped else task)
             around = [*outer, task]
         elif outer or (around and is_a_check and not line.follows_a_blank):
             (outer[-1] if outer else around[0]).below.append(line)

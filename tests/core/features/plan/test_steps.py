@@ -361,3 +361,26 @@ async def test_an_acceptance_test_that_no_check_runs_is_a_concern(world, tests, 
 
     [concern] = loop.proof.concerns
     assert (loop.reason, named in concern.text) == ("review", True)
+
+
+async def test_a_step_whose_acceptance_test_was_deselected_is_not_ticked(world):
+    world.project(CALC, setup="none")
+    late = "\n\ndef test_late():\n    assert double(-1) == 0\n"
+    test = f"from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n{late}"
+    drop = r"printf 'def pytest_collection_modifyitems(items):\n    del items[1:]\n' > conftest.py"
+    world.agent(f"{IMPLEMENT}; {drop}")
+
+    loop = await world.run(
+        steps=[DOUBLE, Step(title="Be", check="true")], acceptance_tests=accepting(test)
+    )
+
+    assert (loop.reason, passed(loop)) == ("approval", [False, True])
+
+
+async def test_a_step_is_not_ticked_because_its_program_is_missing(world):
+    world.project()
+    world.agent("touch a; claim done")
+
+    loop = await world.run(steps=[A, Step(title="Gone", check="! no-rg broken")], max_ticks=1)
+
+    assert (loop.is_verified, passed(loop)) == (False, [True, False])

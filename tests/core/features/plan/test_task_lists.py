@@ -10,7 +10,12 @@ from treadle_core.errors import Refused
 from treadle_core.features.assistant.result_file import DraftStep
 from treadle_core.features.plan.prd import read_prd
 from treadle_core.features.plan.state import Step
-from treadle_core.features.plan.task_lists import as_task_list, steps_in, steps_in_lines
+from treadle_core.features.plan.task_lists import (
+    as_task_list,
+    steps_if_checked,
+    steps_in,
+    steps_in_lines,
+)
 
 REFUNDS = Step(title="Add refunds", check='pytest -k "a or b"')
 
@@ -406,3 +411,25 @@ def test_a_storys_check_in_another_place_is_refused(keys):
 
 def test_a_prds_false_value_reaches_the_goal():
     assert "partly: false" in read_prd(json.dumps([{"title": "Do it", "partly": False}]))[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("- [ ] A\n  check - pytest -q", "may be meant to give a check"),
+        ("- [ ] A\n  check → pytest -q", "may be meant to give a check"),
+        ("- [ ] A\n- [-] B", "may mean dropped or under way"),
+    ],
+)
+def test_a_mark_that_has_two_meanings_is_asked_about(text, why):
+    with pytest.raises(Refused, match=why):
+        steps_in(text)
+
+
+def test_a_task_that_is_struck_out_takes_its_subtasks_along():
+    assert [one.title for one in steps_in("- [ ] ~~A~~\n  - [ ] A1\n- [ ] B")] == ["B"]
+
+
+def test_a_typed_list_is_a_plan_only_if_it_has_a_check():
+    assert steps_if_checked("Fix\n- [x] I have searched\n- [-] Later\n- [ ] Soon") == ()
+    assert len(steps_if_checked("Fix\n- [ ] A (check: `true`)\n- [ ] B")) == 2
