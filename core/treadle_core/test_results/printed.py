@@ -17,6 +17,8 @@ _CARGO_TARGET = re.compile(
     r"(?m)^ +(?:Running (?:unittests )?(\S+) \(.*?([\w-]+?)(?:-[0-9a-f]{16})?\)|Doc-tests (\S+))$"
 )
 _CARGO_TEST = re.compile(r"(?m)^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (\w*)")
+# A program that a test starts may leave its last line open.
+_CARGO_TEST_IN_MID_LINE = re.compile(r"(?m)^.+?test (\S+)(?: - should panic)? \.\.\. (\w*)")
 _DOCTEST_LINE = re.compile(r" ?\(line (\d+)\)")
 _CTEST = re.compile(
     r"(?m)^ *(\d+)/(\d+) Test +#\d+: (\S(?:.*[^. \n])?)\.* ?\.{2,} *"
@@ -69,12 +71,14 @@ def read_cargo(text: str) -> Iterator[RunnerReport]:
         failed = {line.strip() for lines in listed for line in lines.splitlines()}
         # A doctest is named by its line, which any edit above it changes.
         tests = sorted(_CARGO_TEST.findall(printed), key=lambda test: _line_of(test[0]))
+        counts = [*map(int, re.findall(r"(?m)^running (\d+) tests?$", printed))]
+        if len(tests) < sum(counts):
+            tests += [one for one in _CARGO_TEST_IN_MID_LINE.findall(printed) if one not in tests]
         cases = [
             Case(f"{target}::{_DOCTEST_LINE.sub('', name)}", _cargo_result(word, name in failed))
             for name, word in tests
         ]
-        starts = len(re.findall(r"(?m)^running \d+ tests?$", printed))
-        yield RunnerReport(cases, is_whole=starts == printed.count("\ntest result: "))
+        yield RunnerReport(cases, is_whole=len(counts) == printed.count("\ntest result: "))
 
 
 def _line_of(name: str) -> int:

@@ -1,6 +1,6 @@
 """Reports whose shape is easy to misread."""
 
-from treadle_core.test_results.printed import read_ctest
+from treadle_core.test_results.printed import read_cargo, read_ctest
 from treadle_core.test_results.report import Report
 from treadle_core.test_results.structured import read_tap
 
@@ -39,3 +39,14 @@ def test_a_ctest_name_may_hold_spaces_and_dots():
     results = Report(read_ctest(printed)).results
 
     assert results == {"is zero": "passed", "waits ... then ends": "failed", "a": "skipped"}
+
+
+def test_a_cargo_test_is_seen_behind_a_programs_unfinished_line():
+    printed = (
+        "     Running tests/cli.rs (target/debug/deps/cli-0123456789abcdef)\n\n"
+        "running 2 tests\nhitest cli ... ok\ntest other ... ok\n\ntest result: ok.\n"
+    )
+
+    (report,) = read_cargo(printed)
+
+    assert {case.name for case in report.cases} == {"tests/cli.rs::cli", "tests/cli.rs::other"}
