@@ -178,7 +178,9 @@ def _ignored_files(loop: Loop) -> Iterator[Part]:
     if ignored and ignored.without_a_copy:
         names = head(", ".join(ignored.without_a_copy), 500)
         yield Line(Strong("Not committed, and not copied"), f"  {names}")
-        yield Aside(("Only the loop's checkout on Treadle's machine has that.",))
+        yield Aside(
+            ("That is only in the loop's checkout on Treadle's machine, unless it was pruned.",)
+        )
 
 
 NOTICES.update(

@@ -28,13 +28,22 @@ KEPT_FOR_S = 24 * 3600
 NODE_CACHES = (
     *(".npm/_cacache", ".local/share/pnpm/store", ".yarn/berry/cache", ".bun/install/cache"),
 )
+# The rest of `.cache` may hold what the base's own code has worked out, which a change must redo.
+_TOOLS = (
+    *("uv", "pip", "pipenv", "pdm", "pypoetry/cache", "pypoetry/artifacts", "pyright-python"),
+    *("yarn", "pnpm", "node", "node-gyp", "deno/npm", "deno/remote", "prisma", "electron"),
+    *("ms-playwright", "puppeteer", "Cypress", "selenium", "mongodb-binaries"),
+    *("go-build", "ccache", "sccache", "zig/p", "bazelisk", "coursier", "composer"),
+    *("huggingface/hub", "torch/hub"),
+)
 _PACKAGE_CACHES = (
-    *(".cache", *NODE_CACHES),
+    *(f".cache/{tool}" for tool in _TOOLS),
+    *NODE_CACHES,
     *(".cargo/registry", ".cargo/git", "go/pkg/mod", ".m2/repository", ".m2/wrapper"),
     *(".gradle/caches", ".gradle/wrapper", ".nuget/packages", ".ccache"),
 )
-# These hold environments, which know the folder that they were made in.
-_NOT_SHARED = (".cache/pre-commit", ".cache/pypoetry/virtualenvs", ".cache/uv/environments-v2")
+# These know the folder that they were made in.
+_ENVIRONMENTS = ".cache/uv/environments-v2"
 # Not the finished programs, which a check might run without building them.
 _CARGO_PARTS = (
     *(".rustc_info.json", "CACHEDIR.TAG"),
@@ -120,8 +129,8 @@ class ProjectCache:
         kept = CheckoutDirs(draft)
         kept.home.mkdir(parents=True)
         if _copy_caches(dirs, kept):
-            for name in (name for name in _NOT_SHARED if is_inside(kept.home, name)):
-                remove(kept.home / name)
+            if is_inside(kept.home, _ENVIRONMENTS):
+                remove(kept.home / _ENVIRONMENTS)
             series = self._series_for(repo) or draft.name
             filling = _Filling(commit=commit, grants=self.grants, series=series)
             write_whole(draft / _FILLING, filling.model_dump_json())

@@ -10,7 +10,7 @@ from treadle_core.files import disk_usage
 from treadle_core.locks import Lock
 from treadle_core.loop.events import Resume, Rewind
 
-FILL = "mkdir -p ~/.cache .venv; head -c 3000000 /dev/zero | tee ~/.cache/package > .venv/package"
+FILL = "mkdir -p ~/.cache/pip .venv; head -c 3000000 /dev/zero | tee ~/.cache/pip/a >.venv/package"
 
 
 async def test_an_ended_loop_is_small_and_can_still_be_read_resumed_and_forked(world):
@@ -154,11 +154,11 @@ async def test_a_server_cleans_up_after_ended_loops_and_not_after_waiting_ones(w
 async def test_the_cache_that_has_gone_unused_for_longest_makes_way(world):
     world.agent("claim done")
     for name in ("old", "new"):
-        world.project(name=name, setup=f"{FILL}; touch ~/.cache/{name}")
+        world.project(name=name, setup=f"{FILL}; touch ~/.cache/pip/{name}")
         await world.run(project=name)
     world.configure(limits={"cache": "5M"})
 
     limit_caches(world.engine.settings.last_good())
 
-    kept = (world.home / "cache/projects").glob("*/packages/home/.cache/*")
-    assert {path.name for path in kept} == {"package", "new"}
+    kept = (world.home / "cache/projects").glob("*/packages/home/.cache/pip/*")
+    assert {path.name for path in kept} == {"a", "new"}

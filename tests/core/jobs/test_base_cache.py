@@ -14,8 +14,8 @@ from tests.harness.world import CHECK, HAS_NAMESPACES, ticks
 from treadle_core.admin.spare_checkouts import SpareCheckouts
 
 DOWNLOAD = (
-    "mkdir -p ~/.cache/tool; "
-    "[ -e ~/.cache/tool/package ] || {{ echo good > ~/.cache/tool/package; {} }}"
+    "mkdir -p ~/.cache/pip; "
+    "[ -e ~/.cache/pip/package ] || {{ echo good > ~/.cache/pip/package; {} }}"
 )
 needs_namespaces = pytest.mark.skipif(not HAS_NAMESPACES, reason="A spare checkout needs them")
 
@@ -62,13 +62,13 @@ async def test_nothing_is_downloaded_twice(world, counts):
 
 
 async def test_what_an_agent_or_its_code_puts_in_a_cache_reaches_no_proof_and_no_other_loop(world):
-    is_good = "grep -q good ~/.cache/tool/package"
+    is_good = "grep -q good ~/.cache/pip/package"
     repo = world.project(
         {"app.txt": "broken", "app.sh": ""},
         setup=f"{DOWNLOAD.format(':;')}; {is_good} && . ./app.sh",
         check=CHECK,
     )
-    spoil = "echo bad > ~/.cache/tool/package"
+    spoil = "echo bad > ~/.cache/pip/package"
     world.agent(f"{spoil}; echo '{spoil}' > app.sh; fix; claim done")
     first = await world.run()
     world.agent("fix; claim done")
@@ -78,6 +78,16 @@ async def test_what_an_agent_or_its_code_puts_in_a_cache_reaches_no_proof_and_no
     later = await world.run()
 
     assert (first.is_proved, on_its_work.state.kind, later.is_verified) == (True, "done", True)
+
+
+async def test_what_the_bases_own_code_has_cached_does_not_stand_in_for_a_change(world):
+    load = "mkdir -p ~/.cache/shop; cp -n rate.txt ~/.cache/shop; grep -q 20 ~/.cache/shop/rate.txt"
+    world.project({"app.txt": "broken", "rate.txt": "20"}, check=f"{load} && {CHECK}")
+    world.agent("fix; echo wrong > rate.txt; claim done")
+
+    loop = await world.run(max_ticks=1)
+
+    assert loop.state.kind == "exhausted"
 
 
 async def test_a_red_base_is_remembered_and_still_run_again_by_the_proof(world, counts):
@@ -322,7 +332,7 @@ async def test_no_earlier_build_hides_what_a_change_does_to_a_crate(world, damag
 
 async def test_node_packages_are_not_handed_on_where_one_is_a_committed_tarball(world, counts):
     files = {"app.txt": "broken", "package.json": '"file:dep-1.tgz"', "dep-1.tgz": ""}
-    download = DOWNLOAD.replace(".cache/tool", ".npm/_cacache").format(counts.of("download"))
+    download = DOWNLOAD.replace(".cache/pip", ".npm/_cacache").format(counts.of("download"))
     world.project(files, setup=download, check=CHECK)
     world.agent("fix; claim done")
 
@@ -332,8 +342,10 @@ async def test_node_packages_are_not_handed_on_where_one_is_a_committed_tarball(
 
 
 async def test_a_cache_is_not_handed_to_a_loop_that_may_not_see_the_code_that_filled_it(world):
-    repo = world.project(setup="mkdir -p ~/.cache; cat *.txt >> ~/.cache/built", check=CHECK)
-    world.agent("cp ~/.cache/built seen; fix; claim done")
+    repo = world.project(
+        setup="mkdir -p ~/.cache/pip; cat *.txt >> ~/.cache/pip/built", check=CHECK
+    )
+    world.agent("cp ~/.cache/pip/built seen; fix; claim done")
     repo.git("checkout", "-qb", "private")
     commit(repo, {"plans.txt": "secret"})
     private = await world.run()
@@ -382,10 +394,10 @@ async def test_a_test_that_failed_earlier_for_want_of_a_service_is_still_protect
 
 
 async def test_a_cache_does_not_outlast_a_grant_that_set_up_had(world):
-    setup = "mkdir -p ~/.cache; cat .env >> ~/.cache/built; true"
+    setup = "mkdir -p ~/.cache/pip; cat .env >> ~/.cache/pip/built; true"
     repo = world.project(setup=setup, check=CHECK, copy=[".env"])
     repo.write({".env": "private"})
-    world.agent("cp ~/.cache/built seen; fix; claim done")
+    world.agent("cp ~/.cache/pip/built seen; fix; claim done")
     first = await world.run()
     world.configure(projects={"shop": {"copy": []}})
 
