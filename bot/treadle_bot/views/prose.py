@@ -27,6 +27,10 @@ def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterat
     for place, block in enumerate(blocks):
         is_after_text = place and blocks[place - 1].type not in ("heading", "fence", "table")
         gap = "\n" if is_after_text and block.type in ("paragraph", "heading") else ""
+        source = shown.split("\n")[slice(*block.map or (0, 0))]
+        if block.type == "table" and _has_spare_cells(source):
+            yield Listing("\n".join(source), f"{next(names)}-{file_name}")
+            continue
         for part in _block(block, gap):
             yield (
                 Listing(part.text, f"{next(names)}-{file_name}")
@@ -49,12 +53,23 @@ def _block(node: "SyntaxTreeNode", start: str) -> Iterator[Part]:
         case "blockquote":
             yield Quote("\n".join(map(_text, node.children))[:2_000])
         case "bullet_list" | "ordered_list":
+            is_numbered = len({item.info for item in node.children}) > 1
             for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
                 indent = " " * (2 * node.level)
-                mark = f"{number}. " if node.type == "ordered_list" else "• "
+                mark = (
+                    f"{item.info if is_numbered else number}. "
+                    if node.type == "ordered_list"
+                    else "• "
+                )
                 for inner in item.children:
                     yield from _block(inner, indent + mark)
                     mark = "   "
+
+
+def _has_spare_cells(rows: list[str]) -> bool:
+    """The parser drops those that have no heading, as after the `|` in `a | b`."""
+    cells = [len(re.split(r"(?<!\\)\|", row.strip().strip("|"))) for row in rows]
+    return max(cells) > cells[0]
 
 
 def _aligned(rows: list["SyntaxTreeNode"]) -> str:
@@ -70,7 +85,7 @@ def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
             pieces = _PIECES.findall(_with_a_box(node))
             yield from map(Strong, pieces) if is_strong else pieces
         case "strong" | "em" if _is_part_of_a_word(node):
-            yield f"{node.markup}{_text(node)}{node.markup}"
+            yield _text(node)
         case "code_inline":
             yield Code(node.content)
         case "softbreak" | "hardbreak":
@@ -78,12 +93,14 @@ def _spans(node: "SyntaxTreeNode", *, is_strong: bool) -> Iterator[Span]:
         case _:
             for inner in node.children:
                 yield from _spans(inner, is_strong=is_strong or node.type == "strong")
-            # An address is shown, so that no label can disguise it.
-            if (address := node.attrs.get("href") if node.type == "link" else "") not in (
-                "",
-                _text(node),
-            ):
-                yield f" ({address})"
+            if address := _address(node):
+                yield address
+
+
+def _address(node: "SyntaxTreeNode") -> str:
+    """A link's is shown, so that no label can disguise it."""
+    address = node.attrs.get("href") if node.type == "link" else None
+    return f" ({address})" if address and address != _inner_text(node) else ""
 
 
 def _with_a_box(text: "SyntaxTreeNode") -> str:
@@ -93,10 +110,16 @@ def _with_a_box(text: "SyntaxTreeNode") -> str:
 
 
 def _is_part_of_a_word(node: "SyntaxTreeNode") -> bool:
-    """As in `__init__` or `2*3*4`."""
+    """As in `__init__`, `2*3*4` or `src/*/tests/*.py`."""
     before = node.previous_sibling.content[-1:] if node.previous_sibling else ""
-    return before.isalnum() or (node.markup == "__" and _text(node).isidentifier())
+    is_joined = before.isalnum() or before in ("/", ".", ")", "]")
+    return is_joined or (node.markup == "__" and _inner_text(node).isidentifier())
 
 
 def _text(node: "SyntaxTreeNode") -> str:
+    mark = node.markup if node.type in ("strong", "em") and _is_part_of_a_word(node) else ""
+    return f"{mark}{_inner_text(node)}{mark}{_address(node)}"
+
+
+def _inner_text(node: "SyntaxTreeNode") -> str:
     return "".join(map(_text, node.children)) if node.children else node.content or " "
