@@ -229,7 +229,8 @@ def _gates(loop: Loop) -> Iterator[tuple[str, str]]:
     level = level_of(loop)
     is_proving = isinstance(job, Prove) and not loop.is_at_rest
     holds = proof and (proof.run is None or proof.run.passed) and not proof.breaches
-    yield "proof on a fresh checkout", _mark(bool(holds) if proof else None, is_proving)
+    name = "proof on a fresh checkout" if loop.spec.check else "a scan of the change, with no check"
+    yield name, _mark(bool(holds) if proof else None, is_proving)
     if project and project.hidden_check:
         yield "hidden check", _mark(proof.hidden_check_passed if proof else None, is_proving)
     if reviewers := level.reviewers:

@@ -547,3 +547,47 @@ async def test_a_typed_task_with_a_check_is_a_step(world, tmp_path, with_a_file)
     loop = json.loads(ran.stdout)
     checks = [one["check"] for one in loop["steps"]]
     assert (loop["state"], checks) == ("exhausted", [CHECK] * with_a_file + ["test -f log"])
+
+
+@pytest.mark.parametrize("verb", ["edit", "say"])
+async def test_a_task_corrects_the_earlier_one_with_its_title(world, verb):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, goal="Mend it"))
+    request = "Add refunds\n- [ ] Docs\n  check: test -f {}".format
+    _, plan = await ask(world, request("typo"))
+
+    await world.cli(verb, plan["id"], request("docs"))
+
+    assert "step 2 has another check" in (await world.cli("watch", plan["id"])).stdout
+    steps = (await world.json("status", plan["id"]))["steps"]
+    assert [one["check"] for one in steps] == [CHECK, "test -f docs"]
+
+
+async def test_a_task_that_is_deleted_from_the_goal_is_no_step(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, goal="Mend it"))
+    _, plan = await ask(world, "fix it")
+    await world.cli("edit", plan["id"], "Mend it\n- [ ] Docs\n  check: test -f docs")
+    await world.cli("watch", plan["id"])
+
+    await world.cli("edit", plan["id"], "Mend it")
+
+    assert "“Docs” is gone" in (await world.cli("watch", plan["id"])).stdout
+
+
+@pytest.mark.parametrize(
+    ("markdown", "kept"),
+    [
+        ("| a | b |\n|---|---|\n| 24*60*60 | __init__.py |", "24*60*60  __init__.py"),
+        ("| a |\n|---|\n| `x | y` |", "`x | y`"),
+        ("| a |\n|---|\n| [docs](https://example.com) |", "docs (https://example.com)"),
+        ("> 2*3*4", "2*3*4"),
+        ("See src/*/tests/*.py", "src/*/tests/*.py"),
+        ("3. a\n7. b", "7. b"),
+    ],
+)
+async def test_an_answer_loses_no_characters_to_its_layout(world, markdown, kept):
+    world.project()
+    world.agent("fix", assistant=f"cat <<'END'\n{markdown}\nEND")
+
+    assert kept in (await world.cli("ask", "how?")).stdout

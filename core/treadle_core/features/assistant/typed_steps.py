@@ -1,10 +1,11 @@
 """Takes a task list with checks, in whatever an operator writes, as steps of their own."""
 
+from collections import Counter
 from contextlib import suppress
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import MAX_STEPS, Step
-from treadle_core.features.plan.task_lists import steps_in
+from treadle_core.features.plan.task_lists import steps_if_checked, steps_in
 from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
@@ -31,29 +32,45 @@ def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
         return _as_edited(after, steps_with_checks(old.text), steps_with_checks(event.text or ""))
     if not (isinstance(event, Revise) and event.goal and state.proposal):
         return after
-    new_lines = {*event.goal.split("\n")} - {*before.spec.goal.split("\n")}
-    if not any("check" in line.lower() for line in new_lines):
+    known, changed = (
+        steps_with_checks(before.spec.goal),
+        _changed_lines(before.spec.goal, event.goal),
+    )
+    if not any("check" in line.lower() for line in changed):
         return after
-    known = steps_with_checks(before.spec.goal)
-    typed = tuple(one for one in steps_in(event.goal) if one.check and one not in known)
-    own = _together(state.own_steps, typed)
-    proposal = state.proposal.but(steps=keeping(own, state.proposal.steps))
-    return after.having(state.but(proposal=proposal, own_steps=own))
+    typed = steps_if_checked(event.goal)
+    new = tuple(one for one in typed if one.check and one not in known)
+    return _with_own_steps(after, {*known} - {*typed}, new)
+
+
+def _changed_lines(old: str, new: str) -> set[str]:
+    return {*old.split("\n")} ^ {*new.split("\n")}
 
 
 def _as_edited(loop: Loop, old: tuple[Step, ...], new: tuple[Step, ...]) -> Loop:
     state, gone = loop[AssistantState], {*old} - {*new}
-    own = _together(tuple(one for one in state.own_steps if one not in gone), new)
-    state = state.but(own_steps=own)
     if loop.has_ended or not (state.proposal and gone & {*state.proposal.steps}):
-        return loop.having(state)
-    steps = keeping(new, tuple(one for one in state.proposal.steps if one not in gone))
-    loop = untried(loop.having(state.but(proposal=state.proposal.but(steps=steps))))
+        own = _together(tuple(one for one in state.own_steps if one not in gone), new)
+        return loop.having(state.but(own_steps=own))
+    loop = untried(_with_own_steps(loop, gone, new))
     return next_step(loop) if loop.waits_for(AwaitingAgreement) else loop
 
 
+def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
+    state = loop[AssistantState]
+    assert state.proposal
+    own = _together(tuple(one for one in state.own_steps if one not in gone), new)
+    steps = tuple(one for one in keeping(own, state.proposal.steps) if one not in gone)
+    return loop.having(state.but(proposal=state.proposal.but(steps=steps), own_steps=own))
+
+
 def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
-    """Tasks may share a title, so one never takes the place of another that has a check."""
+    """A task corrects the one with its title, unless several share that."""
+    before, now = (Counter(one.title for one in steps if one.check) for steps in (old, new))
     titles = {one.title for one in new}
-    kept = (one for one in old if one.check or one.title not in titles)
+    kept = (
+        one
+        for one in old
+        if not (before[one.title] == now[one.title] == 1 if one.check else one.title in titles)
+    )
     return tuple(dict.fromkeys([*kept, *new]))

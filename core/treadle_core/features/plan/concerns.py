@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from treadle_core.jobs.context import JobContext
-from treadle_core.loop.evidence import Concern
+from treadle_core.loop.evidence import Concern, Proof
 from treadle_core.loop.model import Loop
 from treadle_core.proof.edited_tests import titles_in
 from treadle_core.proof.syntax import language_of
@@ -12,7 +12,7 @@ from treadle_core.text import head
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import TESTS
 from .missing_checks import cannot_run
-from .state import PlanSpec, PlanState, never_named
+from .state import PlanSpec, PlanState, never_named, stem_of
 
 
 def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
@@ -53,4 +53,18 @@ def without_a_test(ctx: JobContext, commit: str) -> Iterator[Concern]:
     for path in sorted(empty):
         if is_all_there_is or any(path.rpartition("/")[2] in run.command for run in red):
             text = "A step's check runs this new file, and no test was found in it."
+            yield Concern(path=printable(path), line=1, text=text)
+
+
+def skipping_its_tests(ctx: JobContext, proof: Proof) -> Iterator[Concern]:
+    """The test that would show a step to be done may be the one that is skipped."""
+    if not ((start := ctx.loop[PlanState].start) and proof.steps):
+        return
+    runs = zip(ctx.loop.spec[PlanSpec].steps, start.steps.runs, proof.steps.runs, strict=True)
+    changes = ctx.checkpoints.changes(start.checkpoint.commit, proof.commit)
+    tests = [one.path for one in changes if TESTS.match_file(one.path)]
+    for step, first, last in runs:
+        if tests and first and last and cannot_run(first) and last.skipped > first.skipped:
+            path = next((one for one in tests if stem_of(one) in last.command), tests[0])
+            text = f"The check of “{head(step.title, 100)}” skips a test that the agent supplied."
             yield Concern(path=printable(path), line=1, text=text)

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from pydantic import (
     AliasChoices,
@@ -16,11 +17,14 @@ from pydantic import (
 )
 
 from .state import Step
-from .task_checks import check_line
+from .task_checks import check_line, is_a_test_command
 from .typed_checks import read_check, step_with
 
 _PRIORITIES = ("critical", "high", "medium", "low")
-_LIKE_A_CHECK = re.compile(r"(?i)((test|check|verify|verification|validation)_?)?(command|cmd)s?")
+_LIKE_A_CHECK = re.compile(
+    r"(?i)checks?|((test|check|verify|verification|validation)_?)?(command|cmd)s?"
+)
+_LIKE_A_PROOF = re.compile(r"(?i)test|check|verif|valid|proof|run|done")
 
 
 class _Described(BaseModel, extra="allow"):
@@ -52,7 +56,7 @@ class _Story(_Described):
     notes: str | None = None
     priority: float = math.inf
     passes: bool | None = False
-    check: str | None = None
+    check: str | list[str] | None = None
     checks: list[str] = []
 
     @field_validator("priority", mode="before")
@@ -65,13 +69,9 @@ class _Story(_Described):
 
     @property
     def step(self) -> Step:
-        others = (key for key, one in (self.model_extra or {}).items() if one)
-        strays = [*filter(_LIKE_A_CHECK.fullmatch, others), *filter(check_line, self.criteria)]
-        for stray in strays[:1]:
-            raise ValueError(
-                f"“{stray[:100]}” may be meant as a check. Put a command under `check`"
-            )
-        typed = map(str.strip, [self.check or "", *self.checks])
+        _refuse_a_stray_check([self.model_extra, self.criteria, self.notes, self.description])
+        own = self.check if isinstance(self.check, list) else [self.check or ""]
+        typed = map(str.strip, [*own, *self.checks])
         checks = [*filter(None, map(read_check, typed))]
         return step_with(self.title or self.description, checks)
 
@@ -101,8 +101,31 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         raise ValueError("each story needs a title or a description")
     if {"check", "checks"} & {key.lower() for key in prd.model_extra or {}}:
         raise ValueError("a check belongs in a story, or after --check")
+    _refuse_a_stray_check(prd.model_extra)
     parts = [prd.description, *map(str, stories), *prd.remarks]
     return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)
+
+
+def _refuse_a_stray_check(value: object) -> None:
+    for stray in _like_checks(value, ""):
+        fix = "Put a command under a story's own `check`"
+        raise ValueError(f"“{stray[:100]}” may be meant as a check. {fix}")
+
+
+def _like_checks(value: object, key: str) -> Iterator[str]:
+    """At any depth."""
+    if value and _LIKE_A_CHECK.fullmatch(key):
+        yield key
+    elif isinstance(value, dict):
+        for name, one in value.items():
+            yield from _like_checks(one, name)
+    elif isinstance(value, list):
+        for one in value:
+            yield from _like_checks(one, key)
+    elif isinstance(value, str):
+        yield from filter(check_line, map(str.strip, value.split("\n")))
+        if _LIKE_A_PROOF.search(key) and is_a_test_command(value):
+            yield key
 
 
 def _refuse_a_repeated_key(pairs: list[tuple[str, object]]) -> None:

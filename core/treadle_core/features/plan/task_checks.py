@@ -10,7 +10,7 @@ from .markdown_lines import Line, lines_of
 from .state import Step
 from .typed_checks import read_check, step_with
 
-BULLET = r"(?:[-*+•]|\d+[.)])"
+BULLET = r"(?:[-*+•◦▪▫‣⁃∙·○●■]\ufe0e?\ufe0f?|\d+[.)])"
 _LABEL = r"[*_]{0,3}checks?(?: \d+)?[*_]* ?[:：](?:[*_]+(?= |$))?\s*"
 _CHECK_LINE = re.compile(rf"(?i)(?P<bullet>{BULLET}\s+)?{_LABEL}(?P<command>.*)")
 _WRAPPED = re.compile(rf"(?i)^({BULLET}\s+)?(?:(`|\*\*?|__?)(checks?: .*)\2|\((checks?: .*)\))$")
@@ -31,6 +31,10 @@ _ENDS_IN_A_COMMAND = re.compile(
     rf"(?i)(^({BULLET} )?|[:=]|\b(when|if|that))[*_ ]*`({_TEST_COMMAND})[^`]*`"
     r"( +(must |should )?(pass|succeed|exit|is green|be green)\w*( \w+){0,2})?[ .]*$"
 )
+# Behind an arrow, an emoji or a letter, or before a well-known command.
+_LIKE_A_CHECK = re.compile(
+    rf"(?i)^(\W*|:\w+: *|[a-z][.)] +){_LABEL}|(?<!\w){_LABEL}({_TEST_COMMAND})"
+)
 _USE_A_FENCE = "A command of several lines goes in one code fence below `check:`."
 
 
@@ -41,7 +45,12 @@ def check_line(text: str) -> re.Match[str] | None:
 def has_a_check(line: Line) -> bool:
     label = _AFTER_A_CLAUSE.search(_outside_code(line.text))
     is_inline = label and (label[0].startswith("(") or line.text.startswith("`", label.end()))
-    return not line.is_code and bool(is_inline or check_line(line.text))
+    is_likely = _LIKE_A_CHECK.search(_outside_code(line.text))
+    return not line.is_code and bool(is_inline or is_likely or check_line(line.text))
+
+
+def is_a_test_command(text: str) -> bool:
+    return bool(re.match(_TEST_COMMAND, text))
 
 
 def fits_on_a_line(check: str) -> bool:
@@ -110,7 +119,9 @@ def _checks_in_a_note(line: Line) -> list[str]:
         return []
     words, checks = _without_its_check(line.text)
     label = _IN_A_SENTENCE.search(_outside_code(words))
-    has_a_command = label and words[label.end() : label.end() + 1] in ("`", "")
+    has_a_command = label and (
+        words[label.end() : label.end() + 1] in ("`", "") or _LIKE_A_CHECK.search(words)
+    )
     is_like_a_check = has_a_command or _ENDS_IN_A_COMMAND.search(words) or _has_another_label(line)
     _require(not is_like_a_check, _may_be_a_check(words))
     return checks

@@ -384,3 +384,15 @@ async def test_a_step_is_not_ticked_because_its_program_is_missing(world):
     loop = await world.run(steps=[A, Step(title="Gone", check="! no-rg broken")], max_ticks=1)
 
     assert (loop.is_verified, passed(loop)) == (False, [True, False])
+
+
+async def test_a_step_that_skips_a_test_of_the_agents_is_a_concern(world):
+    world.project(CALC, setup="none")
+    test = r"import pytest, calc\n@pytest.mark.xfail\ndef test_double(): assert calc.double(4) == 8"
+    other = r"def test_other(): assert calc.add(2, 2) == 4"
+    world.agent(f"printf '{test}\\n{other}\\n' > test_new.py; claim done", reviewer="exit 1")
+
+    loop = await world.run(steps=[DOUBLE], max_ticks=1)
+
+    assert not loop.is_verified
+    assert any("skips a test that the agent supplied" in one.text for one in loop.proof.concerns)

@@ -433,3 +433,37 @@ def test_a_task_that_is_struck_out_takes_its_subtasks_along():
 def test_a_typed_list_is_a_plan_only_if_it_has_a_check():
     assert steps_if_checked("Fix\n- [x] I have searched\n- [-] Later\n- [ ] Soon") == ()
     assert len(steps_if_checked("Fix\n- [ ] A (check: `true`)\n- [ ] B")) == 2
+
+
+@pytest.mark.parametrize("bullet", ["◦", "▪︎", "○"])
+def test_slacks_inner_bullets_are_bullets(bullet):
+    text = f"• [ ] A\n    {bullet} check: true\n    {bullet} [ ] B"
+
+    assert [(one.title, one.check) for one in steps_if_checked(text)] == [
+        ("A", "true"),
+        ("B", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "→ check: x",
+        "✅ check: x",
+        ":white_check_mark: check: x",
+        "a) check: x",
+        "Then check: make a",
+    ],
+)
+def test_a_check_behind_any_other_mark_is_never_passed_over(line):
+    with pytest.raises(Refused, match="check"):
+        steps_if_checked(f"- [ ] A\n  {line}")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{"subtasks": [{"check": "true"}]}, {"validation": "pytest -q"}, {"notes": "Hm\ncheck: true"}],
+)
+def test_a_check_anywhere_else_in_a_story_is_refused(more):
+    with pytest.raises(ValueError, match="may be meant as a check"):
+        read_prd(json.dumps([{"title": "A", **more}]))
