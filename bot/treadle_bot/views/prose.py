@@ -122,4 +122,6 @@ def _text(node: "SyntaxTreeNode") -> str:
 
 
 def _inner_text(node: "SyntaxTreeNode") -> str:
-    return "".join(map(_text, node.children)) if node.children else node.content or " "
+    if node.type in ("softbreak", "hardbreak"):
+        return " "
+    return "".join(map(_text, node.children)) if node.children else node.content
