@@ -14,6 +14,10 @@ _OPENING = re.compile(r"""(?<![^\s=])(```|[`"'])(?=.)""", re.DOTALL)
 _OPTION = re.compile(
     rf"(?<!\S)((?:(?:{DASHES}) (?=max-)|{DASHES}|-)[^\W\d_][\w-]{{1,30}})(?:=|(?=\s|$))"
 )
+_HAS_A_CHECK_FLAG = re.compile(
+    r"\b(black|isort|prettier|rustfmt|makemigrations|git diff|(ruff|mix) format|(cargo|deno) fmt"
+    r"|(uv|poetry) lock)( +(\.|--(all|cached|diff|dry-run)|--))* +$"
+)
 _MAX_OPTION_WORDS = 200
 
 
@@ -41,7 +45,8 @@ def _mentions(typed: str, options: Sequence[Option]) -> list[_Given]:
     words = [
         word
         for word in list(_OPTION.finditer(text))[-_MAX_OPTION_WORDS:]
-        if not (any(word.start() in span for span in quoted) or _is_in_a_tasks_check(word, options))
+        if not any(word.start() in span for span in quoted)
+        if not (_is_in_a_tasks_check(word, options) or _is_a_tools_flag(word))
     ]
     found = [
         (word, option)
@@ -72,6 +77,21 @@ def _is_in_a_tasks_check(word: re.Match[str], options: Sequence[Option]) -> bool
         raise Refused(
             f"{option.flag} may belong to the last task's check, or be meant for Treadle. "
             "Put the check in backticks, or the option on a line of its own."
+        )
+    return True
+
+
+def _is_a_tools_flag(word: re.Match[str]) -> bool:
+    """As in "run cargo fmt --check". With more words after it, it could be either."""
+    before, after = word.string[: word.start()][-80:], word.string[word.end() :].strip()
+    if not (word[1].lower().endswith("check") and _HAS_A_CHECK_FLAG.search(before)):
+        return False
+    if _OPENING.match(after):
+        return False
+    if re.match(r"\w", after):
+        raise Refused(
+            "That --check may be Treadle's, or part of the command before it. "
+            "Put the check, or that command, in backticks."
         )
     return True
 

@@ -18,7 +18,7 @@ _FAIL_IF_ONE_IS_MISSING = (
     'command_not_found_handle() { echo "bash: $1: command not found" >&2; '
     "case $1 in OPTIONAL) ;; *) kill -USR1 $$ ;; esac; return 127; }; "
     "trap 'lacks_a_program=1' USR1; "
-    """trap '[ -z "${lacks_a_program-}" ] || exit 127' EXIT; """
+    """trap '[ $? != 0 ] || [ -z "${lacks_a_program-}" ] || exit 127' EXIT; """
 )
 
 

@@ -106,7 +106,7 @@ def test_a_time_is_read_with_its_unit(typed, seconds):
         ("x --max-cost 1,50", "amount of dollars"),
         ("x --max-cost nan", "amount of dollars"),
         ("x --tick-timeout 30", "with a unit"),
-        ("x --check ruff format --check .", "given twice"),
+        ("x --check make --check tox", "given twice"),
         ('x --check "pytest -q', "no closing"),
         ('x --check "pytest -q" please', "“please” follows the quoted value"),
         ('x --check "pytest -q" --max-ticks 3 please', "Options go at the end"),
@@ -189,3 +189,17 @@ def test_an_option_that_may_be_the_last_checks_or_treadles_is_asked_about():
 
     goal = "tidy up\n- [ ] Built\n  check: `tsc --project a`"
     assert start(f"{goal} --project blog") == (goal, {"project": "blog"})
+
+
+@pytest.mark.parametrize("goal", ["also run black --check .", "add cargo fmt --all -- --check"])
+def test_a_formatters_check_flag_is_part_of_the_text(goal):
+    assert start(f"{goal} --max-ticks 3") == (goal, {"max_ticks": 3})
+
+
+def test_a_check_flag_that_could_be_either_is_asked_about():
+    assert "in backticks" in refusal(start, "make sure git diff --check passes too")
+    assert start("paint it black --check `make a`") == ("paint it black", {"check": "make a"})
+
+
+def test_a_check_may_have_a_formatters_check_flag():
+    assert start("x --check ruff format --check .") == ("x", {"check": "ruff format --check ."})

@@ -60,7 +60,7 @@ def test_each_pipeline_of_a_check_is_judged_by_itself(tmp_path, check, passes):
         ("test $(absent || echo 2) = 2", 0),
         ("if command -v absent; then absent; fi", 0),
         ("set -u; ! false", 0),
-        ("true; exit 3", 3),
+        ("absent; exit 3", 3),
     ],
 )
 def test_a_check_fails_for_a_missing_program_that_has_no_fallback(tmp_path, check, status):

@@ -49,6 +49,17 @@ def has_a_check(line: Line) -> bool:
     return not line.is_code and bool(is_inline or is_likely or check_line(line.text))
 
 
+def may_have_a_check(line: Line) -> bool:
+    """Also under another label, such as `test:`."""
+    is_like_one = _ENDS_IN_A_COMMAND.search(line.text) or _has_another_label(line)
+    return has_a_check(line) or bool(is_like_one and not line.is_code)
+
+
+def has_a_test_command(line: Line) -> bool:
+    found = None if line.is_code else check_line(line.text)
+    return found is not None and is_a_test_command(found["command"].lstrip("`"))
+
+
 def is_a_test_command(text: str) -> bool:
     return bool(re.match(_TEST_COMMAND, text))
 

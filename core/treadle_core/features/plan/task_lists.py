@@ -8,7 +8,15 @@ from typing import NamedTuple
 from treadle_core.errors import Refused
 from .markdown_lines import Line, lines_of
 from .state import Step
-from .task_checks import BULLET, check_line, fits_on_a_line, has_a_check, step_of
+from .task_checks import (
+    BULLET,
+    check_line,
+    fits_on_a_line,
+    has_a_check,
+    has_a_test_command,
+    may_have_a_check,
+    step_of,
+)
 
 _TASK = re.compile(
     rf"""(?ix) (?P<bullet>(?: (?:{BULLET}|[–—]|\#+|[a-z][.)]) [ \t]* ){{0,3}})
@@ -37,8 +45,11 @@ def steps_in(markdown: str) -> tuple[Step, ...]:
 def steps_if_checked(goal: str) -> tuple[Step, ...]:
     """A typed goal may quote a list of to-dos. Only a check makes that a plan."""
     lines = [*lines_of(goal)]
-    is_a_plan = any(map(_task, lines)) and any(map(has_a_check, lines))
-    return _steps(_tasks_in(lines)) if is_a_plan else ()
+    has_a_task = any(map(_task, lines))
+    if not any(map(may_have_a_check if has_a_task else has_a_test_command, lines)):
+        return ()
+    steps = _steps(_tasks_in(lines))
+    return steps if any(step.check for step in steps) else ()
 
 
 def steps_in_lines(text: str) -> tuple[Step, ...]:
@@ -95,7 +106,7 @@ def _task(line: Line) -> _Task | None:
 
 def _tasks_in(lines: list[Line]) -> list[_Task]:
     """A line belongs to the innermost task that it is indented under."""
-    tasks, around, strays = list[_Task](), list[_Task](), list[str]()
+    tasks, around, strays = list[_Task](), list[_Task](), list[Line]()
     for line in lines:
         outer = [task for task in around if task.indent < line.indent]
         is_a_check = not line.is_code and check_line(line.text)
@@ -110,11 +121,11 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
             around[-1].below.append(line)
         else:
             around = []
-            strays += [line.text] if has_a_check(line) else []
+            strays += [line] if has_a_check(line) else []
     for row in (row.lstrip(" \t>") for line in lines for row in line.swallowed):
         if _task(Line(0, row, follows_a_blank=False)):
             raise Refused(f"Close the code fence or comment above “{row[:100]}”.", about="steps")
-    if tasks and strays:
+    for stray in (one for one in strays if tasks or has_a_test_command(one)):
         fix = "Indent it below a line that begins with `- [ ]`, or give it as the loop's --check."
-        raise Refused(f"“{strays[0][:100]}” belongs to no task. {fix}", about="steps")
+        raise Refused(f"“{stray.text[:100]}” belongs to no task. {fix}", about="steps")
     return tasks

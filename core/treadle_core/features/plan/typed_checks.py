@@ -14,7 +14,7 @@ _THAT_IT_PASSES = re.compile(
     r"(?i)[ (]*((must|should|has to) )?"
     r"(pass(es)?|succeeds?|(is|be) green|exits? (with )?0)?[ .)*_]*"
 )
-_NO_CHECK = ("none", "n/a", "-", "—", "manual", "manually", "by hand")
+_NO_CHECK = ("none", "n/a", "-", "—", "manual", "manually", "by hand", "tbd", "todo")
 
 
 def step_with(title: str, checks: list[str]) -> Step:

@@ -467,3 +467,22 @@ def test_a_check_behind_any_other_mark_is_never_passed_over(line):
 def test_a_check_anywhere_else_in_a_story_is_refused(more):
     with pytest.raises(ValueError, match="may be meant as a check"):
         read_prd(json.dumps([{"title": "A", **more}]))
+
+
+@pytest.mark.parametrize("read", [steps_in, steps_if_checked])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Go\n1. One\n   check: pytest -q a.py\n2. Two",
+        "Go\ncheck: `test -f a`",
+        "Go\n- [ ] One\n  test: pytest -q",
+        "Go\n- [ ] One\n  Done when: `pytest -q` passes",
+    ],
+)
+def test_a_goal_is_refused_where_a_loop_file_would_be(read, text):
+    with pytest.raises(Refused, match=r"belongs to no task|may be meant"):
+        read(text)
+
+
+def test_a_goal_with_no_task_may_have_words_after_check():
+    assert steps_in("Go\nCheck: that nobody is charged twice") == ()
