@@ -32,6 +32,7 @@ def backup(command: Command, screen: Screen) -> int:
             "running": made.running,
             "secrets": made.has_secrets,
             "without_vault": [*made.without_checkpoints],
+            "incomplete": [*made.incomplete],
         },
     )
     return 0
@@ -43,6 +44,11 @@ def _lines(made: Backup, in_bytes: int) -> list[str]:
         lines.append(f"{made.running:,} running, which a restore takes up as they stood.")
     if made.without_checkpoints:
         lines.append(f"No commits of {', '.join(made.without_checkpoints)}: the workspace is gone.")
+    if made.incomplete:
+        lines.append(
+            "It lacks a work tree or ignored files that only the checkout of "
+            f"{', '.join(made.incomplete)} has. Copy those from `workspaces/` in the home."
+        )
     lines.append(
         "It includes .env, so keep it as you would the tokens."
         if made.has_secrets

@@ -173,7 +173,8 @@ def _result(loop: Loop) -> Iterator[Part]:
 def _ignored_files(loop: Loop) -> Iterator[Part]:
     if (ignored := loop.ignored) and ignored.names:
         names = head(", ".join(ignored.names), 500)
-        yield Line(Strong("Not committed"), f"  git ignores {names}")
+        has_a_submodule = any("submodule" in why for why in loop.workpiece.left_out)
+        yield Line(Strong("Not committed"), f"  {'git ignores ' * (not has_a_submodule)}{names}")
         yield Aside((f"Kept on Treadle's machine: {ignored.place}",))
     if ignored and ignored.without_a_copy:
         names = head(", ".join(ignored.without_a_copy), 500)

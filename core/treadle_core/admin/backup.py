@@ -30,6 +30,7 @@ from treadle_core.store.sqlite import SQLite
 from treadle_core.text import one_line
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.git import Git, GitError, remote_access
+from treadle_core.workspace.ignored_files import only_in_the_checkout
 from treadle_core.workspace.layout import Workspace
 from . import unsaved_work
 from .archive import Archive, new_archive
@@ -49,6 +50,8 @@ class Backup:
     is_a_dump: bool
     # Loops that made commits in a checkpoint repo that is gone.
     without_checkpoints: tuple[str, ...]
+    # Loops whose checkouts hold work that no archive takes.
+    incomplete: tuple[str, ...]
 
 
 def back_up(settings: Settings, place: Path, *, with_secrets: bool) -> Backup:
@@ -71,7 +74,18 @@ def back_up(settings: Settings, place: Path, *, with_secrets: bool) -> Backup:
         without_checkpoints=tuple(
             name for name in started if not Workspace.at(home, name).checkpoints.exists()
         ),
+        incomplete=tuple(one.id for one in loops if _has_more_in_its_checkout(one, settings)),
     )
+
+
+def _has_more_in_its_checkout(loop: Loop, settings: Settings) -> bool:
+    workspace = Workspace.at(settings.home, loop.id)
+    with suppress(GitError, OSError):
+        if loop.baseline and workspace.work.exists():
+            checkpoints = CheckpointRepo(workspace.checkpoints, Git(remote_access(settings.env)))
+            uncopied = only_in_the_checkout(workspace, loop.spec.project)
+            return bool(uncopied or unsaved_work.work_trees(workspace, checkpoints))
+    return False
 
 
 def _target(place: Path) -> Path:

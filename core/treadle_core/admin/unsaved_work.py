@@ -15,9 +15,10 @@ from treadle_core.workspace.checkout import MAX_FILES
 from treadle_core.workspace.checkpoint_repo import CheckpointRepo
 from treadle_core.workspace.generated_files import GeneratedFiles
 from treadle_core.workspace.git import Git, GitError, printable
+from treadle_core.workspace.ignored_files import no_tools_output
 from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.listing import differences, further_work_trees
-from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER
+from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER, pattern_for
 from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.stash import apply_if_it_fits, stashed_changes
 from treadle_core.workspace.submodules import submodules_of
@@ -39,7 +40,19 @@ def uncommitted(workspace: Workspace, checkpoints: CheckpointRepo) -> list[str]:
     staged = git.fields("diff-index", "-z", "--cached", "--name-only", head.read_text())
     generated = GeneratedFiles(workspace)
     work = {*staged, *(path for path in edited if path not in generated)}
-    return sorted(map(printable, work))
+    return sorted(map(printable, work or _ignored_and_unseen(workspace, git, index, generated)))
+
+
+def _ignored_and_unseen(
+    workspace: Workspace, git: Git, index: Path, generated: GeneratedFiles
+) -> list[str]:
+    """Those of a tick that was cut off before they could be copied."""
+    folders = [f"--exclude={pattern_for(p)}" for p in generated.for_good if p.endswith("/")]
+    found = (
+        path for path in differences(git, index, [*NOT_LITTER, *folders]) if path not in generated
+    )
+    unseen = [path for path in found if not generated.is_as_the_agent_left_it(path)]
+    return no_tools_output(workspace, generated, unseen)
 
 
 def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Collection[str]) -> str:
@@ -59,6 +72,12 @@ def as_a_tree(workspace: Workspace, checkpoints: CheckpointRepo, secrets: Collec
         if patch and not any(os.fsencode(one) in patch for one in real_secrets(secrets)):
             apply_if_it_fits(git, patch, "--cached")
         return git("write-tree")
+
+
+def work_trees(workspace: Workspace, checkpoints: CheckpointRepo) -> tuple[str, ...]:
+    """Those that an agent has added, which `as_a_tree` leaves out."""
+    git = _git_on(workspace, checkpoints, workspace.records / "index")
+    return further_work_trees(git, NOT_LITTER) if has_files(workspace.work) else ()
 
 
 def _git_on(workspace: Workspace, checkpoints: CheckpointRepo, index: Path) -> Git:

@@ -265,6 +265,8 @@ class Delivery(Frozen):
     remark: str | None = None
     # Where an earlier hand-over left the local branch, if this one could not reach it.
     left_at: str | None = None
+    # The loop has been resumed since it ended, and people delete the branches of ended loops.
+    may_be_gone: bool = False
 
     @property
     def tip_of_the_branch(self) -> str | None:

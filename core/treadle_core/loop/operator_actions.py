@@ -62,6 +62,8 @@ def resume(loop: Loop, event: Resume) -> Loop:
     if loop.is_proved and isinstance(loop.state, Failed) and loop.state.cause == "handover":
         return through_gates(after)
     after = after.but(will_pause=False)
+    if loop.has_ended and loop.delivery and loop.delivery.form == "branch":
+        after = after.but(delivery=loop.delivery.but(may_be_gone=True))
     if goes_on and isinstance(job, QueuedJob) and not job.needs_a_tick:
         return resume_job(after, job)
     if (goes_on or after.budget != loop.budget) and not isinstance(loop.state, Delegated):

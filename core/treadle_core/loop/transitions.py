@@ -122,7 +122,7 @@ def run(loop: Loop, job: Job) -> Loop:
 
 def rest(loop: Loop, state: IdleState) -> Loop:
     """Wait or end, once the work so far has been handed over."""
-    delivered = loop.delivery.commit if loop.delivery else None
+    delivered = loop.delivery.commit if loop.delivery and not loop.delivery.may_be_gone else None
     if loop.checkpoint and loop.commit != delivered and loop.leaves_work:
         return run(loop, HandOver(then=state))
     return settle(loop, state)

@@ -127,7 +127,7 @@ def _publish_branch(checkpoints: CheckpointRepo, repo: str, loop: Loop, commit: 
     delivery = Delivery(commit=commit, form="branch", branch=loop.branch if loop.delivery else stem)
     listed = git("for-each-ref", "--format=%(objectname) %(worktreepath)", _ref(delivery))
     tip, _, checked_out_at = listed.partition(" ")
-    if tip == commit:
+    if tip == commit or (tip and commit == _delivered_tip(loop)):
         return delivery
     if tip and (checked_out_at or tip != _delivered_tip(loop)):
         remark = f"{loop.branch} is checked out or has commits of yours, so it was left as it is."

@@ -68,6 +68,10 @@ def without_a_copy(dirs: CheckoutDirs) -> list[str]:
     """What an agent made that is in no commit, was too much to copy, and is no tool's output."""
     generated, kept = GeneratedFiles(dirs), {*kept_copies(dirs)}
     left = [path for path in generated.uncommitted if printable(path) not in kept]
+    return no_tools_output(dirs, generated, left)
+
+
+def no_tools_output(dirs: CheckoutDirs, generated: GeneratedFiles, left: list[str]) -> list[str]:
     of_tools, of_checks = made_by_tools(dirs.work, left), (*generated.folders_of_checks,)
     made = (
         p for p in left if not (p in of_tools or p.startswith(of_checks) or _OUTPUT.match_file(p))

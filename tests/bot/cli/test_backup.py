@@ -163,3 +163,13 @@ async def test_a_backup_that_cannot_be_made_says_why_and_leaves_no_file(world):
     assert "not a database" in damaged.stderr
     assert "exists already" in taken.stderr
     assert {file.name: file.read_text() for file in out.iterdir()} == {"taken": "mine"}
+
+
+async def test_a_backup_names_a_loop_whose_work_tree_it_leaves_out(world, tmp_path):
+    world.project()
+    world.agent("git worktree add -q --detach more; echo work > more/new.txt; fix")
+    loop = await world.run(max_ticks=1)
+
+    made = await world.cli("backup", str(tmp_path / "all.tar.gz"))
+
+    assert f"only the checkout of {loop.id} has" in " ".join(made.stdout.split())

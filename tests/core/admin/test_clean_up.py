@@ -8,7 +8,7 @@ from treadle_core.admin.clean_up import delete_checkout, limit_caches
 from treadle_core.engine.rewind_and_fork import snapshot
 from treadle_core.files import disk_usage
 from treadle_core.locks import Lock
-from treadle_core.loop.events import Resume, Rewind
+from treadle_core.loop.events import Resume, Rewind, Stop
 
 FILL = "mkdir -p ~/.cache/pip .venv; head -c 3000000 /dev/zero | tee ~/.cache/pip/a >.venv/package"
 
@@ -162,3 +162,16 @@ async def test_the_cache_that_has_gone_unused_for_longest_makes_way(world):
 
     kept = (world.home / "cache/projects").glob("*/packages/home/.cache/pip/*")
     assert {path.name for path in kept} == {"a", "new"}
+
+
+async def test_a_checkout_stays_while_a_tick_that_was_cut_off_has_ignored_files_there(world):
+    world.project({"app.txt": "broken", ".gitignore": "data/"})
+    world.configure(limits={"disk": "30M"})
+    world.agent("mkdir data; echo work > data/notes.md; head -c 50M /dev/zero > ~/big; await never")
+    held = await world.run()
+    world.engine.control(held.id, Stop(by="someone"))
+    await world.drive(held)
+
+    delete_checkout(world.engine, held.id)
+
+    assert (world.engine.workspace(held.id).work / "data/notes.md").exists()

@@ -123,3 +123,15 @@ async def test_a_loop_without_a_project_hands_over_its_plain_files_and_no_links(
 
     assert [Path(file).read_text() for file in delivery.files] == ["findings\n"]
     assert [path.name for path in Path(delivery.place).iterdir()] == ["report.md"]
+
+
+async def test_a_deleted_branch_comes_back_when_its_loop_is_resumed(world):
+    repo = world.project()
+    world.agent("fix; claim done")
+    first = await world.run(check=CHECK)
+    repo.git("branch", "-D", first.branch)
+
+    world.engine.control(first.id, Resume(by="someone"))
+    loop = await world.drive(first)
+
+    assert (loop.commit, repo.git("rev-parse", first.branch)) == (first.commit, first.commit)
