@@ -175,7 +175,7 @@ def request_of(call: CommandCall, *, is_a_question: bool = False) -> Request:
     assert isinstance(values, dict)
     if values and not name:
         raise Refused("--set fills a loop file's placeholders, so it needs --file.", about="set")
-    # A question may quote a task list. The assistant's service reads that more leniently.
+    # The assistant's service reads a question's own, which must not outlast an edit of it.
     steps = steps_if_checked(goal) if name or not is_a_question else ()
     asked: dict[str, object] = {"goal": goal, "steps": steps}
     if name:

@@ -23,7 +23,14 @@ def events_of(say: Say, loop: Loop) -> tuple[Control, ...]:
     if not given:
         return (say,)
     revise = Revise.model_validate({**read_options(given), "by": say.by, "seen": say.seen})
-    return (revise, say.but(seen=None)) if words or say.files else (revise,)
+    return (revise, say.but(seen=None, without_options=words)) if words or say.files else (revise,)
+
+
+def without_options(text: str) -> str:
+    try:
+        return split_options(text, VERBS["edit"].options)[0]
+    except Refused:
+        return text
 
 
 def limits_in(text: str) -> str:

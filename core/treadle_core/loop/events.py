@@ -88,6 +88,7 @@ class Edited(Event):
     source: str
     # None if the message was deleted.
     text: str | None
+    without_options: str | None = None
 
 
 class Control(Event):
@@ -135,6 +136,8 @@ class Rewind(Control):
 class Say(Control):
     kind: Literal["say"] = "say"
     text: str
+    # For a reply to a plan that ends in some.
+    without_options: str | None = None
     sent_at: AwareDatetime | None = None
     source: str | None = None
     files: tuple[str, ...] = ()

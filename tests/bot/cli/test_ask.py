@@ -591,3 +591,28 @@ async def test_an_answer_loses_no_characters_to_its_layout(world, markdown, kept
     world.agent("fix", assistant=f"cat <<'END'\n{markdown}\nEND")
 
     assert kept in (await world.cli("ask", "how?")).stdout
+
+
+@pytest.mark.parametrize("between", [" ", "\n"])
+async def test_a_reply_may_have_both_a_task_and_a_limit(world, between):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("say", plan["id"], f"- [ ] Docs\n  check: test -f docs{between}--max-ticks 3")
+
+    await world.cli("watch", plan["id"])
+    loop = await world.json("status", plan["id"])
+    assert [one["check"] for one in loop["steps"]] == [CHECK, "test -f docs"]
+    assert loop["max_ticks"] == 3
+
+
+async def test_a_request_or_reply_that_could_lose_a_check_is_refused(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    tasks = "- [ ] Docs\n  check: test -f docs\n- [ ] Route\n  test: pytest -k route"
+    _, plan = await ask(world, f"what is wrong with\n```\n{tasks}\n```")
+
+    for command in (("ask",), ("say", plan["id"])):
+        assert "may be meant to give a check" in (await world.cli(*command, f"Add\n{tasks}")).stderr
+    assert len(world.briefs("assistant")) == 1

@@ -490,5 +490,8 @@ async def test_a_step_from_a_reply_changes_when_the_reply_is_edited_or_deleted(w
     assert await checks_after("step 2 has another check") == [CHECK, "test -f CHANGES"]
     assert "WRONG" not in world.briefs("assistant")[2]
 
+    hint = await chat.reply_to(chat.slack.edit(reply, f"{task('NEWS')}\n  --strict"))
+    assert "kept that reply as it was" in hint.shown
+
     await chat.slack.retract(reply)
     assert await checks_after("“Changelog” is gone") == [CHECK]

@@ -86,6 +86,9 @@ class Steering:
         text = "Treadle has read that message as it was. To change it, reply in its thread."
         self._tell(post, text)
 
+    def say_that_an_edit_was_refused(self, post: UserMessage, refusal: Refused) -> None:
+        self._tell(post, f"Treadle has kept that reply as it was. {refusal}")
+
     async def deliver(self, post: UserMessage, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
         files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))

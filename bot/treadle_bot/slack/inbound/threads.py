@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
+from treadle_bot.commands.plan_replies import without_options
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
@@ -94,7 +95,9 @@ class Threads:
         thread = (post.channel, post.thread or post.ts)
         async with self._turn(thread):
             cards = await asyncio.to_thread(self._engine.store.outbox.in_thread, *thread)
-            await self._edit(cards, post.source, None if is_deleted else post)
+            if refusal := await self._edit(cards, post.source, None if is_deleted else post):
+                act_for(post.origin)
+                self._steering.say_that_an_edit_was_refused(post, refusal)
             for loop, _ in cards:
                 if is_reworded and loop.origin.message == post.ts and not loop.has_ended:
                     act_for(post.origin)
@@ -172,10 +175,12 @@ class Threads:
         await self._steering.act_on(post, [loop for loop, _ in cards])
         await asyncio.to_thread(self._engine.note_heard, post.source)
 
-    async def _edit(self, cards: Cards, source: str, now: UserMessage | None) -> None:
+    async def _edit(self, cards: Cards, source: str, now: UserMessage | None) -> Refused | None:
+        """Returns why the edit was not taken."""
         if now and not await self._operators.include(now.user):
-            return
-        edited = Edited(source=source, text=said_in(now) if now and not now.is_an_aside else None)
+            return None
+        text, why = said_in(now) if now and not now.is_an_aside else None, None
+        edited = Edited(source=source, text=text, without_options=text and without_options(text))
         for loop, _ in cards:
             try:
                 await asyncio.to_thread(self._engine.control, loop.id, edited)
@@ -183,6 +188,8 @@ class Threads:
                 raise
             except Refused as refusal:
                 log.info("An edit was not taken: %s", refusal)
+                why = refusal
+        return why
 
     async def _cards(self, post: UserMessage) -> Cards:
         in_thread = self._engine.store.outbox.in_thread

@@ -24,7 +24,7 @@ from .conversation import around, described
 from .job_input import AssistantInput
 from .rules import OPERATORS_OWN, TRIED_OUT, with_answer, without_a_new_plan
 from .state import Assist, AssistantSpec, AssistantState, AwaitingAgreement, Proposal, asked_of
-from .typed_steps import steps_with_checks, with_the_steps_in
+from .typed_steps import typed_in, with_the_steps_in
 
 if TYPE_CHECKING:
     from treadle_core.jobs.job_input import JobInput
@@ -45,7 +45,7 @@ class AssistantService(Service):
             loop.budget.max_cost, self._engine.settings.last_good().config.defaults.ask_cost
         )
         limit = loop.budget.max_cost if "max_cost" in asked.options else usual
-        own = loop.spec[PlanSpec].steps or steps_with_checks(asked.text)
+        own = loop.spec[PlanSpec].steps or typed_in(asked.text)
         loop = loop.having(loop[AssistantState].but(own_steps=own))
         return next_step(loop.but(budget=loop.budget.but(max_cost=limit)))
 

@@ -63,6 +63,8 @@ class AssistantState(LoopPart):
     # The steps, and the passages of the goal, that an operator has written.
     own_steps: tuple[Step, ...] = ()
     own_passages: tuple[str, ...] = ()
+    # Those that each reply has listed, by its source, in case it is edited.
+    steps_of_replies: dict[str, tuple[Step, ...]] = Field(default_factory=dict)
     # The project that the assistant or an operator has named since.
     project: str | None = Field(None, alias="named_project")
     agreed_by: str | None = None

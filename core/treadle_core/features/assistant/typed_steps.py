@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import MAX_STEPS, Step
-from treadle_core.features.plan.task_lists import steps_if_checked, steps_in
+from treadle_core.features.plan.task_lists import steps_if_checked
 from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
@@ -15,30 +15,27 @@ from .rules import untried
 from .state import AssistantState, AwaitingAgreement, Revise
 
 
-def steps_with_checks(message: str) -> tuple[Step, ...]:
-    """A message is never refused for its task list, since it may only ask about one."""
-    with suppress(Refused):
-        steps = steps_in(message)
-        return steps if len(steps) <= MAX_STEPS and any(one.check for one in steps) else ()
-    return ()
+def typed_in(message: str) -> tuple[Step, ...]:
+    try:
+        steps = steps_if_checked(message)
+    except Refused as refusal:
+        raise Refused(f"{refusal} To only ask about a list, put it in a code fence.") from None
+    if len(steps) > MAX_STEPS:
+        raise Refused(f"That list has {len(steps):,} tasks, and {MAX_STEPS} is the most.")
+    return steps
 
 
 def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
-    state = after[AssistantState]
-    if isinstance(event, Say):
-        own = _together(state.own_steps, steps_with_checks(event.text))
-        return after.having(state.but(own_steps=own))
-    if isinstance(event, Edited) and (old := message_from(before, event.source)):
-        return _as_edited(after, steps_with_checks(old.text), steps_with_checks(event.text or ""))
-    if not (isinstance(event, Revise) and event.goal and state.proposal):
+    if isinstance(event, Say) or (isinstance(event, Edited) and message_from(before, event.source)):
+        return _after_a_reply(after, event)
+    if not (isinstance(event, Revise) and event.goal and after[AssistantState].proposal):
         return after
-    known, changed = (
-        steps_with_checks(before.spec.goal),
-        _changed_lines(before.spec.goal, event.goal),
-    )
-    if not any("check" in line.lower() for line in changed):
+    if not any("check" in line.lower() for line in _changed_lines(before.spec.goal, event.goal)):
         return after
-    typed = steps_if_checked(event.goal)
+    known, typed = tuple[Step, ...](), steps_if_checked(event.goal)
+    # The assistant may have written that goal.
+    with suppress(Refused):
+        known = steps_if_checked(before.spec.goal)
     new = tuple(one for one in typed if one.check and one not in known)
     return _with_own_steps(after, {*known} - {*typed}, new)
 
@@ -47,8 +44,12 @@ def _changed_lines(old: str, new: str) -> set[str]:
     return {*old.split("\n")} ^ {*new.split("\n")}
 
 
-def _as_edited(loop: Loop, old: tuple[Step, ...], new: tuple[Step, ...]) -> Loop:
-    state, gone = loop[AssistantState], {*old} - {*new}
+def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
+    state, new = loop[AssistantState], typed_in(event.without_options or event.text or "")
+    gone = {*state.steps_of_replies.get(event.source or "", ())} - {*new}
+    if event.source and (new or gone):
+        state = state.but(steps_of_replies={**state.steps_of_replies, event.source: new})
+        loop = loop.having(state)
     if loop.has_ended or not (state.proposal and gone & {*state.proposal.steps}):
         own = _together(tuple(one for one in state.own_steps if one not in gone), new)
         return loop.having(state.but(own_steps=own))
