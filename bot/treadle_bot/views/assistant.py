@@ -151,7 +151,7 @@ def _changes(loop: Loop) -> Iterator[str]:
     for number, step in enumerate(new.steps, 1):
         if step in old.steps:
             continue
-        if was := [one for one in gone if one.title == step.title]:
+        if was := [one for one in gone if one.name == step.name]:
             yield f"step {number} has {'another' if step.check else 'no'} check"
         elif was := [one for one in gone if step.check and one.check == step.check]:
             yield f"step {number} is reworded"

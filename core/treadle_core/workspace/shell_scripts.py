@@ -15,10 +15,15 @@ _CANNOT_BE_CHAINED = re.compile(r"[#;\n]|\|\||(?<![&>])&(?![&>])")
 
 
 def strict(script: str) -> str:
-    """A command that passes if each of the script's does. Raises `ValueError`."""
+    """A command that passes if each of the script's does. Raises `ValueError`.
+
+    A script that looks at exit statuses itself is left as it is.
+    """
     commands = [*_commands_in(script)]
     if "\n" not in (joined := "\n".join(commands)):
         return joined
+    if "$?" in joined:
+        return script.strip()
     if not any(map(_CANNOT_BE_CHAINED.search, commands)):
         return " && ".join(commands)
     return f"{_STOP_AT_FAILURES}\n{_in_turn(commands)}"

@@ -556,7 +556,7 @@ async def test_a_task_corrects_the_earlier_one_with_its_title(world, verb):
     request = "Add refunds\n- [ ] Docs\n  check: test -f {}".format
     _, plan = await ask(world, request("typo"))
 
-    await world.cli(verb, plan["id"], request("docs"))
+    await world.cli(verb, plan["id"], request("docs").replace("Docs", "docs"))
 
     assert "step 2 has another check" in (await world.cli("watch", plan["id"])).stdout
     steps = (await world.json("status", plan["id"]))["steps"]
@@ -616,3 +616,14 @@ async def test_a_request_or_reply_that_could_lose_a_check_is_refused(world):
     for command in (("ask",), ("say", plan["id"])):
         assert "may be meant to give a check" in (await world.cli(*command, f"Add\n{tasks}")).stderr
     assert len(world.briefs("assistant")) == 1
+
+
+async def test_the_steps_checks_together_are_not_called_the_projects_own(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, ("Docs", "test -f docs")))
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("say", plan["id"], "drop the docs")
+    await world.cli("watch", plan["id"])
+
+    assert world.briefs("assistant")[1].count("test -f docs") == 1

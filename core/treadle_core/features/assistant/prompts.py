@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.plan.task_lists import as_task_list
 from treadle_core.jobs.consult_agent import additions_to_the_goal
 from treadle_core.jobs.context import JobContext
@@ -34,8 +35,9 @@ def for_the_assistant(ctx: JobContext) -> Iterator[str]:
     if state.answer:
         yield section("Your last answer", fenced(state.answer))
     if proposal := state.proposal:
-        lines = [proposal.goal, f"check: {loop.spec.check}", as_task_list(proposal.steps)]
-        yield section("The plan so far", fenced("\n\n".join(lines)))
+        check = _own_check(loop)
+        lines = [proposal.goal, check and f"check: {check}", as_task_list(proposal.steps)]
+        yield section("The plan so far", fenced("\n\n".join(filter(None, lines))))
     if state.own_steps:
         rule = "Keep their titles and checks. You may give a check to one that has none."
         yield section(
@@ -53,9 +55,13 @@ def _projects(loop: Loop, names: tuple[str, ...]) -> str:
     spec, listed = loop.spec, f"Treadle has these: {', '.join(names)}." if names else ""
     if spec.project is None:
         return f"The folder is empty, since no project has been chosen. {listed}"
-    check = f" Its check is `{spec.check}`." if spec.check else ""
+    check = f" Its check is `{own}`." if (own := _own_check(loop) or spec.second_check) else ""
     setup = f"with `{spec.setup}`" if spec.setup else "in the usual way"
     return (
         f"This is {spec.project.name}.{check} Nothing is installed yet: if you need to run its "
         f"code, install it {setup}. {listed}"
     )
+
+
+def _own_check(loop: Loop) -> str | None:
+    return None if loop.spec[PlanSpec].has_a_joined_check else loop.spec.check

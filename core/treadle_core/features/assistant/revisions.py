@@ -34,7 +34,7 @@ def keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ..
     steps = [*proposed]
     for step in (one for one in own if one not in proposed):
         free = [place for place, one in enumerate(steps) if one not in own]
-        namesakes = [place for place in free if steps[place].title == step.title]
+        namesakes = [place for place in free if steps[place].name == step.name]
         reworded = [place for place in free if step.check and steps[place].check == step.check]
         if not (places := namesakes or reworded):
             steps.append(step)

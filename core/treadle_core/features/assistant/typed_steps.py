@@ -67,11 +67,11 @@ def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
 
 def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
     """A task corrects the one with its title, unless several share that."""
-    before, now = (Counter(one.title for one in steps if one.check) for steps in (old, new))
-    titles = {one.title for one in new}
+    before, now = (Counter(one.name for one in steps if one.check) for steps in (old, new))
+    names = {one.name for one in new}
     kept = (
         one
         for one in old
-        if not (before[one.title] == now[one.title] == 1 if one.check else one.title in titles)
+        if not (before[one.name] == now[one.name] == 1 if one.check else one.name in names)
     )
     return tuple(dict.fromkeys([*kept, *new]))

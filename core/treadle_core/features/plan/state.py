@@ -24,6 +24,11 @@ class Step(Frozen):
     # Without one, a reviewer judges it.
     check: str | None = None
 
+    @property
+    def name(self) -> str:
+        """What is the same each time that a person types its title."""
+        return self.title.casefold().rstrip(".")
+
 
 class AcceptanceTest(Frozen):
     path: str

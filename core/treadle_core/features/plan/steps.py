@@ -6,12 +6,12 @@ from collections.abc import Callable
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
 from treadle_core.loop.model import Loop
-from treadle_core.proof.edited_tests import EditedTests
+from treadle_core.proof.edited_tests import EditedTests, titles_in
 from treadle_core.text import command_line, tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
 from treadle_core.workspace.shell_scripts import parts_of
-from .state import PlanSpec, PlanState, stem_of
+from .state import AcceptanceTest, PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
 
@@ -29,7 +29,9 @@ def run_steps(
         if check not in runs:
             before_each()
             runs[check] = _run(plan, runner, check)
-        if runs[check].passed and any(runner.check(one).ran_no_tests for one in parts_of(check)):
+        is_only_loaded = any(_is_only_loaded(test, check) for test in plan.acceptance_tests)
+        parts = parts_of(check) if runs[check].passed else ()
+        if is_only_loaded or any(runner.check(one).ran_no_tests for one in parts):
             runs[check] = runs[check].but(ran_no_tests=True)
     start = loop[PlanState].start
     first = {run.command: run for run in start.steps.runs if run} if start else {}
@@ -50,6 +52,16 @@ def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
     modules = {name for name in skipped if re.split("[./]", name.removesuffix(".py"))[-1] in files}
     own = modules | EditedTests(old, new).new_among(skipped)
     return run.but(skipped_acceptance_tests=len(own))
+
+
+def _is_only_loaded(test: AcceptanceTest, check: str) -> bool:
+    """As by `python test_a.py`, where nothing in the file calls the tests that it defines."""
+    stem = re.escape(stem_of(test.path))
+    if not re.search(rf"python[\d.]*( -\w)* (\S*[/.])?{stem}(\.py)?(?![\w.])", check):
+        return False
+    titles = titles_in(test.text.split("\n")).values()
+    calls_some = re.search(r"\.main\(|globals\(|__main__", test.text)
+    return bool(titles) and not calls_some and all(test.text.count(one) == 1 for one in titles)
 
 
 def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:

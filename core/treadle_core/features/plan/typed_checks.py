@@ -14,6 +14,7 @@ _THAT_IT_PASSES = re.compile(
     r"(?i)[ (]*((must|should|has to) )?"
     r"(pass(es)?|succeeds?|(is|be) green|exits? (with )?0)?[ .)*_]*"
 )
+_NEVER_FAILS = re.compile(r""".*\|\| *echo( ([\w !.:-]*|"[^"]*"|'[^']*'))?""")
 _NO_CHECK = ("none", "n/a", "-", "—", "manual", "manually", "by hand", "tbd", "todo")
 
 
@@ -25,6 +26,9 @@ def step_with(title: str, checks: list[str]) -> Step:
 def read_check(typed: str) -> str:
     if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
         raise Refused(TOO_LONG, about="steps")
+    if _NEVER_FAILS.fullmatch(command):
+        why = "A check is judged by its exit status, and `|| echo` makes that 0"
+        raise Refused(f"{why}. Leave it out of: {command[:200]}", about="steps")
     return strict(command.removeprefix("$ "))
 
 

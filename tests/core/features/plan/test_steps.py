@@ -396,3 +396,14 @@ async def test_a_step_that_skips_a_test_of_the_agents_is_a_concern(world):
 
     assert not loop.is_verified
     assert any("skips a test that the agent supplied" in one.text for one in loop.proof.concerns)
+
+
+@pytest.mark.parametrize(("call", "passes"), [("", False), ("\n\ntest_double()\n", True)])
+async def test_a_test_file_that_is_run_as_a_script_must_call_its_tests(world, call, passes):
+    world.project(CALC, setup="none")
+    world.agent(IMPLEMENT)
+    step = Step(title="Double", check="python test_new.py")
+
+    loop = await world.run(steps=[step], acceptance_tests=accepting(NEW_TEST + call), max_ticks=1)
+
+    assert (loop.is_verified, passed(loop)) == (passes, [passes])

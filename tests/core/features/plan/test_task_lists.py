@@ -486,3 +486,15 @@ def test_a_goal_is_refused_where_a_loop_file_would_be(read, text):
 
 def test_a_goal_with_no_task_may_have_words_after_check():
     assert steps_in("Go\nCheck: that nobody is charged twice") == ()
+
+
+def test_a_check_that_only_prints_its_failure_is_refused():
+    with pytest.raises(Refused, match="exit status"):
+        steps_in('- [ ] A\n  check: test -f a && echo PASS || echo "FAIL"')
+
+
+def test_a_fenced_check_that_reads_an_exit_status_is_left_as_it_is():
+    script = "sh -c 'exit 2'\n[ $? -eq 2 ]"
+    fence = textwrap.indent(f"check:\n```sh\n{script}\n```", "  ")
+
+    assert [one.check for one in steps_in(f"- [ ] A\n{fence}")] == [script]
