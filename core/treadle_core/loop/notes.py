@@ -15,7 +15,7 @@ AgentStatus = Literal["in-progress", "done", "blocked"]
 
 FRESH_HEADER = "---\nstatus: in-progress\n---\n"
 MAX_QUESTION_CHARACTERS = 2_000
-_SECTION = re.compile(r"(?ms)^## +(\w+)[^\n]*\n(.*?)(?=^## |\Z)")
+_SECTION = re.compile(r"(?m)^## +(\w+).*\n((?:(?:```.*\n(?:.*\n)*?```|(?!## )).*\n?)*+)")
 MAX_CHOICES = 5
 MAX_CHOICE_CHARACTERS = 200
 

@@ -33,6 +33,7 @@ _RUNS_FOR_PROSE = 6
 _TOO_LITTLE_COVERAGE = re.compile(
     r"(?i)coverage.*(threshold|not reached|less than|fail.under|not me)"
 )
+_SELECTS = re.compile(r" (-k|-t|-run|-g|--grep|--test-name-pattern|--testNamePattern)[ =]")
 _NO_REPORT = Report([])
 
 
@@ -127,7 +128,10 @@ class Judgement:
         named = re.findall(r"[\w.-]+", new.run.command)
         is_named = any({word, word.rpartition(".")[2]} & names for word in named)
         has_old_tests = any(map(TESTS.match_file, self._checkpoints.entries(self._loop.base)))
-        return is_named or (base.first.run.ran_no_tests and not has_old_tests)
+        is_selected = _SELECTS.search(new.run.command) and self._test_texts().new_among(
+            _passed(new)
+        )
+        return is_named or (base.first.run.ran_no_tests and bool(is_selected or not has_old_tests))
 
     def _by_new_tests(self, proof: Proof, base: RepeatedRuns, new: TestRun) -> Proof:
         red = self._new_tests_on_base(base, new)

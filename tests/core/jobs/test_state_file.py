@@ -170,3 +170,12 @@ async def test_the_next_tick_is_told_of_a_broken_header(world):
     assert "The state file had a problem. Its header is not valid YAML" in prompt
     assert "- lesson 1\n- lesson 2\n" in prompt
     assert prompt.count("\n---\n") == 2
+
+
+@pytest.mark.parametrize(
+    "summary", ["Run:\n```sh\n## build\nmake\n```\n\nTake care.", "Open ```\n```"]
+)
+def test_a_summary_ends_at_the_next_heading_outside_a_fence(summary):
+    notes = parse_notes(f"---\nstatus: done\n---\n## Summary\n{summary}\n## Next\nNothing")
+
+    assert notes.summary == summary

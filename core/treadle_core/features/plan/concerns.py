@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Concern, Proof
 from treadle_core.loop.model import Loop
+from treadle_core.proof.concerns.dropped_code import adds_tests_and_no_assertion
+from treadle_core.proof.concerns.edits import Version
 from treadle_core.proof.edited_tests import titles_in
 from treadle_core.proof.syntax import language_of
 from treadle_core.text import head
@@ -68,3 +70,19 @@ def skipping_its_tests(ctx: JobContext, proof: Proof) -> Iterator[Concern]:
             path = next((one for one in tests if stem_of(one) in last.command), tests[0])
             text = f"The check of “{head(step.title, 100)}” skips a test that the agent supplied."
             yield Concern(path=printable(path), line=1, text=text)
+
+
+def asserting_nothing(ctx: JobContext, commit: str) -> Iterator[Concern]:
+    """A step may wait for a test in an old file. The proof itself looks only at new files."""
+    start = ctx.loop[PlanState].start
+    if not (start and any(run and cannot_run(run) for run in start.steps.runs)):
+        return
+    for one in ctx.checkpoints.changes(start.checkpoint.commit, commit):
+        if TESTS.match_file(one.path) and language_of(one.path) and not one.is_new:
+            old, new = (
+                Version(one.path, ctx.checkpoints.content(entry), is_a_test=True)
+                for entry in (one.before, one.after)
+            )
+            if adds_tests_and_no_assertion(old, new):
+                text = "A step waited for a new test, and those in this file assert nothing."
+                yield Concern(path=printable(one.path), line=1, text=text)

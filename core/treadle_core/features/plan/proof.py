@@ -14,7 +14,7 @@ from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.text import head
 from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import all_of
-from .concerns import never_run, skipping_its_tests, without_a_test
+from .concerns import asserting_nothing, never_run, skipping_its_tests, without_a_test
 from .state import PlanSpec, PlanStart, PlanState
 from .steps import changed_tests, failures, run_steps, with_the_tests
 
@@ -34,8 +34,8 @@ class PlanProof(JobHooks):
         raised = {one.path for one in proof.concerns}
         empty = (one for one in without_a_test(ctx, proof.commit) if one.path not in raised)
         unseen = never_run(ctx.loop, prover.tests_seen)
-        skipped = skipping_its_tests(ctx, proof)
-        proof = proof.but(concerns=(*proof.concerns, *unseen, *empty, *skipped))
+        weak = (*skipping_its_tests(ctx, proof), *asserting_nothing(ctx, proof.commit))
+        proof = proof.but(concerns=(*proof.concerns, *unseen, *empty, *weak))
         return self._with_only_old_tests(ctx, prover, proof)
 
     def _with_only_old_tests(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:

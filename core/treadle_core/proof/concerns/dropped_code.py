@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from treadle_core.loop.evidence import Concern
-from treadle_core.proof.edited_tests import keeps_its_cases
+from treadle_core.proof.edited_tests import keeps_its_cases, titles_in
 from treadle_core.proof.syntax import field, language_of, name_of, text_of
 from .edits import FileEdit, Version
 
@@ -112,3 +112,8 @@ def _asserts(node: Node, callees: re.Pattern[str]) -> bool:
 def _has_tests_that_assert_nothing(version: Version) -> bool:
     has_tests = re.search(r"\bdef test_|\bfunc Test|#\[test]|@Test|\b(it|test)\(", version.text)
     return bool(has_tests) and not _in_tests(version)
+
+
+def adds_tests_and_no_assertion(old: Version, new: Version) -> bool:
+    added = {*titles_in(new.lines).values()} - {*titles_in(old.lines).values()}
+    return bool(added) and _in_tests(new) <= _in_tests(old)

@@ -407,3 +407,24 @@ async def test_a_test_file_that_is_run_as_a_script_must_call_its_tests(world, ca
     loop = await world.run(steps=[step], acceptance_tests=accepting(NEW_TEST + call), max_ticks=1)
 
     assert (loop.is_verified, passed(loop)) == (passes, [passes])
+
+
+async def test_an_empty_test_that_a_step_gains_in_an_old_file_is_a_concern(world):
+    world.project(CALC, setup="none")
+    world.agent(r"printf 'def test_double(): pass\n' >> test_old.py; touch a", reviewer="exit 1")
+    step = Step(title="Double", check=f"{PYTEST} test_old.py::test_double")
+
+    loop = await world.run(steps=[step, A], max_ticks=1)
+
+    assert (loop.is_verified, [one.path for one in loop.proof.concerns]) == (False, ["test_old.py"])
+
+
+@pytest.mark.parametrize("file", ["test_old.py", "test_new.py"])
+async def test_a_new_test_that_a_step_selects_by_name_proves_it(world, file):
+    world.project(CALC, setup="none")
+    test = r"import calc\ndef test_double(): assert calc.double(4) == 8\n"
+    world.agent(f"{IMPLEMENT}; printf '{test}' >> {file}")
+
+    loop = await world.run(steps=[Step(title="Double", check=f"{PYTEST} -k double")], max_ticks=1)
+
+    assert (loop.is_verified, loop.proof.tests.fixed) == (True, (f"{file}::test_double",))
