@@ -22,7 +22,7 @@ from treadle_core.units import count, usd
 from . import loop_files
 from .call import Answer, CommandCall
 from .options import CHANNEL
-from .plan_replies import about_limits_in, events_of
+from .plan_replies import events_of, what_it_cannot_change
 
 
 def start(call: CommandCall) -> Answer:
@@ -50,7 +50,7 @@ def say(call: CommandCall) -> Answer:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
     loop = call.control(loop, *events_of(Say(by=call.by, text=call.rest, seen=call.seen), loop))
     when = why_message_waits(loop) or f"Loop `{loop.id}` will read that next."
-    return call.answer(loop, f"{when} {about_limits_in(call.rest, loop)}".strip())
+    return call.answer(loop, f"{when} {what_it_cannot_change(call.rest, loop)}".strip())
 
 
 def resume(call: CommandCall) -> Answer:

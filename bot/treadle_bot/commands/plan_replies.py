@@ -2,6 +2,8 @@
 
 from treadle_core.errors import Refused
 from treadle_core.features.assistant.state import Revise
+from treadle_core.features.plan.markdown_lines import lines_of
+from treadle_core.features.plan.task_checks import has_a_test_command
 from treadle_core.loop.events import Control, Say
 from treadle_core.loop.model import Loop
 from .options import read_options
@@ -42,7 +44,12 @@ def limits_in(text: str) -> str:
     return " ".join(f"{option.flag} {value}" for option, value in given)
 
 
-def about_limits_in(text: str, loop: Loop) -> str:
-    if loop.traits.is_proposed or not (limits := limits_in(text)):
+def what_it_cannot_change(text: str, loop: Loop) -> str:
+    if loop.traits.is_proposed:
         return ""
-    return f"A reply changes no limit. `resume {loop.id} {limits}` does that."
+    remarks = []
+    if any(map(has_a_test_command, lines_of(text))):
+        remarks.append("The checks are fixed at the start, so Treadle will not run that one.")
+    if limits := limits_in(text):
+        remarks.append(f"A reply changes no limit. `resume {loop.id} {limits}` does that.")
+    return " ".join(remarks)

@@ -627,3 +627,22 @@ async def test_the_steps_checks_together_are_not_called_the_projects_own(world):
     await world.cli("watch", plan["id"])
 
     assert world.briefs("assistant")[1].count("test -f docs") == 1
+
+
+async def test_a_requests_tasks_keep_their_order(world):
+    world.project()
+    world.agent("fix", assistant=proposing(("B", "test -f b"), STEP, ("A", "test -f a")))
+
+    _, plan = await ask(world, "Go\n- [ ] A\n  check: test -f a\n- [ ] B\n  check: test -f b")
+
+    assert [one["check"] for one in plan["steps"]] == ["test -f a", CHECK, "test -f b"]
+
+
+async def test_a_check_in_a_reply_to_a_loop_at_work_is_said_not_to_run(world):
+    world.project()
+    world.agent("fix")
+    loop = world.start(check=CHECK)
+
+    said = await world.cli("say", loop.id, "- [ ] Log\n  check: test -f log")
+
+    assert "will not run that one" in " ".join(said.stdout.split())

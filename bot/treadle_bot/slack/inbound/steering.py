@@ -10,7 +10,7 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
-from treadle_bot.commands.plan_replies import about_limits_in, events_of, limits_in
+from treadle_bot.commands.plan_replies import events_of, limits_in, what_it_cannot_change
 from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
@@ -99,8 +99,8 @@ class Steering:
         loop = await asyncio.to_thread(lambda: self._engine.find(loop_id, is_whole=False))
         events = (*first, *events_of(say, loop))
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *events, key=key))
-        limits = "" if first else about_limits_in(post.text, loop)
-        if remark := f"{why_message_waits(loop) or ''} {limits}".strip():
+        unchanged = "" if first else what_it_cannot_change(post.text, loop)
+        if remark := f"{why_message_waits(loop) or ''} {unchanged}".strip():
             self._tell(post, remark)
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:

@@ -10,7 +10,10 @@ from .state import AssistantState, Proposal
 
 def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
     lost = [one for one in state.own_passages if one not in new.goal]
-    new = new.but(goal="\n\n".join([new.goal, *lost]), steps=keeping(state.own_steps, new.steps))
+    steps = keeping(state.own_steps, new.steps)
+    # Later, a reply may have asked for another order.
+    steps = steps if state.proposal else _in_the_order_of(state.own_steps, steps)
+    new = new.but(goal="\n\n".join([new.goal, *lost]), steps=steps)
     return _without_spare_tests(new, state.proposal)
 
 
@@ -41,6 +44,17 @@ def keeping(own: tuple[Step, ...], proposed: tuple[Step, ...]) -> tuple[Step, ..
         elif step.check:
             steps[places[0]] = step
     return tuple(steps)
+
+
+def _in_the_order_of(own: tuple[Step, ...], steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """The assistant's steps stay in their places."""
+    names = [one.name for one in own]
+
+    def place(step: Step) -> int:
+        return own.index(step) if step in own else names.index(step.name)
+
+    ordered = iter(sorted((one for one in steps if one.name in names), key=place))
+    return tuple(next(ordered) if one.name in names else one for one in steps)
 
 
 def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:

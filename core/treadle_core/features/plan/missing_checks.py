@@ -11,7 +11,7 @@ _MISSING = re.compile(
     r""" ['"`]?([^\s'"`:]+)"""
 )
 # Code, or words that select tests. They may name what the work is to add.
-_NO_TARGET = re.compile(r"""'[^']* [^']*'|"[^"]* [^"]*"| -k +\S+""")
+_NO_TARGET = re.compile(r"""(?s)<<.*|'[^']* [^']*'|"[^"]* [^"]*"| -k +\S+""")
 
 
 def cannot_run(run: CheckRun) -> bool:

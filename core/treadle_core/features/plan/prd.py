@@ -101,7 +101,7 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         raise ValueError("each story needs a title or a description")
     if {"check", "checks"} & {key.lower() for key in prd.model_extra or {}}:
         raise ValueError("a check belongs in a story, or after --check")
-    _refuse_a_stray_check(prd.model_extra)
+    _refuse_a_stray_check([prd.model_extra, prd.description])
     parts = [prd.description, *map(str, stories), *prd.remarks]
     return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)
 

@@ -48,3 +48,10 @@ def test_a_check_cannot_run_only_if_what_it_names_is_missing(tmp_path, check):
     failed = {"failed": ("a",)} if "_FailedTest" in run.output else {}
 
     assert cannot_run(with_results(run, None).but(**failed)) == (check in MISSING)
+
+
+def test_code_in_a_here_document_may_name_what_the_work_is_to_add():
+    command = "python - <<'PY'\nimport cart\nassert cart.refund(3)\nPY"
+    output = "AttributeError: module 'cart' has no attribute 'refund'"
+
+    assert not cannot_run(CheckRun(command=command, exit_code=1, output=output))

@@ -498,3 +498,8 @@ def test_a_fenced_check_that_reads_an_exit_status_is_left_as_it_is():
     fence = textwrap.indent(f"check:\n```sh\n{script}\n```", "  ")
 
     assert [one.check for one in steps_in(f"- [ ] A\n{fence}")] == [script]
+
+
+def test_a_check_in_the_description_of_the_whole_file_is_refused():
+    with pytest.raises(ValueError, match="may be meant as a check"):
+        read_prd(json.dumps({"description": "A\ncheck: true", "userStories": [{"title": "B"}]}))
