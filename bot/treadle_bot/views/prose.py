@@ -21,13 +21,14 @@ def prose(markdown: str, file_name: str, most: int = SHOWN_CHARACTERS) -> Iterat
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
-    shown = "\n".join(markdown[:most].split("\n")[:SHOWN_LINES])
+    lines = markdown[:most].split("\n")[:SHOWN_LINES]
+    shown = "\n".join(lines)
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     blocks, names = SyntaxTreeNode(parser.parse(shown)).children, count(1)
     for place, block in enumerate(blocks):
         is_after_text = place and blocks[place - 1].type not in ("heading", "fence", "table")
         gap = "\n" if is_after_text and block.type in ("paragraph", "heading") else ""
-        source = shown.split("\n")[slice(*block.map or (0, 0))]
+        source = lines[slice(*block.map or (0, 0))]
         if block.type == "table" and _has_spare_cells(source):
             yield Listing("\n".join(source), f"{next(names)}-{file_name}")
             continue

@@ -18,7 +18,7 @@ from treadle_core.workspace.git import Git, GitError, printable
 from treadle_core.workspace.ignored_files import no_tools_output
 from treadle_core.workspace.layout import Workspace
 from treadle_core.workspace.listing import differences, further_work_trees
-from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER, pattern_for
+from treadle_core.workspace.path_patterns import NOT_IGNORED, NOT_LITTER
 from treadle_core.workspace.staging import holding_a_secret, stage
 from treadle_core.workspace.stash import apply_if_it_fits, stashed_changes
 from treadle_core.workspace.submodules import submodules_of
@@ -47,10 +47,8 @@ def _ignored_and_unseen(
     workspace: Workspace, git: Git, index: Path, generated: GeneratedFiles
 ) -> list[str]:
     """Those of a tick that was cut off before they could be copied."""
-    folders = [f"--exclude={pattern_for(p)}" for p in generated.for_good if p.endswith("/")]
-    found = (
-        path for path in differences(git, index, [*NOT_LITTER, *folders]) if path not in generated
-    )
+    differing = differences(git, index, [*NOT_LITTER, *generated.git_excludes])
+    found = (path for path in differing if path not in generated)
     unseen = [path for path in found if not generated.is_as_the_agent_left_it(path)]
     return no_tools_output(workspace, generated, unseen)
 

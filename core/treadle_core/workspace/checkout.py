@@ -298,8 +298,7 @@ class Checkout:
 
     def _all_differences(self, generated: GeneratedFiles) -> dict[str, bool]:
         """Ignored files too, since an edit to `.gitignore` may bring any of them in."""
-        folders = [f"--exclude={pattern_for(p)}" for p in generated.for_good if p.endswith("/")]
-        found = self._differences(*folders)
+        found = self._differences(*generated.git_excludes)
         for submodule in submodules_of(self.checkpoints):
             found |= submodule.edits(self.checkpoints, self.dirs, NOT_LITTER)
         return found

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from treadle_core.files import is_inside, read_untrusted, stamp, write_whole
 from .layout import CheckoutDirs
+from .path_patterns import pattern_for
 
 Stamps = dict[str, list[int]]
 
@@ -50,6 +51,11 @@ class GeneratedFiles:
     def folders_of_checks(self) -> set[str]:
         """Those in which a check has made files."""
         return {path.rpartition("/")[0] + "/" for path in self.made if "/" in path}
+
+    @property
+    def git_excludes(self) -> list[str]:
+        """Options that keep git out of the folders that are never work."""
+        return [f"--exclude={pattern_for(path)}" for path in self.for_good if path.endswith("/")]
 
     def note_made(self, paths: Mapping[str, str]) -> None:
         self.made.update(paths)

@@ -318,6 +318,9 @@ def test_a_loose_layout_is_read_as_it_looks(text):
         ("- [ ] Do it\n- [x] Done\n\ncheck: a", "belongs to no task"),
         ("- [ ] Do it\n  ```\n- [ ] More\n  ```", "Close the code fence"),
         ("- [ ] Do it\n<!-- Soon\n- [ ] More", "Close the code fence or comment"),
+        ("- [ ] A\n  check - pytest -q", "may be meant to give a check"),
+        ("- [ ] A\n  check → pytest -q", "may be meant to give a check"),
+        ("- [ ] A\n- [-] B", "may mean dropped or under way"),
     ],
 )
 def test_what_may_be_meant_as_a_check_or_a_task_is_never_passed_over(text, why):
@@ -411,19 +414,6 @@ def test_a_storys_check_in_another_place_is_refused(keys):
 
 def test_a_prds_false_value_reaches_the_goal():
     assert "partly: false" in read_prd(json.dumps([{"title": "Do it", "partly": False}]))[0]
-
-
-@pytest.mark.parametrize(
-    ("text", "why"),
-    [
-        ("- [ ] A\n  check - pytest -q", "may be meant to give a check"),
-        ("- [ ] A\n  check → pytest -q", "may be meant to give a check"),
-        ("- [ ] A\n- [-] B", "may mean dropped or under way"),
-    ],
-)
-def test_a_mark_that_has_two_meanings_is_asked_about(text, why):
-    with pytest.raises(Refused, match=why):
-        steps_in(text)
 
 
 def test_a_task_that_is_struck_out_takes_its_subtasks_along():
