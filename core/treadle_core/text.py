@@ -19,11 +19,6 @@ def one_line(text: str, limit: int) -> str:
     return head(" ".join(text.split()), limit)
 
 
-def command_line(command: str, limit: int) -> str:
-    """On one line, with a mark where each of its own lines ends."""
-    return one_line(command.strip().replace("\n", " ↵ "), limit)
-
-
 _PHONE_DASH = re.compile(r"(?<!\S)[—–](?=\w)")
 _IN_A_COMMAND = re.compile(
     r"""(?s)(?P<data>'[^']*'|"(?:\\.|[^"\\])*")|\\['"]|“[^“”]*”|(?<!\S)[—–]\w|[“”„‘’\xa0]"""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from treadle_core.errors import Refused
-from treadle_core.features.plan.task_checks import check_line
+from treadle_core.features.plan.check_labels import check_line
 from treadle_core.options import Option
 from treadle_core.text import as_in_a_shell, straighten, tail
 from .options import DASHES, SET, exact, near

@@ -2,9 +2,10 @@
 
 from treadle_core.errors import Refused
 from treadle_core.features.assistant.state import Revise
+from treadle_core.features.plan.check_labels import has_a_command_to_check
 from treadle_core.features.plan.markdown_lines import lines_of
-from treadle_core.features.plan.task_checks import has_a_test_command
-from treadle_core.loop.events import Control, Say
+from treadle_core.loop.events import Control, Edited, Say
+from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
 from .options import read_options
 from .parse_chat_options import split_options
@@ -12,27 +13,25 @@ from .verbs import VERBS
 
 
 def events_of(say: Say, loop: Loop) -> tuple[Control, ...]:
-    """A question may be about an option, and so sets none."""
-    if loop.has_ended or not loop.traits.is_proposed or say.text.rstrip().endswith("?"):
+    options, words = _options_and_words(say.text, loop)
+    if not options:
         return (say,)
-    words, given = split_options(say.text, VERBS["ask"].options)
-    editable = [option.flag for option in VERBS["edit"].options]
-    if others := [option.flag for option, _ in given if option.flag not in editable]:
-        raise Refused(
-            f"That reply was not passed on, since it can set only {', '.join(editable)}. "
-            f"For {others[0]}, cancel `{loop.id}` and ask again with it."
-        )
-    if not given:
-        return (say,)
-    revise = Revise.model_validate({**read_options(given), "by": say.by, "seen": say.seen})
+    revise = Revise.model_validate({**options, "by": say.by, "seen": say.seen})
     return (revise, say.but(seen=None, without_options=words)) if words or say.files else (revise,)
 
 
-def without_options(text: str) -> str:
-    try:
-        return split_options(text, VERBS["edit"].options)[0]
-    except Refused:
-        return text
+def events_of_an_edit(edited: Edited, loop: Loop) -> tuple[Control | Edited, ...]:
+    old = message_from(loop, edited.source)
+    if old is None or edited.text is None:
+        return (edited,)
+    before, _ = _options_and_words(old.text, loop)
+    now, words = _options_and_words(edited.text, loop)
+    if taken_back := sorted(before.keys() - now.keys()):
+        flag = f"--{taken_back[0].replace('_', '-')}"
+        raise Refused(f"An edit cannot take back {flag}. Reply with the value that you want.")
+    changes = {key: value for key, value in now.items() if value != before.get(key)}
+    revisions = [Revise.model_validate({**changes, "by": old.sender})] if changes else []
+    return (*revisions, edited.but(without_options=words if now else None))
 
 
 def limits_in(text: str) -> str:
@@ -48,8 +47,22 @@ def what_it_cannot_change(text: str, loop: Loop) -> str:
     if loop.traits.is_proposed:
         return ""
     remarks = []
-    if any(map(has_a_test_command, lines_of(text))):
+    if any(map(has_a_command_to_check, lines_of(text))):
         remarks.append("The checks are fixed at the start, so Treadle will not run that one.")
     if limits := limits_in(text):
         remarks.append(f"A reply changes no limit. `resume {loop.id} {limits}` does that.")
     return " ".join(remarks)
+
+
+def _options_and_words(text: str, loop: Loop) -> tuple[dict[str, object], str]:
+    """A question may be about an option, and so sets none."""
+    if loop.has_ended or not loop.traits.is_proposed or text.rstrip().endswith("?"):
+        return {}, text
+    words, given = split_options(text, VERBS["ask"].options)
+    editable = [option.flag for option in VERBS["edit"].options]
+    if others := [option.flag for option, _ in given if option.flag not in editable]:
+        raise Refused(
+            f"That reply was not passed on, since it can set only {', '.join(editable)}. "
+            f"For {others[0]}, cancel `{loop.id}` and ask again with it."
+        )
+    return read_options(given), words

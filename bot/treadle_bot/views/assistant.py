@@ -12,9 +12,9 @@ from treadle_core.features.assistant.state import (
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
-from treadle_core.text import command_line, one_line
+from treadle_core.text import one_line
 from treadle_core.units import count, usd
-from treadle_core.workspace.shell_scripts import as_written
+from treadle_core.workspace.shell_scripts import command_line
 from . import plan, shipping
 from .buttons import decide, decisions
 from .hooks import (
@@ -115,11 +115,14 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Aside((f"The assistant's other changes were thrown away: {dropped}",))
     if own := loop[AssistantState].own_steps:
         titles = one_line(", ".join(step.title for step in own), 300)
-        yield Aside((f"Your own steps, which the assistant must keep: {titles}",))
+        how = "To drop one, reply with “- [x]” and its title."
+        yield Aside(
+            (f"Your own steps, which the assistant must keep: {titles.rstrip('.')}. {how}",)
+        )
     if spec.check is None:
         yield Line("There is no check, so the result cannot be verified.")
     elif not spec[PlanSpec].has_a_joined_check:
-        yield Line("This must pass at the end: ", Code(command_line(as_written(spec.check), 1_000)))
+        yield Line("This must pass at the end: ", Code(command_line(spec.check, 1_000)))
     if spec.second_check and loop.baseline and loop.baseline.second_check_passed:
         today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
         yield Line(f"This {today}, and must pass at the end: ", Code(spec.second_check))

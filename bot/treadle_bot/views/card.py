@@ -39,8 +39,9 @@ from treadle_core.loop.states import (
     Stopped,
     Waiting,
 )
-from treadle_core.text import command_line, head, one_line
+from treadle_core.text import head, one_line
 from treadle_core.units import count, duration, usd
+from treadle_core.workspace.shell_scripts import command_line
 from . import assistant, plan, race
 from .buttons import card_buttons, explained, stop_button
 from .metric import metric_line, metric_setting
@@ -68,7 +69,7 @@ def card(loop: Loop, now: datetime, *, is_alone: bool = True) -> View:
         *([Line(Strong("Issue"), f"  {subject.title}")] if isinstance(subject, Issue) else []),
         Facts(
             {
-                **({"Steps proved": steps} if steps else {"Ticks used": _ticks(loop)}),
+                **({plan.what_is_counted(loop): steps} if steps else {"Ticks used": _ticks(loop)}),
                 "Spend": Line(spend(loop)),
                 **({"Ticks used": _ticks(loop)} if is_joined else {"Check": Line(_trend(loop))}),
                 "Elapsed": Line(_elapsed(loop, now)),

@@ -6,8 +6,8 @@ from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
-from treadle_core.text import command_line, head
-from treadle_core.workspace.shell_scripts import as_written
+from treadle_core.text import head
+from treadle_core.workspace.shell_scripts import command_line
 from .parts import Aside, Code, Line, Listing, Part, Strong
 from .prose import prose
 
@@ -44,7 +44,7 @@ def agents_note(loop: Loop) -> Iterator[Part]:
 
 
 def command_of(run: CheckRun) -> Code:
-    return Code(command_line(as_written(run.command), 300))
+    return Code(command_line(run.command, 300))
 
 
 def output_of(text: str, file_name: str) -> Iterator[Part]:

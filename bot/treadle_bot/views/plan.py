@@ -17,10 +17,10 @@ from treadle_core.features.plan.state import (
 from treadle_core.features.review.state import present_round
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
-from treadle_core.text import command_line, one_line
+from treadle_core.text import one_line
 from treadle_core.units import count
 from treadle_core.workspace.path_patterns import TESTS
-from treadle_core.workspace.shell_scripts import as_written
+from treadle_core.workspace.shell_scripts import as_written, command_line
 from .parts import Code, Line, Listing, Part, Span, Strong, bar
 
 _BY_A_REVIEWER = "no check, so a reviewer judges it"
@@ -29,6 +29,11 @@ _BY_A_REVIEWER = "no check, so a reviewer judges it"
 def progress(loop: Loop) -> Line | None:
     results = results_of(loop)
     return bar(sum(one.passed for one in results), len(results)) if results else None
+
+
+def what_is_counted(loop: Loop) -> str:
+    """A reviewer's word is no proof."""
+    return "Steps proved" if all(one.check for one in loop.spec[PlanSpec].steps) else "Steps met"
 
 
 def has_all_steps(loop: Loop) -> bool:
@@ -54,7 +59,8 @@ def checklist(loop: Loop) -> Iterator[Part]:
 def _how_it_began(run: CheckRun | None) -> str:
     if run and run.passed:
         return " · passed before the work too"
-    return " · by a test or script that the agent supplied" if run and cannot_run(run) else ""
+    lacked_a_test = run and cannot_run(run) and not run.missing_path
+    return " · by a test or script that the agent supplied" if lacked_a_test else ""
 
 
 def put_back(loop: Loop) -> Iterator[Part]:
@@ -117,7 +123,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
     )
     how = "already passes, so it proves nothing new" if one.passed else one_line(_remark(one), 110)
     how += "" if warning or not one.run else ", as it should"
-    return Code(command_line(as_written(one.step.check), room)), f"  {warning}{how}"
+    return Code(command_line(one.step.check, room)), f"  {warning}{how}"
 
 
 def _remark(one: StepResult) -> str:

@@ -2,11 +2,15 @@
 
 import os
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from treadle_core.files import name_for, read_untrusted, write_whole
 from treadle_core.loop.evidence import Outputs
@@ -16,8 +20,10 @@ from treadle_core.workspace.git import printable
 MAX_FILES = 10
 MAX_BYTES = 10_000_000
 _MOST_LOOKED_AT = 200
-# Zip, gzip, xz, bzip2, zstd and 7z.
-_ARCHIVES = (b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
+_MOST_UNPACKED = 5 * MAX_BYTES
+_ZIP = b"PK\3\4"
+# Also gzip, xz, bzip2, zstd and 7z.
+_ARCHIVES = (_ZIP, b"\x1f\x8b", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
 
 
 def keep_outputs(folder: Path, attachments: Path, mask: Masker) -> Outputs | None:
@@ -63,11 +69,24 @@ def _objection(name: str, content: bytes | None, mask: Masker) -> str | None:
         return "is empty"
     if len(content) > MAX_BYTES:
         return f"is larger than {MAX_BYTES // 10**6} MB"
-    if content.startswith(_ARCHIVES):
-        return "is an archive, which cannot be searched for secrets"
+    parts = _unzipped(content) if content.startswith(_ZIP) else [content]
+    if parts is None or any(part.startswith(_ARCHIVES) for part in parts):
+        return "is an archive that cannot be searched for secrets"
     # Without its zeros, text in UTF-16 reads like any other.
-    text = content.replace(b"\0", b"").decode("latin-1")
+    text = b"\n".join(parts).replace(b"\0", b"").decode("latin-1")
     return "holds what looks like a secret" if mask.finds(f"{name}\n{text}") else None
+
+
+def _unzipped(content: bytes) -> list[bytes] | None:
+    """Its files, as in `.xlsx` and `.docx`, and its own bytes for their names."""
+    with suppress(BadZipFile, RuntimeError, EOFError, ValueError, OSError, zlib.error):
+        archive = ZipFile(BytesIO(content))
+        files = archive.infolist()
+        is_plain = all(one.compress_type in (ZIP_STORED, ZIP_DEFLATED) for one in files)
+        if is_plain and sum(one.file_size for one in files) <= _MOST_UNPACKED:
+            unpacked = (archive.open(one).read(one.file_size) for one in files)
+            return [content.removeprefix(_ZIP), *unpacked]
+    return None
 
 
 def _place_of(name: str, content: bytes) -> str:

@@ -34,6 +34,7 @@ class CheckRun(Frozen):
     dodged: int = 0
     # For a step's check.
     skipped_acceptance_tests: int = 0
+    missing_path: str | None = None
     # For a metric's command.
     lacks_a_number: bool = False
     lacks_a_service: bool = False
@@ -45,7 +46,7 @@ class CheckRun(Frozen):
     @property
     def passed(self) -> bool:
         is_at_odds = self.failing or self.failed or self.is_cut_short or self.dodged
-        lacks_more = self.lacks_a_number or self.skipped_acceptance_tests
+        lacks_more = self.lacks_a_number or self.skipped_acceptance_tests or self.missing_path
         return self.exit_code == 0 and not (is_at_odds or lacks_more)
 
     @property
@@ -58,6 +59,8 @@ class CheckRun(Frozen):
             return "did not print a plain number as its last line"
         if self.skipped_acceptance_tests and not self.exit_code:
             return f"skipped {count(self.skipped_acceptance_tests, 'acceptance test')}"
+        if self.missing_path:
+            return f"reported success, but found no {self.missing_path} to read"
         if self.dodged:
             return f"left out {count(self.dodged, 'test')} that failed on the base"
         if self.exit_code or self.passed:

@@ -34,6 +34,11 @@ def as_written(check: str) -> str:
     return check.replace(f"{_STOP_AT_FAILURES}\n", "").replace(f"\n{_STOP_IF_IT_FAILED}", "")
 
 
+def command_line(check: str, limit: int) -> str:
+    """As written, on one line, with a mark where each of its own lines ends."""
+    return one_line(as_written(check).strip().replace("\n", " ↵ "), limit)
+
+
 def hiding_no_failure(check: str) -> str:
     """A check is left as it is if it looks at exit statuses itself, or the shell cannot read it."""
     if "\n" in check.strip() and "$?" not in check and _is_whole(check):

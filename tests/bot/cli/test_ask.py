@@ -331,13 +331,13 @@ async def test_an_answer_that_is_cut_says_so(world):
     ("check", "files", "kept"),
     [
         ("pytest", """echo 'import cases; open("sums.csv")' > test_a.py""", "sums.csv cases.py"),
-        ("python -m docs_check", "echo 'import rules' > docs_check.py", "rules/__init__.py"),
+        ("python -m docs_check", "echo 'import fakes' > docs_check.py", "fakes/__init__.py"),
         ("make docs", "echo 'docs: ; sh look' > Makefile", "look"),
     ],
 )
 async def test_every_new_file_that_a_check_needs_is_frozen(world, check, files, kept):
     world.project()
-    others = rf"mkdir rules tests; touch {kept} spare.py; printf '\0' > tests/left.db"
+    others = rf"mkdir fakes tests; touch {kept} spare.py; printf '\0' > tests/left.db"
     world.agent("fix", assistant=f"{files}; {others}\n{proposing(('Do it', check))}")
 
     _, plan = await ask(world, "fix it")
@@ -646,3 +646,26 @@ async def test_a_check_in_a_reply_to_a_loop_at_work_is_said_not_to_run(world):
     said = await world.cli("say", loop.id, "- [ ] Log\n  check: test -f log")
 
     assert "will not run that one" in " ".join(said.stdout.split())
+
+
+async def test_a_stub_of_the_code_under_test_is_left_to_the_worker(world):
+    world.project()
+    files = "echo 'import refunds, rules' > test_a.py; touch refunds.py; echo 'assert 1' > rules.py"
+    world.agent("fix", assistant=f"{files}\n{proposing(('Do it', 'python test_a.py'))}")
+
+    _, plan = await ask(world, "fix it")
+
+    assert plan["acceptance_tests"] == ["rules.py", "test_a.py"]
+    assert "thrown away: refunds.py" in (await world.cli("status", plan["id"])).stdout
+
+
+@pytest.mark.parametrize("reply", ["- [x] docs.", "- [x] Docs\n  check: make", "- [ ] ~~Docs~~"])
+async def test_a_reply_that_ticks_ones_own_step_drops_it(world, reply):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "Go\n- [ ] Docs\n  check: test -f docs")
+
+    await world.cli("say", plan["id"], reply)
+
+    assert "“Docs” is gone" in (await world.cli("watch", plan["id"])).stdout
+    assert [one["check"] for one in (await world.json("status", plan["id"]))["steps"]] == [CHECK]

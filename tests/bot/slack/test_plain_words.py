@@ -495,3 +495,25 @@ async def test_a_step_from_a_reply_changes_when_the_reply_is_edited_or_deleted(w
 
     await chat.slack.retract(reply)
     assert await checks_after("“Changelog” is gone") == [CHECK]
+
+
+async def test_a_limit_in_a_reply_changes_when_the_reply_is_edited(world, chat):
+    root, _, _ = await planned(world, chat)
+    reply = await chat.slack.say("keep it small --max-cost 4", thread_ts=root.ts)
+    await shown_in(chat, root, "at most $4.00")
+
+    await chat.slack.edit(reply, "keep it small --max-cost 2")
+    await shown_in(chat, root, "at most $2.00")
+
+    hint = await chat.reply_to(chat.slack.edit(reply, "keep it small"))
+    assert "cannot take back --max-cost" in hint.shown
+
+
+async def test_a_refused_reply_that_is_corrected_in_its_place_must_be_sent_again(world, chat):
+    root, _, _ = await planned(world, chat)
+    reply = await chat.slack.say("- [ ] Docs\n  test: test -f docs", thread_ts=root.ts)
+    await until(lambda: world.engine.has_heard(f"{reply.channel}:{reply.ts}"))
+
+    hint = await chat.reply_to(chat.slack.edit(reply, "- [ ] Docs\n  check: test -f docs"))
+
+    assert "Send it as a new message" in hint.shown

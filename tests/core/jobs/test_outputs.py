@@ -1,4 +1,7 @@
+import gzip
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from treadle_core.files import empty_out, write_whole
 from treadle_core.jobs.outputs import keep_outputs
@@ -23,3 +26,23 @@ def test_files_keep_their_names_and_namesakes_get_their_folders(tmp_path):
     files = {"after/a.txt": "1", "before/a.txt": "2", "c/größe.txt": "3"}
 
     assert shown(tmp_path, files) == ["after_a.txt", "before_a.txt", "größe.txt"]
+
+
+def zipped(content):
+    with ZipFile(packed := BytesIO(), "w", ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", content)
+    return packed.getvalue()
+
+
+def test_a_zip_is_shown_only_if_all_of_it_can_be_searched_and_holds_no_secret(tmp_path):
+    secret = f"ghp_{'a1B' * 12}".encode()
+    files = {
+        "clean.xlsx": zipped("total"),
+        "secret.docx": zipped(secret),
+        "nested.zip": zipped(zipped(secret)),
+        "cut.zip": zipped(secret)[:-30],
+        "huge.zip": zipped(bytes(60_000_000)),
+        "log.gz": gzip.compress(secret),
+    }
+
+    assert shown(tmp_path, files) == ["clean.xlsx"]

@@ -85,11 +85,12 @@ class PlanForm:
         return {k: v for k, v in values.items() if len(v) <= MAX_INPUT_CHARACTERS and mask(v) == v}
 
     def _revise(self, loop_id: str, seen: str, typed: dict[str, str]) -> None:
-        shown = self._shown(self._engine.find(loop_id))
+        shown = self._shown(loop := self._engine.find(loop_id))
         new = {name: text for name, text in typed.items() if text != shown.get(name, "").strip()}
         changes: dict[str, object] = {"goal": new.get("goal")}
         if "steps" in new:
-            changes["steps"] = steps_in_lines(new["steps"])
+            titles = {step.title for step in loop.spec[PlanSpec].steps}
+            changes["steps"] = steps_in_lines(new["steps"], titles)
         if "check" in new:
             changes["check"] = as_in_a_shell(new["check"]) or "none"
         changes |= {

@@ -26,6 +26,7 @@ from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.features.learning.service import crowded_out
 from treadle_core.features.learning.store import Lessons
 from treadle_core.loop.events import Control, Resume, Say
+from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for, current_origin
 from treadle_core.text import one_line
@@ -82,9 +83,17 @@ class Steering:
         text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
         self._tell(post, text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
 
-    def say_that_an_edit_is_late(self, post: UserMessage) -> None:
-        text = "Treadle has read that message as it was. To change it, reply in its thread."
-        self._tell(post, text)
+    def say_what_an_edit_leaves(self, post: UserMessage, loops: list[Loop]) -> None:
+        """An edit changes a reply that a loop holds. It repeats no command or refused message."""
+        begun = [loop for loop in loops if loop.origin.message == post.ts]
+        holding = [loop for loop in loops if message_from(loop, post.source)]
+        if not (begun or holding):
+            self._tell(post, "Treadle does not act on that edit. Send it as a new message.")
+        elif not all(loop.has_ended for loop in begun):
+            late = "Treadle has read that message as it was. To change it, reply in its thread."
+            self._tell(post, late)
+        elif holding and (remark := what_it_cannot_change(post.text, holding[-1])):
+            self._tell(post, remark)
 
     def say_that_an_edit_was_refused(self, post: UserMessage, refusal: Refused) -> None:
         self._tell(post, f"Treadle has kept that reply as it was. {refusal}")

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
-from treadle_bot.commands.plan_replies import without_options
+from treadle_bot.commands.plan_replies import events_of_an_edit
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
@@ -98,10 +98,14 @@ class Threads:
             if refusal := await self._edit(cards, post.source, None if is_deleted else post):
                 act_for(post.origin)
                 self._steering.say_that_an_edit_was_refused(post, refusal)
-            for loop, _ in cards:
-                if is_reworded and loop.origin.message == post.ts and not loop.has_ended:
-                    act_for(post.origin)
-                    self._steering.say_that_an_edit_is_late(post)
+            elif is_reworded and _is_addressed(post, cards):
+                await self._say_what_an_edit_leaves(post, cards)
+
+    async def _say_what_an_edit_leaves(self, post: UserMessage, cards: Cards) -> None:
+        if await self._operators.include(post.user):
+            loops = [await asyncio.to_thread(self._engine.find, loop.id) for loop, _ in cards]
+            act_for(post.origin)
+            self._steering.say_what_an_edit_leaves(post, loops)
 
     @asynccontextmanager
     async def _turn(self, thread: Thread, *, is_urgent: bool = True) -> AsyncIterator[None]:
@@ -180,16 +184,18 @@ class Threads:
         if now and not await self._operators.include(now.user):
             return None
         text, why = said_in(now) if now and not now.is_an_aside else None, None
-        edited = Edited(source=source, text=text, without_options=text and without_options(text))
         for loop, _ in cards:
             try:
-                await asyncio.to_thread(self._engine.control, loop.id, edited)
+                await asyncio.to_thread(self._apply, Edited(source=source, text=text), loop.id)
             except StoreUnavailable:
                 raise
             except Refused as refusal:
                 log.info("An edit was not taken: %s", refusal)
                 why = refusal
         return why
+
+    def _apply(self, edited: Edited, loop_id: str) -> None:
+        self._engine.control(loop_id, *events_of_an_edit(edited, self._engine.find(loop_id)))
 
     async def _cards(self, post: UserMessage) -> Cards:
         in_thread = self._engine.store.outbox.in_thread

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import AcceptanceTest, stem_of
+from treadle_core.proof.syntax import language_of
 from treadle_core.workspace.checkpoint_repo import Change, CheckpointRepo
 from treadle_core.workspace.path_patterns import GOVERNING, STEERING, TESTS
 
@@ -22,6 +23,8 @@ _READ_BY = {
 }
 _OF_DATA = (".txt", ".json", ".csv", ".tsv", ".xml", ".yml", ".yaml", ".log", ".in", ".out")
 _GENERAL_FOLDER = re.compile(r"(?i)_*tests?_*|src|lib|docs?")
+_HELPS_TESTS = re.compile(r"(?i)helper|fixture|fake|mock|support|harness|testing|testutil|cases")
+_ASSERTS = re.compile(rb"\bassert|\bexpect\(")
 _OF_A_PACKAGE = ("__init__", "__main__", "index", "mod", "main")
 
 
@@ -34,7 +37,7 @@ def acceptance_tests(
         if one.after.mode.startswith("100") and one.path.isprintable()
         if not (GOVERNING.match_file(one.path) or STEERING.match_file(one.path))
     ]
-    new = [one for one in drafted if one.is_new]
+    new = [one for one in drafted if one.is_new and not _is_under_test(repo, one, checks)]
     # Running tests may leave a database or a log among them.
     texts = [one for one in drafted if one.added is not None and one.path not in ignored]
     tests = [one for one in texts if TESTS.match_file(one.path)]
@@ -59,6 +62,15 @@ def acceptance_tests(
         )
         for one, content in contents.items()
     )
+
+
+def _is_under_test(repo: CheckpointRepo, file: Change, checks: str) -> bool:
+    """A stub or a solution: code that tests import, and that neither checks nor helps them."""
+    path = PurePosixPath(file.path)
+    if not language_of(file.path) or TESTS.match_file(file.path) or _HELPS_TESTS.search(file.path):
+        return False
+    is_run = re.search(rf"-m \S*\b{re.escape(path.stem)}\b|{re.escape(path.name)}", checks)
+    return not (is_run or _ASSERTS.search(repo.content(file.after)))
 
 
 def _check_count(files: list[Change]) -> None:

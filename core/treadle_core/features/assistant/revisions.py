@@ -19,9 +19,9 @@ def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
 
 def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
     """Whatever the assistant did not draft is the operator's own."""
-    old, titles = state.proposal, {step.title for step in state.own_steps}
+    old, names = state.proposal, {step.name for step in state.own_steps}
     assert old
-    drafted = {one for one in old.steps if one.title not in titles}
+    drafted = {one for one in old.steps if one.name not in names}
     return state.but(
         proposal=_without_spare_tests(edited, old),
         own_steps=tuple(one for one in edited.steps if one not in drafted),
@@ -61,8 +61,8 @@ def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
     """A step that is dropped takes along the acceptance tests that only it named."""
     if old is None:
         return new
-    titles, earlier = {step.title for step in new.steps}, {step.check for step in old.steps}
-    dropped = [step.check for step in old.steps if step.check and step.title not in titles]
+    names, earlier = {step.name for step in new.steps}, {step.check for step in old.steps}
+    dropped = [step.check for step in old.steps if step.check and step.name not in names]
     added = [step.check for step in new.steps if step.check and step.check not in earlier]
     staying = _words(" ".join(filter(None, [new.check, *(step.check for step in new.steps)])))
 

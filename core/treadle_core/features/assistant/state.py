@@ -90,7 +90,10 @@ def began_work_at(loop: Loop) -> datetime:
 def hears_every_reply(loop: Loop) -> bool:
     """In a thread that people had before, only a mention is for Treadle."""
     origin, was_asked = loop.origin, asked_of(loop) or loop[AssistantState].agreed_by
-    return origin.thread is None or bool(was_asked and origin.thread == origin.message)
+    is_in_a_dm = (origin.channel or "").startswith("D")
+    return (
+        origin.thread is None or is_in_a_dm or bool(was_asked and origin.thread == origin.message)
+    )
 
 
 class Assist(QueuedJob):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import MAX_STEPS, Step
-from treadle_core.features.plan.task_lists import steps_if_checked
+from treadle_core.features.plan.task_lists import has_an_open_task, steps_if_checked, ticked_in
 from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
@@ -45,8 +45,11 @@ def _changed_lines(old: str, new: str) -> set[str]:
 
 
 def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
-    state, new = loop[AssistantState], typed_in(event.without_options or event.text or "")
-    gone = {*state.steps_of_replies.get(event.source or "", ())} - {*new}
+    state, text = loop[AssistantState], event.without_options or event.text or ""
+    ticked = ticked_in(text)
+    dropped = {one for one in state.own_steps if one.name in ticked}
+    new = typed_in(text) if has_an_open_task(text) or not dropped else ()
+    gone = {*state.steps_of_replies.get(event.source or "", ()), *dropped} - {*new}
     if event.source and (new or gone):
         state = state.but(steps_of_replies={**state.steps_of_replies, event.source: new})
         loop = loop.having(state)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,15 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from .check_labels import check_line, is_a_key_of_a_check, labels_a_command
 from .state import Step
-from .task_checks import check_line, is_a_test_command
 from .typed_checks import read_check, step_with
 
 _PRIORITIES = ("critical", "high", "medium", "low")
-_LIKE_A_CHECK = re.compile(
-    r"(?i)checks?|((test|check|verify|verification|validation)_?)?(command|cmd)s?"
-)
-_LIKE_A_PROOF = re.compile(r"(?i)test|check|verif|valid|proof|run|done")
 
 
 class _Described(BaseModel, extra="allow"):
@@ -58,6 +53,11 @@ class _Story(_Described):
     passes: bool | None = False
     check: str | list[str] | None = None
     checks: list[str] = []
+
+    @field_validator("criteria", "checks", mode="before")
+    @classmethod
+    def _as_a_list(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given or []
 
     @field_validator("priority", mode="before")
     @classmethod
@@ -114,7 +114,7 @@ def _refuse_a_stray_check(value: object) -> None:
 
 def _like_checks(value: object, key: str) -> Iterator[str]:
     """At any depth."""
-    if value and _LIKE_A_CHECK.fullmatch(key):
+    if value and is_a_key_of_a_check(key):
         yield key
     elif isinstance(value, dict):
         for name, one in value.items():
@@ -124,7 +124,7 @@ def _like_checks(value: object, key: str) -> Iterator[str]:
             yield from _like_checks(one, key)
     elif isinstance(value, str):
         yield from filter(check_line, map(str.strip, value.split("\n")))
-        if _LIKE_A_PROOF.search(key) and is_a_test_command(value):
+        if labels_a_command(key, value):
             yield key
 
 

@@ -7,10 +7,11 @@ from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
 from treadle_core.loop.model import Loop
 from treadle_core.proof.edited_tests import EditedTests, titles_in
-from treadle_core.text import command_line, tail
+from treadle_core.text import tail
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
-from treadle_core.workspace.shell_scripts import parts_of
+from treadle_core.workspace.shell_scripts import command_line, parts_of
+from .missing_checks import path_never_read
 from .state import AcceptanceTest, PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
@@ -65,7 +66,8 @@ def _is_only_loaded(test: AcceptanceTest, check: str) -> bool:
 
 
 def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:
-    """It does not pass by running no test, or by skipping those that were red."""
+    """It does not pass by running no test, reading no file, or skipping the tests that were red."""
+    run = run.but(missing_path=path_never_read(run, at_the_start))
     has_gone_quiet = at_the_start is not None and at_the_start.ran and not run.ran
     if run.passed and (run.ran_no_tests or has_gone_quiet):
         run = run.but(is_cut_short=True)

@@ -1,67 +1,23 @@
 """Finds the checks in one task of a list. What may be meant as one is either read or refused."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from difflib import get_close_matches
 
 from treadle_core.errors import Refused
+from .check_labels import (
+    check_line,
+    has_another_label,
+    is_like_a_check,
+    label_after_a_clause,
+    label_in,
+)
 from .markdown_lines import Line, lines_of
 from .state import Step
 from .typed_checks import read_check, step_with
 
-BULLET = r"(?:[-*+•◦▪▫‣⁃∙·○●■]\ufe0e?\ufe0f?|\d+[.)])"
-_LABEL = r"[*_]{0,3}checks?(?: \d+)?[*_]* ?[:：](?:[*_]+(?= |$))?\s*"
-_CHECK_LINE = re.compile(rf"(?i)(?P<bullet>{BULLET}\s+)?{_LABEL}(?P<command>.*)")
-_WRAPPED = re.compile(rf"(?i)^({BULLET}\s+)?(?:(`|\*\*?|__?)(checks?: .*)\2|\((checks?: .*)\))$")
-_AFTER_A_CLAUSE = re.compile(rf"(?i)(?:[(\[—–,;.]| -) ?{_LABEL}")
-_IN_A_SENTENCE = re.compile(rf"(?i)(?<!\w){_LABEL}")
 _QUOTED = re.compile(r"""(`.+`|["“'‘].+["”'’])[ )\].]*""")
-_CODE_SPAN = re.compile(r"`[^`]+`")
-_OTHER_LABEL = re.compile(
-    rf"(?i)(?:{BULLET}\s+)?[*_]*([a-z]+)(?: \w+)?[*_]* ?((?:[:=→]|[-–—]>? )[*_ ]*`?|`)"
-)
-_WORDS_FOR_A_CHECK = ("test", "tests", "verify", "verification", "run", "command", "proof")
-_TEST_COMMAND = (
-    r"\./|! |(\S*/)?(pytest|tox|jest|vitest|mocha|ctest)\b"
-    r"|(python3?|node|npm|npx|pnpm|yarn|uv|go|cargo|make|mvn|gradle|test|grep|(ba)?sh) "
-    r"(?!install|add)"
-)
-_ENDS_IN_A_COMMAND = re.compile(
-    rf"(?i)(^({BULLET} )?|[:=]|\b(when|if|that))[*_ ]*`({_TEST_COMMAND})[^`]*`"
-    r"( +(must |should )?(pass|succeed|exit|is green|be green)\w*( \w+){0,2})?[ .]*$"
-)
-# Behind an arrow, an emoji or a letter, or before a well-known command.
-_LIKE_A_CHECK = re.compile(
-    rf"(?i)^(\W*|:\w+: *|[a-z][.)] +){_LABEL}|(?<!\w){_LABEL}({_TEST_COMMAND})"
-)
 _USE_A_FENCE = "A command of several lines goes in one code fence below `check:`."
-
-
-def check_line(text: str) -> re.Match[str] | None:
-    return _CHECK_LINE.match(_WRAPPED.sub(r"\1\3\4", text))
-
-
-def has_a_check(line: Line) -> bool:
-    label = _AFTER_A_CLAUSE.search(_outside_code(line.text))
-    is_inline = label and (label[0].startswith("(") or line.text.startswith("`", label.end()))
-    is_likely = _LIKE_A_CHECK.search(_outside_code(line.text))
-    return not line.is_code and bool(is_inline or is_likely or check_line(line.text))
-
-
-def may_have_a_check(line: Line) -> bool:
-    """Also under another label, such as `test:`."""
-    is_like_one = _ENDS_IN_A_COMMAND.search(line.text) or _has_another_label(line)
-    return has_a_check(line) or bool(is_like_one and not line.is_code)
-
-
-def has_a_test_command(line: Line) -> bool:
-    found = None if line.is_code else check_line(line.text)
-    return found is not None and is_a_test_command(found["command"].lstrip("`"))
-
-
-def is_a_test_command(text: str) -> bool:
-    return bool(re.match(_TEST_COMMAND, text))
 
 
 def fits_on_a_line(check: str) -> bool:
@@ -71,12 +27,13 @@ def fits_on_a_line(check: str) -> bool:
     return False
 
 
-def step_of(title: str, below: list[Line]) -> Step:
+def step_of(title: str, below: list[Line], known: Container[str] = ()) -> Step:
+    """A title that is `known` is only a title, whatever it says."""
     while below and _continues(title, below[0]):
         title, below = f"{title} {below[0].text}".strip(), below[1:]
     try:
-        title, inline = _without_its_check(title)
-        _require(not _IN_A_SENTENCE.search(_outside_code(title)), _may_be_a_check("check:"))
+        title, inline = (title, []) if title in known else _without_its_check(title)
+        _require(title in known or not label_in(title), _may_be_a_check("check:"))
         _require(title, "it needs a title.")
         checks = [*map(_read, [*inline, *_checks_in(below)])]
         _require(all(checks), "`check:` must have a command.")
@@ -95,7 +52,12 @@ def _read(typed: str) -> str:
 
 def _continues(title: str, line: Line) -> bool:
     """An editor has wrapped it."""
-    if line.is_code or line.follows_a_blank or check_line(line.text) or _has_another_label(line):
+    if (
+        line.is_code
+        or line.follows_a_blank
+        or check_line(line.text)
+        or has_another_label(line.text)
+    ):
         return False
     return not title or (line.text[:1].islower() and "check:" not in title.lower())
 
@@ -129,37 +91,16 @@ def _checks_in_a_note(line: Line) -> list[str]:
         _require(not check_line(line.text), "`check:` goes above the code fence, not inside it.")
         return []
     words, checks = _without_its_check(line.text)
-    label = _IN_A_SENTENCE.search(_outside_code(words))
-    has_a_command = label and (
-        words[label.end() : label.end() + 1] in ("`", "") or _LIKE_A_CHECK.search(words)
-    )
-    is_like_a_check = has_a_command or _ENDS_IN_A_COMMAND.search(words) or _has_another_label(line)
-    _require(not is_like_a_check, _may_be_a_check(words))
+    _require(not is_like_a_check(words), _may_be_a_check(words))
     return checks
 
 
 def _without_its_check(text: str) -> tuple[str, list[str]]:
-    if not (label := _AFTER_A_CLAUSE.search(_outside_code(text))):
+    if not (label := label_after_a_clause(text)):
         return text, []
     if not (quoted := _QUOTED.fullmatch(text, label.end())):
         raise ValueError("put the command after `check:` in backticks, at the end of the line.")
     return text[: label.start()].rstrip(" -"), [quoted[1]]
-
-
-def _has_another_label(line: Line) -> bool:
-    """As in "chek: make", "check with: make" and "Test: `make`"."""
-    if not (found := _OTHER_LABEL.match(line.text)):
-        return False
-    word, after = found[1].lower(), found[2]
-    ends_in_code = line.text.rstrip(". ").endswith("`")
-    if get_close_matches(word, ["check"], cutoff=0.8):
-        return after != "`" or ends_in_code
-    is_like_a_check = ends_in_code if after == "`" else after.endswith("`") or found[1].islower()
-    return word in _WORDS_FOR_A_CHECK and is_like_a_check
-
-
-def _outside_code(text: str) -> str:
-    return _CODE_SPAN.sub(lambda span: "`" * len(span[0]), text)
 
 
 def _may_be_a_check(text: str) -> str:

@@ -2,21 +2,14 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from treadle_core.errors import Refused
+from .check_labels import BULLET, check_line, has_a_check, has_a_command_to_check, may_have_a_check
 from .markdown_lines import Line, lines_of
 from .state import Step
-from .task_checks import (
-    BULLET,
-    check_line,
-    fits_on_a_line,
-    has_a_check,
-    has_a_test_command,
-    may_have_a_check,
-    step_of,
-)
+from .task_checks import fits_on_a_line, step_of
 
 _TASK = re.compile(
     rf"""(?ix) (?P<bullet>(?: (?:{BULLET}|[–—]|\#+|[a-z][.)]) [ \t]* ){{0,3}})
@@ -46,20 +39,30 @@ def steps_if_checked(goal: str) -> tuple[Step, ...]:
     """A typed goal may quote a list of to-dos. Only a check makes that a plan."""
     lines = [*lines_of(goal)]
     has_a_task = any(map(_task, lines))
-    if not any(map(may_have_a_check if has_a_task else has_a_test_command, lines)):
+    if not any(map(may_have_a_check if has_a_task else has_a_command_to_check, lines)):
         return ()
     steps = _steps(_tasks_in(lines))
     return steps if any(step.check for step in steps) else ()
 
 
-def steps_in_lines(text: str) -> tuple[Step, ...]:
+def ticked_in(text: str) -> set[str]:
+    """The names of its tasks that are ticked or struck out."""
+    tasks = filter(None, map(_task, lines_of(text)))
+    return {Step(title=task.title.strip("~")).name for task in tasks if task.is_ticked}
+
+
+def has_an_open_task(text: str) -> bool:
+    return any(not task.is_ticked for task in filter(None, map(_task, lines_of(text))))
+
+
+def steps_in_lines(text: str, known_titles: Container[str] = ()) -> tuple[Step, ...]:
     """For a text that holds nothing else, so that a line needs no box to be a step."""
     tasks = _tasks_in([*map(_boxed, lines_of(text))])
     for line in (line for task in tasks for line in task.below):
         if not (line.is_code or check_line(line.text)):
             fix = f"Put “{line.text[:100]}” in the goal."
             raise Refused(f"A step has a title and checks. {fix}", about="steps")
-    return _steps(tasks)
+    return _steps(tasks, known_titles)
 
 
 def as_task_list(steps: Iterable[Step]) -> str:
@@ -81,7 +84,7 @@ def _boxed(line: Line) -> Line:
     return line._replace(text=re.sub(rf"^({BULLET} +)?", "[ ] ", line.text))
 
 
-def _steps(tasks: list[_Task]) -> tuple[Step, ...]:
+def _steps(tasks: list[_Task], known_titles: Container[str] = ()) -> tuple[Step, ...]:
     tasks = [task for task in tasks if task.title or task.below]
     if tasks and all(task.is_ticked for task in tasks):
         raise Refused("Every task of that list is ticked, so there is nothing to do.")
@@ -91,7 +94,7 @@ def _steps(tasks: list[_Task]) -> tuple[Step, ...]:
     for task in (task for task in tasks if task.mark == "-" and not task.is_ticked):
         why = f"“[{task.mark}] {task.title[:100]}” may mean dropped or under way."
         raise Refused(f"{why} Tick it, or clear its box.", about="steps")
-    return tuple(step_of(task.title, task.below) for task in tasks if not task.is_ticked)
+    return tuple(step_of(one.title, one.below, known_titles) for one in tasks if not one.is_ticked)
 
 
 def _task(line: Line) -> _Task | None:
@@ -125,7 +128,7 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
     for row in (row.lstrip(" \t>") for line in lines for row in line.swallowed):
         if _task(Line(0, row, follows_a_blank=False)):
             raise Refused(f"Close the code fence or comment above “{row[:100]}”.", about="steps")
-    for stray in (one for one in strays if tasks or has_a_test_command(one)):
+    for stray in (one for one in strays if tasks or has_a_command_to_check(one)):
         fix = "Indent it below a line that begins with `- [ ]`, or give it as the loop's --check."
         raise Refused(f"“{stray.text[:100]}” belongs to no task. {fix}", about="steps")
     return tasks

@@ -428,3 +428,17 @@ async def test_a_new_test_that_a_step_selects_by_name_proves_it(world, file):
     loop = await world.run(steps=[Step(title="Double", check=f"{PYTEST} -k double")], max_ticks=1)
 
     assert (loop.is_verified, loop.proof.tests.fixed) == (True, (f"{file}::test_double",))
+
+
+@pytest.mark.parametrize(
+    ("path", "work", "passes"),
+    [("typo.txt", "fix", False), ("app.txt", "rm app.txt", True), ("new", "echo a > new", True)],
+)
+async def test_a_step_does_not_pass_on_a_path_that_was_never_there(world, path, work, passes):
+    world.project()
+    world.agent(f"touch a; {work}; claim done")
+    gone = Step(title="Gone", check=f"! grep broken {path}")
+
+    loop = await world.run(steps=[A, gone], max_ticks=1)
+
+    assert (loop.is_verified, passed(loop)) == (passes, [True, passes])

@@ -465,6 +465,11 @@ def test_a_check_anywhere_else_in_a_story_is_refused(more):
     [
         "Go\n1. One\n   check: pytest -q a.py\n2. Two",
         "Go\ncheck: `test -f a`",
+        "Go\ncheck: ruff check .",
+        "Go\ncheck: my-tool lint --strict",
+        "Go (check: `pytest -q`)",
+        "Go\n- [ ] One\n  Done when: pytest -q",
+        "Go\n- [ ] One\n  **Validation:** npm test",
         "Go\n- [ ] One\n  test: pytest -q",
         "Go\n- [ ] One\n  Done when: `pytest -q` passes",
     ],
@@ -493,3 +498,24 @@ def test_a_fenced_check_that_reads_an_exit_status_is_left_as_it_is():
 def test_a_check_in_the_description_of_the_whole_file_is_refused():
     with pytest.raises(ValueError, match="may be meant as a check"):
         read_prd(json.dumps({"description": "A\ncheck: true", "userStories": [{"title": "B"}]}))
+
+
+def test_words_under_a_label_are_no_command():
+    notes = "  Done when: make the total right\n  Password: go to settings\n"
+
+    assert steps_in(f"- [ ] Do it\n{notes}") == (Step(title="Do it"),)
+
+
+def test_a_storys_criteria_may_be_one_text():
+    story = {"title": "A", "acceptanceCriteria": "npm run typecheck passes", "checks": "a"}
+
+    assert read_prd(json.dumps([story])) == (
+        "## A\n- npm run typecheck passes",
+        (Step(title="A", check="a"),),
+    )
+
+
+def test_a_form_reads_back_a_title_that_speaks_of_a_check():
+    steps = (Step(title="Add a health check: `/health`", check="a"),)
+
+    assert steps_in_lines(as_task_list(steps), {steps[0].title}) == steps
