@@ -34,6 +34,10 @@ async def test_a_loop_is_started_on_the_page_and_stopped_with_its_button(world):
         await expect(card).to_contain_text("Stopped")
         await expect(card.get_by_role("button", name="Stop")).to_have_count(0)
         await expect(page.get_by_role("complementary")).to_contain_text("Stopped by @you")
+
+        await page.get_by_role("button", name="Home").click()
+        await page.get_by_role("link", name="Open").click()
+        await expect(page.get_by_role("complementary")).to_contain_text("Stopped by @you")
     assert not is_alive(await world.signalled("agent"))
     assert repo.read(world.engine.latest()[0].branch, "work.txt") == "tick 1"
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from treadle_bot.views.buttons import stop_button
 from treadle_bot.views.json import loop_data
 from treadle_bot.views.network import awaited_hosts, known_hosts
 from treadle_bot.views.parts import sentence
@@ -55,7 +56,7 @@ def say(call: CommandCall) -> Answer:
 
 def resume(call: CommandCall) -> Answer:
     event = Resume.model_validate({**call.command.options, "by": call.by, "seen": call.seen})
-    loop = call.control(call.loop(), event)
+    loop = call.control(call.loop(), event, *call.replies)
     if loop.waits_for(AwaitingAgreement):
         return call.answer(loop, f"The plan of `{loop.id}` is back, and waits to be started.")
     limits = f"{count(loop.budget.max_ticks, 'tick')} and {usd(loop.budget.max_cost)}"
@@ -63,7 +64,11 @@ def resume(call: CommandCall) -> Answer:
         waits = "It is checked again, and then waits to be started."
         return call.answer(loop, f"The plan of `{loop.id}` has up to {limits}. {waits}")
     when = "will go on once someone says `unhalt`" if call.engine.is_halted else "goes on"
-    return call.answer(loop, f"Loop `{loop.id}` {when}, with up to {limits} in all.")
+    said = f"Loop `{loop.id}` {when}, with up to {limits} in all."
+    if not call.replies:
+        return call.answer(loop, said)
+    replies = count(len(call.replies), "reply", "replies")
+    return call.answer(loop, f"{said} The agent gets {replies} from its thread.", stop_button(loop))
 
 
 def pause(call: CommandCall) -> Answer:

@@ -6,12 +6,12 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from treadle_bot.views.json import loop_data
-from treadle_bot.views.parts import View, sentence
+from treadle_bot.views.parts import Button, View, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
 from treadle_core.features.learning.operator_actions import project_scope
-from treadle_core.loop.events import Control
+from treadle_core.loop.events import Control, Say
 from treadle_core.loop.model import Loop
 from treadle_core.masking import Masker
 from treadle_core.origin import current_origin
@@ -43,6 +43,8 @@ class CommandCall:
     # For `start`: what was said and attached where it was asked for.
     quoted: str = ""
     attachments: tuple[Attachment, ...] = ()
+    # For `resume`: what was written in its thread since it ended.
+    replies: tuple[Say, ...] = ()
 
     @property
     def by(self) -> str:
@@ -86,8 +88,8 @@ class CommandCall:
         """Masked before any view shortens it, so that no half of a secret gets out."""
         return self.mask.model(loop)
 
-    def answer(self, loop: Loop, text: str) -> Answer:
-        return Answer(sentence(text), loop_data(self.shown(loop)), (loop,))
+    def answer(self, loop: Loop, text: str, *buttons: Button) -> Answer:
+        return Answer(sentence(text, *buttons), loop_data(self.shown(loop)), (loop,))
 
 
 def how_to_drive(engine: Engine, loop: Loop) -> str:

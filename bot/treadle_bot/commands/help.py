@@ -5,6 +5,7 @@ from treadle_core.text import named
 from .options import JSON
 from .verbs import CHAT_VERBS, VERBS, Verb
 
+_MOST_USED = ("list", "status", "stop", "help")
 _WISH = "let customers get a refund within 30 days"
 _EXAMPLE = 'make the checkout tests pass --check "pytest -q" --max-cost 3'
 
@@ -14,6 +15,8 @@ def help_view(topic: str, *, in_terminal: bool) -> View:
     prefix = "treadle" if in_terminal else "/loop"
     if topic:
         return _one(verbs[named(topic, verbs, "verb")], prefix, in_terminal=in_terminal)
+    # On a phone, a longer list would push the first lines out of sight.
+    listed = [verb for verb in verbs.values() if in_terminal or verb.name in _MOST_USED]
     parts: list[Part] = [
         Line(Strong("Treadle"), " runs a coding agent until a check proves that the goal is met."),
         Line(
@@ -23,8 +26,10 @@ def help_view(topic: str, *, in_terminal: bool) -> View:
         Line("Or start work at once, with a command that passes when it is done:"),
         Line(Code(f"{prefix} {'run' if in_terminal else 'start'} {_EXAMPLE}")),
         Line("That work is a loop, and each run of its agent is a tick.\n"),
-        *_table({verb.usage: verb.summary for verb in verbs.values()}, aligned=in_terminal),
+        *_table({verb.usage: verb.summary for verb in listed}, aligned=in_terminal),
     ]
+    if others := ", ".join(verb.name for verb in verbs.values() if verb not in listed):
+        parts.append(Line(f"\nThere are also: {others}."))
     return View("How to use Treadle", tuple(parts))
 
 

@@ -46,12 +46,14 @@ def limits_in(text: str) -> str:
 def what_it_cannot_change(text: str, loop: Loop) -> str:
     if loop.traits.is_proposed:
         return ""
-    remarks = []
-    if any(map(has_a_command_to_check, lines_of(text))):
-        remarks.append("The checks are fixed at the start, so Treadle will not run that one.")
-    if limits := limits_in(text):
-        remarks.append(f"A reply changes no limit. `resume {loop.id} {limits}` does that.")
-    return " ".join(remarks)
+    limits = limits_in(text)
+    on_limits = limits and f"A reply changes no limit. `resume {loop.id} {limits}` does that."
+    return f"{remark_on_a_check(text)} {on_limits}".strip()
+
+
+def remark_on_a_check(text: str) -> str:
+    has_one = any(map(has_a_command_to_check, lines_of(text)))
+    return "The checks are fixed at the start, so Treadle will not run that one." * has_one
 
 
 def _options_and_words(text: str, loop: Loop) -> tuple[dict[str, object], str]:

@@ -54,16 +54,16 @@ def diff(call: CommandCall) -> Answer:
         if loop.has_ended:
             said = f"Loop {loop.id} has committed nothing."
         return Answer(sentence(said), "", (loop,))
-    view = View(f"The change of loop {loop.id}", (Listing(patch, f"{loop.id}.diff"),))
-    return Answer(view, patch, (loop,))
+    listing = Listing(patch, f"{loop.id}.diff", is_asked_for=True)
+    return Answer(View(f"The change of loop {loop.id}", (listing,)), patch, (loop,))
 
 
 def notes(call: CommandCall) -> Answer:
     loop = call.loop()
-    parts: list[Part] = [Listing(loop.notes.text, f"{loop.id}-state.md")]
+    parts: list[Part] = [Listing(loop.notes.text, f"{loop.id}-state.md", is_asked_for=True)]
     if (run := loop.proof.run if loop.proof else loop.check) and run.output.strip():
         parts += [
-            Line(command_of(run), f" {run.result}"),
+            Line(command_of(run, loop), f" {run.result}"),
             *output_of(run.output, f"{loop.id}-check.txt"),
         ]
     return Answer(View(f"The notes of loop {loop.id}", tuple(parts)), loop.notes.text, (loop,))
@@ -78,7 +78,9 @@ def log(call: CommandCall) -> Answer:
         attempt = _history(call, call.engine.find(row.id))
         ticks += [{"attempt": row.id, **tick} for tick in _ticks(attempt)]
         text += f"Attempt {row.id}, {row.entrant}, {row.state}: see `log {row.id}`\n"
-    listing = Listing(text or "Nothing has run yet.", f"{loop.id}-log.txt", keep="end")
+    listing = Listing(
+        text or "Nothing has run yet.", f"{loop.id}-log.txt", "end", is_asked_for=True
+    )
     return Answer(View(f"The log of loop {loop.id}", (listing,)), ticks, (loop,))
 
 

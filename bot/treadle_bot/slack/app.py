@@ -19,6 +19,7 @@ from treadle_core.errors import Refused
 from .inbound.auth_middleware import OperatorMiddleware
 from .inbound.form import StartForm
 from .inbound.home_tab import HomeTab
+from .inbound.late_replies import LateReplies
 from .inbound.listeners import Listeners
 from .inbound.operators import Operators
 from .inbound.plan_form import PlanForm
@@ -91,7 +92,7 @@ async def serve_slack(
         operators = Operators(engine.settings, web, installation.operators)
         home = HomeTab(engine, web, operators, identity["url"])
         replies = Replies(engine, web, home)
-        steering = Steering(engine, web, replies)
+        steering = Steering(engine, web, replies, LateReplies(engine, web, bot))
         threads = Threads(engine, web, bot, operators, steering)
         app.use(OperatorMiddleware(engine, web, bot, operators, threads, replies).admit)
         forms = StartForm(engine, web, replies), PlanForm(engine, web)

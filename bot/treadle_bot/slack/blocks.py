@@ -8,6 +8,7 @@ import base64
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from types import MappingProxyType
 from typing import assert_never
@@ -98,7 +99,7 @@ class Drawing:
             case Quote(text=text):
                 return self._rich("quote", text)
             case Listing():
-                excerpt = Listing(self._mask(part.text), part.file_name, part.keep).excerpt
+                excerpt = replace(part, text=self._mask(part.text)).excerpt
                 return self._rich("preformatted", excerpt)
             case Aside(spans=spans):
                 small = {"type": "context", "elements": [self._small(span) for span in spans]}

@@ -34,8 +34,8 @@ _PARTS = {
     "goal": "the goal is reworded",
     "acceptance_tests": "the acceptance tests differ",
     "check": "what must pass at the end differs",
-    "max_cost": "the limit on money differs",
-    "max_ticks": "the limit on ticks differs",
+    "max_cost": "it may now spend {cost}",
+    "max_ticks": "it may now take {ticks}",
 }
 
 
@@ -162,7 +162,9 @@ def _changes(loop: Loop) -> Iterator[str]:
             yield f"step {number} is new"
         gone = [one for one in gone if one not in was[:1]]
     yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
-    yield from (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
+    limits = {"cost": usd(loop.budget.max_cost), "ticks": count(loop.budget.max_ticks, "tick")}
+    changed = (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
+    yield from (words.format_map(limits) for words in changed)
 
 
 def _was_lowered(loop: Loop) -> bool:

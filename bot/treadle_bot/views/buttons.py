@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from treadle_core.features.assistant.state import AssistantState
+from treadle_core.features.assistant.state import AssistantState, can_be_edited
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingSpec, ShippingState
 from treadle_core.loop.model import Loop
@@ -68,7 +68,8 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
         can_ship = spec.is_hosted and not (spec.target or loop.parent)
         return (Button(label, f"ship {loop.id}", "primary", loop.turn),) if can_ship else ()
     if isinstance(loop.state, Failed) and loop.traits.is_proposed:
-        return (decide(loop, "Try again", "resume"),)
+        edit = (decide(loop, "Edit", "edit"),) if can_be_edited(loop) else ()
+        return (*edit, decide(loop, "Try again", "resume"))
     if isinstance(loop.state, Stopped) and loop[AssistantState].proposal:
         return (decide(loop, "Bring the plan back", "resume"),)
     return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted | Failed) else ()

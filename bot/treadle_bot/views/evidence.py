@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.text import head
 from treadle_core.workspace.shell_scripts import command_line
-from .parts import Aside, Code, Line, Listing, Part, Strong
+from .parts import Aside, Code, Line, Listing, Part, Span, Strong
 from .prose import prose
 
 AGENT_IS_TOLD = Aside(("The agent is told, and goes on.",))
@@ -17,7 +18,9 @@ _NOTE_CHARACTERS = 1_500
 
 def last_run(loop: Loop) -> Iterator[Part]:
     if loop.proof and (run := loop.proof.run):
-        yield Line(Strong("Proof"), "  ", command_of(run), f" {run.result} on a fresh checkout")
+        yield Line(
+            Strong("Proof"), "  ", command_of(run, loop), f" {run.result} on a fresh checkout"
+        )
         yield from () if run.passed else output_of(run.output, f"{loop.id}-proof.txt")
         second = (
             loop.spec.second_check if loop.baseline and loop.baseline.second_check_passed else None
@@ -27,7 +30,7 @@ def last_run(loop: Loop) -> Iterator[Part]:
         if (hidden := loop.proof.hidden_check_passed) is not None:
             yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
     elif (run := loop.check) and not isinstance(loop.state, Failed):
-        yield Line(Strong("Last check"), "  ", command_of(run), f" {run.result}")
+        yield Line(Strong("Last check"), "  ", command_of(run, loop), f" {run.result}")
         yield from () if run.passed else output_of(run.output, f"{loop.id}-check.txt")
 
 
@@ -43,8 +46,10 @@ def agents_note(loop: Loop) -> Iterator[Part]:
         yield from prose(head(summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")
 
 
-def command_of(run: CheckRun) -> Code:
-    return Code(command_line(run.command, 300))
+def command_of(run: CheckRun, loop: Loop) -> Span:
+    plan = loop.spec[PlanSpec]
+    is_joined = plan.has_a_joined_check and run.command == loop.spec.check and plan.checks[1:]
+    return "the run of all steps' checks" if is_joined else Code(command_line(run.command, 300))
 
 
 def output_of(text: str, file_name: str) -> Iterator[Part]:

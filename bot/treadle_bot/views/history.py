@@ -2,6 +2,7 @@
 
 from typing import assert_never
 
+from treadle_core.features.assistant.state import AssistantState
 from treadle_core.features.metric.rules import is_worth_measuring
 from treadle_core.loop.evidence import CheckRun, Proof, StepsRun
 from treadle_core.loop.model import Loop
@@ -55,7 +56,9 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
 def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
     match outcome:
         case Prepared(baseline=baseline, check_of_given=given):
-            start = f"Start · base {baseline.start.commit[:10]} · {_check(given or baseline.check)}"
+            is_planned = loop.traits.is_proposed or loop[AssistantState].agreed_by
+            start = f"{'Plan tried' if is_planned else 'Start'} · base {baseline.start.commit[:10]}"
+            start += f" · {_check(given or baseline.check)}"
             if reading := baseline.reading:
                 return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
             return start
@@ -100,8 +103,9 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
 
 
 def _steps(steps: StepsRun) -> str:
-    passed = sum(bool(run and run.passed) for run in steps.runs)
-    return f"{passed} of {count(len(steps.runs), 'step')}"
+    checked = [run.passed for run in steps.runs if run]
+    which = " with a check" * (None in steps.runs)
+    return f"{sum(checked)} of {count(len(checked), 'step')}{which}"
 
 
 def _value(proof: Proof) -> str:

@@ -16,7 +16,7 @@ from treadle_core.units import count, usd
 from .assistant import where
 from .buttons import card_buttons, decisions
 from .digest import alarm_line
-from .overview import row
+from .overview import opening_of, used_by
 from .parts import (
     Aside,
     Button,
@@ -105,13 +105,16 @@ def _section(title: str, loops: Sequence[Loop], links: Mapping[str, str]) -> Ite
         yield Heading(title)
     for loop in loops[:ROWS]:
         link = (" · ", Link(links[loop.id], "Open")) if loop.id in links else ()
-        yield Line(*row(loop).spans, *link)
+        (icon, state, why), gap = status_of(loop), "\n" * (loop is not loops[0])
+        if loop.waits_for(AwaitingAgreement):
+            state = "Its plan waits to be started"
+        yield Line(gap, Strong(opening_of(loop)), *link)
+        yield Line(f"{icon.glyph} {state}", f" · {why}" * (why != where(loop)))
         if isinstance(loop.state, Waiting) and isinstance(loop.state.reason, Question):
             yield Quote(head(loop.state.reason.text, 300))
         yield from questions(loop)
         project = loop.spec.project.name if loop.spec.project else "no project"
-        why = status_of(loop).why
-        yield Aside((project if why == where(loop) else f"{project} · {why}",))
+        yield Aside((f"{project} · {used_by(loop)} · {loop.id}",))
         if buttons := _buttons(loop):
             yield Buttons(buttons)
     if len(loops) > ROWS:

@@ -54,7 +54,7 @@ def _(reason: RefusedHosts, loop: Loop) -> WaitView:
     return WaitView(
         needs_a_decision(f"the sandbox refused {count(len(hosts), 'host')}"),
         (
-            Line(command_of(run), refused, *listed(hosts), ". No money has been spent."),
+            Line(command_of(run, loop), refused, *listed(hosts), ". No money has been spent."),
             *output_of(run.output, f"{loop.id}-check.txt"),
             Aside((f"A host that you allow is open to {whose}, agents included.",)),
         ),

@@ -24,13 +24,18 @@ def listing(loops: Sequence[Loop], most: int | None) -> View:
 
 def row(loop: Loop) -> Line:
     icon, title, _ = status_of(loop)
-    ticks = (
-        "" if loop.traits.is_proposed else f" · {loop.budget.ticks}/{loop.budget.max_ticks} ticks"
-    )
+    rest = f" · {used_by(loop)} · {opening_of(loop)}"
+    return Line(f"{icon.glyph} ", Code(loop.id), " ", Strong(title), rest)
+
+
+def used_by(loop: Loop) -> str:
+    ticks = f"{loop.budget.ticks}/{loop.budget.max_ticks} ticks · " * (not loop.traits.is_proposed)
     is_unknown = loop.cost is None and loop.budget.has_gaps
-    used = f"{ticks} · spend {'unknown' if is_unknown else spend(loop)} · "
-    opening = loop.spec.goal.partition("\n\n")[0].lstrip("# ")
-    return Line(f"{icon.glyph} ", Code(loop.id), " ", Strong(title), used, one_line(opening, 60))
+    return f"{ticks}spend {'unknown' if is_unknown else spend(loop)}"
+
+
+def opening_of(loop: Loop) -> str:
+    return one_line(loop.spec.goal.partition("\n\n")[0].lstrip("# "), 60)
 
 
 def status(loop: Loop, now: datetime, worker: str | None) -> View:

@@ -10,6 +10,7 @@ from treadle_core.text import head, tail
 # Longer than this, text goes along as a file and only its start or end is shown.
 INLINE_CHARACTERS, INLINE_LINES = 1_500, 25
 EXCERPT_CHARACTERS, EXCERPT_LINES = 700, 10
+_A_WHOLE_MESSAGE = 2_800
 _CELLS = 10
 # Test runners draw lines that are wider than a thread.
 _RULER = re.compile(r"(?m)^(={40}|-{40})[=-]+$")
@@ -78,6 +79,8 @@ class Listing:
     file_name: str
     # The part of a long one that is shown.
     keep: Literal["start", "end", "none"] = "start"
+    # Somebody has asked for just this, so it may fill a message.
+    is_asked_for: bool = False
 
     @property
     def excerpt(self) -> str:
@@ -92,6 +95,8 @@ class Listing:
 
     @property
     def is_long(self) -> bool:
+        if self.is_asked_for:
+            return len(self.text) > _A_WHOLE_MESSAGE
         is_large = len(self.text) > INLINE_CHARACTERS or self.text.count("\n") > INLINE_LINES
         return is_large or self.keep == "none"
 

@@ -1,5 +1,6 @@
 """A plan's steps: as they are proposed, and as a checklist while a loop works on them."""
 
+import re
 from collections.abc import Iterator
 from difflib import unified_diff
 
@@ -23,6 +24,7 @@ from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import as_written, command_line
 from .parts import Code, Line, Listing, Part, Span, Strong, bar
 
+_NAMED_AS_A_CHECK = re.compile(r"(?i)(\b|_)(check|verify|accept(ance)?)(\b|_)")
 _BY_A_REVIEWER = "no check, so a reviewer judges it"
 
 
@@ -52,6 +54,8 @@ def checklist(loop: Loop) -> Iterator[Part]:
         mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
         was = _how_it_began(first.get(one.step.check or "")) if one.passed else ""
         was += " · not checked on the latest code" * bool(start and one.run is None)
+        if one.run and not one.run.passed and one.run.command in loop[PlanState].passed_earlier:
+            mark, was = "❌", " · passed earlier, and fails now"
         how = f" · no check; accepted {by}" if one.passed else " · for a reviewer to judge"
         yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
 
@@ -87,8 +91,8 @@ def proposed(loop: Loop) -> Iterator[Part]:
         if old := ", ".join(test.path for test in tests if test.replaces is not None):
             yield Line(f"⚠️ Starting also approves changes to existing tests: {one_line(old, 500)}")
         if code := one_line(", ".join(_outside_the_tests(tests)), 300):
-            advice = "If the work must change that, ask for a plan without it."
-            yield Line(f"⚠️ That includes {code}, which is not named like a test. {advice}")
+            advice = "If the work belongs there, reply to say so."
+            yield Line(f"⚠️ That also locks {code}. {advice}")
         if unused := one_line(", ".join(never_named(loop)), 300):
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         texts = map(_as_shown, tests)
@@ -103,7 +107,8 @@ def steps_data(loop: Loop) -> list[JsonValue]:
 
 
 def _outside_the_tests(tests: tuple[AcceptanceTest, ...]) -> list[str]:
-    return [test.path for test in tests if not TESTS.match_file(test.path)]
+    others = (test.path for test in tests if not TESTS.match_file(test.path))
+    return [path for path in others if not _NAMED_AS_A_CHECK.search(path)]
 
 
 def _as_shown(test: AcceptanceTest) -> str:

@@ -47,8 +47,8 @@ def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
     elif loop.has_ended:
         yield from _cause(loop)
         yield from race.outcome(loop)
-        yield from () if has_a_card else plan.checklist(loop)
         yield from agents_note(loop)
+        yield from () if has_a_card else plan.checklist(loop)
         yield from plan.put_back(loop)
         yield from _result(loop)
         yield from metric.outcome(loop)
@@ -112,7 +112,7 @@ def _false_claim(loop: Loop) -> View:
     output: Iterable[Part] = output_of(run.output, f"{loop.id}-check.txt")
     if run.failed:
         output = [Line(Strong("Still failing"), "  ", *proof.named_briefly(run.failed))]
-    return post("the check fails", command_of(run), f" {run.result}{where}.", output=output)
+    return post("the check fails", command_of(run, loop), f" {run.result}{where}.", output=output)
 
 
 def _cause(loop: Loop) -> Iterator[Part]:
@@ -137,7 +137,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
         yield Line(f"⚠️ The agent's last run failed. {head(end.detail, 300)}")
     run = loop.proof.run if loop.proof else None
     if isinstance(loop.state, Exhausted) and run and not run.passed and plan.has_all_steps(loop):
-        yield Line("Every step passes, but it is not done: ", command_of(run), f" {run.result}.")
+        yield Line(
+            "Every step passes, but it is not done: ", command_of(run, loop), f" {run.result}."
+        )
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
         yield Line(f"{count(unread, 'message')} to the agent went unread.")
@@ -164,6 +166,10 @@ def _result(loop: Loop) -> Iterator[Part]:
     if delivery.form == "bundle" and delivery.place:
         fetch = f"git fetch {Path(delivery.place).name} {delivery.branch}:{delivery.branch}"
         yield Line("To get it from the bundle: ", Code(fetch))
+    is_to_be_merged = isinstance(loop.state, Done) and loop.has_a_change and not loop.parent
+    is_in_place = delivery.form == "branch" and not (delivery.remark or loop.traits.is_published)
+    if is_to_be_merged and is_in_place:
+        yield Line("To take it, in the project's folder: ", Code(f"git merge {delivery.branch}"))
     if delivery.place:
         yield Aside((f"On Treadle's machine: {delivery.place}",))
     if delivery.remark:

@@ -53,7 +53,7 @@ def _(reason: DoubtfulCheck, loop: Loop) -> WaitView:
     return WaitView(
         needs_a_decision(what),
         (
-            Line(command_of(run), *marked_up(f"{why} No money has been spent.").spans),
+            Line(command_of(run, loop), *marked_up(f"{why} No money has been spent.").spans),
             *output_of(run.output, f"{loop.id}-check.txt"),
         ),
         (

@@ -20,7 +20,7 @@ def say(loop: Loop, event: Say, now: datetime) -> Loop:
         raise Refused(
             f"Loop {loop.id} has ended as {loop.state.kind}. Use `resume {loop.id}` first."
         )
-    _check_length(event.text)
+    check_length(event.text)
     unread = sum(len(message.text) for message in loop.unread)
     if unread + loop.left_out.unread_characters > MAX_UNREAD_CHARACTERS:
         raise Refused(f"Loop {loop.id} has too much to read already. Wait for its next tick.")
@@ -49,7 +49,7 @@ def edit(loop: Loop, event: Edited) -> Loop:
         return loop
     if event.text is None:
         return loop.but(messages=tuple(message for message in loop.messages if message != old))
-    _check_length(event.text)
+    check_length(event.text)
     number = loop.messages_ever + 1 if old.read_in_tick is None else old.number
     new = old.but(text=event.text, number=number)
     messages = tuple(new if message == old else message for message in loop.messages)
@@ -66,7 +66,7 @@ def mark_read(loop: Loop, numbers: Collection[int], tick: int) -> Loop:
     return loop.but(messages=messages)
 
 
-def _check_length(text: str) -> None:
+def check_length(text: str) -> None:
     if len(text) > MAX_MESSAGE_CHARACTERS:
         raise Refused(
             f"That has {len(text):,} characters, and a message may have "

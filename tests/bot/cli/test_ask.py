@@ -360,7 +360,7 @@ async def test_a_plan_warns_of_a_frozen_file_that_is_not_named_like_a_test(world
     files = "echo '. ./refunds.sh; refund' > test_a.sh; touch refunds.sh"
     world.agent("fix", assistant=f"{files}\n{proposing(('Do it', 'sh test_a.sh'))}")
 
-    assert "That includes refunds.sh, which" in (await world.cli("ask", "fix it")).stdout
+    assert "That also locks refunds.sh." in (await world.cli("ask", "fix it")).stdout
 
 
 async def test_a_plan_names_an_acceptance_test_that_no_check_runs(world):
@@ -495,7 +495,7 @@ async def test_a_revision_says_what_has_changed(world):
     edited = (await world.cli("watch", plan["id"])).stdout
 
     assert "last plan: step 2 has no check, step 3 is new, “Be clear” is gone." in revised
-    assert "last plan: the limit on ticks differs." in edited
+    assert "last plan: it may now take 3 ticks." in edited
 
 
 async def test_an_edit_must_leave_money_for_the_work(world):

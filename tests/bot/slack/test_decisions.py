@@ -124,7 +124,8 @@ async def test_list_status_and_help_answer_privately(world, chat):
 
     assert "polish the app" in (await chat.ask("list")).shown
     assert CHECK in (await chat.ask(f"STATUS {loop.id[:3].upper()}")).shown
-    assert "approve ID" in (await chat.ask("help")).shown
+    overview = (await chat.ask("help")).shown
+    assert ("status ID" in overview, " approve," in overview) == (True, True)
     assert "--max-ticks N" in (await chat.ask("help start")).shown
     assert "no loop “zzz”" in (await chat.ask("stop zzz")).shown
     await chat.ask("stop --all")

@@ -132,7 +132,7 @@ async def test_options_at_the_end_of_a_reply_stand(world, chat, words, runs):
 
     revised = await shown_in(chat, root, "at most $3.00")
     assert "must pass at the end: test -s app.txt" in revised.shown
-    assert "what must pass at the end differs, the limit on money differs" in revised.shown
+    assert "what must pass at the end differs, it may now spend $3.00" in revised.shown
     assert len(world.briefs("assistant")) == runs
 
 
@@ -208,7 +208,7 @@ async def test_a_check_of_several_lines_has_a_field_that_can_hold_it(world, chat
     await chat.slack.submit({"max_cost": "2"})
 
     revised = await shown_in(chat, root, "at most $2.00")
-    assert "Since the last plan: the limit on money differs." in revised.shown
+    assert "Since the last plan: it may now spend $2.00." in revised.shown
 
 
 async def test_a_steps_title_that_was_edited_outlasts_a_revision(world, chat):
@@ -517,3 +517,16 @@ async def test_a_refused_reply_that_is_corrected_in_its_place_must_be_sent_again
     hint = await chat.reply_to(chat.slack.edit(reply, "- [ ] Docs\n  check: test -f docs"))
 
     assert "Send it as a new message" in hint.shown
+
+
+async def test_a_plan_whose_check_is_no_command_can_be_edited_again(world, chat):
+    root, post, _ = await planned(world, chat)
+    await chat.slack.click(post, "edit")
+    await until(chat.slack.modal)
+    await chat.slack.submit({"check": "all the tests should pass"})
+
+    await chat.slack.click(await shown_in(chat, root, "must be a shell command"), "edit")
+    await until(chat.slack.modal)
+    await chat.slack.submit({"check": "test -s app.txt"})
+
+    assert "approve" in (await shown_in(chat, root, "at the end: test -s app.txt")).buttons

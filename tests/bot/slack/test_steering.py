@@ -239,3 +239,23 @@ async def test_a_group_members_reply_waits_while_the_group_cannot_be_read(world,
 
     async with chat.serving():
         assert await until(lambda: told(world, loop)) == ["use tabs"]
+
+
+@pytest.mark.parametrize("how", ["offer", "card", "typed"])
+async def test_every_reply_since_the_end_goes_along_with_a_resume(world, chat, how):
+    world.agent("progress", assistant="echo Because")
+    loop = await chat.settled(await chat.start(f"{START} --max-ticks 1"))
+    card = await chat.card(loop, "Out of ticks")
+    texts = ("use lychee", "a mere remark", "and guava")
+    offers = [await chat.reply_to(chat.slack.say(one, thread_ts=card.ts)) for one in texts]
+    await chat.slack.click(offers[1], "ask")
+    await until(lambda: "Because" in [one.shown for one in chat.slack.thread(card)])
+
+    if how == "typed":
+        await chat.slack.say("resume --max-ticks 2", thread_ts=card.ts)
+    else:
+        await chat.slack.click(offers[2] if how == "offer" else card, "resume")
+
+    [told] = await until(lambda: [m for m in chat.slack.ephemerals() if "2 replies" in m.shown])
+    assert "stop" in told.buttons
+    assert [one.text for one in world.engine.find(loop.id).messages] == ["use lychee", "and guava"]

@@ -16,7 +16,6 @@ from treadle_bot.slack.web import Json, Web
 from treadle_bot.views.home import BACK_HOME
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
-from treadle_core.loop.events import Resume
 from treadle_core.origin import current_origin
 from .form import FORM, SHORTCUT, StartForm
 from .home_tab import HomeTab
@@ -79,7 +78,7 @@ class Listeners:
         async with _acknowledged(ack), self.replies.explaining(asker):
             if text:
                 call = CommandCall(self.engine, understood(text), key=body["trigger_id"])
-                await self.replies.perform(asker, call)
+                await self.steering.perform(asker, call)
             else:
                 await self.form.open(body)
 
@@ -125,7 +124,7 @@ class Listeners:
                 await self.plan_form.open(body, command.text, payload.seen)
                 return self._show_the_loops(asker)
             if payload.reply:
-                await self._pass_on(payload.reply, command, payload.seen)
+                await self._pass_on(payload.reply, command)
             else:
                 verb, clicked_on = (
                     command.verb.name,
@@ -141,7 +140,7 @@ class Listeners:
                     lambda: self.engine.is_halted
                 )
                 is_quiet = not (is_held or verb in _HAS_AN_ANSWER)
-                await self.replies.perform(asker, call, quietly=is_quiet)
+                await self.steering.perform(asker, call, quietly=is_quiet)
                 if is_quiet:
                     self._show_the_loops(asker)
             label = as_typed(action["text"]["text"])
@@ -153,7 +152,7 @@ class Listeners:
         if asker.is_at_home:
             self.replies.in_the_background(self.home.show(current_origin().user))
 
-    async def _pass_on(self, ts: str, command: Command, seen: int | None) -> None:
+    async def _pass_on(self, ts: str, command: Command) -> None:
         """The button says what to do with an earlier message."""
         origin = current_origin()
         assert origin.channel
@@ -161,7 +160,5 @@ class Listeners:
             if message["ts"] == ts and (post := UserMessage.of(self.bot, origin.channel, message)):
                 if command.verb.name == "ask":
                     return await self.steering.ask_about(post)
-                resume = {**command.options, "by": origin.user, "seen": seen}
-                first = [Resume.model_validate(resume)] if command.verb.name == "resume" else []
-                return await self.steering.deliver(post, command.text, *first)
+                return await self.steering.deliver(post, command.text)
         raise Refused("That message has been deleted.")

@@ -8,7 +8,7 @@ from treadle_bot.commands.options import MAX_COST, MAX_TICKS
 from treadle_bot.slack.web import Json, Web
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused
-from treadle_core.features.assistant.state import AwaitingAgreement, Revise
+from treadle_core.features.assistant.state import Revise, can_be_edited
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.plan.task_lists import as_task_list, steps_in_lines
 from treadle_core.loop.model import Loop
@@ -34,8 +34,8 @@ _FIELDS = {
         "One on each line. To give one a check, add a line below it such as “check: npm test”.",
     ),
     "check": (
-        "What must pass at the end",
-        "Usually the whole test suite. If empty, the steps' checks.",
+        "Command that must pass at the end",
+        "Usually the whole test suite, such as “pytest -q”. If empty, the steps' checks.",
     ),
     "max_cost": (MOST_MONEY, None),
     "max_ticks": (MOST_TICKS, None),
@@ -49,7 +49,7 @@ class PlanForm:
 
     async def open(self, body: Json, loop_id: str, seen: int | None) -> None:
         loop = await asyncio.to_thread(self._engine.find, loop_id)
-        if not loop.waits_for(AwaitingAgreement) or seen not in (None, loop.turn):
+        if not can_be_edited(loop) or seen not in (None, loop.turn):
             raise Refused("That plan has since been changed, started or cancelled.")
         fields = [_field(name, value) for name, value in self._shown(loop).items()]
         view = {

@@ -10,7 +10,12 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command, split_verb
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
-from treadle_bot.commands.plan_replies import events_of, limits_in, what_it_cannot_change
+from treadle_bot.commands.plan_replies import (
+    events_of,
+    limits_in,
+    remark_on_a_check,
+    what_it_cannot_change,
+)
 from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
@@ -26,10 +31,11 @@ from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.features.learning.service import crowded_out
 from treadle_core.features.learning.store import Lessons
 from treadle_core.loop.events import Control, Resume, Say
-from treadle_core.loop.mailbox import message_from
+from treadle_core.loop.mailbox import check_length, message_from
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for, current_origin
 from treadle_core.text import one_line
+from .late_replies import LateReplies
 from .message_context import download, forwarded_in, quote_thread, said_in
 from .replies import Asker, Replies
 from .user_message import UserMessage
@@ -40,10 +46,11 @@ _BARE_MENTION = "Have a look at this, and say what you make of it."
 
 
 class Steering:
-    def __init__(self, engine: Engine, web: Web, replies: Replies) -> None:
+    def __init__(self, engine: Engine, web: Web, replies: Replies, late: LateReplies) -> None:
         self._engine = engine
         self._web = web
         self._replies = replies
+        self._late = late
 
     async def act_on(self, post: UserMessage, loops: list[Loop]) -> None:
         """`loops` are those whose cards are in its thread, oldest first."""
@@ -77,7 +84,7 @@ class Steering:
     async def ask_about(self, post: UserMessage) -> None:
         """For a button that puts an earlier message to the assistant."""
         act_for(post.origin.but(user=current_origin().user))
-        await self._command(post, as_a_question(post.text), key=f"{post.source}>ask")
+        await self._command(post, as_a_question(post.text), key=post.key_of_its_question)
 
     def offer_to_pass_on(self, post: UserMessage, loop: Loop) -> None:
         text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
@@ -98,19 +105,31 @@ class Steering:
     def say_that_an_edit_was_refused(self, post: UserMessage, refusal: Refused) -> None:
         self._tell(post, f"Treadle has kept that reply as it was. {refusal}")
 
+    async def perform(self, asker: Asker, call: CommandCall, *, quietly: bool = False) -> None:
+        """A loop that is resumed gets the replies that came after its end."""
+        if call.command.verb.name == "resume":
+            loop = await asyncio.to_thread(call.loop)
+            said = [await self._as_a_message(post, loop.id) for post in await self._late.to(loop)]
+            call = replace(call, replies=tuple(filter(None, said)))
+        await self._replies.perform(asker, call, quietly=quietly and not call.replies)
+
     async def deliver(self, post: UserMessage, loop_id: str, *first: Control) -> None:
         """Store the post as a message to this loop, in one step with the events before it."""
-        files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))
-        if not ((text := said_in(post)) or files):
+        if (say := await self._as_a_message(post, loop_id)) is None:
             return
-        say = Say(by=post.user, text=text, sent_at=post.sent_at, source=post.source, files=files)
         key = f"{post.source}>{loop_id}"
         loop = await asyncio.to_thread(lambda: self._engine.find(loop_id, is_whole=False))
         events = (*first, *events_of(say, loop))
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *events, key=key))
-        unchanged = "" if first else what_it_cannot_change(post.text, loop)
+        unchanged = what_it_cannot_change(post.text, loop)
         if remark := f"{why_message_waits(loop) or ''} {unchanged}".strip():
             self._tell(post, remark)
+
+    async def _as_a_message(self, post: UserMessage, loop_id: str) -> Say | None:
+        files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))
+        if not ((text := said_in(post)) or files):
+            return None
+        return Say(by=post.user, text=text, sent_at=post.sent_at, source=post.source, files=files)
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
         is_to_stop = phrases.STOP.fullmatch(post.text)
@@ -142,13 +161,24 @@ class Steering:
             return await self._command(
                 post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
             )
-        buttons = resume_buttons(loop)
+        check_length(said_in(post))
+        await self._late.note(post, loop)
+        return self._offer_to_resume(post, loop)
+
+    def _offer_to_resume(self, post: UserMessage, loop: Loop) -> None:
+        offers, text = resume_buttons(loop), "Resume it? The agent then gets your replies since."
         if limits := limits_in(post.text):
-            command = f"resume {loop.id} {limits}"
-            buttons = (Button(f"Resume with {limits}", command, "primary", loop.turn),)
-        offers = (replace(one, reply=post.ts) for one in buttons)
-        text = f"Loop `{loop.id}` has ended. Resume it with that message?"
-        return self._tell(post, text, *offers, Button("No, just answer", "ask", reply=post.ts))
+            offers = (Button(limits, f"resume {loop.id} {limits}", "primary", loop.turn),)
+        elif not offers:
+            text = "It cannot be resumed as it is."
+        elif "--max-cost" in offers[0].command:
+            text += " For another limit, end a reply in one, such as `--max-cost 8`."
+        offers = tuple(
+            one if one.label == "Resume" else replace(one, label=f"Resume with {one.label}")
+            for one in offers
+        )
+        text = f"Loop `{loop.id}` has ended. {text} {remark_on_a_check(post.text)}".strip()
+        self._tell(post, text, *offers, Button("Ask the assistant instead", "ask", reply=post.ts))
 
     def _ask_before_a_halt(self, post: UserMessage, loops: list[Loop]) -> None:
         own = [
@@ -201,7 +231,7 @@ class Steering:
     ) -> None:
         call = CommandCall(self._engine, command, key=key or post.source, scope=scope)
         if command.verb.name not in ("start", "ask"):
-            await self._replies.perform(Asker(thread=post.thread), call)
+            await self.perform(Asker(thread=post.thread), call)
             return
         async with self._acknowledging(post):
             thread = post.thread and await quote_thread(

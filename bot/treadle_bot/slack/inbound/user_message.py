@@ -60,6 +60,11 @@ class UserMessage:
         return f"{self.channel}:{self.ts}"
 
     @property
+    def key_of_its_question(self) -> str:
+        """For when a button puts it to the assistant."""
+        return f"{self.source}>ask"
+
+    @property
     def sent_at(self) -> datetime:
         return datetime.fromtimestamp(float(self.ts), UTC)
 

@@ -34,6 +34,7 @@ from .state import (
     AwaitingAgreement,
     Revise,
     asked_of,
+    can_be_edited,
     is_a_question,
 )
 
@@ -54,7 +55,7 @@ class AssistantRules(Rules):
                 return rest(loop, Stopped(by=by))
             case Reject(by=by) if asked_of(loop) and not loop.is_at_rest:
                 return stop(loop, Stop(by=by))
-            case Revise() if is_awaited or _has_failed_its_try_out(loop):
+            case Revise() if can_be_edited(loop):
                 return _revised(loop, event)
             case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
@@ -98,7 +99,8 @@ class AssistantRules(Rules):
             and outcome.cause == "check"
             and loop[AssistantState].proposal
         ):
-            advice = f"`edit {loop.id} --check CMD` corrects the plan."
+            how = "Edit" if loop.origin.channel else f"`edit {loop.id} --check CMD`"
+            advice = f"A check must be a shell command. {how} corrects the plan."
             return rest(loop, outcome.but(detail=f"{outcome.detail} {advice}"))
         is_tried_out = asked_of(loop) and isinstance(outcome, Prepared)
         return next_step(loop) if is_tried_out else None
@@ -122,10 +124,6 @@ def with_answer(loop: Loop, answer: str) -> Loop:
 def without_a_new_plan(loop: Loop) -> Loop:
     goes_on = loop.unread or loop[AssistantState].proposal
     return next_step(loop) if goes_on else rest(loop, Done(evidence="answered"))
-
-
-def _has_failed_its_try_out(loop: Loop) -> bool:
-    return isinstance(loop.state, Failed) and loop[AssistantState].proposal is not None
 
 
 def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:

@@ -10,7 +10,7 @@ from treadle_core.features.plan.state import AcceptanceTest, Step
 from treadle_core.frozen import Frozen
 from treadle_core.loop.events import Control
 from treadle_core.loop.model import Loop, LoopPart
-from treadle_core.loop.outcomes import AgentEnd, Outcome
+from treadle_core.loop.outcomes import AgentEnd, Failed, Outcome
 from treadle_core.loop.spec import Heir, SpecPart
 from treadle_core.loop.states import QueuedJob, Reason
 from treadle_core.loop.traits import Traits
@@ -81,6 +81,12 @@ def asked_of(loop: Loop) -> Asked | None:
 def is_a_question(loop: Loop) -> bool:
     """No plan has come of it."""
     return asked_of(loop) is not None and loop[AssistantState].proposal is None
+
+
+def can_be_edited(loop: Loop) -> bool:
+    """Its plan waits, or could not be tried on the base."""
+    has_failed = isinstance(loop.state, Failed) and loop[AssistantState].proposal is not None
+    return has_failed or loop.waits_for(AwaitingAgreement)
 
 
 def began_work_at(loop: Loop) -> datetime:

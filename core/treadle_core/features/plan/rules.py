@@ -21,7 +21,10 @@ class PlanRules(Rules):
             case Prepared(steps=StepsRun() as steps):
                 return _started(loop, outcome, steps)
             case Ticked(steps=StepsRun() as steps):
-                return _with_a_stage(before, loop.having(loop[PlanState].but(last_run=steps)))
+                passed = {one.run.command for one in results_of(before) if one.run and one.passed}
+                earlier = tuple(sorted({*passed, *loop[PlanState].passed_earlier}))
+                state = loop[PlanState].but(last_run=steps, passed_earlier=earlier)
+                return _with_a_stage(before, loop.having(state))
             case Ticked() if loop.commit != before.commit:
                 return loop.having(loop[PlanState].but(last_run=None))
             case Proved(proof=Proof(steps=StepsRun() as steps)):
@@ -52,7 +55,7 @@ class PlanRules(Rules):
         known = (state.last_run, state.start and state.start.steps)
         same = (run for run in known if run and run.commit == to.checkpoint.commit)
         stages = tuple(stage for stage in state.stages if stage.tick <= to.tick)
-        return loop.having(state.but(last_run=next(same, None), stages=stages))
+        return loop.having(state.but(last_run=next(same, None), stages=stages, passed_earlier=()))
 
 
 def _with_a_stage(before: Loop, loop: Loop) -> Loop:

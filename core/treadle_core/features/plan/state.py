@@ -72,6 +72,8 @@ class PlanState(LoopPart):
     start: PlanStart | None = Field(None, alias="plan_start")
     last_run: StepsRun | None = Field(None, alias="last_steps")
     stages: tuple[Stage, ...] = ()
+    # The checks that passed on the code before some tick.
+    passed_earlier: tuple[str, ...] = ()
     # The acceptance tests that a tick has changed.
     put_back: tuple[str, ...] = ()
 
@@ -88,7 +90,7 @@ class PlanState(LoopPart):
         )
 
     def inherited(self, source: Loop) -> Self:
-        return self.but(last_run=None)
+        return self.but(last_run=None, passed_earlier=())
 
     def adopting(self, other: Self) -> Self:
         return other

@@ -442,3 +442,13 @@ async def test_a_step_does_not_pass_on_a_path_that_was_never_there(world, path, 
     loop = await world.run(steps=[A, gone], max_ticks=1)
 
     assert (loop.is_verified, passed(loop)) == (passes, [True, passes])
+
+
+async def test_a_step_that_fails_again_is_told_from_one_that_never_passed(world):
+    world.project()
+    world.agent(ticks("touch a", "rm a; progress"))
+
+    loop = await world.run(steps=[A, B], max_ticks=2)
+
+    shown = (await world.cli("status", loop.id)).stdout
+    assert "❌ Make a · passed earlier, and fails now\n⬜ Make b\n" in shown

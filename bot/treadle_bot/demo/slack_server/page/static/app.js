@@ -126,7 +126,8 @@ function drawChannel(here, threads) {
 }
 
 function drawWelcome(title) {
-  const hint = element("p", {}, "Type ", element("code", {}, "/loop help"), " to begin.");
+  const [mention, help] = ["@Treadle", "/loop help"].map((text) => element("code", {}, text));
+  const hint = element("p", {}, "Ask ", mention, " anything, or type ", help, ".");
   return element("div", { class: "welcome" }, element("h3", {}, `Nothing in ${title} yet`), hint);
 }
 
@@ -170,9 +171,18 @@ function onPointerReleased() {
   setTimeout(draw); // After the click that follows the release.
 }
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
+// Slack opens a link to one of its own messages in place.
+function followLink(event, { origin, pathname, search }) {
+  const channel = pathname.match(/^\/archives\/(\w+)\//)?.[1];
+  if (origin !== location.origin || !channels.some(({ id }) => id === channel)) return;
+  event.preventDefault();
+  navigate({ dataset: { channel, thread: new URLSearchParams(search).get("thread_ts") } });
+}
+
+document.addEventListener("click", (event) => {
+  const [button, link] = ["button", "a"].map((tag) => event.target.closest(tag));
   if (button) onButton(button);
+  else if (link) followLink(event, link);
 });
 addEventListener("pointerdown", ({ button }) => {
   pointerIsDown = button === 0;
