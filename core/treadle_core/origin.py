@@ -13,6 +13,8 @@ class Origin(Frozen):
     channel: str | None = None
     thread: str | None = None
     message: str | None = None
+    # The thread begins with a message to Treadle, and not with one that a shortcut was used on.
+    is_its_own_thread: bool = False
 
 
 _current: ContextVar[Origin | None] = ContextVar("origin", default=None)

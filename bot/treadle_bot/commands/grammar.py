@@ -102,6 +102,11 @@ def _unknown_option(
     if guess := near(name, options):
         corrected = [re.sub(f"^{re.escape(name)}(?==|$)", guess.flag, word) for word in argv]
         return NearMiss(name, guess, shlex.join(["treadle", *corrected]))
+    if verb.name == "say" and exact(name, VERBS["edit"].options):
+        return Refused(
+            f"`say` has no option {name}. `edit` sets it for a plan, and `resume` sets a loop's "
+            "limits. If it is part of the text, put that in quotes."
+        )
     return Refused(
         f"`{verb.name}` has no option {name}. `help {verb.name}` lists them. "
         "If it is part of the text or of a command, put that in quotes."

@@ -3,7 +3,7 @@
 import re
 
 STOP = re.compile(
-    r"(?i)((please|pls|ok(ay)?|no|just|can you|could you)\W+)*"
+    r"(?i)((please|pls|ok(ay)?|no|oh|hey|wait|hold on|just|can you|could you)\W+)*"
     r"(stop|cancel|abort|quit|kill|never ?mind)"
     r"(\W+(it|this|that|now|please|pls|working|running|everything|the (loop|run|work)))*\W*"
 )

@@ -30,6 +30,7 @@ from .hooks import (
 from .parts import Aside, Buttons, Code, Line, Part, Strong, View
 from .prose import prose
 
+_GETS_THE_REPLIES = "If you start it, the agent also gets the replies to it."
 _PARTS = {
     "goal": "the goal is reworded",
     "acceptance_tests": "the acceptance tests differ",
@@ -77,7 +78,9 @@ def question_of(loop: Loop) -> str:
 
 
 def answer(loop: Loop) -> Iterator[Part]:
-    return prose(loop[AssistantState].answer, f"{loop.id}-answer.md")
+    yield from prose(loop[AssistantState].answer, f"{loop.id}-answer.md")
+    if (asked := asked_of(loop)) and asked.wants_a_plan and loop.has_ended:
+        yield Aside(("The assistant made no plan, so nothing was started.",))
 
 
 def answer_post(loop: Loop) -> View:
@@ -93,7 +96,8 @@ def has_kept_its_plan(loop: Loop) -> bool:
 
 def same_plan_post(loop: Loop) -> View:
     parts = (
-        Line("The plan above is unchanged. If you start it, the agent gets your reply too."),
+        Line(f"The plan above is unchanged. {_GETS_THE_REPLIES}"),
+        *([Line(f"{used}.")] if (used := _used_by_planning(loop)) else ()),
         Buttons(decisions(loop)),
     )
     return View("The plan is unchanged", parts)
@@ -104,7 +108,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     if loop.origin.channel is None:
         yield from answer(loop)
     if loop.origin.channel is None and has_kept_its_plan(loop):
-        yield Aside(("The plan is unchanged. If you start it, the agent gets your reply too.",))
+        yield Aside((f"The plan is unchanged. {_GETS_THE_REPLIES}",))
     elif changes := ", ".join(_changes(loop)):
         yield Aside((f"Since the last plan: {changes}.",))
     yield from prose(spec.goal, f"{loop.id}-goal.md", 2_000)
@@ -128,19 +132,32 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Line(f"This {today}, and must pass at the end: ", Code(spec.second_check))
     elif spec[PlanSpec].has_a_joined_check:
         yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.")
-    start = f", starting from commit {loop.base[:10]}" if spec.project else ""
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'tick')} (agent runs)"
-    used = f". Planning has used {usd(budget.spent)} of that" * (budget.spent > 0)
-    advice = ", so raise it before you start" * (budget.left <= 0)
-    yield Line("\n", Strong("Budget"), f"  {limits}{used}{advice}")
+    used = _used_by_planning(loop)
+    yield Line("\n", Strong("Budget"), f"  {limits}", used and f". {used}")
     if _was_lowered(loop):
         yield Aside(("The assistant asked for more, and this is the most that Treadle allows.",))
-    yield Line(Strong("Where"), f"  {where(loop)}{start}", shipping.intent(loop))
+    yield Line(Strong("Where"), f"  {where(loop)}{_start(loop)}", shipping.intent(loop))
     if files := ", ".join(name.partition("-")[2] for name in loop.files):
         yield Line(Strong("Your files"), f"  {files}")
     revise = f'Revise: treadle say {loop.id} "what to change"'
     reply = "Nothing starts until you press Start. To change the plan, reply in its thread."
     yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
+
+
+def _used_by_planning(loop: Loop) -> str:
+    budget = loop.budget
+    used = f"Planning has used {usd(budget.spent)} of the {usd(budget.max_cost)}"
+    return used + ", so raise that before you start" * (budget.left <= 0) if budget.spent else ""
+
+
+def _start(loop: Loop) -> str:
+    if not (loop.spec.project and (asked := asked_of(loop))):
+        return ""
+    named = asked.options.get("base")
+    if isinstance(named, str) and named.startswith("treadle/") and not loop[AssistantState].project:
+        return f", on top of the work in {named} (commit {loop.base[:10]})"
+    return f", starting from commit {loop.base[:10]}"
 
 
 def _changes(loop: Loop) -> Iterator[str]:

@@ -36,9 +36,9 @@ def record_of(loop: Loop) -> Aside:
     limits = f"The limits are now {count(budget.max_ticks, 'tick')} and {usd(budget.max_cost)}."
     if decision.has_new_limits and decision.kind == "resume":
         return Aside(("Budget changed by", Person(decision.by), limits))
-    return Aside(
-        (f"{deed} by", Person(decision.by), *filter(None, [decision.text and f"“{decision.text}”"]))
-    )
+    # A reply to a plan stands right below, where it may be edited or deleted.
+    quotes = [f"“{decision.text}”"] if decision.text and decision.about != "plan" else []
+    return Aside((f"{deed} by", Person(decision.by), *quotes))
 
 
 NOTICES.update(decided=lambda loop: View(f"Loop {loop.id}: a decision", (record_of(loop),)))

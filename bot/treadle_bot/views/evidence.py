@@ -40,7 +40,7 @@ def agents_note(loop: Loop) -> Iterator[Part]:
     if loop.has_ended and (shipping.first_title or shipping.first_summary):
         title, summary = shipping.first_title, shipping.first_summary
     if loop.last_tick:
-        if (title or summary) and not loop.is_proved:
+        if (title or summary) and (loop.traits.is_sent_back or not loop.is_proved):
             yield Aside(("The agent's own account, which is not proved:",))
         yield from [Line(Strong(title))] if title else ()
         yield from prose(head(summary, _NOTE_CHARACTERS), f"{loop.id}-note.md")

@@ -73,6 +73,9 @@ def put_back(loop: Loop) -> Iterator[Part]:
 
 
 def proposed(loop: Loop) -> Iterator[Part]:
+    # Imported here, because it loads the proof's code, which a quick command must not wait for.
+    from treadle_core.features.plan.unrun_tests import never_selected
+
     results = results_of(loop)
     # All of them must fit in one message.
     room = min(300, 4_000 // max(1, len(results)))
@@ -95,6 +98,9 @@ def proposed(loop: Loop) -> Iterator[Part]:
             yield Line(f"⚠️ That also locks {code}. {advice}")
         if unused := one_line(", ".join(never_named(loop)), 300):
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
+        if spare := one_line(", ".join(never_selected(loop.spec[PlanSpec])), 300):
+            advice = "It is locked with its file, and may have to pass. Reply to have it taken out."
+            yield Line(f"⚠️ No step picks {spare}. {advice}")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
 

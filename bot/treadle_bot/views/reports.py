@@ -142,7 +142,9 @@ def _cause(loop: Loop) -> Iterator[Part]:
         )
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
-        yield Line(f"{count(unread, 'message')} to the agent went unread.")
+        yield Line(
+            f"The agent has not read {count(unread, 'message')} yet, and will if you resume."
+        )
     for breach in loop.breaches[:3]:
         yield marked_up(head(breach, 600))
     for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():

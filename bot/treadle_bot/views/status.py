@@ -167,7 +167,8 @@ def _limit(loop: Loop, exhausted: Exhausted) -> str:
     if budget.left > 0 and loop[RaceState].standings:
         return f"what is left of {usd(budget.max_cost)} would not pay for another tick"
     if budget.left > 0:
-        return f"another tick at {usd(budget.expected)} would pass the {usd(budget.max_cost)} limit"
+        over = f"would go over the {usd(budget.max_cost)} limit"
+        return f"another tick at {usd(budget.expected)} {over}"
     return f"reached the limit of {usd(budget.max_cost)}"
 
 

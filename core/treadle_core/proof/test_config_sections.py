@@ -56,6 +56,8 @@ def restore_sections(path: str, old: str, new: str, scripts: Collection[str]) ->
             return None
         for key in changed:
             _put(after, key, _get(before, key))
+        if path.endswith(".json") and after == before:
+            return old
         restored = form.dump(after, new)
         if not _differing(keys, before, form.load(restored)):
             return _BOM * new.startswith(_BOM) + restored

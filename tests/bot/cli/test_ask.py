@@ -669,3 +669,42 @@ async def test_a_reply_that_ticks_ones_own_step_drops_it(world, reply):
 
     assert "“Docs” is gone" in (await world.cli("watch", plan["id"])).stdout
     assert [one["check"] for one in (await world.json("status", plan["id"]))["steps"]] == [CHECK]
+
+
+async def test_a_plan_names_a_test_that_no_step_picks_from_its_file(world):
+    world.project()
+    tests = r"printf 'def test_count(): 1 / 0\ndef test_mean(): 1 / 0\n' > test_a.py"
+    world.agent("fix", assistant=f"{tests}\n{proposing(('Count', 'pytest test_a.py::test_count'))}")
+
+    assert "No step picks test_mean." in (await world.cli("ask", "fix it")).stdout
+
+
+TASKS = "Files\n- [ ] Make q\n  check: test -f q\n- [ ] Make r\n  check: test -f r"
+
+
+@pytest.mark.parametrize(
+    ("verb", "text", "titles"),
+    [
+        ("say", "- [ ] Make q\n- [ ] Make s\n  check: test -f s", "qrs"),
+        ("edit", TASKS.replace("[ ] Make r", "[x] Make r"), "q"),
+        ("edit", f"{TASKS}\n- [ ] Make s", "qrs"),
+    ],
+)
+async def test_a_list_is_the_plan_where_none_is_proposed_and_can_be_changed(
+    world, verb, text, titles
+):
+    world.project()
+    world.agent("fix", assistant="echo Fine")
+    _, plan = await ask(world, TASKS)
+
+    await world.cli(verb, plan["id"], text)
+
+    steps = (await world.json("watch", plan["id"]))["steps"]
+    assert ("".join(one["title"][-1] for one in steps), steps[0]["check"]) == (titles, "test -f q")
+
+
+async def test_it_is_said_when_a_plan_was_asked_for_and_none_was_made(world):
+    world.project()
+    world.agent("fix", assistant="echo Which app?")
+
+    assert "made no plan" in (await world.cli("run", "fix it", "--plan")).stdout

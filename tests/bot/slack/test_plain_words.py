@@ -512,7 +512,7 @@ async def test_a_limit_in_a_reply_changes_when_the_reply_is_edited(world, chat):
 async def test_a_refused_reply_that_is_corrected_in_its_place_must_be_sent_again(world, chat):
     root, _, _ = await planned(world, chat)
     reply = await chat.slack.say("- [ ] Docs\n  test: test -f docs", thread_ts=root.ts)
-    await until(lambda: world.engine.has_heard(f"{reply.channel}:{reply.ts}"))
+    await until(chat.slack.ephemerals)
 
     hint = await chat.reply_to(chat.slack.edit(reply, "- [ ] Docs\n  check: test -f docs"))
 
@@ -530,3 +530,25 @@ async def test_a_plan_whose_check_is_no_command_can_be_edited_again(world, chat)
     await chat.slack.submit({"check": "test -s app.txt"})
 
     assert "approve" in (await shown_in(chat, root, "at the end: test -s app.txt")).buttons
+
+
+async def test_deleting_a_reply_is_said_to_leave_the_revision_that_it_caused(world, chat):
+    root, _, _ = await planned(world, chat)
+    world.agent("fix", assistant=proposing(("Drop the tax", CHECK)))
+    reply = await chat.slack.say("and no tax", thread_ts=root.ts)
+    await shown_in(chat, root, "1. Drop the tax")
+
+    hint = await chat.reply_to(chat.slack.retract(reply))
+
+    assert "does not undo that" in hint.shown
+    assert not any("and no tax" in post.shown for post in chat.slack.thread(root))
+
+
+async def test_a_plan_that_stays_as_it_is_says_what_planning_has_cost(world, chat):
+    world.agent("fix", assistant="""report '{"proposal": {}, "cost_usd": 0.3}'""")
+    root = await chat.slack.say("@Treadle fix the app")
+    await shown_in(chat, root, "Planning has used $0.30")
+
+    await chat.slack.say("in euros", thread_ts=root.ts)
+
+    assert "used $0.60 of the $5.00" in (await shown_in(chat, root, "is unchanged")).shown

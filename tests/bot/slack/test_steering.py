@@ -259,3 +259,44 @@ async def test_every_reply_since_the_end_goes_along_with_a_resume(world, chat, h
     [told] = await until(lambda: [m for m in chat.slack.ephemerals() if "2 replies" in m.shown])
     assert "stop" in told.buttons
     assert [one.text for one in world.engine.find(loop.id).messages] == ["use lychee", "and guava"]
+
+
+async def test_the_thread_under_a_start_is_treadles_own(world, chat):
+    root = await chat.slack.say(f"@Treadle start {START}")
+    await world.signalled("tick-1")
+
+    offer = await chat.reply_to(chat.slack.say("wait stop!!", thread_ts=root.ts))
+
+    assert (offer.buttons.keys(), told(world, world.engine.latest()[0])) == (
+        {"stop"},
+        ["wait stop!!"],
+    )
+
+
+async def test_a_mention_brings_the_files_above_it_and_an_edit_can_add_one(world, chat):
+    root = await chat.slack.say("Checkout is down", files={"trace.txt": b"Oops"})
+    await chat.slack.say(f"@Treadle start {START}", thread_ts=root.ts)
+    await world.signalled("tick-1")
+    [loop] = world.engine.latest()
+    reply = await chat.slack.say("use tabs", thread_ts=root.ts)
+    await until(chat.slack.ephemerals)
+
+    await chat.slack.edit(reply, "@Treadle use tabs")
+    offer = await chat.reply_to(chat.slack.say("stop", thread_ts=root.ts))
+
+    assert await until(lambda: told(world, loop)) == ["use tabs"]
+    assert ("-trace.txt" in world.prompt(loop, 1), "stop" in offer.buttons) == (True, True)
+    assert not any("does not act" in one.shown for one in chat.slack.ephemerals())
+
+
+async def test_a_reply_to_an_ended_loop_goes_along_as_it_is_edited(world, chat):
+    world.release("go-1")
+    loop = await chat.settled(await chat.start(f"{START} --max-ticks 1"))
+    reply = await chat.slack.say("a fee of 4", thread_ts=chat.card_now(loop).ts)
+    [offer] = await until(lambda: [m for m in chat.slack.ephemerals() if "has ended" in m.shown])
+
+    await chat.slack.edit(reply, "a fee of 5")
+    await chat.slack.click(offer, "resume")
+
+    assert await until(lambda: told(world, loop)) == ["a fee of 5"]
+    assert not any("does not act" in one.shown for one in chat.slack.ephemerals())

@@ -74,7 +74,7 @@ def test_a_message_in_the_last_tick_does_not_cost_the_proof():
     loop.finish(Tick, ticked).prove()
 
     assert (loop.is_verified, len(loop.unread)) == (True, 1)
-    assert "1 message to the agent went unread." in [
+    assert "The agent has not read 1 message yet, and will if you resume." in [
         span for part in report(loop.now).parts for span in getattr(part, "spans", ())
     ]
 

@@ -32,7 +32,7 @@ from .form_fields import (
     text_input,
     typed_in,
 )
-from .message_context import download, quote, quote_thread
+from .message_context import download, quote, quote_all, read_thread
 from .replies import Asker, Replies
 from .user_message import files_of
 
@@ -111,7 +111,8 @@ class StartForm:
             return ""
         with suppress(TryLater):
             await self._web.join(context.channel)
-        return await quote_thread(self._web, context.channel, context.thread) or context.excerpt
+        thread = await read_thread(self._web, context.channel, context.thread)
+        return quote_all(thread) or context.excerpt
 
     async def _files(self, context: FormContext, asker: Asker) -> tuple[Attachment, ...]:
         assert context.message

@@ -75,8 +75,10 @@ class HomeTab:
                 today = digest.day_of(store, midnight(now, "UTC"), midnight(now, "UTC", 1))
                 today = today.but(spent=engine.spent_today(store))
                 concerns = [*digest.current_alarms(store, read_routine_files(settings), now)]
-                live, ended = store.live(), store.last_ended(ROWS)
+                live, ended = store.live(), store.last_ended(3 * ROWS)
                 lessons = Lessons(store).at(None, "lesson", "rule", "guard")
+            # Failed questions and cancelled plans must not crowd out results.
+            ended = sorted(ended, key=lambda loop: loop.traits.is_proposed)[:ROWS]
             live, ended = ([*map(settings.mask.model, loops)] for loops in (live, ended))
             links = self._links([loop.id for loop in (*live, *ended)])
             view = home(

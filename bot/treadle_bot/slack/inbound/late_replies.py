@@ -20,19 +20,19 @@ class LateReplies:
         for key in (_key(loop), _key(loop, post.source)):
             await asyncio.to_thread(self._engine.note_heard, key)
 
+    async def has(self, post: UserMessage, loop: Loop) -> bool:
+        """Not one that was put to the assistant instead."""
+        is_noted = loop.has_ended and await self._has_heard(_key(loop, post.source))
+        return is_noted and not await self._has_heard(post.key_of_its_question)
+
     async def to(self, loop: Loop) -> list[UserMessage]:
-        """Oldest first, without those that were put to the assistant instead."""
+        """Oldest first."""
         card = await asyncio.to_thread(self._engine.store.outbox.card, loop.id)
         if not (card and loop.has_ended and await self._has_heard(_key(loop))):
             return []
         history = self._web.messages(card.channel, card.root, loop.created_at.timestamp())
         posts = [UserMessage.of(self._bot, card.channel, message) async for message in history]
-        return [
-            post
-            for post in posts
-            if post and not post.is_an_aside and await self._has_heard(_key(loop, post.source))
-            if not await self._has_heard(post.key_of_its_question)
-        ]
+        return [one for one in posts if one and not one.is_an_aside and await self.has(one, loop)]
 
     async def _has_heard(self, key: str) -> bool:
         return await asyncio.to_thread(self._engine.has_heard, key)

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
@@ -98,9 +98,9 @@ class Listeners:
         if is_deleted and before.get("user") == self.bot.user:
             await asyncio.to_thread(self._note_if_a_live_card, channel, before)
         elif post := UserMessage.of(self.bot, channel, before if is_deleted else after):
-            is_reworded = not is_deleted and before.get("text", post.markup) != post.markup
-            if post.thread or is_reworded:
-                await self.threads.revise(post, is_deleted=is_deleted, is_reworded=is_reworded)
+            was = replace(post, markup=before.get("text", post.markup))
+            if post.thread or was != post:
+                await self.threads.revise(was, None if is_deleted else post)
 
     def _note_if_a_live_card(self, channel: str, deleted: Json) -> None:
         root = deleted.get("thread_ts") or deleted["ts"]

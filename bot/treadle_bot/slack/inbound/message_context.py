@@ -1,7 +1,8 @@
 """What else a message brings to the agent: its files, and the thread around it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -10,7 +11,7 @@ from treadle_bot.slack.web import Json, SlackRejected, TryLater, Web
 from treadle_core.engine.request import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Attachment
 from treadle_core.jobs.markdown import quotation
 from treadle_core.text import head
-from .user_message import UserMessage, as_typed
+from .user_message import UserMessage, as_typed, files_of
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _SLACK_HOSTS = ("files.slack.com", "files.slack-gov.com")
@@ -71,15 +72,32 @@ async def _content(web: Web, file: Json) -> bytes:
     return content
 
 
-async def quote_thread(web: Web, channel: str, root: str, *, before: str | None = None) -> str:
-    """Empty if the thread cannot be read."""
-    lines: dict[str, str] = {}
+async def read_thread(
+    web: Web, channel: str, root: str, *, before: str | None = None
+) -> list[Json]:
+    """Empty if it cannot be read."""
+    messages: dict[str, Json] = {}
     with suppress(SlackRejected, TryLater):
         async for message in web.messages(channel, root, oldest=0):
-            if len(lines) == _MAX_QUOTED_MESSAGES or (before and message["ts"] >= before):
+            if len(messages) == _MAX_QUOTED_MESSAGES or (before and message["ts"] >= before):
                 break
-            lines[message["ts"]] = quote(message)
-    return "\n\n".join(filter(None, lines.values()))
+            messages[message["ts"]] = message
+    return [*messages.values()]
+
+
+def quote_all(messages: Sequence[Json]) -> str:
+    return "\n\n".join(filter(None, map(quote, messages)))
+
+
+def files_above(
+    post: UserMessage, thread: Sequence[Json], has_heard: Callable[[str], bool]
+) -> list[Json]:
+    """Newest first, back to the last message that Treadle took: "can you fix this?" means them."""
+    others = [one for one in thread if one.get("user") != post.bot.user]
+    if not any(map(files_of, others)):
+        return []
+    unheard = takewhile(lambda one: not has_heard(f"{post.channel}:{one['ts']}"), reversed(others))
+    return [file for message in unheard for file in files_of(message)]
 
 
 def forwarded_in(post: UserMessage) -> str:

@@ -34,8 +34,8 @@ _FIELDS = {
         "One on each line. To give one a check, add a line below it such as “check: npm test”.",
     ),
     "check": (
-        "Command that must pass at the end",
-        "Usually the whole test suite, such as “pytest -q”. If empty, the steps' checks.",
+        "Another command that must pass at the end",
+        "Such as “make lint”. It runs beside the steps' checks and the project's usual tests.",
     ),
     "max_cost": (MOST_MONEY, None),
     "max_ticks": (MOST_TICKS, None),

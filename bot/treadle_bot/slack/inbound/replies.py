@@ -58,8 +58,11 @@ class Replies:
         try:
             yield
         except UnclearCommand as slip:
-            corrected = Button(f"Yes, {slip.corrected.split()[0]}", slip.corrected, "primary")
-            as_typed = Button("No, ask that", f"ask {slip.as_typed}", reply=reply)
+            verb = slip.corrected.split()[0]
+            corrected = Button(
+                f"Yes, {verb}{' the loops' * (verb == 'list')}", slip.corrected, "primary"
+            )
+            as_typed = Button("No, ask the assistant", f"ask {slip.as_typed}", reply=reply)
             self.soon(asker, sentence(str(slip), corrected, as_typed))
         except Refused as refusal:
             self.soon(asker, sentence(str(refusal)))

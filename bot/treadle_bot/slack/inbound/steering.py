@@ -7,21 +7,15 @@ from dataclasses import replace
 
 from treadle_bot.commands import phrases
 from treadle_bot.commands.call import CommandCall
-from treadle_bot.commands.grammar import Command, split_verb
+from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
-from treadle_bot.commands.plan_replies import (
-    events_of,
-    limits_in,
-    remark_on_a_check,
-    what_it_cannot_change,
-)
+from treadle_bot.commands.plan_replies import events_of, what_it_cannot_change
 from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
-from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
 from treadle_bot.views.hooks import HOURGLASS
 from treadle_bot.views.learning import without_room
-from treadle_bot.views.parts import Button, View, marked_up, sentence
+from treadle_bot.views.parts import View, marked_up, sentence
 from treadle_bot.views.status import why_message_waits
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
@@ -31,16 +25,15 @@ from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.features.learning.service import crowded_out
 from treadle_core.features.learning.store import Lessons
 from treadle_core.loop.events import Control, Resume, Say
-from treadle_core.loop.mailbox import check_length, message_from
+from treadle_core.loop.mailbox import check_length
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for, current_origin
-from treadle_core.text import one_line
+from . import hints
 from .late_replies import LateReplies
-from .message_context import download, forwarded_in, quote_thread, said_in
+from .message_context import download, files_above, forwarded_in, quote_all, read_thread, said_in
 from .replies import Asker, Replies
 from .user_message import UserMessage
 
-_MOST_CHOICES = 10
 _REACT_WITHIN_S = 2
 _BARE_MENTION = "Have a look at this, and say what you make of it."
 
@@ -70,11 +63,11 @@ class Steering:
             ):
                 return await self._command(post, command, project.scope)
             if command and command.verb.name == "halt":
-                return self._ask_before_a_halt(post, meant)
+                return self.tell(post, hints.before_a_halt(meant))
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(post, command)
             if len(meant) > 1:
-                return self._ask_which(post, meant, is_a_command=command is not None)
+                return self.tell(post, hints.which_loop(post, meant, is_a_command=bool(command)))
             if command:
                 return await self._command(post, for_loop(command, meant[0]))
             return await self._steer(
@@ -86,24 +79,9 @@ class Steering:
         act_for(post.origin.but(user=current_origin().user))
         await self._command(post, as_a_question(post.text), key=post.key_of_its_question)
 
-    def offer_to_pass_on(self, post: UserMessage, loop: Loop) -> None:
-        text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
-        self._tell(post, text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
-
-    def say_what_an_edit_leaves(self, post: UserMessage, loops: list[Loop]) -> None:
-        """An edit changes a reply that a loop holds. It repeats no command or refused message."""
-        begun = [loop for loop in loops if loop.origin.message == post.ts]
-        holding = [loop for loop in loops if message_from(loop, post.source)]
-        if not (begun or holding):
-            self._tell(post, "Treadle does not act on that edit. Send it as a new message.")
-        elif not all(loop.has_ended for loop in begun):
-            late = "Treadle has read that message as it was. To change it, reply in its thread."
-            self._tell(post, late)
-        elif holding and (remark := what_it_cannot_change(post.text, holding[-1])):
-            self._tell(post, remark)
-
-    def say_that_an_edit_was_refused(self, post: UserMessage, refusal: Refused) -> None:
-        self._tell(post, f"Treadle has kept that reply as it was. {refusal}")
+    def tell(self, post: UserMessage, hint: View | None) -> None:
+        if hint:
+            self._replies.soon(Asker(thread=post.thread), hint)
 
     async def perform(self, asker: Asker, call: CommandCall, *, quietly: bool = False) -> None:
         """A loop that is resumed gets the replies that came after its end."""
@@ -123,7 +101,7 @@ class Steering:
         loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *events, key=key))
         unchanged = what_it_cannot_change(post.text, loop)
         if remark := f"{why_message_waits(loop) or ''} {unchanged}".strip():
-            self._tell(post, remark)
+            self.tell(post, sentence(remark))
 
     async def _as_a_message(self, post: UserMessage, loop_id: str) -> Say | None:
         files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))
@@ -132,20 +110,14 @@ class Steering:
         return Say(by=post.user, text=text, sent_at=post.sent_at, source=post.source, files=files)
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
-        is_to_stop = phrases.STOP.fullmatch(post.text)
         brings_more = post.files or post.forwarded
-        is_a_verdict = is_to_stop or phrases.YES_OR_NO.fullmatch(post.text)
+        is_a_verdict = phrases.STOP.fullmatch(post.text) or phrases.YES_OR_NO.fullmatch(post.text)
         if loop.waits_for(AwaitingAgreement) and is_a_verdict and not brings_more:
-            start, _, cancel = decisions(loop)
-            return self._tell(
-                post, "The plan still waits. Press Start or Cancel to settle it.", start, cancel
-            )
+            return self.tell(post, hints.plan_still_waits(loop))
         if not loop.has_ended:
             try:
                 await self.deliver(post, loop.id)
-                if is_to_stop:
-                    told = "The agent will read that, and is still running. Stop it now?"
-                    self._tell(post, told, stop_button(loop))
+                self.tell(post, hints.after_steering(post, loop))
                 return None
             except Refused:
                 loop = await asyncio.to_thread(self._engine.find, loop.id)
@@ -163,35 +135,7 @@ class Steering:
             )
         check_length(said_in(post))
         await self._late.note(post, loop)
-        return self._offer_to_resume(post, loop)
-
-    def _offer_to_resume(self, post: UserMessage, loop: Loop) -> None:
-        offers, text = resume_buttons(loop), "Resume it? The agent then gets your replies since."
-        if limits := limits_in(post.text):
-            offers = (Button(limits, f"resume {loop.id} {limits}", "primary", loop.turn),)
-        elif not offers:
-            text = "It cannot be resumed as it is."
-        elif "--max-cost" in offers[0].command:
-            text += " For another limit, end a reply in one, such as `--max-cost 8`."
-        offers = tuple(
-            one if one.label == "Resume" else replace(one, label=f"Resume with {one.label}")
-            for one in offers
-        )
-        text = f"Loop `{loop.id}` has ended. {text} {remark_on_a_check(post.text)}".strip()
-        self._tell(post, text, *offers, Button("Ask the assistant instead", "ask", reply=post.ts))
-
-    def _ask_before_a_halt(self, post: UserMessage, loops: list[Loop]) -> None:
-        own = [
-            replace(stop_button(one), label=f"Stop only {one.id}", style=None)
-            for one in loops
-            if not one.has_ended
-        ]
-        question = (
-            "`halt` interrupts every loop and routine, in all channels. Is that what you want?"
-        )
-        self._tell(
-            post, question, Button("Halt everything", "halt", "danger"), *own[:_MOST_CHOICES]
-        )
+        return self.tell(post, hints.offer_to_resume(post, loop))
 
     async def _remember(self, post: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
@@ -209,9 +153,7 @@ class Steering:
         reply = f"That is now rule `{rule.id}`. `rules remove {rule.id}` takes it back."
         with self._engine.store.read() as store:
             warning = without_room(crowded_out(Lessons(store), project))
-        self._replies.soon(
-            Asker(thread=post.thread), View("A new rule", (marked_up(reply), *warning))
-        )
+        self.tell(post, View("A new rule", (marked_up(reply), *warning)))
         for loop in loops:
             if not loop.is_at_rest:
                 await self.deliver(post, loop.id)
@@ -234,11 +176,12 @@ class Steering:
             await self.perform(Asker(thread=post.thread), call)
             return
         async with self._acknowledging(post):
-            thread = post.thread and await quote_thread(
-                self._web, post.channel, post.thread, before=post.ts
-            )
-            quoted = "\n\n".join(filter(None, [thread, forwarded_in(post)]))
-            call = replace(call, quoted=quoted, attachments=await self._files(post))
+            where = (self._web, post.channel, post.thread or "")
+            thread = await read_thread(*where, before=post.ts) if post.thread else []
+            above = await asyncio.to_thread(files_above, post, thread, self._engine.has_heard)
+            quoted = "\n\n".join(filter(None, [quote_all(thread), forwarded_in(post)]))
+            files = await self._files(replace(post, files=(*post.files, *above)))
+            call = replace(call, quoted=quoted, attachments=files)
             await self._replies.perform(Asker(thread=post.thread), call)
 
     @asynccontextmanager
@@ -258,27 +201,11 @@ class Steering:
             self._replies.in_the_background(change("reactions.remove"))
             raise
 
-    def _ask_which(self, post: UserMessage, loops: list[Loop], *, is_a_command: bool) -> None:
-        verb, rest = split_verb(post.text) if is_a_command else ("say", "")
-        buttons = [
-            Button(
-                f"{loop.id}: {one_line(loop.spec.goal, 40)}",
-                f"{verb} {loop.id} {rest}".strip(),
-                reply=None if is_a_command else post.ts,
-            )
-            for loop in loops[-_MOST_CHOICES:]
-        ]
-        question = "Several loops are live in this thread. Which one is that for?"
-        self._tell(post, question, *buttons)
-
     async def _files(self, post: UserMessage) -> tuple[Attachment, ...]:
         attachments, complaints = await download(self._web, post.files)
         if complaints:
-            self._tell(post, " ".join(complaints))
+            self.tell(post, sentence(" ".join(complaints)))
         return attachments
-
-    def _tell(self, post: UserMessage, text: str, *buttons: Button) -> None:
-        self._replies.soon(Asker(thread=post.thread), sentence(text, *buttons))
 
 
 def _meant(loops: list[Loop]) -> list[Loop]:

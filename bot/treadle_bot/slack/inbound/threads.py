@@ -7,15 +7,20 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
 
+from treadle_bot.commands import phrases
 from treadle_bot.commands.plan_replies import events_of_an_edit
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
+from treadle_bot.views.parts import View, sentence
 from treadle_core.engine.engine import Engine
 from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.features.assistant.state import hears_every_reply
 from treadle_core.loop.events import Edited
+from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for
 from treadle_core.store.outbox import Card
+from . import hints
+from .late_replies import LateReplies
 from .message_context import said_in
 from .operators import Operators
 from .steering import Steering
@@ -34,13 +39,20 @@ _RETRY_S = 5
 
 class Threads:
     def __init__(
-        self, engine: Engine, web: Web, bot: Bot, operators: Operators, steering: Steering
+        self,
+        engine: Engine,
+        web: Web,
+        bot: Bot,
+        operators: Operators,
+        steering: Steering,
+        late: LateReplies,
     ) -> None:
         self._engine = engine
         self._web = web
         self._bot = bot
         self._operators = operators
         self._steering = steering
+        self._late = late
         self._locks: WeakValueDictionary[Thread, asyncio.Lock] = WeakValueDictionary()
         # Threads that may hold posts which no event brought, in the order to read them.
         self._unread: dict[Thread, None] = {}
@@ -78,34 +90,48 @@ class Threads:
         return _is_addressed(post, await self._cards(post))
 
     async def hint_if_overlooked(self, post: UserMessage) -> None:
-        """For a reply that mentions nobody, in a thread where that is not enough. Once a person."""
+        """For a reply that mentions nobody, in a thread where that is not enough.
+
+        A person is told once, and whenever they say to stop.
+        """
         live = [loop for loop, _ in await self._cards(post) if not loop.has_ended]
-        key = f"hint:{post.channel}:{post.thread}:{post.user}"
+        once_for = post.ts if phrases.STOP.fullmatch(post.text) else post.user
+        key = f"hint:{post.channel}:{post.thread}:{once_for}"
         with suppress(TryLater, StoreUnavailable):
             is_meant = live and not post.is_an_aside and await self._operators.include(post.user)
             if is_meant and await asyncio.to_thread(self._engine.note_heard, key):
                 act_for(post.origin)
-                self._steering.offer_to_pass_on(post, live[-1])
+                self._steering.tell(post, hints.needs_a_mention(post, live[-1]))
 
     async def receive(self, post: UserMessage) -> None:
         async with self._turn((post.channel, post.thread or post.ts)):
             await self._take(post, await self._cards(post))
 
-    async def revise(self, post: UserMessage, *, is_deleted: bool, is_reworded: bool) -> None:
-        thread = (post.channel, post.thread or post.ts)
-        async with self._turn(thread):
-            cards = await asyncio.to_thread(self._engine.store.outbox.in_thread, *thread)
-            if refusal := await self._edit(cards, post.source, None if is_deleted else post):
-                act_for(post.origin)
-                self._steering.say_that_an_edit_was_refused(post, refusal)
-            elif is_reworded and _is_addressed(post, cards):
-                await self._say_what_an_edit_leaves(post, cards)
+    async def revise(self, was: UserMessage, now: UserMessage | None) -> None:
+        """For an edit or a deletion."""
+        async with self._turn((was.channel, was.thread or was.ts)):
+            in_thread = self._engine.store.outbox.in_thread
+            cards = await asyncio.to_thread(in_thread, was.channel, was.thread or was.ts)
+            before = [await asyncio.to_thread(self._engine.find, loop.id) for loop, _ in cards]
+            refusal = await self._edit(cards, was.source, now)
+            if not _is_addressed(was, cards):
+                is_held = any(message_from(loop, was.source) for loop in before)
+                if now and _is_addressed(now, cards) and not is_held:
+                    await self._take_if_from_an_operator(now)
+            elif await self._operators.include(was.user):
+                act_for(was.origin)
+                self._steering.tell(was, await self._hint(was, now, before, refusal))
 
-    async def _say_what_an_edit_leaves(self, post: UserMessage, cards: Cards) -> None:
-        if await self._operators.include(post.user):
-            loops = [await asyncio.to_thread(self._engine.find, loop.id) for loop, _ in cards]
-            act_for(post.origin)
-            self._steering.say_what_an_edit_leaves(post, loops)
+    async def _hint(
+        self, was: UserMessage, now: UserMessage | None, before: list[Loop], refusal: Refused | None
+    ) -> View | None:
+        if refusal:
+            return sentence(f"Treadle has kept that reply as it was. {refusal}")
+        if now is None or now.is_an_aside:
+            return hints.after_a_deletion(was, before)
+        if now.markup == was.markup or any([await self._late.has(now, loop) for loop in before]):
+            return None
+        return hints.after_an_edit(now, before)
 
     @asynccontextmanager
     async def _turn(self, thread: Thread, *, is_urgent: bool = True) -> AsyncIterator[None]:

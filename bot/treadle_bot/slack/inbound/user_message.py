@@ -71,7 +71,9 @@ class UserMessage:
     @property
     def origin(self) -> Origin:
         where = {"channel": self.channel, "thread": self.thread or self.ts, "message": self.ts}
-        return Origin(user=self.user, team=self.bot.team, **where)
+        return Origin(
+            user=self.user, team=self.bot.team, is_its_own_thread=not self.thread, **where
+        )
 
     @property
     def is_in_a_dm(self) -> bool:

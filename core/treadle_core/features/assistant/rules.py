@@ -32,6 +32,7 @@ from .state import (
     AssistantState,
     Assisted,
     AwaitingAgreement,
+    Proposal,
     Revise,
     asked_of,
     can_be_edited,
@@ -139,14 +140,16 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     loop = with_answer(mark_read(loop, assisted.messages_read, 0), assisted.answer)
     if assisted.choices:
         return next_step(loop) if loop.unread else ask(loop, WHICH_PROJECT, assisted.choices)
-    if assisted.proposal is None:
+    # Steps that an operator has listed need no word from the assistant.
+    listed = state.own_steps and (state.proposal or Proposal(goal=loop.spec.goal))
+    if not (draft := assisted.proposal or listed):
         return without_a_new_plan(loop)
-    project = assisted.project or state.project
+    project = (assisted.project if assisted.proposal else None) or state.project
     asked, old = asked_of(loop), state.proposal
     own = {
         key: getattr(old, key) for key in OPERATORS_OWN if old and asked and key in asked.options
     }
-    proposal = after_a_proposal(state, assisted.proposal.but(**own))
+    proposal = after_a_proposal(state, draft.but(**own))
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)

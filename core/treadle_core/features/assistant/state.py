@@ -95,10 +95,9 @@ def began_work_at(loop: Loop) -> datetime:
 
 def hears_every_reply(loop: Loop) -> bool:
     """In a thread that people had before, only a mention is for Treadle."""
-    origin, was_asked = loop.origin, asked_of(loop) or loop[AssistantState].agreed_by
-    is_in_a_dm = (origin.channel or "").startswith("D")
+    origin = loop.origin
     return (
-        origin.thread is None or is_in_a_dm or bool(was_asked and origin.thread == origin.message)
+        origin.thread is None or origin.is_its_own_thread or (origin.channel or "").startswith("D")
     )
 
 

@@ -1,5 +1,6 @@
 """Takes a task list with checks, in whatever an operator writes, as steps of their own."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 
@@ -13,6 +14,8 @@ from treadle_core.loop.transitions import next_step
 from .revisions import keeping
 from .rules import untried
 from .state import AssistantState, AwaitingAgreement, Revise
+
+_OF_A_TASK = re.compile(r"(?i)check|\[.?\]")
 
 
 def typed_in(message: str) -> tuple[Step, ...]:
@@ -30,14 +33,20 @@ def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
         return _after_a_reply(after, event)
     if not (isinstance(event, Revise) and event.goal and after[AssistantState].proposal):
         return after
-    if not any("check" in line.lower() for line in _changed_lines(before.spec.goal, event.goal)):
+    if not any(map(_OF_A_TASK.search, _changed_lines(before.spec.goal, event.goal))):
         return after
     known, typed = tuple[Step, ...](), steps_if_checked(event.goal)
     # The assistant may have written that goal.
     with suppress(Refused):
         known = steps_if_checked(before.spec.goal)
-    new = tuple(one for one in typed if one.check and one not in known)
-    return _with_own_steps(after, {*known} - {*typed}, new)
+    ticked = ticked_in(event.goal) - ticked_in(before.spec.goal)
+    gone = {*known, *_named(after[AssistantState], ticked)} - {*typed}
+    return _with_own_steps(after, gone, tuple(one for one in typed if one not in known))
+
+
+def _named(state: AssistantState, names: set[str]) -> set[Step]:
+    steps = (*state.own_steps, *(state.proposal.steps if state.proposal else ()))
+    return {one for one in steps if one.name in names}
 
 
 def _changed_lines(old: str, new: str) -> set[str]:
@@ -46,8 +55,7 @@ def _changed_lines(old: str, new: str) -> set[str]:
 
 def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
     state, text = loop[AssistantState], event.without_options or event.text or ""
-    ticked = ticked_in(text)
-    dropped = {one for one in state.own_steps if one.name in ticked}
+    dropped = _named(state, ticked_in(text))
     new = typed_in(text) if has_an_open_task(text) or not dropped else ()
     gone = {*state.steps_of_replies.get(event.source or "", ()), *dropped} - {*new}
     if event.source and (new or gone):
@@ -69,8 +77,9 @@ def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
 
 
 def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
-    """A task corrects the one with its title, unless several share that."""
+    """A task corrects the one with its title, unless several share that. It takes no check away."""
     before, now = (Counter(one.name for one in steps if one.check) for steps in (old, new))
+    new = tuple(one for one in new if one.check or not before[one.name])
     names = {one.name for one in new}
     kept = (
         one

@@ -11,6 +11,7 @@ _CHECK_LINE = re.compile(rf"(?i)(?P<bullet>{BULLET}\s+)?{_LABEL}(?P<command>.*)"
 _WRAPPED = re.compile(rf"(?i)^({BULLET}\s+)?(?:(`|\*\*?|__?)(checks?: .*)\2|\((checks?: .*)\))$")
 _AFTER_A_CLAUSE = re.compile(rf"(?i)(?:[(\[—–,;.]| -) ?{_LABEL}")
 _IN_A_SENTENCE = re.compile(rf"(?i)(?<!\w){_LABEL}")
+_SET_OFF = re.compile(r"(?: --?|[—–→(]|=>|->) ?`([^`]+)`\)?\.?$")
 _CODE_SPAN = re.compile(r"`[^`]+`")
 _OTHER_LABEL = re.compile(
     rf"(?i)(?:{BULLET}\s+)?[*_]*([a-z]+)(?: \w+)?[*_]* ?((?:[:=→]|[-–—]>? )[*_ ]*`?|`)"
@@ -96,6 +97,12 @@ def has_another_label(text: str) -> bool:
         return after != "`" or ends_in_code
     is_like_one = ends_in_code if after == "`" else after.endswith("`") or found[1].islower()
     return word in _WORDS_FOR_A_CHECK and is_like_one
+
+
+def commands_in(title: str, below: list[Line]) -> list[str]:
+    """Those that a task has with no label: in a fence, or set off at the end of its title."""
+    fenced = (line.text.strip().removeprefix("$ ") for line in below if line.is_code)
+    return [one for one in (*_SET_OFF.findall(title), *fenced) if re.match(_TEST_COMMAND, one)]
 
 
 def is_a_key_of_a_check(key: str) -> bool:

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks
-from treadle_core.loop.evidence import Proof, TestChanges
+from treadle_core.loop.evidence import Concern, Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.text import head
 from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import all_of
-from .concerns import asserting_nothing, never_run, skipping_its_tests, without_a_test
 from .state import PlanSpec, PlanStart, PlanState
 from .steps import changed_tests, failures, run_steps, with_the_tests
+from .supplied_tests import SuppliedTests
+from .unrun_tests import never_run
 
 
 class PlanProof(JobHooks):
@@ -32,10 +33,11 @@ class PlanProof(JobHooks):
 
     def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         raised = {one.path for one in proof.concerns}
-        empty = (one for one in without_a_test(ctx, proof.commit) if one.path not in raised)
-        unseen = never_run(ctx.loop, prover.tests_seen)
-        weak = (*skipping_its_tests(ctx, proof), *asserting_nothing(ctx, proof.commit))
-        proof = proof.but(concerns=(*proof.concerns, *unseen, *empty, *weak))
+        weak = dict[str, Concern]()
+        for one in SuppliedTests(ctx, prover, proof).concerns():
+            weak.setdefault(one.path, one)
+        new = (one for path, one in weak.items() if path not in raised)
+        proof = proof.but(concerns=(*proof.concerns, *never_run(ctx.loop, prover.tests_seen), *new))
         return self._with_only_old_tests(ctx, prover, proof)
 
     def _with_only_old_tests(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from treadle_core.errors import Refused
 from .check_labels import (
     check_line,
+    commands_in,
     has_another_label,
     is_like_a_check,
     label_after_a_clause,
@@ -37,6 +38,8 @@ def step_of(title: str, below: list[Line], known: Container[str] = ()) -> Step:
         _require(title, "it needs a title.")
         checks = [*map(_read, [*inline, *_checks_in(below)])]
         _require(all(checks), "`check:` must have a command.")
+        for unlabelled in () if checks or title in known else commands_in(title, below):
+            raise ValueError(_may_be_a_check(unlabelled))
     except ValueError as fault:
         raise Refused(f"In the task “{title[:100]}”, {fault}", about="steps") from None
     return step_with(title, checks)
@@ -59,7 +62,8 @@ def _continues(title: str, line: Line) -> bool:
         or has_another_label(line.text)
     ):
         return False
-    return not title or (line.text[:1].islower() and "check:" not in title.lower())
+    is_mid_sentence = line.text[:1].islower() or bool(re.match(r"\$?\d+\b(?![.)] )", line.text))
+    return not title or (is_mid_sentence and "check:" not in title.lower())
 
 
 def _checks_in(lines: list[Line]) -> Iterator[str]:

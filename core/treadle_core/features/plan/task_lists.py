@@ -17,6 +17,7 @@ _TASK = re.compile(
     \s* (?P<title>.*)"""
 )
 _TICKS = ("x", "X", "✓", "✔", "✅", "☑", "☒")
+_UNBROKEN_LINES = re.compile(r"(?i)\[ ?\][^`]{0,300}?\\n(\\t|[ *-])*checks?:")
 _STRUCK_OUT = re.compile(r"~~[^~]+~~")
 # At the margin, these end a task. Other text directly below a task's line is part of it.
 _NEW_BLOCK = re.compile(rf"{BULLET} |#+ |---|\*\*")
@@ -38,6 +39,9 @@ def steps_in(markdown: str) -> tuple[Step, ...]:
 def steps_if_checked(goal: str) -> tuple[Step, ...]:
     """A typed goal may quote a list of to-dos. Only a check makes that a plan."""
     lines = [*lines_of(goal)]
+    if any(_UNBROKEN_LINES.search(line.text) for line in lines if not line.is_code):
+        why = "That task list has “\\n” where its lines should end"
+        raise Refused(f"{why}. Type real line breaks, or use --file.", about="goal")
     has_a_task = any(map(_task, lines))
     if not any(map(may_have_a_check if has_a_task else has_a_command_to_check, lines)):
         return ()
@@ -110,6 +114,7 @@ def _task(line: Line) -> _Task | None:
 def _tasks_in(lines: list[Line]) -> list[_Task]:
     """A line belongs to the innermost task that it is indented under."""
     tasks, around, strays = list[_Task](), list[_Task](), list[Line]()
+    indents_its_checks = any(line.indent and check_line(line.text) for line in lines)
     for line in lines:
         outer = [task for task in around if task.indent < line.indent]
         is_a_check = not line.is_code and check_line(line.text)
@@ -118,6 +123,8 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
             is_dropped = any(_STRUCK_OUT.fullmatch(one.title) for one in outer)
             tasks.append(task._replace(is_ticked=True) if is_dropped else task)
             around = [*outer, task]
+        elif is_a_check and indents_its_checks and not outer and around and around[0].is_ticked:
+            strays.append(line)
         elif outer or (around and is_a_check and not line.follows_a_blank):
             (outer[-1] if outer else around[0]).below.append(line)
         elif around and (line.is_code or goes_on):

@@ -89,7 +89,7 @@ def _skipped_run(store: Reader, routine: Routine, run: RoutineRun) -> RoutineRun
     needed = max(last.budget.expected, last.budget.expected_of_review) if last and spent else 0
     if spent >= routine.daily_cost or spent + needed > routine.daily_cost:
         limit = usd(routine.daily_cost)
-        detail = f"with {usd(spent)} spent, another tick would pass its {limit} a day"
+        detail = f"with {usd(spent)} spent, another tick would go over its {limit} a day"
         return run.but(result="waived", detail=detail)
     return None
 

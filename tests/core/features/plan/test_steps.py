@@ -452,3 +452,30 @@ async def test_a_step_that_fails_again_is_told_from_one_that_never_passed(world)
 
     shown = (await world.cli("status", loop.id)).stdout
     assert "❌ Make a · passed earlier, and fails now\n⬜ Make b\n" in shown
+
+
+async def test_a_steps_new_test_that_passes_on_the_old_code_is_a_concern(world):
+    world.project(CALC, setup="none")
+    idle = r"import calc\ndef test_half():\n    assert getattr(calc, chr(104), 2) == 2\n"
+    work = f"{IMPLEMENT}; printf '{NEW_TEST}' > test_new.py; printf '{idle}' > test_half.py"
+    world.agent(work, reviewer="exit 1")
+
+    loop = await world.run(steps=[DOUBLE, HALF], max_ticks=1)
+
+    [concern] = loop.proof.concerns
+    assert (loop.is_verified, concern.path) == (False, "test_half.py")
+    assert "passes on the old code too" in concern.text
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="It needs npm")
+async def test_a_package_script_that_the_agent_writes_for_a_step_is_a_concern(world):
+    world.env |= {"PATH": users_path()}
+    world.project({"package.json": "{}"}, setup="none")
+    world.agent("""echo '{"scripts": {"lint": "echo ok"}}' > package.json""", reviewer="exit 1")
+
+    loop = await world.run(steps=[Step(title="Lint", check="npm run lint")], max_ticks=1)
+
+    assert (loop.is_verified, [one.path for one in loop.proof.concerns]) == (
+        False,
+        ["package.json"],
+    )

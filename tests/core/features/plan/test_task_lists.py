@@ -320,6 +320,9 @@ def test_a_loose_layout_is_read_as_it_looks(text):
         ("- [ ] Do it\n<!-- Soon\n- [ ] More", "Close the code fence or comment"),
         ("- [ ] A\n  check - pytest -q", "may be meant to give a check"),
         ("- [ ] A\n  check → pytest -q", "may be meant to give a check"),
+        ("- [ ] A\n  check: a\n- [x] B\ncheck: b", "belongs to no task"),
+        ("- [ ] A\n  ```sh\n  pytest -q\n  ```", "may be meant to give a check"),
+        ("- [ ] A -- `test -f a`", "may be meant to give a check"),
         ("- [ ] A\n- [-] B", "may mean dropped or under way"),
     ],
 )
@@ -519,3 +522,14 @@ def test_a_form_reads_back_a_title_that_speaks_of_a_check():
     steps = (Step(title="Add a health check: `/health`", check="a"),)
 
     assert steps_in_lines(as_task_list(steps), {steps[0].title}) == steps
+
+
+def test_a_list_whose_line_breaks_were_typed_as_escapes_is_refused():
+    with pytest.raises(Refused, match="real line breaks"):
+        steps_if_checked(r"Go\n- [ ] Count\n  check: pytest -q")
+
+
+def test_a_title_may_be_wrapped_before_a_number():
+    [step] = steps_in("- [ ] Refund within\n      30 days\n  1. A note")
+
+    assert step.title == "Refund within 30 days"

@@ -1,0 +1,103 @@
+"""What the author of a reply or an edit is told in private, and offered."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from treadle_bot.commands import phrases
+from treadle_bot.commands.grammar import split_verb
+from treadle_bot.commands.plan_replies import limits_in, remark_on_a_check, what_it_cannot_change
+from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
+from treadle_bot.views.parts import Button, View, sentence
+from treadle_core.features.assistant.state import AssistantState
+from treadle_core.loop.mailbox import message_from
+from treadle_core.loop.model import Loop
+from treadle_core.text import one_line
+from .user_message import UserMessage
+
+_MOST_CHOICES = 10
+
+
+def needs_a_mention(post: UserMessage, loop: Loop) -> View:
+    text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
+    if phrases.STOP.fullmatch(post.text):
+        return sentence(f"{text} Stop loop `{loop.id}`?", stop_button(loop))
+    return sentence(text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
+
+
+def plan_still_waits(loop: Loop) -> View:
+    start, _, cancel = decisions(loop)
+    return sentence("The plan still waits. Press Start or Cancel to settle it.", start, cancel)
+
+
+def after_steering(post: UserMessage, loop: Loop) -> View | None:
+    """For a reply that may be meant for Treadle, and not for its agent."""
+    if phrases.STOP.fullmatch(post.text):
+        told = "The agent will read that, and is still running. Stop it now?"
+        return sentence(told, stop_button(loop))
+    if post.mentions_bot and post.text.endswith("?") and not loop.traits.is_proposed:
+        told = "The agent will read that as it works, but does not answer here."
+        return sentence(told, Button("Ask the assistant", "ask", reply=post.ts))
+    return None
+
+
+def offer_to_resume(post: UserMessage, loop: Loop) -> View:
+    offers, text = resume_buttons(loop), "Resume it, and pass on your replies?"
+    if limits := limits_in(post.text):
+        offers = (Button(limits, f"resume {loop.id} {limits}", "primary", loop.turn),)
+    elif not offers:
+        text = "It cannot be resumed as it is."
+    elif "--max-cost" in offers[0].command:
+        text += " For another budget in all, reply `resume --max-cost 8`."
+    offers = tuple(
+        one if one.label == "Resume" else replace(one, label=f"Resume with {one.label}")
+        for one in offers
+    )
+    text = f"Loop `{loop.id}` has ended. {text} {remark_on_a_check(post.text)}".strip()
+    return sentence(text, *offers, Button("Ask the assistant instead", "ask", reply=post.ts))
+
+
+def before_a_halt(loops: Sequence[Loop]) -> View:
+    own = [
+        replace(stop_button(one), label=f"Stop only {one.id}", style=None)
+        for one in loops
+        if not one.has_ended
+    ]
+    question = "`halt` interrupts every loop and routine, in all channels. Is that what you want?"
+    return sentence(question, Button("Halt everything", "halt", "danger"), *own[:_MOST_CHOICES])
+
+
+def which_loop(post: UserMessage, loops: Sequence[Loop], *, is_a_command: bool) -> View:
+    verb, rest = split_verb(post.text) if is_a_command else ("say", "")
+    buttons = [
+        Button(
+            f"{loop.id}: {one_line(loop.spec.goal, 40)}",
+            f"{verb} {loop.id} {rest}".strip(),
+            reply=None if is_a_command else post.ts,
+        )
+        for loop in loops[-_MOST_CHOICES:]
+    ]
+    return sentence("Several loops are live in this thread. Which one is that for?", *buttons)
+
+
+def after_an_edit(post: UserMessage, loops: Sequence[Loop]) -> View | None:
+    """An edit changes a reply that a loop holds. It repeats no command or refused message."""
+    if begun := [loop for loop in loops if loop.origin.message == post.ts]:
+        if all(loop.has_ended for loop in begun):
+            return None
+        return sentence(
+            "Treadle has read that message as it was. To change it, reply in its thread."
+        )
+    if holding := [loop for loop in loops if message_from(loop, post.source)]:
+        remark = what_it_cannot_change(post.text, holding[-1])
+        return sentence(remark) if remark else None
+    return sentence("Treadle does not act on that edit. Send it as a new message.")
+
+
+def after_a_deletion(post: UserMessage, before: Sequence[Loop]) -> View | None:
+    for loop in (one for one in before if not one.has_ended):
+        state, message = loop[AssistantState], message_from(loop, post.source)
+        has_listed_steps = state.steps_of_replies.get(post.source)
+        if message and message.number in state.taken_in and not has_listed_steps:
+            why = "The plan was revised for that reply, and deleting it does not undo that."
+            return sentence(f"{why} Press Edit, or reply with what to change.")
+    return None

@@ -1,0 +1,107 @@
+"""Finds what may have proved nothing, among the tests and scripts that steps have waited for."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from treadle_core.jobs.context import JobContext
+from treadle_core.loop.evidence import CheckRun, Concern, Proof
+from treadle_core.proof.concerns.dropped_code import adds_tests_and_no_assertion
+from treadle_core.proof.concerns.edits import Version
+from treadle_core.proof.edited_tests import titles_in
+from treadle_core.proof.prover import Prover
+from treadle_core.proof.syntax import language_of
+from treadle_core.text import head
+from treadle_core.workspace.checkpoint_repo import Change
+from treadle_core.workspace.git import printable
+from treadle_core.workspace.path_patterns import DEPENDENCIES, TESTS
+from .missing_checks import cannot_run
+from .state import PlanSpec, PlanState, stem_of
+
+
+class _RedStep(NamedTuple):
+    title: str
+    first: CheckRun
+    last: CheckRun
+
+
+class SuppliedTests:
+    def __init__(self, ctx: JobContext, prover: Prover, proof: Proof) -> None:
+        self._ctx = ctx
+        self._prover = prover
+        self._red = [*_red_steps(ctx, proof)]
+        self._waited = [
+            one for one in self._red if cannot_run(one.first) and not one.first.missing_path
+        ]
+        self._changes = [*ctx.checkpoints.changes(ctx.loop.base, proof.commit)] if self._red else []
+        agreed = {test.path for test in ctx.loop.spec[PlanSpec].acceptance_tests}
+        self._own = [one for one in self._changes if one.path not in agreed]
+        self._tests = [one for one in self._own if TESTS.match_file(one.path)]
+
+    def concerns(self) -> Iterator[Concern]:
+        yield from self._without_a_test()
+        yield from self._asserting_nothing()
+        for step in self._waited:
+            yield from self._of(step)
+
+    def _without_a_test(self) -> Iterator[Concern]:
+        """Some runners pass a file that defines none."""
+        new = [one for one in self._tests if one.is_new and language_of(one.path)]
+        empty = [one for one in new if not titles_in(self._versions(one)[1].lines)]
+        is_all_there_is = empty == new and self._waited
+        for one in empty:
+            name = one.path.rpartition("/")[2]
+            if is_all_there_is or any(name in step.first.command for step in self._red):
+                yield _at(one, "A step's check runs this new file, and no test was found in it.")
+
+    def _asserting_nothing(self) -> Iterator[Concern]:
+        """In old files. The proof itself looks at new ones."""
+        for one in self._tests if self._waited else ():
+            is_old_code = language_of(one.path) and not one.is_new
+            if is_old_code and adds_tests_and_no_assertion(*self._versions(one)):
+                text = "A step waited for a new test, and those in this file assert nothing."
+                yield _at(one, text)
+
+    def _of(self, step: _RedStep) -> Iterator[Concern]:
+        if not self._own:
+            return
+        check, place = f"The check of “{step.title}”", self._place_of(step.last.command)
+        if not step.last.ran:
+            yield _at(place, f"{check} runs what the agent supplied, and no test was seen.")
+        elif self._tests and step.last.skipped > step.first.skipped:
+            yield _at(place, f"{check} skips a test that the agent supplied.")
+        elif self._tests and self._passes_on_the_old_code(step.last.command):
+            yield _at(place, f"{check} passes on the old code too, given the agent's tests.")
+
+    def _passes_on_the_old_code(self, check: str) -> bool:
+        tests = {one.path: one.after for one in self._changes if TESTS.match_file(one.path)}
+        base = self._ctx.loop.base
+        self._prover.hold(self._ctx.checkpoints.commit_with(base, tests, "Only the new tests"))
+        run = self._prover.runner.check(check)
+        return run.passed and bool(run.ran)
+
+    def _place_of(self, check: str) -> Change:
+        """The changed file that it most likely runs."""
+        words = {*re.findall(r"[\w-]+", check)}
+        named = [one for one in self._own if stem_of(one.path) in words]
+        manifests = [one for one in self._own if DEPENDENCIES.match_file(one.path)]
+        return [*named, *self._tests, *manifests, *self._own][0]
+
+    def _versions(self, change: Change) -> tuple[Version, Version]:
+        old, new = (
+            Version(change.path, self._ctx.checkpoints.content(entry), is_a_test=True)
+            for entry in (change.before, change.after)
+        )
+        return old, new
+
+
+def _red_steps(ctx: JobContext, proof: Proof) -> Iterator[_RedStep]:
+    if (start := ctx.loop[PlanState].start) and proof.steps:
+        steps = ctx.loop.spec[PlanSpec].steps
+        for step, first, last in zip(steps, start.steps.runs, proof.steps.runs, strict=True):
+            if first and last and not first.passed:
+                yield _RedStep(head(step.title, 100), first, last)
+
+
+def _at(change: Change, text: str) -> Concern:
+    return Concern(path=printable(change.path), line=1, text=text)
