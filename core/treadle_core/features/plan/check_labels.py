@@ -12,6 +12,7 @@ _WRAPPED = re.compile(rf"(?i)^({BULLET}\s+)?(?:(`|\*\*?|__?)(checks?: .*)\2|\((c
 _AFTER_A_CLAUSE = re.compile(rf"(?i)(?:[(\[—–,;.]| -) ?{_LABEL}")
 _IN_A_SENTENCE = re.compile(rf"(?i)(?<!\w){_LABEL}")
 _SET_OFF = re.compile(r"(?: --?|[—–→(]|=>|->) ?`([^`]+)`\)?\.?$")
+_COLUMN_OF_CHECKS = re.compile(r"(?i)\|.*\b(task|step|story)s?\b.*\|[ *]*checks?[ *]*\|")
 _CODE_SPAN = re.compile(r"`[^`]+`")
 _OTHER_LABEL = re.compile(
     rf"(?i)(?:{BULLET}\s+)?[*_]*([a-z]+)(?: \w+)?[*_]* ?((?:[:=→]|[-–—]>? )[*_ ]*`?|`)"
@@ -24,11 +25,16 @@ _ANY_LABEL = re.compile(rf"(?:{BULLET}\s+)?\W*([\w ]{{1,30}})[*_]* ?[:：=][*_ ]
 _KEY_OF_A_CHECK = re.compile(
     r"(?i)checks?|((test|check|verify|verification|validation)_?)?(command|cmd)s?"
 )
+_RUNS_TESTS = (
+    r"(\S*/)?(pytest|tox|nox|jest|vitest|mocha|ctest|rspec|phpunit|bats|ruff|mypy|pyright|flake8"
+    r"|pylint|eslint|tsc|shellcheck|gradlew)(?![\w.-])|(test|\[\[?) +[-!\"'$]|e?grep +-q"
+    r"|(npm|pnpm|yarn|bun|deno|go|cargo|make|mvn|gradle|dotnet)( run)? (test|check|lint|vet)"
+    r"|(python[\d.]* -m|uv run|npx) (pytest|unittest|jest|vitest|mocha)|node --test"
+)
 _TEST_COMMAND = (
-    r"\./|! |\[\[? |(\S*/)?(pytest|tox|nox|jest|vitest|mocha|ctest|rspec|phpunit|bats"
-    r"|ruff|mypy|pyright|flake8|pylint|eslint|tsc|shellcheck|gradlew)\b"
-    r"|(python[\d.]*|node|deno|bun|npm|npx|pnpm|yarn|uvx?|poetry|go|cargo|make|mvn|gradle|dotnet"
-    r"|ruby|bundle|rake|php|test|e?grep|rg|jq|cmp|curl|(ba)?sh) "
+    rf"{_RUNS_TESTS}|\./|! |go (run|build) "
+    r"|(python[\d.]*|node|deno|bun|npm|npx|pnpm|yarn|uvx?|poetry|cargo|make|mvn|gradle|dotnet"
+    r"|ruby|bundle|rake|php|e?grep|rg|jq|cmp|curl|(ba)?sh) "
     r"(?!install|add|(sure|the|that|it|to|an?) )"
 )
 # Words that no sentence has: an option of the first one or two, or a shell's "and".
@@ -60,7 +66,7 @@ def label_in(text: str) -> re.Match[str] | None:
 def has_a_check(line: Line) -> bool:
     label = label_after_a_clause(line.text)
     is_inline = label and (label[0].startswith("(") or line.text.startswith("`", label.end()))
-    is_likely = _LIKE_A_CHECK.search(_outside_code(line.text))
+    is_likely = _LIKE_A_CHECK.search(_outside_code(line.text)) or _COLUMN_OF_CHECKS.match(line.text)
     return not line.is_code and bool(is_inline or is_likely or check_line(line.text))
 
 
@@ -70,6 +76,8 @@ def may_have_a_check(line: Line) -> bool:
 
 def has_a_command_to_check(line: Line) -> bool:
     """Where there is no task, words may follow `check:` as well."""
+    if not line.is_code and _COLUMN_OF_CHECKS.match(line.text):
+        return True
     if line.is_code or not (label := check_line(line.text) or label_after_a_clause(line.text)):
         return False
     rest = label.groupdict().get("command", line.text[label.end() :])
@@ -102,7 +110,7 @@ def has_another_label(text: str) -> bool:
 def commands_in(title: str, below: list[Line]) -> list[str]:
     """Those that a task has with no label: in a fence, or set off at the end of its title."""
     fenced = (line.text.strip().removeprefix("$ ") for line in below if line.is_code)
-    return [one for one in (*_SET_OFF.findall(title), *fenced) if re.match(_TEST_COMMAND, one)]
+    return [one for one in (*_SET_OFF.findall(title), *fenced) if re.match(_RUNS_TESTS, one)]
 
 
 def is_a_key_of_a_check(key: str) -> bool:

@@ -469,6 +469,7 @@ def test_a_check_anywhere_else_in_a_story_is_refused(more):
         "Go\n1. One\n   check: pytest -q a.py\n2. Two",
         "Go\ncheck: `test -f a`",
         "Go\ncheck: ruff check .",
+        "| Task | Check |\n|--|--|\n| One | `pytest -q` |",
         "Go\ncheck: my-tool lint --strict",
         "Go (check: `pytest -q`)",
         "Go\n- [ ] One\n  Done when: pytest -q",
@@ -503,10 +504,18 @@ def test_a_check_in_the_description_of_the_whole_file_is_refused():
         read_prd(json.dumps({"description": "A\ncheck: true", "userStories": [{"title": "B"}]}))
 
 
-def test_words_under_a_label_are_no_command():
-    notes = "  Done when: make the total right\n  Password: go to settings\n"
-
-    assert steps_in(f"- [ ] Do it\n{notes}") == (Step(title="Do it"),)
+@pytest.mark.parametrize(
+    "task",
+    [
+        "A\n  Done when: make the total right\n  Test plan: go through the cart",
+        "Update — `pytest.ini`",
+        "Add it (`./src/a.py`)",
+        "A\n  ```python\n  test = 1\n  ```",
+        "A\n  ```\n  curl /api/refunds\n  ```",
+    ],
+)
+def test_words_names_and_samples_are_no_commands(task):
+    assert [step.check for step in steps_in(f"- [ ] {task}")] == [None]
 
 
 def test_a_storys_criteria_may_be_one_text():
