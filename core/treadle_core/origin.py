@@ -13,7 +13,7 @@ class Origin(Frozen):
     channel: str | None = None
     thread: str | None = None
     message: str | None = None
-    # The thread begins with a message to Treadle, and not with one that a shortcut was used on.
+    # It began with a card or a message to Treadle, and not with people talking.
     is_its_own_thread: bool = False
 
 

@@ -14,6 +14,7 @@ from .verbs import CHAT_VERBS, VERBS, Verb
 
 MAX_COMMAND_CHARACTERS = 40_000
 ASKS_FOR_HELP = ("--help", "-h", "—help", "?")
+_LIMIT_AT_THE_END = re.compile(r"(?<!\S)--max-(cost|ticks)[ =]\$?[\d.]+(?=\s*$)")
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,15 @@ def parse_argv(argv: Sequence[str]) -> Command:
             raise _unknown_option(name, argv, verb, options)
         else:
             words.append(argument)
+    if (limit := _LIMIT_AT_THE_END.search(" ".join(words))) and verb.name in (
+        "start",
+        "run",
+        "ask",
+    ):
+        raise Refused(
+            f"`{limit[0]}` is inside the quotes, where it sets no limit. Move it out of them, "
+            "or put it in backticks if it is part of the text."
+        )
     return _checked(Command(verb, " ".join(words), read_options(given)))
 
 

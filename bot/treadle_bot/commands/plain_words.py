@@ -33,7 +33,7 @@ def understood(text: str) -> Command:
         raise Refused("That names no goal, so nothing was started. For a plan, press its Start.")
     is_a_command = word in CHAT_VERBS and not is_a_sentence(CHAT_VERBS[word], rest)
     if word in ("stop", "pause") and not _OPTION.search(rest) and _names_no_loop(rest.split()):
-        why = f"That names no loop, so none was told to {word}. Did you mean a loop?"
+        why = f"Do you want to {word} work that is running? That names no loop, so all go on."
         raise UnclearCommand(why, "list", text)
     if is_a_command or len(text) > MAX_COMMAND_CHARACTERS or word in ("", *ASKS_FOR_HELP):
         return parse_chat(text)
@@ -63,7 +63,7 @@ def is_a_sentence(verb: Verb, rest: str) -> bool:
     """As "list the endpoints" is."""
     words = _OPTION.split(rest)[0].split()
     if verb.name == "start" and words and not _OPTION.search(rest):
-        return words[0].lower() in ("by", "with", "over", "again")
+        return words[0].lower() in ("by", "with", "over", "again") or words[-1].endswith("?")
     if verb.name in _ALWAYS_MEANT or len(words) < 2:
         return False
     if verb.actions:

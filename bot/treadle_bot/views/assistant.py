@@ -8,6 +8,7 @@ from treadle_core.features.assistant.state import (
     Assisted,
     AwaitingAgreement,
     asked_of,
+    hears_every_reply,
 )
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.model import Loop
@@ -141,7 +142,8 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     if files := ", ".join(name.partition("-")[2] for name in loop.files):
         yield Line(Strong("Your files"), f"  {files}")
     revise = f'Revise: treadle say {loop.id} "what to change"'
-    reply = "Nothing starts until you press Start. To change the plan, reply in its thread."
+    how = "in its thread" if hears_every_reply(loop) else "here, mentioning Treadle"
+    reply = f"Nothing starts until you press Start. To change the plan, reply {how}."
     yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
 
 

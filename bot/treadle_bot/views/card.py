@@ -167,6 +167,8 @@ def _trend(loop: Loop) -> str:
         points.pop()
     if points == ["0"] and loop.check.passed:
         return "passed"
+    if len(points) == 1:
+        return f"{count(loop.trend[0], 'test')} failing"
     if len(points) > TREND_POINTS:
         points = [points[0], "…", *points[2 - TREND_POINTS :]]
     return f"failing tests {' → '.join(points)}"

@@ -9,6 +9,7 @@ from treadle_core.loop.evidence import Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.text import head
 from treadle_core.units import count
+from treadle_core.workspace.path_patterns import STEERING
 from .evidence import output_of
 from .network import listed
 from .parts import Aside, Code, Line, Listing, Part, Span, Strong, marked_up
@@ -112,6 +113,13 @@ def question(loop: Loop) -> Iterator[Part]:
     elif proof.run and change.passes_with_originals is False:
         yield Line("The check passes with those changes, and ", Strong("fails without them"), ".")
         yield from output_of(change.output, f"{loop.id}-old-tests.txt")
+    if any(
+        path.endswith((".sh", ".py")) for path in change.settings if not STEERING.match_file(path)
+    ):
+        why = "A script that the check runs counts as a setting."
+        yield Aside(
+            (f"{why} If it is the code to be changed, list it under the project's release.",)
+        )
     if change.diff:
         yield Aside(("What it changed in tests and settings:",))
         yield Listing(change.diff, f"{loop.id}-protected.diff")
@@ -120,7 +128,9 @@ def question(loop: Loop) -> Iterator[Part]:
 def concerns(loop: Loop) -> Iterator[Part]:
     if loop.proof and (found := loop.proof.concerns):
         state = "cleared" if loop.traits.is_accepted else "open"
-        yield Line(Strong("Concerns"), f"  {len(found)} {state}")
+        done = "the change has since been accepted" if state == "cleared" else "someone must look"
+        why = f" · Treadle flags what may only serve the check, and {done}"
+        yield Line(Strong("Concerns"), f"  {len(found)} {state}", why)
         yield Listing("\n".join(map(str, found)), f"{loop.id}-concerns.txt")
 
 

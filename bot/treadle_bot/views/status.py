@@ -110,6 +110,8 @@ def status_of(loop: Loop) -> Status:
             return Status(TICKED, "Merged", "with later commits that Treadle has not proved")
         case Done(evidence=evidence) if loop[ShippingState].is_merged:
             return Status(*_EVIDENCE[evidence])._replace(title="Merged")
+        case Done(evidence="verified") if loop.traits.has_red_steps:
+            return Status(VERIFIED, "Done", "verified: its steps went from red to green")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:

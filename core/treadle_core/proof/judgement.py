@@ -137,7 +137,8 @@ class Judgement:
         red = self._new_tests_on_base(base, new)
         # The base ran no test, so only the change's text tells new ones from old.
         added = self._test_texts().new_among(_passed(new))
-        tests = TestChanges(fixed=listed(red or ()), added=listed(added))
+        seen_red = self._red_runs_of_new_tests.red if self._red_runs_of_new_tests else set()
+        tests = TestChanges(fixed=listed((red or set()) & (added | seen_red)), added=listed(added))
         proof = proof.but(on_base="green", new_tests_fail_on_base=red is not None, tests=tests)
         protected = self._protected(self._only_adds_to_tests())
         return proof.but(protected=protected and protected.but(passes_with_originals=None))

@@ -671,10 +671,11 @@ async def test_a_reply_that_ticks_ones_own_step_drops_it(world, reply):
     assert [one["check"] for one in (await world.json("status", plan["id"]))["steps"]] == [CHECK]
 
 
-async def test_a_plan_names_a_test_that_no_step_picks_from_its_file(world):
+@pytest.mark.parametrize("check", ["pytest test_a.py::test_count", "pytest -q -k count"])
+async def test_a_plan_names_a_test_that_no_step_picks_from_its_file(world, check):
     world.project()
     tests = r"printf 'def test_count(): 1 / 0\ndef test_mean(): 1 / 0\n' > test_a.py"
-    world.agent("fix", assistant=f"{tests}\n{proposing(('Count', 'pytest test_a.py::test_count'))}")
+    world.agent("fix", assistant=f"{tests}\n{proposing(('Count', check))}")
 
     assert "No step picks test_mean." in (await world.cli("ask", "fix it")).stdout
 
@@ -688,6 +689,7 @@ TASKS = "Files\n- [ ] Make q\n  check: test -f q\n- [ ] Make r\n  check: test -f
         ("say", "- [ ] Make q\n- [ ] Make s\n  check: test -f s", "qrs"),
         ("edit", TASKS.replace("[ ] Make r", "[x] Make r"), "q"),
         ("edit", f"{TASKS}\n- [ ] Make s", "qrs"),
+        ("say", "- [ ] Make s", "qrs"),
     ],
 )
 async def test_a_list_is_the_plan_where_none_is_proposed_and_can_be_changed(
@@ -708,3 +710,32 @@ async def test_it_is_said_when_a_plan_was_asked_for_and_none_was_made(world):
     world.agent("fix", assistant="echo Which app?")
 
     assert "made no plan" in (await world.cli("run", "fix it", "--plan")).stdout
+
+
+@pytest.mark.parametrize("assistant", ["echo Fine", proposing(), proposing(("Make r", "false"))])
+async def test_a_step_whose_check_is_corrected_keeps_its_place(world, assistant):
+    world.project()
+    world.agent("fix", assistant=assistant)
+    _, plan = await ask(world, TASKS)
+
+    await world.cli("say", plan["id"], "- [ ] Make q\n  check: test -s q")
+
+    steps = (await world.json("watch", plan["id"]))["steps"]
+    assert [one["check"] for one in steps] == ["test -s q", "test -f r"]
+
+
+async def test_a_step_that_a_reply_ticks_is_not_brought_back_by_that_revision(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, ("Count", "false")))
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("say", plan["id"], "- [x] Count")
+
+    assert "“Count” is gone" in (await world.cli("watch", plan["id"])).stdout
+
+
+async def test_a_limit_inside_the_quotes_of_a_goal_is_refused(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+
+    assert "sets no limit" in (await world.cli("ask", "fix it --max-cost 2")).stderr

@@ -552,3 +552,18 @@ async def test_a_plan_that_stays_as_it_is_says_what_planning_has_cost(world, cha
     await chat.slack.say("in euros", thread_ts=root.ts)
 
     assert "used $0.60 of the $5.00" in (await shown_in(chat, root, "is unchanged")).shown
+
+
+async def test_the_worker_is_told_the_answer_that_a_request_refers_to(world, chat):
+    world.agent("fix", assistant="echo '(A) raise, or (B) <b> & zero'")
+    root = await chat.slack.say("@Treadle start charging VAT next year, is that hard?")
+    await shown_in(chat, root, "& zero")
+    world.agent("fix", assistant=PLAN)
+
+    await chat.slack.say("go with B", thread_ts=root.ts)
+
+    post = await shown_in(chat, root, "reply in its thread")
+    [loop] = world.engine.live()
+    await chat.slack.click(post, "approve")
+    await chat.card(loop, "Done")
+    assert "(B) <b> & zero" in world.prompt(loop, 1)

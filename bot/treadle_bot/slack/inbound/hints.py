@@ -32,7 +32,7 @@ def plan_still_waits(loop: Loop) -> View:
 def after_steering(post: UserMessage, loop: Loop) -> View | None:
     """For a reply that may be meant for Treadle, and not for its agent."""
     if phrases.STOP.fullmatch(post.text):
-        told = "The agent will read that, and is still running. Stop it now?"
+        told = "That is passed on as a message, and stops nothing. Stop the loop now?"
         return sentence(told, stop_button(loop))
     if post.mentions_bot and post.text.endswith("?") and not loop.traits.is_proposed:
         told = "The agent will read that as it works, but does not answer here."
@@ -47,7 +47,7 @@ def offer_to_resume(post: UserMessage, loop: Loop) -> View:
     elif not offers:
         text = "It cannot be resumed as it is."
     elif "--max-cost" in offers[0].command:
-        text += " For another budget in all, reply `resume --max-cost 8`."
+        text += " To set another total budget, reply `resume --max-cost 8`."
     offers = tuple(
         one if one.label == "Resume" else replace(one, label=f"Resume with {one.label}")
         for one in offers
@@ -85,7 +85,7 @@ def after_an_edit(post: UserMessage, loops: Sequence[Loop]) -> View | None:
         if all(loop.has_ended for loop in begun):
             return None
         return sentence(
-            "Treadle has read that message as it was. To change it, reply in its thread."
+            "Treadle has read that message as it was. Reply here with what has changed."
         )
     if holding := [loop for loop in loops if message_from(loop, post.source)]:
         remark = what_it_cannot_change(post.text, holding[-1])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from urllib.parse import urlsplit
+from xml.sax.saxutils import escape
 
 import aiohttp
 
@@ -117,7 +118,9 @@ def quote(message: Json) -> str:
     """Alerts often have all their words in attachments or blocks."""
     attached = [text for each in message.get("attachments", ()) for text in _attached(each)]
     files = [f"(a file, {file.get('name', 'with no name')})" for file in message.get("files", ())]
-    parts = [message.get("text"), *attached, *_in_blocks(message), *files]
+    # A person's `text` is their rich text again, while an app's is often only a summary.
+    rich = map(_rich_text, message.get("blocks", ()) if message.get("bot_id") else ())
+    parts = [message.get("text"), *attached, *_in_blocks(message), *rich, *files]
     text = as_typed("\n".join(dict.fromkeys(filter(None, parts))))
     author = message.get("user") or message.get("username") or "an app"
     return f"{author}: {text}" if text else ""
@@ -140,3 +143,13 @@ def _in_blocks(holder: Json) -> list[str]:
         for piece in (block.get("text"), *block.get("fields", ()))
         if piece
     ]
+
+
+def _rich_text(element: Json) -> str:
+    """Escaped, as all other text from Slack is."""
+    if element.get("type") in ("text", "link"):
+        return escape(element.get("text") or element.get("url", ""))
+    if not element.get("type", "").startswith("rich_text"):
+        return ""
+    between = "\n" if element["type"] in ("rich_text", "rich_text_list") else ""
+    return between.join(map(_rich_text, element.get("elements", ())))

@@ -20,7 +20,11 @@ from treadle_bot.views.status import why_message_waits
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
-from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
+from treadle_core.features.assistant.state import (
+    AssistantState,
+    AwaitingAgreement,
+    hears_every_reply,
+)
 from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.features.learning.service import crowded_out
 from treadle_core.features.learning.store import Lessons
@@ -176,6 +180,10 @@ class Steering:
             await self.perform(Asker(thread=post.thread), call)
             return
         async with self._acknowledging(post):
+            in_thread = self._engine.store.outbox.in_thread
+            cards = await asyncio.to_thread(in_thread, post.channel, post.thread or post.ts)
+            if any(hears_every_reply(loop) for loop, _ in cards):
+                act_for(current_origin().but(is_its_own_thread=True))
             where = (self._web, post.channel, post.thread or "")
             thread = await read_thread(*where, before=post.ts) if post.thread else []
             above = await asyncio.to_thread(files_above, post, thread, self._engine.has_heard)

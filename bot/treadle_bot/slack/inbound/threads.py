@@ -92,10 +92,11 @@ class Threads:
     async def hint_if_overlooked(self, post: UserMessage) -> None:
         """For a reply that mentions nobody, in a thread where that is not enough.
 
-        A person is told once, and whenever they say to stop.
+        A person is told once, again for each wait that needs them, and whenever they say to stop.
         """
         live = [loop for loop, _ in await self._cards(post) if not loop.has_ended]
-        once_for = post.ts if phrases.STOP.fullmatch(post.text) else post.user
+        waits = "".join(f":{loop.id}:{loop.turn}" for loop in live if loop.needs_a_person)
+        once_for = post.ts if phrases.STOP.fullmatch(post.text) else f"{post.user}{waits}"
         key = f"hint:{post.channel}:{post.thread}:{once_for}"
         with suppress(TryLater, StoreUnavailable):
             is_meant = live and not post.is_an_aside and await self._operators.include(post.user)

@@ -8,6 +8,7 @@ from treadle_core.agents.protocol import AgentRun, AgentTool
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import Step
+from treadle_core.features.plan.task_lists import ticked_in
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks, PromptSection
@@ -146,6 +147,7 @@ class _Run:
 
     def _proposal(self, draft: Propose) -> Proposal:
         steps = tuple(Step(title=step.title, check=step.check or None) for step in draft.steps)
+        ticked = {name for reply in self._ctx.loop.unread for name in ticked_in(reply.text)}
         checks = " ".join(filter(None, [draft.check, *(step.check for step in steps)]))
         earlier = self._ctx.loop[AssistantState].proposal
         written, ignored = self._written()
@@ -156,7 +158,7 @@ class _Run:
         return Proposal(
             goal=draft.goal or self._ctx.loop.spec.goal,
             check=draft.check or None,
-            steps=steps,
+            steps=tuple(step for step in steps if step.name not in ticked),
             acceptance_tests=tests,
             dropped_files=tuple(map(printable, sorted(dropped)[:_MOST_DROPPED_NAMED])),
             max_ticks=draft.max_ticks or (earlier.max_ticks if earlier else None),

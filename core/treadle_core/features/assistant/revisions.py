@@ -11,8 +11,11 @@ from .state import AssistantState, Proposal
 def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
     lost = [one for one in state.own_passages if one not in new.goal]
     steps = keeping(state.own_steps, new.steps)
-    # Later, a reply may have asked for another order.
-    steps = steps if state.proposal else _in_the_order_of(state.own_steps, steps)
+    # A reply may have asked for another order. Then the assistant lists them all.
+    is_ordered_anew = state.proposal and {one.name for one in state.own_steps} <= {
+        one.name for one in new.steps
+    }
+    steps = steps if is_ordered_anew else _in_the_order_of(state.own_steps, steps)
     new = new.but(goal="\n\n".join([new.goal, *lost]), steps=steps)
     return _without_spare_tests(new, state.proposal)
 

@@ -64,7 +64,8 @@ class AssistantRules(Rules):
                 return _revised(funded, limits) if loop.is_at_rest else self.handle(loop, limits)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
-                    f"The plan of {loop.id} is not ready. `treadle watch {loop.id}` waits for it."
+                    f"That was not taken, since the plan of {loop.id} is not ready. "
+                    f"Send it again after `treadle watch {loop.id}`."
                     if loop.origin.channel is None
                     else "That was not taken, since the assistant is at work. Send it again after."
                 )

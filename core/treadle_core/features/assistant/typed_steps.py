@@ -2,11 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import MAX_STEPS, Step
-from treadle_core.features.plan.task_lists import has_an_open_task, steps_if_checked, ticked_in
+from treadle_core.features.plan.task_lists import (
+    has_an_open_task,
+    steps_if_checked,
+    steps_in,
+    ticked_in,
+)
 from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
@@ -18,9 +24,11 @@ from .state import AssistantState, AwaitingAgreement, Revise
 _OF_A_TASK = re.compile(r"(?i)check|\[.?\]")
 
 
-def typed_in(message: str) -> tuple[Step, ...]:
+def typed_in(
+    message: str, read: Callable[[str], tuple[Step, ...]] = steps_if_checked
+) -> tuple[Step, ...]:
     try:
-        steps = steps_if_checked(message)
+        steps = read(message)
     except Refused as refusal:
         raise Refused(f"{refusal} To only ask about a list, put it in a code fence.") from None
     if len(steps) > MAX_STEPS:
@@ -56,13 +64,14 @@ def _changed_lines(old: str, new: str) -> set[str]:
 def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
     state, text = loop[AssistantState], event.without_options or event.text or ""
     dropped = _named(state, ticked_in(text))
-    new = typed_in(text) if has_an_open_task(text) or not dropped else ()
+    read = steps_in if state.proposal and has_an_open_task(text) else steps_if_checked
+    new = typed_in(text, read) if has_an_open_task(text) or not dropped else ()
     gone = {*state.steps_of_replies.get(event.source or "", ()), *dropped} - {*new}
     if event.source and (new or gone):
         state = state.but(steps_of_replies={**state.steps_of_replies, event.source: new})
         loop = loop.having(state)
     if loop.has_ended or not (state.proposal and gone & {*state.proposal.steps}):
-        own = _together(tuple(one for one in state.own_steps if one not in gone), new)
+        own = tuple(one for one in _together(state.own_steps, new) if one not in gone)
         return loop.having(state.but(own_steps=own))
     loop = untried(_with_own_steps(loop, gone, new))
     return next_step(loop) if loop.waits_for(AwaitingAgreement) else loop
@@ -71,7 +80,7 @@ def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
 def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
     state = loop[AssistantState]
     assert state.proposal
-    own = _together(tuple(one for one in state.own_steps if one not in gone), new)
+    own = tuple(one for one in _together(state.own_steps, new) if one not in gone)
     steps = tuple(one for one in keeping(own, state.proposal.steps) if one not in gone)
     return loop.having(state.but(proposal=state.proposal.but(steps=steps), own_steps=own))
 
@@ -80,10 +89,11 @@ def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
     """A task corrects the one with its title, unless several share that. It takes no check away."""
     before, now = (Counter(one.name for one in steps if one.check) for steps in (old, new))
     new = tuple(one for one in new if one.check or not before[one.name])
-    names = {one.name for one in new}
-    kept = (
-        one
-        for one in old
-        if not (before[one.name] == now[one.name] == 1 if one.check else one.name in names)
-    )
+    corrections = {one.name: one for one in new}
+
+    def corrected(step: Step) -> Step:
+        is_alone = before[step.name] == now[step.name] == 1 if step.check else True
+        return corrections.get(step.name, step) if is_alone else step
+
+    kept = map(corrected, old)
     return tuple(dict.fromkeys([*kept, *new]))

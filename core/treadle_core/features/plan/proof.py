@@ -76,8 +76,11 @@ class PlanProof(JobHooks):
             undone = ctx.checkpoints.checkpoint(ctx.loop.base, change.undone.commit)
             proof = proof.but(protected=change.but(undone=undone))
         if proof.run and proof.run.command == prover.check and ctx.loop.spec.check:
-            with suppress(NotSetUp):
-                proof = proof if proof.steps else self.examine(ctx, prover, proof)
+            if not proof.steps:
+                # The run that failed may have built what an earlier step lacked.
+                prover.put_aside()
+                with suppress(NotSetUp):
+                    proof = self.examine(ctx, prover, proof)
             assert proof.run
             is_a_steps_fault = proof.breaches and not ctx.loop.spec[PlanSpec].has_a_joined_check
             run = None if is_a_steps_fault else proof.run.but(command=ctx.loop.spec.check)

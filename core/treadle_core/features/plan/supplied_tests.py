@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from keyword import kwlist
 from typing import NamedTuple
 
 from treadle_core.jobs.context import JobContext
@@ -16,6 +18,7 @@ from treadle_core.workspace.checkpoint_repo import Change
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, TESTS
 from .missing_checks import cannot_run
+from .picked_tests import may_pick, new_tests_in
 from .state import PlanSpec, PlanState, stem_of
 
 
@@ -70,15 +73,41 @@ class SuppliedTests:
             yield _at(place, f"{check} runs what the agent supplied, and no test was seen.")
         elif self._tests and step.last.skipped > step.first.skipped:
             yield _at(place, f"{check} skips a test that the agent supplied.")
-        elif self._tests and self._passes_on_the_old_code(step.last.command):
-            yield _at(place, f"{check} passes on the old code too, given the agent's tests.")
+        elif self._tests:
+            old = self._on_the_old_code(step.last.command)
+            if old.passed and old.ran:
+                yield _at(place, f"{check} passes on the old code too, given the agent's tests.")
+            elif self._has_only_idle_tests(step.last.command, old):
+                yield _at(place, f"{check} picks only tests that use nothing new.")
 
-    def _passes_on_the_old_code(self, check: str) -> bool:
+    def _on_the_old_code(self, check: str) -> CheckRun:
         tests = {one.path: one.after for one in self._changes if TESTS.match_file(one.path)}
         base = self._ctx.loop.base
         self._prover.hold(self._ctx.checkpoints.commit_with(base, tests, "Only the new tests"))
-        run = self._prover.runner.check(check)
-        return run.passed and bool(run.ran)
+        return self._prover.runner.check(check)
+
+    def _has_only_idle_tests(self, check: str, old: CheckRun) -> bool:
+        """If their file does not load on the old code, that may be for another test's sake."""
+        picked = {
+            title: code
+            for one in self._tests
+            if language_of(one.path)
+            for before, after in [self._versions(one)]
+            for title, code in new_tests_in(after.text, before.text).items()
+            if may_pick(check, one.path, after.text, title)
+        }
+        has_failed_by_name = any(title in name for title in picked for name in old.failed)
+        uses_some = any(_names_in(code) & self._new_names for code in picked.values())
+        return bool(picked) and not (has_failed_by_name or uses_some)
+
+    @cached_property
+    def _new_names(self) -> set[str]:
+        names = set[str]()
+        for one in self._own:
+            if language_of(one.path) and one not in self._tests:
+                old, new = self._versions(one)
+                names |= _names_in(f"{new.text} {one.path * one.is_new}") - _names_in(old.text)
+        return names
 
     def _place_of(self, check: str) -> Change:
         """The changed file that it most likely runs."""
@@ -101,6 +130,10 @@ def _red_steps(ctx: JobContext, proof: Proof) -> Iterator[_RedStep]:
         for step, first, last in zip(steps, start.steps.runs, proof.steps.runs, strict=True):
             if first and last and not first.passed:
                 yield _RedStep(head(step.title, 100), first, last)
+
+
+def _names_in(code: str) -> set[str]:
+    return {*re.findall(r"[^\W\d]\w+", code)} - {*kwlist, "self", "len"}
 
 
 def _at(change: Change, text: str) -> Concern:

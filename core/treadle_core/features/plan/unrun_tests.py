@@ -7,11 +7,10 @@ from treadle_core.loop.evidence import Concern
 from treadle_core.loop.model import Loop
 from treadle_core.proof.edited_tests import titles_in
 from treadle_core.text import head
-from .state import PlanSpec, never_named, stem_of
+from .picked_tests import may_pick, new_tests_in
+from .state import PlanSpec, never_named
 
-_PICKS_TESTS = re.compile(
-    r"""(?:::| -k | -t | -run |--test-name-pattern[= ])("[^"]*"|'[^']*'|\S+)"""
-)
+_RUNS_A_TEST = re.compile(r"test|jest|mocha")
 
 
 def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
@@ -37,11 +36,11 @@ def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
 def never_selected(plan: PlanSpec) -> Iterator[str]:
     """The titles of those from whose file the steps pick only others."""
     for test in plan.acceptance_tests:
-        old = {*titles_in((test.replaces or "").split("\n")).values()}
-        titles = [one for one in titles_in(test.text.split("\n")).values() if one not in old]
-        checks = [one for one in plan.checks if stem_of(test.path) in one]
-        if checks and all(map(_PICKS_TESTS.search, checks)):
-            terms = {*re.findall(r"\w+", " ".join(_PICKS_TESTS.findall(" ; ".join(checks))))}
-            is_a_class = any(f"class {term}" in test.text for term in terms)
-            others = [one for one in titles if not any(term in one for term in terms)]
-            yield from () if is_a_class else others
+        titles = new_tests_in(test.text, test.replaces or "")
+        checks = [one for one in plan.checks if _RUNS_A_TEST.search(one)]
+        spare = [
+            title
+            for title in titles
+            if not any(may_pick(check, test.path, test.text, title) for check in checks)
+        ]
+        yield from spare if len(spare) < len(titles) else ()

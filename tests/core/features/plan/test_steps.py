@@ -479,3 +479,37 @@ async def test_a_package_script_that_the_agent_writes_for_a_step_is_a_concern(wo
         False,
         ["package.json"],
     )
+
+
+@pytest.mark.parametrize(
+    ("body", "concerns"), [("pass", 1), ("assert add(1, 1) == 2", 1), ("assert half(4) == 2", 0)]
+)
+async def test_a_step_is_not_proved_by_an_import_for_another_steps_test(world, body, concerns):
+    world.project(CALC, setup="none", check=PYTEST)
+    half = r"printf 'def half(a):\n    return a / 2\n' >> calc.py"
+    tests = r"from calc import add, double, half\ndef test_double():\n    assert double(4) == 8\n"
+    world.agent(rf"{IMPLEMENT}; {half}; printf '{tests}def test_half():\n    {body}' > test_new.py")
+    steps = [Step(title=name, check=f"{PYTEST} -k {name}") for name in ("double", "half")]
+
+    loop = await world.run(steps=steps, max_ticks=1)
+
+    assert sum("use nothing new" in one.text for one in loop.proof.concerns) == concerns
+
+
+async def test_an_old_test_that_the_base_never_reached_is_not_called_fixed(world):
+    world.project(CALC | {"pytest.ini": "[pytest]\n"}, setup="none")
+    test = r"from calc import double\ndef test_double(): assert double(4) == 8\n"
+    world.agent(f"{IMPLEMENT}; printf '{test}' > test_new.py")
+
+    loop = await world.run(steps=[DOUBLE], max_ticks=1)
+
+    assert (loop.spec.second_check, loop.is_verified) == ("pytest -q", True)
+    assert loop.proof.tests.fixed == ("test_new.py::test_double",)
+
+
+async def test_a_step_that_needs_what_a_later_one_builds_is_the_one_that_fails(world):
+    world.project({".gitignore": "out\n"})
+    world.agent("touch a out; claim done")
+    steps = [Step(title="Read", check="test -f out"), Step(title="Build", check="cp a out")]
+
+    assert passed(await world.run(steps=steps, max_ticks=1)) == [False, True]
