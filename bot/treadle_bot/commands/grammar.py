@@ -114,8 +114,8 @@ def _unknown_option(
         return NearMiss(name, guess, shlex.join(["treadle", *corrected]))
     if verb.name == "say" and exact(name, VERBS["edit"].options):
         return Refused(
-            f"`say` has no option {name}. `edit` sets it for a plan, and `resume` sets a loop's "
-            "limits. If it is part of the text, put that in quotes."
+            f"`say` has no option {name}. For a plan, end the quoted reply with it. "
+            "`resume` sets the limits of a loop at work."
         )
     return Refused(
         f"`{verb.name}` has no option {name}. `help {verb.name}` lists them. "

@@ -19,3 +19,7 @@ THANKS = re.compile(
 QUESTION = re.compile(
     r"(?i)(why|what|how|where|which|who|when|explain|did|does|is|are)\b|.*\?$", re.S
 )
+GO_ON = re.compile(
+    r"(?i)((please|pls|ok(ay)?|yes|just|can you|could you)\W+)*"
+    r"(carry on|continue|keep going|go on|resume|try again)(\W+(it|this|now|please|pls))*\W*"
+)

@@ -8,6 +8,7 @@ from decimal import Decimal
 from treadle_core.features.assistant.state import AssistantState, can_be_edited
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.shipping.state import ShippingSpec, ShippingState
+from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
 from treadle_core.loop.states import (
@@ -38,7 +39,7 @@ def card_buttons(loop: Loop) -> tuple[Button, ...]:
     if loop[RaceState].attempt and loop.has_ended:
         return Button("Diff", f"diff {loop.id}"), decide(loop, "Fork", "fork")
     buttons = [button for button in decisions(loop) if button.verb not in ("say", "stop")]
-    if isinstance(loop.state, Stopped) or (loop.will_pause and not buttons):
+    if (isinstance(loop.state, Stopped) or loop.will_pause) and not buttons:
         buttons += resume_buttons(loop)
     elif not loop.has_ended and not loop.needs_a_person:
         buttons.append(Button("Pause", f"pause {loop.id}"))
@@ -72,6 +73,9 @@ def decisions(loop: Loop) -> tuple[Button, ...]:
         return (*edit, decide(loop, "Try again", "resume"))
     if isinstance(loop.state, Stopped) and loop[AssistantState].proposal:
         return (decide(loop, "Bring the plan back", "resume"),)
+    if isinstance(loop.state, Stopped):
+        is_own_work = not (loop.traits.is_proposed or loop.parent)
+        return resume_buttons(loop) if is_own_work and loop.state.by != ShipTarget.forge else ()
     return resume_buttons(loop) if isinstance(loop.state, Paused | Exhausted | Failed) else ()
 
 

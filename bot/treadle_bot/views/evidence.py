@@ -31,7 +31,9 @@ def last_run(loop: Loop) -> Iterator[Part]:
             yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
     elif (run := loop.check) and not isinstance(loop.state, Failed):
         yield Line(Strong("Last check"), "  ", command_of(run, loop), f" {run.result}")
-        yield from () if run.passed else output_of(run.output, f"{loop.id}-check.txt")
+        is_told_by_steps = loop.spec[PlanSpec].has_a_joined_check and loop.origin.channel
+        if not (run.passed or is_told_by_steps):
+            yield from output_of(run.output, f"{loop.id}-check.txt")
 
 
 def agents_note(loop: Loop) -> Iterator[Part]:
@@ -49,7 +51,9 @@ def agents_note(loop: Loop) -> Iterator[Part]:
 def command_of(run: CheckRun, loop: Loop) -> Span:
     plan = loop.spec[PlanSpec]
     is_joined = plan.has_a_joined_check and run.command == loop.spec.check and plan.checks[1:]
-    return "the run of all steps' checks" if is_joined else Code(command_line(run.command, 300))
+    if is_joined:
+        return "each step's check" if run.passed else "a step's check"
+    return Code(command_line(run.command, 300))
 
 
 def output_of(text: str, file_name: str) -> Iterator[Part]:

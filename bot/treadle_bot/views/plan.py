@@ -16,7 +16,6 @@ from treadle_core.features.plan.state import (
     results_of,
 )
 from treadle_core.features.review.state import present_round
-from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
@@ -30,12 +29,20 @@ _BY_A_REVIEWER = "no check, so a reviewer judges it"
 
 def progress(loop: Loop) -> Line | None:
     results = results_of(loop)
-    return bar(sum(one.passed for one in results), len(results)) if results else None
+    return bar(sum(_is_met(one, loop) for one in results), len(results)) if results else None
+
+
+def _is_met(one: StepResult, loop: Loop) -> bool:
+    return one.passed and (loop.traits.is_accepted or not one.passed_before)
 
 
 def what_is_counted(loop: Loop) -> str:
     """A reviewer's word is no proof."""
-    return "Steps proved" if all(one.check for one in loop.spec[PlanSpec].steps) else "Steps met"
+    return "Steps proved" if can_prove_all(loop) else "Steps met"
+
+
+def can_prove_all(loop: Loop) -> bool:
+    return {bool(one.step.check) and not one.passed_before for one in results_of(loop)} == {True}
 
 
 def has_all_steps(loop: Loop) -> bool:
@@ -46,25 +53,29 @@ def checklist(loop: Loop) -> Iterator[Part]:
     results = results_of(loop)
     is_at_work = loop.baseline and not loop.is_at_rest
     current = next((one for one in results if one.step.check and not one.passed), None)
-    start = loop[PlanState].start
-    first = {run.command: run for run in start.steps.runs if run} if start else {}
-    review = present_round(loop)
-    by = "by an operator" if review and review.overruled else "in review"
     for one in results:
-        mark = "✅" if one.passed else "🔄" if is_at_work and one is current else "⬜"
-        was = _how_it_began(first.get(one.step.check or "")) if one.passed else ""
-        was += " · not checked on the latest code" * bool(start and one.run is None)
-        if one.run and not one.run.passed and one.run.command in loop[PlanState].passed_earlier:
-            mark, was = "❌", " · passed earlier, and fails now"
-        how = f" · no check; accepted {by}" if one.passed else " · for a reviewer to judge"
-        yield Line(f"{mark} {one.step.title}", was if one.step.check else how)
+        mark, remark = _standing(one, loop)
+        mark = "🔄" if is_at_work and one is current and mark == "⬜" else mark
+        yield Line(f"{mark} {one.step.title}", remark and f" · {remark}")
 
 
-def _how_it_began(run: CheckRun | None) -> str:
-    if run and run.passed:
-        return " · passed before the work too"
-    lacked_a_test = run and cannot_run(run) and not run.missing_path
-    return " · by a test or script that the agent supplied" if lacked_a_test else ""
+def _standing(one: StepResult, loop: Loop) -> tuple[str, str]:
+    review = present_round(loop)
+    accepted = f"accepted {'by an operator' if review and review.overruled else 'in review'}"
+    if one.step.check is None:
+        return ("✅", f"no check; {accepted}") if one.passed else ("⬜", "for a reviewer to judge")
+    if one.run is None:
+        return "⬜", "not checked on the latest code" * bool(one.first)
+    if not one.passed:
+        fails_again = not one.run.passed and one.run.command in loop[PlanState].passed_earlier
+        return ("❌", "passed earlier, and fails now") if fails_again else ("⬜", "")
+    if one.passed_before:
+        said = "its check passed before the work too"
+        return (
+            ("✅", f"{said}; {accepted}") if _is_met(one, loop) else ("➖", f"not proved: {said}")
+        )
+    lacked_a_test = one.first and cannot_run(one.first) and not one.first.missing_path
+    return "✅", "by a test or script that the agent supplied" * bool(lacked_a_test)
 
 
 def put_back(loop: Loop) -> Iterator[Part]:

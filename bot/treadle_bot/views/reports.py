@@ -142,9 +142,8 @@ def _cause(loop: Loop) -> Iterator[Part]:
         )
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
-        yield Line(
-            f"The agent has not read {count(unread, 'message')} yet, and will if you resume."
-        )
+        later = " yet, and will if you resume" * (not loop[ShippingState].is_merged)
+        yield Line(f"The agent has not read {count(unread, 'message')}{later}.")
     for breach in loop.breaches[:3]:
         yield marked_up(head(breach, 600))
     for reason in loop.checkpoint.left_out[:3] if loop.checkpoint else ():

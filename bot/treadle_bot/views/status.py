@@ -45,6 +45,7 @@ from .hooks import (
     describe_job,
     describe_wait,
 )
+from .plan import can_prove_all
 from .shipping import has_moved_on, has_unshipped_commits
 
 _DOING = {
@@ -111,7 +112,9 @@ def status_of(loop: Loop) -> Status:
         case Done(evidence=evidence) if loop[ShippingState].is_merged:
             return Status(*_EVIDENCE[evidence])._replace(title="Merged")
         case Done(evidence="verified") if loop.traits.has_red_steps:
-            return Status(VERIFIED, "Done", "verified: its steps went from red to green")
+            is_whole = can_prove_all(loop) and not (loop.proof and loop.proof.concerns)
+            what = "its steps" if is_whole else "a step's check"
+            return Status(VERIFIED, "Done", f"verified: {what} went from red to green")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:

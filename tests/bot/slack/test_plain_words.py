@@ -567,3 +567,24 @@ async def test_the_worker_is_told_the_answer_that_a_request_refers_to(world, cha
     await chat.slack.click(post, "approve")
     await chat.card(loop, "Done")
     assert "(B) <b> & zero" in world.prompt(loop, 1)
+
+
+async def test_a_plan_that_an_edit_has_replaced_loses_its_buttons(world, chat):
+    root, _, _ = await planned(world, chat)
+    reply = await chat.slack.say("- [ ] Gifts", thread_ts=root.ts)
+    await shown_in(chat, root, "step 2 is new")
+
+    await chat.slack.retract(reply)
+
+    assert not (await shown_in(chat, root, "A later post takes its place")).buttons
+
+
+async def test_a_stopped_loop_offers_to_resume_in_its_post_and_when_told_to_carry_on(world, chat):
+    root, post, loop = await planned(world, chat, "await never")
+    await chat.slack.click(post, "approve")
+    await chat.slack.click(await chat.card(loop, "Running"), "stop")
+    assert "resume" in (await shown_in(chat, root, "Stopped by")).buttons
+
+    offer = await chat.reply_to(chat.slack.say("@Treadle ok carry on", thread_ts=root.ts))
+
+    assert ("resume" in offer.buttons, len(world.briefs("assistant"))) == (True, 1)

@@ -300,3 +300,14 @@ async def test_a_reply_to_an_ended_loop_goes_along_as_it_is_edited(world, chat):
 
     assert await until(lambda: told(world, loop)) == ["a fee of 5"]
     assert not any("does not act" in one.shown for one in chat.slack.ephemerals())
+
+
+async def test_an_answer_outside_the_thread_of_a_dm_is_offered_to_the_loop_that_asks(world, chat):
+    world.agent("ask 'Before tax?'")
+    dm = chat.slack.dm(chat.slack.operator)
+    loop = await chat.settled(await chat.start(START, channel=dm))
+
+    offer = await chat.reply_to(chat.slack.say("before tax", channel=dm))
+    await chat.slack.click(offer, "say")
+
+    assert await until(lambda: told(world, loop)) == ["before tax"]

@@ -79,14 +79,22 @@ def which_loop(post: UserMessage, loops: Sequence[Loop], *, is_a_command: bool) 
     return sentence("Several loops are live in this thread. Which one is that for?", *buttons)
 
 
+def may_be_an_answer(post: UserMessage, asking: Sequence[Loop]) -> View:
+    answers = (
+        Button(f"Yes, to {loop.id}", f"say {loop.id} {post.text}", "primary", loop.turn)
+        for loop in asking[-_MOST_CHOICES:]
+    )
+    text = "An agent here waits for an answer to its question. Is that your answer?"
+    return sentence(text, *answers, Button("No, ask the assistant", "ask", reply=post.ts))
+
+
 def after_an_edit(post: UserMessage, loops: Sequence[Loop]) -> View | None:
     """An edit changes a reply that a loop holds. It repeats no command or refused message."""
     if begun := [loop for loop in loops if loop.origin.message == post.ts]:
         if all(loop.has_ended for loop in begun):
             return None
-        return sentence(
-            "Treadle has read that message as it was. Reply here with what has changed."
-        )
+        where = "here" if post.thread else "in its thread"
+        return sentence(f"Treadle has read that message as it was. Say {where} what has changed.")
     if holding := [loop for loop in loops if message_from(loop, post.source)]:
         remark = what_it_cannot_change(post.text, holding[-1])
         return sentence(remark) if remark else None

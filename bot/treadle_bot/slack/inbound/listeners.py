@@ -160,5 +160,5 @@ class Listeners:
             if message["ts"] == ts and (post := UserMessage.of(self.bot, origin.channel, message)):
                 if command.verb.name == "ask":
                     return await self.steering.ask_about(post)
-                return await self.steering.deliver(post, command.text)
+                return await self.steering.pass_on(post, command.text)
         raise Refused("That message has been deleted.")

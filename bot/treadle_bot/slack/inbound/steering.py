@@ -31,6 +31,7 @@ from treadle_core.features.learning.store import Lessons
 from treadle_core.loop.events import Control, Resume, Say
 from treadle_core.loop.mailbox import check_length
 from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Question
 from treadle_core.origin import act_for, current_origin
 from . import hints
 from .late_replies import LateReplies
@@ -38,6 +39,7 @@ from .message_context import download, files_above, forwarded_in, quote_all, rea
 from .replies import Asker, Replies
 from .user_message import UserMessage
 
+_LONGEST_ANSWER = 500
 _REACT_WITHIN_S = 2
 _BARE_MENTION = "Have a look at this, and say what you make of it."
 
@@ -82,6 +84,13 @@ class Steering:
         """For a button that puts an earlier message to the assistant."""
         act_for(post.origin.but(user=current_origin().user))
         await self._command(post, as_a_question(post.text), key=post.key_of_its_question)
+
+    async def pass_on(self, post: UserMessage, loop_id: str) -> None:
+        """For a button that gives an earlier message to a loop, which may have ended since."""
+        loop = await asyncio.to_thread(self._engine.find, loop_id)
+        if loop.has_ended and not loop.traits.is_proposed:
+            return await self._keep_for_a_resume(post, loop)
+        return await self.deliver(post, loop_id)
 
     def tell(self, post: UserMessage, hint: View | None) -> None:
         if hint:
@@ -133,13 +142,18 @@ class Steering:
             return await self.deliver(post, loop.id, Resume(by=post.user))
         if phrases.THANKS.fullmatch(post.text) and not brings_more:
             return None
-        if follows_a_question or post.mentions_bot or phrases.QUESTION.match(post.text):
+        is_for_the_assistant = follows_a_question or post.mentions_bot
+        is_to_go_on = phrases.GO_ON.fullmatch(post.text) and not loop.traits.is_proposed
+        if not is_to_go_on and (is_for_the_assistant or phrases.QUESTION.match(post.text)):
             return await self._command(
                 post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
             )
+        return await self._keep_for_a_resume(post, loop)
+
+    async def _keep_for_a_resume(self, post: UserMessage, loop: Loop) -> None:
         check_length(said_in(post))
         await self._late.note(post, loop)
-        return self.tell(post, hints.offer_to_resume(post, loop))
+        self.tell(post, hints.offer_to_resume(post, loop))
 
     async def _remember(self, post: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
@@ -166,11 +180,22 @@ class Steering:
         """A thread with no loop is never read again, so here the person must try again."""
         try:
             is_bare = not post.command_text and (post.files or post.forwarded or post.thread)
-            await self._command(post, understood(_BARE_MENTION if is_bare else post.command_text))
+            command = understood(_BARE_MENTION if is_bare else post.command_text)
+            if command.verb.name == "ask" and (asking := await self._may_be_answered_by(post)):
+                return self.tell(post, hints.may_be_an_answer(post, asking))
+            return await self._command(post, command)
         except TryLater:
             raise Refused(
                 "Slack would not hand over that message's files. Send it again."
             ) from None
+
+    async def _may_be_answered_by(self, post: UserMessage) -> list[Loop]:
+        """In a DM, people answer in the main box and not in the thread."""
+        is_plain = len(post.text) < _LONGEST_ANSWER and not (post.files or post.forwarded)
+        if not (post.is_in_a_dm and is_plain) or phrases.QUESTION.match(post.text):
+            return []
+        live = await asyncio.to_thread(self._engine.live)
+        return [x for x in live if x.origin.channel == post.channel and x.waits_for(Question)]
 
     async def _command(
         self, post: UserMessage, command: Command, scope: str | None = None, key: str | None = None

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from treadle_bot.slack.blocks import DECISION, NO_UNFURL, Drawing, attachments, with_a_record
 from treadle_bot.slack.web import Json, SlackRateLimited, SlackRejected, Web, labelled
 from treadle_bot.views.hooks import NOTICES
-from treadle_bot.views.parts import View
+from treadle_bot.views.parts import Aside, Part, View
 from treadle_core.store.outbox import OpenPost, Post
 from .card_keeper import CardKeeper
 from .loop_outbox import LoopOutbox
@@ -51,21 +51,28 @@ class Poster:
 
     async def _has_recorded(self, post: Post, view: View) -> bool:
         """In the place of the buttons that asked. False if it needs a post of its own."""
-        where, [record] = await self._cards.place(), self._drawing.blocks(list(view.parts))
-        settled = [one for one in where.open_posts if one.loop == post.loop.id]
+        has_replaced = await self._replace_buttons(post, view.parts[0])
+        decision = post.loop.last_decision
+        return has_replaced or not (decision and decision.has_new_limits)
+
+    async def _replace_buttons(self, post: Post, part: Part, but_in: str | None = None) -> bool:
+        """In the posts of its loop that still ask. False if there is none."""
+        where, [record] = await self._cards.place(), self._drawing.blocks([part])
+        settled = [x for x in where.open_posts if x.loop == post.loop.id and x.message != but_in]
         for one in settled:
             update = {"text": one.text, "blocks": with_a_record(one.blocks, DECISION, record)}
             with suppress(SlackRejected):
                 await self._web.call("chat.update", channel=where.channel, ts=one.message, **update)
         await self._outbox.note(open_posts=tuple(x for x in where.open_posts if x not in settled))
-        decision = post.loop.last_decision
-        return bool(settled) or not (decision and decision.has_new_limits)
+        return bool(settled)
 
     async def _note_if_it_asks(self, post: Post, message: Json, ts: str) -> None:
         if any(block.get("block_id", "").startswith(DECISION) for block in message["blocks"]):
             asking = OpenPost(loop=post.loop.id, message=ts, **message)
             others = (one for one in self._outbox.card.open_posts if one.message != ts)
             await self._outbox.note(open_posts=(*others, asking)[-_MOST_OPEN_POSTS:])
+            if post.notice == "rest":
+                await self._replace_buttons(post, Aside(("A later post takes its place.",)), ts)
 
     @property
     def _drawing(self) -> Drawing:

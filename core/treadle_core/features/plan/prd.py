@@ -19,6 +19,7 @@ from .check_labels import check_line, is_a_key_of_a_check, labels_a_command
 from .state import Step
 from .typed_checks import read_check, step_with
 
+_DONE = ("done", "complete", "completed")
 _PRIORITIES = ("critical", "high", "medium", "low")
 
 
@@ -68,6 +69,11 @@ class _Story(_Described):
         return math.inf if given is None else given
 
     @property
+    def is_done(self) -> bool:
+        status = str((self.model_extra or {}).get("status")).lower()
+        return bool(self.passes) if "passes" in self.model_fields_set else status in _DONE
+
+    @property
     def step(self) -> Step:
         _refuse_a_stray_check([self.model_extra, self.criteria, self.notes, self.description])
         own = self.check if isinstance(self.check, list) else [self.check or ""]
@@ -94,7 +100,7 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
             prd = _Prd.model_validate_json(text)
     except ValidationError as error:
         raise ValueError(_first_fault(error)) from None
-    stories = sorted((one for one in prd.stories if not one.passes), key=lambda one: one.priority)
+    stories = sorted((one for one in prd.stories if not one.is_done), key=lambda one: one.priority)
     if not stories:
         raise ValueError("it has no story that is still to be done")
     if not all((one.title or one.description).strip() for one in stories):

@@ -10,8 +10,8 @@ _TO_THE_WORKER = (
     "A tick that finishes a step gets a commit of its own, so give it a new `title:` line."
 )
 _TO_A_REVIEWER = (
-    "An operator has agreed to these steps. Judge each that has no check yourself, and accept only "
-    "if all of those are met."
+    "An operator has agreed to these steps. Judge for yourself each that has no check, or one that "
+    "cannot tell, and accept only if all of those are met."
 )
 
 
@@ -32,9 +32,15 @@ def for_a_reviewer(loop: Loop) -> str:
 
 
 def _listed(loop: Loop) -> str:
-    return "\n".join(f"{number}. {_line(one)}" for number, one in enumerate(results_of(loop), 1))
+    results, checks = results_of(loop), loop.spec[PlanSpec].checks
+    return "\n".join(f"{number}. {_line(one, checks)}" for number, one in enumerate(results, 1))
 
 
-def _line(one: StepResult) -> str:
-    how = f"check: `{one.step.check}`" if one.step.check else "no check: a reviewer judges it"
-    return f"[{'x' if one.passed else ' '}] {one.step.title} ({how})"
+def _line(one: StepResult, checks: tuple[str, ...]) -> str:
+    check = one.step.check
+    if check is None:
+        return f"[{'x' if one.passed else ' '}] {one.step.title} (no check: a reviewer judges it)"
+    if one.passed and (one.passed_before or checks.count(check) > 1):
+        why = "passed before the work" if one.passed_before else "serves another step too"
+        return f"[?] {one.step.title} (its check `{check}` {why}, and cannot tell if it is done)"
+    return f"[{'x' if one.passed else ' '}] {one.step.title} (check: `{check}`)"

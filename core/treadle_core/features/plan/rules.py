@@ -9,6 +9,7 @@ from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.outcomes import Failed, Outcome, Prepared, Proved, Ticked
 from treadle_core.loop.states import Prove, QueuedJob
 from treadle_core.loop.transitions import queue
+from .missing_checks import cannot_run
 from .state import PlanStart, PlanState, Stage, results_of
 
 
@@ -33,7 +34,7 @@ class PlanRules(Rules):
 
     def after_job(self, loop: Loop, job: QueuedJob, outcome: Outcome, now: datetime) -> Loop | None:
         """Like a check of the operator's own, the steps need no word from the agent."""
-        if not (isinstance(outcome, Ticked) and outcome.steps and loop.traits.has_red_steps):
+        if not (isinstance(outcome, Ticked) and outcome.steps and _each_check_can_tell(loop)):
             return None
         tick, runs = outcome, (outcome.check, *outcome.steps.runs)
         is_open = tick.breaches or tick.checkpoint.left_out or tick.notes.status == "blocked"
@@ -56,6 +57,13 @@ class PlanRules(Rules):
         same = (run for run in known if run and run.commit == to.checkpoint.commit)
         stages = tuple(stage for stage in state.stages if stage.tick <= to.tick)
         return loop.having(state.but(last_run=next(same, None), stages=stages, passed_earlier=()))
+
+
+def _each_check_can_tell(loop: Loop) -> bool:
+    """Not one that passed before, serves two steps, or has waited for a test of the agent's."""
+    firsts = [one.first for one in results_of(loop)]
+    are_distinct = len({run.command for run in firsts if run}) == len(firsts)
+    return are_distinct and not any(run and (run.passed or cannot_run(run)) for run in firsts)
 
 
 def _with_a_stage(before: Loop, loop: Loop) -> Loop:

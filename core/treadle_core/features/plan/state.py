@@ -101,11 +101,20 @@ class StepResult(NamedTuple):
     # None unless its check has been run.
     run: CheckRun | None
     passed: bool
+    # Its check's run on the base.
+    first: CheckRun | None
+
+    @property
+    def passed_before(self) -> bool:
+        """Then its check cannot tell whether it is done."""
+        return self.first is not None and self.first.passed
 
 
 def results_of(loop: Loop) -> list[StepResult]:
     steps, last = loop.spec[PlanSpec].steps, loop[PlanState].last_run
     runs, doubted = last.runs if last else [None] * len(steps), _in_doubt(loop)
+    start = loop[PlanState].start
+    firsts = start.steps.runs if start else [None] * len(steps)
     return [
         StepResult(
             step,
@@ -113,8 +122,9 @@ def results_of(loop: Loop) -> list[StepResult]:
             bool(run and run.passed and run.command not in doubted)
             if step.check
             else loop.traits.is_accepted,
+            first,
         )
-        for step, run in zip(steps, runs, strict=True)
+        for step, run, first in zip(steps, runs, firsts, strict=True)
     ]
 
 

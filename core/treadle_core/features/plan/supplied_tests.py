@@ -50,12 +50,18 @@ class SuppliedTests:
     def _without_a_test(self) -> Iterator[Concern]:
         """Some runners pass a file that defines none."""
         new = [one for one in self._tests if one.is_new and language_of(one.path)]
-        empty = [one for one in new if not titles_in(self._versions(one)[1].lines)]
+        empty = [one for one in new if not self._has_a_test(self._versions(one)[1])]
         is_all_there_is = empty == new and self._waited
         for one in empty:
             name = one.path.rpartition("/")[2]
             if is_all_there_is or any(name in step.first.command for step in self._red):
                 yield _at(one, "A step's check runs this new file, and no test was found in it.")
+
+    def _has_a_test(self, file: Version) -> bool:
+        seen = (re.escape(name.rpartition("::")[2]) for name in self._prover.tests_seen)
+        return bool(titles_in(file.lines)) or any(
+            re.search(rf"""\(["'`]{name}["'`] *,""", file.text) for name in seen
+        )
 
     def _asserting_nothing(self) -> Iterator[Concern]:
         """In old files. The proof itself looks at new ones."""
@@ -71,6 +77,8 @@ class SuppliedTests:
         check, place = f"The check of “{step.title}”", self._place_of(step.last.command)
         if not step.last.ran:
             yield _at(place, f"{check} runs what the agent supplied, and no test was seen.")
+        elif step.last.ran < self._ctx.loop.spec[PlanSpec].checks.count(step.last.command):
+            yield _at(place, f"{check} serves more steps than it has tests.")
         elif self._tests and step.last.skipped > step.first.skipped:
             yield _at(place, f"{check} skips a test that the agent supplied.")
         elif self._tests:

@@ -15,6 +15,7 @@ _THAT_IT_PASSES = re.compile(
     r"(pass(es)?|succeeds?|(is|be) green|exits? (with )?0)?[ .)*_]*"
 )
 _NEVER_FAILS = re.compile(r""".*\|\| *echo( ([\w !.:-]*|"[^"]*"|'[^']*'))?""")
+_IN_WORDS = re.compile(r"(?i)(make sure|(ensure|verify|confirm) (that|the)|that|the|it|all) \w+ \w")
 _NO_CHECK = ("none", "n/a", "-", "—", "manual", "manually", "by hand", "tbd", "todo")
 
 
@@ -26,6 +27,9 @@ def step_with(title: str, checks: list[str]) -> Step:
 def read_check(typed: str) -> str:
     if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
         raise Refused(TOO_LONG, about="steps")
+    if _IN_WORDS.match(command):
+        why = f"“{command[:100]}” is no shell command"
+        raise Refused(f"{why}. Without `check:` before it, a reviewer judges that.", about="steps")
     if _NEVER_FAILS.fullmatch(command):
         why = "A check is judged by its exit status, and `|| echo` makes that 0"
         raise Refused(f"{why}. Leave it out of: {command[:200]}", about="steps")

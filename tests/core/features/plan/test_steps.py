@@ -336,7 +336,7 @@ async def test_the_agents_file_with_no_test_in_it_is_a_concern(world, text, conc
 
 async def test_no_step_passes_on_what_another_check_wrote_over_a_committed_file(world):
     world.project({"app.txt": "broken", "docs.txt": "old"})
-    world.agent("fix")
+    world.agent("fix; claim done")
     writes = Step(title="Write", check="cp app.txt docs.txt")
     reads = Step(title="Read", check="grep -q fixed docs.txt")
 
@@ -368,7 +368,7 @@ async def test_a_step_whose_acceptance_test_was_deselected_is_not_ticked(world):
     late = "\n\ndef test_late():\n    assert double(-1) == 0\n"
     test = f"from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n{late}"
     drop = r"printf 'def pytest_collection_modifyitems(items):\n    del items[1:]\n' > conftest.py"
-    world.agent(f"{IMPLEMENT}; {drop}")
+    world.agent(f"{IMPLEMENT}; {drop}; claim done")
 
     loop = await world.run(
         steps=[DOUBLE, Step(title="Be", check="true")], acceptance_tests=accepting(test)
@@ -411,7 +411,9 @@ async def test_a_test_file_that_is_run_as_a_script_must_call_its_tests(world, ca
 
 async def test_an_empty_test_that_a_step_gains_in_an_old_file_is_a_concern(world):
     world.project(CALC, setup="none")
-    world.agent(r"printf 'def test_double(): pass\n' >> test_old.py; touch a", reviewer="exit 1")
+    world.agent(
+        r"printf 'def test_double(): pass\n' >> test_old.py; touch a; claim done", reviewer="exit 1"
+    )
     step = Step(title="Double", check=f"{PYTEST} test_old.py::test_double")
 
     loop = await world.run(steps=[step, A], max_ticks=1)
@@ -423,7 +425,7 @@ async def test_an_empty_test_that_a_step_gains_in_an_old_file_is_a_concern(world
 async def test_a_new_test_that_a_step_selects_by_name_proves_it(world, file):
     world.project(CALC, setup="none")
     test = r"import calc\ndef test_double(): assert calc.double(4) == 8\n"
-    world.agent(f"{IMPLEMENT}; printf '{test}' >> {file}")
+    world.agent(f"{IMPLEMENT}; printf '{test}' >> {file}; claim done")
 
     loop = await world.run(steps=[Step(title="Double", check=f"{PYTEST} -k double")], max_ticks=1)
 
@@ -458,7 +460,7 @@ async def test_a_steps_new_test_that_passes_on_the_old_code_is_a_concern(world):
     world.project(CALC, setup="none")
     idle = r"import calc\ndef test_half():\n    assert getattr(calc, chr(104), 2) == 2\n"
     work = f"{IMPLEMENT}; printf '{NEW_TEST}' > test_new.py; printf '{idle}' > test_half.py"
-    world.agent(work, reviewer="exit 1")
+    world.agent(f"{work}; claim done", reviewer="exit 1")
 
     loop = await world.run(steps=[DOUBLE, HALF], max_ticks=1)
 
@@ -471,7 +473,9 @@ async def test_a_steps_new_test_that_passes_on_the_old_code_is_a_concern(world):
 async def test_a_package_script_that_the_agent_writes_for_a_step_is_a_concern(world):
     world.env |= {"PATH": users_path()}
     world.project({"package.json": "{}"}, setup="none")
-    world.agent("""echo '{"scripts": {"lint": "echo ok"}}' > package.json""", reviewer="exit 1")
+    world.agent(
+        """echo '{"scripts": {"lint": "echo ok"}}' > package.json; claim done""", reviewer="exit 1"
+    )
 
     loop = await world.run(steps=[Step(title="Lint", check="npm run lint")], max_ticks=1)
 
@@ -488,7 +492,8 @@ async def test_a_step_is_not_proved_by_an_import_for_another_steps_test(world, b
     world.project(CALC, setup="none", check=PYTEST)
     half = r"printf 'def half(a):\n    return a / 2\n' >> calc.py"
     tests = r"from calc import add, double, half\ndef test_double():\n    assert double(4) == 8\n"
-    world.agent(rf"{IMPLEMENT}; {half}; printf '{tests}def test_half():\n    {body}' > test_new.py")
+    write = rf"printf '{tests}def test_half():\n    {body}' > test_new.py"
+    world.agent(f"{IMPLEMENT}; {half}; {write}; claim done")
     steps = [Step(title=name, check=f"{PYTEST} -k {name}") for name in ("double", "half")]
 
     loop = await world.run(steps=steps, max_ticks=1)
@@ -499,7 +504,7 @@ async def test_a_step_is_not_proved_by_an_import_for_another_steps_test(world, b
 async def test_an_old_test_that_the_base_never_reached_is_not_called_fixed(world):
     world.project(CALC | {"pytest.ini": "[pytest]\n"}, setup="none")
     test = r"from calc import double\ndef test_double(): assert double(4) == 8\n"
-    world.agent(f"{IMPLEMENT}; printf '{test}' > test_new.py")
+    world.agent(f"{IMPLEMENT}; printf '{test}' > test_new.py; claim done")
 
     loop = await world.run(steps=[DOUBLE], max_ticks=1)
 
@@ -513,3 +518,24 @@ async def test_a_step_that_needs_what_a_later_one_builds_is_the_one_that_fails(w
     steps = [Step(title="Read", check="test -f out"), Step(title="Build", check="cp a out")]
 
     assert passed(await world.run(steps=steps, max_ticks=1)) == [False, True]
+
+
+@pytest.mark.parametrize("check", ["true", A.check])
+async def test_a_check_that_cannot_tell_neither_ends_the_loop_nor_ticks_its_step(world, check):
+    world.project()
+    world.agent(ticks("touch a", "touch b; claim done"))
+
+    loop = await world.run(steps=[A, B.but(check=check)])
+
+    assert (loop.is_verified, loop.budget.ticks) == (True, 2)
+    assert "2. [?] Make b" in world.prompt(loop, 2)
+    assert ("➖ Make b" in (await world.cli("status", loop.id)).stdout) == (check == "true")
+
+
+async def test_one_test_of_the_agents_for_two_steps_is_a_concern(world):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; printf '{NEW_TEST}' > test_new.py; claim done", reviewer="exit 1")
+
+    loop = await world.run(steps=[DOUBLE, DOUBLE.but(title="Half")], max_ticks=1)
+
+    assert ["more steps than it has tests" in one.text for one in loop.proof.concerns] == [True]

@@ -542,3 +542,14 @@ def test_a_title_may_be_wrapped_before_a_number():
     [step] = steps_in("- [ ] Refund within\n      30 days\n  1. A note")
 
     assert step.title == "Refund within 30 days"
+
+
+def test_a_story_whose_status_is_done_is_no_step():
+    stories = [{"title": "A", "status": "Done"}, {"title": "B", "status": "done", "passes": False}]
+
+    assert read_prd(json.dumps(stories))[1] == (Step(title="B"),)
+
+
+def test_a_check_in_words_is_refused():
+    with pytest.raises(Refused, match="is no shell command"):
+        steps_in("- [ ] A\n  check: make sure the page looks right")
