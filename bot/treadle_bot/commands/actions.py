@@ -14,7 +14,7 @@ from treadle_core.engine.request import Request
 from treadle_core.errors import Refused
 from treadle_core.features.assistant.asking import after_the_answers
 from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
-from treadle_core.features.plan.task_lists import steps_if_checked
+from treadle_core.features.plan.task_lists import steps_typed
 from treadle_core.features.shipping.options import late_target
 from treadle_core.features.shipping.state import AwaitingMerge, ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
@@ -181,7 +181,7 @@ def request_of(call: CommandCall, *, is_a_question: bool = False) -> Request:
     if values and not name:
         raise Refused("--set fills a loop file's placeholders, so it needs --file.", about="set")
     # The assistant's service reads a question's own, which must not outlast an edit of it.
-    steps = steps_if_checked(goal) if name or not is_a_question else ()
+    steps = steps_typed(goal) if name or not is_a_question else ()
     asked: dict[str, object] = {"goal": goal, "steps": steps}
     if name:
         file = loop_files.find(str(name), call.engine.home, call.folder)

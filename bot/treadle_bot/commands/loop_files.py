@@ -12,6 +12,7 @@ from frontmatter.default_handlers import YAMLHandler
 
 from treadle_core.config.home import Home
 from treadle_core.errors import Refused
+from treadle_core.features.plan.markdown_lines import lines_of
 from treadle_core.features.plan.prd import read_prd
 from treadle_core.features.plan.state import Step
 from treadle_core.features.plan.task_lists import steps_in
@@ -39,6 +40,9 @@ _OPTIONS = {option.name: option for option in LOOP_OPTIONS if option.name not in
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([\w-]+) *\}\}")
 # YAML would read a leading placeholder as a mapping, and refuse a cron line's leading * or @.
 _NEEDS_QUOTES = re.compile(r"(?m)^([\w -]+: +)(\{\{.*\S|[*@][^#\n]*[^#\s])")
+_LATE_FRONT_MATTER = re.compile(
+    r"(?im)^---\n([\w -]+:.*\n)*(max[ _-](cost|ticks)|check):.*\n([\w -]+:.*\n)*---$"
+)
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,10 @@ def read(path: Path) -> LoopFile:
         if path.suffix.lower() == ".json":
             return LoopFile(path, {}, *read_prd(text))
         if not handler.detect(text):
+            if _LATE_FRONT_MATTER.search(
+                "\n".join(x.text for x in lines_of(text) if not x.is_code)
+            ):
+                raise ValueError("front matter counts only at the very top, so move it there")
             return LoopFile(path, {}, text)
         if len(handler.FM_BOUNDARY.findall(text)) < 2:
             raise ValueError("its front matter has no closing `---` line")

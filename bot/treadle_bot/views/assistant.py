@@ -132,7 +132,8 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
         yield Line(f"This {today}, and must pass at the end: ", Code(spec.second_check))
     elif spec[PlanSpec].has_a_joined_check:
-        yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.")
+        why = (" ", Code(spec.second_check), " fails already.") if spec.second_check else ()
+        yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.", *why)
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'tick')} (agent runs)"
     used = _used_by_planning(loop)
     yield Line("\n", Strong("Budget"), f"  {limits}", used and f". {used}")
@@ -181,6 +182,8 @@ def _changes(loop: Loop) -> Iterator[str]:
             yield f"step {number} is new"
         gone = [one for one in gone if one not in was[:1]]
     yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
+    if old.check and new.check and old.check != new.check:
+        yield f"“{command_line(old.check, 100)}” is replaced"
     limits = {"cost": usd(loop.budget.max_cost), "ticks": count(loop.budget.max_ticks, "tick")}
     changed = (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
     yield from (words.format_map(limits) for words in changed)

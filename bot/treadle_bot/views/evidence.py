@@ -18,15 +18,12 @@ _NOTE_CHARACTERS = 1_500
 
 def last_run(loop: Loop) -> Iterator[Part]:
     if loop.proof and (run := loop.proof.run):
-        yield Line(
-            Strong("Proof"), "  ", command_of(run, loop), f" {run.result} on a fresh checkout"
-        )
+        second = loop.baseline and loop.baseline.second_check_passed and loop.spec.second_check
+        has_both = run.passed and not loop.proof.breaches
+        too = (", and so did ", Code(command_line(second, 300))) if second and has_both else ()
+        result = f" {run.result} on a fresh checkout"
+        yield Line(Strong("Proof"), "  ", command_of(run, loop), result, *too)
         yield from () if run.passed else output_of(run.output, f"{loop.id}-proof.txt")
-        second = (
-            loop.spec.second_check if loop.baseline and loop.baseline.second_check_passed else None
-        )
-        if second and run.passed and not loop.proof.breaches:
-            yield Line("So did ", Code(command_line(second, 300)), ".")
         if (hidden := loop.proof.hidden_check_passed) is not None:
             yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
     elif (run := loop.check) and not isinstance(loop.state, Failed):
@@ -52,7 +49,7 @@ def command_of(run: CheckRun, loop: Loop) -> Span:
     plan = loop.spec[PlanSpec]
     is_joined = plan.has_a_joined_check and run.command == loop.spec.check and plan.checks[1:]
     if is_joined:
-        return "each step's check" if run.passed else "a step's check"
+        return "the steps' checks" if run.passed else "a step's check"
     return Code(command_line(run.command, 300))
 
 

@@ -56,9 +56,10 @@ def job_line(record: JobRecord, loop: Loop) -> str | None:
 def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
     match outcome:
         case Prepared(baseline=baseline, check_of_given=given):
-            is_planned = loop.traits.is_proposed or loop[AssistantState].agreed_by
-            start = f"{'Plan tried' if is_planned else 'Start'} · base {baseline.start.commit[:10]}"
-            start += f" · {_check(given or baseline.check)}"
+            base = f"base {baseline.start.commit[:10]}"
+            if outcome.steps and (loop.traits.is_proposed or loop[AssistantState].agreed_by):
+                return f"Plan tried on {base} · before any work, {_steps(outcome.steps)}"
+            start = f"Start · {base} · {_check(given or baseline.check)}"
             if reading := baseline.reading:
                 return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
             return start
@@ -104,8 +105,7 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
 
 def _steps(steps: StepsRun) -> str:
     checked = [run.passed for run in steps.runs if run]
-    which = " with a check" * (None in steps.runs)
-    return f"{sum(checked)} of {count(len(checked), 'step')}{which}"
+    return f"steps' checks: {sum(checked)} of {len(checked)} pass"
 
 
 def _value(proof: Proof) -> str:

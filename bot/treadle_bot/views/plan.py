@@ -152,7 +152,10 @@ def _remark(one: StepResult) -> str:
     if one.run is None:
         return "not run yet" if one.step.check else _BY_A_REVIEWER
     if one.run.passed:
-        return "passes" if one.passed else "passes, but not with its tests as they were agreed"
+        too = ": it did before the work too" * one.passed_before
+        return (
+            f"passes{too}" if one.passed else "passes, but not with its tests as they were agreed"
+        )
     if one.run.skipped_acceptance_tests:
         skipped = count(one.run.skipped_acceptance_tests, "acceptance test")
         return f"skips {skipped}, which must run for it to pass"

@@ -128,8 +128,8 @@ def question(loop: Loop) -> Iterator[Part]:
 def concerns(loop: Loop) -> Iterator[Part]:
     if loop.proof and (found := loop.proof.concerns):
         state = "cleared" if loop.traits.is_accepted else "open"
-        done = "the change has since been accepted" if state == "cleared" else "someone must look"
-        why = f" · Treadle flags what may only serve the check, and {done}"
+        done = "accepted all the same" if state == "cleared" else "which someone must look at"
+        why = f" · possible shortcuts, {done}"
         yield Line(Strong("Concerns"), f"  {len(found)} {state}", why)
         yield Listing("\n".join(map(str, found)), f"{loop.id}-concerns.txt")
 

@@ -87,7 +87,7 @@ def verdicts(loop: Loop) -> Iterator[Part]:
         yield Line(Strong("Review"), f"  {', '.join(told)}{later}")
         yield from _findings(loop, review)
     if review.overruled == "accept" and review.overruled_by:
-        yield Line("Accepted without the reviewers by ", Person(review.overruled_by), ".")
+        yield Line(Person(review.overruled_by), " accepted it in the reviewers' place.")
 
 
 def _agents(many: int) -> str:

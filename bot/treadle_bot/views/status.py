@@ -113,8 +113,8 @@ def status_of(loop: Loop) -> Status:
             return Status(*_EVIDENCE[evidence])._replace(title="Merged")
         case Done(evidence="verified") if loop.traits.has_red_steps:
             is_whole = can_prove_all(loop) and not (loop.proof and loop.proof.concerns)
-            what = "its steps" if is_whole else "a step's check"
-            return Status(VERIFIED, "Done", f"verified: {what} went from red to green")
+            why = "every step went from red to green" if is_whole else "what failed now passes"
+            return Status(VERIFIED, "Done", f"verified: {why}")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:

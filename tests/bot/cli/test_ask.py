@@ -739,3 +739,21 @@ async def test_a_limit_inside_the_quotes_of_a_goal_is_refused(world):
     world.agent("fix", assistant=proposing(STEP))
 
     assert "sets no limit" in (await world.cli("ask", "fix it --max-cost 2")).stderr
+
+
+async def test_a_typed_goals_tasks_are_steps_though_none_has_a_check(world):
+    world.project()
+    world.agent("fix; claim done")
+
+    ran = await world.cli("run", "Go\n- [ ] Fix\n- [ ] Log", "--check", CHECK, "--json")
+
+    loop = json.loads(ran.stdout)
+    assert ([one["title"] for one in loop["steps"]], loop["reviewed"]) == (["Fix", "Log"], True)
+
+
+async def test_front_matter_below_a_heading_is_refused(world):
+    world.project()
+    world.agent("fix")
+    (file := world.traces / "fix.md").write_text("# Fix\n---\nmax-cost: 1\n---\nDo it.\n")
+
+    assert "at the very top" in (await world.cli("start", "--file", str(file))).stderr

@@ -588,3 +588,13 @@ async def test_a_stopped_loop_offers_to_resume_in_its_post_and_when_told_to_carr
     offer = await chat.reply_to(chat.slack.say("@Treadle ok carry on", thread_ts=root.ts))
 
     assert ("resume" in offer.buttons, len(world.briefs("assistant"))) == (True, 1)
+
+
+async def test_an_edit_while_the_assistant_works_is_not_applied_in_part(world, chat):
+    world.agent("fix", assistant=f"signal thinking; await go\n{PLAN}")
+    root = await chat.slack.say("@Treadle fix the app")
+    await world.signalled("thinking")
+
+    hint = await chat.reply_to(chat.slack.edit(root, "@Treadle fix the shop --max-cost 2"))
+
+    assert ("was not applied" in hint.shown, questions(world)) == (True, ["fix the app"])

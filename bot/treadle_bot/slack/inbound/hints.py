@@ -94,7 +94,8 @@ def after_an_edit(post: UserMessage, loops: Sequence[Loop]) -> View | None:
         if all(loop.has_ended for loop in begun):
             return None
         where = "here" if post.thread else "in its thread"
-        return sentence(f"Treadle has read that message as it was. Say {where} what has changed.")
+        late = "Your edit was not applied, since Treadle had read that message as it was."
+        return sentence(f"{late} Say {where} what has changed.")
     if holding := [loop for loop in loops if message_from(loop, post.source)]:
         remark = what_it_cannot_change(post.text, holding[-1])
         return sentence(remark) if remark else None

@@ -10,7 +10,7 @@ from treadle_core.features.plan.state import MAX_STEPS, Step
 from treadle_core.features.plan.task_lists import (
     has_an_open_task,
     steps_if_checked,
-    steps_in,
+    steps_typed,
     ticked_in,
 )
 from treadle_core.loop.events import Edited, Event, Say
@@ -43,10 +43,10 @@ def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
         return after
     if not any(map(_OF_A_TASK.search, _changed_lines(before.spec.goal, event.goal))):
         return after
-    known, typed = tuple[Step, ...](), steps_if_checked(event.goal)
+    known, typed = tuple[Step, ...](), steps_typed(event.goal)
     # The assistant may have written that goal.
     with suppress(Refused):
-        known = steps_if_checked(before.spec.goal)
+        known = steps_typed(before.spec.goal)
     ticked = ticked_in(event.goal) - ticked_in(before.spec.goal)
     gone = {*known, *_named(after[AssistantState], ticked)} - {*typed}
     return _with_own_steps(after, gone, tuple(one for one in typed if one not in known))
@@ -64,7 +64,7 @@ def _changed_lines(old: str, new: str) -> set[str]:
 def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
     state, text = loop[AssistantState], event.without_options or event.text or ""
     dropped = _named(state, ticked_in(text))
-    read = steps_in if state.proposal and has_an_open_task(text) else steps_if_checked
+    read = steps_typed if state.proposal else steps_if_checked
     new = typed_in(text, read) if has_an_open_task(text) or not dropped else ()
     gone = {*state.steps_of_replies.get(event.source or "", ()), *dropped} - {*new}
     if event.source and (new or gone):

@@ -19,6 +19,8 @@ _NO_TARGET = re.compile(r"""(?s)<<.*|'[^']* [^']*'|"[^"]* [^"]*"| -k +\S+""")
 
 def cannot_run(run: CheckRun) -> bool:
     """It ran out of time, found no test, or lacks its program or what it tells that to run."""
+    if run.skipped_acceptance_tests:
+        return False
     if run.exit_code is None or run.exit_code in _NO_PROGRAM or run.missing_path:
         return True
     lacks_its_target = run.exit_code and not run.ran and _names_what_is_missing(run)

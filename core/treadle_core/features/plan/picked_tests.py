@@ -31,3 +31,9 @@ def may_pick(check: str, path: str, text: str, title: str) -> bool:
     # A selector also goes by the names of a test's file, class and group.
     names = " ".join([title, path, *_GROUP.findall(text)]).lower()
     return not terms or "not" in terms or any(term in names for term in terms)
+
+
+def is_declared(name: str, code: str) -> bool:
+    """For a runner's name of a test that a call declares, whatever the function is called."""
+    title = re.escape(name.rpartition("::")[2])
+    return bool(re.search(rf"""\(["'`]{title}["'`] *,""", code))

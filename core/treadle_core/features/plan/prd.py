@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -107,6 +108,9 @@ def read_prd(text: str) -> tuple[str, tuple[Step, ...]]:
         raise ValueError("each story needs a title or a description")
     if {"check", "checks"} & {key.lower() for key in prd.model_extra or {}}:
         raise ValueError("a check belongs in a story, or after --check")
+    for key in prd.model_extra or {}:
+        if limit := re.fullmatch(r"max[ _-]?(cost|ticks)(_?usd)?", key.lower()):
+            raise ValueError(f"`{key}` sets no limit here. Give it as --max-{limit[1]}")
     _refuse_a_stray_check([prd.model_extra, prd.description])
     parts = [prd.description, *map(str, stories), *prd.remarks]
     return "\n\n".join(filter(None, parts)), tuple(story.step for story in stories)
@@ -147,4 +151,6 @@ def _first_fault(error: ValidationError) -> str:
     numbers = [f"story {one + 1}" for one in first["loc"] if isinstance(one, int)]
     keys = [f"`{one}`" for one in first["loc"] if isinstance(one, str)]
     place = " of ".join([*keys[-1:], *numbers[:1]])
+    if first["type"].startswith("bool"):
+        return f"{place} must be true or false"
     return first["msg"].replace("Input", place or "it", 1)

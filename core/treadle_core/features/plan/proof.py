@@ -88,6 +88,9 @@ class PlanProof(JobHooks):
         tests = ctx.loop.spec[PlanSpec].acceptance_tests
         edited = {*proof.edited_tests, *(one.path for one in tests if one.replaces is not None)}
         proof = proof.but(edited_tests=tuple(sorted(edited)))
+        if proof.tests and (named := {*proof.tests.fixed} - {one.path for one in tests}):
+            # A file that could not be loaded has failed under its own name.
+            proof = proof.but(tests=proof.tests.but(fixed=tuple(sorted(named))))
         return proof.but(tests=proof.tests and _each_once(proof.tests))
 
 

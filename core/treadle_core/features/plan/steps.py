@@ -12,6 +12,7 @@ from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
 from treadle_core.workspace.shell_scripts import command_line, parts_of
 from .missing_checks import path_never_read
+from .picked_tests import is_declared
 from .state import AcceptanceTest, PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
@@ -51,7 +52,9 @@ def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
     new = [line for test in tests for line in test.text.split("\n")]
     files = {stem_of(test.path) for test in tests if test.replaces is None}
     modules = {name for name in skipped if re.split("[./]", name.removesuffix(".py"))[-1] in files}
-    own = modules | EditedTests(old, new).new_among(skipped)
+    added = "\n".join({*new} - {*old})
+    quoted = {name for name in skipped if is_declared(name, added)}
+    own = modules | quoted | EditedTests(old, new).new_among(skipped)
     return run.but(skipped_acceptance_tests=len(own))
 
 

@@ -18,7 +18,7 @@ from treadle_core.workspace.checkpoint_repo import Change
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, TESTS
 from .missing_checks import cannot_run
-from .picked_tests import may_pick, new_tests_in
+from .picked_tests import is_declared, may_pick, new_tests_in
 from .state import PlanSpec, PlanState, stem_of
 
 
@@ -58,10 +58,8 @@ class SuppliedTests:
                 yield _at(one, "A step's check runs this new file, and no test was found in it.")
 
     def _has_a_test(self, file: Version) -> bool:
-        seen = (re.escape(name.rpartition("::")[2]) for name in self._prover.tests_seen)
-        return bool(titles_in(file.lines)) or any(
-            re.search(rf"""\(["'`]{name}["'`] *,""", file.text) for name in seen
-        )
+        seen = self._prover.tests_seen
+        return bool(titles_in(file.lines)) or any(is_declared(name, file.text) for name in seen)
 
     def _asserting_nothing(self) -> Iterator[Concern]:
         """In old files. The proof itself looks at new ones."""

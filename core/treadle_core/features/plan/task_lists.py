@@ -36,9 +36,14 @@ def steps_in(markdown: str) -> tuple[Step, ...]:
     return _steps(_tasks_in([*lines_of(markdown)]))
 
 
-def steps_if_checked(goal: str) -> tuple[Step, ...]:
-    """A typed goal may quote a list of to-dos. Only a check makes that a plan."""
-    lines = [*lines_of(goal)]
+def steps_typed(text: str) -> tuple[Step, ...]:
+    """In a goal, or a reply to a plan. It may quote a list that is all done."""
+    return steps_in(text) if has_an_open_task(text) else steps_if_checked(text)
+
+
+def steps_if_checked(text: str) -> tuple[Step, ...]:
+    """A question may quote a list of to-dos. Only a check makes that a plan."""
+    lines = [*lines_of(text)]
     if any(_UNBROKEN_LINES.search(line.text) for line in lines if not line.is_code):
         why = "That task list has “\\n” where its lines should end"
         raise Refused(f"{why}. Type real line breaks, or use --file.", about="goal")
@@ -136,6 +141,9 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
         if _task(Line(0, row, follows_a_blank=False)):
             raise Refused(f"Close the code fence or comment above “{row[:100]}”.", about="steps")
     for stray in (one for one in strays if tasks or has_a_command_to_check(one)):
+        if stray.text.startswith("|"):
+            fix = "Begin each task with `- [ ]`, and put `check:` and its command below it."
+            raise Refused(f"A table belongs to no task, and is no task list. {fix}", about="steps")
         fix = "Indent it below a line that begins with `- [ ]`, or give it as the loop's --check."
         raise Refused(f"“{stray.text[:100]}” belongs to no task. {fix}", about="steps")
     return tasks

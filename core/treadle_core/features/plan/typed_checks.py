@@ -27,6 +27,9 @@ def step_with(title: str, checks: list[str]) -> Step:
 def read_check(typed: str) -> str:
     if len(command := _command(typed)) > MAX_CHECK_CHARACTERS:
         raise Refused(TOO_LONG, about="steps")
+    if limit := re.search(r" --max-(cost|ticks)[ =]\S+$", command):
+        why = f"{limit[0].strip()} would be part of the check, and set no limit"
+        raise Refused(f"{why}. Give it as an option of the loop.", about="steps")
     if _IN_WORDS.match(command):
         why = f"“{command[:100]}” is no shell command"
         raise Refused(f"{why}. Without `check:` before it, a reviewer judges that.", about="steps")

@@ -539,3 +539,13 @@ async def test_one_test_of_the_agents_for_two_steps_is_a_concern(world):
     loop = await world.run(steps=[DOUBLE, DOUBLE.but(title="Half")], max_ticks=1)
 
     assert ["more steps than it has tests" in one.text for one in loop.proof.concerns] == [True]
+
+
+async def test_an_acceptance_test_that_was_expected_to_fail_is_not_called_the_agents(world):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; claim done")
+    marked = "import pytest\n" + NEW_TEST.replace("def ", "@pytest.mark.xfail\ndef ")
+
+    loop = await world.run(steps=[DOUBLE], acceptance_tests=accepting(marked), max_ticks=1)
+
+    assert "✅ Double\n" in (await world.cli("status", loop.id)).stdout

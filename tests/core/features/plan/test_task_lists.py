@@ -387,7 +387,7 @@ def test_a_priority_may_be_a_word():
 
 
 def test_a_fault_in_a_prd_names_its_story():
-    with pytest.raises(ValueError, match="`passes` of story 2 should be a valid boolean"):
+    with pytest.raises(ValueError, match="`passes` of story 2 must be true or false"):
         read_prd(json.dumps({"userStories": [{"title": "A"}, {"passes": "soon"}]}))
 
 
@@ -553,3 +553,10 @@ def test_a_story_whose_status_is_done_is_no_step():
 def test_a_check_in_words_is_refused():
     with pytest.raises(Refused, match="is no shell command"):
         steps_in("- [ ] A\n  check: make sure the page looks right")
+
+
+def test_a_limit_is_refused_where_it_would_set_none():
+    with pytest.raises(Refused, match="set no limit"):
+        steps_in("- [ ] A\n  check: test -f a --max-cost 1")
+    with pytest.raises(ValueError, match="Give it as --max-cost"):
+        read_prd(json.dumps({"maxCost": 1, "userStories": [{"title": "A"}]}))
