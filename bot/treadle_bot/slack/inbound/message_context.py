@@ -18,6 +18,8 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _SLACK_HOSTS = ("files.slack.com", "files.slack-gov.com")
 _MAX_QUOTED_MESSAGES = 1_000
 _MAX_FORWARDED_CHARACTERS = 5_000
+# Or a few plans would leave no room in the quotation for what people said.
+_MAX_RICH_CHARACTERS = 3_000
 
 
 class Unusable(Exception):
@@ -120,7 +122,8 @@ def quote(message: Json) -> str:
     files = [f"(a file, {file.get('name', 'with no name')})" for file in message.get("files", ())]
     # A person's `text` is their rich text again, while an app's is often only a summary.
     rich = map(_rich_text, message.get("blocks", ()) if message.get("bot_id") else ())
-    parts = [message.get("text"), *attached, *_in_blocks(message), *rich, *files]
+    shown = head("\n".join(filter(None, rich)), _MAX_RICH_CHARACTERS)
+    parts = [message.get("text"), *attached, *_in_blocks(message), shown, *files]
     text = as_typed("\n".join(dict.fromkeys(filter(None, parts))))
     author = message.get("user") or message.get("username") or "an app"
     return f"{author}: {text}" if text else ""
