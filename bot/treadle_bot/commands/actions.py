@@ -19,6 +19,7 @@ from treadle_core.features.shipping.options import late_target
 from treadle_core.features.shipping.state import AwaitingMerge, ShipRequested
 from treadle_core.loop.events import Approve, Pause, Reject, Resume, Rewind, Say, Stop
 from treadle_core.loop.model import Loop
+from treadle_core.text import one_line
 from treadle_core.units import count, usd
 from . import loop_files
 from .call import Answer, CommandCall
@@ -68,7 +69,8 @@ def resume(call: CommandCall) -> Answer:
     if not call.replies:
         return call.answer(loop, said)
     replies = count(len(call.replies), "reply", "replies")
-    return call.answer(loop, f"{said} The agent gets {replies} from its thread.", stop_button(loop))
+    which = ", ".join(f"“{one_line(call.mask(one.text), 40)}”" for one in call.replies[:10])
+    return call.answer(loop, f"{said} The agent gets {replies}: {which}", stop_button(loop))
 
 
 def pause(call: CommandCall) -> Answer:

@@ -3,7 +3,7 @@
 import re
 
 STOP = re.compile(
-    r"(?i)((please|pls|ok(ay)?|no|oh|hey|wait|hold on|just|can you|could you)\W+)*"
+    r"(?i)((please|pls|ok(ay)?|no|oh|oops|hey|wait|hold on|just|can you|could you)\W+)*"
     r"(stop|cancel|abort|quit|kill|never ?mind)"
     r"(\W+(it|this|that|now|please|pls|working|running|everything|the (loop|run|work)))*\W*"
 )
@@ -23,3 +23,8 @@ GO_ON = re.compile(
     r"(?i)((please|pls|ok(ay)?|yes|just|can you|could you)\W+)*"
     r"(carry on|continue|keep going|go on|resume|try again)(\W+(it|this|now|please|pls))*\W*"
 )
+AFTERTHOUGHT = re.compile(r"(?i)(actually|also|and|but|no|oh|oops|sorry|wait|instead|make it)\b")
+
+
+def settles_a_plan(text: str) -> bool:
+    return bool(STOP.fullmatch(text) or YES_OR_NO.fullmatch(text))

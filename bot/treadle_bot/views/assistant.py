@@ -120,7 +120,8 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Aside((f"The assistant's other changes were thrown away: {dropped}",))
     if own := loop[AssistantState].own_steps:
         titles = one_line(", ".join(step.title for step in own), 300)
-        how = "To drop one, reply with “- [x]” and its title."
+        way = "press Edit" if loop.origin.channel else "reply with “- [x]” and its title"
+        how = f"To drop one, {way}."
         yield Aside(
             (f"Your own steps, which the assistant must keep: {titles.rstrip('.')}. {how}",)
         )

@@ -135,7 +135,8 @@ def spend(loop: Loop) -> str:
     if loop.budget.lent:
         limit += f" ({usd(loop.budget.lent)} lent to child loops)"
     if loop.cost is None:
-        unknown = f"unknown: no run has reported any, so the {limit} limit cannot apply"
+        unknown = "unknown: no run has reported any"
+        unknown += f", so the {limit} limit cannot apply" * (not isinstance(loop.state, Stopped))
         return unknown if loop.budget.has_gaps else f"not reported yet (limit {limit})"
     return f"{loop.cost_in_words} of {limit}"
 

@@ -26,11 +26,12 @@ def last_run(loop: Loop) -> Iterator[Part]:
         yield from () if run.passed else output_of(run.output, f"{loop.id}-proof.txt")
         if (hidden := loop.proof.hidden_check_passed) is not None:
             yield Line(f"The hidden check {'passed' if hidden else 'failed'}.")
+    elif loop.spec[PlanSpec].has_a_joined_check and loop.origin.channel:
+        # The steps say which fails, and Notes has the output.
+        return
     elif (run := loop.check) and not isinstance(loop.state, Failed):
         yield Line(Strong("Last check"), "  ", command_of(run, loop), f" {run.result}")
-        is_told_by_steps = loop.spec[PlanSpec].has_a_joined_check and loop.origin.channel
-        if not (run.passed or is_told_by_steps):
-            yield from output_of(run.output, f"{loop.id}-check.txt")
+        yield from () if run.passed else output_of(run.output, f"{loop.id}-check.txt")
 
 
 def agents_note(loop: Loop) -> Iterator[Part]:

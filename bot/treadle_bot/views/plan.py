@@ -36,6 +36,10 @@ def _is_met(one: StepResult, loop: Loop) -> bool:
     return one.passed and (loop.traits.is_accepted or not one.passed_before)
 
 
+def count_unmet(loop: Loop) -> int:
+    return sum(not _is_met(one, loop) for one in results_of(loop))
+
+
 def what_is_counted(loop: Loop) -> str:
     """A reviewer's word is no proof."""
     return "Steps proved" if can_prove_all(loop) else "Steps met"

@@ -128,7 +128,7 @@ def question(loop: Loop) -> Iterator[Part]:
 def concerns(loop: Loop) -> Iterator[Part]:
     if loop.proof and (found := loop.proof.concerns):
         state = "cleared" if loop.traits.is_accepted else "open"
-        done = "accepted all the same" if state == "cleared" else "which someone must look at"
+        done = "looked at and accepted" if state == "cleared" else "which someone must look at"
         why = f" · possible shortcuts, {done}"
         yield Line(Strong("Concerns"), f"  {len(found)} {state}", why)
         yield Listing("\n".join(map(str, found)), f"{loop.id}-concerns.txt")

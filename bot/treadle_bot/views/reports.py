@@ -48,7 +48,8 @@ def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
         yield from _cause(loop)
         yield from race.outcome(loop)
         yield from agents_note(loop)
-        yield from () if has_a_card else plan.checklist(loop)
+        if not has_a_card and (steps := [*plan.checklist(loop)]):
+            yield from (Line("\n", Strong("Steps"), "  as Treadle last saw them"), *steps)
         yield from plan.put_back(loop)
         yield from _result(loop)
         yield from metric.outcome(loop)

@@ -45,7 +45,7 @@ from .hooks import (
     describe_job,
     describe_wait,
 )
-from .plan import can_prove_all
+from .plan import can_prove_all, count_unmet
 from .shipping import has_moved_on, has_unshipped_commits
 
 _DOING = {
@@ -114,7 +114,8 @@ def status_of(loop: Loop) -> Status:
         case Done(evidence="verified") if loop.traits.has_red_steps:
             is_whole = can_prove_all(loop) and not (loop.proof and loop.proof.concerns)
             why = "every step went from red to green" if is_whole else "what failed now passes"
-            return Status(VERIFIED, "Done", f"verified: {why}")
+            left = f"; not proved: {count(unmet, 'step')}" if (unmet := count_unmet(loop)) else ""
+            return Status(VERIFIED, "Done", f"verified: {why}{left}")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:

@@ -757,3 +757,27 @@ async def test_front_matter_below_a_heading_is_refused(world):
     (file := world.traces / "fix.md").write_text("# Fix\n---\nmax-cost: 1\n---\nDo it.\n")
 
     assert "at the very top" in (await world.cli("start", "--file", str(file))).stderr
+
+
+@pytest.mark.parametrize(
+    ("verb", "text", "writes_again"),
+    [
+        ("edit", "Go\n- [x] Two", False),
+        ("say", "- [x] Two", False),
+        ("say", "- [x] Two", True),
+        ("say", "not two --max-ticks 3", False),
+    ],
+)
+async def test_a_revision_keeps_the_tests_of_just_the_steps_that_stay(
+    world, verb, text, writes_again
+):
+    world.project()
+    one, two = ("One", "sh test_a.sh"), ("Two", "sh test_b.sh")
+    first = f"echo false | tee test_a.sh > test_b.sh\n{proposing(one, two)}"
+    world.agent("fix", assistant=first)
+    _, plan = await ask(world, "do both")
+    world.agent("fix", assistant=first if writes_again else proposing(one))
+
+    await world.cli(verb, plan["id"], text)
+
+    assert (await world.json("watch", plan["id"]))["acceptance_tests"] == ["test_a.sh"]

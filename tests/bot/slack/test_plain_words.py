@@ -598,3 +598,17 @@ async def test_an_edit_while_the_assistant_works_is_not_applied_in_part(world, c
     hint = await chat.reply_to(chat.slack.edit(root, "@Treadle fix the shop --max-cost 2"))
 
     assert ("was not applied" in hint.shown, questions(world)) == (True, ["fix the app"])
+
+
+async def test_a_word_on_a_plan_outside_the_thread_of_a_dm_starts_no_new_request(world, chat):
+    world.agent("fix", assistant=PLAN)
+    dm = chat.slack.dm(chat.slack.operator)
+    await chat.slack.say("fix the app", channel=dm)
+    await until(lambda: [loop for loop in world.engine.live() if loop.reason == "plan"])
+
+    yes = await chat.reply_to(chat.slack.say("yes go", channel=dm))
+    change = await chat.reply_to(chat.slack.say("actually in euros", channel=dm))
+    await chat.slack.click(change, "say")
+
+    await until(lambda: any("in euros" in brief for brief in world.briefs("assistant")))
+    assert ("approve" in yes.buttons, questions(world)) == (True, ["fix the app"])

@@ -8,9 +8,10 @@ from treadle_bot.commands.grammar import split_verb
 from treadle_bot.commands.plan_replies import limits_in, remark_on_a_check, what_it_cannot_change
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
 from treadle_bot.views.parts import Button, View, sentence
-from treadle_core.features.assistant.state import AssistantState
+from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
+from treadle_core.loop.states import Question
 from treadle_core.text import one_line
 from .user_message import UserMessage
 
@@ -18,7 +19,7 @@ _MOST_CHOICES = 10
 
 
 def needs_a_mention(post: UserMessage, loop: Loop) -> View:
-    text = "This thread is not only Treadle's, so it reads a reply only if you mention it."
+    text = "In this thread, Treadle reads only replies that mention it."
     if phrases.STOP.fullmatch(post.text):
         return sentence(f"{text} Stop loop `{loop.id}`?", stop_button(loop))
     return sentence(text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
@@ -41,7 +42,10 @@ def after_steering(post: UserMessage, loop: Loop) -> View | None:
 
 
 def offer_to_resume(post: UserMessage, loop: Loop) -> View:
-    offers, text = resume_buttons(loop), "Resume it, and pass on your replies?"
+    offers, text = (
+        resume_buttons(loop),
+        "Resume it with that reply? Earlier ones go along, unless the assistant answered them.",
+    )
     if limits := limits_in(post.text):
         offers = (Button(limits, f"resume {loop.id} {limits}", "primary", loop.turn),)
     elif not offers:
@@ -79,13 +83,22 @@ def which_loop(post: UserMessage, loops: Sequence[Loop], *, is_a_command: bool) 
     return sentence("Several loops are live in this thread. Which one is that for?", *buttons)
 
 
-def may_be_an_answer(post: UserMessage, asking: Sequence[Loop]) -> View:
+def outside_the_thread(post: UserMessage, here: Sequence[Loop]) -> View | None:
+    """In a DM, people answer in the main box. `here` are its live loops, oldest first."""
+    plans = [loop for loop in here if loop.waits_for(AwaitingAgreement)]
+    if asking := [loop for loop in here if loop.waits_for(Question)]:
+        text = "An agent here waits for an answer to its question. Is that your answer?"
+    elif plans and phrases.settles_a_plan(post.text):
+        return plan_still_waits(plans[-1])
+    elif plans and phrases.AFTERTHOUGHT.match(post.text):
+        asking, text = plans, "A plan waits here. Is that a change to it?"
+    else:
+        return None
     answers = (
         Button(f"Yes, to {loop.id}", f"say {loop.id} {post.text}", "primary", loop.turn)
         for loop in asking[-_MOST_CHOICES:]
     )
-    text = "An agent here waits for an answer to its question. Is that your answer?"
-    return sentence(text, *answers, Button("No, ask the assistant", "ask", reply=post.ts))
+    return sentence(text, *answers, Button("No, it is new", "ask", reply=post.ts))
 
 
 def after_an_edit(post: UserMessage, loops: Sequence[Loop]) -> View | None:
@@ -105,6 +118,8 @@ def after_an_edit(post: UserMessage, loops: Sequence[Loop]) -> View | None:
 def after_a_deletion(post: UserMessage, before: Sequence[Loop]) -> View | None:
     for loop in (one for one in before if not one.has_ended):
         state, message = loop[AssistantState], message_from(loop, post.source)
+        if loop.origin.message == post.ts and loop.waits_for(AwaitingAgreement):
+            return sentence("The plan for that deleted message still waits.", decisions(loop)[-1])
         has_listed_steps = state.steps_of_replies.get(post.source)
         if message and message.number in state.taken_in and not has_listed_steps:
             why = "The plan was revised for that reply, and deleting it does not undo that."

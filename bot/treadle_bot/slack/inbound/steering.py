@@ -31,7 +31,6 @@ from treadle_core.features.learning.store import Lessons
 from treadle_core.loop.events import Control, Resume, Say
 from treadle_core.loop.mailbox import check_length
 from treadle_core.loop.model import Loop
-from treadle_core.loop.states import Question
 from treadle_core.origin import act_for, current_origin
 from . import hints
 from .late_replies import LateReplies
@@ -124,7 +123,7 @@ class Steering:
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
         brings_more = post.files or post.forwarded
-        is_a_verdict = phrases.STOP.fullmatch(post.text) or phrases.YES_OR_NO.fullmatch(post.text)
+        is_a_verdict = phrases.settles_a_plan(post.text)
         if loop.waits_for(AwaitingAgreement) and is_a_verdict and not brings_more:
             return self.tell(post, hints.plan_still_waits(loop))
         if not loop.has_ended:
@@ -181,21 +180,21 @@ class Steering:
         try:
             is_bare = not post.command_text and (post.files or post.forwarded or post.thread)
             command = understood(_BARE_MENTION if is_bare else post.command_text)
-            if command.verb.name == "ask" and (asking := await self._may_be_answered_by(post)):
-                return self.tell(post, hints.may_be_an_answer(post, asking))
+            if command.verb.name == "ask" and (hint := await self._if_meant_for_a_thread(post)):
+                return self.tell(post, hint)
             return await self._command(post, command)
         except TryLater:
             raise Refused(
                 "Slack would not hand over that message's files. Send it again."
             ) from None
 
-    async def _may_be_answered_by(self, post: UserMessage) -> list[Loop]:
-        """In a DM, people answer in the main box and not in the thread."""
+    async def _if_meant_for_a_thread(self, post: UserMessage) -> View | None:
         is_plain = len(post.text) < _LONGEST_ANSWER and not (post.files or post.forwarded)
         if not (post.is_in_a_dm and is_plain) or phrases.QUESTION.match(post.text):
-            return []
+            return None
         live = await asyncio.to_thread(self._engine.live)
-        return [x for x in live if x.origin.channel == post.channel and x.waits_for(Question)]
+        here = (loop for loop in live if loop.origin.channel == post.channel)
+        return hints.outside_the_thread(post, sorted(here, key=lambda loop: loop.since))
 
     async def _command(
         self, post: UserMessage, command: Command, scope: str | None = None, key: str | None = None

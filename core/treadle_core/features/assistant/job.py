@@ -8,6 +8,7 @@ from treadle_core.agents.protocol import AgentRun, AgentTool
 from treadle_core.agents.result_file import InvalidResultFile, read_answer
 from treadle_core.errors import Refused
 from treadle_core.features.plan.state import Step
+from treadle_core.features.plan.steps import with_the_tests
 from treadle_core.features.plan.task_lists import ticked_in
 from treadle_core.jobs.consult_agent import consulting
 from treadle_core.jobs.context import JobContext
@@ -27,6 +28,7 @@ from .drafted_tests import acceptance_tests
 from .job_input import AssistantInput
 from .prompts import ASSISTANT, for_the_assistant, what_was_asked
 from .result_file import AssistantResult, Propose
+from .revisions import without_spare_tests
 from .state import Assist, AssistantState, Assisted, Proposal, asked_of
 
 MAX_ANSWER_CHARACTERS = 30_000
@@ -43,7 +45,8 @@ class AssistantJobs(JobHooks):
             except GitError as error:
                 return NO_REPOSITORY.but(output=str(error))
             start = ctx.checkpoints.checkpoint(base, base)
-            ctx.loop = ctx.loop.but(baseline=Baseline(start=start, check=None), checkpoint=start)
+            ctx.loop = ctx.loop.but(baseline=Baseline(start=start, check=None))
+            ctx.loop = ctx.loop.but(checkpoint=with_the_tests(ctx, base))
         return _Run(ctx).carry_out()
 
     def sections(self, ctx: JobContext) -> Iterator[PromptSection]:
@@ -108,10 +111,15 @@ class _Run:
             return assisted
         if not (project or self._ctx.loop.spec.project or self._has_chosen_none):
             return assisted.but(choices=(*self._ctx.input[AssistantInput].projects[:20], "none"))
-        proposal = self._proposal(draft)
+        proposal = self._without_ticked_steps(self._proposal(draft))
         if project and self._ctx.loop.spec.project and proposal.acceptance_tests:
             return self._without_its_tests(assisted, proposal)
         return assisted.but(proposal=proposal)
+
+    def _without_ticked_steps(self, proposal: Proposal) -> Proposal:
+        ticked = {name for reply in self._ctx.loop.unread for name in ticked_in(reply.text)}
+        steps = tuple(step for step in proposal.steps if step.name not in ticked)
+        return without_spare_tests(proposal.but(steps=steps), proposal)
 
     def _without_its_tests(self, assisted: Assisted, proposal: Proposal) -> Assisted:
         """They were written in the wrong project. Once, the assistant may start again."""
@@ -147,7 +155,6 @@ class _Run:
 
     def _proposal(self, draft: Propose) -> Proposal:
         steps = tuple(Step(title=step.title, check=step.check or None) for step in draft.steps)
-        ticked = {name for reply in self._ctx.loop.unread for name in ticked_in(reply.text)}
         checks = " ".join(filter(None, [draft.check, *(step.check for step in steps)]))
         earlier = self._ctx.loop[AssistantState].proposal
         written, ignored = self._written()
@@ -158,7 +165,7 @@ class _Run:
         return Proposal(
             goal=draft.goal or self._ctx.loop.spec.goal,
             check=draft.check or None,
-            steps=tuple(step for step in steps if step.name not in ticked),
+            steps=steps,
             acceptance_tests=tests,
             dropped_files=tuple(map(printable, sorted(dropped)[:_MOST_DROPPED_NAMED])),
             max_ticks=draft.max_ticks or (earlier.max_ticks if earlier else None),

@@ -17,7 +17,7 @@ def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
     }
     steps = steps if is_ordered_anew else _in_the_order_of(state.own_steps, steps)
     new = new.but(goal="\n\n".join([new.goal, *lost]), steps=steps)
-    return _without_spare_tests(new, state.proposal)
+    return without_spare_tests(new, state.proposal)
 
 
 def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
@@ -26,7 +26,7 @@ def after_an_edit(state: AssistantState, edited: Proposal) -> AssistantState:
     assert old
     drafted = {one for one in old.steps if one.name not in names}
     return state.but(
-        proposal=_without_spare_tests(edited, old),
+        proposal=without_spare_tests(edited, old),
         own_steps=tuple(one for one in edited.steps if one not in drafted),
         own_passages=own_passages(old.goal, state.own_passages, edited.goal),
     )
@@ -60,7 +60,7 @@ def _in_the_order_of(own: tuple[Step, ...], steps: tuple[Step, ...]) -> tuple[St
     return tuple(next(ordered) if one.name in names else one for one in steps)
 
 
-def _without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
+def without_spare_tests(new: Proposal, old: Proposal | None) -> Proposal:
     """A step that is dropped takes along the acceptance tests that only it named."""
     if old is None:
         return new

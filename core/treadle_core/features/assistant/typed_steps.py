@@ -17,7 +17,7 @@ from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
 from treadle_core.loop.transitions import next_step
-from .revisions import keeping
+from .revisions import keeping, without_spare_tests
 from .rules import untried
 from .state import AssistantState, AwaitingAgreement, Revise
 
@@ -82,7 +82,8 @@ def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
     assert state.proposal
     own = tuple(one for one in _together(state.own_steps, new) if one not in gone)
     steps = tuple(one for one in keeping(own, state.proposal.steps) if one not in gone)
-    return loop.having(state.but(proposal=state.proposal.but(steps=steps), own_steps=own))
+    proposal = without_spare_tests(state.proposal.but(steps=steps), state.proposal)
+    return loop.having(state.but(proposal=proposal, own_steps=own))
 
 
 def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:

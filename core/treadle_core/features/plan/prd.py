@@ -20,7 +20,7 @@ from .check_labels import check_line, is_a_key_of_a_check, labels_a_command
 from .state import Step
 from .typed_checks import read_check, step_with
 
-_DONE = ("done", "complete", "completed")
+_DONE = ("done", "complete", "completed", "cancelled", "canceled")
 _PRIORITIES = ("critical", "high", "medium", "low")
 
 

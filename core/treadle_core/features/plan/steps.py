@@ -12,7 +12,7 @@ from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkpoint_repo import TreeEntry
 from treadle_core.workspace.shell_scripts import command_line, parts_of
 from .missing_checks import path_never_read
-from .picked_tests import is_declared
+from .picked_tests import is_declared, may_pick
 from .state import AcceptanceTest, PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
@@ -26,7 +26,8 @@ def run_steps(
 ) -> StepsRun:
     """`known` is a run on this same commit."""
     plan = loop.spec[PlanSpec]
-    runs = {known.command: known} if known and not (known.skipped and plan.acceptance_tests) else {}
+    needs_names = any(known and (known.skipped or _is_for_node(x)) for x in plan.acceptance_tests)
+    runs = {known.command: known} if known and not needs_names else {}
     for check in plan.checks:
         if check not in runs:
             before_each()
@@ -45,17 +46,29 @@ def run_steps(
 def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
     """An acceptance test that is skipped has proved nothing."""
     run, report = runner.test(check)
+    # Node counts a file that exits before its tests as one test that has passed.
+    is_named = any(_is_for_node(one) and one.path in check for one in plan.acceptance_tests)
+    if is_named and run.passed and not (report and report.results):
+        return run.but(is_cut_short=True)
     if not (report and (skipped := report.having("skipped"))):
         return run
     tests = plan.acceptance_tests
+    # Node reports those that a pattern leaves to another step as skipped.
+    skipped = {
+        name for name in skipped if any(may_pick(check, t.path, t.text, name) for t in tests)
+    }
     old = [line for test in tests for line in (test.replaces or "").split("\n")]
     new = [line for test in tests for line in test.text.split("\n")]
-    files = {stem_of(test.path) for test in tests if test.replaces is None}
-    modules = {name for name in skipped if re.split("[./]", name.removesuffix(".py"))[-1] in files}
+    stems = {stem_of(test.path) for test in tests if test.replaces is None}
+    modules = {name for name in skipped if re.split("[./]", name.removesuffix(".py"))[-1] in stems}
     added = "\n".join({*new} - {*old})
     quoted = {name for name in skipped if is_declared(name, added)}
     own = modules | quoted | EditedTests(old, new).new_among(skipped)
     return run.but(skipped_acceptance_tests=len(own))
+
+
+def _is_for_node(test: AcceptanceTest) -> bool:
+    return "node:test" in test.text and bool(titles_in(test.text.split("\n")))
 
 
 def _is_only_loaded(test: AcceptanceTest, check: str) -> bool:

@@ -8,6 +8,7 @@ from treadle_core.workspace.shell_scripts import all_of, strict
 from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
 
 _CODE_SPAN = re.compile(r"(?i)(?:run:? )?(`+) ?(.*?) ?\1")
+_IN_BOLD = re.compile(r"\A(\*\*?|__?)([^*_].*)\1\Z")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
 # Any other words after a command may ask for more than its exit status.
 _THAT_IT_PASSES = re.compile(
@@ -41,7 +42,7 @@ def read_check(typed: str) -> str:
 
 def _command(typed: str) -> str:
     """A fenced one begins with a line break, and so keeps its backticks and quotes."""
-    command = as_in_a_shell(typed.replace("\r\n", "\n"))
+    command = _IN_BOLD.sub(r"\2", as_in_a_shell(typed.replace("\r\n", "\n")))
     if span := _CODE_SPAN.match(command):
         if "`" in command[span.end() :]:
             raise Refused(f"Give each command a `check:` line of its own: {command[:200]}")

@@ -10,7 +10,7 @@ from treadle_core.text import head
 from .picked_tests import may_pick, new_tests_in
 from .state import PlanSpec, never_named
 
-_RUNS_A_TEST = re.compile(r"test|jest|mocha")
+_RUNS_A_TEST = re.compile(r"\Stest|test\S|\w test\b|jest|mocha")
 
 
 def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
@@ -34,13 +34,9 @@ def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
 
 
 def never_selected(plan: PlanSpec) -> Iterator[str]:
-    """The titles of those from whose file the steps pick only others."""
-    for test in plan.acceptance_tests:
-        titles = new_tests_in(test.text, test.replaces or "")
-        checks = [one for one in plan.checks if _RUNS_A_TEST.search(one)]
-        spare = [
-            title
-            for title in titles
-            if not any(may_pick(check, test.path, test.text, title) for check in checks)
-        ]
-        yield from spare if len(spare) < len(titles) else ()
+    """The titles of those that the steps pass over, where they run others."""
+    checks = [one for one in plan.checks if _RUNS_A_TEST.search(one)]
+    for test in plan.acceptance_tests if checks else ():
+        for title in new_tests_in(test.text, test.replaces or ""):
+            if not any(may_pick(check, test.path, test.text, title) for check in checks):
+                yield title

@@ -549,3 +549,38 @@ async def test_an_acceptance_test_that_was_expected_to_fail_is_not_called_the_ag
     loop = await world.run(steps=[DOUBLE], acceptance_tests=accepting(marked), max_ticks=1)
 
     assert "✅ Double\n" in (await world.cli("status", loop.id)).stdout
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="It needs node")
+@pytest.mark.parametrize(
+    ("code", "passes"),
+    [("exports.mul = () => 8; exports.div = () => 2", True), ("process.exit(0)", False)],
+)
+async def test_steps_that_share_a_node_file_pass_only_by_their_own_tests(world, code, passes):
+    world.env |= {"PATH": users_path()}
+    world.project({"lib.js": ""}, setup="none")
+    world.agent(f"echo '{code}' > lib.js; claim done")
+    lines = (f'test("{name} works", () => lib.{name}(4, 2));\n' for name in ("mul", "div"))
+    text = f'const test = require("node:test"), lib = require("./lib");\n{"".join(lines)}'
+    steps = [
+        Step(title=name, check=f"node --test --test-name-pattern={name} ops.test.js")
+        for name in ("mul", "div")
+    ]
+
+    loop = await world.run(
+        steps=steps, acceptance_tests=accepting(text, "ops.test.js"), max_ticks=1
+    )
+
+    assert passed(loop) == [passes, passes]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="It needs node")
+async def test_no_step_is_ticked_by_code_that_exits_before_its_tests(world):
+    world.env |= {"PATH": users_path()}
+    world.project({"lib.js": ""}, setup="none")
+    world.agent("echo 'process.exit(0)' > lib.js; claim done")
+    text = 'const test = require("node:test"), lib = require("./lib");\ntest("a", () => lib.a());'
+    tests = [*accepting(text, "mul.test.js"), *accepting(text, "div.test.js")]
+    steps = [Step(title=one.path, check=f"node --test {one.path}") for one in tests]
+
+    assert passed(await world.run(steps=steps, acceptance_tests=tests, max_ticks=1)) == [False] * 2

@@ -81,6 +81,7 @@ def test_a_prd_that_holds_no_work_is_refused(text):
         ("- [ ] Do it\n  check: a\n  check: b\n", "(a) && (b)"),
         ("- [ ] Do it\n\n  check: a b\n\nSome prose.\n", "a b"),
         ("- [ ] Do it\ncheck: a b\n", "a b"),
+        ("- [ ] Do it\n  check: **a b**\n", "a b"),
         ("- [ ] Do it\n  check: `a b` must pass.\n", "a b"),
         ("- [ ] Do it\n  check:\n\n  ```sh\n  # Now\n  $ cd a\n  b\n  ```\n", "cd a && b"),
         ("- [ ] Do it\n  - **Check:** `a b`\n", "a b"),
