@@ -73,7 +73,8 @@ class CommandCall:
 
     def loop(self, *, is_whole: bool = True) -> Loop:
         if not self.command.text:
-            raise Refused(f"Which loop? Use `{self.command.verb.usage}`. `list` shows their ids.")
+            ids = "`list` shows the ids of live ones, and `list --all` also of those that ended."
+            raise Refused(f"Which loop? Use `{self.command.verb.usage}`. {ids}")
         typed = self.command.text.split()[0].strip("`*.,:")
         return self.shown(self.engine.find(typed, is_whole=is_whole))
 

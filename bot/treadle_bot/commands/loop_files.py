@@ -40,8 +40,8 @@ _OPTIONS = {option.name: option for option in LOOP_OPTIONS if option.name not in
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([\w-]+) *\}\}")
 # YAML would read a leading placeholder as a mapping, and refuse a cron line's leading * or @.
 _NEEDS_QUOTES = re.compile(r"(?m)^([\w -]+: +)(\{\{.*\S|[*@][^#\n]*[^#\s])")
-_LATE_FRONT_MATTER = re.compile(
-    r"(?im)^---\n([\w -]+:.*\n)*(max[ _-](cost|ticks)|check):.*\n([\w -]+:.*\n)*---$"
+_MISPLACED_OPTION = re.compile(
+    r"(?im)^max[ _-](cost|ticks): *\$?[\d.]+$|^---\n([\w -]+:.*\n)*check:.*\n([\w -]+:.*\n)*---$"
 )
 
 
@@ -129,20 +129,23 @@ def read(path: Path) -> LoopFile:
         if path.suffix.lower() == ".json":
             return LoopFile(path, {}, *read_prd(text))
         if not handler.detect(text):
-            if _LATE_FRONT_MATTER.search(
-                "\n".join(x.text for x in lines_of(text) if not x.is_code)
-            ):
-                raise ValueError("front matter counts only at the very top, so move it there")
-            return LoopFile(path, {}, text)
+            return LoopFile(path, {}, _body(text))
         if len(handler.FM_BOUNDARY.findall(text)) < 2:
             raise ValueError("its front matter has no closing `---` line")
         header, body = handler.split(text)
-        return LoopFile(path, _header(header), body.strip())
+        return LoopFile(path, _header(header), _body(body))
     except UnicodeDecodeError:
         raise Refused(f"{path}: save it as UTF-8.") from None
     except (ValueError, OSError, yaml.YAMLError, RecursionError) as fault:
         said = one_line(str(fault), 300)
         raise Refused(f"{path}: {said}{'' if said.endswith(('.', '?')) else '.'}") from None
+
+
+def _body(text: str) -> str:
+    words = "\n".join(line.text for line in lines_of(text) if not line.is_code)
+    if _MISPLACED_OPTION.search(words):
+        raise ValueError("a limit or a loop's check counts only in front matter at the very top")
+    return text.strip()
 
 
 def _header(raw: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from treadle_core.features.shipping.state import ShippingState
 from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Failed
+from treadle_core.loop.states import Stopped
 from treadle_core.text import head
 from treadle_core.workspace.shell_scripts import command_line
 from .parts import Aside, Code, Line, Listing, Part, Span, Strong
@@ -31,7 +32,9 @@ def last_run(loop: Loop) -> Iterator[Part]:
         return
     elif (run := loop.check) and not isinstance(loop.state, Failed):
         yield Line(Strong("Last check"), "  ", command_of(run, loop), f" {run.result}")
-        yield from () if run.passed else output_of(run.output, f"{loop.id}-check.txt")
+        # Under Stop, a traceback looks as if that had broken something. Notes has it.
+        if not (run.passed or (isinstance(loop.state, Stopped) and loop.origin.channel)):
+            yield from output_of(run.output, f"{loop.id}-check.txt")
 
 
 def agents_note(loop: Loop) -> Iterator[Part]:

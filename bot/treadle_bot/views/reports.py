@@ -49,7 +49,7 @@ def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
         yield from race.outcome(loop)
         yield from agents_note(loop)
         if not has_a_card and (steps := [*plan.checklist(loop)]):
-            yield from (Line("\n", Strong("Steps"), "  as Treadle last saw them"), *steps)
+            yield from (Line("\n", Strong("Steps")), *steps)
         yield from plan.put_back(loop)
         yield from _result(loop)
         yield from metric.outcome(loop)

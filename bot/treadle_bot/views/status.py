@@ -5,6 +5,7 @@ from typing import assert_never
 from treadle_core.features.approval.rules import Approval
 from treadle_core.features.assistant.state import AssistantState
 from treadle_core.features.metric.state import PLATEAU
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.race.state import RaceState
 from treadle_core.features.review.state import ReviewBlocked
 from treadle_core.features.shipping.state import ShippingState
@@ -111,7 +112,7 @@ def status_of(loop: Loop) -> Status:
             return Status(TICKED, "Merged", "with later commits that Treadle has not proved")
         case Done(evidence=evidence) if loop[ShippingState].is_merged:
             return Status(*_EVIDENCE[evidence])._replace(title="Merged")
-        case Done(evidence="verified") if loop.traits.has_red_steps:
+        case Done(evidence="verified") if loop.spec[PlanSpec].steps:
             is_whole = can_prove_all(loop) and not (loop.proof and loop.proof.concerns)
             why = "every step went from red to green" if is_whole else "what failed now passes"
             left = f"; not proved: {count(unmet, 'step')}" if (unmet := count_unmet(loop)) else ""

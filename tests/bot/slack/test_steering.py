@@ -311,3 +311,18 @@ async def test_an_answer_outside_the_thread_of_a_dm_is_offered_to_the_loop_that_
     await chat.slack.click(offer, "say")
 
     assert await until(lambda: told(world, loop)) == ["before tax"]
+
+
+@pytest.mark.parametrize(
+    ("words", "verb"), [(f"start {START} --max-ticks 1", "say"), ("why?", "ask")]
+)
+async def test_a_reply_with_no_mention_gets_a_hint_after_an_ending_too(world, chat, words, verb):
+    world.agent("progress", assistant="echo Because")
+    root = await chat.slack.say("Checkout is down")
+    await chat.slack.say(f"@Treadle {words}", thread_ts=root.ts)
+    endings = ("Because", "Out of ticks")
+    await until(lambda: any(end in p.shown for p in chat.slack.thread(root) for end in endings))
+
+    hint = await chat.reply_to(chat.slack.say("only in euros", thread_ts=root.ts))
+
+    assert [*hint.buttons] == [verb]

@@ -8,7 +8,11 @@ from treadle_bot.commands.grammar import split_verb
 from treadle_bot.commands.plan_replies import limits_in, remark_on_a_check, what_it_cannot_change
 from treadle_bot.views.buttons import decisions, resume_buttons, stop_button
 from treadle_bot.views.parts import Button, View, sentence
-from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement
+from treadle_core.features.assistant.state import (
+    AssistantState,
+    AwaitingAgreement,
+    hears_every_reply,
+)
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
 from treadle_core.loop.states import Question
@@ -20,7 +24,9 @@ _MOST_CHOICES = 10
 
 def needs_a_mention(post: UserMessage, loop: Loop) -> View:
     text = "In this thread, Treadle reads only replies that mention it."
-    if phrases.STOP.fullmatch(post.text):
+    if loop.has_ended and (loop.traits.is_proposed or phrases.QUESTION.match(post.text)):
+        return sentence(text, Button("Ask the assistant", "ask", reply=post.ts))
+    if phrases.STOP.fullmatch(post.text) and not loop.has_ended:
         return sentence(f"{text} Stop loop `{loop.id}`?", stop_button(loop))
     return sentence(text, Button("Pass that reply on", f"say {loop.id}", reply=post.ts))
 
@@ -41,17 +47,16 @@ def after_steering(post: UserMessage, loop: Loop) -> View | None:
     return None
 
 
-def offer_to_resume(post: UserMessage, loop: Loop) -> View:
-    offers, text = (
-        resume_buttons(loop),
-        "Resume it with that reply? Earlier ones go along, unless the assistant answered them.",
-    )
+def offer_to_resume(post: UserMessage, loop: Loop, *, is_the_first: bool) -> View:
+    offers, text = resume_buttons(loop), "Resume it with that reply?"
+    text += " Each earlier one that got this offer goes along too." * (not is_the_first)
     if limits := limits_in(post.text):
         offers = (Button(limits, f"resume {loop.id} {limits}", "primary", loop.turn),)
     elif not offers:
         text = "It cannot be resumed as it is."
     elif "--max-cost" in offers[0].command:
-        text += " To set another total budget, reply `resume --max-cost 8`."
+        mention = "@Treadle " * (not hears_every_reply(loop))
+        text += f" To set another total budget, reply `{mention}resume --max-cost 8`."
     offers = tuple(
         one if one.label == "Resume" else replace(one, label=f"Resume with {one.label}")
         for one in offers

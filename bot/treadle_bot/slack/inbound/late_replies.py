@@ -16,9 +16,11 @@ class LateReplies:
         self._web = web
         self._bot = bot
 
-    async def note(self, post: UserMessage, loop: Loop) -> None:
-        for key in (_key(loop), _key(loop, post.source)):
-            await asyncio.to_thread(self._engine.note_heard, key)
+    async def note(self, post: UserMessage, loop: Loop) -> bool:
+        """Whether it is the first since this ending."""
+        is_the_first = await asyncio.to_thread(self._engine.note_heard, _key(loop))
+        await asyncio.to_thread(self._engine.note_heard, _key(loop, post.source))
+        return is_the_first
 
     async def has(self, post: UserMessage, loop: Loop) -> bool:
         """Not one that was put to the assistant instead."""

@@ -151,8 +151,8 @@ class Steering:
 
     async def _keep_for_a_resume(self, post: UserMessage, loop: Loop) -> None:
         check_length(said_in(post))
-        await self._late.note(post, loop)
-        self.tell(post, hints.offer_to_resume(post, loop))
+        is_the_first = await self._late.note(post, loop)
+        self.tell(post, hints.offer_to_resume(post, loop, is_the_first=is_the_first))
 
     async def _remember(self, post: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""

@@ -92,17 +92,20 @@ class Threads:
     async def hint_if_overlooked(self, post: UserMessage) -> None:
         """For a reply that mentions nobody, in a thread where that is not enough.
 
-        A person is told once, again for each wait that needs them, and whenever they say to stop.
+        A person is told once, again after each ending or question, and whenever they say to stop.
         """
-        live = [loop for loop, _ in await self._cards(post) if not loop.has_ended]
-        waits = "".join(f":{loop.id}:{loop.turn}" for loop in live if loop.needs_a_person)
-        once_for = post.ts if phrases.STOP.fullmatch(post.text) else f"{post.user}{waits}"
-        key = f"hint:{post.channel}:{post.thread}:{once_for}"
+        loops = [loop for loop, _ in await self._cards(post)]
+        if not loops or post.is_an_aside or phrases.THANKS.fullmatch(post.text):
+            return
+        loop = ([one for one in loops if not one.has_ended] or loops)[-1]
+        wait = f":{loop.id}:{loop.turn}" * (loop.has_ended or loop.needs_a_person)
+        is_to_stop = phrases.STOP.fullmatch(post.text) and not loop.has_ended
+        key = f"hint:{post.channel}:{post.thread}:{post.ts if is_to_stop else post.user + wait}"
         with suppress(TryLater, StoreUnavailable):
-            is_meant = live and not post.is_an_aside and await self._operators.include(post.user)
+            is_meant = await self._operators.include(post.user)
             if is_meant and await asyncio.to_thread(self._engine.note_heard, key):
                 act_for(post.origin)
-                self._steering.tell(post, hints.needs_a_mention(post, live[-1]))
+                self._steering.tell(post, hints.needs_a_mention(post, loop))
 
     async def receive(self, post: UserMessage) -> None:
         async with self._turn((post.channel, post.thread or post.ts)):

@@ -1,6 +1,7 @@
 """Reads from a check's words which of a file's tests it runs."""
 
 import re
+from collections.abc import Iterator
 
 from treadle_core.proof.edited_tests import titles_in
 from .state import stem_of
@@ -8,7 +9,7 @@ from .state import stem_of
 _SELECTOR = re.compile(
     r"""(?:::| (?:-k|-t|-run|-g|--grep|--test-name-pattern)[= ])("[^"]*"|'[^']*'|\S+)"""
 )
-_GROUP = re.compile(r"(?m)^(?:class |\s*describe\()(.+)")
+_GROUP = re.compile(r"\s*(?:class |(?:describe|suite)\()(.+)")
 _TEST_FILE = re.compile(r"\S*(test|spec)\S*\.(py|[cm]?[jt]sx?)\b")
 
 
@@ -27,10 +28,26 @@ def new_tests_in(text: str, old_text: str) -> dict[str, str]:
 def may_pick(check: str, path: str, text: str, title: str) -> bool:
     if _TEST_FILE.search(check) and stem_of(path) not in check:
         return False
-    terms = {*re.findall(r"\w+", " ".join(_SELECTOR.findall(check)).lower())} - {"and", "or"}
-    # A selector also goes by the names of a test's file, class and group.
-    names = " ".join([title, path, *_GROUP.findall(text)]).lower()
+    dotted = re.findall(rf"\b{re.escape(stem_of(path))}\.(?!py\b)([\w.]+)", check)
+    picks = [*_SELECTOR.findall(check), *(dotted if path.endswith(".py") else ())]
+    terms = {*re.findall(r"\w+", " ".join(picks).lower())} - {"and", "or"}
+    # A selector also goes by the names of a test's file, class and groups.
+    names = " ".join([title, path, *_groups_around(title, text)]).lower()
     return not terms or "not" in terms or any(term in names for term in terms)
+
+
+def _groups_around(title: str, text: str) -> Iterator[str]:
+    lines = text.split("\n")
+    for number in (number for number, one in titles_in(lines).items() if one == title):
+        depth = _indent(lines[number - 1])
+        for line in reversed(lines[: number - 1]):
+            if (group := _GROUP.match(line)) and _indent(line) < depth:
+                depth = _indent(line)
+                yield group[1]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def is_declared(name: str, code: str) -> bool:

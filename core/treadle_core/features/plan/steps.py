@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from treadle_core.files import is_inside, read_untrusted
 from treadle_core.jobs.context import JobContext
 from treadle_core.loop.evidence import Checkpoint, CheckRun, StepsRun
 from treadle_core.loop.model import Loop
@@ -16,6 +17,8 @@ from .picked_tests import is_declared, may_pick
 from .state import AcceptanceTest, PlanSpec, PlanState, stem_of
 
 _OUTPUT_KEPT = 1_500
+_MOST_READ = 200_000
+_NODE_TEST = re.compile(r"[\w./-]+\.[cm]?[jt]s\b")
 
 
 def run_steps(
@@ -26,7 +29,9 @@ def run_steps(
 ) -> StepsRun:
     """`known` is a run on this same commit."""
     plan = loop.spec[PlanSpec]
-    needs_names = any(known and (known.skipped or _is_for_node(x)) for x in plan.acceptance_tests)
+    needs_names = known and (
+        _NODE_TEST.search(known.command) or (known.skipped and plan.acceptance_tests)
+    )
     runs = {known.command: known} if known and not needs_names else {}
     for check in plan.checks:
         if check not in runs:
@@ -46,10 +51,8 @@ def run_steps(
 def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
     """An acceptance test that is skipped has proved nothing."""
     run, report = runner.test(check)
-    # Node counts a file that exits before its tests as one test that has passed.
-    is_named = any(_is_for_node(one) and one.path in check for one in plan.acceptance_tests)
-    if is_named and run.passed and not (report and report.results):
-        return run.but(is_cut_short=True)
+    if run.passed and run.ran and not (report and report.results) and _is_idle(runner, check):
+        return run.but(ran_no_tests=True)
     if not (report and (skipped := report.having("skipped"))):
         return run
     tests = plan.acceptance_tests
@@ -67,8 +70,14 @@ def _run(plan: PlanSpec, runner: CheckRunner, check: str) -> CheckRun:
     return run.but(skipped_acceptance_tests=len(own))
 
 
-def _is_for_node(test: AcceptanceTest) -> bool:
-    return "node:test" in test.text and bool(titles_in(test.text.split("\n")))
+def _is_idle(runner: CheckRunner, check: str) -> bool:
+    """Node counts a file as one test that has passed, also if it is empty or exits early."""
+    paths = (path for path in _NODE_TEST.findall(check) if is_inside(runner.folder, path))
+    contents = (read_untrusted(runner.folder / path, _MOST_READ) for path in paths)
+    return any(
+        titles_in(text.split("\n")) or not re.search(r"assert|throw|exit", text)
+        for text in (one.decode(errors="replace") for one in contents if one is not None)
+    )
 
 
 def _is_only_loaded(test: AcceptanceTest, check: str) -> bool:

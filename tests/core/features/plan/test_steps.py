@@ -584,3 +584,15 @@ async def test_no_step_is_ticked_by_code_that_exits_before_its_tests(world):
     steps = [Step(title=one.path, check=f"node --test {one.path}") for one in tests]
 
     assert passed(await world.run(steps=steps, acceptance_tests=tests, max_ticks=1)) == [False] * 2
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="It needs node")
+@pytest.mark.parametrize(("text", "passes"), [("// Soon", False), ('require("assert")(1)', True)])
+async def test_a_node_file_that_a_step_names_must_check_something(world, text, passes):
+    world.env |= {"PATH": users_path()}
+    world.project()
+    world.agent(f"echo '{text}' > a.test.js; claim done")
+
+    loop = await world.run(steps=[Step(title="A", check="node --test a.test.js")], max_ticks=1)
+
+    assert passed(loop) == [passes]
