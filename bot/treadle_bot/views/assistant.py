@@ -131,7 +131,10 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Line("This must pass at the end: ", Code(command_line(spec.check, 1_000)))
     if spec.second_check and loop.baseline and loop.baseline.second_check_passed:
         today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
-        yield Line(f"This {today}, and must pass at the end: ", Code(spec.second_check))
+        yield Line(
+            f"The project's usual check {today}, and must pass at the end: ",
+            Code(spec.second_check),
+        )
     elif spec[PlanSpec].has_a_joined_check:
         why = (" ", Code(spec.second_check), " fails already.") if spec.second_check else ()
         yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.", *why)

@@ -28,7 +28,7 @@ from .parts import Aside, Button, Buttons
 MORE_TICKS = 5
 MORE_USD = 5
 _EFFECTS = {
-    "rewind": "undoes the work since then",
+    "rewind": "undoes the work after that point",
     "fork": "takes the work into a new loop, with a new budget",
 }
 

@@ -612,3 +612,13 @@ async def test_a_word_on_a_plan_outside_the_thread_of_a_dm_starts_no_new_request
 
     await until(lambda: any("in euros" in brief for brief in world.briefs("assistant")))
     assert ("approve" in yes.buttons, questions(world)) == (True, ["fix the app"])
+
+
+async def test_carry_on_under_a_cancelled_plan_offers_to_bring_it_back(world, chat):
+    root, post, _ = await planned(world, chat)
+    await chat.slack.click(post, "reject")
+    await shown_in(chat, root, "nothing was changed")
+
+    offer = await chat.reply_to(chat.slack.say("carry on", thread_ts=root.ts))
+
+    assert ("Bring the plan back" in offer.shown, questions(world)) == (True, ["fix the app"])

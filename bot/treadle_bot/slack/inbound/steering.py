@@ -13,6 +13,7 @@ from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
 from treadle_bot.commands.plan_replies import events_of, what_it_cannot_change
 from treadle_bot.slack.rate_limiter import AWAITED
 from treadle_bot.slack.web import SlackRejected, TryLater, Web
+from treadle_bot.views.buttons import decisions
 from treadle_bot.views.hooks import HOURGLASS
 from treadle_bot.views.learning import without_room
 from treadle_bot.views.parts import View, marked_up, sentence
@@ -24,6 +25,7 @@ from treadle_core.features.assistant.state import (
     AssistantState,
     AwaitingAgreement,
     hears_every_reply,
+    is_a_question,
 )
 from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.features.learning.service import crowded_out
@@ -142,7 +144,9 @@ class Steering:
         if phrases.THANKS.fullmatch(post.text) and not brings_more:
             return None
         is_for_the_assistant = follows_a_question or post.mentions_bot
-        is_to_go_on = phrases.GO_ON.fullmatch(post.text) and not loop.traits.is_proposed
+        is_to_go_on = phrases.GO_ON.fullmatch(post.text) and not is_a_question(loop)
+        if is_to_go_on and loop.traits.is_proposed:
+            return self.tell(post, sentence("That plan was never started.", *decisions(loop)))
         if not is_to_go_on and (is_for_the_assistant or phrases.QUESTION.match(post.text)):
             return await self._command(
                 post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
