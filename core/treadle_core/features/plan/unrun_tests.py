@@ -10,6 +10,7 @@ from treadle_core.text import head
 from .picked_tests import may_pick, new_tests_in
 from .state import PlanSpec, never_named
 
+_ONLY_READS_FILES = re.compile(r"(! )?(e?grep|test|\[|diff|cmp) [^;&|`$\n]*")
 _RUNS_A_TEST = re.compile(r"\Stest|test\S|\w test\b|jest|mocha")
 
 
@@ -34,9 +35,14 @@ def never_run(loop: Loop, seen: set[str]) -> Iterator[Concern]:
 
 
 def never_selected(plan: PlanSpec) -> Iterator[str]:
-    """The titles of those that the steps pass over, where they run others."""
-    checks = [one for one in plan.checks if _RUNS_A_TEST.search(one)]
-    for test in plan.acceptance_tests if checks else ():
+    """The titles of those that the steps pass over, where they run others or no code at all."""
+    checks = [
+        one
+        for one in plan.checks
+        if _RUNS_A_TEST.search(one) and not _ONLY_READS_FILES.fullmatch(one)
+    ]
+    runs_no_code = plan.checks and all(map(_ONLY_READS_FILES.fullmatch, plan.checks))
+    for test in plan.acceptance_tests if checks or runs_no_code else ():
         for title in new_tests_in(test.text, test.replaces or ""):
             if not any(may_pick(check, test.path, test.text, title) for check in checks):
                 yield title

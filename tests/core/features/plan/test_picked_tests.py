@@ -25,7 +25,8 @@ describe("tax", () => {
         ("python -m unittest tests.test_new", []),
         ("pytest -k 'not slow' tests/test_new.py", []),
         ("make test", []),
-        ("test -f tests/done", []),
+        ("python verify.py", []),
+        ("grep -q 'def refund' shop.py", ["test_late", "test_rate"]),
     ],
 )
 def test_a_test_is_spare_if_the_steps_pick_only_others(check, spare):
