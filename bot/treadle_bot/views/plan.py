@@ -6,7 +6,7 @@ from difflib import unified_diff
 
 from pydantic import JsonValue
 
-from treadle_core.features.plan.missing_checks import cannot_run, complaint
+from treadle_core.features.plan.missing_checks import cannot_run, complaint, waits_for_a_test
 from treadle_core.features.plan.state import (
     AcceptanceTest,
     PlanSpec,
@@ -78,7 +78,7 @@ def _standing(one: StepResult, loop: Loop) -> tuple[str, str]:
         return (
             ("✅", f"{said}; {accepted}") if _is_met(one, loop) else ("➖", f"not proved: {said}")
         )
-    lacked_a_test = one.first and cannot_run(one.first) and not one.first.missing_path
+    lacked_a_test = one.first and waits_for_a_test(one.first)
     return "✅", "by a test or script that the agent supplied" * bool(lacked_a_test)
 
 

@@ -209,7 +209,9 @@ class Steering:
             return
         async with self._acknowledging(post):
             in_thread = self._engine.store.outbox.in_thread
-            cards = await asyncio.to_thread(in_thread, post.channel, post.thread or post.ts)
+            cards = (
+                await asyncio.to_thread(in_thread, post.channel, post.thread) if post.thread else []
+            )
             if any(hears_every_reply(loop) for loop, _ in cards):
                 act_for(current_origin().but(is_its_own_thread=True))
             where = (self._web, post.channel, post.thread or "")

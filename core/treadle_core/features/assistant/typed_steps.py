@@ -71,7 +71,7 @@ def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
         state = state.but(steps_of_replies={**state.steps_of_replies, event.source: new})
         loop = loop.having(state)
     if loop.has_ended or not (state.proposal and gone & {*state.proposal.steps}):
-        own = tuple(one for one in _together(state.own_steps, new) if one not in gone)
+        own = _own_steps(state, gone, new)
         return loop.having(state.but(own_steps=own))
     loop = untried(_with_own_steps(loop, gone, new))
     return next_step(loop) if loop.waits_for(AwaitingAgreement) else loop
@@ -80,10 +80,14 @@ def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
 def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
     state = loop[AssistantState]
     assert state.proposal
-    own = tuple(one for one in _together(state.own_steps, new) if one not in gone)
+    own = _own_steps(state, gone, new)
     steps = tuple(one for one in keeping(own, state.proposal.steps) if one not in gone)
     proposal = without_spare_tests(state.proposal.but(steps=steps), state.proposal)
     return loop.having(state.but(proposal=proposal, own_steps=own))
+
+
+def _own_steps(state: AssistantState, gone: set[Step], new: tuple[Step, ...]) -> tuple[Step, ...]:
+    return tuple(one for one in _together(state.own_steps, new) if one not in gone)
 
 
 def _together(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -27,6 +27,11 @@ def cannot_run(run: CheckRun) -> bool:
     return bool(lacks_its_target) or (run.ran_no_tests and not run.failed)
 
 
+def waits_for_a_test(run: CheckRun) -> bool:
+    """Or for a script. A file that it only reads is part of the work."""
+    return cannot_run(run) and not run.missing_path
+
+
 def path_never_read(run: CheckRun, at_the_start: CheckRun | None) -> str | None:
     """`! grep TODO scr/` passes on a mistyped path. One that the work has deleted is no such."""
     if not run.passed or run.ran or "||" in run.command:

@@ -17,7 +17,7 @@ from treadle_core.text import head
 from treadle_core.workspace.checkpoint_repo import Change
 from treadle_core.workspace.git import printable
 from treadle_core.workspace.path_patterns import DEPENDENCIES, TESTS
-from .missing_checks import cannot_run
+from .missing_checks import waits_for_a_test
 from .picked_tests import is_declared, may_pick, new_tests_in
 from .state import PlanSpec, PlanState, stem_of
 
@@ -33,9 +33,7 @@ class SuppliedTests:
         self._ctx = ctx
         self._prover = prover
         self._red = [*_red_steps(ctx, proof)]
-        self._waited = [
-            one for one in self._red if cannot_run(one.first) and not one.first.missing_path
-        ]
+        self._waited = [one for one in self._red if waits_for_a_test(one.first)]
         self._changes = [*ctx.checkpoints.changes(ctx.loop.base, proof.commit)] if self._red else []
         agreed = {test.path for test in ctx.loop.spec[PlanSpec].acceptance_tests}
         self._own = [one for one in self._changes if one.path not in agreed]
