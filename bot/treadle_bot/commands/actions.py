@@ -24,18 +24,23 @@ from treadle_core.units import count, usd
 from . import loop_files
 from .call import Answer, CommandCall
 from .options import CHANNEL
+from .phrases import settles_a_plan
 from .plan_replies import events_of, what_it_cannot_change
 
 
 def start(call: CommandCall) -> Answer:
     loop = call.engine.start(after_the_answers(call.engine, request_of(call)), call.key)
-    return replace(call.answer(loop, f"Started loop `{loop.id}`."), started=loop)
+    return replace(call.answer(loop, that_it_began(loop)), started=loop)
+
+
+def that_it_began(loop: Loop) -> str:
+    return f"{'Looking into it, as' if loop.traits.is_proposed else 'Started loop'} `{loop.id}`."
 
 
 def stop(call: CommandCall) -> Answer:
     if call.command.text.lower() == "all":
         raise Refused("Did you mean `stop --all`?")
-    if "all" not in call.command.options:
+    if "all" not in call.command.options and (call.command.text or call.engine.live()):
         loop = call.control(call.loop(), Stop(by=call.by))
         kept = "" if loop.traits.is_proposed else " Its work is kept."
         return call.answer(loop, f"Stopping loop `{loop.id}`.{kept}")
@@ -50,6 +55,9 @@ def say(call: CommandCall) -> Answer:
     loop = call.loop(is_whole=False)
     if not call.rest:
         raise Refused(f"Say what? Use `say {loop.id} TEXT`.")
+    if loop.waits_for(AwaitingAgreement) and settles_a_plan(call.rest):
+        ways = f"`approve {loop.id}` starts it, and `reject {loop.id}` cancels it."
+        raise Refused(f"The plan still waits. {ways}")
     loop = call.control(loop, *events_of(Say(by=call.by, text=call.rest, seen=call.seen), loop))
     when = why_message_waits(loop) or f"Loop `{loop.id}` will read that next."
     return call.answer(loop, f"{when} {what_it_cannot_change(call.rest, loop)}".strip())

@@ -93,7 +93,7 @@ async def serve_slack(
         home = HomeTab(engine, web, operators, identity["url"])
         replies = Replies(engine, web, home)
         steering = Steering(engine, web, replies, late := LateReplies(engine, web, bot))
-        threads = Threads(engine, web, bot, operators, steering, late)
+        threads = Threads(engine, web, bot, operators, steering, replies, late)
         app.use(OperatorMiddleware(engine, web, bot, operators, threads, replies).admit)
         forms = StartForm(engine, web, replies), PlanForm(engine, web)
         Listeners(engine, web, bot, replies, steering, threads, *forms, home).register(app)

@@ -9,6 +9,7 @@ from typing import Any
 
 import aiohttp
 
+from treadle_bot.commands.actions import that_it_began
 from treadle_bot.commands.call import Answer, CommandCall
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.plain_words import UnclearCommand
@@ -20,6 +21,7 @@ from treadle_core.errors import Refused, StoreUnavailable
 from treadle_core.loop.model import Loop
 from treadle_core.origin import current_origin
 from .home_tab import HomeTab
+from .user_message import UserMessage
 
 log = logging.getLogger(__name__)
 
@@ -97,8 +99,11 @@ class Replies:
             where = "Its card will follow."
         else:
             return
-        what = "Looking into it, as" if loop.traits.is_proposed else "Started loop"
-        await self.privately(asker, sentence(f"{what} `{loop.id}`. {where}"))
+        await self.privately(asker, sentence(f"{that_it_began(loop)} {where}"))
+
+    def tell(self, post: UserMessage, hint: View | None) -> None:
+        if hint:
+            self.soon(Asker(thread=post.thread), hint)
 
     def soon(self, asker: Asker, view: View) -> None:
         self.in_the_background(self.privately(asker, view))

@@ -1,8 +1,6 @@
-"""Acts on one post that is meant for Treadle: as a command, or as a message to a loop."""
+"""Decides what a post for Treadle is: a command, a question, or a message to a loop."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from treadle_bot.commands import phrases
@@ -10,47 +8,39 @@ from treadle_bot.commands.call import CommandCall
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.in_thread import as_command, for_loop, needs_an_id
 from treadle_bot.commands.plain_words import REMEMBER, as_a_question, understood
-from treadle_bot.commands.plan_replies import events_of, what_it_cannot_change
-from treadle_bot.slack.rate_limiter import AWAITED
-from treadle_bot.slack.web import SlackRejected, TryLater, Web
+from treadle_bot.slack.web import TryLater, Web
 from treadle_bot.views.buttons import decisions
-from treadle_bot.views.hooks import HOURGLASS
 from treadle_bot.views.learning import without_room
 from treadle_bot.views.parts import View, marked_up, sentence
-from treadle_bot.views.status import why_message_waits
 from treadle_core.engine.engine import Engine
-from treadle_core.engine.request import Attachment
 from treadle_core.errors import Refused
-from treadle_core.features.assistant.state import (
-    AssistantState,
-    AwaitingAgreement,
-    hears_every_reply,
-    is_a_question,
-)
+from treadle_core.features.assistant.state import AssistantState, AwaitingAgreement, is_a_question
 from treadle_core.features.learning.operator_actions import state_rules
 from treadle_core.features.learning.service import crowded_out
 from treadle_core.features.learning.store import Lessons
-from treadle_core.loop.events import Control, Resume, Say
+from treadle_core.loop.events import Resume
 from treadle_core.loop.mailbox import check_length
 from treadle_core.loop.model import Loop
 from treadle_core.origin import act_for, current_origin
 from . import hints
+from .delivery import Delivery
 from .late_replies import LateReplies
-from .message_context import download, files_above, forwarded_in, quote_all, read_thread, said_in
+from .message_context import said_in
 from .replies import Asker, Replies
+from .starting import Starting
 from .user_message import UserMessage
 
 _LONGEST_ANSWER = 500
-_REACT_WITHIN_S = 2
 _BARE_MENTION = "Have a look at this, and say what you make of it."
 
 
 class Steering:
     def __init__(self, engine: Engine, web: Web, replies: Replies, late: LateReplies) -> None:
         self._engine = engine
-        self._web = web
         self._replies = replies
         self._late = late
+        self._delivery = Delivery(engine, web, replies)
+        self._starting = Starting(engine, web, replies)
 
     async def act_on(self, post: UserMessage, loops: list[Loop]) -> None:
         """`loops` are those whose cards are in its thread, oldest first."""
@@ -70,11 +60,13 @@ class Steering:
             ):
                 return await self._command(post, command, project.scope)
             if command and command.verb.name == "halt":
-                return self.tell(post, hints.before_a_halt(meant))
+                return self._replies.tell(post, hints.before_a_halt(meant))
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(post, command)
             if len(meant) > 1:
-                return self.tell(post, hints.which_loop(post, meant, is_a_command=bool(command)))
+                return self._replies.tell(
+                    post, hints.which_loop(post, meant, is_a_command=bool(command))
+                )
             if command:
                 return await self._command(post, for_loop(command, meant[0]))
             return await self._steer(
@@ -91,47 +83,26 @@ class Steering:
         loop = await asyncio.to_thread(self._engine.find, loop_id)
         if loop.has_ended and not loop.traits.is_proposed:
             return await self._keep_for_a_resume(post, loop)
-        return await self.deliver(post, loop_id)
-
-    def tell(self, post: UserMessage, hint: View | None) -> None:
-        if hint:
-            self._replies.soon(Asker(thread=post.thread), hint)
+        return await self._delivery.deliver(post, loop_id)
 
     async def perform(self, asker: Asker, call: CommandCall, *, quietly: bool = False) -> None:
         """A loop that is resumed gets the replies that came after its end."""
         if call.command.verb.name == "resume":
             loop = await asyncio.to_thread(call.loop)
-            said = [await self._as_a_message(post, loop.id) for post in await self._late.to(loop)]
+            late = await self._late.to(loop)
+            said = [await self._delivery.as_a_message(post, loop.id) for post in late]
             call = replace(call, replies=tuple(filter(None, said)))
         await self._replies.perform(asker, call, quietly=quietly and not call.replies)
-
-    async def deliver(self, post: UserMessage, loop_id: str, *first: Control) -> None:
-        """Store the post as a message to this loop, in one step with the events before it."""
-        if (say := await self._as_a_message(post, loop_id)) is None:
-            return
-        key = f"{post.source}>{loop_id}"
-        loop = await asyncio.to_thread(lambda: self._engine.find(loop_id, is_whole=False))
-        events = (*first, *events_of(say, loop))
-        loop = await asyncio.to_thread(lambda: self._engine.control(loop_id, *events, key=key))
-        unchanged = what_it_cannot_change(post.text, loop)
-        if remark := f"{why_message_waits(loop) or ''} {unchanged}".strip():
-            self.tell(post, sentence(remark))
-
-    async def _as_a_message(self, post: UserMessage, loop_id: str) -> Say | None:
-        files = await asyncio.to_thread(self._engine.files.attach, loop_id, await self._files(post))
-        if not ((text := said_in(post)) or files):
-            return None
-        return Say(by=post.user, text=text, sent_at=post.sent_at, source=post.source, files=files)
 
     async def _steer(self, post: UserMessage, loop: Loop, *, follows_a_question: bool) -> None:
         brings_more = post.files or post.forwarded
         is_a_verdict = phrases.settles_a_plan(post.text)
         if loop.waits_for(AwaitingAgreement) and is_a_verdict and not brings_more:
-            return self.tell(post, hints.plan_still_waits(loop))
+            return self._replies.tell(post, hints.plan_still_waits(loop))
         if not loop.has_ended:
             try:
-                await self.deliver(post, loop.id)
-                self.tell(post, hints.after_steering(post, loop))
+                await self._delivery.deliver(post, loop.id)
+                self._replies.tell(post, hints.after_steering(post, loop))
                 return None
             except Refused:
                 loop = await asyncio.to_thread(self._engine.find, loop.id)
@@ -140,13 +111,15 @@ class Steering:
         # It was written to a live loop, which must not be done without having read it.
         is_missed = loop.state.kind == "done" and post.sent_at < loop.since
         if is_missed and not (loop.budget.limit_hit or loop.traits.is_proposed):
-            return await self.deliver(post, loop.id, Resume(by=post.user))
+            return await self._delivery.deliver(post, loop.id, Resume(by=post.user))
         if phrases.THANKS.fullmatch(post.text) and not brings_more:
             return None
         is_for_the_assistant = follows_a_question or post.mentions_bot
         is_to_go_on = phrases.GO_ON.fullmatch(post.text) and not is_a_question(loop)
         if is_to_go_on and loop.traits.is_proposed:
-            return self.tell(post, sentence("That plan was never started.", *decisions(loop)))
+            return self._replies.tell(
+                post, sentence("That plan was never started.", *decisions(loop))
+            )
         if not is_to_go_on and (is_for_the_assistant or phrases.QUESTION.match(post.text)):
             return await self._command(
                 post, understood(post.text) if post.mentions_bot else as_a_question(post.text)
@@ -156,7 +129,7 @@ class Steering:
     async def _keep_for_a_resume(self, post: UserMessage, loop: Loop) -> None:
         check_length(said_in(post))
         is_the_first = await self._late.note(post, loop)
-        self.tell(post, hints.offer_to_resume(post, loop, is_the_first=is_the_first))
+        self._replies.tell(post, hints.offer_to_resume(post, loop, is_the_first=is_the_first))
 
     async def _remember(self, post: UserMessage, text: str, loops: list[Loop]) -> None:
         """A loop at work also gets it as a message. One at rest is not woken to spend on it."""
@@ -174,10 +147,10 @@ class Steering:
         reply = f"That is now rule `{rule.id}`. `rules remove {rule.id}` takes it back."
         with self._engine.store.read() as store:
             warning = without_room(crowded_out(Lessons(store), project))
-        self.tell(post, View("A new rule", (marked_up(reply), *warning)))
+        self._replies.tell(post, View("A new rule", (marked_up(reply), *warning)))
         for loop in loops:
             if not loop.is_at_rest:
-                await self.deliver(post, loop.id)
+                await self._delivery.deliver(post, loop.id)
 
     async def _first_command(self, post: UserMessage) -> None:
         """A thread with no loop is never read again, so here the person must try again."""
@@ -185,7 +158,7 @@ class Steering:
             is_bare = not post.command_text and (post.files or post.forwarded or post.thread)
             command = understood(_BARE_MENTION if is_bare else post.command_text)
             if command.verb.name == "ask" and (hint := await self._if_meant_for_a_thread(post)):
-                return self.tell(post, hint)
+                return self._replies.tell(post, hint)
             return await self._command(post, command)
         except TryLater:
             raise Refused(
@@ -204,46 +177,10 @@ class Steering:
         self, post: UserMessage, command: Command, scope: str | None = None, key: str | None = None
     ) -> None:
         call = CommandCall(self._engine, command, key=key or post.source, scope=scope)
-        if command.verb.name not in ("start", "ask"):
+        if command.verb.name in ("start", "ask"):
+            await self._starting.start(post, call)
+        else:
             await self.perform(Asker(thread=post.thread), call)
-            return
-        async with self._acknowledging(post):
-            in_thread = self._engine.store.outbox.in_thread
-            cards = (
-                await asyncio.to_thread(in_thread, post.channel, post.thread) if post.thread else []
-            )
-            if any(hears_every_reply(loop) for loop, _ in cards):
-                act_for(current_origin().but(is_its_own_thread=True))
-            where = (self._web, post.channel, post.thread or "")
-            thread = await read_thread(*where, before=post.ts) if post.thread else []
-            above = await asyncio.to_thread(files_above, post, thread, self._engine.has_heard)
-            quoted = "\n\n".join(filter(None, [quote_all(thread), forwarded_in(post)]))
-            files = await self._files(replace(post, files=(*post.files, *above)))
-            call = replace(call, quoted=quoted, attachments=files)
-            await self._replies.perform(Asker(thread=post.thread), call)
-
-    @asynccontextmanager
-    async def _acknowledging(self, post: UserMessage) -> AsyncIterator[None]:
-        """A card may have to wait for its channel's turn, and a reaction need not."""
-
-        async def change(method: str) -> None:
-            with suppress(SlackRejected, TryLater):
-                where = {"channel": post.channel, "timestamp": post.ts}
-                await self._web.call(method, lambda: AWAITED, **where, name=HOURGLASS.name)
-
-        with suppress(TimeoutError):
-            await asyncio.wait_for(change("reactions.add"), _REACT_WITHIN_S)
-        try:
-            yield
-        except Refused:
-            self._replies.in_the_background(change("reactions.remove"))
-            raise
-
-    async def _files(self, post: UserMessage) -> tuple[Attachment, ...]:
-        attachments, complaints = await download(self._web, post.files)
-        if complaints:
-            self.tell(post, sentence(" ".join(complaints)))
-        return attachments
 
 
 def _meant(loops: list[Loop]) -> list[Loop]:

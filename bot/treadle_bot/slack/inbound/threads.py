@@ -23,6 +23,7 @@ from . import hints
 from .late_replies import LateReplies
 from .message_context import said_in
 from .operators import Operators
+from .replies import Replies
 from .steering import Steering
 from .user_message import Bot, UserMessage
 
@@ -45,6 +46,7 @@ class Threads:
         bot: Bot,
         operators: Operators,
         steering: Steering,
+        replies: Replies,
         late: LateReplies,
     ) -> None:
         self._engine = engine
@@ -52,6 +54,7 @@ class Threads:
         self._bot = bot
         self._operators = operators
         self._steering = steering
+        self._replies = replies
         self._late = late
         self._locks: WeakValueDictionary[Thread, asyncio.Lock] = WeakValueDictionary()
         # Threads that may hold posts which no event brought, in the order to read them.
@@ -105,7 +108,7 @@ class Threads:
             is_meant = await self._operators.include(post.user)
             if is_meant and await asyncio.to_thread(self._engine.note_heard, key):
                 act_for(post.origin)
-                self._steering.tell(post, hints.needs_a_mention(post, loop))
+                self._replies.tell(post, hints.needs_a_mention(post, loop))
 
     async def receive(self, post: UserMessage) -> None:
         async with self._turn((post.channel, post.thread or post.ts)):
@@ -124,7 +127,7 @@ class Threads:
                     await self._take_if_from_an_operator(now)
             elif await self._operators.include(was.user):
                 act_for(was.origin)
-                self._steering.tell(was, await self._hint(was, now, before, refusal))
+                self._replies.tell(was, await self._hint(was, now, before, refusal))
 
     async def _hint(
         self, was: UserMessage, now: UserMessage | None, before: list[Loop], refusal: Refused | None
