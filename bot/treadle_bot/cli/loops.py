@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from treadle_bot.commands.actions import that_it_began
 from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
@@ -48,7 +49,7 @@ def carry_out(command: Command, screen: Screen) -> int:
 def run(command: Command, screen: Screen) -> int:
     engine = terminal_engine(screen)
     loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
-    screen.remark(f"Started loop `{loop.id}`. Ctrl-C stops it.")
+    screen.remark(f"{that_it_began(loop)} Ctrl-C stops it.")
     return _follow(engine, loop, screen, owns_it=True)
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from treadle_core.errors import Refused
 from treadle_core.features.assistant import asking
 from treadle_core.features.assistant.state import Revise
-from .actions import request_of
+from .actions import request_of, that_it_began
 from .call import Answer, CommandCall
 
 
 def ask(call: CommandCall) -> Answer:
     loop = asking.ask(call.engine, request_of(call, is_a_question=True), call.key)
-    return replace(call.answer(loop, f"Looking into it, as `{loop.id}`."), started=loop)
+    return replace(call.answer(loop, that_it_began(loop)), started=loop)
 
 
 def edit(call: CommandCall) -> Answer:

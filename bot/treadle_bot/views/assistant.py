@@ -35,7 +35,6 @@ _GETS_THE_REPLIES = "If you start it, the agent also gets the replies to it."
 _PARTS = {
     "goal": "the goal is reworded",
     "acceptance_tests": "the acceptance tests differ",
-    "check": "what must pass at the end differs",
     "max_cost": "it may now spend {cost}",
     "max_ticks": "it may now take {ticks}",
 }
@@ -186,11 +185,17 @@ def _changes(loop: Loop) -> Iterator[str]:
             yield f"step {number} is new"
         gone = [one for one in gone if one not in was[:1]]
     yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
-    if old.check and new.check and old.check != new.check:
-        yield f"“{command_line(old.check, 100)}” is replaced"
+    if old.check != new.check:
+        yield _of_the_check(old.check, new.check)
     limits = {"cost": usd(loop.budget.max_cost), "ticks": count(loop.budget.max_ticks, "tick")}
     changed = (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
     yield from (words.format_map(limits) for words in changed)
+
+
+def _of_the_check(old: str | None, new: str | None) -> str:
+    was, now = (f"“{command_line(one or '', 100)}”" for one in (old, new))
+    instead = f" in place of {was}" * bool(old)
+    return f"{now} must pass at the end{instead}" if new else f"{was} need no longer pass"
 
 
 def _was_lowered(loop: Loop) -> bool:

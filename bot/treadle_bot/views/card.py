@@ -138,7 +138,8 @@ def spend(loop: Loop) -> str:
         unknown = "unknown: no run has reported any"
         unknown += f", so the {limit} limit cannot apply" * (not isinstance(loop.state, Stopped))
         return unknown if loop.budget.has_gaps else f"not reported yet (limit {limit})"
-    return f"{loop.cost_in_words} of {limit}"
+    why = " (a run did not report its cost)" * loop.budget.has_gaps
+    return f"{loop.cost_in_words} of {limit}{why}"
 
 
 def guessed_prices(loop: Loop) -> Iterator[Part]:

@@ -4,6 +4,7 @@ from typing import assert_never
 
 from treadle_core.features.assistant.state import AssistantState
 from treadle_core.features.metric.rules import is_worth_measuring
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.evidence import CheckRun, Proof, StepsRun
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import (
@@ -59,7 +60,9 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
             base = f"base {baseline.start.commit[:10]}"
             if outcome.steps and (loop.traits.is_proposed or loop[AssistantState].agreed_by):
                 return f"Plan tried on {base} · before any work, {_steps(outcome.steps)}"
-            start = f"Start · {base} · {_check(given or baseline.check)}"
+            has_no_other = outcome.steps and loop.spec[PlanSpec].has_a_joined_check
+            start = f"Start · {base}" + f" · {_check(given or baseline.check)}" * (not has_no_other)
+            start += f" · {_steps(outcome.steps)}" if outcome.steps else ""
             if reading := baseline.reading:
                 return f"{start} · metric {number(reading.value)}, noise {number(reading.noise)}"
             return start

@@ -25,6 +25,7 @@ from .parts import Code, Line, Listing, Part, Span, Strong, bar
 
 _NAMED_AS_A_CHECK = re.compile(r"(?i)(\b|_)(check|verify|accept(ance)?)(\b|_)")
 _BY_A_REVIEWER = "no check, so a reviewer judges it"
+_TO_BE_JUDGED = "for a reviewer to judge"
 
 
 def progress(loop: Loop) -> Line | None:
@@ -36,8 +37,9 @@ def _is_met(one: StepResult, loop: Loop) -> bool:
     return one.passed and (loop.traits.is_accepted or not one.passed_before)
 
 
-def count_unmet(loop: Loop) -> int:
-    return sum(not _is_met(one, loop) for one in results_of(loop))
+def count_judged(loop: Loop) -> int:
+    """The steps that no check can prove."""
+    return sum(one.step.check is None or one.passed_before for one in results_of(loop))
 
 
 def what_is_counted(loop: Loop) -> str:
@@ -46,7 +48,7 @@ def what_is_counted(loop: Loop) -> str:
 
 
 def can_prove_all(loop: Loop) -> bool:
-    return {bool(one.step.check) and not one.passed_before for one in results_of(loop)} == {True}
+    return bool(loop.spec[PlanSpec].steps) and not count_judged(loop)
 
 
 def has_all_steps(loop: Loop) -> bool:
@@ -67,7 +69,7 @@ def _standing(one: StepResult, loop: Loop) -> tuple[str, str]:
     review = present_round(loop)
     accepted = f"accepted {'by an operator' if review and review.overruled else 'in review'}"
     if one.step.check is None:
-        return ("✅", f"no check; {accepted}") if one.passed else ("⬜", "for a reviewer to judge")
+        return ("✅", f"no check; {accepted}") if one.passed else ("⬜", _TO_BE_JUDGED)
     if one.run is None:
         return "⬜", "not checked on the latest code" * bool(one.first)
     if not one.passed:
@@ -75,9 +77,8 @@ def _standing(one: StepResult, loop: Loop) -> tuple[str, str]:
         return ("❌", "passed earlier, and fails now") if fails_again else ("⬜", "")
     if one.passed_before:
         said = "its check passed before the work too"
-        return (
-            ("✅", f"{said}; {accepted}") if _is_met(one, loop) else ("➖", f"not proved: {said}")
-        )
+        is_met = _is_met(one, loop)
+        return ("✅", f"{said}; {accepted}") if is_met else ("➖", f"{_TO_BE_JUDGED}: {said}")
     lacked_a_test = one.first and waits_for_a_test(one.first)
     return "✅", "by a test or script that the agent supplied" * bool(lacked_a_test)
 
@@ -147,7 +148,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
         if one.run and (one.passed or cannot_run(one.run) or one.run.skipped_acceptance_tests)
         else ""
     )
-    how = "already passes, so it proves nothing new" if one.passed else one_line(_remark(one), 110)
+    how = "already passes, so a reviewer judges it" if one.passed else one_line(_remark(one), 110)
     how += "" if warning or not one.run else ", as it should"
     return Code(command_line(one.step.check, room)), f"  {warning}{how}"
 

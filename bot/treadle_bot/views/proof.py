@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
 
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.evidence import Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.text import head
@@ -87,9 +88,11 @@ def question_in(proof: Proof) -> str:
 def tests_of(loop: Loop) -> Iterator[Part]:
     if (proof := loop.proof) is None:
         return
+    # An acceptance test is new to the reader, and so was never broken.
+    titles = _TITLES | ({"fixed": "Now passing"} if loop.spec[PlanSpec].acceptance_tests else {})
     for fate, names in proof.tests or ():
         if names:
-            yield Line(Strong(_TITLES[fate]), "  ", *named_briefly(names))
+            yield Line(Strong(titles[fate]), "  ", *named_briefly(names))
     if proof.tests is None and proof.run and proof.passed:
         seen = "counts its tests, but names none" if proof.run.ran else "names no tests"
         yield Aside((f"The check {seen}, so this goes by its exit status.",))

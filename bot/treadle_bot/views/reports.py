@@ -160,7 +160,8 @@ def _result(loop: Loop) -> Iterator[Part]:
         yield Line("\n", Strong("Result"), "  commit ", commit, stat)
     else:
         yield Line("\n", Strong("Branch"), "  ", Code(delivery.branch), " at ", commit, stat)
-    if paths := loop.checkpoint.first_paths:
+    deleted = loop.checkpoint.deleted_paths
+    if paths := [one + " (deleted)" * (one in deleted) for one in loop.checkpoint.first_paths]:
         more = loop.checkpoint.stat.files - len(paths)
         yield Line(
             Strong("Files"), "  ", head(", ".join(paths), 600), f" and {more:,} more" * (more > 0)

@@ -46,7 +46,7 @@ from .hooks import (
     describe_job,
     describe_wait,
 )
-from .plan import can_prove_all, count_unmet
+from .plan import can_prove_all, count_judged
 from .shipping import has_moved_on, has_unshipped_commits
 
 _DOING = {
@@ -115,8 +115,9 @@ def status_of(loop: Loop) -> Status:
         case Done(evidence="verified") if loop.spec[PlanSpec].steps:
             is_whole = can_prove_all(loop) and not (loop.proof and loop.proof.concerns)
             why = "every step went from red to green" if is_whole else "what failed now passes"
-            left = f"; not proved: {count(unmet, 'step')}" if (unmet := count_unmet(loop)) else ""
-            return Status(VERIFIED, "Done", f"verified: {why}{left}")
+            judged = count_judged(loop)
+            rest = f"; {count(judged, 'step')} accepted without a proof" * bool(judged)
+            return Status(VERIFIED, "Done", f"verified: {why}{rest}")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])
         case Stopped() | Exhausted() | Failed() if loop[ShippingState].is_merged:

@@ -102,6 +102,8 @@ class Checkpoint(Frozen):
     # These compare with the base.
     stat: Diffstat = Diffstat()
     first_paths: tuple[str, ...] = ()
+    # Those of them that it deletes.
+    deleted_paths: tuple[str, ...] = ()
     adds_tests: bool = False
     # The first of the old tests and settings that it changes, going by their names.
     protected_paths: tuple[str, ...] = ()

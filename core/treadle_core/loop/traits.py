@@ -24,9 +24,10 @@ class Traits(NamedTuple):
     only_inspects: bool = False
     # It is a question, or a plan that nobody has agreed to yet.
     is_proposed: bool = False
-    # Some steps of its plan failed at the start, and some have no check.
+    # Some steps of its plan failed at the start.
     has_red_steps: bool = False
-    has_unchecked_steps: bool = False
+    # Some have no check, or one that passed before the work.
+    has_steps_to_judge: bool = False
     # A tick's work stays off the branch until it has been measured.
     is_measured: bool = False
     # Its change leaves Treadle with no person's help.

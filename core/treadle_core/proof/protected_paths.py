@@ -39,6 +39,8 @@ _HELPS_TESTS = re.compile(r"(?i)(test[_-]?(data|util|helper)|fake|mock|fixture)s
 _NAMED_AS_A_CHECK = re.compile(
     r"(?i)(?<![a-z])(checks?|verify|acceptance|accept|smoke|asserts?|tests?)(?![a-z])"
 )
+# Such a check asks for a file's removal, and does not read it.
+_MUST_BE_GONE = re.compile(r"(?:(?:test|\[\[?) +!|! +(?:test|\[\[?)) +-[ef] +[^\s;&|]+")
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
     *(".lua", ".ex", ".vue", ".svelte", ".css", ".html", ".sql", ".po"),
@@ -224,7 +226,8 @@ class Protection:
 
     def _is_read_by_the_check(self, path: str) -> bool:
         readers = self._readers_of(path)
-        is_named = any(posixpath.basename(path) in command for command in self._commands)
+        commands = (_MUST_BE_GONE.sub("", command) for command in self._commands)
+        is_named = any(posixpath.basename(path) in command for command in commands)
         scripts = {*self._scripts, *["package.json"] * bool(self._package_scripts)}
         return is_named or any(one in scripts or TESTS.match_file(one) for one in readers)
 

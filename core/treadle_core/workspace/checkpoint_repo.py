@@ -169,6 +169,7 @@ class CheckpointRepo:
 
     def checkpoint(self, base: str, commit: str, tree: str | None = None) -> Checkpoint:
         changes = self.changes(base, commit)
+        named = changes[:_PATHS_NAMED]
         return Checkpoint(
             commit=commit,
             tree=tree or self.git("rev-parse", f"{commit}^{{tree}}"),
@@ -177,7 +178,8 @@ class CheckpointRepo:
                 added=sum(change.added or 0 for change in changes),
                 removed=sum(change.removed or 0 for change in changes),
             ),
-            first_paths=tuple(printable(change.path) for change in changes[:_PATHS_NAMED]),
+            first_paths=tuple(printable(change.path) for change in named),
+            deleted_paths=tuple(printable(one.path) for one in named if one.after.mode == ABSENT),
             adds_tests=any(change.added and TESTS.match_file(change.path) for change in changes),
             protected_paths=tuple(printable(c.path) for c in changes if _is_protected(c))[:20],
         )

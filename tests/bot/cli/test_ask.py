@@ -781,3 +781,28 @@ async def test_a_revision_keeps_the_tests_of_just_the_steps_that_stay(
     await world.cli(verb, plan["id"], text)
 
     assert (await world.json("watch", plan["id"]))["acceptance_tests"] == ["test_a.sh"]
+
+
+async def test_a_dropped_task_leaves_the_goal(world):
+    world.project()
+    world.agent("fix", assistant="echo Fine")
+    _, plan = await ask(world, f"{TASKS}\n\nBe brief.")
+
+    await world.cli("say", plan["id"], "- [x] Make q")
+
+    goal = (await world.json("watch", plan["id"]))["goal"]
+    assert goal == "Files\n- [ ] Make r\n  check: test -f r\n\nBe brief."
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"), [("- [x] Fix", "no step called “fix”"), ("Yes!", "starts it")]
+)
+async def test_a_reply_that_would_change_nothing_is_refused_at_no_cost(world, reply, told):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+
+    result = await world.cli("say", plan["id"], reply)
+
+    assert told in result.stderr
+    assert world.engine.find(plan["id"]).needs_a_person

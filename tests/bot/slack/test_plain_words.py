@@ -132,7 +132,7 @@ async def test_options_at_the_end_of_a_reply_stand(world, chat, words, runs):
 
     revised = await shown_in(chat, root, "at most $3.00")
     assert "must pass at the end: test -s app.txt" in revised.shown
-    assert "what must pass at the end differs, it may now spend $3.00" in revised.shown
+    assert "“test -s app.txt” must pass at the end, it may now spend $3.00" in revised.shown
     assert len(world.briefs("assistant")) == runs
 
 
@@ -362,6 +362,24 @@ async def test_an_answered_reply_counts_as_it_is_edited_and_not_once_it_is_delet
     plan = (await shown_in(chat, root, "Done means")).shown
     assert ("Your files  y.txt" in plan, " 20 ticks" in plan) == (True, True)
     assert not any(text in world.briefs("assistant")[-1] for text in ("typo", "3 days", "x.txt"))
+
+
+async def test_a_question_that_is_deleted_before_its_answer_passes_on_no_option(world, chat):
+    world.agent("fix", assistant="echo Answer $RUN")
+    root = await chat.slack.say("@Treadle add refunds")
+    await shown_in(chat, root, "Answer 1")
+    world.agent("fix", assistant="signal asked; await go; echo Answer $RUN")
+    wrong = await chat.slack.say("typo --max-ticks 2", thread_ts=root.ts)
+    await world.signalled("asked")
+
+    await chat.slack.retract(wrong)
+    await until(lambda: asked_of(world.engine.live()[0]).is_withdrawn)
+    world.release("go")
+    await shown_in(chat, root, "Answer 2")
+    world.agent("fix", assistant=PLAN)
+    await chat.slack.say("that is all", thread_ts=root.ts)
+
+    assert " 20 ticks" in (await shown_in(chat, root, "Done means")).shown
 
 
 @pytest.mark.parametrize("assistant", [PLAN, ANSWER], ids=["new plan", "same plan"])

@@ -206,9 +206,10 @@ def _revised(loop: Loop, event: Revise) -> Loop:
 
 def _as_edited(loop: Loop, text: str | None) -> Loop | None:
     """A question that is over is still told to the assistant, as part of the conversation."""
-    if not (loop.has_ended and is_a_question(loop) and (asked := asked_of(loop))):
+    if not (is_a_question(loop) and (asked := asked_of(loop))):
         return None
-    asked = asked.but(text=text or "", is_withdrawn=text is None)
+    words = (text or "") if loop.has_ended else asked.text
+    asked = asked.but(text=words, is_withdrawn=text is None)
     return loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
 
 

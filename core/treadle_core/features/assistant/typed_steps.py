@@ -12,6 +12,7 @@ from treadle_core.features.plan.task_lists import (
     steps_if_checked,
     steps_typed,
     ticked_in,
+    without_tasks,
 )
 from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
@@ -57,6 +58,12 @@ def _named(state: AssistantState, names: set[str]) -> set[Step]:
     return {one for one in steps if one.name in names}
 
 
+def _refuse_an_unknown_title(state: AssistantState, names: set[str]) -> None:
+    if unknown := names - {one.name for one in _named(state, names)}:
+        why = f"The plan has no step called “{min(unknown)[:100]}”, so that reply was not taken."
+        raise Refused(f"{why} To drop a step, give its whole title.")
+
+
 def _changed_lines(old: str, new: str) -> set[str]:
     return {*old.split("\n")} ^ {*new.split("\n")}
 
@@ -64,6 +71,8 @@ def _changed_lines(old: str, new: str) -> set[str]:
 def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
     state, text = loop[AssistantState], event.without_options or event.text or ""
     dropped = _named(state, ticked_in(text))
+    if state.proposal and not has_an_open_task(text):
+        _refuse_an_unknown_title(state, ticked_in(text))
     read = steps_typed if state.proposal else steps_if_checked
     new = typed_in(text, read) if has_an_open_task(text) or not dropped else ()
     gone = {*state.steps_of_replies.get(event.source or "", ()), *dropped} - {*new}
@@ -73,7 +82,7 @@ def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
     if loop.has_ended or not (state.proposal and gone & {*state.proposal.steps}):
         own = _own_steps(state, gone, new)
         return loop.having(state.but(own_steps=own))
-    loop = untried(_with_own_steps(loop, gone, new))
+    loop = untried(_without_tasks(_with_own_steps(loop, gone, new), ticked_in(text)))
     return next_step(loop) if loop.waits_for(AwaitingAgreement) else loop
 
 
@@ -84,6 +93,16 @@ def _with_own_steps(loop: Loop, gone: set[Step], new: tuple[Step, ...]) -> Loop:
     steps = tuple(one for one in keeping(own, state.proposal.steps) if one not in gone)
     proposal = without_spare_tests(state.proposal.but(steps=steps), state.proposal)
     return loop.having(state.but(proposal=proposal, own_steps=own))
+
+
+def _without_tasks(loop: Loop, names: set[str]) -> Loop:
+    """The goal may list the steps too."""
+    state = loop[AssistantState]
+    assert state.proposal
+    goal = without_tasks(state.proposal.goal, names) or state.proposal.goal
+    passages = tuple(filter(None, (without_tasks(one, names) for one in state.own_passages)))
+    revised = state.but(proposal=state.proposal.but(goal=goal), own_passages=passages)
+    return loop.having(revised) if names else loop
 
 
 def _own_steps(state: AssistantState, gone: set[Step], new: tuple[Step, ...]) -> tuple[Step, ...]:

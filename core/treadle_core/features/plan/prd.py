@@ -71,8 +71,10 @@ class _Story(_Described):
 
     @property
     def is_done(self) -> bool:
-        status = str((self.model_extra or {}).get("status")).lower()
-        return bool(self.passes) if "passes" in self.model_fields_set else status in _DONE
+        if "passes" in self.model_fields_set:
+            return bool(self.passes)
+        said = {key.lower(): str(one).lower() for key, one in (self.model_extra or {}).items()}
+        return said.get("status") in _DONE or "true" in map(said.get, _DONE)
 
     @property
     def step(self) -> Step:

@@ -27,7 +27,7 @@ class Step(Frozen):
     @property
     def name(self) -> str:
         """What is the same each time that a person types its title."""
-        return self.title.casefold().rstrip(".")
+        return re.sub(r"[*`]", "", self.title).casefold().rstrip(".")
 
 
 class AcceptanceTest(Frozen):
@@ -85,7 +85,7 @@ class PlanState(LoopPart):
         stages = (one for one in self.stages if one.milestone.base or loop.refreshed_after is None)
         return so_far._replace(
             has_red_steps=has_red_steps,
-            has_unchecked_steps=None in runs,
+            has_steps_to_judge=any(run is None or run.passed for run in runs),
             milestones=tuple(stage.milestone for stage in stages),
         )
 

@@ -85,10 +85,13 @@ class SuppliedTests:
                 yield _at(place, f"{check} picks only tests that use nothing new.")
 
     def _on_the_old_code(self, check: str) -> CheckRun:
-        tests = {one.path: one.after for one in self._changes if TESTS.match_file(one.path)}
-        base = self._ctx.loop.base
-        self._prover.hold(self._ctx.checkpoints.commit_with(base, tests, "Only the new tests"))
+        self._prover.hold_unedited(self._base_with_the_tests)
         return self._prover.runner.check(check)
+
+    @cached_property
+    def _base_with_the_tests(self) -> str:
+        tests = {one.path: one.after for one in self._changes if TESTS.match_file(one.path)}
+        return self._ctx.checkpoints.commit_with(self._ctx.loop.base, tests, "Only the new tests")
 
     def _has_only_idle_tests(self, check: str, old: CheckRun) -> bool:
         """If their file does not load on the old code, that may be for another test's sake."""

@@ -21,6 +21,11 @@ _UNBROKEN_LINES = re.compile(r"(?i)\[ ?\][^`]{0,300}?\\n(\\t|[ *-])*checks?:")
 _STRUCK_OUT = re.compile(r"~~[^~]+~~")
 # At the margin, these end a task. Other text directly below a task's line is part of it.
 _NEW_BLOCK = re.compile(rf"{BULLET} |#+ |---|\*\*")
+_HEADING = re.compile(r"#+ |\*\*.*\*\*:?$|[^:]{,40}:$")
+_NOT_TO_BE_DONE = re.compile(
+    r"(?i)\W*(out[ -]of[ -]scope|not in scope|non-?goals?|(won.t|do not|don.t) do|not now|later"
+    r"|future( work)?)\W*"
+)
 
 
 class _Task(NamedTuple):
@@ -58,6 +63,20 @@ def ticked_in(text: str) -> set[str]:
     """The names of its tasks that are ticked or struck out."""
     tasks = filter(None, map(_task, lines_of(text)))
     return {Step(title=task.title.strip("~")).name for task in tasks if task.is_ticked}
+
+
+def without_tasks(text: str, names: Container[str]) -> str:
+    """Each goes with its notes and checks."""
+    kept, dropped = list[str](), None
+    for row in text.split("\n"):
+        line = next(lines_of(row), None)
+        if line and (task := _task(line)):
+            title = re.sub(r"(?i)[ (—-]*check:.*", "", task.title)
+            dropped = task if Step(title=title).name in names else None
+        elif line and dropped and line.indent <= dropped.indent and not check_line(line.text):
+            dropped = None
+        kept += [] if dropped and line else [row]
+    return "\n".join(kept).strip()
 
 
 def has_an_open_task(text: str) -> bool:
@@ -118,6 +137,7 @@ def _task(line: Line) -> _Task | None:
 
 def _tasks_in(lines: list[Line]) -> list[_Task]:
     """A line belongs to the innermost task that it is indented under."""
+    _refuse_what_is_out_of_scope(lines)
     tasks, around, strays = list[_Task](), list[_Task](), list[Line]()
     indents_its_checks = any(line.indent and check_line(line.text) for line in lines)
     for line in lines:
@@ -147,3 +167,13 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
         fix = "Indent it below a line that begins with `- [ ]`, or give it as the loop's --check."
         raise Refused(f"“{stray.text[:100]}” belongs to no task. {fix}", about="steps")
     return tasks
+
+
+def _refuse_what_is_out_of_scope(lines: list[Line]) -> None:
+    heading = ""
+    for line in (one for one in lines if not one.is_code):
+        if (task := _task(line)) and not task.is_ticked and _NOT_TO_BE_DONE.fullmatch(heading):
+            why = f"The task “{task.title[:100]}” would be done, though it is under “{heading}”."
+            raise Refused(f"{why} Make it a plain bullet, with no box or check.", about="steps")
+        if not (task or line.indent or check_line(line.text)) and _HEADING.match(line.text):
+            heading = line.text.strip("#*: ")

@@ -9,6 +9,7 @@ from .state import MAX_CHECK_CHARACTERS, TOO_LONG, Step
 
 _CODE_SPAN = re.compile(r"(?i)(?:run:? )?(`+) ?(.*?) ?\1")
 _IN_BOLD = re.compile(r"\A(\*\*?|__?)([^*_].*)\1\Z")
+_BOLD_WORDS = re.compile(r"(?<!\S)\*\*(\w[^*]*)(?<=\S)\*\*")
 _IN_QUOTES = re.compile(r""""([^"]*)"|'([^']*)'""")
 # Any other words after a command may ask for more than its exit status.
 _THAT_IT_PASSES = re.compile(
@@ -22,7 +23,9 @@ _NO_CHECK = ("none", "n/a", "-", "—", "manual", "manually", "by hand", "tbd", 
 
 def step_with(title: str, checks: list[str]) -> Step:
     commands = (check for check in checks if check.lower() not in _NO_CHECK)
-    return Step(title=title, check=all_of(commands, stops_early=True) or None)
+    return Step(
+        title=_BOLD_WORDS.sub(r"\1", title), check=all_of(commands, stops_early=True) or None
+    )
 
 
 def read_check(typed: str) -> str:

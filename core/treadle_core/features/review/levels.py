@@ -64,5 +64,5 @@ def risk_of(loop: Loop) -> Risk:
         touches_dependencies=bool(proof and proof.touches_dependencies),
         touches_sensitive=bool(proof and proof.touches_sensitive),
         touches_protected=bool(proof and proof.has_a_question),
-        has_concerns=bool(proof and proof.concerns) or loop.traits.has_unchecked_steps,
+        has_concerns=bool(proof and proof.concerns) or loop.traits.has_steps_to_judge,
     )

@@ -125,6 +125,37 @@ async def test_a_step_with_no_check_is_for_a_reviewer_even_where_none_was_wanted
     assert "Document it (no check: a reviewer judges it)" in world.briefs("reviewer")[0]
 
 
+async def test_a_step_that_passed_before_is_for_a_reviewer_even_where_none_was_wanted(world):
+    world.project()
+    world.agent(
+        "touch a; progress; claim done",
+        reviewer="[ $RUN = 1 ] && object revise 'Not tidy' work.txt || accept",
+    )
+
+    loop = await world.run(steps=[A, Step(title="Tidy up", check="true")])
+
+    assert (loop.is_verified, loop.budget.ticks) == (True, 2)
+    assert "1 step accepted without a proof" in (await world.cli("status", loop.id)).stdout
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [
+        ("test ! -e TODO.md && test -f PLAN.md", "verified"),
+        ("[ ! -f TODO.md ] && [ -f PLAN.md ]", "verified"),
+        ("test ! -e TODO.md || ! grep -F '[ ]' TODO.md", "approval"),
+    ],
+)
+async def test_a_list_may_go_if_the_check_only_asks_for_that(world, check, reason):
+    world.project({"TODO.md": "- [ ] One\n- [ ] Two\n"})
+    world.agent("mv TODO.md PLAN.md; claim done")
+
+    loop = await world.run(steps=[Step(title="Rename it", check=check)])
+
+    assert ("verified" if loop.is_verified else loop.reason) == reason
+    assert ("TODO.md (deleted)" in (await world.cli("status", loop.id)).stdout) == loop.is_verified
+
+
 async def test_a_rewind_a_fork_and_a_race_keep_the_plan_and_its_tests(world):
     repo = world.project(CALC, setup="none")
     world.agent(IMPLEMENT)
@@ -529,7 +560,8 @@ async def test_a_check_that_cannot_tell_neither_ends_the_loop_nor_ticks_its_step
 
     assert (loop.is_verified, loop.budget.ticks) == (True, 2)
     assert "2. [?] Make b" in world.prompt(loop, 2)
-    assert ("➖ Make b" in (await world.cli("status", loop.id)).stdout) == (check == "true")
+    status = (await world.cli("status", loop.id)).stdout
+    assert ("before the work too; accepted in review" in status) == (check == "true")
 
 
 async def test_one_test_of_the_agents_for_two_steps_is_a_concern(world):

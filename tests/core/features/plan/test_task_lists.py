@@ -561,3 +561,27 @@ def test_a_limit_is_refused_where_it_would_set_none():
         steps_in("- [ ] A\n  check: test -f a --max-cost 1")
     with pytest.raises(ValueError, match="Give it as --max-cost"):
         read_prd(json.dumps({"maxCost": 1, "userStories": [{"title": "A"}]}))
+
+
+@pytest.mark.parametrize("heading", ["## Out of scope", "**Non-goals**", "Later:"])
+def test_a_task_that_is_not_to_be_done_is_refused(heading):
+    with pytest.raises(Refused, match="“Two” would be done"):
+        steps_in(f"- [ ] One\n\n{heading}\n- [ ] Two")
+
+    steps = steps_in(f"{heading}\n- Two\n\n## Tasks\n- [ ] One")
+    assert steps == (Step(title="One"),)
+
+
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [("**Refunds**: add them", "Refunds: add them"), ("Take **kwargs and **rest",) * 2],
+)
+def test_a_title_loses_only_its_marks_for_bold(typed, title):
+    assert steps_in(f"- [ ] {typed}") == (Step(title=title),)
+
+
+@pytest.mark.parametrize("key", ["done", "Completed"])
+def test_a_story_that_says_it_is_done_is_no_step(key):
+    stories = [{"title": "One", key: True}, {"title": "Two", key: False}]
+
+    assert read_prd(json.dumps(stories))[1] == (Step(title="Two"),)
