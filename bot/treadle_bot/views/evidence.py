@@ -19,9 +19,7 @@ _NOTE_CHARACTERS = 1_500
 
 def last_run(loop: Loop) -> Iterator[Part]:
     if loop.proof and (run := loop.proof.run):
-        second = loop.baseline and loop.baseline.second_check_passed and loop.spec.second_check
-        has_both = run.passed and not loop.proof.breaches
-        too = (", and so did ", Code(command_line(second, 300))) if second and has_both else ()
+        too = _with_the_second_check(loop) if run.passed and not loop.proof.breaches else ()
         result = f" {run.result} on a fresh checkout"
         yield Line(Strong("Proof"), "  ", command_of(run, loop), result, *too)
         yield from () if run.passed else output_of(run.output, f"{loop.id}-proof.txt")
@@ -35,6 +33,17 @@ def last_run(loop: Loop) -> Iterator[Part]:
         # Under Stop, a traceback looks as if that had broken something. Notes has it.
         if not (run.passed or (isinstance(loop.state, Stopped) and loop.origin.channel)):
             yield from output_of(run.output, f"{loop.id}-check.txt")
+
+
+def _with_the_second_check(loop: Loop) -> tuple[Span, ...]:
+    if not (loop.baseline and loop.spec.second_check):
+        return ()
+    command = Code(command_line(loop.spec.second_check, 300))
+    if loop.baseline.second_check_passed_in_part:
+        return ", and so did the tests of ", command, " that passed before. Others failed already."
+    if loop.baseline.second_check_passed:
+        return ", and so did ", command
+    return ". The usual check, ", command, ", was left out, since it failed before the work."
 
 
 def agents_note(loop: Loop) -> Iterator[Part]:

@@ -131,7 +131,7 @@ class BaseCache:
     def _proof_key(self) -> str:
         """Which set-up is implied follows from the base, and from all of the loop's commands."""
         loop = self._ctx.loop
-        runs_both = bool(loop.baseline and loop.baseline.second_check_passed)
+        runs_both = bool(loop.baseline and loop.baseline.heeds_the_second_check)
         return self._key("proof", str(runs_both), *loop.spec.commands)
 
     def _key(self, *texts: str) -> str:

@@ -142,11 +142,11 @@ def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: Ba
     ctx.firewall.refused.clear()
     command = spec.second_check
     second = known.first_check(command) if command else None
-    # The proof leaves out a check that was red at the start. So that is never taken from memory,
-    # and the sandbox must not be why.
-    is_remembered = second is not None and second.passed
+    # The proof leaves out what was red at the start. So that is never taken from memory, and the
+    # sandbox must not be why.
+    is_remembered, report = second is not None and second.passed, None
     if command and not is_remembered:
-        second = runner.check(command)
+        second, report = runner.test(command, extent="whole")
     second_passed = second is not None and second.passed
     if (
         second
@@ -157,8 +157,13 @@ def _with_baseline(ctx: JobContext, base: str, check: CheckRun | None, known: Ba
     if second and second_passed and ctx.journal.stage == "check":
         known.keep_first_check(second)
     start = ctx.checkpoints.checkpoint(base, base)
+    has_failed = second and not second_passed and second.exit_code is not None
     baseline = Baseline(
-        start=start, check=check, second_check_passed=second_passed, is_lenient=runner.is_lenient
+        start=start,
+        check=check,
+        second_check_passed=second_passed,
+        second_check_passed_in_part=bool(has_failed and report and report.passed),
+        is_lenient=runner.is_lenient,
     )
     return Prepared(baseline=baseline.but(is_second_check_remembered=is_remembered))
 

@@ -151,6 +151,8 @@ class Baseline(Frozen):
     start: Checkpoint
     check: CheckRun | None
     second_check_passed: bool = False
+    # It failed, and some of its tests passed.
+    second_check_passed_in_part: bool = False
     reading: Reading | None = None
     # Another machine gets this commit from the project, and all later ones from the store.
     anchor: str = ""
@@ -161,6 +163,10 @@ class Baseline(Frozen):
     is_second_check_remembered: bool = False
     # Of the latest commits, whose style the agent is to follow.
     subjects: tuple[str, ...] = ()
+
+    @property
+    def heeds_the_second_check(self) -> bool:
+        return self.second_check_passed or self.second_check_passed_in_part
 
     @property
     def is_red(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from treadle_core.loop.evidence import MOST_TESTS_LISTED, TestChanges
+from treadle_core.loop.evidence import FAILURES_NAMED, MOST_TESTS_LISTED, TestChanges
 from treadle_core.test_results.report import Case, Report, RunnerReport
 from treadle_core.workspace.test_runs import TestRun
 from .edited_tests import EditedTests
@@ -100,6 +100,19 @@ def without_lifted_marks(old: TestRun, base: Report, passing_now: set[str]) -> T
         return old
     cases = [Case(n, "passed" if n in failed else r) for n, r in old.report.results.items()]
     return TestRun(old.run.but(exit_code=0, failing=0, failed=()), Report([RunnerReport(cases)]))
+
+
+def narrowed_to(tests: set[str], tried: TestRun) -> TestRun:
+    """For a check that fails anyway, so that only these of its tests can tell anything."""
+    run, report = tried
+    excused = run.but(exit_code=0, failing=0, failed=(), is_cut_short=False)
+    if report is None or run.exit_code is None or not report.is_whole:
+        return tried if tests else TestRun(excused, None)
+    groups = {name for name in report.having("unloadable") if members_of(name, tests)}
+    telling = tests | groups
+    narrow = Report([RunnerReport([Case(n, r) for n, r in report.results.items() if n in telling])])
+    failing = run.but(failing=len(narrow.failed), failed=listed(narrow.failed)[:FAILURES_NAMED])
+    return TestRun(failing if narrow.failed else excused, narrow)
 
 
 def _unpaired(gone: set[str], added: set[str], likeness: Callable[[str], str]) -> set[str]:

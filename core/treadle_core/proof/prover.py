@@ -17,7 +17,7 @@ from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.layout import CheckoutDirs
 from treadle_core.workspace.path_patterns import DEPENDENCIES
 from treadle_core.workspace.test_runs import Extent, TestRun
-from .comparison import compare_a_failure
+from .comparison import compare_a_failure, narrowed_to
 from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns
 
 _TRIES_WITH_FLAKY_TESTS = 5
@@ -132,12 +132,14 @@ class Prover:
         return self._test_in(self._sides.get(commit, self.runner), extent)
 
     def _test_in(self, runner: CheckRunner, extent: Extent = "whole") -> TestRun:
-        """With the project's own check too, where that passed on the base."""
+        """With the project's own check too, as far as that passed on the base."""
         spec = self._loop.spec
         assert spec.check
         tried = runner.test(spec.check, extent=extent)
-        if tried.run.passed and spec.second_check and self._baseline.second_check_passed:
+        if tried.run.passed and spec.second_check and self._baseline.heeds_the_second_check:
             second = runner.test(spec.second_check, extent=extent)
+            if self._baseline.second_check_passed_in_part:
+                second = narrowed_to(self._passing_in_the_second_check, second)
             reports = [one.report for one in (tried, second) if one.report]
             tried = TestRun((tried if second.run.passed else second).run, merged(reports))
         if tried.report and runner.checkout.commit == self._loop.commit:
@@ -145,6 +147,15 @@ class Prover:
         if runner.checkout.commit == self._loop.base:
             self._base_runs.note_proof_run(runner, tried)
         return tried
+
+    @cached_property
+    def _passing_in_the_second_check(self) -> set[str]:
+        """On the base, as things are now."""
+        assert self._loop.spec.second_check
+        runner = self._side_runner("usual")
+        _set_up(runner, self._loop.base)
+        report = runner.test(self._loop.spec.second_check, extent="whole").report
+        return report.passed if report else set()
 
     def _run_ahead(self, commits: list[str]) -> None:
         """Side by side. A run that meets any trouble there is made again when it is asked for."""
