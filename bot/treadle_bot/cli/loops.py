@@ -20,6 +20,7 @@ from treadle_bot.views.reports import report
 from treadle_core.config.home import Home
 from treadle_core.engine.engine import Engine
 from treadle_core.engine.unrecorded import Order, killing_if_unrecorded
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.features.shipping.pr_poller import PullRequestPoller
 from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.loop.model import Loop
@@ -50,6 +51,9 @@ def run(command: Command, screen: Screen) -> int:
     engine = terminal_engine(screen)
     loop = perform(_call(engine, replace(command, verb=VERBS["start"]))).loops[0]
     screen.remark(f"{that_it_began(loop)} Ctrl-C stops it.")
+    steps = () if loop.traits.is_proposed else loop.spec[PlanSpec].steps
+    for number, step in enumerate(steps, 1):
+        screen.remark(f"Step {number}: {step.title}{' (no check)' * (step.check is None)}")
     return _follow(engine, loop, screen, owns_it=True)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from treadle_core.features.approval.rules import Approval, needs_approval
+from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.evidence import TestChanges
 from treadle_core.loop.model import Loop
 from . import proof
@@ -33,10 +34,16 @@ def what_is_approved(loop: Loop) -> Iterator[Part]:
         tests = loop.proof.tests or TestChanges()
         at_stake = proof.named([*loop.proof.protected.paths, *tests.broken, *tests.missing])
         yield Line("⚠️ ", Strong("Not approved"), f"  {proof.question_in(loop.proof)}: ", *at_stake)
-    elif not loop.is_proved and loop.checkpoint and (paths := loop.checkpoint.protected_paths):
+    elif not loop.is_proved and (paths := _never_agreed_to(loop)):
         unproved = "  it changed protected files, and did not get as far as asking: "
         yield Line("⚠️ ", Strong("Not approved"), unproved, *proof.named(paths))
     elif loop.approved:
         yield Line(
             "Its changes to protected files were approved by ", Person(loop.approved.by), "."
         )
+
+
+def _never_agreed_to(loop: Loop) -> list[str]:
+    agreed = {test.path for test in loop.spec[PlanSpec].acceptance_tests}
+    changed = loop.checkpoint.protected_paths if loop.checkpoint else ()
+    return [path for path in changed if path not in agreed]

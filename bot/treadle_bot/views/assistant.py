@@ -10,6 +10,7 @@ from treadle_core.features.assistant.state import (
     asked_of,
     hears_every_reply,
 )
+from treadle_core.features.plan.missing_checks import cannot_run
 from treadle_core.features.plan.state import PlanSpec
 from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
@@ -124,19 +125,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
         yield Aside(
             (f"Your own steps, which the assistant must keep: {titles.rstrip('.')}. {how}",)
         )
-    if spec.check is None:
-        yield Line("There is no check, so the result cannot be verified.")
-    elif not spec[PlanSpec].has_a_joined_check:
-        yield Line("This must pass at the end: ", Code(command_line(spec.check, 1_000)))
-    if spec.second_check and loop.baseline and loop.baseline.second_check_passed:
-        today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
-        yield Line(
-            f"The project's usual check {today}, and must pass at the end: ",
-            Code(spec.second_check),
-        )
-    elif spec[PlanSpec].has_a_joined_check:
-        why = (" ", Code(spec.second_check), " fails already.") if spec.second_check else ()
-        yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.", *why)
+    yield from _at_the_end(loop)
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'tick')} (agent runs)"
     used = _used_by_planning(loop)
     yield Line("\n", Strong("Budget"), f"  {limits}", used and f". {used}")
@@ -149,6 +138,26 @@ def _proposal(loop: Loop) -> Iterator[Part]:
     how = "in its thread" if hears_every_reply(loop) else "here, mentioning Treadle"
     reply = f"Nothing starts until you press Start. To change the plan, reply {how}."
     yield Aside((reply if loop.origin.channel else revise,), goes_with_the_buttons=True)
+
+
+def _at_the_end(loop: Loop) -> Iterator[Part]:
+    """What must pass beside the steps."""
+    spec, baseline, is_joined = loop.spec, loop.baseline, loop.spec[PlanSpec].has_a_joined_check
+    if spec.check is None:
+        yield Line("There is no check, so the result cannot be verified.")
+    elif not is_joined:
+        check, run = Code(command_line(spec.check, 1_000)), loop.check
+        warning = f"  ⚠️ {plan.why_it_cannot_run(run)}" if run and cannot_run(run) else ""
+        yield Line("This must pass at the end: ", check, warning)
+    usual = Code(spec.second_check or "")
+    if baseline and baseline.second_check_passed:
+        today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
+        yield Line(f"The project's usual check {today}, and must pass at the end: ", usual)
+    elif baseline and baseline.second_check_passed_in_part:
+        yield Line("Some tests of ", usual, " fail today. The others must still pass at the end.")
+    elif is_joined:
+        why = (" ", usual, " fails already.") if spec.second_check else ()
+        yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.", *why)
 
 
 def _used_by_planning(loop: Loop) -> str:
@@ -185,8 +194,11 @@ def _changes(loop: Loop) -> Iterator[str]:
             yield f"step {number} is new"
         gone = [one for one in gone if one not in was[:1]]
     yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
-    if old.check != new.check:
-        yield _of_the_check(old.check, new.check)
+    checks = [None if (one.check or "").lower() == "none" else one.check for one in (old, new)]
+    if checks[0] != checks[1]:
+        yield _of_the_check(*checks)
+    elif old.check != new.check:
+        yield "no other command is named for the end"
     limits = {"cost": usd(loop.budget.max_cost), "ticks": count(loop.budget.max_ticks, "tick")}
     changed = (words for key, words in _PARTS.items() if getattr(old, key) != getattr(new, key))
     yield from (words.format_map(limits) for words in changed)

@@ -108,7 +108,8 @@ def _(outcome: _CoreOutcome, record: JobRecord, loop: Loop) -> str | None:
 
 def _steps(steps: StepsRun) -> str:
     checked = [run.passed for run in steps.runs if run]
-    return f"steps' checks: {sum(checked)} of {len(checked)} pass"
+    passing = f"{sum(checked)} of {len(checked)} pass" if checked else "none"
+    return f"steps' checks: {passing}"
 
 
 def _value(proof: Proof) -> str:

@@ -16,6 +16,7 @@ from treadle_core.features.plan.state import (
     results_of,
 )
 from treadle_core.features.review.state import present_round
+from treadle_core.loop.evidence import CheckRun
 from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count
@@ -40,6 +41,14 @@ def _is_met(one: StepResult, loop: Loop) -> bool:
 def count_judged(loop: Loop) -> int:
     """The steps that no check can prove."""
     return sum(one.step.check is None or one.passed_before for one in results_of(loop))
+
+
+def count_supplied(loop: Loop) -> int:
+    return sum(map(_lacked_a_test, results_of(loop)))
+
+
+def _lacked_a_test(one: StepResult) -> bool:
+    return one.first is not None and waits_for_a_test(one.first)
 
 
 def what_is_counted(loop: Loop) -> str:
@@ -79,8 +88,7 @@ def _standing(one: StepResult, loop: Loop) -> tuple[str, str]:
         said = "its check passed before the work too"
         is_met = _is_met(one, loop)
         return ("✅", f"{said}; {accepted}") if is_met else ("➖", f"{_TO_BE_JUDGED}: {said}")
-    lacked_a_test = one.first and waits_for_a_test(one.first)
-    return "✅", "by a test or script that the agent supplied" * bool(lacked_a_test)
+    return "✅", "by a test or script that the agent supplied" * _lacked_a_test(one)
 
 
 def put_back(loop: Loop) -> Iterator[Part]:
@@ -164,9 +172,9 @@ def _remark(one: StepResult) -> str:
     if one.run.skipped_acceptance_tests:
         skipped = count(one.run.skipped_acceptance_tests, "acceptance test")
         return f"skips {skipped}, which must run for it to pass"
-    if not cannot_run(one.run):
-        return "fails for now"
-    why = (
-        "it found no test" if one.run.ran_no_tests else complaint(one.run) or f"it {one.run.result}"
-    )
-    return f"cannot run: {why}"
+    return why_it_cannot_run(one.run) if cannot_run(one.run) else "fails for now"
+
+
+def why_it_cannot_run(run: CheckRun) -> str:
+    why = "it found no test" if run.ran_no_tests else complaint(run) or f"it {run.result}"
+    return f"cannot run: {one_line(why, 200)}"

@@ -88,9 +88,11 @@ def question_in(proof: Proof) -> str:
 def tests_of(loop: Loop) -> Iterator[Part]:
     if (proof := loop.proof) is None:
         return
+    tests = proof.tests or TestChanges()
+    fixed = tuple(name for name in tests.fixed if name not in tests.added)
     # An acceptance test is new to the reader, and so was never broken.
     titles = _TITLES | ({"fixed": "Now passing"} if loop.spec[PlanSpec].acceptance_tests else {})
-    for fate, names in proof.tests or ():
+    for fate, names in tests.but(fixed=fixed):
         if names:
             yield Line(Strong(titles[fate]), "  ", *named_briefly(names))
     if proof.tests is None and proof.run and proof.passed:

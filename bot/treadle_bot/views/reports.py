@@ -9,7 +9,7 @@ from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.forges.model import ShipTarget
 from treadle_core.loop.model import Loop
 from treadle_core.loop.outcomes import Crashed, Failed
-from treadle_core.loop.states import Done, Exhausted, Question, Stopped, Waiting
+from treadle_core.loop.states import Done, Exhausted, Paused, Question, Stopped, Waiting
 from treadle_core.text import head
 from treadle_core.units import count, duration
 from . import approval, assistant, learning, metric, network, plan, proof, race, review, shipping
@@ -42,6 +42,8 @@ def report(loop: Loop) -> View:
 def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
     if isinstance(loop.state, Waiting):
         yield from describe_wait(loop.state.reason, loop).details
+    elif isinstance(loop.state, Paused) and loop.rewound_to is not None and loop.spec.project:
+        yield Line("The branch ", Code(loop.branch), " goes back too, and is not proved as it is.")
     elif loop.has_ended and loop.traits.is_proposed:
         yield from assistant.answer(loop) if isinstance(loop.state, Done) else _cause(loop)
     elif loop.has_ended:
@@ -172,7 +174,8 @@ def _result(loop: Loop) -> Iterator[Part]:
     is_to_be_merged = isinstance(loop.state, Done) and loop.has_a_change and not loop.parent
     is_in_place = delivery.form == "branch" and not (delivery.remark or loop.traits.is_published)
     if is_to_be_merged and is_in_place:
-        yield Line("To take it, in the project's folder: ", Code(f"git merge {delivery.branch}"))
+        # The branch moves if the loop goes on or back, and this post stays.
+        yield Line("To take it, in the project's folder: ", Code(f"git merge {commit.text}"))
     if delivery.place:
         yield Aside((f"On Treadle's machine: {delivery.place}",))
     if delivery.remark:

@@ -46,7 +46,7 @@ from .hooks import (
     describe_job,
     describe_wait,
 )
-from .plan import can_prove_all, count_judged
+from .plan import can_prove_all, count_judged, count_supplied
 from .shipping import has_moved_on, has_unshipped_commits
 
 _DOING = {
@@ -117,6 +117,8 @@ def status_of(loop: Loop) -> Status:
             why = "every step went from red to green" if is_whole else "what failed now passes"
             judged = count_judged(loop)
             rest = f"; {count(judged, 'step')} accepted without a proof" * bool(judged)
+            own = count_supplied(loop)
+            rest += f"; {count(own, 'step')} by the agent's own tests" * bool(own)
             return Status(VERIFIED, "Done", f"verified: {why}{rest}")
         case Done(evidence=evidence):
             return Status(*_EVIDENCE[evidence])

@@ -41,8 +41,7 @@ def snapshot(engine: Engine, loop: Loop, tick: int | None) -> Snapshot:
         raise Refused(f"Loop {loop.id} has ticks 0 (its start) to {loop.budget.ticks}, not {tick}.")
     else:
         found = _start_of(loop) if tick == 0 else _after_tick(engine, loop, tick)
-    for rules in RULES:
-        found = rules.snapshot(loop, found, is_present=tick is None)
+    found = _as_features_see_it(loop, found, is_present=tick is None)
     notes = Notes(text=for_next_tick(found.notes), title=found.notes.title)
     return found.but(checkpoint=found.checkpoint.but(left_out=()), notes=notes)
 
@@ -83,6 +82,12 @@ def fork(
     return loop
 
 
+def _as_features_see_it(loop: Loop, found: Snapshot, *, is_present: bool = False) -> Snapshot:
+    for rules in RULES:
+        found = rules.snapshot(loop, found, is_present=is_present)
+    return found
+
+
 def _start_of(loop: Loop) -> Snapshot:
     assert loop.baseline
     if loop.fork_point:
@@ -98,7 +103,7 @@ def _after_tick(engine: Engine, loop: Loop, tick: int) -> Snapshot:
     ticks = {number: outcome for number, outcome in outcomes if isinstance(outcome, Ticked)}
     if tick not in ticks:
         raise Refused(f"Tick {tick} belongs to the attempts of {loop.id}. Fork one of them.")
-    start, found = _start_of(loop), ticks[tick]
+    start, found = _as_features_see_it(loop, _start_of(loop)), ticks[tick]
     before = [ticks[number] for number in loop.lineage if number < tick and number in ticks]
     runs = [start.check, *(one.check for one in (*before, found) if not loop.traits.is_measured)]
     trend, history = trend_of([*filter(None, runs)])
@@ -107,6 +112,7 @@ def _after_tick(engine: Engine, loop: Loop, tick: int) -> Snapshot:
         checkpoint=found.checkpoint,
         notes=found.notes,
         check=found.check,
+        steps=found.steps,
         trend=start.trend[:-1] + trend,
         check_history=start.check_history[:-1] + history,
     )

@@ -35,7 +35,8 @@ def fit_to_merge(ctx: JobContext) -> Checkpoint:
     if len(parents) == 1 and tree_before == loop.checkpoint.tree:
         return loop.checkpoint.but(commit=parents[0])
 
-    earlier = [*_milestones_on_the_base(ctx)] if parents == [loop.base] else []
+    milestones = _milestones_on_the_base(ctx) if parents == [loop.base] else ()
+    earlier = [one for one in milestones if one.tree != loop.checkpoint.tree]
     title, why = loop.account
     if parents[1:] and subject_of(title or "") in ("", subject_before):
         title, why = "Merge newer commits into this branch", "Others have moved on meanwhile."

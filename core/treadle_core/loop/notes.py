@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 
 from treadle_core.frozen import Frozen
 from treadle_core.text import head, one_line
-from .evidence import Checkpoint, CheckRun
+from .evidence import Checkpoint, CheckRun, StepsRun
 
 AgentStatus = Literal["in-progress", "done", "blocked"]
 
@@ -72,6 +72,7 @@ class Snapshot(Frozen):
     checkpoint: Checkpoint
     notes: Notes
     check: CheckRun | None
+    steps: StepsRun | None = None
     # Its metric, if the loop has one.
     value: Decimal | None = None
     # What led up to it, as in the loop's fields of these names.

@@ -795,7 +795,7 @@ async def test_a_dropped_task_leaves_the_goal(world):
 
 
 @pytest.mark.parametrize(
-    ("reply", "told"), [("- [x] Fix", "no step called “fix”"), ("Yes!", "starts it")]
+    ("reply", "told"), [("- [x] Fix", "The steps are: “Fix the app”"), ("Yes!", "starts it")]
 )
 async def test_a_reply_that_would_change_nothing_is_refused_at_no_cost(world, reply, told):
     world.project()
@@ -806,3 +806,28 @@ async def test_a_reply_that_would_change_nothing_is_refused_at_no_cost(world, re
 
     assert told in result.stderr
     assert world.engine.find(plan["id"]).needs_a_person
+
+
+async def test_a_plan_warns_of_a_final_check_that_cannot_run_and_says_when_it_is_gone(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+    await world.cli("edit", plan["id"], "--check", "sh tset.sh")
+    assert "sh tset.sh  ⚠️ cannot run" in (await world.cli("watch", plan["id"])).stdout
+
+    await world.cli("edit", plan["id"], "--check", "none")
+
+    assert "“sh tset.sh” need no longer pass" in (await world.cli("watch", plan["id"])).stdout
+
+
+async def test_a_limit_of_the_assistants_that_is_overruled_is_offered(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, max_cost=2))
+    _, plan = await ask(world, "fix it", "--max-cost", "4")
+
+    await world.cli("say", plan["id"], "keep it to two dollars")
+
+    plan = await world.json("watch", plan["id"])
+    assert (plan["max_cost_usd"], "reply `--max-cost 2`" in plan["answer"]) == (4, True)
+    await world.cli("say", plan["id"], "--max-cost 2")
+    assert (await world.json("watch", plan["id"]))["max_cost_usd"] == 2

@@ -640,3 +640,13 @@ async def test_carry_on_under_a_cancelled_plan_offers_to_bring_it_back(world, ch
     offer = await chat.reply_to(chat.slack.say("carry on", thread_ts=root.ts))
 
     assert ("Bring the plan back" in offer.shown, questions(world)) == (True, ["fix the app"])
+
+
+async def test_never_mind_under_a_cancelled_plan_asks_nobody(world, chat):
+    root, _, loop = await planned(world, chat)
+    await world.json("reject", loop.id)
+
+    told = await chat.reply_to(chat.slack.say("never mind", thread_ts=root.ts))
+
+    assert "Nothing is running" in told.shown
+    assert len(world.briefs("assistant")) == 1

@@ -50,8 +50,8 @@ def concerns(tmp_path):
 @pytest.mark.parametrize(
     ("language", "code", "words"),
     [
-        ("py", "    return hours + (60 if hours > 9 else 0)", "accounts for the number 60"),
-        ("rs", "    s.len() + if s.is_empty() { 7 } else { 0 }", "accounts for the number 7"),
+        ("py", "    return hours + (60 if hours > 9 else 0)", "code has the number 60"),
+        ("rs", "    s.len() + if s.is_empty() { 7 } else { 0 }", "code has the number 7"),
         ("py", "    return min(hours, 45)", "the tests have the number 45"),
         ("py", '    return note + "4821"', "only the tests have"),
         ("rs", '    s.contains("secret") as usize', "only the tests have"),
@@ -59,7 +59,7 @@ def concerns(tmp_path):
         ("js", "  if (p === '45') return -p;\n  return p;", "looks for 45"),
         ("py", "    return hours + (hours == 3 and len(note) == 2)", "looks for 3"),
         ("go", '\treturn labels["1.5 KiB"]', "only the tests have"),
-        ("py", "    return hours * 0.987", "accounts for the number 0.987"),
+        ("py", "    return hours * 0.987", "code has the number 0.987"),
         ("go", "\ttime.Sleep(time.Second)\n\treturn check(s)", "timing"),
         ("js", "  if (false && p) return -p;\n  return p;", "switches code off"),
         ("py", "    return -hours\n    return hours", "switches code off"),

@@ -114,6 +114,8 @@ class Steering:
             return await self._delivery.deliver(post, loop.id, Resume(by=post.user))
         if phrases.THANKS.fullmatch(post.text) and not brings_more:
             return None
+        if phrases.STOP.fullmatch(post.text) and not brings_more:
+            return self._replies.tell(post, sentence("Nothing is running in this thread."))
         is_for_the_assistant = follows_a_question or post.mentions_bot
         is_to_go_on = phrases.GO_ON.fullmatch(post.text) and not is_a_question(loop)
         if is_to_go_on and loop.traits.is_proposed:

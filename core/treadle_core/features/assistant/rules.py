@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from decimal import Decimal
 
 from treadle_core.errors import Refused
 from treadle_core.loop.events import (
@@ -27,6 +28,7 @@ from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, q
 from treadle_core.units import usd
 from .revisions import after_a_proposal, after_an_edit
 from .state import (
+    Asked,
     Assist,
     AssistantSpec,
     AssistantState,
@@ -150,12 +152,25 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     own = {
         key: getattr(old, key) for key in OPERATORS_OWN if old and asked and key in asked.options
     }
+    if old and asked:
+        loop = with_answer(loop, f"{assisted.answer}\n\n{_on_own_limits(draft, asked)}".strip())
     proposal = after_a_proposal(state, draft.but(**own))
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)
     proposed = loop[AssistantState].but(proposal=proposal, project=project, taken_in=taken_in)
     return next_step(untried(loop.having(proposed)))
+
+
+def _on_own_limits(draft: Proposal, asked: Asked) -> str:
+    """A reply may have asked for others in words."""
+    others = [
+        f"--{key.replace('_', '-')} {drafted}"
+        for key, drafted in (("max_cost", draft.max_cost), ("max_ticks", draft.max_ticks))
+        if drafted and drafted != Decimal(str(asked.options.get(key, drafted)))
+    ]
+    how = f"To take the assistant's, reply `{' '.join(others)}`."
+    return f"The limits that you set yourself still stand. {how}" * bool(others)
 
 
 def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:

@@ -59,9 +59,10 @@ def _named(state: AssistantState, names: set[str]) -> set[Step]:
 
 
 def _refuse_an_unknown_title(state: AssistantState, names: set[str]) -> None:
-    if unknown := names - {one.name for one in _named(state, names)}:
-        why = f"The plan has no step called “{min(unknown)[:100]}”, so that reply was not taken."
-        raise Refused(f"{why} To drop a step, give its whole title.")
+    if state.proposal and names - {one.name for one in _named(state, names)}:
+        titles = ", ".join(f"“{one.title[:80]}”" for one in state.proposal.steps) or "none"
+        why = "That reply was not taken, since it ticks a title that no step has."
+        raise Refused(f"{why} The steps are: {titles}.")
 
 
 def _changed_lines(old: str, new: str) -> set[str]:
@@ -71,7 +72,7 @@ def _changed_lines(old: str, new: str) -> set[str]:
 def _after_a_reply(loop: Loop, event: Say | Edited) -> Loop:
     state, text = loop[AssistantState], event.without_options or event.text or ""
     dropped = _named(state, ticked_in(text))
-    if state.proposal and not has_an_open_task(text):
+    if not has_an_open_task(text):
         _refuse_an_unknown_title(state, ticked_in(text))
     read = steps_typed if state.proposal else steps_if_checked
     new = typed_in(text, read) if has_an_open_task(text) or not dropped else ()

@@ -20,7 +20,8 @@ from .check_labels import check_line, is_a_key_of_a_check, labels_a_command
 from .state import Step
 from .typed_checks import read_check, step_with
 
-_DONE = ("done", "complete", "completed", "cancelled", "canceled")
+_DONE = {"done", "complete", "completed"}
+_DROPPED = {"cancelled", "canceled", "wontfix", "wontdo", "deferred", "dropped", "skip", "skipped"}
 _PRIORITIES = ("critical", "high", "medium", "low")
 
 
@@ -71,10 +72,11 @@ class _Story(_Described):
 
     @property
     def is_done(self) -> bool:
-        if "passes" in self.model_fields_set:
-            return bool(self.passes)
-        said = {key.lower(): str(one).lower() for key, one in (self.model_extra or {}).items()}
-        return said.get("status") in _DONE or "true" in map(said.get, _DONE)
+        others = (self.model_extra or {}).items()
+        said = [one if key.lower() == "status" else key * (one is True) for key, one in others]
+        words = {re.sub("[^a-z]", "", str(one).lower()) for one in said}
+        is_met = self.passes if "passes" in self.model_fields_set else words & _DONE
+        return bool(is_met or words & _DROPPED)
 
     @property
     def step(self) -> Step:

@@ -53,7 +53,7 @@ class PlanRules(Rules):
 
     def rewind(self, loop: Loop, to: Snapshot) -> Loop:
         state = loop[PlanState]
-        known = (state.last_run, state.start and state.start.steps)
+        known = (to.steps, state.last_run, state.start and state.start.steps)
         same = (run for run in known if run and run.commit == to.checkpoint.commit)
         stages = tuple(stage for stage in state.stages if stage.tick <= to.tick)
         return loop.having(state.but(last_run=next(same, None), stages=stages, passed_earlier=()))
@@ -68,10 +68,15 @@ def _each_check_can_tell(loop: Loop) -> bool:
 
 def _with_a_stage(before: Loop, loop: Loop) -> Loop:
     """The last step has the change's own commit."""
-    state, was, now = loop[PlanState], results_of(before), results_of(loop)
-    passed, most = sum(one.passed for one in now), state.stages[-1].passed if state.stages else 0
-    new = [one.step.title for old, one in zip(was, now, strict=True) if one.passed > old.passed]
-    if not (new and most < passed < len(now) and loop.checkpoint):
+    state, results = loop[PlanState], results_of(loop)
+    passed, most = (
+        sum(one.passed for one in results),
+        state.stages[-1].passed if state.stages else 0,
+    )
+    met = {title for stage in state.stages for title in stage.meets}
+    green = (one.step.title for one in results if one.passed and not one.passed_before)
+    new = [title for title in green if title not in met]
+    if not (new and most < passed < len(results) and loop.checkpoint):
         return loop
     title = loop.notes.title if loop.notes.title != before.notes.title else None
     summary = loop.notes.summary if loop.notes.summary != before.notes.summary else ""
@@ -79,7 +84,7 @@ def _with_a_stage(before: Loop, loop: Loop) -> Loop:
     milestone = Milestone(
         tree=loop.checkpoint.tree, title=title or new[0], body=body, base=loop.base
     )
-    stage = Stage(tick=loop.budget.ticks, passed=passed, milestone=milestone)
+    stage = Stage(tick=loop.budget.ticks, passed=passed, meets=(*new,), milestone=milestone)
     return loop.having(state.but(stages=(*state.stages, stage)))
 
 

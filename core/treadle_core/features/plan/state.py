@@ -65,6 +65,8 @@ class Stage(Frozen):
 
     tick: int
     passed: int
+    # The titles of those that no earlier stage had met.
+    meets: tuple[str, ...] = ()
     milestone: Milestone
 
 

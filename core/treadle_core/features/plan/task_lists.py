@@ -23,8 +23,11 @@ _STRUCK_OUT = re.compile(r"~~[^~]+~~")
 _NEW_BLOCK = re.compile(rf"{BULLET} |#+ |---|\*\*")
 _HEADING = re.compile(r"#+ |\*\*.*\*\*:?$|[^:]{,40}:$")
 _NOT_TO_BE_DONE = re.compile(
-    r"(?i)\W*(out[ -]of[ -]scope|not in scope|non-?goals?|(won.t|do not|don.t) do|not now|later"
-    r"|future( work)?)\W*"
+    r"""(?ix) \b( (out[ -]of|outside|beyond|not[ ](in|for|part[ ]of))[ -](the[ ])?(scope|this)
+        | non-?goals? | (won.?t|do[ ]not|don.t|not)[ ](do|doing|fix|now|yet|planned) )\b
+    | ^\W*(for[ ]|maybe[ ])?
+        (later|future([ ]\w+)?|some[ ]?day|deferred|postponed|parked|icebox|nice[ -]to[ -]haves?)
+        \W*($|[(:—–])"""
 )
 
 
@@ -172,8 +175,9 @@ def _tasks_in(lines: list[Line]) -> list[_Task]:
 def _refuse_what_is_out_of_scope(lines: list[Line]) -> None:
     heading = ""
     for line in (one for one in lines if not one.is_code):
-        if (task := _task(line)) and not task.is_ticked and _NOT_TO_BE_DONE.fullmatch(heading):
+        if (task := _task(line)) and not task.is_ticked and _NOT_TO_BE_DONE.search(heading):
             why = f"The task “{task.title[:100]}” would be done, though it is under “{heading}”."
-            raise Refused(f"{why} Make it a plain bullet, with no box or check.", about="steps")
+            fix = "Make it a plain bullet with no check, or reword the heading."
+            raise Refused(f"{why} {fix}", about="steps")
         if not (task or line.indent or check_line(line.text)) and _HEADING.match(line.text):
             heading = line.text.strip("#*: ")

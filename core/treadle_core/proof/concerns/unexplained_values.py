@@ -59,7 +59,7 @@ class UnexplainedValues:
             if len(value) > 1 and self._tests.has_case(value):
                 return f"Only the tests have the number {value}"
             adjusts = operators & _ADDS or _CHOICE.fullmatch(user.type) or is_an_odd_number(value)
-            return f"Nothing accounts for the number {value}" if adjusts else None
+            return f"Neither the goal nor the old code has the number {value}" if adjusts else None
         if value.isidentifier() and operators & _EQUALS and self._tests.has_key(value):
             is_known = value in edit.old.values or value in re.findall(r"\w+", self._goal)
             return None if is_known else f"This looks for `{value}`, as a test has it"

@@ -628,3 +628,64 @@ async def test_a_node_file_that_a_step_names_must_check_something(world, text, p
     loop = await world.run(steps=[Step(title="A", check="node --test a.test.js")], max_ticks=1)
 
     assert passed(loop) == [passes]
+
+
+RED_ELSEWHERE = CALC | {"pytest.ini": "[pytest]\n", "test_red.py": "def test_red():\n    1 / 0\n"}
+BREAK_ADD = "sed -i 's/a + b/a * 2/' calc.py"
+
+
+@pytest.mark.parametrize(
+    ("also", "ending"),
+    [
+        ("true", "verified"),
+        (BREAK_ADD, "ticks"),
+        (f"{BREAK_ADD}; rm test_old.py", "approval"),
+        (f"{BREAK_ADD}; sed -i 's/== 3/== 2/' test_old.py", "approval"),
+        ("sed -i 's/add/plus/' calc.py", "ticks"),
+    ],
+)
+@pytest.mark.slow
+async def test_old_tests_are_kept_passing_beside_one_that_fails_already(world, also, ending):
+    world.project(RED_ELSEWHERE, setup="none")
+    world.agent(f"{IMPLEMENT}; {also}; claim done")
+
+    loop = await world.run(steps=[DOUBLE], acceptance_tests=accepting(), max_ticks=1)
+
+    assert ("verified" if loop.is_verified else loop.reason) == ending
+    assert ("failed already" in (await world.cli("status", loop.id)).stdout) == loop.is_verified
+
+
+async def test_each_commit_is_named_after_the_step_that_it_brings(world):
+    repo = world.project()
+    world.agent(ticks("touch a", "rm a; touch b", "touch a", "touch c"))
+
+    loop = await world.run(steps=[A, B, Step(title="Make c", check="test -f c")])
+
+    subjects = repo.git("log", "--format=%s", f"{loop.base}..{loop.branch}").split("\n")
+    assert subjects[1:3] == ["Make b", "Make a"]
+
+
+async def test_a_rewind_shows_the_steps_and_the_trend_as_they_were(world):
+    world.project(CALC, setup="none")
+    world.agent(ticks("touch a", IMPLEMENT))
+    loop = await world.run(check=PYTEST, steps=[A, DOUBLE], acceptance_tests=accepting())
+    assert f"git merge {loop.commit[:10]}" in (await world.cli("status", loop.id)).stdout
+
+    told = await world.cli("rewind", loop.id, "1")
+
+    loop = world.engine.find(loop.id)
+    assert (passed(loop), loop.trend) == ([True, False], (1, 1))
+    assert "goes back too" in told.stdout
+
+
+async def test_an_agreed_change_to_an_old_test_is_not_blamed_on_the_agent(world):
+    world.project(CALC, setup="none")
+    world.agent("progress")
+    old = CALC["test_old.py"]
+    changed = accepting(old.replace("== 3", "== 4"), "test_old.py")[0].but(replaces=old)
+
+    loop = await world.run(
+        steps=[DOUBLE.but(check=PYTEST)], acceptance_tests=[changed], max_ticks=1
+    )
+
+    assert "Not approved" not in (await world.cli("status", loop.id)).stdout

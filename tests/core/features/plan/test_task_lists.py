@@ -563,7 +563,10 @@ def test_a_limit_is_refused_where_it_would_set_none():
         read_prd(json.dumps({"maxCost": 1, "userStories": [{"title": "A"}]}))
 
 
-@pytest.mark.parametrize("heading", ["## Out of scope", "**Non-goals**", "Later:"])
+@pytest.mark.parametrize(
+    "heading",
+    ["## Out of scope", "**Non-goals**", "Later:", "## Not in this PR", "# Future work (v2)"],
+)
 def test_a_task_that_is_not_to_be_done_is_refused(heading):
     with pytest.raises(Refused, match="“Two” would be done"):
         steps_in(f"- [ ] One\n\n{heading}\n- [ ] Two")
@@ -583,5 +586,12 @@ def test_a_title_loses_only_its_marks_for_bold(typed, title):
 @pytest.mark.parametrize("key", ["done", "Completed"])
 def test_a_story_that_says_it_is_done_is_no_step(key):
     stories = [{"title": "One", key: True}, {"title": "Two", key: False}]
+
+    assert read_prd(json.dumps(stories))[1] == (Step(title="Two"),)
+
+
+@pytest.mark.parametrize("mark", [{"status": "Won't fix"}, {"skip": True}, {"status": "cancelled"}])
+def test_a_story_that_is_dropped_is_no_step(mark):
+    stories = [{"title": "One", "passes": False, **mark}, {"title": "Two", "skip": False}]
 
     assert read_prd(json.dumps(stories))[1] == (Step(title="Two"),)

@@ -44,7 +44,7 @@ async def test_the_first_through_the_gates_wins_and_the_others_stop(world):
     assert world.engine.find(race.id[:3]) == race
     shown = (await world.cli("status", race.id)).stdout
     assert (shown.count("Branch"), "2 ticks in 2 attempts" in shown) == (1, True)
-    assert f"git merge {race.branch}" in shown
+    assert f"git merge {race.commit[:10]}" in shown
 
 
 async def test_a_later_round_starts_from_the_best_and_cannot_lose_it(world):
