@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from treadle_bot.commands.actions import that_it_began
-from treadle_bot.commands.call import Answer, CommandCall, how_to_drive
+from treadle_bot.commands.call import Answer, CommandCall, how_to_drive, that_it_began
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.grammar import Command
 from treadle_bot.commands.verbs import VERBS

@@ -22,7 +22,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.text import one_line
 from treadle_core.units import count, usd
 from . import loop_files
-from .call import Answer, CommandCall
+from .call import Answer, CommandCall, that_it_began
 from .options import CHANNEL
 from .phrases import settles_a_plan
 from .plan_replies import events_of, what_it_cannot_change
@@ -31,10 +31,6 @@ from .plan_replies import events_of, what_it_cannot_change
 def start(call: CommandCall) -> Answer:
     loop = call.engine.start(after_the_answers(call.engine, request_of(call)), call.key)
     return replace(call.answer(loop, that_it_began(loop)), started=loop)
-
-
-def that_it_began(loop: Loop) -> str:
-    return f"{'Looking into it, as' if loop.traits.is_proposed else 'Started loop'} `{loop.id}`."
 
 
 def stop(call: CommandCall) -> Answer:
@@ -74,11 +70,14 @@ def resume(call: CommandCall) -> Answer:
         return call.answer(loop, f"The plan of `{loop.id}` has up to {limits}. {waits}")
     when = "will go on once someone says `unhalt`" if call.engine.is_halted else "goes on"
     said = f"Loop `{loop.id}` {when}, with up to {limits} in all."
-    if not call.replies:
-        return call.answer(loop, said)
+    offers = [stop_button(loop)] if call.replies else []
+    return call.answer(loop, said + _on_late_replies(call), *offers)
+
+
+def _on_late_replies(call: CommandCall) -> str:
     replies = count(len(call.replies), "reply", "replies")
     which = ", ".join(f"“{one_line(call.mask(one.text), 40)}”" for one in call.replies[:10])
-    return call.answer(loop, f"{said} The agent gets {replies}: {which}", stop_button(loop))
+    return f" The agent gets {replies}: {which}" * bool(call.replies)
 
 
 def pause(call: CommandCall) -> Answer:
@@ -104,8 +103,9 @@ def rewind(call: CommandCall) -> Answer:
             f"Back to which tick? Use `rewind {loop.id} TICK`. `log {loop.id}` lists them."
         )
     to = rewind_and_fork.snapshot(call.engine, call.engine.find(loop.id), tick)
-    loop = call.control(loop, Rewind(by=call.by, to=to, seen=call.seen))
-    return call.answer(loop, f"Loop `{loop.id}` goes back to tick {tick}. Nothing is deleted.")
+    loop = call.control(loop, Rewind(by=call.by, to=to, seen=call.seen), *call.replies)
+    said = f"Loop `{loop.id}` goes back to tick {tick}. Nothing is deleted."
+    return call.answer(loop, said + _on_late_replies(call))
 
 
 def fork(call: CommandCall) -> Answer:
@@ -119,6 +119,7 @@ def fork(call: CommandCall) -> Answer:
         max_ticks=limits.max_ticks,
         max_cost=limits.max_cost,
         key=call.key,
+        replies=call.replies,
     )
     if is_a_repeat and call.seen is not None:
         raise Refused(f"That was forked as `{loop.id}` already. `fork {source.id}` makes another.")

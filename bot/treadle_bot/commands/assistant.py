@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from treadle_core.errors import Refused
 from treadle_core.features.assistant import asking
-from treadle_core.features.assistant.state import Revise
-from .actions import request_of, that_it_began
-from .call import Answer, CommandCall
+from treadle_core.features.assistant.state import AssistantState, Revise
+from .actions import request_of
+from .call import Answer, CommandCall, that_it_began
 
 
 def ask(call: CommandCall) -> Answer:
@@ -22,4 +22,5 @@ def edit(call: CommandCall) -> Answer:
             f"`say {loop.id} …` has the assistant change the steps."
         )
     loop = call.control(loop, Revise.model_validate({**changes, "by": call.by, "seen": call.seen}))
-    return call.answer(loop, f"Saved. The plan of `{loop.id}` can start once it is checked again.")
+    when = "once it is checked again" if loop[AssistantState].proposal else "once it is made"
+    return call.answer(loop, f"Saved. The plan of `{loop.id}` can start {when}.")

@@ -97,3 +97,7 @@ def how_to_drive(engine: Engine, loop: Loop) -> str:
     if engine.lacks_workers:
         return "`treadle worker`"
     return f"`treadle serve` or `treadle watch {loop.id}`"
+
+
+def that_it_began(loop: Loop) -> str:
+    return f"{'Looking into it, as' if loop.traits.is_proposed else 'Started loop'} `{loop.id}`."

@@ -40,7 +40,7 @@ def _with_the_second_check(loop: Loop) -> tuple[Span, ...]:
         return ()
     command = Code(command_line(loop.spec.second_check, 300))
     if loop.baseline.second_check_passed_in_part:
-        return ", and so did the tests of ", command, " that passed before. Others failed already."
+        return ", and so did ", command, ", but for tests that failed before the work"
     if loop.baseline.second_check_passed:
         return ", and so did ", command
     return ". The usual check, ", command, ", was left out, since it failed before the work."

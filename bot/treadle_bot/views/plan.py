@@ -105,6 +105,8 @@ def proposed(loop: Loop) -> Iterator[Part]:
     room = min(300, 4_000 // max(1, len(results)))
     for number, one in enumerate(results, 1):
         yield Line(Strong(f"{number}. {one.step.title}"), "\n", *_at_the_start(one, room))
+        if one.step.check == loop.spec.second_check and _has_old_failures(loop):
+            yield Line("⚠️ Some old tests fail in it today. This step needs those mended too.")
     if any(len(one.step.check or "") > room for one in results):
         checks = (
             f"{n}. {as_written(one.step.check)}"
@@ -127,6 +129,10 @@ def proposed(loop: Loop) -> Iterator[Part]:
             yield Line(f"⚠️ No step picks {spare}. {advice}")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
+
+
+def _has_old_failures(loop: Loop) -> bool:
+    return loop.baseline is not None and loop.baseline.second_check_passed_in_part
 
 
 def steps_data(loop: Loop) -> list[JsonValue]:

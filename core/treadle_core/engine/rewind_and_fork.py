@@ -1,12 +1,15 @@
 """Earlier ticks of a loop, to go back to or to fork from."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from treadle_core.errors import Refused
 from treadle_core.jobs.state_file import for_next_tick
 from treadle_core.loop.budget import Budget
+from treadle_core.loop.events import Say
 from treadle_core.loop.evidence import trend_of
 from treadle_core.loop.hooks import RULES
+from treadle_core.loop.mailbox import say
 from treadle_core.loop.model import Loop, root_id
 from treadle_core.loop.notes import Notes, Snapshot, first_notes
 from treadle_core.loop.outcomes import Ticked
@@ -54,6 +57,7 @@ def fork(
     max_ticks: int | None = None,
     max_cost: Decimal | None = None,
     key: str | None = None,
+    replies: Sequence[Say] = (),
 ) -> Loop:
     """A new loop with a budget of its own, and all that the source had been told by then."""
     check_ceilings(engine.settings.strict().config, max_ticks, max_cost)
@@ -77,6 +81,8 @@ def fork(
             messages=tuple(message.but(source=None, read_in_tick=None) for message in told),
             messages_ever=source.messages_ever,
         )
+        for reply in replies:
+            loop = say(loop, reply.but(source=None), store.now)
         store.add(loop := loop.having(*source.inherited_parts()))
         store.hear(key, loop.id)
     return loop

@@ -38,11 +38,12 @@ def _has_a_second_check_gone_red(ctx: JobContext, loop: Loop, proof: Proof) -> b
 def _prove(ctx: JobContext, loop: Loop) -> Proof:
     dirs, proved = ctx.workspace.proof, ctx.workspace.proved
     ctx.workspace.discard(proved.path)
+    true_base = loop.base
     for hooks in JOB_HOOKS:
         loop = hooks.as_judged(ctx, loop)
     try:
         runners = ctx.runner_at(dirs), ctx.hidden_runner_at(dirs), ctx.side_runner
-        prover = Prover(*runners, loop, BaseCache(ctx, loop.base), proved)
+        prover = Prover(*runners, loop, BaseCache(ctx, loop.base), proved, true_base)
         proof = prover.prove(
             early=[partial(hooks.examine, ctx, prover) for hooks in JOB_HOOKS],
             late=[partial(hooks.add_to_proof, ctx, prover) for hooks in JOB_HOOKS],

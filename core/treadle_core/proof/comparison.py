@@ -102,17 +102,19 @@ def without_lifted_marks(old: TestRun, base: Report, passing_now: set[str]) -> T
     return TestRun(old.run.but(exit_code=0, failing=0, failed=()), Report([RunnerReport(cases)]))
 
 
-def narrowed_to(tests: set[str], tried: TestRun) -> TestRun:
-    """For a check that fails anyway, so that only these of its tests can tell anything."""
+def without_old_failures(base: Report | None, tried: TestRun) -> TestRun:
+    """For a check that fails anyway, so that only its other tests can tell anything."""
     run, report = tried
     excused = run.but(exit_code=0, failing=0, failed=(), is_cut_short=False)
+    if base is None:
+        return TestRun(excused, None)
     if report is None or run.exit_code is None or not report.is_whole:
-        return tried if tests else TestRun(excused, None)
-    groups = {name for name in report.having("unloadable") if members_of(name, tests)}
-    telling = tests | groups
-    narrow = Report([RunnerReport([Case(n, r) for n, r in report.results.items() if n in telling])])
-    failing = run.but(failing=len(narrow.failed), failed=listed(narrow.failed)[:FAILURES_NAMED])
-    return TestRun(failing if narrow.failed else excused, narrow)
+        return tried
+    hidden = (members_of(group, report.results) for group in base.having("unloadable"))
+    old = base.failed.union(*hidden) - base.passed
+    rest = Report([RunnerReport([Case(n, r) for n, r in report.results.items() if n not in old])])
+    failing = run.but(failing=len(rest.failed), failed=listed(rest.failed)[:FAILURES_NAMED])
+    return TestRun(failing if rest.failed else excused, rest)
 
 
 def _unpaired(gone: set[str], added: set[str], likeness: Callable[[str], str]) -> set[str]:

@@ -120,8 +120,10 @@ class Judgement:
 
     def _runs_only_new_tests(self, base: RepeatedRuns, new: TestRun) -> bool:
         """Then the base fails for want of what the check names, and not for its code."""
-        if not (base.is_red and self._change.tests_alone and _passed(new)) or base.report.ran:
+        if not (base.is_red and self._change.tests_alone) or base.report.ran:
             return False
+        if not _passed(new):
+            return self._runs_only_a_steps_new_script(new)
         files = [PurePosixPath(path) for path in self._change.new_tests]
         names = {*(file.name for file in files), *(file.stem for file in files if "_" in file.stem)}
         names |= {name.rpartition("::")[2] for name in _passed(new) if "::" in name}
@@ -132,6 +134,12 @@ class Judgement:
             _passed(new)
         )
         return is_named or (base.first.run.ran_no_tests and bool(is_selected or not has_old_tests))
+
+    def _runs_only_a_steps_new_script(self, new: TestRun) -> bool:
+        """That is a concern, and so goes to a reviewer."""
+        change = self._change
+        is_named = any(path in new.run.command for path in change.new_scripts & {*change.new_tests})
+        return self._loop.traits.has_red_steps and is_named and not change.edited_tests
 
     def _by_new_tests(self, proof: Proof, base: RepeatedRuns, new: TestRun) -> Proof:
         red = self._new_tests_on_base(base, new)

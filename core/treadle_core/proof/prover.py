@@ -10,14 +10,14 @@ from treadle_core.globs import matching
 from treadle_core.loop.evidence import CheckRun, Proof
 from treadle_core.loop.model import Loop
 from treadle_core.sandbox.side_by_side import side_by_side
-from treadle_core.test_results.report import merged
+from treadle_core.test_results.report import Report, merged
 from treadle_core.text import head
 from treadle_core.workspace.check_runner import CheckRunner
 from treadle_core.workspace.checkout import CannotCopyIn
 from treadle_core.workspace.layout import CheckoutDirs
 from treadle_core.workspace.path_patterns import DEPENDENCIES
 from treadle_core.workspace.test_runs import Extent, TestRun
-from .comparison import compare_a_failure, narrowed_to
+from .comparison import compare_a_failure, without_old_failures
 from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns
 
 _TRIES_WITH_FLAKY_TESTS = 5
@@ -47,8 +47,12 @@ class Prover:
         loop: Loop,
         base_runs: BaseRuns,
         for_a_reviewer: CheckoutDirs,
+        true_base: str,
     ) -> None:
-        """The first two runners share a checkout, and differ in their grants."""
+        """The first two runners share a checkout, and differ in their grants.
+
+        The loop's base may have tests that the `true_base` lacks.
+        """
         assert loop.baseline
         self.runner = runner
         self.check = loop.spec.check
@@ -58,6 +62,7 @@ class Prover:
         self._for_a_reviewer = for_a_reviewer
         self._checkpoints = runner.checkout.checkpoints
         self._loop = loop
+        self._true_base = true_base
         self._baseline = loop.baseline
         self._ready: str | None = None
         self._edited: dict[str, object] = {}
@@ -139,7 +144,7 @@ class Prover:
         if tried.run.passed and spec.second_check and self._baseline.heeds_the_second_check:
             second = runner.test(spec.second_check, extent=extent)
             if self._baseline.second_check_passed_in_part:
-                second = narrowed_to(self._passing_in_the_second_check, second)
+                second = without_old_failures(self._second_check_on_the_base, second)
             reports = [one.report for one in (tried, second) if one.report]
             tried = TestRun((tried if second.run.passed else second).run, merged(reports))
         if tried.report and runner.checkout.commit == self._loop.commit:
@@ -149,13 +154,11 @@ class Prover:
         return tried
 
     @cached_property
-    def _passing_in_the_second_check(self) -> set[str]:
-        """On the base, as things are now."""
+    def _second_check_on_the_base(self) -> Report | None:
         assert self._loop.spec.second_check
         runner = self._side_runner("usual")
-        _set_up(runner, self._loop.base)
-        report = runner.test(self._loop.spec.second_check, extent="whole").report
-        return report.passed if report else set()
+        _set_up(runner, self._true_base)
+        return runner.test(self._loop.spec.second_check, extent="whole").report
 
     def _run_ahead(self, commits: list[str]) -> None:
         """Side by side. A run that meets any trouble there is made again when it is asked for."""

@@ -650,3 +650,15 @@ async def test_never_mind_under_a_cancelled_plan_asks_nobody(world, chat):
 
     assert "Nothing is running" in told.shown
     assert len(world.briefs("assistant")) == 1
+
+
+async def test_a_limit_that_follows_the_request_at_once_is_taken(world, chat):
+    world.agent("fix", assistant=f"signal asked; await go\n{PLAN}")
+    root = await chat.slack.say("@Treadle fix the app")
+    await world.signalled("asked")
+
+    await chat.slack.say("oh, and be brief --max-ticks 3", thread_ts=root.ts)
+    await until(lambda: world.engine.live()[0].unread)
+    world.release("go")
+
+    assert " and 3 ticks" in (await shown_in(chat, root, "Done means")).shown

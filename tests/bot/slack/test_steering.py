@@ -168,6 +168,19 @@ async def test_a_reply_to_an_ended_loop_offers_to_resume_it_with_that_reply(worl
     assert "try the cache" in world.prompt(loop, 2)
 
 
+@pytest.mark.parametrize("command", ["rewind 0", "fork"])
+async def test_a_reply_to_an_ended_loop_goes_along_with_a_rewind_or_a_fork(world, chat, command):
+    world.release("go-1")
+    loop = await chat.settled(await chat.start(f"{START} --max-ticks 1"))
+    root = chat.card_now(loop).ts
+    await chat.reply_to(chat.slack.say("try the cache", thread_ts=root))
+
+    await chat.slack.say(command, thread_ts=root)
+
+    [live] = await until(world.engine.live)
+    assert told(world, live) == ["try the cache"]
+
+
 async def test_after_downtime_it_picks_up_replies_edits_and_deletions(world, workspace):
     chat = workspace
     async with chat.serving():

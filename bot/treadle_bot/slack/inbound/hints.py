@@ -41,7 +41,8 @@ def after_steering(post: UserMessage, loop: Loop) -> View | None:
     if phrases.STOP.fullmatch(post.text):
         told = "That is passed on as a message, and stops nothing. Stop the loop now?"
         return sentence(told, stop_button(loop))
-    if post.mentions_bot and post.text.endswith("?") and not loop.traits.is_proposed:
+    may_want_an_answer = post.mentions_bot or loop.phase == "paused"
+    if may_want_an_answer and post.text.endswith("?") and not loop.traits.is_proposed:
         told = "The agent will read that as it works, but does not answer here."
         return sentence(told, Button("Ask the assistant", "ask", reply=post.ts))
     return None

@@ -9,8 +9,7 @@ from typing import Any
 
 import aiohttp
 
-from treadle_bot.commands.actions import that_it_began
-from treadle_bot.commands.call import Answer, CommandCall
+from treadle_bot.commands.call import Answer, CommandCall, that_it_began
 from treadle_bot.commands.dispatch import perform
 from treadle_bot.commands.plain_words import UnclearCommand
 from treadle_bot.slack.blocks import NO_UNFURL, SINGLE_USE, Drawing, attachments, with_a_record

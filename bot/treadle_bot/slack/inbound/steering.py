@@ -86,8 +86,8 @@ class Steering:
         return await self._delivery.deliver(post, loop_id)
 
     async def perform(self, asker: Asker, call: CommandCall, *, quietly: bool = False) -> None:
-        """A loop that is resumed gets the replies that came after its end."""
-        if call.command.verb.name == "resume":
+        """A loop that is taken up again gets the replies that came after its end."""
+        if call.command.verb.name in ("resume", "rewind", "fork"):
             loop = await asyncio.to_thread(call.loop)
             late = await self._late.to(loop)
             said = [await self._delivery.as_a_message(post, loop.id) for post in late]

@@ -64,6 +64,8 @@ class AssistantRules(Rules):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
                 funded = loop.but(budget=event.applied_to(loop.budget), will_pause=False)
                 return _revised(funded, limits) if loop.is_at_rest else self.handle(loop, limits)
+            case Revise(goal=None, steps=None) if is_a_question(loop) and not loop.is_at_rest:
+                return _with_own_options(loop, event)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
                     f"That was not taken, since the plan of {loop.id} is not ready. "
@@ -204,19 +206,23 @@ def _agreed(loop: Loop, by: str) -> Loop:
 
 
 def _revised(loop: Loop, event: Revise) -> Loop:
-    state, asked = loop[AssistantState], asked_of(loop)
+    state = loop[AssistantState]
     assert state.proposal
-    assert asked
     if event.max_cost is not None and event.max_cost <= loop.budget.spent:
         used = f"Planning has used {usd(loop.budget.spent)}, so that would leave nothing."
         raise Refused(used, about="max_cost")
     names = ("goal", "check", "steps", "max_ticks", "max_cost")
     changes = {name: value for name in names if (value := getattr(event, name)) is not None}
-    typed = {key: one for key, one in event.model_dump(mode="json").items() if one}
-    own = {key: typed[key] for key in OPERATORS_OWN if key in typed}
+    edited = after_an_edit(state, state.proposal.but(**changes))
+    return next_step(untried(_with_own_options(loop, event).having(edited)))
+
+
+def _with_own_options(loop: Loop, event: Revise) -> Loop:
+    asked, typed = asked_of(loop), event.model_dump(mode="json")
+    assert asked
+    own = {key: typed[key] for key in OPERATORS_OWN if typed[key]}
     asked = asked.but(options={**asked.options, **own})
-    loop = loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-    return next_step(untried(loop.having(after_an_edit(state, state.proposal.but(**changes)))))
+    return loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
 
 
 def _as_edited(loop: Loop, text: str | None) -> Loop | None:

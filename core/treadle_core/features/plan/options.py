@@ -43,5 +43,6 @@ class PlanOptions(RequestPart):
         if spec.check is None and plan.checks:
             spec = spec.but(check=all_of(plan.checks, stops_early=True))
             plan = plan.but(has_a_joined_check=True)
-            spec = spec if planning.request.check else with_its_usual_tests(spec)
+        has_none = (planning.request.check or "").strip().lower() == "none"
+        spec = with_its_usual_tests(spec) if steps and not has_none else spec
         return spec.but(has_own_check=spec.has_own_check and not steps).having(plan)

@@ -9,6 +9,7 @@ from .state import stem_of
 _SELECTOR = re.compile(
     r"""(?:::| (?:-k|-t|-run|-g|--grep|--test-name-pattern)[= ])("[^"]*"|'[^']*'|\S+)"""
 )
+_PYTEST_ID = re.compile(r"(\S+\.py)(?:::(\w+))+")
 _GROUP = re.compile(r"\s*(?:class |(?:describe|suite)\()(.+)")
 _TEST_FILE = re.compile(r"\S*(test|spec)\S*\.(py|[cm]?[jt]sx?)\b")
 
@@ -28,11 +29,14 @@ def new_tests_in(text: str, old_text: str) -> dict[str, str]:
 def may_pick(check: str, path: str, text: str, title: str) -> bool:
     if _TEST_FILE.search(check) and stem_of(path) not in check:
         return False
+    if (ids := _PYTEST_ID.findall(check)) and len(ids) == len(_TEST_FILE.findall(check)):
+        own = {title, *re.findall(r"\w+", " ".join(_groups_around(title, text)))}
+        return any(stem_of(file) == stem_of(path) and name in own for file, name in ids)
     dotted = re.findall(rf"\b{re.escape(stem_of(path))}\.(?!py\b)([\w.]+)", check)
     picks = [*_SELECTOR.findall(check), *(dotted if path.endswith(".py") else ())]
     terms = {*re.findall(r"\w+", " ".join(picks).lower())} - {"and", "or"}
     # A selector also goes by the names of a test's file, class and groups.
-    names = " ".join([title, path, *_groups_around(title, text)]).lower()
+    names = " ".join([title, "" if dotted else path, *_groups_around(title, text)]).lower()
     return not terms or "not" in terms or any(term in names for term in terms)
 
 

@@ -96,10 +96,16 @@ def _as_a_step(run: CheckRun, at_the_start: CheckRun | None) -> CheckRun:
     has_gone_quiet = at_the_start is not None and at_the_start.ran and not run.ran
     if run.passed and (run.ran_no_tests or has_gone_quiet):
         run = run.but(is_cut_short=True)
-    elif run.passed and at_the_start and at_the_start.failing and at_the_start.ran:
+    elif run.passed and at_the_start and at_the_start.ran and _has_red_tests(at_the_start):
         is_short = (run.ran or 0) < at_the_start.ran or (run.ran or 0) <= run.skipped
         run = run.but(dodged=max(0, run.skipped - at_the_start.skipped) * is_short)
     return run.but(output="" if run.passed else tail(run.output, _OUTPUT_KEPT))
+
+
+def _has_red_tests(run: CheckRun) -> bool:
+    """Node reports a file that it cannot load as one failing test, and none of it as skipped."""
+    is_unloaded = run.failed and all(map(_NODE_TEST.fullmatch, run.failed))
+    return bool(run.failing) and not is_unloaded
 
 
 def failures(loop: Loop, steps: StepsRun) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ describe("tax", () => {
     [
         ("python -m unittest tests.test_new.Refund", ["test_rate"]),
         ("pytest tests/test_new.py::Refund", ["test_rate"]),
+        ("pytest tests/test_new.py::Refund::test_late", ["test_rate"]),
+        ("pytest tests/test_new.py::test_new", ["test_late", "test_rate"]),
         ("pytest -k 'late or nothing'", ["test_rate"]),
         ("node --test --test-name-pattern=refund tests/test_new.js", ["test_rate"]),
         ("pytest tests/test_other.py", ["test_late", "test_rate"]),

@@ -588,9 +588,10 @@ async def test_an_acceptance_test_that_was_expected_to_fail_is_not_called_the_ag
     ("code", "passes"),
     [("exports.mul = () => 8; exports.div = () => 2", True), ("process.exit(0)", False)],
 )
-async def test_steps_that_share_a_node_file_pass_only_by_their_own_tests(world, code, passes):
+@pytest.mark.parametrize("base", ["lib.js", "other.js"])
+async def test_steps_that_share_a_node_file_pass_only_by_their_own_tests(world, code, passes, base):
     world.env |= {"PATH": users_path()}
-    world.project({"lib.js": ""}, setup="none")
+    world.project({base: ""}, setup="none")
     world.agent(f"echo '{code}' > lib.js; claim done")
     lines = (f'test("{name} works", () => lib.{name}(4, 2));\n' for name in ("mul", "div"))
     text = f'const test = require("node:test"), lib = require("./lib");\n{"".join(lines)}'
@@ -603,7 +604,7 @@ async def test_steps_that_share_a_node_file_pass_only_by_their_own_tests(world, 
         steps=steps, acceptance_tests=accepting(text, "ops.test.js"), max_ticks=1
     )
 
-    assert passed(loop) == [passes, passes]
+    assert (passed(loop), loop.is_verified) == ([passes, passes], passes)
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="It needs node")
@@ -652,7 +653,9 @@ async def test_old_tests_are_kept_passing_beside_one_that_fails_already(world, a
     loop = await world.run(steps=[DOUBLE], acceptance_tests=accepting(), max_ticks=1)
 
     assert ("verified" if loop.is_verified else loop.reason) == ending
-    assert ("failed already" in (await world.cli("status", loop.id)).stdout) == loop.is_verified
+    assert (
+        "but for tests that failed before" in (await world.cli("status", loop.id)).stdout
+    ) == loop.is_verified
 
 
 async def test_each_commit_is_named_after_the_step_that_it_brings(world):
@@ -689,3 +692,34 @@ async def test_an_agreed_change_to_an_old_test_is_not_blamed_on_the_agent(world)
     )
 
     assert "Not approved" not in (await world.cli("status", loop.id)).stdout
+
+
+async def test_a_new_test_that_fails_is_not_excused_with_the_old_ones(world):
+    world.project(RED_ELSEWHERE, setup="none")
+    world.agent(f"{IMPLEMENT}; claim done")
+    tests = accepting(f"{NEW_TEST}\n\ndef test_half():\n    assert calc.half(4) == 2\n")
+    step = DOUBLE.but(check=f"{DOUBLE.check}::test_double")
+
+    loop = await world.run(steps=[step], acceptance_tests=tests, max_ticks=1)
+
+    assert loop.proof.run.failed == ("test_new.py::test_half",)
+
+
+async def test_the_usual_tests_run_beside_a_check_of_ones_own(world):
+    world.project(CALC | {"pytest.ini": "[pytest]\n"}, setup="none")
+    world.agent(f"touch a; {BREAK_ADD}; claim done")
+
+    loop = await world.run(check="test -f calc.py", steps=[A], max_ticks=1)
+
+    assert loop.proof.run.failed == ("test_old.py::test_add",)
+
+
+@pytest.mark.parametrize(("script", "is_verified"), [(CHECK, True), ("true", False)])
+async def test_a_shell_test_that_a_step_waits_for_goes_to_a_reviewer(world, script, is_verified):
+    world.project()
+    world.agent(f"fix; mkdir -p tests; echo '{script}' > tests/a.sh; claim done", reviewer="accept")
+
+    loop = await world.run(steps=[Step(title="Fix", check="sh tests/a.sh")], max_ticks=1)
+
+    assert (loop.state.kind, loop.is_verified) == ("done", is_verified)
+    assert len(world.briefs("reviewer")) == 1
