@@ -8,6 +8,7 @@ from treadle_core.features.assistant.state import (
     Assisted,
     AwaitingAgreement,
     asked_of,
+    branch_underneath,
     hears_every_reply,
 )
 from treadle_core.features.plan.missing_checks import cannot_run
@@ -32,7 +33,7 @@ from .hooks import (
 from .parts import Aside, Buttons, Code, Line, Part, Strong, View
 from .prose import prose
 
-_GETS_THE_REPLIES = "If you start it, the agent also gets the replies to it."
+_GETS_THE_REPLIES = "The agent also gets your replies, but where they differ, the plan holds."
 _PARTS = {
     "goal": "the goal is reworded",
     "acceptance_tests": "the acceptance tests differ",
@@ -148,7 +149,13 @@ def _at_the_end(loop: Loop) -> Iterator[Part]:
     elif not is_joined:
         check, run = Code(command_line(spec.check, 1_000)), loop.check
         warning = f"  ⚠️ {plan.why_it_cannot_run(run)}" if run and cannot_run(run) else ""
-        yield Line("This must pass at the end: ", check, warning)
+        first = baseline.check if baseline else None
+        today = (
+            f"  It fails today, in {count(first.failing, 'test')}."
+            if first and first.failing
+            else ""
+        )
+        yield Line("This must pass at the end: ", check, warning or today)
     usual = Code(spec.second_check or "")
     if baseline and baseline.second_check_passed:
         today = "passes today" + " without the new tests" * bool(spec[PlanSpec].acceptance_tests)
@@ -167,11 +174,10 @@ def _used_by_planning(loop: Loop) -> str:
 
 
 def _start(loop: Loop) -> str:
-    if not (loop.spec.project and (asked := asked_of(loop))):
+    if not loop.spec.project:
         return ""
-    named = asked.options.get("base")
-    if isinstance(named, str) and named.startswith("treadle/") and not loop[AssistantState].project:
-        return f", on top of the work in {named} (commit {loop.base[:10]})"
+    if branch := branch_underneath(loop):
+        return f", on top of the work in {branch} (commit {loop.base[:10]})"
     return f", starting from commit {loop.base[:10]}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pydantic import JsonValue
 
 from treadle_core.features.plan.state import PlanSpec
-from treadle_core.loop.evidence import Proof, TestChanges
+from treadle_core.loop.evidence import CheckRun, Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.text import head
 from treadle_core.units import count
@@ -100,6 +100,23 @@ def tests_of(loop: Loop) -> Iterator[Part]:
         yield Aside((f"The check {seen}, so this goes by its exit status.",))
     if proof.edited_tests:
         yield Line(Strong("Tests edited"), "  ", *named(proof.edited_tests))
+
+
+def failures(loop: Loop, run: CheckRun) -> Iterator[Part]:
+    tests = loop.proof.tests if loop.proof else None
+    broken = [name for name in run.failed if tests and name in tests.broken]
+    if broken:
+        yield Line(Strong("Broken by the change"), "  ", *named(broken))
+    if others := [name for name in run.failed if name not in broken]:
+        yield Line(Strong("Failing"), "  ", *named_briefly(others))
+
+
+def new_failures(loop: Loop) -> Iterator[Part]:
+    """The check's output also has those that failed before the work."""
+    run, baseline = loop.proof.run if loop.proof else None, loop.baseline
+    is_the_second = run and run.command == loop.spec.second_check
+    if run and run.failed and is_the_second and baseline and baseline.second_check_passed_in_part:
+        yield Line(Strong("Newly failing"), "  ", *named(run.failed))
 
 
 def question(loop: Loop) -> Iterator[Part]:

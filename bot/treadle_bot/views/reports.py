@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treadle_core.features.assistant.state import began_work_at
+from treadle_core.features.assistant.state import AssistantState, began_work_at, branch_underneath
 from treadle_core.features.learning.state import LearningState
 from treadle_core.features.shipping.state import AwaitingMerge, ShippingState
 from treadle_core.forges.model import ShipTarget
@@ -57,6 +57,7 @@ def details(loop: Loop, *, has_a_card: bool = False) -> Iterator[Part]:
         yield from metric.outcome(loop)
         yield from shipping.shipment(loop)
         yield from last_run(loop)
+        yield from proof.new_failures(loop)
         yield from proof.tests_of(loop)
         yield from review.verdicts(loop)
         yield from _ignored_files(loop)
@@ -108,13 +109,13 @@ def _false_claim(loop: Loop) -> View:
         return post("the hidden check fails", "the hidden check fails.")
     failed_proof = loop.proof.run if loop.proof else None
     run = failed_proof or loop.check
-    if run is None or run.passed:
+    if run is None or run.passed or (loop.breaches and not failed_proof):
         left = marked_up(head(" ".join(loop.breaches), 600))
         return post("something is left", "something is left. ", *left.spans)
     where = " on a fresh checkout" if failed_proof else ""
     output: Iterable[Part] = output_of(run.output, f"{loop.id}-check.txt")
     if run.failed:
-        output = [Line(Strong("Still failing"), "  ", *proof.named_briefly(run.failed))]
+        output = proof.failures(loop, run)
     return post("the check fails", command_of(run, loop), f" {run.result}{where}.", output=output)
 
 
@@ -145,7 +146,8 @@ def _cause(loop: Loop) -> Iterator[Part]:
         )
     yield from approval.what_is_approved(loop)
     if unread := len(loop.unread):
-        later = " yet, and will if you resume" * (not loop[ShippingState].is_merged)
+        how = "bring the plan back" if loop[AssistantState].proposal else "resume"
+        later = f" yet, and will if you {how}" * (not loop[ShippingState].is_merged)
         yield Line(f"The agent has not read {count(unread, 'message')}{later}.")
     for breach in loop.breaches[:3]:
         yield marked_up(head(breach, 600))
@@ -176,6 +178,8 @@ def _result(loop: Loop) -> Iterator[Part]:
     if is_to_be_merged and is_in_place:
         # The branch moves if the loop goes on or back, and this post stays.
         yield Line("To take it, in the project's folder: ", Code(f"git merge {commit.text}"))
+    if branch := branch_underneath(loop):
+        yield Line("It is on top of ", Code(branch), ", whose work a merge also brings.")
     if delivery.place:
         yield Aside((f"On Treadle's machine: {delivery.place}",))
     if delivery.remark:

@@ -112,7 +112,16 @@ def without_old_failures(base: Report | None, tried: TestRun) -> TestRun:
         return tried
     hidden = (members_of(group, report.results) for group in base.having("unloadable"))
     old = base.failed.union(*hidden) - base.passed
-    rest = Report([RunnerReport([Case(n, r) for n, r in report.results.items() if n not in old])])
+    gone = base.having("failed") - report.results.keys()
+    new_failures = _paired_off(gone, report.failed - base.passed - old, _own_name)[1]
+    known = report.failed - base.passed - new_failures
+    # They stay in the report, so that it shows if one is skipped or deleted.
+    cases = [
+        Case(name, "passed" if name in known else result)
+        for name, result in report.results.items()
+        if not (name in known and result == "unloadable")
+    ]
+    rest = Report([RunnerReport(cases)])
     failing = run.but(failing=len(rest.failed), failed=listed(rest.failed)[:FAILURES_NAMED])
     return TestRun(failing if rest.failed else excused, rest)
 

@@ -831,3 +831,26 @@ async def test_a_limit_of_the_assistants_that_is_overruled_is_offered(world):
     assert (plan["max_cost_usd"], "reply `--max-cost 2`" in plan["answer"]) == (4, True)
     await world.cli("say", plan["id"], "--max-cost 2")
     assert (await world.json("watch", plan["id"]))["max_cost_usd"] == 2
+
+
+async def test_one_edit_may_follow_another_with_no_server(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("edit", plan["id"], "--max-cost", "2")
+    await world.cli("edit", plan["id"], "--max-ticks", "3")
+
+    plan = await world.json("watch", plan["id"])
+    assert (plan["max_cost_usd"], plan["max_ticks"]) == (2, 3)
+
+
+async def test_an_edited_goal_stands_where_the_assistant_only_repeats_its_own(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, goal="Add trunc"))
+    _, plan = await ask(world, "fix it")
+    await world.cli("edit", plan["id"], "Add trunc only")
+
+    await world.cli("say", plan["id"], "and be brief")
+
+    assert (await world.json("watch", plan["id"]))["goal"] == "Add trunc only"

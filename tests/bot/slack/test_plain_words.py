@@ -662,3 +662,25 @@ async def test_a_limit_that_follows_the_request_at_once_is_taken(world, chat):
     world.release("go")
 
     assert " and 3 ticks" in (await shown_in(chat, root, "Done means")).shown
+
+
+async def test_a_limit_that_comes_during_a_revision_is_taken(world, chat):
+    root, _, _ = await planned(world, chat)
+    world.agent("fix", assistant=f"signal asked; await go\n{PLAN}")
+    await chat.slack.say("only for adults", thread_ts=root.ts)
+    await world.signalled("asked")
+
+    await chat.slack.say("and kids pay half --max-cost 2.5", thread_ts=root.ts)
+    await until(lambda: len(world.engine.live()[0].unread) == 2)
+    world.release("go")
+
+    assert "it may now spend $2.50" in (await shown_in(chat, root, "at most $2.50")).shown
+    assert "kids pay half" in world.briefs("assistant")[-1]
+
+
+async def test_start_with_a_vague_goal_under_a_plan_starts_nothing(world, chat):
+    root, _, loop = await planned(world, chat)
+
+    told = await chat.reply_to(chat.slack.say("@Treadle start coding", thread_ts=root.ts))
+
+    assert ("approve" in told.buttons, [one.id for one in world.engine.live()]) == (True, [loop.id])

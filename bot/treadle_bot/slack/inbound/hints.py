@@ -36,6 +36,13 @@ def plan_still_waits(loop: Loop) -> View:
     return sentence("The plan still waits. Press Start or Cancel to settle it.", start, cancel)
 
 
+def before_another_start(plan: Loop) -> View:
+    """Words such as "start coding" most likely mean the plan."""
+    start, _, cancel = decisions(plan)
+    other = "For another loop, send that outside this thread, or with an option."
+    return sentence(f"The plan still waits, and nothing was started. {other}", start, cancel)
+
+
 def after_steering(post: UserMessage, loop: Loop) -> View | None:
     """For a reply that may be meant for Treadle, and not for its agent."""
     if phrases.STOP.fullmatch(post.text):

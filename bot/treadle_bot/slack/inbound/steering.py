@@ -61,6 +61,9 @@ class Steering:
                 return await self._command(post, command, project.scope)
             if command and command.verb.name == "halt":
                 return self._replies.tell(post, hints.before_a_halt(meant))
+            plans = [loop for loop in loops if loop.waits_for(AwaitingAgreement)]
+            if command and command.verb.name == "start" and plans and not command.options:
+                return self._replies.tell(post, hints.before_another_start(plans[-1]))
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(post, command)
             if len(meant) > 1:

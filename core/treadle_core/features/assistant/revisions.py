@@ -9,6 +9,8 @@ from .state import AssistantState, Proposal
 
 
 def after_a_proposal(state: AssistantState, new: Proposal) -> Proposal:
+    if state.proposal and new.goal == state.drafted_goal:
+        new = new.but(goal=state.proposal.goal)
     lost = [one for one in state.own_passages if one not in new.goal]
     steps = keeping(state.own_steps, new.steps)
     # A reply may have asked for another order. Then the assistant lists them all.

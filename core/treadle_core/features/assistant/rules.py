@@ -23,7 +23,7 @@ from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import stop
 from treadle_core.loop.outcomes import Crashed, Failed, Outcome, OutOfMoney, Prepared, Returned
 from treadle_core.loop.records import Streaks
-from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
+from treadle_core.loop.states import Done, Exhausted, Prepare, Queued, QueuedJob, Stopped
 from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, queue, rest, wait
 from treadle_core.units import usd
 from .revisions import after_a_proposal, after_an_edit
@@ -37,6 +37,7 @@ from .state import (
     Proposal,
     Revise,
     asked_of,
+    branch_underneath,
     can_be_edited,
     is_a_question,
 )
@@ -58,14 +59,14 @@ class AssistantRules(Rules):
                 return rest(loop, Stopped(by=by))
             case Reject(by=by) if asked_of(loop) and not loop.is_at_rest:
                 return stop(loop, Stop(by=by))
-            case Revise() if can_be_edited(loop):
+            case Revise() if can_be_edited(loop) or _is_yet_to_be_tried(loop):
                 return _revised(loop, event)
             case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
                 funded = loop.but(budget=event.applied_to(loop.budget), will_pause=False)
                 return _revised(funded, limits) if loop.is_at_rest else self.handle(loop, limits)
-            case Revise(goal=None, steps=None) if is_a_question(loop) and not loop.is_at_rest:
-                return _with_own_options(loop, event)
+            case Revise(goal=None, steps=None) if _is_assisting(loop):
+                return _edited(loop, event)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
                     f"That was not taken, since the plan of {loop.id} is not ready. "
@@ -160,7 +161,9 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)
-    proposed = loop[AssistantState].but(proposal=proposal, project=project, taken_in=taken_in)
+    proposed = loop[AssistantState].but(
+        proposal=proposal, project=project, taken_in=taken_in, drafted_goal=draft.goal
+    )
     return next_step(untried(loop.having(proposed)))
 
 
@@ -199,22 +202,34 @@ def _agreed(loop: Loop, by: str) -> Loop:
     asked, taken_in = asked_of(loop), loop[AssistantState].taken_in
     assert asked
     said = (asked.text, *(one.text for one in loop.messages if one.number in taken_in))
-    agreed = AssistantSpec(planned_from=tuple(one for one in said if one not in loop.spec.goal))
+    planned_from = tuple(one for one in said if one not in loop.spec.goal)
+    agreed = AssistantSpec(planned_from=planned_from, builds_on=branch_underneath(loop))
     left = tuple(one for one in loop.messages if one.number not in taken_in)
     loop = loop.but(spec=loop.spec.but(files=loop.files).having(agreed), messages=left)
     return next_step(loop.but(streaks=Streaks()).having(AssistantState(agreed_by=by)))
 
 
+def _is_assisting(loop: Loop) -> bool:
+    return isinstance(loop.next_job, Assist) and not (loop.is_at_rest or loop.is_stopping)
+
+
+def _is_yet_to_be_tried(loop: Loop) -> bool:
+    return loop[AssistantState].proposal is not None and loop.state == Queued(job=Prepare())
+
+
 def _revised(loop: Loop, event: Revise) -> Loop:
+    return next_step(_edited(loop, event))
+
+
+def _edited(loop: Loop, event: Revise) -> Loop:
     state = loop[AssistantState]
-    assert state.proposal
     if event.max_cost is not None and event.max_cost <= loop.budget.spent:
         used = f"Planning has used {usd(loop.budget.spent)}, so that would leave nothing."
         raise Refused(used, about="max_cost")
     names = ("goal", "check", "steps", "max_ticks", "max_cost")
     changes = {name: value for name in names if (value := getattr(event, name)) is not None}
-    edited = after_an_edit(state, state.proposal.but(**changes))
-    return next_step(untried(_with_own_options(loop, event).having(edited)))
+    edited = after_an_edit(state, state.proposal.but(**changes)) if state.proposal else state
+    return untried(_with_own_options(loop, event).having(edited))
 
 
 def _with_own_options(loop: Loop, event: Revise) -> Loop:

@@ -32,9 +32,11 @@ class AssistantSpec(SpecPart):
     asked: Asked | None = None
     # Then, the request and the replies that the plan was made from.
     planned_from: tuple[str, ...] = ()
+    # The branch of an earlier loop that it starts from.
+    builds_on: str | None = None
 
     def left_to(self, heir: Heir) -> Self:
-        return type(self)(planned_from=self.planned_from if heir.has_the_same_goal else ())
+        return self.but(asked=None) if heir.has_the_same_goal else type(self)()
 
 
 class Proposal(Frozen):
@@ -63,6 +65,8 @@ class AssistantState(LoopPart):
     # The steps, and the passages of the goal, that an operator has written.
     own_steps: tuple[Step, ...] = ()
     own_passages: tuple[str, ...] = ()
+    # As the assistant last worded it.
+    drafted_goal: str | None = None
     # Those that each reply has listed, by its source, in case it is edited.
     steps_of_replies: dict[str, tuple[Step, ...]] = Field(default_factory=dict)
     # The project that the assistant or an operator has named since.
@@ -81,6 +85,13 @@ def asked_of(loop: Loop) -> Asked | None:
 def is_a_question(loop: Loop) -> bool:
     """No plan has come of it."""
     return asked_of(loop) is not None and loop[AssistantState].proposal is None
+
+
+def branch_underneath(loop: Loop) -> str | None:
+    if (asked := asked_of(loop)) is None:
+        return loop.spec[AssistantSpec].builds_on
+    named = None if loop[AssistantState].project else asked.options.get("base")
+    return named if isinstance(named, str) and named.startswith("treadle/") else None
 
 
 def can_be_edited(loop: Loop) -> bool:

@@ -48,8 +48,11 @@ class PlanJobs(PlanProof):
     def after_check(self, ctx: JobContext, ticked: Ticked) -> Ticked:
         if not ctx.loop.spec[PlanSpec].checks or ctx.runner.set_up():
             return ticked
-        steps = run_steps(ctx.loop, ctx.runner, ticked.check)
+        steps, spec = run_steps(ctx.loop, ctx.runner, ticked.check), ctx.loop.spec
         breaches = failures(ctx.loop, steps) if ticked.notes.status == "done" else ()
+        if breaches and spec.check and not (ticked.check or spec[PlanSpec].has_a_joined_check):
+            # It was left to a proof that will now not run.
+            ticked = ticked.but(check=ctx.runner.check(spec.check))
         return ticked.but(steps=steps, breaches=(*ticked.breaches, *breaches))
 
 

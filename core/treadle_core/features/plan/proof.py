@@ -19,11 +19,18 @@ from .steps import changed_tests, failures, run_steps, with_the_tests
 from .supplied_tests import SuppliedTests
 from .unrun_tests import never_run
 
+_NOTHING_TO_JUDGE = (
+    "Nothing was changed, and some steps have no check that can tell whether they are met. "
+    "If they need no work, write `status: blocked` and say so."
+)
+
 
 class PlanProof(JobHooks):
     def examine(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         if changed := changed_tests(ctx, proof.commit):
             return proof.but(breaches=(f"The acceptance test {min(changed)} has been changed.",))
+        if ctx.loop.traits.has_steps_to_judge and not ctx.loop.has_a_change:
+            return proof.but(breaches=(_NOTHING_TO_JUDGE,))
         if not ctx.loop.spec[PlanSpec].checks:
             return proof
         prover.hold(proof.commit)
@@ -88,7 +95,8 @@ class PlanProof(JobHooks):
         tests = ctx.loop.spec[PlanSpec].acceptance_tests
         edited = {*proof.edited_tests, *(one.path for one in tests if one.replaces is not None)}
         proof = proof.but(edited_tests=tuple(sorted(edited)))
-        if proof.tests and (named := {*proof.tests.fixed} - {one.path for one in tests}):
+        files = {one.path for one in ctx.checkpoints.changes(ctx.loop.base, proof.commit)}
+        if proof.tests and (named := {*proof.tests.fixed} - files):
             # A file that could not be loaded has failed under its own name.
             proof = proof.but(tests=proof.tests.but(fixed=tuple(sorted(named))))
         return proof.but(tests=proof.tests and _each_once(proof.tests))

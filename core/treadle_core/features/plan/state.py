@@ -146,13 +146,13 @@ def never_named(loop: Loop) -> list[str]:
     spec, start = loop.spec, loop[PlanState].start
     if not (start and loop.baseline):
         return []
-    has_a_suite = spec.second_check and loop.baseline.second_check_passed
+    has_a_suite = spec.second_check and loop.baseline.heeds_the_second_check
     runs, tests = filter(None, (start.check, *start.steps.runs)), spec[PlanSpec].acceptance_tests
     said = " ".join(f"{run.command} {run.output} {' '.join(run.failed)}" for run in runs)
     return [
         test.path
         for test in tests
-        if test.path.endswith(".sh") or not has_a_suite
+        if test.path.endswith(".sh") or not (has_a_suite or test.replaces is not None)
         if stem_of(test.path) not in ("conftest", "__init__")
         if stem_of(test.path) not in said + "".join(one.text for one in tests if one != test)
     ]

@@ -384,7 +384,7 @@ async def test_no_step_passes_on_what_another_check_wrote_over_a_committed_file(
     ],
 )
 async def test_an_acceptance_test_that_no_check_runs_is_a_concern(world, tests, named):
-    world.project(CALC, setup="none")
+    world.project(CALC, setup="none", check="true")
     world.agent(IMPLEMENT, reviewer="object reject 'It fails' calc.py")
     step = Step(title="Double", check=f"{DOUBLE.check} -k double")
 
@@ -643,6 +643,9 @@ BREAK_ADD = "sed -i 's/a + b/a * 2/' calc.py"
         (f"{BREAK_ADD}; rm test_old.py", "approval"),
         (f"{BREAK_ADD}; sed -i 's/== 3/== 2/' test_old.py", "approval"),
         ("sed -i 's/add/plus/' calc.py", "ticks"),
+        ("mv test_red.py test_other.py", "verified"),
+        (r"sed -i '1i import pytest\n@pytest.mark.skip' test_red.py", "approval"),
+        ("rm test_red.py", "approval"),
     ],
 )
 @pytest.mark.slow
@@ -723,3 +726,26 @@ async def test_a_shell_test_that_a_step_waits_for_goes_to_a_reviewer(world, scri
 
     assert (loop.state.kind, loop.is_verified) == ("done", is_verified)
     assert len(world.briefs("reviewer")) == 1
+
+
+@pytest.mark.parametrize("check", [None, "true"])
+async def test_a_step_for_a_reviewer_is_not_met_by_changing_nothing(world, check):
+    world.project()
+    world.agent("claim done")
+
+    loop = await world.run(
+        steps=[Step(title="Tidy up", check=check), Step(title="Docs")], max_ticks=2
+    )
+
+    assert loop.state.kind != "done"
+    assert "Nothing was changed" in world.prompt(loop, 2)
+
+
+async def test_a_test_that_the_change_broke_is_named_as_such(world, chat):
+    world.project(CALC, setup="none", check=PYTEST)
+    world.agent(f"touch a; {BREAK_ADD}; claim done")
+
+    loop = await chat.settled(await chat.start("start tidy up --max-ticks 2"))
+
+    said = "".join(post.shown for post in chat.slack.thread(chat.card_now(loop)))
+    assert "Broken by the change  test_old.py::test_add" in said
