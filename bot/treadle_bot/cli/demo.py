@@ -83,6 +83,7 @@ def _set_up(folder: Path, model_url: str, level: SandboxLevel) -> dict[str, str]
     script.make_repository(folder / "shop", env)
     (folder / "treadle").mkdir()
     sandbox = level if level == "files" else level == "full"
-    config = {"sandbox": sandbox, "projects": {"shop": {"repo": str(folder / "shop")}}}
+    shop = {"repo": str(folder / "shop"), "check": script.UNITTEST}
+    config = {"sandbox": sandbox, "projects": {"shop": shop}}
     (folder / "treadle/config.toml").write_text(tomlkit.dumps(config))
     return env

@@ -134,17 +134,17 @@ class ThresholdTest(unittest.TestCase):
     def test_both_sides_of_fifty_dollars(self):
         self.assertEqual(shipping(4999), 499)
         self.assertEqual(shipping(5000), 0)"""
-_UNITTEST = "python3 -m unittest -q"
+UNITTEST = "python3 -m unittest -q"
 _PLAN = {
     "goal": "Fix the three bugs in `cart.py`, so that all its tests pass.",
-    "check": _UNITTEST,
+    "check": UNITTEST,
     "steps": [
-        {"title": "The subtotal counts quantities", "check": f"{_UNITTEST} -k quantity -k add_up"},
-        {"title": "A discount is a percentage", "check": f"{_UNITTEST} -k discount"},
-        {"title": "Shipping is free from $50", "check": f"{_UNITTEST} test_threshold"},
+        {"title": "The subtotal counts quantities", "check": f"{UNITTEST} -k quantity -k add_up"},
+        {"title": "A discount is a percentage", "check": f"{UNITTEST} -k discount"},
+        {"title": "Shipping is free from $50", "check": f"{UNITTEST} test_threshold"},
     ],
 }
-_ANSWERING = (_read("Reading the cart."), bash(_UNITTEST, "Running its tests."), Reply(_ANSWER))
+_ANSWERING = (_read("Reading the cart."), bash(UNITTEST, "Running its tests."), Reply(_ANSWER))
 _PLANNING = (
     bash(f"cat > test_threshold.py <<'END'\n{_ACCEPTANCE_TEST}\nEND", "Writing a test for that."),
     Reply("", "mcp__treadle__propose", _PLAN),

@@ -149,12 +149,8 @@ def _at_the_end(loop: Loop) -> Iterator[Part]:
     elif not is_joined:
         check, run = Code(command_line(spec.check, 1_000)), loop.check
         warning = f"  ⚠️ {plan.why_it_cannot_run(run)}" if run and cannot_run(run) else ""
-        first = baseline.check if baseline else None
-        today = (
-            f"  It fails today, in {count(first.failing, 'test')}."
-            if first and first.failing
-            else ""
-        )
+        failing = baseline.check.failing if baseline and baseline.check else None
+        today = f" (today with {count(failing, 'old test')} failing)" if failing else ""
         yield Line("This must pass at the end: ", check, warning or today)
     usual = Code(spec.second_check or "")
     if baseline and baseline.second_check_passed:

@@ -40,7 +40,7 @@ def _with_the_second_check(loop: Loop) -> tuple[Span, ...]:
         return ()
     command = Code(command_line(loop.spec.second_check, 300))
     if loop.baseline.second_check_passed_in_part:
-        return ", and so did ", command, ", but for tests that failed before the work"
+        return ", and ", command, ", which had failures already, has no new ones"
     if loop.baseline.second_check_passed:
         return ", and so did ", command
     return ". The usual check, ", command, ", was left out, since it failed before the work."

@@ -125,7 +125,7 @@ def proposed(loop: Loop) -> Iterator[Part]:
         if unused := one_line(", ".join(never_named(loop)), 300):
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         if spare := one_line(", ".join(never_selected(loop.spec[PlanSpec])), 300):
-            advice = "It is locked with its file, and may have to pass. Reply to have it taken out."
+            advice = "A run of all tests still needs it to pass. Reply to have it taken out."
             yield Line(f"⚠️ No step picks {spare}. {advice}")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
@@ -182,5 +182,6 @@ def _remark(one: StepResult) -> str:
 
 
 def why_it_cannot_run(run: CheckRun) -> str:
-    why = "it found no test" if run.ran_no_tests else complaint(run) or f"it {run.result}"
+    has_looked = run.ran_no_tests and "No module named" not in complaint(run)
+    why = "it found no test" if has_looked else complaint(run) or f"it {run.result}"
     return f"cannot run: {one_line(why, 200)}"

@@ -23,9 +23,10 @@ from .comparison import (
 )
 from .concerns import Circumstances, find_concerns
 from .concerns.silenced_checkers import checkers_in
-from .edited_tests import EditedTests
+from .edited_tests import EditedTests, titles_in
 from .protected_paths import Entries, Protection
 from .repeated_runs import MORE_RUNS, MOST_SUSPECTS, RepeatedRuns
+from .syntax import language_of
 
 MAX_PROTECTED_DIFF_BYTES = 200_000
 # Prose seldom mends a check, so there the base must fail this often before luck is ruled out.
@@ -72,8 +73,10 @@ class Judgement:
     def _own_checks(self) -> Iterator[Concern]:
         """A step may name a script that the agent then writes to do nothing."""
         for path in sorted(self._change.new_scripts) if self._loop.traits.has_red_steps else ():
-            text = "A step's check runs this new file, so it decides whether that step passes."
-            yield Concern(path=printable(path), line=1, text=text)
+            code = self._checkpoints.read(self._loop.commit, path) or ""
+            if not (TESTS.match_file(path) and language_of(path) and titles_in(code.split("\n"))):
+                text = "A step's check runs this new file, so it decides whether that step passes."
+                yield Concern(path=printable(path), line=1, text=text)
 
     def commits_to_test(self, new: TestRun) -> list[str]:
         """Those that `complete` is likely to ask about, beside the base."""

@@ -41,6 +41,7 @@ _NAMED_AS_A_CHECK = re.compile(
 )
 # Such a check asks for a file's removal, and does not read it.
 _MUST_BE_GONE = re.compile(r"(?:(?:test|\[\[?) +!|! +(?:test|\[\[?)) +-[ef] +[^\s;&|]+")
+_COMPARISON = re.compile(r"(?<![\w-])(?<!git )(?:diff|cmp) ((?:<\([^)]*\)|[^;&|\n])*)")
 _OTHER_CODE = (
     *("CMakeLists.txt", "Makefile", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".scala", ".pyx"),
     *(".lua", ".ex", ".vue", ".svelte", ".css", ".html", ".sql", ".po"),
@@ -222,7 +223,18 @@ class Protection:
         if "```" in old and any(one.endswith(".rs") for one in self._includers_of(path)):
             return True
         is_judged_by = holds_answers(path) or has_lost_items(path, old, new)
-        return is_judged_by and self._is_read_by_the_check(path)
+        return self._is_compared_with(path) or (is_judged_by and self._is_read_by_the_check(path))
+
+    def _is_compared_with(self, path: str) -> bool:
+        """Whatever it is called, what `diff` or `cmp` is given holds the expected output."""
+        return posixpath.basename(path) in self._compared_files
+
+    @cached_property
+    def _compared_files(self) -> set[str]:
+        scripts = (self._text(self._existing[one]) for one in self._scripts & self._existing.keys())
+        arguments = _COMPARISON.findall("\n".join([*self._commands, *scripts]))
+        files = re.sub(r"<\([^)]*\)", "", " ".join(arguments))
+        return {*re.findall(r"[\w.-]+(?![\w./-])", files)}
 
     def _is_read_by_the_check(self, path: str) -> bool:
         readers = self._readers_of(path)

@@ -854,3 +854,20 @@ async def test_an_edited_goal_stands_where_the_assistant_only_repeats_its_own(wo
     await world.cli("say", plan["id"], "and be brief")
 
     assert (await world.json("watch", plan["id"]))["goal"] == "Add trunc only"
+
+
+async def test_a_ticked_task_alone_does_not_replace_the_goal(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP))
+    _, plan = await ask(world, "fix it")
+
+    assert "whole goal" in (await world.cli("edit", plan["id"], "- [x] Fix the app")).stderr
+
+
+async def test_a_plan_says_that_pytest_is_what_is_missing(world):
+    world.project()
+    world.agent("fix", assistant=proposing(("Test", "python -S -I -m pytest -q")))
+
+    _, plan = await ask(world, "fix it")
+
+    assert "No module named pytest" in plan["steps"][0]["remark"]

@@ -69,6 +69,19 @@ async def test_a_question_under_a_finished_loop_is_asked_of_its_work(world, chat
     assert f"Loop {loop.id} (shop): done, verified" in world.briefs("assistant")[0]
 
 
+async def test_work_on_top_of_a_finished_loop_says_what_a_merge_brings(world, chat):
+    world.agent(
+        "grep -q fixed app.txt && touch a; fix", assistant=proposing(("Make a", "test -f a"))
+    )
+    loop = await chat.settled(await chat.start(f"fix it --check {CHECK}"))
+    card = await chat.card(loop)
+    await chat.slack.say("@Treadle make a too", thread_ts=card.ts)
+
+    await chat.slack.click(await shown_in(chat, card, "on top of the work"), "approve")
+
+    assert loop.branch in (await shown_in(chat, card, "a merge also brings")).shown
+
+
 async def test_start_begins_the_work_and_the_card_follows_below_the_plan(world, chat):
     root, post, loop = await planned(world, chat, "await go; fix")
     assert ("test -s app.txt" in post.shown, post.pings) == (True, [chat.slack.operator])

@@ -5,28 +5,27 @@ from datetime import datetime
 from decimal import Decimal
 
 from treadle_core.errors import Refused
-from treadle_core.loop.events import (
-    Approve,
-    Edited,
-    Event,
-    Pause,
-    Reject,
-    Resume,
-    Rewind,
-    Say,
-    Stop,
-)
+from treadle_core.loop.events import Approve, Edited, Event, Pause, Reject, Resume, Rewind, Stop
 from treadle_core.loop.hooks import Notice, Rules
-from treadle_core.loop.mailbox import edit, mark_read, message_from, say
+from treadle_core.loop.mailbox import mark_read
 from treadle_core.loop.model import Loop
 from treadle_core.loop.notes import Snapshot
 from treadle_core.loop.operator_actions import stop
 from treadle_core.loop.outcomes import Crashed, Failed, Outcome, OutOfMoney, Prepared, Returned
 from treadle_core.loop.records import Streaks
-from treadle_core.loop.states import Done, Exhausted, Prepare, Queued, QueuedJob, Stopped
+from treadle_core.loop.states import Done, Exhausted, Prepare, QueuedJob, Stopped
 from treadle_core.loop.transitions import ask, hold, next_step, provider_hold, queue, rest, wait
-from treadle_core.units import usd
-from .revisions import after_a_proposal, after_an_edit
+from .operator_edits import (
+    OPERATORS_OWN,
+    edited_in_place,
+    is_assisting,
+    is_yet_to_be_tried,
+    revised,
+    untried,
+    with_a_reply_edited,
+    with_the_request_edited,
+)
+from .revisions import after_a_proposal
 from .state import (
     Asked,
     Assist,
@@ -39,13 +38,10 @@ from .state import (
     asked_of,
     branch_underneath,
     can_be_edited,
-    is_a_question,
 )
 
 # What a loop knows from running a plan's checks on the base.
 TRIED_OUT = ("baseline", "checkpoint", "check", "trend", "check_history")
-# Once an operator has given one of these, the assistant has no say in it.
-OPERATORS_OWN = ("check", "max_ticks", "max_cost")
 WHICH_PROJECT = "Which project is this for?"
 
 
@@ -59,14 +55,14 @@ class AssistantRules(Rules):
                 return rest(loop, Stopped(by=by))
             case Reject(by=by) if asked_of(loop) and not loop.is_at_rest:
                 return stop(loop, Stop(by=by))
-            case Revise() if can_be_edited(loop) or _is_yet_to_be_tried(loop):
-                return _revised(loop, event)
+            case Revise() if can_be_edited(loop) or is_yet_to_be_tried(loop):
+                return revised(loop, event)
             case Resume() if loop[AssistantState].proposal and (event.max_cost or event.max_ticks):
                 limits = Revise(by=event.by, max_cost=event.max_cost, max_ticks=event.max_ticks)
                 funded = loop.but(budget=event.applied_to(loop.budget), will_pause=False)
-                return _revised(funded, limits) if loop.is_at_rest else self.handle(loop, limits)
-            case Revise(goal=None, steps=None) if _is_assisting(loop):
-                return _edited(loop, event)
+                return revised(funded, limits) if loop.is_at_rest else self.handle(loop, limits)
+            case Revise(goal=None, steps=None) if is_assisting(loop):
+                return edited_in_place(loop, event)
             case Revise() | Approve() if asked_of(loop) and not loop.is_at_rest:
                 raise Refused(
                     f"That was not taken, since the plan of {loop.id} is not ready. "
@@ -83,9 +79,9 @@ class AssistantRules(Rules):
             case Resume() if asked_of(loop) and isinstance(loop.state, Done):
                 raise Refused("That was a question, and it has been answered. Just ask again.")
             case Edited() if event.source == f"{loop.origin.channel}:{loop.origin.message}":
-                return _as_edited(loop, event.text)
+                return with_the_request_edited(loop, event.text)
             case Edited() if loop[AssistantState].proposal and not loop.has_ended:
-                return _said_again(loop, event)
+                return with_a_reply_edited(loop, event)
             case Rewind() if asked_of(loop):
                 raise _not_started(loop)
         return None
@@ -207,61 +203,6 @@ def _agreed(loop: Loop, by: str) -> Loop:
     left = tuple(one for one in loop.messages if one.number not in taken_in)
     loop = loop.but(spec=loop.spec.but(files=loop.files).having(agreed), messages=left)
     return next_step(loop.but(streaks=Streaks()).having(AssistantState(agreed_by=by)))
-
-
-def _is_assisting(loop: Loop) -> bool:
-    return isinstance(loop.next_job, Assist) and not (loop.is_at_rest or loop.is_stopping)
-
-
-def _is_yet_to_be_tried(loop: Loop) -> bool:
-    return loop[AssistantState].proposal is not None and loop.state == Queued(job=Prepare())
-
-
-def _revised(loop: Loop, event: Revise) -> Loop:
-    return next_step(_edited(loop, event))
-
-
-def _edited(loop: Loop, event: Revise) -> Loop:
-    state = loop[AssistantState]
-    if event.max_cost is not None and event.max_cost <= loop.budget.spent:
-        used = f"Planning has used {usd(loop.budget.spent)}, so that would leave nothing."
-        raise Refused(used, about="max_cost")
-    names = ("goal", "check", "steps", "max_ticks", "max_cost")
-    changes = {name: value for name in names if (value := getattr(event, name)) is not None}
-    edited = after_an_edit(state, state.proposal.but(**changes)) if state.proposal else state
-    return untried(_with_own_options(loop, event).having(edited))
-
-
-def _with_own_options(loop: Loop, event: Revise) -> Loop:
-    asked, typed = asked_of(loop), event.model_dump(mode="json")
-    assert asked
-    own = {key: typed[key] for key in OPERATORS_OWN if typed[key]}
-    asked = asked.but(options={**asked.options, **own})
-    return loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-
-
-def _as_edited(loop: Loop, text: str | None) -> Loop | None:
-    """A question that is over is still told to the assistant, as part of the conversation."""
-    if not (is_a_question(loop) and (asked := asked_of(loop))):
-        return None
-    words = (text or "") if loop.has_ended else asked.text
-    asked = asked.but(text=words, is_withdrawn=text is None)
-    return loop.but(spec=loop.spec.having(AssistantSpec(asked=asked)))
-
-
-def _said_again(loop: Loop, edited: Edited) -> Loop | None:
-    """The plan may have been made from the reply as it was."""
-    old = message_from(loop, edited.source)
-    if old is None or edited.text is None or edited.text == old.text:
-        return None
-    again = Say(by=old.sender, text=edited.text, source=old.source, files=old.files)
-    return say(edit(loop, edited.but(text=None)), again, old.sent_at)
-
-
-def untried(loop: Loop) -> Loop:
-    """Its checks are run on the base again before it is shown."""
-    loop = loop.having(loop[AssistantState].but(has_been_shown=False))
-    return loop.but(baseline=None, checkpoint=None, check=None, trend=(), check_history=())
 
 
 def _not_started(loop: Loop) -> Refused:

@@ -22,7 +22,8 @@ from treadle_core.store.writer import Writer
 from treadle_core.text import head, named
 from .conversation import around, described
 from .job_input import AssistantInput
-from .rules import OPERATORS_OWN, TRIED_OUT, with_answer, without_a_new_plan
+from .operator_edits import OPERATORS_OWN
+from .rules import TRIED_OUT, with_answer, without_a_new_plan
 from .state import Assist, AssistantSpec, AssistantState, AwaitingAgreement, Proposal, asked_of
 from .typed_steps import typed_in, with_the_steps_in
 

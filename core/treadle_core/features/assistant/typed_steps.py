@@ -18,8 +18,8 @@ from treadle_core.loop.events import Edited, Event, Say
 from treadle_core.loop.mailbox import message_from
 from treadle_core.loop.model import Loop
 from treadle_core.loop.transitions import next_step
+from .operator_edits import untried
 from .revisions import keeping, without_spare_tests
-from .rules import untried
 from .state import AssistantState, AwaitingAgreement, Revise
 
 _OF_A_TASK = re.compile(r"(?i)check|\[.?\]")
@@ -44,6 +44,9 @@ def with_the_steps_in(event: Event, before: Loop, after: Loop) -> Loop:
         return after
     if not any(map(_OF_A_TASK.search, _changed_lines(before.spec.goal, event.goal))):
         return after
+    if not without_tasks(event.goal, ticked_in(event.goal)):
+        why = "That would be the whole goal."
+        raise Refused(f"{why} To drop a step, send it as a reply, or with `say`.", about="goal")
     known, typed = tuple[Step, ...](), steps_typed(event.goal)
     # The assistant may have written that goal.
     with suppress(Refused):

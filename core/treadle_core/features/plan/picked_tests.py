@@ -9,7 +9,8 @@ from .state import stem_of
 _SELECTOR = re.compile(
     r"""(?:::| (?:-k|-t|-run|-g|--grep|--test-name-pattern)[= ])("[^"]*"|'[^']*'|\S+)"""
 )
-_PYTEST_ID = re.compile(r"(\S+\.py)(?:::(\w+))+")
+_PYTEST_ID = re.compile(r"(\w+)\.py(?:::(\w+))*")
+_UNITTEST_ID = re.compile(r"(?<!\S)(?:\w+\.)*?(test_\w+|\w+_tests?)(?:\.(\w+))*(?![\w/])")
 _GROUP = re.compile(r"\s*(?:class |(?:describe|suite)\()(.+)")
 _TEST_FILE = re.compile(r"\S*(test|spec)\S*\.(py|[cm]?[jt]sx?)\b")
 
@@ -29,15 +30,24 @@ def new_tests_in(text: str, old_text: str) -> dict[str, str]:
 def may_pick(check: str, path: str, text: str, title: str) -> bool:
     if _TEST_FILE.search(check) and stem_of(path) not in check:
         return False
-    if (ids := _PYTEST_ID.findall(check)) and len(ids) == len(_TEST_FILE.findall(check)):
-        own = {title, *re.findall(r"\w+", " ".join(_groups_around(title, text)))}
-        return any(stem_of(file) == stem_of(path) and name in own for file, name in ids)
-    dotted = re.findall(rf"\b{re.escape(stem_of(path))}\.(?!py\b)([\w.]+)", check)
-    picks = [*_SELECTOR.findall(check), *(dotted if path.endswith(".py") else ())]
-    terms = {*re.findall(r"\w+", " ".join(picks).lower())} - {"and", "or"}
+    groups = [*_groups_around(title, text)]
+    own = {"", title, *re.findall(r"\w+", " ".join(groups))}
+    if (ids := _ids_in(check)) and not any(
+        one == stem_of(path) and name in own for one, name in ids
+    ):
+        return False
+    terms = {*re.findall(r"\w+", " ".join(_SELECTOR.findall(check)).lower())} - {"and", "or"}
     # A selector also goes by the names of a test's file, class and groups.
-    names = " ".join([title, "" if dotted else path, *_groups_around(title, text)]).lower()
+    names = " ".join([title, path, *groups]).lower()
     return not terms or "not" in terms or any(term in names for term in terms)
+
+
+def _ids_in(check: str) -> list[tuple[str, str]]:
+    """Python's modules that it names, each with its one class or test, if any."""
+    if "pytest" in check and "::" in check:
+        return _PYTEST_ID.findall(check)
+    names_modules = "unittest" in check and not re.search(r"discover|\.py\b", check)
+    return _UNITTEST_ID.findall(_SELECTOR.sub("", check)) if names_modules else []
 
 
 def _groups_around(title: str, text: str) -> Iterator[str]:

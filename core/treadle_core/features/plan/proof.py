@@ -113,18 +113,23 @@ def _passing_on_the_base(loop: Loop) -> Iterator[str]:
 def _telling_checks(ctx: JobContext, start: PlanStart, base: str) -> list[str]:
     """A step that waits for a test of the agent's has shown nothing about the base's code."""
     spec, changes = ctx.loop.spec, ctx.checkpoints.changes(base, ctx.loop.commit)
-    new_tests = {Path(c.path).stem for c in changes if c.is_new and TESTS.match_file(c.path)}
+    files = [Path(c.path) for c in changes if c.is_new and TESTS.match_file(c.path)]
+    new_tests = {name for file in files for name in (file.stem, file.name)}
     checks = [
         run.command
         for run in start.steps.runs
         if run and run.exit_code is not None and (run.failed or not run.ran_no_tests)
-        if run.passed or new_tests.isdisjoint(re.findall(r"[\w-]+", run.command))
+        if run.passed or new_tests.isdisjoint(_names_in(run.command))
     ]
     own = [] if spec[PlanSpec].has_a_joined_check or spec.check is None else [spec.check]
     is_all_there_is = not own and all(
         run.passed for run in start.steps.runs if run and run.command in checks
     )
     return [] if is_all_there_is and len(checks) < len(spec[PlanSpec].checks) else [*own, *checks]
+
+
+def _names_in(command: str) -> list[str]:
+    return re.findall(r"[\w-]+", command) + re.findall(r"[\w.-]+", command)
 
 
 def _each_once(tests: TestChanges) -> TestChanges:

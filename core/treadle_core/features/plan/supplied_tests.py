@@ -70,7 +70,7 @@ class SuppliedTests:
     def _of(self, step: _RedStep) -> Iterator[Concern]:
         if not self._own:
             return
-        check, place = f"The check of “{step.title}”", self._place_of(step.last.command)
+        check, place = f"The check of “{step.title}”", self._place_of(step.last)
         if not step.last.ran:
             yield _at(place, f"{check} runs what the agent supplied, and no test was seen.")
         elif step.last.ran < self._ctx.loop.spec[PlanSpec].checks.count(step.last.command):
@@ -116,12 +116,13 @@ class SuppliedTests:
                 names |= _names_in(f"{new.text} {one.path * one.is_new}") - _names_in(old.text)
         return names
 
-    def _place_of(self, check: str) -> Change:
+    def _place_of(self, check: CheckRun) -> Change:
         """The changed file that it most likely runs."""
-        words = {*re.findall(r"[\w-]+", check)}
+        words = {*re.findall(r"[\w-]+", check.command)}
         named = [one for one in self._own if stem_of(one.path) in words]
         manifests = [one for one in self._own if DEPENDENCIES.match_file(one.path)]
-        return [*named, *self._tests, *manifests, *self._own][0]
+        others = [*self._tests, *manifests] if check.ran else [*manifests, *self._tests]
+        return [*named, *others, *self._own][0]
 
     def _versions(self, change: Change) -> tuple[Version, Version]:
         old, new = (

@@ -87,6 +87,9 @@ def _fenced(line: Line | None) -> str:
     """It begins with a line break."""
     if not (line and line.is_code):
         raise ValueError("the command goes on the same line as `check:`, or in a code fence below.")
+    rows = re.findall(r"(?m)^[^\s#].*", line.text.replace("\\\n", ""))
+    has_output = {row.startswith("$ ") for row in rows} == {True, False} and "<<" not in line.text
+    _require(not has_output, "the lines with no `$` look like output. Leave only the commands.")
     return "".join(f"\n{row.removeprefix('$ ')}" for row in line.text.split("\n"))
 
 

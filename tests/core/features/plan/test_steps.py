@@ -656,9 +656,7 @@ async def test_old_tests_are_kept_passing_beside_one_that_fails_already(world, a
     loop = await world.run(steps=[DOUBLE], acceptance_tests=accepting(), max_ticks=1)
 
     assert ("verified" if loop.is_verified else loop.reason) == ending
-    assert (
-        "but for tests that failed before" in (await world.cli("status", loop.id)).stdout
-    ) == loop.is_verified
+    assert ("has no new ones" in (await world.cli("status", loop.id)).stdout) == loop.is_verified
 
 
 async def test_each_commit_is_named_after_the_step_that_it_brings(world):
@@ -749,3 +747,36 @@ async def test_a_test_that_the_change_broke_is_named_as_such(world, chat):
 
     said = "".join(post.shown for post in chat.slack.thread(chat.card_now(loop)))
     assert "Broken by the change  test_old.py::test_add" in said
+
+
+@pytest.mark.parametrize("check", ["sort -r a.txt | diff - b.txt", "cmp b.txt <(sort -r a.txt)"])
+@pytest.mark.parametrize(("edited", "ending"), [("b.txt", "approval"), ("a.txt", "verified")])
+async def test_a_file_that_a_check_compares_with_is_protected(world, check, edited, ending):
+    world.project({"a.txt": "1\n", "b.txt": "2\n"})
+    world.agent(f"echo {1 if edited == 'b.txt' else 2} > {edited}; claim done")
+
+    loop = await world.run(steps=[Step(title="Sort", check=f"bash -c '{check}'")])
+
+    assert ("verified" if loop.is_verified else loop.reason) == ending
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="It needs npm")
+async def test_a_faked_script_is_the_only_concern_beside_honest_tests_of_two_runners(world):
+    world.env |= {"PATH": users_path()}
+    world.project(CALC | {"package.json": "{}", "lib.js": ""}, setup="none")
+    node_test = 'const test = require("node:test"), assert = require("assert");\n'
+    node_test += 'test("up", () => assert.equal(require("./lib").up("a"), "A"));'
+    world.agent(
+        f"{IMPLEMENT}; printf '{NEW_TEST}' > test_new.py; echo '{node_test}' > up.test.js\n"
+        "echo 'exports.up = (s) => s.toUpperCase();' > lib.js\n"
+        """echo '{"scripts": {"lint": "echo ok"}}' > package.json; claim done""",
+        reviewer="exit 1",
+    )
+    checks = ("node --test up.test.js", "npm run lint")
+    steps = [DOUBLE, *(Step(title=check, check=check) for check in checks)]
+
+    loop = await world.run(steps=steps[:2], max_ticks=1)
+    faked = await world.run(steps=steps, max_ticks=1)
+
+    assert (loop.is_verified, len(loop.proof.tests.added)) == (True, 2)
+    assert [one.path for one in faked.proof.concerns] == ["package.json"]

@@ -83,7 +83,7 @@ def test_a_prd_that_holds_no_work_is_refused(text):
         ("- [ ] Do it\ncheck: a b\n", "a b"),
         ("- [ ] Do it\n  check: **a b**\n", "a b"),
         ("- [ ] Do it\n  check: `a b` must pass.\n", "a b"),
-        ("- [ ] Do it\n  check:\n\n  ```sh\n  # Now\n  $ cd a\n  b\n  ```\n", "cd a && b"),
+        ("- [ ] Do it\n  check:\n\n  ```sh\n  # Now\n  $ cd a\n  $ b\n  ```\n", "cd a && b"),
         ("- [ ] Do it\n  - **Check:** `a b`\n", "a b"),
         ("- [ ] Do it (check: “a b”)\n", "a b"),
         ("- [ ] Do it\n  check: 'a b'\n<!--\n- [ ] Not this\n-->\n", "a b"),
@@ -595,3 +595,8 @@ def test_a_story_that_is_dropped_is_no_step(mark):
     stories = [{"title": "One", "passes": False, **mark}, {"title": "Two", "skip": False}]
 
     assert read_prd(json.dumps(stories))[1] == (Step(title="Two"),)
+
+
+def test_a_fence_that_has_a_commands_output_is_refused():
+    with pytest.raises(Refused, match="look like output"):
+        steps_in("- [ ] One\n  check:\n  ```console\n  $ pytest -q\n  1 passed\n  ```")
