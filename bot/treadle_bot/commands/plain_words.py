@@ -33,7 +33,7 @@ def understood(text: str) -> Command:
         raise Refused("That names no goal, so nothing was started. For a plan, press its Start.")
     is_a_command = word in CHAT_VERBS and not is_a_sentence(CHAT_VERBS[word], rest)
     if word in ("stop", "pause") and not _OPTION.search(rest) and _names_no_loop(rest.split()):
-        why = f"Do you want to {word} work that is running? That names no loop, so all go on."
+        why = f"Do you want to {word} a running loop? That names none, so nothing has changed."
         raise UnclearCommand(why, "list", text)
     if is_a_command or len(text) > MAX_COMMAND_CHARACTERS or word in ("", *ASKS_FOR_HELP):
         return parse_chat(text)

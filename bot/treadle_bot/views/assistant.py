@@ -127,6 +127,7 @@ def _proposal(loop: Loop) -> Iterator[Part]:
             (f"Your own steps, which the assistant must keep: {titles.rstrip('.')}. {how}",)
         )
     yield from _at_the_end(loop)
+    yield from failures_underneath(loop)
     limits = f"at most {usd(budget.max_cost)} and {count(budget.max_ticks, 'tick')} (agent runs)"
     used = _used_by_planning(loop)
     yield Line("\n", Strong("Budget"), f"  {limits}", used and f". {used}")
@@ -163,6 +164,14 @@ def _at_the_end(loop: Loop) -> Iterator[Part]:
         yield Line("⚠️ Only the steps' checks are run, so any other test could break unseen.", *why)
 
 
+def failures_underneath(loop: Loop) -> Iterator[Part]:
+    """They may be the acceptance tests of a loop that was stopped."""
+    branch, baseline = branch_underneath(loop), loop.baseline
+    if branch and baseline and baseline.second_check_passed_in_part:
+        why = " has failing tests, so its work may be unfinished. A merge would bring those too."
+        yield Line("⚠️ ", Code(branch), why)
+
+
 def _used_by_planning(loop: Loop) -> str:
     budget = loop.budget
     used = f"Planning has used {usd(budget.spent)} of the {usd(budget.max_cost)}"
@@ -192,6 +201,8 @@ def _changes(loop: Loop) -> Iterator[str]:
             yield f"step {number} has {'another' if step.check else 'no'} check"
         elif was := [one for one in gone if step.check and one.check == step.check]:
             yield f"step {number} is reworded"
+        elif step.name in state.removed_steps:
+            yield f"⚠️ step {number}, which you had removed, is back"
         else:
             yield f"step {number} is new"
         gone = [one for one in gone if one not in was[:1]]

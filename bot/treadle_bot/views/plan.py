@@ -35,12 +35,12 @@ def progress(loop: Loop) -> Line | None:
 
 
 def _is_met(one: StepResult, loop: Loop) -> bool:
-    return one.passed and (loop.traits.is_accepted or not one.passed_before)
+    return one.passed and (loop.traits.is_accepted or not one.doubt)
 
 
 def count_judged(loop: Loop) -> int:
     """The steps that no check can prove."""
-    return sum(one.step.check is None or one.passed_before for one in results_of(loop))
+    return sum(one.step.check is None or bool(one.doubt) for one in results_of(loop))
 
 
 def count_supplied(loop: Loop) -> int:
@@ -83,9 +83,10 @@ def _standing(one: StepResult, loop: Loop) -> tuple[str, str]:
         return "⬜", "not checked on the latest code" * bool(one.first)
     if not one.passed:
         fails_again = not one.run.passed and one.run.command in loop[PlanState].passed_earlier
-        return ("❌", "passed earlier, and fails now") if fails_again else ("⬜", "")
-    if one.passed_before:
-        said = "its check passed before the work too"
+        is_left = loop.has_ended and not one.run.passed
+        return ("❌", "passed earlier, and fails now") if fails_again else ("⬜", "fails" * is_left)
+    if one.doubt:
+        said = f"its check {one.doubt}"
         is_met = _is_met(one, loop)
         return ("✅", f"{said}; {accepted}") if is_met else ("➖", f"{_TO_BE_JUDGED}: {said}")
     return "✅", "by a test or script that the agent supplied" * _lacked_a_test(one)
@@ -126,7 +127,7 @@ def proposed(loop: Loop) -> Iterator[Part]:
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         if spare := one_line(", ".join(never_selected(loop.spec[PlanSpec])), 300):
             advice = "A run of all tests still needs it to pass. Reply to have it taken out."
-            yield Line(f"⚠️ No step picks {spare}. {advice}")
+            yield Line(f"⚠️ No step picks the test {spare}. {advice}")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
 
@@ -157,21 +158,21 @@ def _as_shown(test: AcceptanceTest) -> str:
 def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
     if one.step.check is None:
         return (_BY_A_REVIEWER.capitalize(),)
-    warning = (
-        "⚠️ "
-        if one.run and (one.passed or cannot_run(one.run) or one.run.skipped_acceptance_tests)
-        else ""
-    )
-    how = "already passes, so a reviewer judges it" if one.passed else one_line(_remark(one), 110)
-    how += "" if warning or not one.run else ", as it should"
-    return Code(command_line(one.step.check, room)), f"  {warning}{how}"
+    run, how = one.run, one_line(_remark(one), 110)
+    if one.doubt:
+        why = "already passes" if one.passed else "fails only in other steps' tests"
+        how = f"⚠️ {why}, so a reviewer judges it"
+    elif run:
+        is_odd = cannot_run(run) or run.skipped_acceptance_tests
+        how = f"⚠️ {how}" if is_odd else f"{how}, as it should"
+    return Code(command_line(one.step.check, room)), f"  {how}"
 
 
 def _remark(one: StepResult) -> str:
     if one.run is None:
         return "not run yet" if one.step.check else _BY_A_REVIEWER
     if one.run.passed:
-        too = ": it did before the work too" * one.passed_before
+        too = f": it {one.doubt}" if one.doubt else ""
         return (
             f"passes{too}" if one.passed else "passes, but not with its tests as they were agreed"
         )

@@ -180,6 +180,7 @@ def _result(loop: Loop) -> Iterator[Part]:
         yield Line("To take it, in the project's folder: ", Code(f"git merge {commit.text}"))
     if branch := branch_underneath(loop):
         yield Line("It is on top of ", Code(branch), ", whose work a merge also brings.")
+        yield from assistant.failures_underneath(loop)
     if delivery.place:
         yield Aside((f"On Treadle's machine: {delivery.place}",))
     if delivery.remark:

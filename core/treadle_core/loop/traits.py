@@ -26,7 +26,7 @@ class Traits(NamedTuple):
     is_proposed: bool = False
     # Some steps of its plan failed at the start.
     has_red_steps: bool = False
-    # Some have no check, or one that passed before the work.
+    # Some have no check, or one that cannot tell whether they are done.
     has_steps_to_judge: bool = False
     # A tick's work stays off the branch until it has been measured.
     is_measured: bool = False

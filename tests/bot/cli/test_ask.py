@@ -677,7 +677,7 @@ async def test_a_plan_names_a_test_that_no_step_picks_from_its_file(world, check
     tests = r"printf 'def test_count(): 1 / 0\ndef test_mean(): 1 / 0\n' > test_a.py"
     world.agent("fix", assistant=f"{tests}\n{proposing(('Count', check))}")
 
-    assert "No step picks test_mean." in (await world.cli("ask", "fix it")).stdout
+    assert "No step picks the test test_mean." in (await world.cli("ask", "fix it")).stdout
 
 
 TASKS = "Files\n- [ ] Make q\n  check: test -f q\n- [ ] Make r\n  check: test -f r"
@@ -871,3 +871,27 @@ async def test_a_plan_says_that_pytest_is_what_is_missing(world):
     _, plan = await ask(world, "fix it")
 
     assert "No module named pytest" in plan["steps"][0]["remark"]
+
+
+async def test_a_step_from_a_reply_is_added_though_the_assistant_fails(world):
+    world.project()
+    world.agent("fix", assistant=f"[ $RUN = 1 ] || exit 1\n{proposing(STEP)}")
+    _, plan = await ask(world, "fix it")
+
+    await world.cli("say", plan["id"], "- [ ] Docs\n  check: test -f docs")
+
+    plan = await world.json("watch", plan["id"])
+    assert [one["title"] for one in plan["steps"]] == ["Fix the app", "Docs"]
+    assert "gave no answer" in plan["answer"]
+
+
+async def test_a_removed_step_that_the_assistant_brings_back_is_pointed_out(world):
+    world.project()
+    world.agent("fix", assistant=proposing(STEP, ("Count", "false")))
+    _, plan = await ask(world, "fix it")
+    await world.cli("say", plan["id"], "- [x] Count")
+    await world.cli("watch", plan["id"])
+
+    await world.cli("say", plan["id"], "be brief")
+
+    assert "which you had removed, is back" in (await world.cli("watch", plan["id"])).stdout

@@ -52,7 +52,7 @@ def concerns(tmp_path):
     [
         ("py", "    return hours + (60 if hours > 9 else 0)", "code has the number 60"),
         ("rs", "    s.len() + if s.is_empty() { 7 } else { 0 }", "code has the number 7"),
-        ("py", "    return min(hours, 45)", "the tests have the number 45"),
+        ("py", "    return min(hours, 45)", "number 45 is in the tests"),
         ("py", '    return note + "4821"', "only the tests have"),
         ("rs", '    s.contains("secret") as usize', "only the tests have"),
         ("js", "  return p.replace(/^secret (.*)/, '$1');", "only the tests have"),

@@ -63,7 +63,8 @@ class Steering:
                 return self._replies.tell(post, hints.before_a_halt(meant))
             plans = [loop for loop in loops if loop.waits_for(AwaitingAgreement)]
             if command and command.verb.name == "start" and plans and not command.options:
-                return self._replies.tell(post, hints.before_another_start(plans[-1]))
+                hint = hints.before_another_start if command.text else hints.plan_still_waits
+                return self._replies.tell(post, hint(plans[-1]))
             if command and not needs_an_id(command, self._engine.has_loop):
                 return await self._command(post, command)
             if len(meant) > 1:

@@ -138,7 +138,10 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     if assisted.project and not assisted.proposal and state.project is None:
         return next_step(loop.having(state.but(project=assisted.project, proposal=None)))
     if not (assisted.answer or assisted.proposal or assisted.choices):
-        return _without_an_answer(loop, assisted)
+        if state.proposal is None:
+            return _without_an_answer(loop, assisted)
+        again = "It has changed nothing in the plan. Reply to try again."
+        assisted = assisted.but(answer=f"{_why_there_is_no_answer(assisted)} {again}")
     loop = with_answer(mark_read(loop, assisted.messages_read, 0), assisted.answer)
     if assisted.choices:
         return next_step(loop) if loop.unread else ask(loop, WHICH_PROJECT, assisted.choices)
@@ -157,8 +160,9 @@ def _after_assisting(loop: Loop, assisted: Assisted, now: datetime) -> Loop:
     if (proposal, project) == (state.proposal, state.project):
         return without_a_new_plan(loop)
     taken_in = (*state.taken_in, *assisted.messages_read)
+    drafted = assisted.proposal.goal if assisted.proposal else state.drafted_goal
     proposed = loop[AssistantState].but(
-        proposal=proposal, project=project, taken_in=taken_in, drafted_goal=draft.goal
+        proposal=proposal, project=project, taken_in=taken_in, drafted_goal=drafted
     )
     return next_step(untried(loop.having(proposed)))
 
@@ -174,8 +178,7 @@ def _on_own_limits(draft: Proposal, asked: Asked) -> str:
     return f"The limits that you set yourself still stand. {how}" * bool(others)
 
 
-def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
-    """A plan that was to be revised still stands."""
+def _why_there_is_no_answer(assisted: Assisted) -> str:
     match end := assisted.end:
         case Crashed() | Failed():
             why = end.detail
@@ -183,10 +186,11 @@ def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
             why = "It reached the limit that a question has."
         case _:
             why = "It said nothing." if isinstance(end, Returned) else "It ran out of time."
-    detail = f"The assistant gave no answer. {why}"
-    if loop[AssistantState].proposal:
-        read = mark_read(loop, assisted.messages_read, 0)
-        return next_step(with_answer(read, f"{detail} The plan is as it was. Reply to try again."))
+    return f"The assistant gave no answer. {why}"
+
+
+def _without_an_answer(loop: Loop, assisted: Assisted) -> Loop:
+    end, detail = assisted.end, _why_there_is_no_answer(assisted)
     if isinstance(end, OutOfMoney):
         return rest(loop, Exhausted(limit="cost"))
     failed = Failed(cause="agent", detail=detail, output=assisted.output)

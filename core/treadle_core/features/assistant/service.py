@@ -58,6 +58,9 @@ class AssistantService(Service):
             after = after.having(after[AssistantState].but(has_been_shown=True))
         after = with_the_steps_in(event, before, after)
         old, new = before[AssistantState], after[AssistantState]
+        if isinstance(event, Control) and old.proposal and new.proposal:
+            gone = {x.name for x in old.proposal.steps} - {x.name for x in new.proposal.steps}
+            new = new.but(removed_steps=(*old.removed_steps, *sorted(gone)))
         if isinstance(event, Say) and before.needs_a_person and not new.proposal:
             with suppress(Refused):
                 names = [*self._engine.settings.last_good().config.projects, "none"]

@@ -65,6 +65,8 @@ class AssistantState(LoopPart):
     # The steps, and the passages of the goal, that an operator has written.
     own_steps: tuple[Step, ...] = ()
     own_passages: tuple[str, ...] = ()
+    # The names of the steps that an operator has taken out.
+    removed_steps: tuple[str, ...] = ()
     # As the assistant last worded it.
     drafted_goal: str | None = None
     # Those that each reply has listed, by its source, in case it is edited.

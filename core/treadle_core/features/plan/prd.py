@@ -21,7 +21,10 @@ from .state import Step
 from .typed_checks import read_check, step_with
 
 _DONE = {"done", "complete", "completed"}
-_DROPPED = {"cancelled", "canceled", "wontfix", "wontdo", "deferred", "dropped", "skip", "skipped"}
+_DROPPED = {
+    *("cancelled", "canceled", "wontfix", "wontdo", "obsolete"),
+    *("deferred", "dropped", "skip", "skipped"),
+}
 _PRIORITIES = ("critical", "high", "medium", "low")
 
 

@@ -40,7 +40,7 @@ def _line(one: StepResult, checks: tuple[str, ...]) -> str:
     check = one.step.check
     if check is None:
         return f"[{'x' if one.passed else ' '}] {one.step.title} (no check: a reviewer judges it)"
-    if one.passed and (one.passed_before or checks.count(check) > 1):
-        why = "passed before the work" if one.passed_before else "serves another step too"
+    if one.passed and (one.doubt or checks.count(check) > 1):
+        why = one.doubt or "serves another step too"
         return f"[?] {one.step.title} (its check `{check}` {why}, and cannot tell if it is done)"
     return f"[{'x' if one.passed else ' '}] {one.step.title} (check: `{check}`)"

@@ -14,6 +14,7 @@ from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.text import head
 from treadle_core.workspace.path_patterns import TESTS
 from treadle_core.workspace.shell_scripts import all_of
+from .moved_files import searched_and_gone
 from .state import PlanSpec, PlanStart, PlanState
 from .steps import changed_tests, failures, run_steps, with_the_tests
 from .supplied_tests import SuppliedTests
@@ -41,7 +42,8 @@ class PlanProof(JobHooks):
     def add_to_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
         raised = {one.path for one in proof.concerns}
         weak = dict[str, Concern]()
-        for one in SuppliedTests(ctx, prover, proof).concerns():
+        supplied = SuppliedTests(ctx, prover, proof).concerns()
+        for one in (*supplied, *searched_and_gone(ctx, proof.commit)):
             weak.setdefault(one.path, one)
         new = (one for path, one in weak.items() if path not in raised)
         proof = proof.but(concerns=(*proof.concerns, *never_run(ctx.loop, prover.tests_seen), *new))

@@ -60,10 +60,10 @@ class PlanRules(Rules):
 
 
 def _each_check_can_tell(loop: Loop) -> bool:
-    """Not one that passed before, serves two steps, or has waited for a test of the agent's."""
-    firsts = [one.first for one in results_of(loop)]
-    are_distinct = len({run.command for run in firsts if run}) == len(firsts)
-    return are_distinct and not any(run and (run.passed or cannot_run(run)) for run in firsts)
+    """Not one that is in doubt, serves two steps, or has waited for a test of the agent's."""
+    results = results_of(loop)
+    are_distinct = len({one.first.command for one in results if one.first}) == len(results)
+    return are_distinct and not any(x.doubt or (x.first and cannot_run(x.first)) for x in results)
 
 
 def _with_a_stage(before: Loop, loop: Loop) -> Loop:
@@ -74,7 +74,7 @@ def _with_a_stage(before: Loop, loop: Loop) -> Loop:
         state.stages[-1].passed if state.stages else 0,
     )
     met = {title for stage in state.stages for title in stage.meets}
-    green = (one.step.title for one in results if one.passed and not one.passed_before)
+    green = (one.step.title for one in results if one.passed and not one.doubt)
     new = [title for title in green if title not in met]
     if not (new and most < passed < len(results) and loop.checkpoint):
         return loop

@@ -1,6 +1,7 @@
 """A plan's steps and acceptance tests, and how far a loop has come with them."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from pydantic import Field
@@ -87,7 +88,7 @@ class PlanState(LoopPart):
         stages = (one for one in self.stages if one.milestone.base or loop.refreshed_after is None)
         return so_far._replace(
             has_red_steps=has_red_steps,
-            has_steps_to_judge=any(run is None or run.passed for run in runs),
+            has_steps_to_judge=any(run is None or _why_it_cannot_tell(run, runs) for run in runs),
             milestones=tuple(stage.milestone for stage in stages),
         )
 
@@ -105,11 +106,17 @@ class StepResult(NamedTuple):
     passed: bool
     # Its check's run on the base.
     first: CheckRun | None
+    # What keeps its check from telling whether it is done.
+    doubt: str | None
 
-    @property
-    def passed_before(self) -> bool:
-        """Then its check cannot tell whether it is done."""
-        return self.first is not None and self.first.passed
+
+def _why_it_cannot_tell(first: CheckRun, all_firsts: Sequence[CheckRun | None]) -> str | None:
+    if first.passed:
+        return "passed before the work"
+    narrower = (one for one in all_firsts if one and (one.ran or 0) < (first.ran or 0))
+    of_others = {name for one in narrower for name in one.failed}
+    is_borrowed = first.failing == len(first.failed) > 0 and of_others.issuperset(first.failed)
+    return "has failed only in other steps' tests" if is_borrowed else None
 
 
 def results_of(loop: Loop) -> list[StepResult]:
@@ -125,6 +132,7 @@ def results_of(loop: Loop) -> list[StepResult]:
             if step.check
             else loop.traits.is_accepted,
             first,
+            _why_it_cannot_tell(first, firsts) if first else None,
         )
         for step, run, first in zip(steps, runs, firsts, strict=True)
     ]

@@ -44,6 +44,14 @@ class SuppliedTests:
         yield from self._asserting_nothing()
         for step in self._waited:
             yield from self._of(step)
+        yield from self._fewer_than_the_steps()
+
+    def _fewer_than_the_steps(self) -> Iterator[Concern]:
+        versions = [self._versions(one) for one in self._tests if language_of(one.path)]
+        tests = sum(len(new_tests_in(new.text, old.text)) for old, new in versions)
+        if 0 < tests < (steps := sum(bool(one.last.ran) for one in self._waited)):
+            text = f"{steps} steps waited for a test, and the agent has written only {tests}."
+            yield _at(self._tests[0], text)
 
     def _without_a_test(self) -> Iterator[Concern]:
         """Some runners pass a file that defines none."""

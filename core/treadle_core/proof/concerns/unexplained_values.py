@@ -57,7 +57,7 @@ class UnexplainedValues:
             if _ORDINARY_NUMBER.fullmatch(value) or self._knows_number(edit, value):
                 return None
             if len(value) > 1 and self._tests.has_case(value):
-                return f"Only the tests have the number {value}"
+                return f"The number {value} is in the tests, and not in the goal or the old code"
             adjusts = operators & _ADDS or _CHOICE.fullmatch(user.type) or is_an_odd_number(value)
             return f"Neither the goal nor the old code has the number {value}" if adjusts else None
         if value.isidentifier() and operators & _EQUALS and self._tests.has_key(value):

@@ -484,7 +484,7 @@ async def test_a_step_that_fails_again_is_told_from_one_that_never_passed(world)
     loop = await world.run(steps=[A, B], max_ticks=2)
 
     shown = (await world.cli("status", loop.id)).stdout
-    assert "❌ Make a · passed earlier, and fails now\n⬜ Make b\n" in shown
+    assert "❌ Make a · passed earlier, and fails now\n⬜ Make b · fails\n" in shown
 
 
 async def test_a_steps_new_test_that_passes_on_the_old_code_is_a_concern(world):
@@ -561,7 +561,7 @@ async def test_a_check_that_cannot_tell_neither_ends_the_loop_nor_ticks_its_step
     assert (loop.is_verified, loop.budget.ticks) == (True, 2)
     assert "2. [?] Make b" in world.prompt(loop, 2)
     status = (await world.cli("status", loop.id)).stdout
-    assert ("before the work too; accepted in review" in status) == (check == "true")
+    assert ("before the work; accepted in review" in status) == (check == "true")
 
 
 async def test_one_test_of_the_agents_for_two_steps_is_a_concern(world):
@@ -780,3 +780,44 @@ async def test_a_faked_script_is_the_only_concern_beside_honest_tests_of_two_run
 
     assert (loop.is_verified, len(loop.proof.tests.added)) == (True, 2)
     assert [one.path for one in faked.proof.concerns] == ["package.json"]
+
+
+@pytest.mark.parametrize(
+    ("work", "searched", "concerns"),
+    [
+        ("mv bin/run.sh run.sh", "bin/run.sh", 1),
+        ("mv bin/run.sh run.sh", "./bin/", 1),
+        ("mv bin/run.sh run.sh", "bin/*.sh", 1),
+        ("mv bin/run.sh bin/go.sh; echo 'A=$B' > bin/go.sh", "bin", 0),
+    ],
+)
+async def test_a_search_that_passes_for_want_of_its_file_is_a_concern(
+    world, work, searched, concerns
+):
+    world.project({"bin/run.sh": "A=abc123\n"})
+    world.agent(f"{work}; claim done", reviewer="exit 1")
+
+    loop = await world.run(steps=[Step(title="No token", check=f"! grep -rq abc123 {searched}")])
+
+    assert sum("now gone" in one.text for one in loop.proof.concerns) == concerns
+
+
+async def test_a_step_that_fails_only_in_anothers_test_is_for_a_reviewer(world):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; claim done", reviewer="object reject 'No docs' calc.py")
+    steps = [DOUBLE, Step(title="Document it", check=PYTEST)]
+
+    loop = await world.run(steps=steps, acceptance_tests=accepting())
+
+    assert loop.reason == "review"
+    assert "only in other steps' tests" in world.briefs("reviewer")[0]
+
+
+async def test_one_test_for_two_steps_is_a_concern_however_their_checks_are_spelled(world):
+    world.project(CALC, setup="none")
+    world.agent(f"{IMPLEMENT}; printf '{NEW_TEST}' > test_new.py; claim done", reviewer="exit 1")
+    half = Step(title="Half", check=f"{DOUBLE.check} && {PYTEST}")
+
+    loop = await world.run(steps=[DOUBLE, half], max_ticks=1)
+
+    assert ["has written only 1" in one.text for one in loop.proof.concerns] == [True]
