@@ -126,7 +126,7 @@ def proposed(loop: Loop) -> Iterator[Part]:
         if unused := one_line(", ".join(never_named(loop)), 300):
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         if spare := one_line(", ".join(never_selected(loop.spec[PlanSpec])), 300):
-            advice = "A run of all tests still needs it to pass. Reply to have it taken out."
+            advice = "It stays in the change, and may fail there. Reply to have it taken out."
             yield Line(f"⚠️ No step picks the test {spare}. {advice}")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")
@@ -160,7 +160,7 @@ def _at_the_start(one: StepResult, room: int) -> tuple[Span, ...]:
         return (_BY_A_REVIEWER.capitalize(),)
     run, how = one.run, one_line(_remark(one), 110)
     if one.doubt:
-        why = "already passes" if one.passed else "fails only in other steps' tests"
+        why = "already passes" if one.passed else f"{how}, and {one.doubt}"
         how = f"⚠️ {why}, so a reviewer judges it"
     elif run:
         is_odd = cannot_run(run) or run.skipped_acceptance_tests

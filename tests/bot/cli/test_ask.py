@@ -724,12 +724,13 @@ async def test_a_step_whose_check_is_corrected_keeps_its_place(world, assistant)
     assert [one["check"] for one in steps] == ["test -s q", "test -f r"]
 
 
-async def test_a_step_that_a_reply_ticks_is_not_brought_back_by_that_revision(world):
+@pytest.mark.parametrize("option", ["", " --max-cost 2"])
+async def test_a_step_that_a_reply_ticks_is_not_brought_back_by_that_revision(world, option):
     world.project()
     world.agent("fix", assistant=proposing(STEP, ("Count", "false")))
     _, plan = await ask(world, "fix it")
 
-    await world.cli("say", plan["id"], "- [x] Count")
+    await world.cli("say", plan["id"], f"- [x] Count{option}")
 
     assert "“Count” is gone" in (await world.cli("watch", plan["id"])).stdout
 

@@ -117,7 +117,11 @@ class _Run:
         return assisted.but(proposal=proposal)
 
     def _without_ticked_steps(self, proposal: Proposal) -> Proposal:
-        ticked = {name for reply in self._ctx.loop.unread for name in ticked_in(reply.text)}
+        loop = self._ctx.loop
+        ticked = {name for reply in loop.unread for name in ticked_in(reply.text)}
+        # Options may follow a title on its line.
+        removed = loop[AssistantState].removed_steps
+        ticked |= {name for name in removed if any(one.startswith(name) for one in ticked)}
         steps = tuple(step for step in proposal.steps if step.name not in ticked)
         return without_spare_tests(proposal.but(steps=steps), proposal)
 

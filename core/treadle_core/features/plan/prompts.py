@@ -32,15 +32,14 @@ def for_a_reviewer(loop: Loop) -> str:
 
 
 def _listed(loop: Loop) -> str:
-    results, checks = results_of(loop), loop.spec[PlanSpec].checks
-    return "\n".join(f"{number}. {_line(one, checks)}" for number, one in enumerate(results, 1))
+    return "\n".join(f"{number}. {_line(one)}" for number, one in enumerate(results_of(loop), 1))
 
 
-def _line(one: StepResult, checks: tuple[str, ...]) -> str:
+def _line(one: StepResult) -> str:
     check = one.step.check
     if check is None:
         return f"[{'x' if one.passed else ' '}] {one.step.title} (no check: a reviewer judges it)"
-    if one.passed and (one.doubt or checks.count(check) > 1):
-        why = one.doubt or "serves another step too"
-        return f"[?] {one.step.title} (its check `{check}` {why}, and cannot tell if it is done)"
+    if one.passed and one.doubt:
+        why = f"its check `{check}` {one.doubt}, and cannot tell if it is done"
+        return f"[?] {one.step.title} ({why})"
     return f"[{'x' if one.passed else ' '}] {one.step.title} (check: `{check}`)"

@@ -60,10 +60,8 @@ class PlanRules(Rules):
 
 
 def _each_check_can_tell(loop: Loop) -> bool:
-    """Not one that is in doubt, serves two steps, or has waited for a test of the agent's."""
-    results = results_of(loop)
-    are_distinct = len({one.first.command for one in results if one.first}) == len(results)
-    return are_distinct and not any(x.doubt or (x.first and cannot_run(x.first)) for x in results)
+    """Not one that is in doubt, or has waited for a test of the agent's."""
+    return not any(one.doubt or (one.first and cannot_run(one.first)) for one in results_of(loop))
 
 
 def _with_a_stage(before: Loop, loop: Loop) -> Loop:

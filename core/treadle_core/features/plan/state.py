@@ -113,6 +113,8 @@ class StepResult(NamedTuple):
 def _why_it_cannot_tell(first: CheckRun, all_firsts: Sequence[CheckRun | None]) -> str | None:
     if first.passed:
         return "passed before the work"
+    if sum(one is not None and one.command == first.command for one in all_firsts) > 1:
+        return "serves another step too"
     narrower = (one for one in all_firsts if one and (one.ran or 0) < (first.ran or 0))
     of_others = {name for one in narrower for name in one.failed}
     is_borrowed = first.failing == len(first.failed) > 0 and of_others.issuperset(first.failed)

@@ -40,6 +40,9 @@ def read_check(typed: str) -> str:
     if _NEVER_FAILS.fullmatch(command):
         why = "A check is judged by its exit status, and `|| echo` makes that 0"
         raise Refused(f"{why}. Leave it out of: {command[:200]}", about="steps")
+    if re.search(r"(?<![&\\])&$", command):
+        why = "A command that is put in the background always passes"
+        raise Refused(f"{why}. Leave the last `&` out of: {command[:200]}", about="steps")
     return strict(command.removeprefix("$ "))
 
 

@@ -561,7 +561,7 @@ async def test_a_check_that_cannot_tell_neither_ends_the_loop_nor_ticks_its_step
     assert (loop.is_verified, loop.budget.ticks) == (True, 2)
     assert "2. [?] Make b" in world.prompt(loop, 2)
     status = (await world.cli("status", loop.id)).stdout
-    assert ("before the work; accepted in review" in status) == (check == "true")
+    assert f"{'before the work' if check == 'true' else 'step too'}; accepted in review" in status
 
 
 async def test_one_test_of_the_agents_for_two_steps_is_a_concern(world):

@@ -600,3 +600,8 @@ def test_a_story_that_is_dropped_is_no_step(mark):
 def test_a_fence_that_has_a_commands_output_is_refused():
     with pytest.raises(Refused, match="look like output"):
         steps_in("- [ ] One\n  check:\n  ```console\n  $ pytest -q\n  1 passed\n  ```")
+
+
+def test_a_check_in_the_background_is_refused():
+    with pytest.raises(Refused, match="always passes"):
+        steps_in("- [ ] One\n  check: npm test &")
