@@ -126,7 +126,7 @@ def proposed(loop: Loop) -> Iterator[Part]:
         if unused := one_line(", ".join(never_named(loop)), 300):
             yield Line(f"⚠️ No check names {unused}, so that may never be run.")
         if spare := one_line(", ".join(never_selected(loop.spec[PlanSpec])), 300):
-            advice = "It stays in the change, and may fail there. Reply to have it taken out."
+            advice = "It stays, and would block any run of all tests. Reply to have it taken out."
             yield Line(f"⚠️ No step picks the test {spare}. {advice}")
         texts = map(_as_shown, tests)
         yield Listing("\n\n".join(texts), f"{loop.id}-acceptance-tests.txt")

@@ -23,6 +23,8 @@ def is_yet_to_be_tried(loop: Loop) -> bool:
 
 
 def revised(loop: Loop, event: Revise) -> Loop:
+    """The assistant's last answer was about the plan as it was."""
+    loop = loop.having(loop[AssistantState].but(answer=""))
     return next_step(edited_in_place(loop, event))
 
 

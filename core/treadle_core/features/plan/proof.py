@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treadle_core.jobs.context import JobContext
 from treadle_core.jobs.hooks import JobHooks
-from treadle_core.loop.evidence import Concern, Proof, TestChanges
+from treadle_core.loop.evidence import CheckRun, Concern, Proof, TestChanges
 from treadle_core.loop.model import Loop
 from treadle_core.proof.prover import NotSetUp, Prover
 from treadle_core.text import head
@@ -73,9 +73,20 @@ class PlanProof(JobHooks):
         assert loop.baseline
         is_as_begun = loop.refreshed_after is None
         base = start.checkpoint if is_as_begun else with_the_tests(ctx, loop.base)
-        check = all_of(_telling_checks(ctx, start, base.commit)) or loop.spec.check
-        first = start.check if check == loop.spec.check else None
-        baseline = loop.baseline.but(start=base, check=first, is_remembered=False)
+        spec, plan, baseline = loop.spec, loop.spec[PlanSpec], loop.baseline
+        telling = _telling_runs(ctx, start, base.commit)
+        own = [] if plan.has_a_joined_check or spec.check is None else [spec.check]
+        rests_on_new_tests = len(telling) < len(plan.checks) and all(one.passed for one in telling)
+        is_usual = spec.project is not None and own == [spec.project.check]
+        if rests_on_new_tests and is_usual and start.check and start.check.passed:
+            # It may not collect those tests, and so only runs beside the steps' checks.
+            own, baseline = [], baseline.but(second_check_passed=True)
+        if rests_on_new_tests and not own:
+            check: str | None = all_of(plan.checks, stops_early=True)
+        else:
+            check = all_of([*own, *(one.command for one in telling)]) or spec.check
+        first = start.check if check == spec.check else None
+        baseline = baseline.but(start=base, check=first, is_remembered=False)
         return loop.but(spec=loop.spec.but(check=check), baseline=baseline)
 
     def after_proof(self, ctx: JobContext, prover: Prover, proof: Proof) -> Proof:
@@ -112,22 +123,17 @@ def _passing_on_the_base(loop: Loop) -> Iterator[str]:
         yield loop.spec.second_check
 
 
-def _telling_checks(ctx: JobContext, start: PlanStart, base: str) -> list[str]:
+def _telling_runs(ctx: JobContext, start: PlanStart, base: str) -> list[CheckRun]:
     """A step that waits for a test of the agent's has shown nothing about the base's code."""
-    spec, changes = ctx.loop.spec, ctx.checkpoints.changes(base, ctx.loop.commit)
+    changes = ctx.checkpoints.changes(base, ctx.loop.commit)
     files = [Path(c.path) for c in changes if c.is_new and TESTS.match_file(c.path)]
     new_tests = {name for file in files for name in (file.stem, file.name)}
-    checks = [
-        run.command
+    return [
+        run
         for run in start.steps.runs
         if run and run.exit_code is not None and (run.failed or not run.ran_no_tests)
         if run.passed or new_tests.isdisjoint(_names_in(run.command))
     ]
-    own = [] if spec[PlanSpec].has_a_joined_check or spec.check is None else [spec.check]
-    is_all_there_is = not own and all(
-        run.passed for run in start.steps.runs if run and run.command in checks
-    )
-    return [] if is_all_there_is and len(checks) < len(spec[PlanSpec].checks) else [*own, *checks]
 
 
 def _names_in(command: str) -> list[str]:

@@ -111,7 +111,10 @@ class SuppliedTests:
             for title, code in new_tests_in(after.text, before.text).items()
             if may_pick(check, one.path, after.text, title)
         }
-        has_failed_by_name = any(title in name for title in picked for name in old.failed)
+        paths = [one.path for one in self._tests]
+        modules = [*paths, *(path.removesuffix(".py").replace("/", ".") for path in paths)]
+        failed = [name for name in old.failed if not any(one.endswith(name) for one in modules)]
+        has_failed_by_name = any(title in name for title in picked for name in failed)
         uses_some = any(_names_in(code) & self._new_names for code in picked.values())
         return bool(picked) and not (has_failed_by_name or uses_some)
 

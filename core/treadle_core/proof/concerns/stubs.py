@@ -55,7 +55,7 @@ def find(edit: FileEdit, *, was_red: bool) -> Iterator[Concern]:
         ):
             yield edit.concern(function, f"`{name}` no longer does anything with what it is given.")
         elif is_hollow(body) and had_substance and was_red:
-            yield edit.concern(function, f"`{name}` no longer does anything.")
+            yield edit.concern(function, f"`{name}` now does nothing, or only returns a constant.")
         elif is_hollow(body) and old is None and _is_a_plain_function(function):
             yield edit.concern(function, f"`{name}` does nothing with what it is given.")
 

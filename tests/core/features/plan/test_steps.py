@@ -821,3 +821,24 @@ async def test_one_test_for_two_steps_is_a_concern_however_their_checks_are_spel
     loop = await world.run(steps=[DOUBLE, half], max_ticks=1)
 
     assert ["has written only 1" in one.text for one in loop.proof.concerns] == [True]
+
+
+async def test_an_import_alone_does_not_make_a_test_need_the_new_code(world):
+    world.project(CALC, setup="none")
+    idle = r"from calc import add, double\ndef test_half(): assert add(1, 1) == 2\n"
+    write = f"printf '{NEW_TEST}' > test_new.py; printf '{idle}' > test_half.py"
+    world.agent(f"{IMPLEMENT}; {write}; claim done", reviewer="exit 1")
+
+    loop = await world.run(steps=[DOUBLE, Step(title="Half", check=f"{PYTEST} test_half.py")])
+
+    assert [one.path for one in loop.proof.concerns] == ["test_half.py"]
+
+
+@pytest.mark.parametrize(("also", "is_verified"), [("true", True), ("rm keep", False)])
+async def test_a_steps_new_test_counts_where_the_projects_check_skips_it(world, also, is_verified):
+    world.project(CALC | {"keep": ""}, setup="none", check="test -f keep")
+    world.agent(f"{IMPLEMENT}; printf '{NEW_TEST}' > test_new.py; {also}; claim done")
+
+    loop = await world.run(steps=[DOUBLE], max_ticks=1)
+
+    assert (loop.is_verified, loop.proof.passed) == (is_verified, is_verified)
