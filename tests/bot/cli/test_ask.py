@@ -896,3 +896,13 @@ async def test_a_removed_step_that_the_assistant_brings_back_is_pointed_out(worl
     await world.cli("say", plan["id"], "be brief")
 
     assert "which you had removed, is back" in (await world.cli("watch", plan["id"])).stdout
+
+
+async def test_dropping_the_last_step_does_not_bring_back_the_first_list(world):
+    world.project()
+    world.agent("fix", assistant="echo Fine")
+    plan = await world.json("run", TASKS, "--plan")
+
+    await world.cli("say", plan["id"], "- [x] Make q\n- [x] Make r")
+
+    assert (await world.json("watch", plan["id"]))["steps"] == []

@@ -87,6 +87,8 @@ class AssistantService(Service):
         proposed = {
             key: one for key, one in proposal.model_dump(exclude={"dropped_files"}).items() if one
         }
+        if state.proposal:
+            proposed.setdefault("steps", ())
         settings = self._engine.settings.last_good()
         for key in proposed.keys() & {"max_ticks", "max_cost"}:
             proposed[key] = min(proposed[key], getattr(settings.config.limits, key))
