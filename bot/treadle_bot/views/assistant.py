@@ -17,7 +17,7 @@ from treadle_core.loop.model import Loop
 from treadle_core.store.reader import JobRecord
 from treadle_core.text import one_line
 from treadle_core.units import count, usd
-from treadle_core.workspace.shell_scripts import command_line
+from treadle_core.workspace.shell_scripts import command_line, means_none
 from . import plan, shipping
 from .buttons import decide, decisions
 from .hooks import (
@@ -207,7 +207,7 @@ def _changes(loop: Loop) -> Iterator[str]:
             yield f"step {number} is new"
         gone = [one for one in gone if one not in was[:1]]
     yield from (f"“{one_line(one.title, 60)}” is gone" for one in gone)
-    checks = [None if (one.check or "").lower() == "none" else one.check for one in (old, new)]
+    checks = [None if means_none(one.check) else one.check for one in (old, new)]
     if checks[0] != checks[1]:
         yield _of_the_check(*checks)
     elif old.check != new.check:

@@ -16,6 +16,7 @@ from treadle_core.loop.spec import Identity, Project, Spec
 from treadle_core.text import named, one_line
 from treadle_core.units import duration, usd
 from treadle_core.workspace.git import Git, printable, remote_access
+from treadle_core.workspace.shell_scripts import means_none
 from treadle_core.workspace.source_repo import Source
 from .projects import choose_agent, choose_project, scope_of
 from .request import Planning, Request, names_in
@@ -141,7 +142,7 @@ def _shortened(quoted: str) -> str:
 
 def _command(given: str | None, usual: str | None) -> str | None:
     chosen = usual if given is None else given
-    return "" if chosen and chosen.strip().lower() == "none" else chosen
+    return "" if means_none(chosen) else chosen
 
 
 def _base(request: Request, project: ProjectConfig | None, git: Git) -> str | None:

@@ -46,6 +46,11 @@ def hiding_no_failure(check: str) -> str:
     return check
 
 
+def means_none(command: str | None) -> bool:
+    """The word that asks for no check, or no set-up."""
+    return (command or "").strip().lower() == "none"
+
+
 def all_of(checks: Iterable[str], *, stops_early: bool = False) -> str:
     """One command that passes if each of these does."""
     if len(checks := [*dict.fromkeys(checks)]) < 2:

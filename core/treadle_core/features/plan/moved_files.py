@@ -9,7 +9,7 @@ from treadle_core.loop.evidence import Concern
 from treadle_core.text import head
 from treadle_core.workspace.checkpoint_repo import ABSENT
 from treadle_core.workspace.git import printable
-from .state import results_of
+from .state import PlanSpec
 
 _SEARCH = re.compile(r"""\b(?:[ef]?grep|rg|cat) (?:"[^"]*"|'[^']*'|[^;&|\n])*""")
 
@@ -20,7 +20,7 @@ def searched_and_gone(ctx: JobContext, commit: str) -> Iterator[Concern]:
     if not (deleted := [one.path for one in changes if one.after.mode == ABSENT]):
         return
     left = ctx.checkpoints.entries(commit)
-    for step in (one.step for one in results_of(ctx.loop) if one.step.check):
+    for step in ctx.loop.spec[PlanSpec].steps:
         for word in re.findall(r"[\w./*-]+", " ".join(_SEARCH.findall(step.check or ""))):
             target = posixpath.normpath(posixpath.join(ctx.loop.spec.workdir, word))
             is_inside = re.compile(re.escape(target).replace(r"\*", "[^/]*") + "(/|$)").match

@@ -7,7 +7,7 @@ from treadle_core.errors import Refused
 from treadle_core.features.metric.options import MetricOptions
 from treadle_core.loop.spec import Spec
 from treadle_core.text import one_line
-from treadle_core.workspace.shell_scripts import all_of
+from treadle_core.workspace.shell_scripts import all_of, means_none
 from .state import (
     MAX_CHECK_CHARACTERS,
     MAX_STEPS,
@@ -43,6 +43,6 @@ class PlanOptions(RequestPart):
         if spec.check is None and plan.checks:
             spec = spec.but(check=all_of(plan.checks, stops_early=True))
             plan = plan.but(has_a_joined_check=True)
-        has_none = (planning.request.check or "").strip().lower() == "none"
+        has_none = means_none(planning.request.check)
         spec = with_its_usual_tests(spec) if steps and not has_none else spec
         return spec.but(has_own_check=spec.has_own_check and not steps).having(plan)

@@ -67,10 +67,8 @@ def _each_check_can_tell(loop: Loop) -> bool:
 def _with_a_stage(before: Loop, loop: Loop) -> Loop:
     """The last step has the change's own commit."""
     state, results = loop[PlanState], results_of(loop)
-    passed, most = (
-        sum(one.passed for one in results),
-        state.stages[-1].passed if state.stages else 0,
-    )
+    passed = sum(one.passed for one in results)
+    most = state.stages[-1].passed if state.stages else 0
     met = {title for stage in state.stages for title in stage.meets}
     green = (one.step.title for one in results if one.passed and not one.doubt)
     new = [title for title in green if title not in met]
